@@ -1,0 +1,35 @@
+"""When a call must end."""
+
+import math
+import time
+from dataclasses import dataclass
+
+
+class OutOfTime(Exception):
+    """The deadline passed. Searches catch this and report what they have."""
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """A moment on the monotonic clock; infinitely far by default."""
+
+    at: float = math.inf
+
+    @classmethod
+    def after(cls, seconds: float | None) -> "Deadline":
+        return cls() if seconds is None else cls(time.monotonic() + seconds)
+
+    @property
+    def remaining(self) -> float:
+        return max(0.0, self.at - time.monotonic())
+
+    def within(self, seconds: float) -> "Deadline":
+        """This deadline, or one `seconds` from now if that comes first."""
+        return Deadline(min(self.at, time.monotonic() + seconds))
+
+    def check(self) -> None:
+        if time.monotonic() >= self.at:
+            raise OutOfTime
+
+
+NEVER = Deadline()
