@@ -1,1 +1,41 @@
-"""Exact answers about classifiers, by logic."""
+"""Exact answers about classifiers, by logic.
+
+Public names load on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from xailogic.errors import DataError as DataError
+from xailogic.errors import Disagreement as Disagreement
+from xailogic.errors import LimitError as LimitError
+from xailogic.errors import ModelError as ModelError
+from xailogic.errors import QueryError as QueryError
+from xailogic.errors import SolverError as SolverError
+from xailogic.errors import XailogicError as XailogicError
+
+if TYPE_CHECKING:
+    from xailogic.models.features import Feature as Feature
+    from xailogic.models.model import Model as Model
+    from xailogic.result import Enumeration as Enumeration
+    from xailogic.result import Result as Result
+    from xailogic.result import Status as Status
+
+_HOMES = {
+    "Enumeration": "result",
+    "Feature": "models.features",
+    "Model": "models.model",
+    "Result": "result",
+    "Status": "result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'xailogic' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"xailogic.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,1 @@
+"""Models: features, Boolean conditions on them, and a body that reads the conditions."""

@@ -1,0 +1,101 @@
+"""Conditions: the Boolean inputs of a model's body, each about one feature."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from xailogic.models.arrays import Bools, Floats, Ints
+
+
+class Condition(NamedTuple):
+    """A set of one feature's codes.
+
+    It has the truth value `below` up to and including the first cut, and flips just above each
+    cut. So `Condition(f, (40.0,))` is `x <= 40`. Cuts are finite and increase, and compare in
+    float64: an importer moves a library's own rounding into them.
+    """
+
+    feature: int
+    cuts: tuple[float, ...] = ()
+    below: bool = True
+    missing: bool = False
+    """Its truth value on NaN."""
+
+    @classmethod
+    def is_one(cls, feature: int) -> "Condition":
+        """A Boolean feature as it is."""
+        return cls(feature, (0.0,), below=False)
+
+    @classmethod
+    def among(cls, feature: int, codes: Iterable[int], missing: bool = False) -> "Condition":
+        """The categories with these codes."""
+        chosen = set(codes)
+        flips = [
+            c for c in range(max(chosen, default=-1) + 1) if (c in chosen) != (c + 1 in chosen)
+        ]
+        return cls(feature, tuple(map(float, flips)), 0 in chosen, missing)
+
+    def holds(self, code: float) -> bool:
+        if math.isnan(code):
+            return self.missing
+        return self.below == (bisect_left(self.cuts, code) % 2 == 0)
+
+    def negated(self) -> "Condition":
+        return self._replace(below=not self.below, missing=not self.missing)
+
+
+class ConditionTable:
+    """Conditions as arrays, to be evaluated on many points at once.
+
+    Each becomes one comparison `column <= cut`. A condition with several cuts gets a column of
+    its own, which holds the parity of the cuts below the value.
+    """
+
+    def __init__(self, conditions: Sequence[Condition], width: int) -> None:
+        self._several = [c for c in conditions if len(c.cuts) > 1]
+        self.column = np.array([c.feature for c in conditions], dtype=np.int64)
+        self.cut = np.array([c.cuts[0] if c.cuts else math.inf for c in conditions], dtype=float)
+        self.below = np.array([c.below for c in conditions], dtype=bool)
+        self.missing = np.array([c.missing for c in conditions], dtype=bool)
+        several = np.array([len(c.cuts) > 1 for c in conditions], dtype=bool)
+        self.column[several] = width + np.arange(len(self._several))
+        self.cut[several] = 0.0
+
+    def on(self, points: Floats) -> "Truth":
+        """The conditions' truth on a matrix of codes, one row for each point."""
+        parities = [
+            np.where(np.isnan(codes), np.nan, np.searchsorted(c.cuts, codes) % 2)
+            for c in self._several
+            for codes in [points[:, c.feature]]
+        ]
+        columns = np.column_stack([points, *parities]) if parities else points
+        return Truth(self, np.ascontiguousarray(columns), bool(np.isnan(points).any()))
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Which conditions hold on which points, computed only where a body asks."""
+
+    table: ConditionTable
+    columns: Floats
+    any_missing: bool
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def at(self, points: Ints, conditions: Ints) -> Bools:
+        """Whether each condition holds on the point beside it. The two arrays broadcast."""
+        table = self.table
+        values = self.columns.take(points * self.columns.shape[1] + table.column.take(conditions))
+        holds: Bools = (values <= table.cut.take(conditions)) == table.below.take(conditions)
+        if self.any_missing:
+            return np.where(np.isnan(values), table.missing.take(conditions), holds)
+        return holds
+
+    def matrix(self) -> Bools:
+        """Every condition on every point."""
+        return self.at(np.arange(len(self))[:, None], np.arange(len(self.table.cut))[None, :])

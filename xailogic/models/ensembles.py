@@ -1,0 +1,194 @@
+"""Trained ensembles, which sum floats as their library does."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from xailogic.errors import ModelError
+from xailogic.models.arrays import Array, Bools, Floats, Ints
+from xailogic.models.links import Link
+from xailogic.models.sums import Comparison, Inequality, TreeSum, Way
+from xailogic.models.trees import LEAF
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """A class for each interval of one score: `labels[i]` if `cuts[i - 1] < score <= cuts[i]`."""
+
+    cuts: tuple[float, ...]
+    labels: tuple[int, ...] = (0, 1)
+    output: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(TreeSum):
+    """Each score starts at its base and adds its trees' leaves in order, in the type of `base`.
+
+    The class comes from `cutoffs`, or else is the first maximum of the linked scores.
+    """
+
+    values: Array
+    """For each node, one row of values in the type of `base`: one value, or one for each score."""
+    group: Ints
+    """The score that each tree adds to; 0 where a leaf has a value for each score."""
+    base: Array
+    link: Link
+    cutoffs: Cutoffs | None = None
+    kind: Literal["bt", "brt"] = "brt"
+
+    def __post_init__(self) -> None:
+        broken = self.trees.leaves[~np.isfinite(self.values[self.trees.leaves]).all(axis=1)]
+        if broken.size:
+            raise ModelError(f"leaf {broken[0]} has a value that is not a finite number")
+        if not np.isfinite(self.base).all():
+            raise ModelError("the base score is not a finite number")
+        if ((self.group < 0) | (self.group + self.values.shape[1] > len(self.base))).any():
+            raise ModelError(f"a tree adds to a score past the model's {len(self.base)}")
+
+    @property
+    def language(self) -> str:
+        return self.kind
+
+    @property
+    def size(self) -> int:
+        stored = len(self.trees.leaves) if self.kind == "brt" else len(self.trees)
+        return len(self.trees.test) + stored * 8 * self.base.itemsize
+
+    @property
+    def width(self) -> int:
+        return len(self.trees) * int(self.values.shape[1])
+
+    @property
+    def gives(self) -> Ints:
+        return np.array(self.cutoffs.labels) if self.cutoffs else np.arange(len(self.base))
+
+    @cached_property
+    def _addends(self) -> list[tuple[Ints, Array]]:
+        """For each score, its trees, and what every node adds to it."""
+        inner = self.trees.test != LEAF
+        columns = [np.where(inner, self.base.dtype.type(0), column) for column in self.values.T]
+        if len(columns) > 1:
+            return [(np.arange(len(self.trees)), column) for column in columns]
+        return [(np.flatnonzero(self.group == k), columns[0]) for k in range(len(self.base))]
+
+    def scores(self, leaves: Ints) -> Array:
+        """The sums for each row of leaves."""
+        scores = np.empty((len(leaves), len(self.base)), dtype=self.base.dtype)
+        for output, (trees, values) in enumerate(self._addends):
+            terms = np.empty((len(leaves), len(trees) + 1), dtype=self.base.dtype)
+            terms[:, 0], terms[:, 1:] = self.base[output], values[leaves[:, trees]]
+            # Unlike sum, cumsum adds strictly in order.
+            scores[:, output] = terms.cumsum(axis=1)[:, -1]
+        return scores
+
+    def label(self, leaves: Ints) -> Ints:
+        scores = self.scores(leaves)
+        if self.cutoffs is None:
+            return np.asarray(self.link(scores).argmax(axis=1))
+        score = scores[:, self.cutoffs.output].astype(np.float64)
+        return np.array(self.cutoffs.labels)[np.searchsorted(self.cutoffs.cuts, score)]
+
+    def ways(self, wanted: Collection[int] | None = None) -> list[Way]:
+        if self.cutoffs is not None:
+            cuts, output = self.cutoffs.cuts, self.cutoffs.output
+            above = [(), *((Inequality(output, None, cut, True),) for cut in cuts)]
+            below = [*((Inequality(None, output, -cut, False),) for cut in cuts), ()]
+            ways = [Way(k, (*above[i], *below[i])) for i, k in enumerate(self.cutoffs.labels)]
+            return [way for way in ways if wanted is None or way.label in wanted]
+        classes = range(len(self.base))
+        winners = [k for k in classes if wanted is None or k in wanted]
+        # Beating a rival that is wanted too is not needed: whichever of the two wins will do.
+        rivals = [k for k in classes if wanted is None or k not in wanted]
+        return [Way(k, tuple(self._beats(k, r) for r in rivals if r != k)) for k in winners]
+
+    def _beats(self, winner: int, rival: int) -> Inequality:
+        level = self.link.shift(rival) - self.link.shift(winner)
+        return Inequality(winner, rival, level, strict=rival < winner)
+
+    @cached_property
+    def _partial_sums(self) -> list[Floats]:
+        """For each score, a bound on its magnitude at the start and after each of its trees."""
+        bounds = []
+        for base, (trees, values) in zip(self.base, self._addends, strict=True):
+            largest = np.maximum.reduceat(abs(values), self.trees.roots)[trees]
+            bounds.append(np.cumsum([abs(base), *largest], dtype=np.float64))
+        return bounds
+
+    @cached_property
+    def _tolerance(self) -> float:
+        if self.cutoffs is not None:
+            return 0.0
+        magnitude = max(sums[-1] for sums in self._partial_sums)
+        return self.link.tolerance(2 * magnitude, float(np.finfo(self.base.dtype).eps))
+
+    def comparison(self, inequality: Inequality, bits: int) -> Comparison:
+        """Scale by a power of two and round outwards, with room for the float error.
+
+        A leaf is *clean* when it is a multiple of a quantum so coarse that sums of such leaves are
+        exact and the link keeps them apart. Clean leaves get no slack, so the comparison itself
+        decides their ties. Every combination with another leaf gets the whole error bound.
+        """
+        signs = [(k, s) for k, s in ((inequality.plus, 1), (inequality.minus, -1)) if k is not None]
+        info = np.finfo(self.base.dtype)
+        sums = [self._partial_sums[output] for output, _ in signs]
+        magnitude = sum(float(bounds[-1]) for bounds in sums)
+        # Each addition errs by half a unit of its result, which earlier errors enlarge.
+        growth = math.exp(min(50.0, len(self.trees) * float(info.eps)))
+        error = sum(float(bounds[1:].sum()) for bounds in sums) * float(info.eps) * 0.51 * growth
+        error += self._tolerance
+        scale = 2.0 ** min(900, bits - 1 - math.frexp(magnitude + error)[1])
+        coarse = max(1 / scale, magnitude * float(info.eps), 2 * self._tolerance)
+        quantum = 2.0 ** math.ceil(math.log2(coarse))
+
+        weights = np.zeros(len(self.trees.test), dtype=np.int64)
+        dirty: Bools = np.zeros(len(weights), dtype=bool)
+        level = Fraction(inequality.level)
+        clean_start = self.cutoffs is not None or inequality.level == 0
+        for output, sign in signs:
+            trees, values = self._addends[output]
+            values = np.where(np.isin(self.trees.tree, trees), values, 0).astype(np.float64)
+            weights += np.ceil(sign * values * scale).astype(np.int64)
+            dirty |= values % quantum != 0
+            level -= sign * Fraction(float(self.base[output]))
+            clean_start &= float(self.base[output]) % quantum == 0
+        trees = np.unique(np.concatenate([self._addends[output][0] for output, _ in signs]))
+
+        level *= Fraction(scale)
+        bound = math.floor(level) + 1 if inequality.strict else math.ceil(level)
+        if clean_start and not dirty.any():
+            return Comparison(trees, weights, bound, sure=bound)
+        slack = math.ceil(error * scale) + 1
+        sure = bound + slack + len(signs) * len(trees)
+        has_clean = np.bincount(self.trees.tree[self.trees.leaves], ~dirty[self.trees.leaves])
+        if not clean_start or not has_clean.all():
+            return Comparison(trees, weights, bound - slack, sure)
+        soiled = len(np.unique(self.trees.tree[dirty]))
+        return Comparison(trees, weights + slack * dirty, bound, sure + slack * soiled)
+
+    def breaks(self, inequality: Inequality, leaves: Ints) -> bool:
+        scores = self.scores(leaves[None])
+        plus, minus = inequality.plus, inequality.minus
+        if plus is not None and minus is not None and self.link.function != "softmax":
+            scores, inequality = self.link(scores), inequality._replace(level=0.0)
+        high, low = (Fraction(0 if k is None else float(scores[0, k])) for k in (plus, minus))
+        lead = high - low - Fraction(inequality.level)
+        if self.cutoffs is None and self.link.function == "softmax":
+            # Whether a near tie rounds to a tie depends on the other classes' scores.
+            exact = inequality.strict and inequality.level == 0
+            return lead <= 0 if exact else lead < -self._tolerance
+        return lead <= 0 if inequality.strict else lead < 0
+
+    def facts(self) -> Iterator[str]:
+        yield from self.trees.facts()
+        leaves = self.trees.leaves
+        first = self.group[self.trees.tree[leaves]].tolist()
+        for leaf, start, values in zip(
+            leaves.tolist(), first, self.values[leaves].tolist(), strict=True
+        ):
+            yield from (f'score({leaf},{k},"{value!r}").' for k, value in enumerate(values, start))
+        yield from (f'base({k},"{value!r}").' for k, value in enumerate(self.base.tolist()))

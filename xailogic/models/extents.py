@@ -1,0 +1,119 @@
+"""Sets of one feature's values, in the user's own units and words."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any
+
+from xailogic.models.features import Feature, is_missing
+
+_CLOSE = 1e-6
+"""How far, relative to its size, a printed bound may lie inside the true one."""
+
+
+def plain(value: Any) -> str:
+    """A value as one line of text that is safe on a terminal and reads back as itself."""
+    if is_missing(value):
+        return "missing"
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    text = str(value)
+    return text if text.isprintable() and text == text.strip() and text else repr(text)
+
+
+def shortest(start: float, stop: float) -> float:
+    """The number with the fewest digits from `start` to `stop`, the nearest to `start` of those."""
+    if min(start, stop) <= 0 <= max(start, stop):
+        return 0.0
+    rounding = ROUND_CEILING if stop > start else ROUND_FLOOR
+    for digits in range(1, 18):
+        value = float(Context(digits, rounding).create_decimal(Decimal(repr(start))))
+        if min(start, stop) <= value <= max(start, stop):
+            return value
+    return start
+
+
+def just_inside(edge: float, toward: float) -> float:
+    """A short number at `edge` or a hair from it, on the side of `toward` and not past it."""
+    step = max(abs(edge) * _CLOSE, 1e-30)
+    return shortest(edge, min(toward, edge + step) if toward > edge else max(toward, edge - step))
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Some values of one feature: a cell, or a union of cells."""
+
+    feature: Feature
+    intervals: tuple[tuple[float, float], ...] = ()
+    """For a numeric feature, each `(low, high)` holds the values with `low < value <= high`."""
+    categories: tuple[Hashable, ...] = ()
+    """For a Boolean or categorical feature."""
+    missing: bool = False
+    unseen: bool = False
+    """Whether it holds the categories that the model does not list."""
+
+    def __contains__(self, value: Any) -> bool:
+        if is_missing(value):
+            return self.missing
+        if self.feature.kind == "numeric":
+            return any(
+                low < value <= high or value == low == -math.inf for low, high in self.intervals
+            )
+        if self.feature.kind == "categorical" and value not in self.feature.categories:
+            return self.unseen
+        return value in self.categories
+
+    def __str__(self) -> str:
+        return self.describe()
+
+    def describe(self, value: Any = None) -> str:
+        """A condition such as `age <= 40`, which `value` meets if it lies in the extent.
+
+        Bounds are shortened inwards, so every value that meets the text lies in the extent.
+        """
+        name = plain(self.feature.name)
+        parts = [self._interval(name, low, high, value) for low, high in self.intervals]
+        if len(self.categories) == 1:
+            parts.append(f"{name} = {plain(self.categories[0])}")
+        elif self.categories:
+            parts.append(f"{name} in {{{', '.join(map(plain, self.categories))}}}")
+        parts += [f"{name} is an unseen category"] * self.unseen
+        parts += [f"{name} is missing"] * self.missing
+        return parts[0] if len(parts) == 1 else f"({' or '.join(parts)})"
+
+    def _interval(self, name: str, low: float, high: float, value: Any) -> str:
+        if math.isinf(low) and math.isinf(high):
+            return f"{name} is any number"
+        if self.feature.integer:
+            least, most = low + 1, high
+        else:
+            least, most = math.nextafter(low, math.inf), high
+            inside = not is_missing(value) and low < value <= high
+            least = (
+                least if math.isinf(low) else just_inside(least, float(value) if inside else most)
+            )
+            most = (
+                most if math.isinf(high) else just_inside(most, float(value) if inside else least)
+            )
+        if least == most:
+            return f"{name} = {plain(most)}"
+        # A cut that is short already is shown as it is.
+        strict = not self.feature.integer and len(plain(low)) <= len(plain(least))
+        if math.isinf(high):
+            return f"{name} > {plain(low)}" if strict else f"{name} >= {plain(least)}"
+        if math.isinf(low):
+            return f"{name} <= {plain(most)}"
+        start = f"{plain(low)} <" if strict else f"{plain(least)} <="
+        return f"{start} {name} <= {plain(most)}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON values, with `None` for an unbounded end."""
+        if self.feature.kind != "numeric":
+            return {
+                "categories": list(self.categories),
+                "unseen": self.unseen,
+                "missing": self.missing,
+            }
+        ends = [[None if math.isinf(end) else end for end in ends] for ends in self.intervals]
+        return {"intervals": ends, "missing": self.missing}

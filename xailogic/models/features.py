@@ -1,0 +1,132 @@
+"""The columns that a model reads."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from xailogic.errors import DataError, ModelError, QueryError
+
+Kind = Literal["boolean", "numeric", "categorical"]
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def fold(name: object) -> str:
+    """A name without the letter case and surrounding spaces that matching ignores."""
+    return str(name).strip().casefold()
+
+
+def is_missing(value: object) -> bool:
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column. Inside the library its value is a float, its *code*.
+
+    A number is its own code, a category's code is its position, an unseen category's is the
+    number of categories, and a missing value's is NaN.
+    """
+
+    name: str
+    kind: Kind = "numeric"
+    missing: bool = False
+    """Whether "missing" is one of its cells in every question."""
+    integer: bool = False
+    categories: tuple[Hashable, ...] = ()
+    accepts_missing: bool = False
+    """Whether the source predicts on NaN here."""
+    accepts_unseen: bool = False
+    """Whether the source predicts on a category that is not listed."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("boolean", "numeric", "categorical"):
+            raise ModelError(f"feature {self.name!r} has the unknown kind {self.kind!r}")
+        if (self.kind == "categorical") != bool(self.categories):
+            raise ModelError(f"feature {self.name!r} must list categories if it is categorical")
+        if len(set(self.categories)) != len(self.categories):
+            raise ModelError(f"feature {self.name!r} lists a category twice")
+        if self.missing and not self.accepts_missing:
+            raise ModelError(f"the model cannot predict when {self.name!r} is missing")
+
+    @property
+    def discrete(self) -> bool:
+        """Whether its codes are whole numbers."""
+        return self.integer or self.kind != "numeric"
+
+    @cached_property
+    def _codes(self) -> dict[Hashable, int]:
+        return {category: code for code, category in enumerate(self.categories)}
+
+    def encode(self, value: Any) -> float:
+        """The code of a user's value."""
+        if is_missing(value):
+            if not self.accepts_missing:
+                raise DataError(f"{self.name!r} is missing, and the model cannot predict on that")
+            return math.nan
+        if self.kind == "categorical":
+            return self._encode_category(value)
+        try:
+            code = _TRUTH[fold(value)] if fold(value) in _TRUTH else float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise DataError(f"{self.name!r} must be a number, not {value!r}") from None
+        if math.isnan(code):
+            return self.encode(code)
+        if self.kind == "boolean" and code not in (0, 1):
+            raise DataError(f"{self.name!r} must be 0 or 1, not {value!r}")
+        return code
+
+    def _encode_category(self, value: Any) -> float:
+        if isinstance(value, Hashable) and value in self._codes:
+            return float(self._codes[value])
+        if self.accepts_unseen and isinstance(value, Hashable):
+            return float(len(self.categories))
+        known = ", ".join(map(repr, self.categories[:8])) + ", ..." * (len(self.categories) > 8)
+        raise DataError(f"{self.name!r} has no category {value!r}; it has {known}")
+
+    def decode(self, code: float) -> Any:
+        """A value with this code, as the source's `predict` takes it."""
+        if math.isnan(code):
+            return math.nan
+        if self.kind == "categorical":
+            return self.categories[int(code)] if code < len(self.categories) else self._unseen()
+        return int(code) if self.discrete else float(code)
+
+    def _unseen(self) -> Hashable:
+        numeric = [c for c in self.categories if isinstance(c, int | float)]
+        if len(numeric) == len(self.categories):
+            return int(max(numeric)) + 1
+        value = "(unseen)"
+        while value in self._codes:
+            value = f"({value})"
+        return value
+
+
+def unnamed(count: int, kind: Kind = "boolean") -> tuple[Feature, ...]:
+    """Features called x0, x1, ..."""
+    return tuple(Feature(f"x{index}", kind) for index in range(count))
+
+
+def locate(features: Sequence[Feature], key: object) -> int:
+    """The index of the feature that a user names by name or by index."""
+    if isinstance(key, numbers.Integral) and not isinstance(key, bool):
+        if not 0 <= int(key) < len(features):
+            raise QueryError(f"no feature has index {key}; the model has {len(features)} features")
+        return int(key)
+    names = [feature.name for feature in features]
+    if key in names:
+        return names.index(str(key))
+    alike = [index for index, name in enumerate(names) if fold(name) == fold(key)]
+    if len(alike) == 1:
+        return alike[0]
+    close = difflib.get_close_matches(str(key), names, n=1)
+    hint = f"; did you mean {close[0]!r}?" if close else ""
+    raise QueryError(f"the model has no feature {key!r}{hint}")

@@ -1,0 +1,60 @@
+"""From a library's summed scores to its outputs, in its own floating-point steps."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from xailogic.models.arrays import Array
+
+
+@dataclass(frozen=True)
+class Link:
+    """`function(scores / divisor * scale + offsets)`, in the scores' own float type.
+
+    The outputs are probabilities or a regressor's values. Each is non-decreasing in its score.
+    """
+
+    function: Literal["identity", "sigmoid", "softmax", "exp"] = "identity"
+    divisor: float = 1.0
+    scale: float = 1.0
+    offsets: tuple[float, ...] = ()
+
+    def __call__(self, scores: Array) -> Array:
+        kind = scores.dtype.type
+        raw: Array = scores / kind(self.divisor) * kind(self.scale)
+        if self.offsets:
+            raw = raw + np.array(self.offsets, dtype=kind)
+        if self.function == "identity":
+            return raw
+        if self.function == "exp":
+            return _exp(raw)
+        if self.function == "sigmoid":
+            return np.asarray(kind(1) / (kind(1) + _exp(-raw)))
+        powers = _exp(raw - raw.max(axis=1, keepdims=True))
+        total = np.cumsum(powers, axis=1, dtype=np.float64)[:, -1:]
+        return np.asarray(powers / total.astype(kind))
+
+    def shift(self, output: int) -> float:
+        """An output's offset, in units of score."""
+        return self.offsets[output] * self.divisor / self.scale if self.offsets else 0.0
+
+    def tolerance(self, magnitude: float, epsilon: float) -> float:
+        """A gap past which the higher of two shifted scores always has the higher output.
+
+        `magnitude` bounds the scores, and `epsilon` is the spacing of their float type at 1.
+        """
+        unit = self.divisor / self.scale
+        magnitude += max(map(abs, self.offsets), default=0.0) * unit
+        gap = 8 * epsilon * magnitude
+        if self.function == "sigmoid":
+            # A sigmoid flattens, so scores far apart can round to one probability.
+            return gap + 8 * epsilon * unit * (1 + math.exp(min(magnitude / unit, 100.0)))
+        return gap if self.function == "identity" else gap + 8 * epsilon * unit
+
+
+def _exp(values: Array) -> Array:
+    """The exponential, correctly rounded to float32 where that is the type."""
+    with np.errstate(over="ignore"):
+        return np.asarray(np.exp(values.astype(np.float64)).astype(values.dtype))

@@ -1,0 +1,235 @@
+"""The feature space: each feature's finitely many cells."""
+
+import math
+import sys
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from xailogic.models.arrays import Floats, Ints
+from xailogic.models.conditions import Condition
+from xailogic.models.extents import Extent, just_inside, shortest
+from xailogic.models.features import Feature
+
+CellSet = int
+"""Cells of one feature, as a bit mask."""
+
+
+def members(mask: int) -> Iterator[int]:
+    """The positions of a mask's set bits, in increasing order."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def spans(cells: CellSet) -> list[tuple[int, int]]:
+    """A set of cells as runs, each from its first cell up to but not including its end."""
+    edges = list(members(cells ^ (cells << 1)))
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One feature's cells. Cell `i` holds the codes with `cuts[i - 1] < code <= cuts[i]`.
+
+    No cell is empty. A category is a cell, and "missing", where it is one, comes last.
+    """
+
+    feature: Feature
+    cuts: tuple[float, ...]
+    missing: bool
+
+    @cached_property
+    def size(self) -> int:
+        return len(self.cuts) + 1 + self.missing
+
+    @property
+    def everything(self) -> CellSet:
+        return (1 << self.size) - 1
+
+    @property
+    def present(self) -> CellSet:
+        """Every cell but "missing"."""
+        return (2 << len(self.cuts)) - 1
+
+    @property
+    def binary(self) -> bool:
+        """Whether its values fall in two cells, with 0 in one and 1 in the other."""
+        return len(self.cuts) == 1 and 0 <= self.cuts[0] < 1
+
+    def cell(self, code: float) -> int:
+        return len(self.cuts) + 1 if math.isnan(code) else bisect_left(self.cuts, code)
+
+    def cells(self, condition: Condition) -> CellSet:
+        """Where a condition holds. Its cuts must be among those that made this axis."""
+        flipped = 0
+        for cut in condition.cuts:
+            flipped ^= -1 << self._cells_up_to(cut)
+        holds = (~flipped if condition.below else flipped) & self.present
+        return holds | (self.missing and condition.missing) << (len(self.cuts) + 1)
+
+    def _cells_up_to(self, cut: float) -> int:
+        if self.feature.kind == "numeric" and cut < sys.float_info.max:
+            return bisect_right(self.cuts, cut)
+        return max(0, math.floor(cut) + 1) if cut < len(self.cuts) else len(self.cuts) + 1
+
+    def bounds(self, cell: int) -> tuple[float, float]:
+        """A cell's `(low, high)`, for `low < code <= high`."""
+        low = self.cuts[cell - 1] if cell else -math.inf
+        return low, self.cuts[cell] if cell < len(self.cuts) else math.inf
+
+    def ends(self, cell: int) -> tuple[float, float]:
+        """The least and greatest code in a cell other than "missing"; infinite if unbounded."""
+        if self.feature.kind != "numeric":
+            return float(cell), float(cell)
+        low, high = self.bounds(cell)
+        if math.isinf(low):
+            return low, high
+        above = math.nextafter(low, math.inf)
+        return (max(low + 1, above) if self.feature.integer else above), high
+
+    def nearest(self, cell: int, code: float) -> float:
+        """The code in a cell that is nearest to `code`."""
+        if cell > len(self.cuts) or math.isnan(code):
+            return self.typical(cell)
+        least, most = self.ends(cell)
+        return min(max(code, least), most)
+
+    def typical(self, cell: int, near: float = math.nan) -> float:
+        """A code in a cell that reads well: `near` itself, or a short number on its side."""
+        if cell > len(self.cuts):
+            return math.nan
+        least, most = self.ends(cell)
+        if least <= near <= most:
+            return near
+        if self.binary and (near in (0, 1) or math.isnan(near)):
+            return float(cell)
+        if least <= 0 <= most and math.isnan(near):
+            return 0.0
+        edge, far = (
+            (most, least) if near > most or (math.isnan(near) and most < 0) else (least, most)
+        )
+        if self.feature.discrete:
+            return edge
+        if math.isnan(near):
+            return shortest(edge, far if math.isfinite(far) else just_inside(edge, far))
+        return just_inside(edge, far)
+
+    def extent(self, cells: CellSet) -> Extent:
+        feature, missing = self.feature, cells > self.present
+        cells &= self.present
+        if feature.kind == "numeric":
+            runs = [(self.bounds(first)[0], self.bounds(end - 1)[1]) for first, end in spans(cells)]
+            return Extent(feature, intervals=tuple(runs), missing=missing)
+        known = feature.categories or (0, 1)
+        chosen = tuple(known[cell] for cell in members(cells) if cell < len(known))
+        return Extent(feature, categories=chosen, missing=missing, unseen=cells >> len(known) > 0)
+
+
+@dataclass(frozen=True)
+class Space:
+    """The cells of every feature. A *point* gives each feature a code, in one of its cells."""
+
+    axes: tuple[Axis, ...]
+
+    @classmethod
+    def of(cls, features: Sequence[Feature], conditions: Iterable[Condition]) -> "Space":
+        """The coarsest space in which each condition is a set of cells."""
+        counts = [len(f.categories) or (2 if f.kind == "boolean" else 1) for f in features]
+        axes = [
+            Axis(feature, tuple(map(float, range(count - 1))), feature.missing)
+            for feature, count in zip(features, counts, strict=True)
+        ]
+        return cls(tuple(axes)).refined(conditions)
+
+    def refined(
+        self,
+        conditions: Iterable[Condition] = (),
+        missing: Collection[int] = (),
+        unseen: Collection[int] = (),
+    ) -> "Space":
+        """With the cuts of more conditions, and a missing or an unseen cell for some features.
+
+        The space itself is returned when that changes nothing.
+        """
+        added: defaultdict[int, set[float]] = defaultdict(set)
+        for condition in conditions:
+            added[condition.feature].update(condition.cuts)
+        changed = {}
+        for index in {*added, *missing, *unseen}:
+            axis = self.axes[index]
+            cuts = set(axis.cuts)
+            if axis.feature.kind == "numeric":
+                real = [cut + 0.0 for cut in added[index] if cut < sys.float_info.max]
+                cuts.update(
+                    [float(math.floor(cut)) for cut in real] if axis.feature.integer else real
+                )
+            elif index in unseen:
+                cuts.add(len(axis.feature.categories) - 1.0)
+            finer = replace(
+                axis, cuts=tuple(sorted(cuts)), missing=axis.missing or index in missing
+            )
+            if finer != axis:
+                changed[index] = finer
+        if not changed:
+            return self
+        return Space(tuple(changed.get(index, axis) for index, axis in enumerate(self.axes)))
+
+    def admitting(self, point: Floats) -> "Space":
+        """With a cell for each missing value and unseen category of a point."""
+        missing = np.flatnonzero(np.isnan(point)).tolist()
+        unseen = np.flatnonzero(point == self._unseen_codes).tolist()
+        return self.refined((), missing, unseen) if missing or unseen else self
+
+    def __len__(self) -> int:
+        return len(self.axes)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple((axis.cuts, axis.missing) for axis in self.axes))
+
+    @cached_property
+    def _unseen_codes(self) -> Floats:
+        return np.array([len(axis.feature.categories) or math.nan for axis in self.axes])
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.array([axis.size for axis in self.axes], dtype=np.int64)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        """Where each feature's cells start, and the last one's end, when all are laid in a row."""
+        return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
+
+    @cached_property
+    def possibly_missing(self) -> tuple[str, ...]:
+        return tuple(axis.feature.name for axis in self.axes if axis.missing)
+
+    @cached_property
+    def _tops(self) -> Floats:
+        """A code in every cell, laid in a row: its upper end, or NaN for "missing"."""
+        tops: list[float] = []
+        for axis in self.axes:
+            tops += [*axis.cuts, math.inf if axis.feature.kind == "numeric" else len(axis.cuts)]
+            tops += [math.nan] * axis.missing
+        return np.array(tops, dtype=float)
+
+    def cells(self, point: Floats) -> Ints:
+        """The cells of a point that this space admits."""
+        if not self.axes:
+            return np.zeros(0, dtype=np.int64)
+        passed = self._tops < np.repeat(point, self.sizes)
+        cells = np.add.reduceat(passed, self.offsets[:-1], dtype=np.int64)
+        return np.where(np.isnan(point), self.sizes - 1, cells)
+
+    def point(self, cells: Ints) -> Floats:
+        """Some point in these cells, good for evaluating conditions and not for showing."""
+        return self._tops.take(self.offsets[:-1] + cells)
