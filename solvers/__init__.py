@@ -1,0 +1,20 @@
+"""Ground a logic program once, and solve it incrementally on clingo, Z3 or PySAT."""
+
+from xailogic.solvers.deadline import NEVER, Deadline, OutOfTime
+from xailogic.solvers.interface import Answer, Arguments, Ladder, Session, Term
+from xailogic.solvers.registry import check_solver, solver_names
+from xailogic.solvers.session import open_session
+
+__all__ = [
+    "NEVER",
+    "Answer",
+    "Arguments",
+    "Deadline",
+    "Ladder",
+    "OutOfTime",
+    "Session",
+    "Term",
+    "check_solver",
+    "open_session",
+    "solver_names",
+]

@@ -1,0 +1,124 @@
+"""clingo, on the ground program as it is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import clingo
+
+from xailogic.solvers.constraints import AtLeast, Clause
+from xailogic.solvers.deadline import Deadline
+from xailogic.solvers.engine import Core, Model, Undecided
+
+# A blocking call is cheap but deaf to Ctrl-C, so it gets this many conflicts before a thread does.
+_QUICK = 300
+
+
+def options(settings: Mapping[str, str]) -> list[str]:
+    # SAT preprocessing eliminates variables that later calls assume.
+    return [f"--configuration={settings['configuration']}", "--sat-prepro=no", "--opt-mode=ignore"]
+
+
+class Adapter:
+    def __init__(self, control: clingo.Control, top: int) -> None:
+        self._control = control
+        self._top = top
+        self._undeclared = 0
+        self._settings: Any = control.configuration.solve
+        self._limit: int | None = None
+        self._proxies: dict[int, int] = {}
+        self._gate: list[int] = []
+
+    def fresh(self) -> int:
+        """A free atom, which the next `add` declares. gringo numbers atoms consecutively."""
+        self._undeclared += 1
+        return self._top + self._undeclared
+
+    def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
+        if not (clauses or constraints or self._undeclared):
+            return
+        with self._control.backend() as backend:
+            if self._undeclared:
+                atoms = [backend.add_atom() for _ in range(self._undeclared)]
+                backend.add_rule(atoms, choice=True)
+                self._top, self._undeclared = atoms[-1], 0
+            for clause in clauses:
+                backend.add_rule([], [-literal for literal in clause])
+            for terms, bound, when in constraints:
+                # Broken when the false literals outweigh the slack; `when` makes up the difference.
+                body = [(-literal, weight) for weight, literal in terms]
+                total = sum(weight for weight, _ in terms)
+                if when is None:
+                    backend.add_weight_rule([], total - bound + 1, body)
+                else:
+                    backend.add_weight_rule([], total + 1, [*body, (when, bound)])
+
+    def solve(
+        self,
+        assumptions: Sequence[int],
+        inspect: Callable[[Model], None],
+        deadline: Deadline,
+        conflicts: int | None,
+    ) -> Core | None:
+        core = self._solve(assumptions, inspect, deadline, conflicts)
+        if (
+            core is None
+            or len(core) < 3
+            or assumptions.index(core[0]) > assumptions.index(core[-1])
+        ):
+            return core
+        return self._analysed(core, deadline)
+
+    def _analysed(self, prefix: Core, deadline: Deadline) -> Core:
+        """The part of a core that conflict analysis keeps.
+
+        When clasp finds an assumption already false, its core is all those before it, in order.
+        Here proxies switch the assumptions on together, at a last assumption that two atoms
+        shield from backward propagation, so that there is a conflict to analyse.
+        """
+        clauses = []
+        if not self._gate:
+            self._gate = [self.fresh() for _ in range(3)]
+            clauses += [[-self._gate[0], half] for half in self._gate[1:]]
+        for literal in prefix:
+            if literal not in self._proxies:
+                self._proxies[literal] = proxy = self.fresh()
+                clauses.append([-proxy, -self._gate[1], -self._gate[2], literal])
+        self.add(clauses, [])
+        proxies = [self._proxies[literal] for literal in prefix]
+        core = set(self._solve([*proxies, self._gate[0]], lambda _: None, deadline, None) or ())
+        return [literal for literal in prefix if self._proxies[literal] in core]
+
+    def _solve(
+        self,
+        assumptions: Sequence[int],
+        inspect: Callable[[Model], None],
+        deadline: Deadline,
+        conflicts: int | None,
+    ) -> Core | None:
+        try:
+            return self._call(assumptions, inspect, None, min(_QUICK, conflicts or _QUICK))
+        except Undecided:
+            if conflicts is not None and conflicts <= _QUICK:
+                raise
+        return self._call(assumptions, inspect, deadline, conflicts)
+
+    def _call(
+        self,
+        assumptions: Sequence[int],
+        inspect: Callable[[Model], None],
+        polled: Deadline | None,
+        conflicts: int | None,
+    ) -> Core | None:
+        if conflicts != self._limit:
+            self._settings.solve_limit = str(conflicts or "umax")
+            self._limit = conflicts
+        # Leaving the block cancels the search. `Control.interrupt` could abort the next one.
+        with self._control.solve(assumptions, yield_=True, async_=polled is not None) as handle:
+            while polled is not None and not handle.wait(0.02):
+                polled.check()
+            if (model := handle.model()) is not None:
+                inspect(model.is_true)
+                return None
+            if not handle.get().unsatisfiable:
+                raise Undecided
+            return handle.core()

@@ -1,0 +1,182 @@
+"""Ground a program with gringo, once."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import clingo
+
+from xailogic.errors import LimitError, QueryError
+from xailogic.solvers.constraints import AtLeast
+from xailogic.solvers.interface import Arguments, Term
+from xailogic.solvers.program import Program, Rule
+from xailogic.solvers.screening import message_error, screen
+
+MAX_RULES = 3_000_000
+"""The most ground rules that a program written by a user may have."""
+
+
+class _Listener:
+    """Hears the statements that are few. clingo calls back only for the methods that exist."""
+
+    def __init__(self) -> None:
+        self.sums: list[tuple[bool, Sequence[int], AtLeast]] = []
+        self.levels: dict[int, list[Term]] = {}
+        self.conditions: dict[clingo.Symbol, list[Sequence[int]]] = {}
+        self.externals: dict[int, clingo.TruthValue] = {}
+        self.special: str | None = None
+
+    def weight_rule(
+        self, choice: bool, head: Sequence[int], bound: int, body: Sequence[tuple[int, int]]
+    ) -> None:
+        if sum(abs(w) for _, w in body) >= 2**31 or any(w < 0 for _, w in body):
+            raise QueryError(
+                "the weights of an aggregate total 2^31 or more, past gringo's 32-bit integers;"
+                " scale them down"
+            )
+        self.sums.append((choice, head, AtLeast([(w, literal) for literal, w in body], bound)))
+
+    def minimize(self, priority: int, literals: Sequence[tuple[int, int]]) -> None:
+        self.levels.setdefault(priority, []).extend((w, literal) for literal, w in literals)
+
+    def output_term(self, symbol: clingo.Symbol, condition: Sequence[int]) -> None:
+        self.conditions.setdefault(symbol, []).append(condition)
+
+    def external(self, atom: int, value: clingo.TruthValue) -> None:
+        self.externals[atom] = value
+
+    def acyc_edge(self, *_: object) -> None:
+        self.special = "#edge"
+
+    def theory_atom(self, *_: object) -> None:
+        self.special = "a theory atom"
+
+    theory_atom_with_guard = theory_atom
+
+
+class _ShownAtoms:
+    def __init__(self, listener: _Listener) -> None:
+        self._listener = listener
+
+    def output_atom(self, symbol: clingo.Symbol, atom: int) -> None:
+        self._listener.output_term(symbol, [atom] if atom else [])
+
+
+class _Rules:
+    def __init__(self, limited: bool) -> None:
+        self.rules: list[Rule] = []
+        self._limited = limited
+
+    def rule(self, choice: bool, head: Sequence[int], body: Sequence[int]) -> None:
+        self.rules.append((choice, head, body))
+        if len(self.rules) > MAX_RULES and self._limited:
+            raise LimitError(
+                f"the program grounds to more than {MAX_RULES:,} rules;"
+                " look for a recursion without a bound, or a very large range"
+            )
+
+
+class Grounding:
+    """A grounded program: its symbols, and on request its rules or a clingo solver that holds it.
+
+    `options` are those of that solver; without them, the rules are kept and no solver is loaded.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        options: Sequence[str] | None = None,
+        *,
+        keep_rules: bool = False,
+        untrusted: bool = False,
+    ) -> None:
+        screen(text)
+        messages: list[str] = []
+        self.control = clingo.Control(options or [], lambda _, said: messages.append(said))
+        self.control.enable_cleanup = False
+        self._heard = _Listener()
+        self._kept = _Rules(limited=untrusted)
+        self._selective = "#show" in text
+        observers: list[object] = [self._heard]
+        observers += [_ShownAtoms(self._heard)] * self._selective
+        observers += [self._kept] * (options is None or keep_rules or untrusted)
+        for observer in observers:
+            replace = options is None and observer is self._heard
+            self.control.register_observer(observer, replace)  # type: ignore[arg-type]
+        try:
+            self.control.add(text)
+            self.control.ground()
+        except RuntimeError as error:
+            messages.append(str(error))
+        if messages:
+            raise message_error(text, messages[0])
+        with self.control.backend() as backend:
+            self._shown = {
+                symbol: _either(backend, conditions)
+                for symbol, conditions in self._heard.conditions.items()
+                if [] not in conditions
+            }
+            self.true = backend.add_atom()
+            """An atom that is a fact, and the last of gringo's."""
+            backend.add_rule([self.true])
+        self.top = self.true + len(self._heard.sums)
+
+    @property
+    def special(self) -> str | None:
+        """The name of a construct in the program that only clingo can run."""
+        return self._heard.special
+
+    def atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
+        found = self.control.symbolic_atoms.by_signature(
+            predicate.removeprefix("-"), arity, not predicate.startswith("-")
+        )
+        number = clingo.SymbolType.Number
+        return {
+            tuple([a.number if a.type is number else str(a) for a in atom.symbol.arguments]): lit
+            for atom in found
+            if (lit := self._literal(atom))
+        }
+
+    def shown(self) -> list[tuple[str, int]]:
+        if self._selective:
+            shown = {
+                symbol: self._shown.get(symbol, self.true) for symbol in self._heard.conditions
+            }
+        else:
+            shown = {atom.symbol: self._literal(atom) for atom in self.control.symbolic_atoms}
+        return [(str(symbol), shown[symbol]) for symbol in sorted(shown) if shown[symbol]]
+
+    def objective(self) -> list[list[Term]]:
+        return [terms for _, terms in sorted(self._heard.levels.items(), reverse=True)]
+
+    @cached_property
+    def program(self) -> Program:
+        rules = list(self._kept.rules)
+        sums = {}
+        for atom, (choice, head, body) in enumerate(self._heard.sums, self.true + 1):
+            sums[atom] = body
+            rules.append((choice, head, [atom]))
+        if self._heard.externals:
+            defined = {atom for _, head, _ in rules for atom in head}
+            rules += [
+                (value is clingo.TruthValue.Free, [atom], [])
+                for atom, value in self._heard.externals.items()
+                if atom not in defined
+                and value in (clingo.TruthValue.Free, clingo.TruthValue.True_)
+            ]
+        facts = frozenset(
+            head[0] for choice, head, body in rules if not (choice or body) and len(head) == 1
+        )
+        rules = [rule for rule in rules if rule[0] or facts.isdisjoint(rule[1])]
+        return Program(self.top, facts, rules, sums)
+
+    def _literal(self, atom: clingo.SymbolicAtom) -> int:
+        return atom.literal or (self.true if atom.is_fact else 0)
+
+
+def _either(backend: clingo.Backend, conditions: Sequence[Sequence[int]]) -> int:
+    if len(conditions) == 1 and len(conditions[0]) == 1:
+        return conditions[0][0]
+    atom = backend.add_atom()
+    for condition in conditions:
+        backend.add_rule([atom], condition)
+    return atom

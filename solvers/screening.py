@@ -1,0 +1,68 @@
+"""What is refused in a program's text before gringo reads it, and how gringo's messages read."""
+
+import re
+
+from xailogic.errors import QueryError
+
+# Cheap to search for; only a text that has one of these is scanned in full.
+_SUSPECT = re.compile(r"#script|#include|[0-9]{10}|0[xob]")
+_TOKEN = re.compile(
+    r"""(?P<block>%\*) | %[^\n]* | \#![^\n]* | "(?:[^"\\\n]|\\["\\n])*" | [A-Za-z_][A-Za-z0-9_']*
+    | (?P<directive>\#script|\#include) | (?P<foreign>[^\x00-\x7f])
+    | (?P<number>0x[0-9A-Fa-f]+|0o[0-7]+|0b[01]+|[0-9]+)""",
+    re.VERBOSE,
+)
+_IN_BLOCK = re.compile(r"%\*|\*%|%[^\n]*")
+_UNREADABLE = re.compile("[\0\ud800-\udfff]")
+_PLACE = re.compile(r"<block>:(\d+):[\d:-]+: (?:error|info|warning|note): ")
+
+
+def screen(text: str) -> None:
+    """Refuse what would run code, read files, wrap around or crash gringo."""
+    if ("\0" in text or not text.isascii()) and (unreadable := _UNREADABLE.search(text)):
+        raise _error_at(text, unreadable.start(), f"{unreadable[0]!r} is not a text character")
+    if text.isascii() and not _SUSPECT.search(text):
+        return
+    position = 0
+    while token := _TOKEN.search(text, position):
+        position = token.end()
+        if token.lastgroup == "block":
+            position = _after_block(text, position)
+        elif token.lastgroup == "directive":
+            problem = f"{token[0]} is not allowed: a program runs no code and reads no files"
+            raise _error_at(text, token.start(), problem)
+        elif token.lastgroup == "foreign":
+            problem = f"{token[0]!r} is allowed only in a string or a comment"
+            raise _error_at(text, token.start(), problem)
+        elif token.lastgroup == "number" and _wraps(token[0]):
+            problem = f"the number {token[0][:40]} does not fit in gringo's 32-bit integers"
+            raise _error_at(text, token.start(), problem)
+
+
+def message_error(text: str, message: str) -> QueryError:
+    """A message of gringo's as one line that quotes the program."""
+    problem = " ".join(_PLACE.sub("", message).split())[:300]
+    place = _PLACE.search(message)
+    return error_on_line(text, int(place[1]), problem) if place else QueryError(problem)
+
+
+def error_on_line(text: str, line: int, problem: str) -> QueryError:
+    quoted = "".join(text.split("\n")[line - 1 : line]).strip()[:100]
+    return QueryError(f"line {line} of the program: {problem}" + f", in {quoted!r}" * bool(quoted))
+
+
+def _error_at(text: str, position: int, problem: str) -> QueryError:
+    return error_on_line(text, text.count("\n", 0, position) + 1, problem)
+
+
+def _after_block(text: str, position: int) -> int:
+    depth = 1
+    for mark in _IN_BLOCK.finditer(text, position):
+        depth += {"%*": 1, "*%": -1}.get(mark[0], 0)
+        if not depth:
+            return mark.end()
+    return len(text)
+
+
+def _wraps(number: str) -> bool:
+    return len(number) > 40 or int(number, 10 if number.isdigit() else 0) >= 2**31

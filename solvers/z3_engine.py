@@ -1,0 +1,111 @@
+"""Z3, on clauses and pseudo-Boolean constraints.
+
+Constraints are loaded as text, and calls go through Z3's C interface: its Python terms cost many
+times more than the search in a short call.
+"""
+
+import math
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import z3
+
+from xailogic.errors import SolverError
+from xailogic.solvers.constraints import AtLeast, Clause
+from xailogic.solvers.deadline import Deadline, OutOfTime
+from xailogic.solvers.engine import Core, Model, Undecided
+from xailogic.solvers.smtlib import assertions, declarations
+
+_UNLIMITED = 2**32 - 1
+
+
+class Adapter:
+    def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
+        # A context of its own keeps sessions on different threads apart.
+        self._context = z3.Context()
+        if settings["core"] == "sat":
+            self._solver = z3.SolverFor("QF_FD", ctx=self._context)
+        else:
+            self._solver = z3.SimpleSolver(ctx=self._context)
+        self._declared: set[int] = set()
+        self._terms: dict[int, Any] = {}
+        self._literals: dict[int, int] = {}
+        self._declarations: dict[int, Any] = {}
+        self._limits = (_UNLIMITED, _UNLIMITED)
+        self._true = z3.BoolVal(True, self._context)
+
+    def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
+        used = {abs(literal) for clause in clauses for literal in clause}
+        for terms, _, when in constraints:
+            used.update([abs(literal) for _, literal in terms], [abs(when)] if when else [])
+        if clauses or constraints:
+            lines = [
+                *declarations(sorted(used - self._declared)),
+                *assertions(clauses, constraints),
+            ]
+            self._solver.from_string("\n".join(lines))
+            self._declared |= used
+
+    def solve(
+        self,
+        assumptions: Sequence[int],
+        inspect: Callable[[Model], None],
+        deadline: Deadline,
+        conflicts: int | None,
+    ) -> Core | None:
+        context, solver, terms = self._context.ref(), self._solver.solver, self._terms
+        array = (z3.Ast * len(assumptions))(*[terms.get(a) or self._term(a) for a in assumptions])
+        while True:
+            self._limit(deadline, conflicts)
+            verdict = z3.Z3_solver_check_assumptions(context, solver, len(array), array)
+            if verdict == z3.Z3_L_TRUE:
+                inspect(self._model())
+                return None
+            if verdict == z3.Z3_L_FALSE:
+                core = self._solver.unsat_core()
+                members = (z3.Z3_ast_vector_get(context, core.vector, i) for i in range(len(core)))
+                return [self._literals[member.value] for member in members]
+            reason = self._solver.reason_unknown()
+            if "conflicts" in reason:
+                raise Undecided
+            if deadline.remaining < 0.01:
+                raise OutOfTime
+            if "keyboard" not in reason and "cancel" not in reason:
+                raise SolverError(f"Z3 gave up: {reason}")
+            # Z3 swallowed a Ctrl-C, which belongs to Python's handler.
+            signal.raise_signal(signal.SIGINT)
+
+    def _limit(self, deadline: Deadline, conflicts: int | None) -> None:
+        # Setting a parameter is slow, so the time-out moves in steps of a tenth of a second.
+        milliseconds = 100 * math.ceil(min(deadline.remaining * 10, _UNLIMITED)) + 1
+        limits = (min(milliseconds, _UNLIMITED), conflicts or _UNLIMITED)
+        if limits != self._limits:
+            self._solver.set(timeout=limits[0], max_conflicts=limits[1])
+            self._limits = limits
+
+    def _term(self, literal: int) -> Any:
+        context = self._context.ref()
+        if literal < 0:
+            term = z3.Z3_mk_not(context, self._terms.get(-literal) or self._term(-literal))
+        else:
+            term = z3.Z3_mk_app(context, self._declaration(literal), 0, None)
+        z3.Z3_inc_ref(context, term)
+        self._terms[literal], self._literals[term.value] = term, literal
+        return term
+
+    def _declaration(self, variable: int) -> Any:
+        if variable not in self._declarations:
+            self._declarations[variable] = z3.Function(f"x{variable}", self._true.sort())
+        return self._declarations[variable].ast
+
+    def _model(self) -> Model:
+        context, model, true = self._context.ref(), self._solver.model(), self._true.ast.value
+
+        def is_true(literal: int) -> bool:
+            # A variable that the model leaves out is unconstrained, and reads as false.
+            declaration = self._declaration(abs(literal))
+            value = z3.Z3_model_get_const_interp(context, model.model, declaration)
+            return bool(value.value == true) == (literal > 0)
+
+        return is_true
