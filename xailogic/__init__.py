@@ -15,6 +15,7 @@ from xailogic.errors import SolverError as SolverError
 from xailogic.errors import XailogicError as XailogicError
 
 if TYPE_CHECKING:
+    from xailogic.formats.load import load as load
     from xailogic.models.features import Feature as Feature
     from xailogic.models.model import Model as Model
     from xailogic.result import Enumeration as Enumeration
@@ -27,6 +28,7 @@ _HOMES = {
     "Model": "models.model",
     "Result": "result",
     "Status": "result",
+    "load": "formats.load",
 }
 
 

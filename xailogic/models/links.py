@@ -8,15 +8,19 @@ import numpy as np
 
 from xailogic.models.arrays import Array
 
+Function = Literal["identity", "margin", "sigmoid", "samme", "softmax", "exp"]
+
 
 @dataclass(frozen=True)
 class Link:
     """`function(scores / divisor * scale + offsets)`, in the scores' own float type.
 
     The outputs are probabilities or a regressor's values. Each is non-decreasing in its score.
+    A `margin` is the identity where that is no probability, and `samme` is AdaBoost's softmax of
+    a score and its negation.
     """
 
-    function: Literal["identity", "sigmoid", "softmax", "exp"] = "identity"
+    function: Function = "identity"
     divisor: float = 1.0
     scale: float = 1.0
     offsets: tuple[float, ...] = ()
@@ -26,8 +30,11 @@ class Link:
         raw: Array = scores / kind(self.divisor) * kind(self.scale)
         if self.offsets:
             raw = raw + np.array(self.offsets, dtype=kind)
-        if self.function == "identity":
+        if self.function in ("identity", "margin"):
             return raw
+        if self.function == "samme":
+            ours, theirs = np.exp(raw - abs(raw)), np.exp(-raw - abs(raw))
+            return np.asarray(ours / (ours + theirs))
         if self.function == "exp":
             return _exp(raw)
         if self.function == "sigmoid":
@@ -51,10 +58,13 @@ class Link:
         if self.function == "sigmoid":
             # A sigmoid flattens, so scores far apart can round to one probability.
             return gap + 8 * epsilon * unit * (1 + math.exp(min(magnitude / unit, 100.0)))
-        return gap if self.function == "identity" else gap + 8 * epsilon * unit
+        return gap if self.function in ("identity", "margin") else gap + 8 * epsilon * unit
 
 
 def _exp(values: Array) -> Array:
-    """The exponential, correctly rounded to float32 where that is the type."""
+    """The exponential as the C library gives it, from which numpy's can differ in the last bit."""
     with np.errstate(over="ignore"):
+        if values.dtype == np.float64:
+            # For a complex argument numpy calls the C library.
+            return np.asarray(np.exp(values.astype(np.complex128)).real)
         return np.asarray(np.exp(values.astype(np.float64)).astype(values.dtype))

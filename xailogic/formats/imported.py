@@ -1,0 +1,126 @@
+"""What importers share: their result, and the way from a library's nodes to trees."""
+
+import importlib
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from xailogic.errors import ModelError
+from xailogic.models.arrays import Array, Bools, Floats, Ints
+from xailogic.models.conditions import Condition
+from xailogic.models.features import Feature
+from xailogic.models.model import Model
+from xailogic.models.trees import LEAF, Trees
+
+MOST_FEATURES = 1_000_000
+MOST_CLASSES = 10_000
+MOST_CATEGORIES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A model, and its source's own `predict` where the source is at hand."""
+
+    model: Model
+    predict: Callable[[Any], Any] | None = None
+    frame: Callable[[Sequence[Feature], Sequence[Array]], Any] | None = None
+    """Makes what `predict` takes from columns of values, where a matrix of floats will not do."""
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """Trees as a library stores them, one after another, each numbering its nodes from its root.
+
+    A value goes left when it is at most the cut, which may be infinite.
+    """
+
+    sizes: Ints
+    left: Ints
+    """Negative at a leaf."""
+    right: Ints
+    column: Ints
+    cut: Floats
+    missing_left: Bools
+    special: Mapping[int, Condition] = field(default_factory=dict)
+    """When to go left, for the nodes that test something other than one cut."""
+
+    def assemble(self) -> tuple[Trees, tuple[Condition, ...], Ints]:
+        """The trees, their distinct conditions, and the old position of each node."""
+        arrays = (self.left, self.right, self.column, self.cut, self.missing_left)
+        if {len(array) for array in arrays} != {self.sizes.sum()} or (self.sizes < 1).any():
+            raise ModelError("a tree's lists of nodes are empty or differ in length")
+        if not len(self.sizes):
+            raise ModelError("the model has no trees")
+        roots = np.cumsum(self.sizes) - self.sizes
+        start, size = np.repeat(roots, self.sizes), np.repeat(self.sizes, self.sizes)
+        inner = self.left >= 0
+        if (inner & ((self.left >= size) | (self.right >= size) | (self.right < 0))).any():
+            raise ModelError("a tree refers to a node that does not exist")
+        shape, old = Trees.build(
+            roots, np.where(inner, 0, LEAF), self.right + start, self.left + start
+        )
+        is_special = np.zeros(len(inner), dtype=bool)
+        is_special[list(self.special)] = True
+        plain, others = (shape.inner[is_special[old[shape.inner]] == v] for v in (False, True))
+        test = shape.test.copy()
+        test[plain], found = self._distinct(old[plain])
+        numbers = {condition: number for number, condition in enumerate(found)}
+        test[others] = [numbers.setdefault(self.special[n], len(numbers)) for n in old[others]]
+        return Trees(shape.roots, test, shape.low, shape.high), tuple(numbers), old
+
+    def _distinct(self, nodes: Ints) -> tuple[Ints, list[Condition]]:
+        cuts, ranks = np.unique(self.cut[nodes] + 0.0, return_inverse=True)
+        if np.isnan(cuts).any():
+            raise ModelError("a split's threshold is not a number")
+        columns = self.column[nodes].astype(np.int64)
+        if (absent := columns[(columns < 0) | (columns >= MOST_FEATURES)]).size:
+            raise ModelError(f"the model refers to feature {absent[0]}, which does not exist")
+        keys = (columns * len(cuts) + ranks) * 2 + self.missing_left[nodes]
+        keys, numbers = np.unique(keys, return_inverse=True)
+        columns, ranks = np.divmod(keys // 2, max(1, len(cuts)))
+        parts = columns.tolist(), cuts[ranks].tolist(), (keys % 2 == 1).tolist()
+        return numbers, list(map(at_most, *parts))
+
+
+def at_most(feature: int, cut: float, missing: bool) -> Condition:
+    """`x <= cut`, for a cut that may be infinite."""
+    if math.isinf(cut):
+        return Condition(feature, (), cut > 0, missing)
+    return Condition(feature, (cut,), True, missing)
+
+
+def names_or_default(names: Iterable[object] | None, count: int) -> list[str]:
+    """The names that a source stores, or else x0, x1, ..."""
+    given = [] if names is None else [str(name) for name in names]
+    if given and len(given) != count:
+        raise ModelError(f"the model has {count} features but {len(given)} feature names")
+    return given or [f"x{index}" for index in range(bounded(count, MOST_FEATURES, "features"))]
+
+
+def bounded(count: int, limit: int, what: str) -> int:
+    if not 0 <= count <= limit:
+        raise ModelError(f"the model declares {count:,} {what}, and the limit is {limit:,}")
+    return count
+
+
+def plain(values: Iterable[Any]) -> tuple[Hashable, ...]:
+    """Labels or categories as Python's own values."""
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+
+
+def library(name: str, purpose: str) -> ModuleType:
+    """An optional library, or an error that says what needs it."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise ModelError(f"{purpose} needs {name.split('.')[0]}, which is not installed") from None
+
+
+def data_frame(features: Sequence[Feature], columns: Sequence[Array]) -> Any:
+    """Columns under their features' names."""
+    pandas = library("pandas", "checking a model that was fitted on a data frame")
+    return pandas.DataFrame({f.name: c for f, c in zip(features, columns, strict=True)})

@@ -1,0 +1,46 @@
+"""Exact boundaries among floating-point numbers."""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+
+from xailogic.models.arrays import Array, Bools, Floats, Ints
+
+LARGEST = sys.float_info.max
+LARGEST_SINGLE = float(np.finfo(np.float32).max)
+
+
+def _mirrored(bits: Ints) -> Ints:
+    """Turns a float's bits into its rank among all floats, and a rank back into bits."""
+    return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+
+
+def last_true(holds: Callable[[Floats], Bools], count: int, reach: float = LARGEST) -> Floats:
+    """The greatest float64 at which each of `count` tests holds, by bisection.
+
+    Each test is true up to some point and false above it. The answer is `inf` for one that holds
+    at `reach`, and `-inf` for one that fails at `-reach`.
+    """
+    ends = np.full(count, reach)
+    with np.errstate(all="ignore"):
+        always, never = holds(ends), ~holds(-ends)
+        low, high = _mirrored((-ends).view(np.int64)), _mirrored(ends.view(np.int64))
+        while (low + 1 < high).any():
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            held = holds(_mirrored(middle).view(np.float64))
+            low, high = np.where(held, middle, low), np.where(held, high, middle)
+    return np.select([always, never], [np.inf, -np.inf], _mirrored(low).view(np.float64))
+
+
+def single_cuts(thresholds: Array, strict: bool = False) -> Floats:
+    """Cuts with `x <= cut` exactly where `float32(x) <= threshold`, or `<` when strict."""
+    down, up = np.float32(-np.inf), np.float32(np.inf)
+    with np.errstate(all="ignore"):
+        near = thresholds.astype(np.float32)
+        past = near >= thresholds if strict else near > thresholds
+        last = np.where(past, np.nextafter(near, down), near)
+        halfway = (last.astype(np.float64) + np.nextafter(last, up)) / 2
+        rounds_down = halfway.astype(np.float32) == last
+        cuts = np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
+    return np.where(last >= LARGEST_SINGLE, np.inf, cuts)

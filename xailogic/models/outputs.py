@@ -1,0 +1,129 @@
+"""Two-class models of a regressor's value or a probability against cut-offs."""
+
+import math
+import numbers
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from xailogic.errors import ModelError, QueryError
+from xailogic.models.arrays import Array, Bools, Floats
+from xailogic.models.ensembles import Cutoffs, Ensemble
+from xailogic.models.floats import last_true
+from xailogic.models.links import Link
+from xailogic.models.model import Model
+from xailogic.models.trees import DecisionTree
+
+REGRESSION = ("(output)",)
+"""The classes of a regressor until a cut-off makes it a classifier."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredTree(DecisionTree):
+    """A decision tree that still has the probabilities or values at its leaves."""
+
+    scored: Ensemble
+
+    @classmethod
+    def of(cls, scored: Ensemble) -> "ScoredTree":
+        return cls(scored.trees, scored.label(np.arange(len(scored.trees.test))[:, None]), scored)
+
+
+def last_score(holds: Callable[[Array], Bools], base: Array) -> float:
+    """The greatest score, in the type of `base`, that passes a test which higher scores fail."""
+    kind = base.dtype.type
+    (cut,) = last_true(lambda scores: holds(scores.astype(kind)), 1, float(np.finfo(kind).max))
+    return float(kind(cut))
+
+
+def binary_cutoffs(link: Link, base: Array, level: float = 0.5) -> Cutoffs:
+    """The rule that gives the second class where the one output is above `level`."""
+    return Cutoffs((last_score(lambda scores: link(scores[:, None])[:, 0] <= level, base),))
+
+
+def with_cutoff(
+    model: Model, above: float | None = None, below: float | None = None, label: object = None
+) -> Model:
+    """The model whose second class says that an output is above a value, below one, or between.
+
+    The output is a regressor's value, or the probability of the class `label`: by default the
+    second of two. Both comparisons are strict.
+    """
+    for value in (above, below):
+        if value is not None and not (isinstance(value, numbers.Real) and math.isfinite(value)):
+            raise QueryError(f"a cut-off must be a finite number, not {value!r}")
+    if above is None and below is None:
+        raise QueryError("give a cut-off for the output: above, below or both")
+    if above is not None and below is not None and above >= below:
+        raise QueryError(f"no output is above {above} and below {below}")
+    if any(str(name).startswith(("output ", "P(", "not (")) for name in model.classes):
+        raise QueryError("the model has a cut-off already; load its source with the new one")
+    if model.classes == REGRESSION:
+        if label is not None:
+            raise QueryError(f"a regressor has no class {label!r}")
+        index, name = 0, "output"
+    else:
+        if label is None and len(model.classes) != 2:
+            raise QueryError(f"say whose probability to cut: label is one of {list(model.classes)}")
+        index = 1 if label is None else model.class_index(label)
+        name = f"P({model.classes[index]})"
+        if outside := [v for v in (above, below) if v is not None and not 0 <= v <= 1]:
+            raise QueryError(f"a probability lies between 0 and 1, and {outside[0]} does not")
+    classes: tuple[Hashable, ...]
+    if below is None:
+        classes = (f"{name} <= {above}", f"{name} > {above}")
+    elif above is None:
+        classes = (f"{name} >= {below}", f"{name} < {below}")
+    else:
+        classes = (f"not ({above} < {name} < {below})", f"{above} < {name} < {below}")
+    low, high = -math.inf if above is None else above, math.inf if below is None else below
+    return between(model, index, float(low), float(high), classes)
+
+
+def between(
+    model: Model,
+    index: int,
+    low: float,
+    high: float,
+    classes: tuple[Hashable, ...],
+    labels: tuple[int, int] = (0, 1),
+) -> Model:
+    """The model that gives `labels[1]` where a class's output is strictly between two values."""
+    body = model.body.scored if isinstance(model.body, ScoredTree) else model.body
+    if not isinstance(body, Ensemble) or body.link.function == "margin":
+        raise ModelError("the model has no probability that a cut-off on one sum of trees decides")
+    if body.link.function == "softmax":
+        raise ModelError(
+            "a softmax probability is not linear in the trees' scores, so it takes no cut-off"
+        )
+    single = len(body.base) == 1
+    falling = single and len(model.classes) == 2 and index == 0
+    score = 0 if single else index
+
+    def output(scores: Array) -> Floats:
+        link = body.link
+        if falling and link.function == "samme":
+            return link(-scores[:, None])[:, 0]
+        values = link(np.repeat(scores[:, None], len(body.base), axis=1))[:, score]
+        return (1 - values if falling else values).astype(np.float64)
+
+    if falling:
+        start = last_score(lambda s: output(s) >= high, body.base)
+        end = last_score(lambda s: output(s) > low, body.base)
+    else:
+        start = last_score(lambda s: output(s) <= low, body.base)
+        end = last_score(lambda s: (output(s) < high) | math.isinf(high), body.base)
+    cut = replace(body, cutoffs=_interval(start, end, labels, score))
+    is_tree = isinstance(model.body, ScoredTree)
+    return replace(model, classes=classes, body=ScoredTree.of(cut) if is_tree else cut)
+
+
+def _interval(start: float, end: float, labels: tuple[int, int], score: int) -> Cutoffs:
+    """The second label where `start < score <= end`, with only the cuts that are finite."""
+    outside, inside = labels
+    if start >= end:
+        return Cutoffs((), (outside,), score)
+    first, last = math.isfinite(start), math.isfinite(end)
+    cuts = (start,) * first + (end,) * last
+    return Cutoffs(cuts, (outside,) * first + (inside,) + (outside,) * last, score)
