@@ -1,0 +1,164 @@
+"""Query text as the user wrote it: a tree whose nodes remember their place in the text."""
+
+import ast
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from xailogic.errors import LimitError, QueryError
+
+if TYPE_CHECKING:
+    import lark
+
+MAX_DEPTH = 60
+"""How deeply a formula may nest. Chains of one connective, of any length, are one level."""
+
+_WRAPPERS = {"equivalence", "comparison", "sum"}
+_WORDS = {"_": None, "true": True, "false": False, "True": True, "False": False, "nan": math.nan}
+_SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
+_HABITS = {"&": "and", "|": "or", "!": "not", "~": "not", "#": "% for a comment"}
+_EXPECTED = {
+    "RPAR": "a closing ')'",
+    "RSQB": "a closing ']'",
+    "RBRACE": "a closing '}'",
+    "BY": "'by' and an order",
+    "COLON": "':'",
+    "SEMICOLON": "';'",
+    "NUMBER": "a formula or a value",
+    "NAME": "a name",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A rule of `grammar.lark`, a `value`, or a `word` such as a name or an operator."""
+
+    kind: str
+    parts: tuple["Node", ...]
+    value: Any
+    source: str
+    start: int
+    end: int
+    depth: int = 0
+
+    @property
+    def text(self) -> str:
+        return self.source[self.start : self.end]
+
+    def error(self, problem: str) -> QueryError:
+        return error_at(self.source, self.start, problem)
+
+    def walk(self) -> Iterator["Node"]:
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            waiting.extend(reversed(node.parts))
+
+
+def error_at(source: str, position: int, problem: str) -> QueryError:
+    """An error that shows its line, with a caret under the place."""
+    start = source.rfind("\n", 0, position) + 1
+    number, column = source.count("\n", 0, position) + 1, position - start
+    first = max(0, column - 60)
+    line = source[start:].partition("\n")[0][first : column + 40]
+    shown = "".join(symbol if symbol.isprintable() else " " for symbol in line).rstrip()
+    caret = " " * (column - first) + "^"
+    return QueryError(f"line {number}, column {column + 1}: {problem}\n  {shown}\n  {caret}")
+
+
+@cache
+def _parser() -> "lark.Lark":
+    import lark
+
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    return lark.Lark(grammar, parser="lalr", propagate_positions=True, maybe_placeholders=False)
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Node:
+    import lark
+
+    try:
+        tree = _parser().parse(text)
+    except lark.UnexpectedInput as error:
+        raise _unexpected(text, error) from None
+    nodes: dict[int, Node] = {}
+    for branch in tree.iter_subtrees():
+        parts = tuple(
+            nodes.pop(id(part)) if isinstance(part, lark.Tree) else _word(text, part)
+            for part in branch.children
+        )
+        start, end = (0, 0) if branch.meta.empty else (branch.meta.start_pos, branch.meta.end_pos)
+        nodes[id(branch)] = _node(str(branch.data), parts, text, start, end)
+    return nodes[id(tree)]
+
+
+def parse(text: str) -> Node:
+    """The definitions of a text, followed by its formula if it has one."""
+    if not isinstance(text, str):
+        raise QueryError(f"a formula must be text, not {type(text).__name__}")
+    return _parse(text)
+
+
+def _word(text: str, token: "lark.Token") -> Node:
+    value = _SPELLINGS.get(token, str(token))
+    return Node("word", (), value, text, token.start_pos or 0, token.end_pos or 0)
+
+
+def _node(kind: str, parts: tuple[Node, ...], text: str, start: int, end: int) -> Node:
+    def leaf(kind: str, value: Any) -> Node:
+        return Node(kind, (), value, text, start, end)
+
+    if kind in _WRAPPERS and len(parts) == 1:
+        return parts[0]
+    if kind == "group":
+        inner = parts[0]
+        return Node(inner.kind, inner.parts, inner.value, text, start, end, inner.depth)
+    if kind == "negation" and parts[0].kind == "negation":
+        inner = parts[0].parts[0]
+        return Node(inner.kind, inner.parts, inner.value, text, start, end, inner.depth)
+    if kind == "name":
+        word = parts[0].value
+        return leaf("value", _WORDS[word]) if word in _WORDS else leaf("name", word)
+    if kind == "undefined":
+        return leaf("value", None)
+    if kind in ("number", "string"):
+        return leaf("value", _literal(parts[0]))
+    if kind == "sum" and len(parts) == 2 and type(parts[1].value) in (int, float):
+        return leaf("value", -parts[1].value if parts[0].value == "-" else parts[1].value)
+    if kind in ("conjunction", "disjunction"):
+        parts = tuple(p for part in parts for p in (part.parts if part.kind == kind else [part]))
+    depth = 1 + max((part.depth for part in parts), default=0)
+    if depth > MAX_DEPTH:
+        raise LimitError(f"the formula nests more than {MAX_DEPTH} levels deep")
+    return Node(kind, parts, None, text, start, end, depth)
+
+
+def _literal(word: Node) -> str | int | float:
+    if word.value[0] in "\"'":
+        try:
+            return str(ast.literal_eval(word.value))
+        except (SyntaxError, ValueError):
+            raise word.error("this text has a malformed escape") from None
+    if not math.isfinite(number := float(word.value)):
+        raise word.error("this number is too large")
+    return int(word.value.lstrip("0") or 0) if word.value.isdigit() else number
+
+
+def _unexpected(text: str, error: "lark.UnexpectedInput") -> QueryError:
+    token = getattr(error, "token", None)
+    ended = token is not None and token.type == "$END"
+    position = len(text.rstrip()) if ended else error.pos_in_stream or 0
+    found = text[position : position + 1] if token is None else str(token)
+    problem = "the text ends too soon" if ended else f"unexpected {found[:30]!r}"
+    accepted = getattr(error, "accepts", None) or ()
+    if found in ('"', "'"):
+        problem += "; close the quotation on the same line"
+    elif found in _HABITS:
+        problem += f"; write {_HABITS[found]}"
+    elif wanted := [words for name, words in _EXPECTED.items() if name in accepted]:
+        problem += f"; expected {wanted[0]}" + " or a connective" * ("AND" in accepted)
+    return error_at(text, position, problem)
