@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from xailogic.errors import LimitError, ModelError
+from xailogic.formats.declarations import Groups, Names, with_data, with_declarations
 from xailogic.formats.imported import Imported
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, with_cutoff
@@ -19,6 +20,10 @@ def load(
     data: Any = None,
     trust_pickle: bool = False,
     *,
+    integers: Names = (),
+    booleans: Names = (),
+    missing: Names = (),
+    one_hot: Groups | None = None,
     above: float | None = None,
     below: float | None = None,
     label: object = None,
@@ -30,6 +35,10 @@ def load(
         model = _read_file(Path(source)).model
     else:
         model = _read_object(source).model
+    if data is not None:
+        model = with_data(model, data)
+    if integers or booleans or missing or one_hot:
+        model = with_declarations(model, integers, booleans, missing, one_hot or {})
     if above is not None or below is not None or label is not None:
         return with_cutoff(model, above, below, label)
     if model.classes == REGRESSION:

@@ -18,8 +18,11 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 
 def fold(name: object) -> str:
-    """A name without the letter case and surrounding spaces that matching ignores."""
-    return str(name).strip().casefold()
+    """A name without the letter case and spacing that matching ignores.
+
+    A space counts as an underscore, which is what LightGBM turns it into.
+    """
+    return "_".join(str(name).split()).casefold()
 
 
 def is_missing(value: object) -> bool:

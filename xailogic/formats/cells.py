@@ -1,0 +1,119 @@
+"""From a cell as people write it to a feature's value."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from xailogic.errors import DataError
+from xailogic.models.features import Feature, is_missing
+
+_MISSING = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?=\{mark}?\d)(\d*|[1-9]\d{{0,2}}(\d?,\d\d(?=,))*([\{other} '’]\d{{3}})+)"
+        rf"(\{mark}\d*)?(e[-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+"""A number with each decimal mark. The other mark, a space or an apostrophe may group digits."""
+
+
+def _simplified(text: str) -> str:
+    """Text without what varies in how it is typed: letter case, spacing and Unicode forms."""
+    return " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").casefold().split())
+
+
+def decimal_marks(cells: Iterable[Any]) -> set[str]:
+    """The marks that some cell can only be read with."""
+    found = set()
+    for text in {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}:
+        text = _simplified(text)
+        fitting = [mark for mark, number in _NUMBER.items() if number.fullmatch(text)]
+        if len(fitting) == 1:
+            found.add(fitting[0])
+    return found
+
+
+def number_in(cell: Any, marks: str = ".") -> float | None:
+    """The number that a cell holds, if any, given the decimal marks that its column may use."""
+    if not isinstance(cell, str):
+        try:
+            return float(cell)
+        except (TypeError, ValueError, OverflowError):
+            return None
+    text = _simplified(cell)
+    readings = {
+        mark: float(re.sub(rf"[^-+\de{mark}]", "", text).replace(",", "."))
+        for mark, number in _NUMBER.items()
+        if number.fullmatch(text)
+    }
+    values = {value for mark, value in readings.items() if mark in marks} or {*readings.values()}
+    if len(values) > 1:
+        options = " or ".join(f"{value:.15g}" for value in sorted(values))
+        raise DataError(f"{cell!r} could be {options}; save numbers without thousands separators")
+    return values.pop() if values else _TRUTH.get(text)
+
+
+@dataclass(frozen=True)
+class CellReader:
+    """Reads the cells of one column for one feature."""
+
+    feature: Feature
+    marks: str
+
+    def value(self, cell: Any) -> Any:
+        """The value as the source takes it: a number, a category, or NaN."""
+        if is_missing(cell):
+            return math.nan
+        if self.feature.categories and (known := self._known(cell)) is not None:
+            return known
+        if isinstance(cell, str) and _simplified(cell) in _MISSING:
+            return math.nan
+        if any(isinstance(category, str) for category in self.feature.categories):
+            return self._unseen(cell)
+        number = number_in(cell, self.marks)
+        if number is None:
+            raise DataError(f"{self.feature.name!r} must be a number, not {cell!r}")
+        return int(number) if self.feature.discrete and number.is_integer() else number
+
+    @cached_property
+    def _spellings(self) -> dict[Hashable, list[Hashable]]:
+        spellings = defaultdict(list)
+        for category in self.feature.categories:
+            spellings["text", _simplified(str(category))].append(category)
+            spellings["number", number_in(category)].append(category)
+            spellings["exact", category].append(category)
+        return dict(spellings)
+
+    def _known(self, cell: Any) -> Hashable | None:
+        if not isinstance(cell, Hashable):
+            raise DataError(f"{self.feature.name!r} must be one category, not {cell!r}")
+        found = self._spellings.get(("exact", cell))
+        found = found or self._spellings.get(("text", _simplified(str(cell))))
+        if not found and (number := number_in(cell, self.marks)) is not None:
+            found = self._spellings.get(("number", number))
+        if found and len(found) > 1:
+            raise DataError(f"{self.feature.name!r} has {cell!r}, which could be any of {found}")
+        return found[0] if found else None
+
+    def _unseen(self, cell: Any) -> Any:
+        """A category that the model does not list, unless it looks like a garbled one."""
+        if not isinstance(cell, str):
+            return cell
+        for category in map(str, self.feature.categories):
+            if not (category + cell).isascii() and _ascii(category) == _ascii(cell):
+                raise DataError(
+                    f"{self.feature.name!r} has {cell!r}, which may be {category!r} in another"
+                    " encoding; save the file as UTF-8"
+                )
+        return cell.strip()
+
+
+def _ascii(text: str) -> bytes:
+    return text.replace("?", "").encode("ascii", "ignore").strip().lower()

@@ -1,0 +1,180 @@
+"""Data files and frames as rows of cells, before anything is known of the model."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xailogic.errors import DataError, LimitError
+
+LARGEST_FILE = 1 << 30
+PREAMBLE = 50
+"""How many rows may come before the header."""
+
+_DELIMITERS = "\t;|,"
+"""In order of preference: a file with semicolons may have as many commas, as decimal marks."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Rows of cells, or the error that stands for a row. None of them is blank."""
+
+    rows: list[list[Any] | DataError]
+    header: list[Any] | None = None
+    """The column names, where the format keeps them apart from the rows."""
+    types: list[str] = field(default_factory=list)
+    """The name of each column's type, where the format has types."""
+    categories: dict[int, list[Any]] = field(default_factory=dict)
+    """For the columns whose type lists them."""
+    delimiter: str = ""
+
+
+def read_sheets(path: Path) -> list[Sheet]:
+    """The tables in a file: one, or each sheet of a workbook."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > LARGEST_FILE:
+        raise LimitError(f"{path} is larger than the limit of 1 GiB")
+    try:
+        return _READERS.get(path.suffix.lower(), _delimited)(content)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def sheet_of(table: Any) -> Sheet:
+    """A pandas or polars frame, an Arrow table, a matrix or a list of rows."""
+    categories = {}
+    if hasattr(table, "iloc") and hasattr(table, "columns"):
+        header, types = list(table.columns), list(table.dtypes)
+        columns = [table.iloc[:, place].tolist() for place in range(len(header))]
+    elif hasattr(table, "get_columns"):
+        header, types = table.columns, table.dtypes
+        columns = [column.to_list() for column in table.get_columns()]
+    elif hasattr(table, "column_names"):
+        header, types = table.column_names, table.schema.types
+        columns = [column.to_pylist() for column in table.columns]
+    else:
+        matrix = table.toarray() if hasattr(table, "toarray") else table
+        # A list has no column types, whatever its values happen to be.
+        matrix = matrix if isinstance(matrix, np.ndarray) else np.array(matrix, dtype=object)
+        if matrix.ndim != 2:
+            raise DataError(
+                "data must be a file, a data frame, or a matrix with rows of one length"
+            )
+        header, types = list(range(matrix.shape[1])), [matrix.dtype] * matrix.shape[1]
+        columns = matrix.T.tolist()
+    for place, kind in enumerate(types):
+        if hasattr(listed := getattr(kind, "categories", None), "to_list"):
+            categories[place] = listed.to_list()  # type: ignore[union-attr]
+    rows: list[list[Any] | DataError] = list(map(list, zip(*columns, strict=True)))
+    return Sheet(rows, header, [str(kind).lower() for kind in types], categories)
+
+
+def is_blank(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def _filled(rows: Any) -> Iterator[list[Any]]:
+    return (row for row in rows if not all(map(is_blank, row)))
+
+
+def _text(content: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    if text is None or "\0" in str(text):
+        raise DataError("this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
+    return str(text).removeprefix("\ufeff")
+
+
+def _delimited(content: bytes) -> list[Sheet]:
+    text = _text(content)
+
+    def rows(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+        lines = io.StringIO(text, newline="")
+        return _filled(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
+
+    def evenness(delimiter: str) -> int:
+        widths = Counter(len(row) for row in islice(rows(delimiter), 2 * PREAMBLE) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    try:
+        delimiter = max(_DELIMITERS, key=evenness)
+        # A quote that is never closed would otherwise swallow the rows after it.
+        return [Sheet(list(rows(delimiter, strict=True)), delimiter=delimiter)]
+    except csv.Error as error:
+        raise DataError(f"a quotation mark is unpaired or a cell is too long: {error}") from None
+
+
+def _workbook(content: bytes) -> list[Sheet]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+    except CalamineError as error:
+        raise DataError(f"the workbook is damaged or locked: {error}") from None
+    return [Sheet(list(_filled(rows))) for rows in sheets]
+
+
+def _parquet(content: bytes) -> list[Sheet]:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise DataError("reading Parquet needs pyarrow; install xailogic[parquet]") from None
+    try:
+        return [sheet_of(pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read())]
+    except (pyarrow.ArrowException, OSError) as error:
+        raise DataError(f"the Parquet file is damaged: {error}") from None
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        return DataError(f"not valid JSON: {error}")
+
+
+def _json_lines(content: bytes) -> list[Sheet]:
+    lines = io.StringIO(_text(content), newline=None)
+    return [_records([_parsed(line) for line in lines if line.strip()])]
+
+
+def _json(content: bytes) -> list[Sheet]:
+    document = _parsed(_text(content))
+    if isinstance(document, DataError):
+        return _json_lines(content)
+    return [_records(document if isinstance(document, list) else [document])]
+
+
+def _records(records: list[Any]) -> Sheet:
+    """Objects by key, where an absent key is a missing value; or lists by position."""
+    keys = list({key: None for record in records if isinstance(record, dict) for key in record})
+
+    def row(record: Any) -> list[Any] | DataError:
+        if isinstance(record, dict):
+            return [record.get(key) for key in keys]
+        if isinstance(record, DataError) or (isinstance(record, list) and not keys):
+            return record
+        return DataError(f"expected a JSON object, not {json.dumps(record)[:30]}")
+
+    return Sheet(list(map(row, records)), keys or None)
+
+
+_READERS: dict[str, Callable[[bytes], list[Sheet]]] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _workbook),
+    **dict.fromkeys([".parquet", ".pq"], _parquet),
+    **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
+    ".json": _json,
+}
+"""By a file's suffix. Any other file is delimited text."""

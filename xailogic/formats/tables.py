@@ -1,0 +1,203 @@
+"""A data file's rows, as values of a model's features."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from xailogic.errors import DataError
+from xailogic.formats.cells import CellReader, decimal_marks, number_in
+from xailogic.formats.sheets import PREAMBLE, Sheet, is_blank, read_sheets, sheet_of
+from xailogic.models.features import fold, is_missing
+from xailogic.models.model import Model
+
+_ID = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
+_LABEL = re.compile(r"label|class|target|y|outcome|prediction")
+
+
+@dataclass(frozen=True)
+class Record:
+    """One data row: its values in the model's order, or why it has none."""
+
+    number: int
+    """From 0, not counting the header, titles or blank rows."""
+    id: str | None
+    values: tuple[Any, ...] | None
+    error: DataError | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    records: tuple[Record, ...]
+    id_column: str | None
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self.records)
+
+
+def read_table(source: Any, model: Model) -> Table:
+    """The rows of a file or a data frame. A bad cell spoils its own row and no other."""
+    layout = lay_out(source, model)
+    named = [p for p, name in enumerate(layout.header) if _ID.fullmatch(fold(name))]
+    ids = [p for p in named if p not in layout.places and any(map(_id, layout.cells(p)))]
+    # An unnamed first column is usually a frame's index, which says less than a named id.
+    place = min(ids, key=lambda p: fold(layout.header[p]) != "id", default=None)
+    records = []
+    for number, row in enumerate(layout.sheet.rows):
+        has_id = place is not None and isinstance(row, list) and place < len(row)
+        name = _id(row[place]) if has_id else None  # type: ignore[index]
+        try:
+            values = layout.values(row)
+            model.columns.row(values)
+            records.append(Record(number, name, values))
+        except DataError as error:
+            records.append(Record(number, name, None, DataError(f"row {number}: {error}")))
+    id_column = None if place is None else str(layout.header[place]).strip() or "id"
+    return Table(tuple(records), id_column)
+
+
+def _id(cell: Any) -> str | None:
+    if is_missing(cell) or is_blank(cell):
+        return None
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a model's features are in a sheet that holds only data rows."""
+
+    model: Model
+    sheet: Sheet
+    header: Sequence[Any]
+    """The columns' names, or their positions where they have none."""
+    places: Sequence[int]
+
+    def cells(self, place: int) -> list[Any]:
+        rows = self.sheet.rows
+        return [row[place] for row in rows if isinstance(row, list) and place < len(row)]
+
+    @cached_property
+    def readers(self) -> list[CellReader]:
+        """A column's own numbers settle its decimal mark, or else the other columns' do."""
+        features = self.model.features
+        own = [
+            set() if any(isinstance(c, str) for c in f.categories) else decimal_marks(self.cells(p))
+            for f, p in zip(features, self.places, strict=True)
+        ]
+        overall = set().union(*own)
+        readers = []
+        for feature, place, marks in zip(features, self.places, own, strict=True):
+            marks = marks or overall
+            if not marks:
+                commas = any("," in str(cell) for cell in self.cells(place))
+                marks = {".", ","} if commas or self.sheet.delimiter == ";" else {"."}
+            readers.append(CellReader(feature, "".join(sorted(marks))))
+        return readers
+
+    @cached_property
+    def _width(self) -> int:
+        """The header's length, without the empty cells that spreadsheets leave after it."""
+        named = [place for place, name in enumerate(self.header) if not is_blank(name)]
+        return max([*named, *self.places], default=-1) + 1
+
+    def values(self, row: list[Any] | DataError) -> tuple[Any, ...]:
+        if isinstance(row, DataError):
+            raise row
+        if len(row) < self._width or not all(map(is_blank, row[len(self.header) :])):
+            raise DataError(f"it has {len(row)} cells, but the table has {self._width} columns")
+        return tuple(r.value(row[p]) for r, p in zip(self.readers, self.places, strict=True))
+
+
+def lay_out(source: Any, model: Model) -> Layout:
+    """Find the header and the features' columns, in the first sheet that has them."""
+    if not isinstance(source, str | os.PathLike):
+        return _lay_out(sheet_of(source), model)
+    errors = []
+    for sheet in read_sheets(Path(source)):
+        try:
+            if sheet.rows:
+                return _lay_out(sheet, model)
+        except DataError as error:
+            errors.append(str(error))
+    raise DataError(f"{os.fspath(source)}: {errors[0] if errors else 'there are no rows'}")
+
+
+def is_anonymous(model: Model) -> bool:
+    return all(f.name == f"x{index}" for index, f in enumerate(model.features))
+
+
+def _lay_out(sheet: Sheet, model: Model) -> Layout:
+    header = sheet.header
+    if header is None:
+        header, start = _find_header(sheet, model)
+        sheet = replace(sheet, rows=sheet.rows[start:])
+    layout = Layout(model, sheet, header, range(len(header)))
+    names = {fold(feature.name) for feature in model.features}
+    numbered = list(header) == list(range(len(header)))
+    if names <= set(map(fold, header)) or not (numbered or is_anonymous(model)):
+        return replace(layout, places=model.columns.match(header))
+    return replace(layout, places=_in_order(layout))
+
+
+def _find_header(sheet: Sheet, model: Model) -> tuple[list[Any], int]:
+    """The header, and where the data rows start. Whatever is above them is a title."""
+    top = {n: row for n, row in enumerate(sheet.rows[: 2 * PREAMBLE]) if isinstance(row, list)}
+    if not top:
+        raise DataError(f"no row can be read: {sheet.rows[0]}")
+    names = {fold(feature.name) for feature in model.features}
+    named = {number: len(names & set(map(fold, row))) for number, row in top.items()}
+    best = max(named, key=named.__getitem__)
+    if named[best]:
+        return top[best], best + 1
+    filled = {number: sum(not is_blank(cell) for cell in row) for number, row in top.items()}
+    usual = Counter(map(len, top.values())).most_common()
+    width = max(usual, key=lambda pair: (pair[1], pair[0]))[0]
+    for number, row in top.items():
+        numbers = [number_in(cell) for cell in row if not is_blank(cell)]
+        is_text = set(numbers) == {None}
+        if is_text and (len(row) < width or 2 * filled[number] <= max(filled.values())):
+            continue
+        # pandas calls unnamed columns 0, 1, 2, ...
+        counted = len(numbers) > 3 and numbers == list(range(len(numbers)))
+        if counted:
+            return ["" if is_blank(cell) else f"x{number_in(cell):g}" for cell in row], number + 1
+        if is_text and not _is_data(row, model):
+            return row, number + 1
+        return list(range(width)), number
+    raise DataError("no row has as many values as the model has features")
+
+
+def _is_data(row: list[Any], model: Model) -> bool:
+    return any(cell in f.categories for cell, f in zip(row, model.features, strict=False))
+
+
+def _in_order(layout: Layout) -> list[int]:
+    """The features' columns where names cannot tell: all but an id and a label, in order."""
+    count, names = len(layout.model.features), list(map(fold, layout.header))
+    places = [p for p in layout.places if names[p] not in ("", "id", "unnamed:_0")]
+    if len(places) > count:
+        places = [p for p in places if not all(map(is_blank, [*layout.cells(p), ""]))]
+    for pattern in (_ID, _LABEL):
+        rest = [place for place in places if not pattern.fullmatch(names[place])]
+        places = rest if len(rest) >= count else places
+
+    def holds_labels(place: int) -> bool:
+        classes = layout.model.classes
+        known = {*map(fold, classes), *map(number_in, classes)} - {None}
+        return all(fold(cell) in known or number_in(cell) in known for cell in layout.cells(place))
+
+    if len(places) == count + 1 and holds_labels(places[-1]) and not holds_labels(places[0]):
+        places.pop()
+    if len(places) != count:
+        raise DataError(
+            f"the rows have {len(places)} values, but the model has {count} features"
+            + "; call an extra column 'id' or 'label'" * (len(places) > count)
+        )
+    return places
