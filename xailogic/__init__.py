@@ -15,6 +15,7 @@ from xailogic.errors import SolverError as SolverError
 from xailogic.errors import XailogicError as XailogicError
 
 if TYPE_CHECKING:
+    from xailogic.explainer import Explainer as Explainer
     from xailogic.formats.load import load as load
     from xailogic.models.features import Feature as Feature
     from xailogic.models.model import Model as Model
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Enumeration": "result",
+    "Explainer": "explainer",
     "Feature": "models.features",
     "Model": "models.model",
     "Result": "result",

@@ -222,6 +222,19 @@ class Space:
             tops += [math.nan] * axis.missing
         return np.array(tops, dtype=float)
 
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """The least and the greatest number in every cell; NaN where a cell holds no numbers."""
+        ends = [
+            axis.ends(cell)
+            if axis.feature.kind != "categorical" and cell <= len(axis.cuts)
+            else None
+            for axis in self.axes
+            for cell in range(axis.size)
+        ]
+        least, most = np.array([pair or (math.nan, math.nan) for pair in ends]).reshape(-1, 2).T
+        return least, most
+
     def cells(self, point: Floats) -> Ints:
         """The cells of a point that this space admits."""
         if not self.axes:

@@ -1,0 +1,1 @@
+"""The oracle, and the algorithms that are written once over it."""

@@ -1,0 +1,91 @@
+"""The one question that searches ask: does this region hold a point of these classes?"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from xailogic.models.arrays import Bools, Floats, Ints
+from xailogic.models.space import CellSet, Space
+from xailogic.solvers.deadline import Deadline
+
+FeatureSet = int
+"""Features, as a bit mask."""
+
+Classes = frozenset[int]
+
+
+def pack(chosen: Bools) -> int:
+    """Flags as a bit mask."""
+    return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
+
+
+def unpack(mask: int, count: int) -> Bools:
+    """A bit mask as `count` flags."""
+    octets = np.frombuffer(mask.to_bytes((count + 7) // 8, "little"), dtype=np.uint8)
+    return np.unpackbits(octets, count=count, bitorder="little").view(np.bool_)
+
+
+class Region(NamedTuple):
+    """A box of cells around an anchor. Features that it does not name are free."""
+
+    anchor: Ints
+    """The cells of a row. Oracles prefer points near it."""
+    kept: FeatureSet = 0
+    """The features that keep the anchor's cell."""
+    within: Mapping[int, CellSet] = MappingProxyType({})
+    """The cells that some of the features outside `kept` may take."""
+
+
+class Found(NamedTuple):
+    """A point of the region that the model really gives a wanted class."""
+
+    cells: Ints
+    changed: FeatureSet
+    """Where it differs from the anchor."""
+
+    @classmethod
+    def at(cls, cells: Ints, anchor: Ints) -> "Found":
+        return cls(cells, pack(cells != anchor))
+
+
+class Empty(NamedTuple):
+    """A proof that the region holds no such point."""
+
+    core: FeatureSet
+    """The region would stay empty if only these features were limited."""
+
+
+class Cheapest(NamedTuple):
+    """The best point found, if any, and a proved lower bound on the cost of every point."""
+
+    cells: Ints | None
+    bound: float
+    final: bool
+    """Whether the point is proved cheapest, or it is proved that there is none."""
+
+
+class Oracle(ABC):
+    """Answers exactly, about one model over one space. It may learn from call to call."""
+
+    name: str
+    space: Space
+
+    @abstractmethod
+    def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        """Raises `OutOfTime` when the deadline passes."""
+
+    @abstractmethod
+    def cheapest(
+        self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
+    ) -> Cheapest:
+        """The wanted point with the least `math.fsum` of its cells' costs.
+
+        `costs` is finite, not negative, and laid out by `space.offsets`. When the deadline passes,
+        the answer is not final.
+        """
+
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds."""

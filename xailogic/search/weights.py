@@ -1,0 +1,45 @@
+"""Users' weights and float costs, checked and made exact."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from xailogic.errors import QueryError
+from xailogic.models.arrays import Floats
+from xailogic.models.features import Feature, locate
+from xailogic.search.oracle import FeatureSet
+
+
+def feature_set(features: Sequence[Feature], keys: Any) -> FeatureSet:
+    """One feature or several, each by name or index."""
+    several = isinstance(keys, Iterable) and not isinstance(keys, str)
+    return sum({1 << locate(features, key) for key in (keys if several else [keys])})
+
+
+def feature_weights(features: Sequence[Feature], weights: Mapping[Any, float] | None) -> Floats:
+    """Each feature's weight, which is 1 unless given."""
+    resolved = np.ones(len(features))
+    if weights is not None and not hasattr(weights, "items"):
+        raise QueryError(f"weights must map features to numbers, not be a {type(weights).__name__}")
+    for key, weight in () if weights is None else weights.items():
+        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+            raise QueryError(
+                f"the weight of {key!r} must be a finite number from 0, not {weight!r}"
+            )
+        resolved[locate(features, key)] = weight
+    return resolved
+
+
+def whole_numbers(costs: Floats) -> tuple[list[int], Fraction]:
+    """Floats as the smallest integers in the same proportions, and the unit that they count."""
+    distinct, places = np.unique(costs, return_inverse=True)
+    ratios = [value.as_integer_ratio() for value in distinct.tolist()]
+    denominator = max((below for _, below in ratios), default=1)
+    scaled = [above * (denominator // below) for above, below in ratios]
+    common = math.gcd(*scaled) or 1
+    whole = [value // common for value in scaled]
+    return [whole[place] for place in places.tolist()], Fraction(common, denominator)
