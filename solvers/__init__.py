@@ -4,6 +4,7 @@ from xailogic.solvers.deadline import NEVER, Deadline, OutOfTime
 from xailogic.solvers.interface import Answer, Arguments, Ladder, Session, Term
 from xailogic.solvers.registry import check_solver, solver_names
 from xailogic.solvers.session import open_session
+from xailogic.solvers.statistics import Statistics, recording
 
 __all__ = [
     "NEVER",
@@ -13,8 +14,10 @@ __all__ = [
     "Ladder",
     "OutOfTime",
     "Session",
+    "Statistics",
     "Term",
     "check_solver",
     "open_session",
+    "recording",
     "solver_names",
 ]

@@ -20,6 +20,7 @@ def options(settings: Mapping[str, str]) -> list[str]:
 
 class Adapter:
     def __init__(self, control: clingo.Control, top: int) -> None:
+        self.clauses = self.constraints = 0
         self._control = control
         self._top = top
         self._undeclared = 0
@@ -36,6 +37,8 @@ class Adapter:
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
         if not (clauses or constraints or self._undeclared):
             return
+        self.clauses += len(clauses)
+        self.constraints += len(constraints)
         with self._control.backend() as backend:
             if self._undeclared:
                 atoms = [backend.add_atom() for _ in range(self._undeclared)]
@@ -121,4 +124,6 @@ class Adapter:
                 return None
             if not handle.get().unsatisfiable:
                 raise Undecided
-            return handle.core()
+            # clasp assumes the externals' values too, and reports them in its cores.
+            assumed = set(assumptions)
+            return [literal for literal in handle.core() if literal in assumed]

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from xailogic.solvers.constraints import AtLeast
 
+DEFAULT = "watchdog"
+
 
 def encode(constraint: AtLeast, encoding: str, fresh: Callable[[], int]) -> list[list[int]]:
     """Clauses from PySAT's named encoding. It is wrong on trivial and on huge constraints."""
@@ -19,3 +21,9 @@ def encode(constraint: AtLeast, encoding: str, fresh: Callable[[], int]) -> list
     names += [fresh() for _ in range(encoded.nv + 1 - len(names))]
     names += [-name for name in reversed(names[1:])]
     return units + [[names[literal] for literal in clause] for clause in encoded.clauses]
+
+
+def size(constraint: AtLeast) -> int:
+    """About how many clauses the largest encoding takes."""
+    ones = sum(weight.bit_count() for weight, _ in constraint.terms)
+    return ones * min(len(constraint.terms), sum(w for w, _ in constraint.terms) - constraint.bound)

@@ -35,7 +35,7 @@ def positive(terms: Iterable[Term]) -> tuple[list[Term], int]:
 
 
 def normalise(constraint: AtLeast, fresh: Callable[[], int]) -> list[Constraint]:
-    """Clauses, and constraints that are neither trivial nor clauses, with small positive weights."""
+    """Clauses, and constraints with small positive weights that are no clauses in disguise."""
     terms, constant = positive(constraint.terms)
     bound, when = constraint.bound - constant, constraint.when
     unless = [] if when is None else [-when]
@@ -57,6 +57,24 @@ def normalise(constraint: AtLeast, fresh: Callable[[], int]) -> list[Constraint]
     if parts == [(terms, bound)]:
         return [AtLeast(terms, bound, when)]
     return [piece for part in parts for piece in normalise(AtLeast(*part, when), fresh)]
+
+
+def separate(
+    mixed: Iterable[Constraint], fresh: Callable[[], int]
+) -> tuple[list[Clause], list[AtLeast]]:
+    """The clauses and the other constraints that remain after `normalise`."""
+    clauses: list[Clause] = []
+    constraints: list[AtLeast] = []
+    for given in mixed:
+        if not isinstance(given, AtLeast):
+            clauses.append(given)
+            continue
+        for part in normalise(given, fresh):
+            if isinstance(part, AtLeast):
+                constraints.append(part)
+            else:
+                clauses.append(part)
+    return clauses, constraints
 
 
 def holds(constraint: Constraint, is_true: Callable[[int], bool]) -> bool:

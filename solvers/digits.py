@@ -21,7 +21,7 @@ def split(
     for weight, key in terms:
         merged[key] = merged.get(key, 0) + weight
     rest = [(weight, key) for key, weight in merged.items() if weight]
-    parts = []
+    parts: list[tuple[list[tuple[int, Key]], int]] = []
     while True:
         least, most = _range(rest)
         if most - least < LIMIT and abs(bound) < LIMIT:

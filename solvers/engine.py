@@ -23,6 +23,10 @@ class TooHeavy(Exception):
 
 
 class Engine(Protocol):
+    clauses: int
+    constraints: int
+    """How many of each the engine has been given, after any encoding of its own."""
+
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
         """Add constraints. Variables come from the `fresh` that the engine was built with."""
 

@@ -115,15 +115,21 @@ class Grounding:
                 for symbol, conditions in self._heard.conditions.items()
                 if [] not in conditions
             }
-            self.true = backend.add_atom()
+            self.true: int = backend.add_atom()
             """An atom that is a fact, and the last of gringo's."""
             backend.add_rule([self.true])
-        self.top = self.true + len(self._heard.sums)
+        self.top: int = self.true + len(self._heard.sums)
 
     @property
     def special(self) -> str | None:
         """The name of a construct in the program that only clingo can run."""
         return self._heard.special
+
+    def count_rules(self) -> int:
+        """Where the rules were not kept, clingo knows their number only once it has solved."""
+        if self._kept.rules:
+            return len(self._kept.rules) + len(self._heard.sums)
+        return int(self.control.statistics["problem"]["lp"]["rules"])
 
     def atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
         found = self.control.symbolic_atoms.by_signature(
@@ -136,14 +142,14 @@ class Grounding:
             if (lit := self._literal(atom))
         }
 
+    def named(self) -> list[tuple[str, int]]:
+        """The text and the literal of every atom."""
+        return _listed({atom.symbol: self._literal(atom) for atom in self.control.symbolic_atoms})
+
     def shown(self) -> list[tuple[str, int]]:
-        if self._selective:
-            shown = {
-                symbol: self._shown.get(symbol, self.true) for symbol in self._heard.conditions
-            }
-        else:
-            shown = {atom.symbol: self._literal(atom) for atom in self.control.symbolic_atoms}
-        return [(str(symbol), shown[symbol]) for symbol in sorted(shown) if shown[symbol]]
+        if not self._selective:
+            return self.named()
+        return _listed(dict.fromkeys(self._heard.conditions, self.true) | self._shown)
 
     def objective(self) -> list[list[Term]]:
         return [terms for _, terms in sorted(self._heard.levels.items(), reverse=True)]
@@ -171,6 +177,10 @@ class Grounding:
 
     def _literal(self, atom: clingo.SymbolicAtom) -> int:
         return atom.literal or (self.true if atom.is_fact else 0)
+
+
+def _listed(literals: dict[clingo.Symbol, int]) -> list[tuple[str, int]]:
+    return [(str(symbol), literal) for symbol, literal in sorted(literals.items()) if literal]
 
 
 def _either(backend: clingo.Backend, conditions: Sequence[Sequence[int]]) -> int:

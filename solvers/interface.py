@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from xailogic.solvers.deadline import NEVER, Deadline
+from xailogic.solvers.statistics import Statistics
 
 Term = tuple[int, int]
 """A weight and a literal."""
@@ -53,7 +54,7 @@ class Session(Protocol):
         """The text and the literal of everything that the program's `#show` statements select."""
 
     def objective(self) -> Sequence[Sequence[Term]]:
-        """The program's own `#minimize` statements, highest priority first. `solve` ignores them."""
+        """The program's `#minimize` statements, highest priority first. `solve` ignores them."""
 
     def new_literal(self) -> int:
         """A fresh, unconstrained literal."""
@@ -61,7 +62,7 @@ class Session(Protocol):
     def add_clause(self, literals: Sequence[int]) -> None: ...
 
     def add_at_least(self, terms: Sequence[Term], bound: int, when: int | None = None) -> None:
-        """Require that the true literals' weights reach `bound`; only where `when` holds, if given."""
+        """Require that the true literals' weights reach `bound`, wherever `when` holds."""
 
     def solve(
         self,
@@ -80,6 +81,9 @@ class Session(Protocol):
         """A model of least cost, level by level. Later calls are not constrained by this one.
 
         If time runs out after a model was found, that model is returned with `bounds < costs`.
+        Asking the same question again, after adding constraints, resumes from its cores.
         """
+
+    def statistics(self) -> Statistics: ...
 
     def close(self) -> None: ...

@@ -1,82 +1,218 @@
-"""Lexicographic minimisation over plain solver calls."""
+"""Lexicographic minimisation over plain solver calls, from both sides.
 
-from collections.abc import Sequence
+Cores raise the lower bound: OLL (Andres, Kaufmann, Matheis and Schaub; Morgado, Dodaro and
+Marques-Silva), stratified, with relaxation delayed until the cores found are all disjoint.
+Bounds on the cost lower the upper one. The two take turns, with growing budgets that count calls
+and conflicts, never seconds, so that a run can be repeated exactly.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Protocol
 
-from xailogic.solvers.constraints import AtLeast, Constraint, positive
-from xailogic.solvers.deadline import OutOfTime
+from xailogic.solvers.constraints import AtLeast, positive
+from xailogic.solvers.deadline import Deadline, OutOfTime
+from xailogic.solvers.engine import Undecided
 from xailogic.solvers.interface import Answer, Ladder, Term
+
+_CONFLICTS = 2000
+_CALLS = 16
+_SHRINKING_CONFLICTS = 100
+_RESOLUTION = 2**8
 
 
 class Scratch(Protocol):
-    def fresh(self) -> int: ...
-    def add(self, constraint: Constraint) -> None: ...
-    def solve(
-        self, assumptions: Sequence[int], read: Sequence[Ladder], conflicts: int | None = None
-    ) -> Answer: ...
+    """What minimisation needs of a session."""
+
+    def scratch_literal(self) -> int: ...
+    def add_scratch(self, constraint: AtLeast) -> None: ...
+    def call(self, method: str, arguments: tuple[object, ...], deadline: Deadline) -> Answer: ...
 
 
-def minimize(
-    scratch: Scratch,
-    levels: Sequence[Sequence[Term]],
-    assumptions: Sequence[int],
-    read: Sequence[Ladder],
-) -> Answer:
-    normal = [positive(level) for level in levels]
-    ladders = [*read, *([literal] for terms, _ in normal for _, literal in terms)]
-    bounds = [constant for _, constant in normal]
-    best: tuple[tuple[int, ...], tuple[int, ...]] | None = None
+class _Level:
+    """One objective, rewritten by cores: a model costs `bound` plus its false soft literals."""
 
-    def solve(assumed: Sequence[int]) -> Answer:
-        nonlocal best
-        answer = scratch.solve(assumed, ladders)
+    def __init__(self, terms: Sequence[Term], constant: int) -> None:
+        self.terms, self.constant = terms, constant
+        self.bound = self.proved = constant
+        """`proved` is the best lower bound from either side."""
+        self.soft = {-literal: weight for weight, literal in terms}
+        self.uniform = len(set(self.soft.values())) < 2
+        # A soft literal of this kind says that at most so many of these literals are false.
+        self._counts: dict[int, tuple[Sequence[int], int]] = {}
+        self._looser: dict[int, int] = {}
+        self._delayed: list[tuple[Sequence[int], int]] = []
+
+    def pay(self, core: Sequence[int]) -> None:
+        least = min(self.soft[literal] for literal in core)
+        self.bound += least
+        self.proved = max(self.proved, self.bound)
+        self._delayed.append((core, least))
+        for literal in core:
+            self.soft[literal] -= least
+            if not self.soft[literal]:
+                del self.soft[literal]
+
+    def relax(self, session: Scratch) -> bool:
+        """Charge for each further false literal of the cores paid for. False if there were none."""
+        delayed, self._delayed = self._delayed, []
+        for core, weight in delayed:
+            for literal in core:
+                if literal in self._counts and literal not in self._looser:
+                    members, allowed = self._counts[literal]
+                    self._looser[literal] = self._count(session, members, allowed + 1)
+            for charged in [self._count(session, core, 1), *map(self._looser.get, core)]:
+                if charged:
+                    self.soft[charged] = self.soft.get(charged, 0) + weight
+        return bool(delayed)
+
+    def _count(self, session: Scratch, members: Sequence[int], allowed: int) -> int:
+        if allowed >= len(members):
+            return 0
+        literal = session.scratch_literal()
+        session.add_scratch(AtLeast([(1, m) for m in members], len(members) - allowed, literal))
+        self._counts[literal] = members, allowed
+        return literal
+
+
+class Optimiser:
+    """One question. Asked again after more constraints, it starts from its first level's cores."""
+
+    def __init__(
+        self, levels: Sequence[Sequence[Term]], assumptions: Sequence[int], strategy: str
+    ) -> None:
+        self._question = levels, list(assumptions)
+        self._strategy = strategy
+        self._objectives = [positive(level) for level in levels]
+        self._first = [_Level(*objective) for objective in self._objectives[:1]]
+
+    def continues(self, levels: Sequence[Sequence[Term]], assumptions: Sequence[int]) -> bool:
+        return self._question == (levels, list(assumptions))
+
+    def run(self, session: Scratch, read: Sequence[Ladder], deadline: Deadline) -> Answer:
+        levels = [*self._first, *(_Level(*objective) for objective in self._objectives[1:])]
+        search = _Search(session, levels, self._question[1], read, deadline)
+        if not (first := search.solve([])).satisfiable:
+            return first
+        with suppress(OutOfTime):
+            for index in range(len(levels)):
+                search.settle(index, self._strategy)
+        bounds = tuple(level.proved for level in levels)
+        return Answer(True, search.values, costs=search.costs, bounds=bounds)
+
+
+class _Search:
+    def __init__(
+        self,
+        session: Scratch,
+        levels: Sequence[_Level],
+        assumptions: Sequence[int],
+        read: Sequence[Ladder],
+        deadline: Deadline,
+    ) -> None:
+        self._session, self._levels, self._deadline = session, levels, deadline
+        self._hard = list(assumptions)
+        self._wanted = len(read)
+        self._read = [*read, *([literal] for level in levels for _, literal in level.terms)]
+        self._conflicts: int | None = None
+        self.costs: tuple[int, ...] = ()
+        self.values: tuple[int, ...] = ()
+        """The best model so far."""
+
+    def solve(self, assumed: Sequence[int], conflicts: int | None = None) -> Answer:
+        arguments = ([*self._hard, *assumed], self._read, conflicts)
+        answer = self._session.call("solve", arguments, self._deadline)
         if answer.satisfiable:
-            truth = iter(answer.values[len(read) :])
-            costs = tuple(c + sum(w * next(truth) for w, _ in terms) for terms, c in normal)
-            if best is None or costs < best[0]:
-                best = costs, answer.values[: len(read)]
+            truth = iter(answer.values[self._wanted :])
+            costs = tuple(
+                level.constant + sum([weight for weight, _ in level.terms if next(truth)])
+                for level in self._levels
+            )
+            if not self.costs or costs < self.costs:
+                self.costs, self.values = costs, answer.values[: self._wanted]
         return answer
 
-    hard = list(assumptions)
-    first = solve(hard)
-    if best is None:
-        return first
-    try:
-        for index, (terms, _) in enumerate(normal):
-            soft = {-literal: weight for weight, literal in terms}
-            sums: dict[int, tuple[list[int], int]] = {}
-            following: dict[int, int] = {}
-            for literal in hard:
-                soft.pop(literal, None)
-            stratum = max(soft.values(), default=0)
-            while bounds[index] < best[0][index]:
-                answer = solve([*hard, *(s for s, w in soft.items() if w >= stratum)])
-                if answer.satisfiable:
-                    stratum = max((w for w in soft.values() if w < stratum), default=0) // 2
-                    continue
-                core = [s for s in answer.core if soft.get(s, -1) >= stratum]
-                least = min(soft[s] for s in core)
-                bounds[index] += least
-                wanted = [(core, 1, 0)]
-                for s in core:
-                    soft[s] -= least
-                    if not soft[s]:
-                        del soft[s]
-                    if s in sums:
-                        wanted.append((sums[s][0], sums[s][1] + 1, s))
-                for members, allowed, previous in wanted:
-                    if allowed >= len(members):
-                        continue
-                    if previous not in following:
-                        new = scratch.fresh()
-                        scratch.add(AtLeast([(1, m) for m in members], len(members) - allowed, new))
-                        sums[new] = members, allowed
-                        if previous:
-                            following[previous] = new
-                    else:
-                        new = following[previous]
-                    soft[new] = soft.get(new, 0) + least
-            hard += soft
-    except OutOfTime:
-        pass
-    return Answer(True, best[1], costs=best[0], bounds=tuple(bounds))
+    def settle(self, index: int, strategy: str) -> None:
+        """Find a level's optimum, and hold the later levels to it."""
+        level = self._levels[index]
+        sides = [self._raise_bound(index)] * (strategy != "bb")
+        sides += [self._improve(index)] * (strategy != "usc")
+        turn = 0
+        while level.proved < self.costs[index]:
+            growth = 2 ** min(turn // len(sides), 16)
+            self._conflicts = _CONFLICTS * growth if len(sides) > 1 else None
+            # With equal weights every core gains a whole unit, so cores go on while they come.
+            calls = None if level.uniform and turn % 2 == 0 else _CALLS * growth
+            for progressed in islice(sides[turn % len(sides)], calls):
+                if not progressed or level.proved >= self.costs[index]:
+                    break
+            turn += 1
+        if index + 1 < len(self._levels):
+            if level.bound == self.costs[index]:
+                level.relax(self._session)
+                self._hard += level.soft
+            else:
+                self._hard.append(self._at_most(level.terms, self.costs[index] - level.constant))
+
+    def _attempt(self, assumed: Sequence[int], conflicts: int | None) -> Answer | None:
+        try:
+            return self.solve(assumed, conflicts)
+        except Undecided:
+            return None
+
+    def _raise_bound(self, index: int) -> Iterator[bool]:
+        """Make one call for each step, and yield whether it was decided within its budget."""
+        level = self._levels[index]
+        hard = set(self._hard)
+        level.relax(self._session)
+        stratum = (max(level.soft.values(), default=0) + 1) // 2
+        while True:
+            assumed = [s for s, weight in level.soft.items() if weight >= stratum and s not in hard]
+            answer = self._attempt(assumed, self._conflicts)
+            if answer is not None and not answer.satisfiable:
+                level.pay(self._shrink([s for s in answer.core if s not in hard], hard))
+            elif answer is not None and not level.relax(self._session):
+                stratum = (max((w for w in level.soft.values() if w < stratum), default=0) + 1) // 2
+            yield answer is not None
+
+    def _shrink(self, core: list[int], hard: set[int]) -> list[int]:
+        """Solving a core again, backwards, often needs less of it."""
+        while len(core) > 4:
+            answer = self._attempt(core[::-1], _SHRINKING_CONFLICTS)
+            smaller = [s for s in answer.core if s not in hard] if answer else core
+            enough = len(smaller) > 0.8 * len(core)
+            core = smaller
+            if enough:
+                break
+        return core
+
+    def _improve(self, index: int) -> Iterator[bool]:
+        """Ask for a cheaper model, more boldly after each success.
+
+        Weights are rounded down to keep the constraint small, which only admits more models. When
+        one of those is no cheaper, the rounding is refined.
+        """
+        level = self._levels[index]
+        resolution, streak = _RESOLUTION, 0
+        asked: tuple[int, int, int] | None = None
+        while True:
+            best = self.costs[index]
+            step = ((best - level.proved) * min(streak, 4)) // 8
+            target = best - max(step, 1) - level.constant
+            unit = max(1, target // resolution)
+            if asked is None or asked[:2] != (target, unit):
+                rounded = [(weight // unit, literal) for weight, literal in level.terms]
+                asked = target, unit, self._at_most(rounded, target // unit)
+            answer = self._attempt([asked[2]], self._conflicts)
+            if answer is not None and not answer.satisfiable:
+                level.proved = max(level.proved, level.constant + target + 1)
+            elif answer is not None and self.costs[index] == best:
+                resolution *= 16
+            streak = streak + 1 if self.costs[index] < best else 0
+            yield answer is not None
+
+    def _at_most(self, terms: Sequence[Term], bound: int) -> int:
+        literal = self._session.scratch_literal()
+        self._session.add_scratch(AtLeast([(-w, b) for w, b in terms], -bound, literal))
+        return literal

@@ -1,22 +1,26 @@
 """The SAT solvers of PySAT, on clauses."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 import pysolvers
 from pysat.solvers import Solver
 
-from xailogic.solvers.cnf import encode
+from xailogic.solvers.cnf import encode, size
 from xailogic.solvers.constraints import AtLeast, Clause
 from xailogic.solvers.deadline import Deadline
-from xailogic.solvers.engine import Core, Model, Undecided
+from xailogic.solvers.engine import Core, Model, TooHeavy, Undecided
 
 # Searching in slices of conflicts lets every engine see deadlines and Ctrl-C, deterministically.
 _SLICE = 1000
+# With more clauses than this, encoding or one slice may take a good part of a second.
+_LIGHT = 300_000
 
 
 class Adapter:
     def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
-        self._fresh = fresh
+        self.clauses = self.constraints = 0
+        self._fresh, self._alone = fresh, alone
         self._encoding = settings["encoding"]
         name = settings["engine"]
         self._owner = Solver(name=name)
@@ -33,10 +37,13 @@ class Adapter:
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
         add, handle = self._add, self._handle
-        for clause in clauses:
-            add(handle, clause)
-        for constraint in constraints:
-            for clause in encode(constraint, self._encoding, self._fresh):
+        if not self._alone and self.clauses + len(clauses) + sum(map(size, constraints)) > _LIGHT:
+            raise TooHeavy
+        for batch in chain(
+            [clauses], (encode(c, self._encoding, self._fresh) for c in constraints)
+        ):
+            self.clauses += len(batch)
+            for clause in batch:
                 add(handle, clause)
 
     def solve(

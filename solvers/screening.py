@@ -43,16 +43,18 @@ def message_error(text: str, message: str) -> QueryError:
     """A message of gringo's as one line that quotes the program."""
     problem = " ".join(_PLACE.sub("", message).split())[:300]
     place = _PLACE.search(message)
-    return error_on_line(text, int(place[1]), problem) if place else QueryError(problem)
+    return _error_on_line(text, int(place[1]), problem) if place else QueryError(problem)
 
 
-def error_on_line(text: str, line: int, problem: str) -> QueryError:
-    quoted = "".join(text.split("\n")[line - 1 : line]).strip()[:100]
+def _error_on_line(text: str, line: int, problem: str) -> QueryError:
+    # gringo puts the end of the text on a line of its own.
+    lines = text.rstrip().split("\n")[:line]
+    line, quoted = len(lines), lines[-1].strip()[:100]
     return QueryError(f"line {line} of the program: {problem}" + f", in {quoted!r}" * bool(quoted))
 
 
 def _error_at(text: str, position: int, problem: str) -> QueryError:
-    return error_on_line(text, text.count("\n", 0, position) + 1, problem)
+    return _error_on_line(text, text.count("\n", 0, position) + 1, problem)
 
 
 def _after_block(text: str, position: int) -> int:

@@ -14,14 +14,18 @@ import z3
 from xailogic.errors import SolverError
 from xailogic.solvers.constraints import AtLeast, Clause
 from xailogic.solvers.deadline import Deadline, OutOfTime
-from xailogic.solvers.engine import Core, Model, Undecided
+from xailogic.solvers.engine import Core, Model, TooHeavy, Undecided
 from xailogic.solvers.smtlib import assertions, declarations
 
 _UNLIMITED = 2**32 - 1
+# More clauses than this take a good part of a second to load.
+_LIGHT = 50_000
 
 
 class Adapter:
     def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
+        self.clauses = self.constraints = 0
+        self._alone = alone
         # A context of its own keeps sessions on different threads apart.
         self._context = z3.Context()
         if settings["core"] == "sat":
@@ -36,6 +40,10 @@ class Adapter:
         self._true = z3.BoolVal(True, self._context)
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
+        if len(clauses) > _LIGHT and not self._alone:
+            raise TooHeavy
+        self.clauses += len(clauses)
+        self.constraints += len(constraints)
         used = {abs(literal) for clause in clauses for literal in clause}
         for terms, _, when in constraints:
             used.update([abs(literal) for _, literal in terms], [abs(when)] if when else [])

@@ -1,0 +1,173 @@
+"""A program as a self-contained file that a stock solver runs to the same answer."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from types import MappingProxyType
+
+from xailogic.errors import LimitError, QueryError
+from xailogic.solvers import cnf, smtlib
+from xailogic.solvers.completion import Completion, only_clingo
+from xailogic.solvers.constraints import AtLeast, Clause, Constraint, positive, separate
+from xailogic.solvers.deadline import NEVER, Deadline
+from xailogic.solvers.hosts import MAX_GROUNDING_MEMORY
+from xailogic.solvers.interface import Term
+from xailogic.solvers.isolate import run
+
+FORMATS = ("asp", "smtlib", "dimacs", "wcnf")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A program over the variables 1 to `variables`. Read on `atoms`, its models are answer sets.
+
+    The same program always gives the same formula, with the same versions of the libraries.
+    """
+
+    variables: int
+    clauses: Sequence[Clause]
+    constraints: Sequence[AtLeast]
+    """Empty in a formula from `to_cnf`."""
+    atoms: Mapping[str, int]
+    """The literal of each atom, by its text. An absent atom is false; variable 1 is true."""
+    shown: Sequence[tuple[str, int]]
+    objective: Sequence[Sequence[Term]]
+
+    def with_at_least(self, terms: Sequence[Term], bound: int) -> "Formula":
+        """This formula, and clauses for one more constraint on its literals."""
+        return self._with_clauses([AtLeast(terms, bound)])
+
+    def _with_clauses(self, added: Sequence[Constraint]) -> "Formula":
+        numbers = count(self.variables + 1)
+        clauses, constraints = separate(added, numbers.__next__)
+        for constraint in constraints:
+            clauses += cnf.encode(constraint, cnf.DEFAULT, numbers.__next__)
+        return replace(self, variables=next(numbers) - 1, clauses=[*self.clauses, *clauses])
+
+
+def to_cnf(program: str, deadline: Deadline = NEVER, *, untrusted: bool = False) -> Formula:
+    """The program as clauses alone."""
+    return run(_cnf, program, untrusted, deadline=deadline, memory=_memory(untrusted))
+
+
+def export(
+    program: str,
+    form: str,
+    fixed: Mapping[str, bool] = MappingProxyType({}),
+    comment: str = "",
+    deadline: Deadline = NEVER,
+    *,
+    untrusted: bool = False,
+) -> str:
+    """The text of a file in one of `FORMATS`.
+
+    `fixed` gives atoms, by their text, the truth values that a session would get as assumptions.
+    `comment` opens the file.
+    """
+    if form not in FORMATS:
+        raise QueryError(f"unknown format {form!r}: choose {', '.join(FORMATS)}")
+    if fixed:
+        lines = [f":- {'not ' * value}{atom}.\n" for atom, value in fixed.items()]
+        program = f"{program}\n#program base.\n% The atoms that are fixed.\n{''.join(lines)}"
+    notes = comment.splitlines()
+    memory = _memory(untrusted)
+    return run(_write, program, form, notes, untrusted, deadline=deadline, memory=memory)
+
+
+def _memory(untrusted: bool) -> int | None:
+    return 2 * MAX_GROUNDING_MEMORY if untrusted else None
+
+
+def _formula(program: str, untrusted: bool) -> Formula:
+    from xailogic.solvers.grounding import Grounding
+
+    grounding = Grounding(program, untrusted=untrusted)
+    if grounding.special:
+        raise only_clingo(grounding.special)
+    completion = Completion(grounding.program)
+    completion.rank_loops()
+    atoms, shown, objective = grounding.named(), grounding.shown(), grounding.objective()
+    visible = [b for _, b in [*atoms, *shown, *(term for level in objective for term in level)]]
+    completion.require([sign * b for b in visible for sign in (1, -1)])
+    clauses, constraints = separate(completion.take(), completion.fresh)
+    literal = completion.literal
+    return Formula(
+        completion.variables,
+        clauses,
+        constraints,
+        {text: literal[b] for text, b in atoms},
+        [(text, literal[b]) for text, b in shown],
+        [[(weight, literal[b]) for weight, b in level] for level in objective],
+    )
+
+
+def _cnf(program: str, untrusted: bool) -> Formula:
+    formula = _formula(program, untrusted)
+    return replace(formula, constraints=())._with_clauses(formula.constraints)
+
+
+def _write(program: str, form: str, notes: list[str], untrusted: bool) -> str:
+    lines: Iterable[str]
+    if form == "asp":
+        from xailogic.solvers.grounding import Grounding
+
+        Grounding(program, untrusted=untrusted)
+        lines = [*_comments("%", [*notes, "Run with: clingo FILE"]), program.rstrip()]
+    elif form == "smtlib":
+        lines = _smtlib(_formula(program, untrusted), notes)
+    else:
+        lines = (_dimacs if form == "dimacs" else _wcnf)(_cnf(program, untrusted), notes)
+    return "\n".join(lines) + "\n"
+
+
+def _comments(mark: str, notes: Iterable[str]) -> Iterator[str]:
+    for note in notes:
+        # Some readers end a line at other control characters than the newline.
+        yield f"{mark} " + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in note)
+
+
+def _smtlib(formula: Formula, notes: list[str]) -> Iterator[str]:
+    legend = [f"{smtlib.term(literal)} = {text}" for text, literal in formula.shown]
+    yield from _comments(";", [*notes, "Run with: z3 -smt2 FILE", *legend])
+    yield "(set-option :dump_models true)"
+    yield from smtlib.declarations(range(1, formula.variables + 1))
+    yield from smtlib.assertions(formula.clauses, formula.constraints)
+    for level in formula.objective:
+        costs = [f"(ite {smtlib.term(b)} {w if w >= 0 else f'(- {-w})'} 0)" for w, b in level]
+        yield f"(minimize (+ 0 {' '.join(costs)}))"
+    yield "(check-sat)"
+
+
+def _legend(formula: Formula, notes: list[str]) -> Iterator[str]:
+    return _comments("c", [*notes, *(f"{literal} = {text}" for text, literal in formula.shown)])
+
+
+def _line(*numbers: int) -> str:
+    return " ".join(map(str, (*numbers, 0)))
+
+
+def _dimacs(formula: Formula, notes: list[str]) -> Iterator[str]:
+    if formula.objective:
+        raise QueryError("DIMACS cannot state what to minimise: choose wcnf, smtlib or asp")
+    yield from _legend(formula, notes)
+    yield f"p cnf {formula.variables} {len(formula.clauses)}"
+    yield from (_line(*clause) for clause in formula.clauses)
+
+
+def _wcnf(formula: Formula, notes: list[str]) -> Iterator[str]:
+    """Each level's unit outweighs all the levels below it together."""
+    soft: list[Term] = []
+    keys: list[str] = []
+    unit = 1
+    for number, level in reversed(list(enumerate(formula.objective, 1))):
+        terms, constant = positive(level)
+        span = sum(weight for weight, _ in terms) + 1
+        soft += [(weight * unit, -literal) for weight, literal in terms]
+        keys.insert(0, f"Level {number} costs (cost div {unit}) mod {span} + {constant}.")
+        unit *= span
+    if unit >= 2**63:
+        raise LimitError("the levels' weights, folded into one, pass WCNF's limit of 2^63")
+    yield from _legend(formula, [*notes, *keys])
+    yield f"p wcnf {formula.variables} {len(formula.clauses) + len(soft)} {unit}"
+    yield from (_line(unit, *clause) for clause in formula.clauses)
+    yield from (_line(*term) for term in soft)

@@ -1,0 +1,133 @@
+"""Every solver against brute force."""
+
+import random
+
+import pytest
+
+from tests.fuzz import FUZZ
+from tests.solvers.programs import (
+    answer_sets,
+    program_text,
+    random_literal,
+    random_rules,
+    subsets,
+    total,
+    true_in,
+)
+from xailogic.errors import QueryError
+from xailogic.solvers import open_session, session, solver_names
+
+ATOMS = 7
+MAIN = ["clingo", "z3", "pysat", "all"]
+NAMES = list(dict.fromkeys([*MAIN, *solver_names()]))
+
+
+def cases(solver, many):
+    return range((many if solver in MAIN else many // 10) * FUZZ)
+
+
+class Mirror:
+    """A session, driven through the atoms' numbers, beside the models that it should have."""
+
+    def __init__(self, text, solver, models, atoms=ATOMS):
+        self.session, self.models = open_session(text, solver), models
+        false = self.session.new_literal()
+        self.session.add_clause([-false])
+        found = self.session.atoms("a", 1)
+        self.literals = {
+            sign * atom: sign * found.get((atom,), false)
+            for atom in range(1, atoms + 1)
+            for sign in (1, -1)
+        }
+        self.read = [[self.literals[atom]] for atom in range(1, atoms + 1)]
+
+    def named(self, literals):
+        return [self.literals[literal] for literal in literals]
+
+    def weighted(self, terms):
+        return [(weight, self.literals[literal]) for weight, literal in terms]
+
+    def under(self, assumed):
+        return [m for m in self.models if all(true_in(m, literal) for literal in assumed)]
+
+    def model(self, answer):
+        return frozenset(atom for atom, value in enumerate(answer.values, 1) if value)
+
+    def add_clause(self, clause):
+        self.session.add_clause(self.named(clause))
+        self.models = [m for m in self.models if any(true_in(m, b) for b in clause)]
+
+    def add_at_least(self, terms, bound, when):
+        self.session.add_at_least(self.weighted(terms), bound, self.literals[when])
+        self.models = [m for m in self.models if not true_in(m, when) or total(m, terms) >= bound]
+
+    def check_solve(self, assumed, reading=True):
+        answer = self.session.solve(self.named(assumed), self.read * reading)
+        assert answer.satisfiable == bool(self.under(assumed))
+        if not answer.satisfiable:
+            assert set(answer.core) <= set(self.named(assumed))
+            assert not self.under([b for b in assumed if self.literals[b] in answer.core])
+        elif reading:
+            assert self.model(answer) in self.under(assumed)
+        return answer
+
+    def check_minimize(self, levels, assumed):
+        def costs(model):
+            return tuple(total(model, level) for level in levels)
+
+        named = list(map(self.weighted, levels))
+        answer = self.session.minimize(named, self.named(assumed), self.read)
+        assert answer.satisfiable == bool(self.under(assumed))
+        if answer.satisfiable:
+            assert self.model(answer) in self.under(assumed)
+            assert answer.costs == answer.bounds == min(map(costs, self.under(assumed)))
+            assert answer.costs == costs(self.model(answer))
+
+
+def random_terms(rng, atoms):
+    size = rng.choice([1, 1, 4, 100, 2**31, 2**40, 2**70])
+    weights = [1, 1] if size == 1 else [-size, size]
+    return [(rng.randint(*weights), random_literal(rng, atoms)) for _ in range(rng.randint(0, 12))]
+
+
+@pytest.mark.parametrize("solver", NAMES)
+def test_answer_sets_and_cores(solver):
+    for seed in cases(solver, 60):
+        rng = random.Random(f"{solver}{seed}")
+        rules = random_rules(rng, ATOMS, disjunctions=seed % 3 == 0)
+        try:
+            mirror = Mirror(program_text(rules), solver, answer_sets(rules, ATOMS))
+        except QueryError as error:
+            assert "head-cycle-free" in str(error)
+            assert seed % 3 == 0
+            assert not solver.startswith("clingo")
+            continue
+        # Without reading, only the needed directions of the sums are encoded.
+        for reading in (False, False, False, False, True, True):
+            assumed = [random_literal(rng, ATOMS) for _ in range(rng.randint(0, 4))]
+            mirror.check_solve(assumed, reading)
+        while (answer := mirror.check_solve([])).satisfiable:
+            mirror.add_clause([-a if v else a for a, v in enumerate(answer.values, 1)])
+
+
+@pytest.mark.parametrize("solver", NAMES)
+def test_additions_and_optima(solver, monkeypatch):
+    monkeypatch.setattr(session, "_WASTE", 60)
+    atoms = 9
+    for seed in cases(solver, 20):
+        rng = random.Random(f"{solver}{seed}")
+        if seed % 2:
+            mirror = Mirror(f"{{a(1..{atoms})}}.", solver, subsets(range(1, atoms + 1)), atoms)
+        else:
+            rules = random_rules(rng, atoms)
+            mirror = Mirror(program_text(rules), solver, answer_sets(rules, atoms), atoms)
+        for _ in range(3):
+            terms = random_terms(rng, atoms)
+            bound = total(rng.choice(mirror.models or [()]), terms) + rng.randint(0, 1)
+            mirror.add_at_least(terms, bound, random_literal(rng, atoms))
+            levels = [random_terms(rng, atoms) for _ in range(rng.choice([0, 1, 1, 2, 3]))]
+            assumed = [random_literal(rng, atoms) for _ in range(rng.randint(0, 2))]
+            for _ in range(2):
+                mirror.check_minimize(levels, assumed)
+                mirror.add_clause([random_literal(rng, atoms) for _ in range(rng.randint(1, 4))])
+            mirror.check_solve(assumed)
