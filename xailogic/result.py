@@ -61,6 +61,8 @@ class Result:
     """What is particular to this kind of question, as JSON values."""
     solver: str = ""
     seconds: float = 0.0
+    question: Mapping[str, Any] = field(default_factory=dict)
+    """The call's arguments besides the row, and `assume`, as JSON values. Features go by name."""
 
     @property
     def final(self) -> bool:
