@@ -1,0 +1,1 @@
+"""Models, knowledge and distances as logic programs, for searches and certificates alike."""
