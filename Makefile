@@ -1,0 +1,47 @@
+# Each target sets up what it needs in .venv. Only Python 3.11 or later and make are required.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+DEMO := examples/demo/model.json examples/demo/rows.csv
+FUZZ ?= 20
+
+# The tests run in two processes, so each library gets one thread.
+export OMP_NUM_THREADS := 1
+export OPENBLAS_NUM_THREADS := 1
+export POLARS_MAX_THREADS := 1
+
+.PHONY: demo test lint fuzz clean
+
+demo: $(VENV)/.installed
+	$(BIN)/xailogic info examples/demo/model.json
+	$(BIN)/xailogic explain $(DEMO) --rows 1
+	$(BIN)/xailogic explain $(DEMO) --rows 1 --kind counterfactual
+
+test: $(VENV)/.installed-for-tests
+	$(BIN)/pytest -n 2 --dist worksteal -q
+
+lint: $(VENV)/.installed-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The same tests, with FUZZ times as many random cases.
+fuzz: $(VENV)/.installed-for-tests
+	XAILOGIC_FUZZ=$(FUZZ) $(BIN)/pytest -n 2 --dist worksteal -q
+
+clean:
+	rm -rf .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache dist
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(PIP) install --editable .
+	@touch $@
+
+# Compiling every module of the training libraries takes longer than the tests' use of them.
+$(VENV)/.installed-for-tests: pyproject.toml | $(BIN)/python
+	$(PIP) install --no-compile --editable ".[test,lint]"
+	@touch $@ $(VENV)/.installed
