@@ -16,6 +16,14 @@ FeatureKey = str | int
 """A feature's name or index."""
 
 
+def _stated(text: Any, name: str, model: Any, row: Any = None) -> tuple[Any, ...]:
+    if text is None:
+        return ()
+    from xailogic.logic.knowledge import constraints
+
+    return constraints(text, model, row)
+
+
 class Explainer:
     """Answers exact questions about a model. What its solvers learn carries over between calls.
 
@@ -42,7 +50,9 @@ class Explainer:
             time_limit,
             assume,
         )
-        self.workspace = Workspace(self.model, solver)
+        self.workspace = Workspace(self.model, solver, _stated(assume, "assume", self.model))
+        if assume:
+            self.workspace.check_knowledge(Deadline())
 
     def _deadline(self) -> Deadline:
         return Deadline.after(self.time_limit)

@@ -8,10 +8,13 @@ import numpy as np
 
 from xailogic.models.arrays import Ints
 from xailogic.models.conditions import Condition
+from xailogic.models.constraints import Constraint
 from xailogic.models.model import Model
 from xailogic.models.space import CellSet, Space, members, spans
 from xailogic.models.sums import Comparison, Inequality, TreeSum, Way
 from xailogic.models.trees import DecisionTree
+from xailogic.search.knowledge import Choice, Knowledge
+from xailogic.search.orders import Order, circular
 from xailogic.search.sum_facts import sum_facts
 from xailogic.solvers.interface import Ladder, Session
 from xailogic.solvers.rules import rules
@@ -36,12 +39,18 @@ class Encoding:
     """A program that chooses each `xl_point(P)`, and gives `xl_class(P, C)` if `xl_classified(P)`.
 
     With `wanted`, a sum of trees is encoded only as far as it takes to say that the class is one of
-    those. Its points then all have such a class, and `xl_class` need not say which.
+    those. Its points then all have such a class, and `xl_class` need not say which. Every point
+    satisfies `constraints`.
     """
 
     model: Model
     space: Space
     wanted: Collection[int] | None = None
+    constraints: Sequence[Constraint] = ()
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return Knowledge(self.space, self.constraints)
 
     @cached_property
     def ways(self) -> list[Way]:
@@ -57,12 +66,19 @@ class Encoding:
     @property
     def banded(self) -> bool:
         """Whether the program is a relaxation, whose answers must pass `Point.replay`."""
-        return any(comparison.bound < comparison.sure for comparison in self.comparisons.values())
+        rounded = any(
+            comparison.bound < comparison.sure for comparison in self.comparisons.values()
+        )
+        return rounded or len(self.knowledge.relations) > 1
 
     @cached_property
     def program(self) -> str:
-        conditions = condition_facts(self.space, enumerate(self.model.conditions))
-        return "\n".join([rules("points.lp"), *cell_facts(self.space), *conditions, *self._body()])
+        lines = [rules("points.lp"), *cell_facts(self.space)]
+        lines += [*condition_facts(self.space, enumerate(self.model.conditions)), *self._body()]
+        if self.constraints:
+            facts, tests = self.knowledge.facts()
+            lines += [rules("constraints.lp"), *facts, *condition_facts(self.space, tests)]
+        return "\n".join(lines)
 
     def _body(self) -> Iterator[str]:
         body = self.model.body
@@ -126,11 +142,31 @@ class Point:
         ends = [*ladder[first - 1 : first], *(-literal for literal in ladder[last : last + 1])]
         return ends + [-at[cell] for cell in members(((2 << last) - (1 << first)) & ~cells)]
 
+    def admits(self, cells: Sequence[int] | Ints) -> bool:
+        """Whether real values in these cells satisfy the relations. If not, the session is told."""
+        knowledge, listed = self.encoding.knowledge, [int(cell) for cell in cells]
+        conflicts: list[Choice] = []
+        if (
+            len(knowledge.relations) < 2
+            or next(knowledge.orders(listed, conflicts), None) is not None
+        ):
+            return True
+        ordered = self.session.atoms("xl_ordered", 3)
+        for conflict in conflicts:
+            orders = [Order.of(*chosen) for chosen in conflict.items()]
+            bounded = () if circular(orders) else sorted({f for order in orders for f in order[:2]})
+            keys = [(self.name, knowledge.relation_name(r), int(t)) for r, t in conflict.items()]
+            literals = [*(ordered[key] for key in keys), *(self.at[f][listed[f]] for f in bounded)]
+            self.session.add_clause([-literal for literal in literals])
+        return False
+
     def replay(self, cells: Sequence[int] | Ints, claimed: Collection[int]) -> bool:
-        """Whether the model really gives these cells one of the claimed classes.
+        """Whether these cells are admissible, and the model really gives them a claimed class.
 
         If not, the session is told, for every point that reaches the same leaves.
         """
+        if not self.admits(cells):
+            return False
         model = self.encoding.model
         truth = model.table.on(self.encoding.space.point(np.asarray(cells, dtype=np.int64))[None])
         if not isinstance(model.body, TreeSum):

@@ -10,6 +10,7 @@ import numpy as np
 
 from xailogic.errors import Disagreement
 from xailogic.models.arrays import Floats, Ints
+from xailogic.models.constraints import Constraint
 from xailogic.models.model import Model
 from xailogic.models.space import Space, members
 from xailogic.search.oracle import Cheapest, Classes, Empty, Found, Oracle, Region
@@ -28,8 +29,10 @@ _COST_BITS = 20
 class SolverOracle(Oracle):
     """Grounds once for each set of wanted classes. Regions arrive as assumptions."""
 
-    def __init__(self, model: Model, space: Space, solver: str) -> None:
-        self.model, self.space, self.name = model, space, solver
+    def __init__(
+        self, model: Model, space: Space, solver: str, constraints: Sequence[Constraint] = ()
+    ) -> None:
+        self.model, self.space, self.name, self.constraints = model, space, solver, constraints
         self._points: dict[Classes, Point] = {}
 
     def point(self, wanted: Classes, deadline: Deadline) -> Point:
@@ -37,7 +40,7 @@ class SolverOracle(Oracle):
         if wanted not in self._points:
             if len(self._points) == _OPEN_SESSIONS:
                 self._points.pop(next(iter(self._points))).session.close()
-            encoding = Encoding(self.model, self.space, wanted)
+            encoding = Encoding(self.model, self.space, wanted, self.constraints)
             facts = (f"xl_wanted({label})." for label in sorted(wanted))
             program = "\n".join([encoding.program, rules("wanted.lp"), *facts])
             self._points[wanted] = Point(encoding, open_session(program, self.name, deadline), "p")
