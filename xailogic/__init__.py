@@ -18,19 +18,27 @@ if TYPE_CHECKING:
     from xailogic.explainer import Explainer as Explainer
     from xailogic.formats.load import load as load
     from xailogic.models.features import Feature as Feature
+    from xailogic.models.model import BMP as BMP
+    from xailogic.models.model import BNN as BNN
     from xailogic.models.model import Model as Model
+    from xailogic.report.page import html_report as html_report
+    from xailogic.report.plots import plot as plot
     from xailogic.result import Enumeration as Enumeration
     from xailogic.result import Result as Result
     from xailogic.result import Status as Status
 
 _HOMES = {
+    "BMP": "models.model",
+    "BNN": "models.model",
     "Enumeration": "result",
     "Explainer": "explainer",
     "Feature": "models.features",
     "Model": "models.model",
     "Result": "result",
     "Status": "result",
+    "html_report": "report.page",
     "load": "formats.load",
+    "plot": "report.plots",
 }
 
 

@@ -1,6 +1,5 @@
-"""What every question returns, and how it reads."""
+"""What every question returns, and its saved form."""
 
-import html
 import math
 from collections.abc import Generator, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -9,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.models.extents import Extent, plain
+from xailogic import display
+from xailogic.errors import DataError
+from xailogic.models.extents import Extent
+from xailogic.models.features import Feature
 
 FORMAT = 1
 """The version of `Result.to_dict()`."""
@@ -69,10 +71,29 @@ class Result:
         """Whether the search ran to its end."""
         return self.status in (Status.SOLVED, Status.NO_SOLUTION)
 
+    @property
+    def is_rule(self) -> bool:
+        """Whether it reads as "if every condition of `rule` holds, then `outcome`"."""
+        return bool(self.outcome and self.holds) and self.instance is None
+
     def to_dict(self) -> dict[str, Any]:
         """As strict JSON values. A missing value is the text "NaN", and undefined is `None`."""
         entries = {f.name: getattr(self, f.name) for f in fields(self)}
         return {"format": FORMAT, **{name: jsonable(value) for name, value in entries.items()}}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Result":
+        """The result whose `to_dict()` this is. Keys that are no fields are ignored."""
+        version = saved.get("format") if isinstance(saved, Mapping) else None
+        if version != FORMAT:
+            raise DataError(f"a saved result has format {FORMAT}, and this has {version!r:.40}")
+        try:
+            result = cls(**_restored(saved))
+            # Showing it visits every field, so a damaged one is found here and not later.
+            display.html(result)
+        except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+            raise DataError(f"the saved result is damaged: {error!r:.120}") from None
+        return result
 
     def conditions(self) -> list[str]:
         """The rule, one condition for each feature."""
@@ -81,66 +102,58 @@ class Result:
 
     def table(self) -> list[list[str]]:
         """The instances of the answer, side by side under a header; empty if it has none."""
-        if self.instance is not None and self.row is not None:
-            changes = [[self.names[i], self.row[i], self.instance[i]] for i in self.indices]
-            return [["feature", "from", "to"], *([*map(plain, change)] for change in changes)]
-        columns = {
-            name: list(map(self._cell, self.values[name], self.cells[name])) for name in self.cells
-        }
-        for number, witness in enumerate(self.witnesses, 1):
-            name = "witness" if len(self.witnesses) == 1 else f"witness {number}"
-            columns[name] = [plain(value) for value in witness]
-        lines = [
-            [plain(name), *texts]
-            for name, *texts in zip(self.names, *columns.values(), strict=False)
-            if set(texts) - {"_"}
-        ]
-        return [["feature", *columns], *lines] if lines else []
-
-    @staticmethod
-    def _cell(value: Any, extent: Extent | None) -> str:
-        if extent is None:
-            return "_"
-        cuts = [end for interval in extent.intervals for end in interval if math.isfinite(end)]
-        binary = len(cuts) == 1 and 0 <= cuts[0] < 1 and value in (0, 1)
-        return plain(value) if binary or not cuts else f"{plain(value)}  [{extent.describe(value)}]"
+        return display.table(self)
 
     def remarks(self) -> list[str]:
         """The details and the assumptions, a line each."""
-        lines = []
-        for name, detail in self.details.items():
-            if isinstance(detail, Mapping):
-                lines += [f"{name}:", *(f"  {plain(k)}: {_brief(v)}" for k, v in detail.items())]
-            else:
-                lines.append(f"{name}: {_brief(detail)}")
-        if self.possibly_missing:
-            lines.append(f"possibly missing: {_brief(self.possibly_missing[:8])}")
-            lines[-1] += f" and {len(self.possibly_missing) - 8} more" * (
-                len(self.possibly_missing) > 8
-            )
-        return lines + [f"assuming: {plain(text)}" for text in self.assumptions]
+        return display.remark_lines(self)
 
     def __str__(self) -> str:
-        lines = [self.summary]
-        if self.outcome and self.instance is None and self.holds:
-            conditions = self.conditions() or ["anything"]
-            lines += [f"  {'AND ' if n else 'IF  '} {text}" for n, text in enumerate(conditions)]
-            lines.append(f"  THEN {self.outcome}")
-        elif table := self.table():
-            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-            lines += ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in table]
-        return "\n".join(lines + [f"  {line}" for line in self.remarks()])
+        return display.text(self)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
+        return display.notebook([self])
 
 
-def _brief(detail: Any) -> str:
-    if isinstance(detail, list | tuple):
-        return ", ".join(map(_brief, detail)) or "none"
-    return f"{detail:.6g}" if isinstance(detail, float) else plain(detail)
+def _restored(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """A result's fields, in their own types."""
+    given = {f.name: saved[f.name] for f in fields(Result) if f.name in saved}
+    for name in ("features", "indices", "names", "possibly_missing", "assumptions"):
+        given[name] = tuple(given.get(name, ()))
+    # Elsewhere, "NaN" can only be the name of a category.
+    optional = set(given["possibly_missing"])
+
+    def instance(values: list[Any]) -> list[Any]:
+        pairs = zip(given["names"], values, strict=True)
+        return [math.nan if value == "NaN" and name in optional else value for name, value in pairs]
+
+    for name in ("row", "instance"):
+        given[name] = None if given.get(name) is None else instance(given[name])
+    for name in ("cost", "bound"):
+        given[name] = float(given[name]) if isinstance(given.get(name), str) else given.get(name)
+    return given | {
+        "status": Status(given["status"]),
+        "rule": tuple(map(_extent, given.get("rule", ()))),
+        "witnesses": list(map(instance, given.get("witnesses", ()))),
+        "values": {name: instance(values) for name, values in given.get("values", {}).items()},
+        "cells": {
+            name: [cell and _extent(cell) for cell in cells]
+            for name, cells in given.get("cells", {}).items()
+        },
+    }
+
+
+def _extent(saved: Mapping[str, Any]) -> Extent:
+    known = tuple(saved.get("known", ()))
+    feature = Feature(saved["feature"], saved["kind"], integer=saved["integer"], categories=known)
+    intervals = tuple(
+        (-math.inf if low is None else float(low), math.inf if high is None else float(high))
+        for low, high in saved.get("intervals", ())
+    )
+    categories = tuple(saved.get("categories", ()))
+    return Extent(feature, intervals, categories, saved["missing"], saved.get("unseen", False))
 
 
 def jsonable(value: Any) -> Any:
@@ -148,7 +161,10 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Extent):
-        return {"text": str(value), **jsonable(value.to_dict())}
+        feature = value.feature
+        about = {"feature": feature.name, "kind": feature.kind, "integer": feature.integer}
+        known = {"known": feature.categories} if feature.categories else {}
+        return jsonable({"text": str(value), **value.to_dict(), **about, **known})
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -195,3 +211,7 @@ class Enumeration:
     def __repr__(self) -> str:
         state = "complete" if self.complete else "more may follow" if self._source else "cut short"
         return f"<enumeration: {len(self._found)} found, {state}>"
+
+    def _repr_html_(self) -> str:
+        """Only what has been found, so that showing it starts no search."""
+        return display.notebook(self._found, note=repr(self).strip("<>"))

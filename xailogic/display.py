@@ -1,0 +1,189 @@
+"""How a result reads, as text and as HTML. Both show the same parts."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from xailogic.models.extents import Extent, plain
+
+if TYPE_CHECKING:
+    from xailogic.result import Result
+
+_LONG = 12
+"""In a table with more lines than this, features on which all instances agree are left out."""
+_LISTED = 8
+_SHOWN = 50
+"""How many results of an enumeration a notebook shows."""
+
+STYLE = """
+.xl { overflow-wrap: anywhere; }
+.xl p { margin: .4em 0; }
+.xl table { border-collapse: collapse; margin: .4em 0; font-variant-numeric: tabular-nums; }
+.xl table th, .xl table td { text-align: left; vertical-align: top; padding: .2em 1em .2em 0; }
+.xl table th { overflow-wrap: normal; font-weight: 600; }
+.xl .xl-values tr { border-bottom: 1px solid #8884; }
+.xl .xl-rule th, .xl .xl-note { opacity: .75; font-size: .9em; }
+.xl .xl-rule th { line-height: 1.7; }
+.xl .xl-differs td { font-weight: 600; }
+"""
+
+Remark = tuple[str, str | list[tuple[str, str]]]
+"""A name, with a value or with named values."""
+
+
+def rule(result: "Result") -> list[tuple[str, str]]:
+    """Each line's keyword and text; empty unless the result is a rule."""
+    if not result.is_rule:
+        return []
+    first, *rest = result.conditions() or ["anything"]
+    return [("IF", first), *(("AND", text) for text in rest), ("THEN", result.outcome)]
+
+
+def table(result: "Result") -> list[list[str]]:
+    """The instances of the answer, side by side under a header; empty if it has none."""
+    names, row = result.names, result.row
+    if result.instance is not None and row is not None:
+        changes = [[names[i], row[i], result.instance[i]] for i in result.indices]
+        return [["feature", "from", "to"], *([*map(plain, change)] for change in changes)]
+    columns = {
+        plain(name): list(map(_cell, result.values[name], result.cells[name]))
+        for name in result.cells
+    }
+    if result.witnesses and row is not None and row not in result.witnesses:
+        columns["row"] = list(map(plain, row))
+    for number, witness in enumerate(result.witnesses, 1):
+        name = "witness" if len(result.witnesses) == 1 else f"witness {number}"
+        columns[name] = list(map(plain, witness))
+    lines = [
+        [plain(name), *texts]
+        for name, *texts in zip(names, *columns.values(), strict=False)
+        if set(texts) - {"_"}
+    ]
+    return [["feature", *columns], *lines] if lines else []
+
+
+def _cell(value: Any, extent: Extent | None) -> str:
+    if extent is None:
+        return "_"
+    cuts = [end for interval in extent.intervals for end in interval if math.isfinite(end)]
+    binary = len(cuts) == 1 and 0 <= cuts[0] < 1 and value in (0, 1)
+    return plain(value) if binary or not cuts else f"{plain(value)}  [{extent.describe(value)}]"
+
+
+def _differs(line: Sequence[str]) -> bool:
+    return len(set(line[1:])) > 1
+
+
+def _parted(result: "Result") -> tuple[list[str], list[list[str]], list[list[str]]]:
+    """The table's header, the lines to show, and those on which its witnesses agree if many."""
+    header, *lines = table(result) or [[]]
+    if result.witnesses and len(lines) > _LONG and any(map(_differs, lines)):
+        return header, [*filter(_differs, lines)], [line for line in lines if not _differs(line)]
+    return header, lines, []
+
+
+def remarks(result: "Result") -> list[Remark]:
+    """What the result says besides its rule or table, and what it rests on."""
+    found: list[Remark] = []
+    if result.features and not (result.rule or result.instance or result.witnesses or result.cells):
+        found.append(("features", brief(result.features)))
+    found += [
+        (name, "undefined everywhere")
+        for name, cells in result.cells.items()
+        if not any(cells) and not table(result)
+    ]
+    for key, detail in result.details.items():
+        name = plain(key).replace("_", " ")
+        if isinstance(detail, Mapping) and detail:
+            found.append((name, [(plain(part), brief(value)) for part, value in detail.items()]))
+        else:
+            found.append((name, brief(detail)))
+    if result.possibly_missing:
+        more = len(result.possibly_missing) - _LISTED
+        listed = brief(result.possibly_missing[:_LISTED]) + f" and {more} more" * (more > 0)
+        found.append(("possibly missing", listed))
+    return found + [("assuming", plain(assumption)) for assumption in result.assumptions]
+
+
+def brief(detail: Any) -> str:
+    """A JSON value on one line."""
+    if isinstance(detail, Mapping):
+        detail = [f"{plain(key)} {brief(value)}" for key, value in detail.items()]
+    if isinstance(detail, list | tuple):
+        nested = (f"({brief(d)})" if isinstance(d, list | tuple) else brief(d) for d in detail)
+        return ", ".join(nested) or "none"
+    if detail is None or isinstance(detail, bool):
+        return {None: "none", True: "yes", False: "no"}[detail]
+    return f"{detail:.6g}" if isinstance(detail, float) else plain(detail)
+
+
+def remark_lines(result: "Result") -> list[str]:
+    lines = []
+    for name, value in remarks(result):
+        if isinstance(value, str):
+            lines.append(f"{name}: {value}")
+        else:
+            lines += [f"{name}:", *(f"  {line}" for line in _aligned(value))]
+    return lines
+
+
+def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+
+
+def text(result: "Result") -> str:
+    header, lines, alike = _parted(result)
+    body = [f"{keyword:4} {line}" for keyword, line in rule(result)]
+    body += _aligned([header, *lines]) if lines else []
+    if alike:
+        body.append("alike in: " + ", ".join(f"{name} = {value}" for name, value, *_ in alike))
+    return "\n".join([result.summary, *(f"  {line}" for line in body + remark_lines(result))])
+
+
+def tag(name: str, content: str, style: str = "") -> str:
+    """An element around content that is HTML already."""
+    return f'<{name} class="{style}">{content}</{name}>' if style else f"<{name}>{content}</{name}>"
+
+
+def cells(name: str, texts: Iterable[str]) -> str:
+    return "".join(tag(name, escape(text)) for text in texts)
+
+
+def pairs(lines: Iterable[tuple[str, str]], style: str = "") -> str:
+    """A table with a heading at the start of each line."""
+    rows = (tag("tr", cells("th", [name]) + cells("td", [value])) for name, value in lines)
+    return tag("table", "".join(rows), style)
+
+
+def _grid(header: Sequence[str], lines: Sequence[Sequence[str]], contrasted: bool = False) -> str:
+    rows = (tag("tr", cells("td", x), "xl-differs" * (contrasted and _differs(x))) for x in lines)
+    return tag("table", tag("tr", cells("th", header)) + "".join(rows), "xl-values")
+
+
+def html(result: "Result") -> str:
+    """The result as elements that `STYLE` lays out."""
+    parts = [cells("p", [result.summary])]
+    if result.is_rule:
+        parts.append(pairs(rule(result), "xl-rule"))
+    header, lines, alike = _parted(result)
+    if lines:
+        parts.append(_grid(header, lines, contrasted=bool(result.witnesses)))
+    if alike:
+        rest = _grid(["feature", "value"], [line[:2] for line in alike])
+        parts.append(tag("details", tag("summary", f"Alike in {len(alike)} features") + rest))
+    for name, value in remarks(result):
+        if isinstance(value, str):
+            parts.append(tag("p", escape(f"{name}: {value}"), "xl-note"))
+        else:
+            parts.append(_grid([name, ""], value))
+    return tag("div", "".join(parts), "xl")
+
+
+def notebook(results: Sequence["Result"], note: str = "") -> str:
+    shown = "<hr>".join(map(html, results[:_SHOWN]))
+    note += f"; the first {_SHOWN} are shown" * (len(results) > _SHOWN)
+    # Jupyter would otherwise typeset whatever stands between two dollar signs in a name.
+    content = tag("style", STYLE) + cells("p", [note] * bool(note)) + shown
+    return tag("div", content, "tex2jax_ignore mathjax_ignore")

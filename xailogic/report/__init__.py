@@ -1,0 +1,1 @@
+"""Results for people: plots, and one self-contained HTML page."""

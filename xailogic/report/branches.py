@@ -1,0 +1,179 @@
+"""A tree, with the paths that an answer speaks of."""
+
+import textwrap
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from xailogic.errors import QueryError
+from xailogic.models.ensembles import Ensemble
+from xailogic.models.extents import Extent, plain
+from xailogic.models.model import Model
+from xailogic.models.space import Axis, CellSet, Space
+from xailogic.models.sums import Vote
+from xailogic.models.trees import LEAF, DecisionTree, TreeBody, Trees
+from xailogic.report.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    RED,
+    caption,
+    clipped,
+    entitle,
+    new_axes,
+    write,
+)
+from xailogic.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WHOLE = 31
+"""A tree with more nodes than this is drawn only along its marked paths."""
+_MOST_NODES = 121
+
+Box = Mapping[int, CellSet]
+"""The cells that some features may take."""
+
+
+@dataclass(frozen=True)
+class _Tree:
+    model: Model
+    trees: Trees
+    number: int
+    space: Space
+
+    def holds(self, node: int) -> tuple[int, CellSet]:
+        """The feature that a node tests, and the cells that go to its second child."""
+        condition = self.model.conditions[self.trees.test[node]]
+        return condition.feature, self.space.axes[condition.feature].cells(condition)
+
+    def children(self, node: int) -> list[int]:
+        """The branch where the test holds comes first."""
+        trees = self.trees
+        return [] if trees.test[node] == LEAF else [trees.high.item(node), trees.low.item(node)]
+
+    def reached(self, box: Box) -> set[int]:
+        """The nodes that some instance in the box passes."""
+        found, waiting = set(), [(self.trees.roots.item(self.number), box)]
+        while waiting:
+            node, box = waiting.pop()
+            found.add(node)
+            if children := self.children(node):
+                feature, holds = self.holds(node)
+                cells = box.get(feature, self.space.axes[feature].everything)
+                for child, left in zip(children, (cells & holds, cells & ~holds), strict=True):
+                    waiting += [(child, {**box, feature: left})] if left else []
+        return found
+
+    def text(self, node: int) -> str:
+        body = self.model.body
+        if self.children(node):
+            feature, holds = self.holds(node)
+            return self.space.axes[feature].extent(holds).describe() if holds else "never"
+        if isinstance(body, DecisionTree):
+            return plain(self.model.classes[body.label[node]])
+        if isinstance(body, Vote):
+            return f"{body.weighted[node]:+}"
+        assert isinstance(body, Ensemble)
+        return ", ".join(f"{value:.3g}" for value in body.values[node])
+
+    def layout(self, marked: set[int]) -> dict[int, tuple[float, int]]:
+        """The column and the depth of each node that is drawn."""
+        root = self.trees.roots.item(self.number)
+        whole = (self.trees.tree == self.number).sum() <= _WHOLE
+        depth, waiting = {root: 0}, deque([root])
+        while waiting and len(depth) < _MOST_NODES:
+            if (node := waiting.popleft()) in marked or whole:
+                waiting += self.children(node)
+                depth |= dict.fromkeys(self.children(node), depth[node] + 1)
+        below = {node: [c for c in self.children(node) if c in depth] for node in depth}
+        column: dict[int, float] = {}
+        pending = [root]
+        while pending:
+            if not below[node := pending.pop()]:
+                column[node] = len(column)
+            pending += reversed(below[node])
+        for node in reversed(depth):
+            if below[node]:
+                column[node] = sum(column[child] for child in below[node]) / 2
+        return {node: (column[node], depth[node]) for node in depth}
+
+
+def _touched(axis: Axis, extent: Extent) -> CellSet:
+    """The cells that share a value with an extent."""
+
+    def shares(cell: int) -> bool:
+        if axis.feature.kind != "numeric" or cell > len(axis.cuts):
+            return axis.feature.decode(axis.typical(cell)) in extent
+        low, high = axis.bounds(cell)
+        return any(max(low, start) < min(high, end) for start, end in extent.intervals)
+
+    return sum(1 << cell for cell in range(axis.size) if shares(cell))
+
+
+def draw_tree(
+    result: Result,
+    model: Model,
+    number: int,
+    row: Sequence[Any] | None,
+    answer: Sequence[Any] | None,
+    ax: "Axes | None",
+) -> "Axes":
+    """`answer` is a full or partial instance. Without one, the result's rule is marked."""
+    body = model.body
+    if not isinstance(body, TreeBody):
+        raise QueryError(f"a model in {model.language} has no trees to draw")
+    if number not in range(len(body.trees)):
+        raise QueryError(f"the model has trees 0 to {len(body.trees) - 1}, and no tree {number!r}")
+    if tuple(model.columns.names) != result.names:
+        raise QueryError("the result is about other features than this model's")
+    space = model.space
+    for values in (row, answer):
+        if values is not None:
+            space = space.admitting(model.columns.row(values, partial=True).point)
+    tree = _Tree(model, body.trees, number, space)
+
+    def passed(values: Sequence[Any]) -> set[int]:
+        parsed = model.columns.row(values, partial=True)
+        cells = enumerate(space.cells(parsed.point).tolist())
+        return tree.reached({f: 1 << cell for f, cell in cells if parsed.defined[f]})
+
+    own = set() if row is None else passed(row)
+    if answer is not None:
+        marked = passed(answer)
+    else:
+        rule = zip(result.indices, result.rule, strict=False)
+        marked = tree.reached({f: _touched(space.axes[f], extent) for f, extent in rule})
+    colour, key = BLUE, "Blue: every path that the answer leaves open."
+    if result.instance is not None:
+        colour, key = RED, "Orange: the counterfactual's path."
+
+    places = tree.layout(own | marked)
+    columns, levels = (max(sizes) + 1 for sizes in zip(*places.values(), strict=True))
+    texts = {node: textwrap.wrap(clipped(tree.text(node), 48), 17) for node in places}
+    across = 0.06 * max(len(line) for lines in texts.values() for line in lines)
+    down = 0.38 + 0.14 * max(map(len, texts.values()))
+    ax = new_axes(ax, max(6, max(0.5, across) * columns), 1 + down * levels)
+    ax.set(xlim=(-0.6, columns - 0.4), ylim=(levels - 0.6, -0.4))
+    for node, (x, y) in places.items():
+        children = [child for child in tree.children(node) if child in places]
+        for child, word in zip(children, ("yes", "no"), strict=False):
+            ends = (x, places[child][0]), (y, y + 1)
+            stroke = (colour, 4) if child in marked else (GREY, 0.6)
+            ax.plot(*ends, color=stroke[0], linewidth=stroke[1], alpha=0.6)
+            if child in own:
+                ax.plot(*ends, color=INK, linewidth=1.6)
+            backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
+            write(ax, sum(ends[0]) / 2, y + 0.5, word, color=GREY, size=7, bbox=backing)
+        folded = not children and tree.children(node)
+        text = "…" if folded else "\n".join(texts[node])
+        edge = colour if node in marked else INK if node in own else PALE
+        fill = "white" if children or folded else PALE
+        frame = {"boxstyle": "round", "facecolor": fill, "edgecolor": edge}
+        write(ax, x, y, text, size=7.5, bbox=frame, color=GREY if edge == PALE else INK)
+    entitle(ax, f"Tree {number} of {len(body.trees)}. " * (len(body.trees) > 1) + result.summary)
+    caption(ax, key + " Black: the row's path." * bool(own))
+    return ax

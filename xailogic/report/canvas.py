@@ -1,0 +1,51 @@
+"""What all plots share: matplotlib, the colours, and text that stays text."""
+
+import textwrap
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from xailogic.errors import XailogicError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, SKY, RED, YELLOW = "#0072b2", "#56b4e9", "#d55e00", "#f0e442"
+INK, GREY, PALE = "#1b1f24", "#6a737d", "#e6e9ed"
+
+
+def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
+    """Axes without a frame: the caller's own, or those of a new figure of this many inches."""
+    if ax is None:
+        try:
+            pyplot = import_module("matplotlib.pyplot")
+        except ImportError:
+            raise XailogicError("plots need matplotlib: pip install 'xailogic[plot]'") from None
+        ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+    ax.set_axis_off()
+    return ax
+
+
+def write(ax: "Axes", x: float, y: float, text: str, **style: Any) -> None:
+    """Text in which `$` and `\\` mean nothing."""
+    style = {"ha": "center", "va": "center", "color": INK, "size": 9, **style}
+    ax.text(x, y, text, parse_math=False, usetex=False, **style)
+
+
+def entitle(ax: "Axes", title: str, width: int = 80) -> None:
+    """A title over the axes, or over the whole figure if they are alone in it."""
+    wrapped = "\n".join(textwrap.fill(line, width) for line in title.splitlines())
+    figure = ax.figure
+    place = figure.suptitle if len(figure.axes) == 1 else ax.set_title
+    place(wrapped, parse_math=False, usetex=False, color=INK, size=10)
+
+
+def caption(ax: "Axes", text: str) -> None:
+    """A key to the marks, under the axes."""
+    write(ax, 0.5, -0.01, text, va="top", color=GREY, size=8, transform=ax.transAxes)
+
+
+def clipped(text: str, length: int = 64) -> str:
+    """Text without its middle if it is too long, since a condition ends in its bound."""
+    half = length // 2
+    return text if len(text) <= length else f"{text[: half - 1]}…{text[-half:]}"

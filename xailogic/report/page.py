@@ -1,0 +1,163 @@
+"""One HTML page about a model and its results, with no scripts and nothing to fetch."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from html import escape
+from importlib import metadata, resources
+from typing import Any, NamedTuple
+
+from xailogic import display
+from xailogic.display import brief, cells, pairs, tag
+from xailogic.errors import QueryError
+from xailogic.formats.load import load
+from xailogic.models.extents import plain
+from xailogic.models.model import Model
+from xailogic.models.storage import model_hash
+from xailogic.models.trees import TreeBody
+from xailogic.report.wording import LANGUAGES, LIMITS, Standing, meaning, standing
+from xailogic.result import Enumeration, Result
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+class _Entry(NamedTuple):
+    """One card: an answer, the answers of an enumeration, or a failure."""
+
+    label: str
+    results: tuple[Result, ...]
+    standing: Standing
+    note: str = ""
+
+    @property
+    def about_a_row(self) -> bool:
+        return not self.results or self.results[0].row is not None
+
+
+def html_report(model: Any, entries: Iterable[Any], title: str | None = None) -> str:
+    """The page's text.
+
+    An entry is a Result, an Enumeration, a list of Results, or the error of a row that failed.
+    A pair `(label, entry)` gives it a heading. Results that are about no row come as audits.
+    """
+    model = load(model)
+    given = [entries] if isinstance(entries, Result | Enumeration) else entries
+    read = [_entry(number, entry) for number, entry in enumerate(given)]
+    results = [result for entry in read for result in entry.results]
+    if any(result.names not in ((), tuple(model.columns.names)) for result in results):
+        raise QueryError("a result is about other features than this model's")
+    title = escape(title or "Explanations and audits")
+    sections = {
+        "What is proved, and what is not": _overview(read),
+        "The model": _model(model),
+        "Assumptions": _assumptions(results),
+        "Audits": "".join(_card(entry) for entry in read if not entry.about_a_row),
+        "Rows": "".join(_card(entry) for entry in read if entry.about_a_row),
+    }
+    style = display.STYLE + resources.files(__package__).joinpath("page.css").read_text("utf-8")
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+            tag("title", title),
+            tag("style", style),
+            tag("h1", title),
+            *(tag("section", tag("h2", name) + body) for name, body in sections.items() if body),
+            tag("p", f"Written by xailogic {metadata.version('xailogic')}.", "meaning"),
+            "</html>\n",
+        ]
+    )
+
+
+def _entry(number: int, entry: Any) -> _Entry:
+    named = isinstance(entry, tuple) and len(entry) == 2 and not isinstance(entry[0], Result)
+    label, entry = entry if named else (None, entry)
+    heading = f"Row {number if label is None else label}"
+    heading = plain(label) if isinstance(label, str) else heading
+    if isinstance(entry, str | Exception):
+        return _Entry(heading, (), Standing.FAILED, str(entry))
+    results = tuple(entry) if isinstance(entry, Iterable) else (entry,)
+    if odd := [result for result in results if not isinstance(result, Result)]:
+        raise QueryError(f"a report shows results and errors, not a {type(odd[0]).__name__}")
+    if label is None and results and results[0].row is None:
+        heading = results[0].kind.replace("-", " ").capitalize()
+    standings = list(map(standing, results))
+    note = "" if isinstance(entry, Result) else f"{len(results)} found."
+    if isinstance(entry, Enumeration):
+        note += " There are no more." if entry.complete else " There may be more."
+        standings.append(Standing.PROVED if entry.complete else Standing.PARTIAL)
+    worst = max(standings, key=list(Standing).index, default=Standing.UNKNOWN)
+    return _Entry(heading, results, worst, note)
+
+
+def _badge(standing: Standing) -> str:
+    return tag("span", standing.word, standing.style)
+
+
+def _card(entry: _Entry) -> str:
+    parts = [tag("header", cells("h3", [entry.label]) + _badge(entry.standing))]
+    parts += [cells("p", [entry.note])] * bool(entry.note)
+    parts.append("<hr>".join(map(display.html, entry.results)))
+    if entry.results:
+        first = entry.results[0]
+        parts += [tag("p", escape(words), "meaning") for words in _context(entry)]
+        if first.row is not None:
+            values = pairs(zip(map(plain, first.names), map(plain, first.row), strict=True))
+            parts.append(tag("details", tag("summary", "The row") + values, "xl"))
+    return tag("article", "".join(parts)) + "\n"
+
+
+def _context(entry: _Entry) -> Iterator[str]:
+    first = entry.results[0]
+    if len(entry.results) == 1 and (words := meaning(first)):
+        yield words
+    asked = [
+        f"{name}: {brief(value)}" for name, value in first.question.items() if name != "assume"
+    ]
+    if asked:
+        yield f"Asked with {'; '.join(asked)}."
+
+
+def _overview(entries: list[_Entry]) -> str:
+    counts = Counter(entry.standing for entry in entries)
+    lines = (
+        tag("tr", tag("th", f"{counts[s]}&nbsp;{_badge(s)}") + cells("td", [s.explanation]))
+        for s in Standing
+        if counts[s]
+    )
+    limits = tag("ul", cells("li", LIMITS), "meaning")
+    return tag("div", tag("table", "".join(lines)), "xl") + limits
+
+
+def _model(model: Model) -> str:
+    language = f"{LANGUAGES[model.language]} ({model.language})"
+    if isinstance(body := model.body, TreeBody):
+        trees = f"{len(body.trees):,} trees, " * (len(body.trees) != 1)
+        language += f": {trees}{len(body.trees.leaves):,} leaves"
+    kinds = Counter(feature.kind for feature in model.features)
+    facts = [
+        ("Kind", language),
+        ("Classes", ", ".join(map(plain, model.classes))),
+        ("Features", ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())),
+        ("SHA-256", model_hash(model)),
+    ]
+    features = (
+        (plain(f.name), brief(f.categories) if f.categories else "integer" if f.integer else f.kind)
+        for f in model.features
+    )
+    listed = tag("details", tag("summary", "The features") + pairs(features))
+    return tag("div", pairs(facts) + listed, "xl")
+
+
+def _assumptions(results: list[Result]) -> str:
+    stated = dict.fromkeys(text for result in results for text in result.assumptions)
+    optional = dict.fromkeys(name for result in results for name in result.possibly_missing)
+    if stated:
+        words = "An answer that names one of these speaks only of the instances that satisfy it:"
+        knowledge = cells("p", [words]) + tag("ul", cells("li", map(plain, stated)))
+    else:
+        words = "Nothing is assumed: every combination of values counts, however unlikely."
+        knowledge = cells("p", [words])
+    if optional:
+        return knowledge + cells("p", [f"Taken as possibly missing: {brief(list(optional))}."])
+    return knowledge + cells("p", ["No value is taken as possibly missing."])

@@ -1,0 +1,181 @@
+"""Reasons, counterfactuals and attributions, drawn with a line for each feature."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from xailogic.errors import DataError
+from xailogic.models.arrays import Array
+from xailogic.models.extents import Extent, plain
+from xailogic.models.features import Feature, is_missing
+from xailogic.models.rows import Columns
+from xailogic.report.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    RED,
+    SKY,
+    caption,
+    clipped,
+    entitle,
+    new_axes,
+    write,
+)
+from xailogic.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_LINES = 40
+_MOST_NAMED = 8
+"""With more categories than this, only those of the answer are named."""
+_HALF = 0.2
+"""Half the height of a track, where lines are 1 apart."""
+
+
+def table_of(data: Any, names: Sequence[str]) -> Array:
+    """A frame or a matrix, with its columns in the model's order."""
+    if hasattr(data, "columns"):
+        places = Columns(tuple(map(Feature, names))).match(data.columns)
+        return np.asarray(data, dtype=object)[:, places]
+    table = np.asarray(() if data is None else data, dtype=object)
+    if table.size and table.shape[1:] != (len(names),):
+        raise DataError(f"the data must be a table with the model's {len(names)} features")
+    return table.reshape(-1, len(names))
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Places one feature's values from 0 to 1: numbers by size, categories side by side."""
+
+    low: float = 0.0
+    high: float = 1.0
+    categories: tuple[Hashable, ...] = ()
+
+    @classmethod
+    def over(cls, values: Sequence[Any], categorical: bool) -> "_Scale":
+        present = [value for value in values if not is_missing(value)]
+        if categorical or any(isinstance(value, str) for value in present):
+            return cls(categories=tuple(dict.fromkeys(present)))
+        finite = [float(value) for value in present if math.isfinite(value)]
+        return cls(min(finite, default=0.0), max(finite, default=1.0))
+
+    def widened(self) -> "_Scale":
+        room = max((self.high - self.low) / 2, abs(self.high) / 10) or 1.0
+        return _Scale(self.low - room, self.high + room, self.categories)
+
+    def __call__(self, value: Any) -> float:
+        if is_missing(value):
+            return math.nan
+        if self.categories:
+            return (self.categories.index(value) + 0.5) / len(self.categories)
+        if self.high == self.low:
+            return 0.5 if value == self.low else float(value > self.low)
+        return min(1.0, max(0.0, (float(value) - self.low) / (self.high - self.low)))
+
+
+def _lines(ax: "Axes | None", title: str, labels: Sequence[str], key: str, step: float) -> "Axes":
+    """Axes on which line `n` lies at height `n`, from the top, with its label to the left."""
+    shown = [clipped(label) for label in labels[:MOST_LINES]]
+    width = 5.2 + 0.07 * max(map(len, shown), default=0)
+    ax = new_axes(ax, width, 1 + step * max(1, len(shown)))
+    ax.set(xlim=(-0.02, 1.02), ylim=(max(1, len(shown)) - 0.3, -0.5))
+    for line, label in enumerate(shown):
+        write(ax, -0.03, line, label, ha="right")
+    entitle(ax, title)
+    hidden = len(labels) - len(shown)
+    caption(ax, key + f"\n{hidden} more features are not drawn." * bool(hidden))
+    return ax
+
+
+def _track(ax: "Axes", line: int, scale: _Scale, column: Array, named: Sequence[Any]) -> None:
+    """A feature's range, with the data's histogram inside it."""
+    ax.barh(line, 1, 2 * _HALF, color=PALE)
+    bins = len(scale.categories) or 40
+    places = [place for place in map(scale, column) if not math.isnan(place)]
+    if places:
+        counts, edges = np.histogram(places, bins, (0, 1))
+        heights = -2 * _HALF * counts / counts.max()
+        ax.bar(edges[:-1], heights, 1 / bins, line + _HALF, align="edge", color=GREY, alpha=0.4)
+    small: dict[str, Any] = {"va": "top", "color": GREY, "size": 7}
+    if not scale.categories:
+        write(ax, 0, line + _HALF + 0.05, f"{scale.low:.4g}", ha="left", **small)
+        write(ax, 1, line + _HALF + 0.05, f"{scale.high:.4g}", ha="right", **small)
+        return
+    ax.vlines(np.arange(1, bins) / bins, line - _HALF, line + _HALF, color="white")
+    for category in scale.categories:
+        if bins <= _MOST_NAMED or category in named:
+            text = clipped(plain(category), 72 // min(bins, _MOST_NAMED))
+            write(ax, scale(category), line + _HALF + 0.05, text, **small)
+
+
+def _band(ax: "Axes", line: int, scale: _Scale, extent: Extent) -> None:
+    spans = [(scale(low), scale(high) - scale(low)) for low, high in extent.intervals]
+    for category in scale.categories:
+        if category in extent:
+            width = 1 / len(scale.categories)
+            spans.append((scale(category) - width / 2, width))
+    ax.broken_barh(spans, (line - _HALF, 2 * _HALF), facecolor=f"{SKY}88", edgecolor=BLUE)
+
+
+def draw_reason(result: Result, data: Any, ax: "Axes | None") -> "Axes":
+    table = table_of(data, result.names)
+    key = "Blue: the values that the reason allows. Dot: the row."
+    key += " Grey: the data." * bool(len(table))
+    title = f"{result.summary}\nWherever every condition holds, {result.outcome}."
+    ax = _lines(ax, title, result.conditions(), key, 0.48)
+    for line, (index, extent) in enumerate(
+        zip(result.indices[:MOST_LINES], result.rule, strict=False)
+    ):
+        feature, value = extent.feature, result.row[index] if result.row else None
+        if feature.kind == "numeric":
+            ends = [end for interval in extent.intervals for end in interval]
+            values = [*_numbers(table[:, index], feature.name), value, *ends]
+        else:
+            values = [*(feature.categories or (0, 1)), *table[:, index], value]
+        scale = _Scale.over(values, feature.kind != "numeric")
+        scale = scale if len(table) else scale.widened()
+        _track(ax, line, scale, table[:, index], [value])
+        _band(ax, line, scale, extent)
+        ax.plot(scale(value), line, "o", color=INK, markersize=5)
+    return ax
+
+
+def _numbers(column: Array, name: str) -> list[float]:
+    return list(map(Feature(name, accepts_missing=True).encode, column))
+
+
+def draw_counterfactual(result: Result, data: Any, ax: "Axes | None") -> "Axes":
+    assert result.row is not None and result.instance is not None
+    table = table_of(data, result.names)
+    labels = [f"{name}: {before} → {after}" for name, before, after in result.table()[1:]]
+    key = "Black: the row. Orange: the counterfactual." + " Grey: the data." * bool(len(table))
+    ax = _lines(ax, result.summary, labels, key, 0.48)
+    for line, index in enumerate(result.indices[:MOST_LINES]):
+        ends = [result.row[index], result.instance[index]]
+        scale = _Scale.over([*table[:, index], *ends], categorical=False)
+        scale = scale if len(table) else scale.widened()
+        _track(ax, line, scale, table[:, index], ends)
+        before, after = map(scale, ends)
+        if abs(after - before) > 0.04:
+            arrow = {"arrowstyle": "-|>", "color": RED, "shrinkA": 3, "shrinkB": 3}
+            ax.annotate("", (after, line), (before, line), arrowprops=arrow)
+        ax.plot(after, line, "o", color=RED, markersize=8)
+        ax.plot(before, line, "o", color=INK, markersize=5)
+    return ax
+
+
+def draw_attribution(result: Result, shares: Mapping[str, float], ax: "Axes | None") -> "Axes":
+    ranked = sorted((pair for pair in shares.items() if pair[1]), key=lambda pair: -pair[1])
+    key = "The share of the minimal reasons that keep each feature."
+    ax = _lines(ax, result.summary, [plain(name) for name, _ in ranked], key, 0.26)
+    ax.set_xlim(-0.02, 1.1)
+    for line, (_, share) in enumerate(ranked[:MOST_LINES]):
+        ax.barh(line, 1, 0.65, color=PALE)
+        ax.barh(line, share, 0.65, color=BLUE)
+        write(ax, 1.1, line, f"{100 * share:.3g}%", ha="right", size=8)
+    return ax

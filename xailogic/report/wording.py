@@ -1,0 +1,70 @@
+"""What a result means, for a reader who does not know the field's terms."""
+
+from enum import Enum
+
+from xailogic.models.extents import plain
+from xailogic.result import Result, Status
+
+LANGUAGES = {
+    "dt": "Decision tree",
+    "rf": "Random forest",
+    "bt": "Boosted trees",
+    "brt": "Trees whose scores are summed",
+    "cnf": "Formula in conjunctive normal form",
+    "dnf": "Formula in disjunctive normal form",
+    "dnnf": "Decomposable circuit",
+    "th": "Threshold circuit",
+    "th-small": "Threshold circuit with small weights",
+    "th-unit": "Threshold circuit with unit weights",
+    "bmp": "Boolean multilayer perceptron",
+    "bnn": "Binarised neural network",
+}
+
+LIMITS = (
+    "A proof covers every possible instance under the assumptions, not a sample.",
+    "It is about what this model predicts. It does not say that a prediction is right, or that a"
+    " feature is a cause.",
+    "A row can have other reasons and other counterfactuals than those shown.",
+)
+
+
+class Standing(Enum):
+    """How far an answer can be relied on. Of several answers, the last in this order counts."""
+
+    PROVED = "proved", "good", "Final, and exact."
+    NONE = "none exists", "plain", "It is proved that the question has no solution."
+    REFUTED = "refuted", "bad", "What was checked is false, and that is final."
+    ESTIMATED = "estimated", "open", "It rests on sampling, with the confidence that it states."
+    PARTIAL = "unfinished", "open", "Valid, but not proved best or complete: a limit was reached."
+    UNKNOWN = "unknown", "open", "Time ran out. Nothing is proved either way."
+    FAILED = "failed", "bad", "Not answered, because of the error shown."
+
+    def __init__(self, word: str, style: str, explanation: str) -> None:
+        self.word, self.style, self.explanation = word, style, explanation
+
+
+def standing(result: Result) -> Standing:
+    if result.status is not Status.SOLVED:
+        others = {Status.NO_SOLUTION: Standing.NONE, Status.FEASIBLE: Standing.PARTIAL}
+        return others.get(result.status, Standing.UNKNOWN)
+    if result.details.get("confidence", 1) < 1:
+        return Standing.ESTIMATED
+    return Standing.PROVED if result.holds else Standing.REFUTED
+
+
+def meaning(result: Result) -> str:
+    """A sentence or two; empty where the result's own summary says it all."""
+    if result.row is None:
+        return ""
+    sentences = [f"The model gives this row the class {plain(result.prediction)}."]
+    scope = " and the assumptions" * bool(result.assumptions)
+    if result.is_rule and result.kind in ("reason", "minimum-reason"):
+        sentences.append(
+            f"Every instance that meets these conditions{scope} has {result.outcome},"
+            " whatever its other values are."
+        )
+        sentences += ["No condition can be dropped."] * (result.final and bool(result.rule))
+    elif result.instance is not None:
+        sentences.append(f"With these changes and no others, it has {result.outcome}.")
+        sentences += ["No smaller change that is allowed does so."] * result.final
+    return " ".join(sentences)
