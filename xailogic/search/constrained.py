@@ -9,7 +9,7 @@ import numpy as np
 
 from xailogic.models.arrays import Floats, Ints
 from xailogic.models.space import CellSet, Space, members
-from xailogic.search.knowledge import Box, Knowledge
+from xailogic.programs.knowledge import Box, Knowledge
 from xailogic.search.oracle import Cheapest, Classes, Empty, Found, Oracle, Region
 from xailogic.solvers.deadline import Deadline
 

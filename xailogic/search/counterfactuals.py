@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import Disagreement, QueryError
+from xailogic.programs.weights import feature_set, feature_weights
 from xailogic.result import Result, Status
 from xailogic.search.distances import Distance
 from xailogic.search.oracle import Cheapest, Classes, Found, Region, pack
-from xailogic.search.weights import feature_set, feature_weights
 from xailogic.search.workspace import Case
 from xailogic.solvers.deadline import Deadline, OutOfTime
 

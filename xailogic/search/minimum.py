@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from xailogic.models.space import members
 from xailogic.models.trees import DecisionTree
+from xailogic.programs.points import Encoding, Point
 from xailogic.search.hitting import Hit, HittingSets
 from xailogic.search.oracle import Classes, FeatureSet, Found, Region
 from xailogic.search.paths import Paths
-from xailogic.search.points import Encoding, Point
 from xailogic.search.tree_oracle import TreeOracle
 from xailogic.search.workspace import Case
 from xailogic.solvers import open_session

@@ -13,9 +13,9 @@ from xailogic.models.arrays import Floats, Ints
 from xailogic.models.constraints import Constraint
 from xailogic.models.model import Model
 from xailogic.models.space import Space, members
+from xailogic.programs.points import Encoding, Point
+from xailogic.programs.weights import whole_numbers
 from xailogic.search.oracle import Cheapest, Classes, Empty, Found, Oracle, Region
-from xailogic.search.points import Encoding, Point
-from xailogic.search.weights import whole_numbers
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.solvers.interface import Answer, Term

@@ -17,13 +17,13 @@ from xailogic.models.model import Model
 from xailogic.models.rows import Row
 from xailogic.models.space import Space, members
 from xailogic.models.trees import LEAF, DecisionTree, Trees
+from xailogic.programs.knowledge import Knowledge, conditions_in, holds
+from xailogic.programs.points import Encoding
 from xailogic.result import Result, Status
 from xailogic.search.auto import fastest_oracle
 from xailogic.search.constrained import ConstrainedOracle
-from xailogic.search.knowledge import Knowledge, conditions_in, holds
 from xailogic.search.oracle import Classes, Empty, FeatureSet, Oracle, Region
 from xailogic.search.order import Tracer
-from xailogic.search.points import Encoding
 from xailogic.search.solver_oracle import SolverOracle
 from xailogic.solvers.deadline import Deadline
 

@@ -14,7 +14,7 @@ from xailogic.models.arrays import Floats, Ints
 from xailogic.models.conditions import Condition
 from xailogic.models.constraints import AllOf, AnyOf, Constraint, Not, Relation, walk
 from xailogic.models.space import CellSet, Space
-from xailogic.search.orders import Order, Ranges, least_above, settle, tighten
+from xailogic.programs.orders import Order, Ranges, least_above, settle, tighten
 
 Box = dict[int, CellSet]
 """The cells that some features may take."""

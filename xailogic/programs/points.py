@@ -13,9 +13,9 @@ from xailogic.models.model import Model
 from xailogic.models.space import CellSet, Space, members, spans
 from xailogic.models.sums import Comparison, Inequality, TreeSum, Way
 from xailogic.models.trees import DecisionTree
-from xailogic.search.knowledge import Choice, Knowledge
-from xailogic.search.orders import Order, circular
-from xailogic.search.sum_facts import sum_facts
+from xailogic.programs.knowledge import Choice, Knowledge
+from xailogic.programs.orders import Order, circular
+from xailogic.programs.sum_facts import sum_facts
 from xailogic.solvers.interface import Ladder, Session
 from xailogic.solvers.rules import rules
 
@@ -97,7 +97,7 @@ class Encoding:
                 yield f"xl_way({number},{way.label})."
                 yield from (f"xl_needs({number},{numbers[need]})." for need in way.needs)
         else:
-            from xailogic.search.gates import circuit_program
+            from xailogic.programs.gates import circuit_program
 
             yield circuit_program(body)
 

@@ -11,11 +11,10 @@ import numpy as np
 from xailogic.errors import QueryError
 from xailogic.models.arrays import Floats
 from xailogic.models.features import Feature, locate
-from xailogic.search.oracle import FeatureSet
 
 
-def feature_set(features: Sequence[Feature], keys: Any) -> FeatureSet:
-    """One feature or several, each by name or index."""
+def feature_set(features: Sequence[Feature], keys: Any) -> int:
+    """One feature or several, each by name or index, as a bit mask."""
     several = isinstance(keys, Iterable) and not isinstance(keys, str)
     return sum({1 << locate(features, key) for key in (keys if several else [keys])})
 
