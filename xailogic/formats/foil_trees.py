@@ -12,7 +12,7 @@ from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 
 
-def read_document(document: dict[str, Any]) -> Imported:
+def read_document(document: dict[str, Any], data: Any) -> Imported:
     """The root is node 0, `id_left` is the branch for 0, and the positive class goes second."""
     features = tuple(Feature(str(name), "boolean") for name in document["feature_names"])
     listed, positive = document["class_names"], document["positive"]

@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -12,7 +12,6 @@ import numpy as np
 from xailogic.errors import ModelError
 from xailogic.models.arrays import Array, Bools, Floats, Ints
 from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, Trees
 
@@ -22,13 +21,29 @@ MOST_CATEGORIES = 1_000_000
 
 
 @dataclass(frozen=True)
+class Source:
+    """A library's own predictions, to check a model against."""
+
+    predict: Callable[[Any], Any]
+    probabilities: Callable[[Any], Any] | None = None
+    named: bool = False
+    """Whether it takes a data frame rather than a matrix."""
+    typed: Collection[int] = ()
+    """The columns that it takes with pandas' category type."""
+
+    @classmethod
+    def of(cls, estimator: Any, named: bool, typed: Collection[int] = ()) -> "Source":
+        return cls(estimator.predict, getattr(estimator, "predict_proba", None), named, typed)
+
+
+@dataclass(frozen=True)
 class Imported:
-    """A model, and its source's own `predict` where the source is at hand."""
+    """A model, and its source where that is at hand."""
 
     model: Model
-    predict: Callable[[Any], Any] | None = None
-    frame: Callable[[Sequence[Feature], Sequence[Array]], Any] | None = None
-    """Makes what `predict` takes from columns of values, where a matrix of floats will not do."""
+    source: Source | None = None
+    sparse_is_missing: bool = False
+    """Whether the source reads the zeros of a sparse matrix as missing values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +135,14 @@ def library(name: str, purpose: str) -> ModuleType:
         raise ModelError(f"{purpose} needs {name.split('.')[0]}, which is not installed") from None
 
 
-def data_frame(features: Sequence[Feature], columns: Sequence[Array]) -> Any:
-    """Columns under their features' names."""
-    pandas = library("pandas", "checking a model that was fitted on a data frame")
-    return pandas.DataFrame({f.name: c for f, c in zip(features, columns, strict=True)})
+def require_fitted(estimator: Any, fitted: bool) -> None:
+    if not fitted:
+        raise ModelError(
+            f"this {type(estimator).__name__} is not fitted; call its fit method first"
+        )
+
+
+def set_bits(words: Array) -> list[int]:
+    """The members of a set that is stored as 32-bit words."""
+    bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
+    return np.flatnonzero(bits).tolist()

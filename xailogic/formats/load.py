@@ -1,18 +1,16 @@
 """`load`: from an estimator or a file to a model."""
 
-import json
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from xailogic.errors import LimitError, ModelError
+from xailogic.errors import ModelError
 from xailogic.formats.declarations import Groups, Names, with_data, with_declarations
 from xailogic.formats.imported import Imported
+from xailogic.formats.probes import check
+from xailogic.formats.registry import import_file, import_object
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, with_cutoff
-
-LARGEST_FILE = 1 << 30
 
 
 def load(
@@ -28,13 +26,26 @@ def load(
     below: float | None = None,
     label: object = None,
 ) -> Model:
-    """The model of an estimator, a Pipeline, a booster or a file."""
+    """The model of an estimator, a Pipeline, a booster or a file.
+
+    `data`, a frame or a path, supplies names, categories, column types and where values are
+    missing. `integers`, `booleans` and `missing` say the same by naming features, and `one_hot`
+    makes one feature of each group of 0/1 columns.
+
+    With `above` or `below`, the model has two classes: whether a regressor's value, or the
+    probability of the class `label`, lies there.
+
+    Pickle and joblib files run code when they are read, so they need `trust_pickle`.
+    """
     if isinstance(source, Model):
-        model = source
+        imported = Imported(source)
     elif isinstance(source, str | os.PathLike):
-        model = _read_file(Path(source)).model
+        imported = import_file(Path(source), data, trust_pickle)
     else:
-        model = _read_object(source).model
+        imported = import_object(source, data)
+    model = imported.model
+    if imported.source is not None:
+        check(model, imported.source)
     if data is not None:
         model = with_data(model, data)
     if integers or booleans or missing or one_hot:
@@ -44,27 +55,3 @@ def load(
     if model.classes == REGRESSION:
         raise ModelError("a regressor needs a cut-off to explain: give above, below or both")
     return model
-
-
-def _read_object(source: Any) -> Imported:
-    for kind in type(source).__mro__:
-        if (home := kind.__module__.partition(".")[0]) in ("xgboost", "sklearn"):
-            found: Imported = import_module(f"xailogic.formats.{home}_models").read_object(source)
-            return found
-    raise ModelError(f"{type(source).__name__} is not a supported model")
-
-
-def _read_file(path: Path) -> Imported:
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise LimitError(f"{path} is larger than the limit of 1 GiB")
-        document = json.loads(path.read_bytes())
-        if document.get("format") == "xailogic-model":
-            return Imported(import_module("xailogic.formats.saved").read(document))
-        name = "xgboost_models" if "learner" in document else "foil_trees"
-        found: Imported = import_module(f"xailogic.formats.{name}").read_document(document)
-        return found
-    except OSError as error:
-        raise ModelError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise ModelError(f"{path} is damaged: {error}") from None

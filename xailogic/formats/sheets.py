@@ -68,9 +68,7 @@ def sheet_of(table: Any) -> Sheet:
         # A list has no column types, whatever its values happen to be.
         matrix = matrix if isinstance(matrix, np.ndarray) else np.array(matrix, dtype=object)
         if matrix.ndim != 2:
-            raise DataError(
-                "data must be a file, a data frame, or a matrix with rows of one length"
-            )
+            raise DataError("data must be a file, a data frame, or rows of one length")
         header, types = list(range(matrix.shape[1])), [matrix.dtype] * matrix.shape[1]
         columns = matrix.T.tolist()
     for place, kind in enumerate(types):

@@ -1,17 +1,120 @@
-"""scikit-learn estimators."""
+"""scikit-learn's estimators, and the Pipelines and wrappers around any supported model."""
 
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from xailogic.errors import ModelError
-from xailogic.formats.imported import Imported
-from xailogic.formats.sklearn_trees import READERS
+from xailogic.formats import sklearn_trees
+from xailogic.formats.imported import Imported, Source, library, require_fitted
+from xailogic.formats.lanes import lanes_of, rebuilt
+from xailogic.formats.probes import table_of
+from xailogic.formats.registry import import_object
+from xailogic.formats.transformers import before
+from xailogic.models.model import Model
 
 
-def read_object(estimator: Any) -> Imported:
-    name = type(estimator).__name__
+def read_object(estimator: Any, data: Any) -> Imported:
     for kind in type(estimator).__mro__:
-        if kind.__name__ in READERS:
-            if not hasattr(estimator, "n_features_in_"):
-                raise ModelError(f"this {name} is not fitted; call its fit method first")
-            return Imported(READERS[kind.__name__](estimator))
-    raise ModelError(f"{name} is not supported")
+        name = kind.__name__
+        if name in _WRAPPERS or name in sklearn_trees.READERS:
+            require_fitted(estimator, _is_fitted(estimator))
+        if name in _WRAPPERS:
+            with warnings.catch_warnings():
+                # Transformers warn of the matrices and odd values that they are tried on.
+                warnings.simplefilter("ignore")
+                return _WRAPPERS[name](estimator, data)
+        if name in sklearn_trees.READERS:
+            return Imported(sklearn_trees.READERS[name](estimator), _source(estimator))
+    raise ModelError(
+        f"{type(estimator).__name__} is not supported, only decision trees and ensembles of them"
+    )
+
+
+def _is_fitted(estimator: Any) -> bool:
+    validation = library("sklearn.utils.validation", "a scikit-learn model")
+    try:
+        validation.check_is_fitted(estimator)
+    except validation.NotFittedError:
+        return False
+    return True
+
+
+def _source(estimator: Any) -> Source:
+    return Source.of(estimator, hasattr(estimator, "feature_names_in_"))
+
+
+def _around(wrapper: Any, inner: Imported, model: Model) -> Imported:
+    """A wrapper that takes the same rows as the model inside it."""
+    assert inner.source is not None
+    return replace(inner, model=model, source=replace(inner.source, predict=wrapper.predict))
+
+
+def _search(search: Any, data: Any) -> Imported:
+    if not hasattr(search, "best_estimator_"):
+        raise ModelError(f"this {type(search).__name__} kept no model; fit it with refit=True")
+    return import_object(search.best_estimator_, data)
+
+
+def _threshold(wrapper: Any, data: Any) -> Imported:
+    inner = import_object(getattr(wrapper, "estimator_", wrapper.estimator), data)
+    return _around(wrapper, inner, sklearn_trees.thresholded(wrapper, inner.model))
+
+
+def _histogram_boosting(estimator: Any, data: Any) -> Imported:
+    model = sklearn_trees.histogram_boosting(estimator)
+    lanes = lanes_of(model)
+    if estimator._preprocessor is not None:
+        coded = estimator.is_categorical_
+        encoder, count = estimator._preprocessor.named_transformers_["encoder"], coded.sum()
+        categorical, numeric = iter(before(encoder, lanes[:count])), iter(lanes[count:])
+        lanes = [next(categorical if is_coded else numeric) for is_coded in coded]
+    return Imported(rebuilt(model, lanes, sklearn_trees.names_of(estimator)), _source(estimator))
+
+
+def _pipeline(pipeline: Any, data: Any) -> Imported:
+    # A sampler of imbalanced-learn acts only while fitting.
+    steps = [step for _, step in pipeline.steps[:-1] if not hasattr(step, "fit_resample")]
+    steps = [step for step in steps if step is not None and step != "passthrough"]
+    inner = import_object(pipeline.steps[-1][1], None if steps else data)
+    if not steps:
+        return inner
+    assert inner.source is not None
+
+    def folded(model: Model) -> Model:
+        lanes = lanes_of(model)
+        for step in reversed(steps):
+            lanes = before(step, lanes)
+        return rebuilt(model, lanes, sklearn_trees.names_of(steps[0]))
+
+    model = folded(inner.model)
+    source = Source.of(pipeline, hasattr(steps[0], "feature_names_in_"))
+    if inner.source.typed:
+        source = replace(source, typed=[n for n, f in enumerate(model.features) if f.categories])
+    if inner.sparse_is_missing and _gives_sparse(steps, model, source):
+        under = math.nextafter(0.0, -math.inf)
+        lanes = [lane.missing_at(0, under, 0.0) for lane in lanes_of(inner.model)]
+        model = folded(rebuilt(inner.model, [lane.having(missing=False) for lane in lanes]))
+    return Imported(model, source)
+
+
+def _gives_sparse(steps: list[Any], model: Model, source: Source) -> bool:
+    point = [0.0 if feature.categories else 1.0 for feature in model.features]
+    rows = table_of(model, source, np.array([point]))
+    for step in steps:
+        rows = step.transform(rows)
+    return hasattr(rows, "toarray")
+
+
+_WRAPPERS: dict[str, Callable[[Any, Any], Imported]] = {
+    "Pipeline": _pipeline,
+    "BaseSearchCV": _search,
+    "BaseThresholdClassifier": _threshold,
+    "FrozenEstimator": lambda frozen, data: import_object(frozen.estimator, data),
+    "BaseHistGradientBoosting": _histogram_boosting,
+}
+"""By the name of the class that an estimator derives from."""

@@ -7,20 +7,35 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import ModelError
-from xailogic.formats.imported import Nodes, names_or_default, plain
+from xailogic.formats.imported import Nodes, names_or_default, plain, set_bits
 from xailogic.models.arrays import Array, Floats, Ints
+from xailogic.models.conditions import Condition
 from xailogic.models.ensembles import Cutoffs, Ensemble
 from xailogic.models.features import Feature
 from xailogic.models.floats import single_cuts
 from xailogic.models.links import Link
 from xailogic.models.model import Model
-from xailogic.models.outputs import REGRESSION, ScoredTree, between
+from xailogic.models.outputs import REGRESSION, ScoredTree, between, scored
+from xailogic.models.trees import Trees
 
 _BELOW_ZERO = -5e-324
 
 
 def classes_of(estimator: Any) -> tuple[Any, ...]:
     return plain(estimator.classes_) if hasattr(estimator, "classes_") else REGRESSION
+
+
+def names_of(estimator: Any) -> list[str]:
+    return names_or_default(getattr(estimator, "feature_names_in_", None), estimator.n_features_in_)
+
+
+def _trained_on_nan(nodes: Nodes, shape: Trees, old: Ints, samples: Ints) -> set[int]:
+    """The columns where NaN does not go to the larger child, as it does if training had none."""
+    inner, left, right = (
+        old[a] for a in (shape.inner, shape.high[shape.inner], shape.low[shape.inner])
+    )
+    unusual = nodes.missing_left[inner] != (samples[left] > samples[right])
+    return set(nodes.column[inner[unusual | np.isinf(nodes.cut[inner])]].tolist())
 
 
 def _summed(
@@ -50,15 +65,9 @@ def _summed(
         joined("missing_go_to_left") != 0,
     )
     shape, conditions, old = nodes.assemble()
-    samples, inner = joined("n_node_samples")[old], shape.inner
-    # Without NaN in training, NaN goes to the larger child.
-    usual = samples[shape.high[inner]] > samples[shape.low[inner]]
-    unusual = (nodes.missing_left[old[inner]] != usual) | np.isinf(nodes.cut[old[inner]])
     optional = estimator.__sklearn_tags__().input_tags.allow_nan
-    missing = set(column[old[inner[unusual]]].tolist()) if optional else set()
-    names = names_or_default(
-        getattr(estimator, "feature_names_in_", None), estimator.n_features_in_
-    )
+    missing = _trained_on_nan(nodes, shape, old, joined("n_node_samples")) if optional else set()
+    names = names_of(estimator)
     features = tuple(
         Feature(name, missing=index in missing, accepts_missing=optional)
         for index, name in enumerate(names)
@@ -73,6 +82,8 @@ def _outputs(member: Any) -> Floats:
     """The probabilities, or the one value, at each node of a tree."""
     if not hasattr(member, "tree_"):
         raise ModelError(f"an ensemble of {type(member).__name__} is not supported, only of trees")
+    if not 0 < member.tree_.node_count <= member.tree_.capacity:
+        raise ModelError("a tree counts more nodes than it holds")
     if member.n_outputs_ != 1:
         raise ModelError(f"a model with {member.n_outputs_} outputs is not supported")
     return np.asarray(member.tree_.value[:, 0, :])
@@ -97,6 +108,11 @@ def bagging(estimator: Any) -> Model:
         # A member knows only the classes that its sample had.
         spread = np.eye(len(estimator.classes_))
         values = [v @ spread[m.classes_] for v, m in zip(values, members, strict=True)]
+    if estimator.n_jobs not in (None, 1) and any((v * 1024 % 1).any() for v in values):
+        raise ModelError(
+            "bagging with n_jobs adds its trees in an order that depends on the machine;"
+            " call set_params(n_jobs=1) on it first"
+        )
     link = Link(divisor=float(len(members)))
     return _summed(estimator, members, values, link, estimator.estimators_features_)
 
@@ -141,6 +157,38 @@ def gradient_boosting(estimator: Any) -> Model:
     return _summed(estimator, members, values, link, base=base, group=group, cutoffs=rule)
 
 
+def histogram_boosting(estimator: Any) -> Model:
+    """The model over the estimator's own columns, where categories are codes and come first."""
+    predictors = [predictor for stage in estimator._predictors for predictor in stage]
+    stored = np.concatenate([predictor.nodes for predictor in predictors])
+    sizes = np.array([len(predictor.nodes) for predictor in predictors])
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    inner, missing_left = stored["is_leaf"] == 0, stored["missing_go_to_left"] != 0
+    column, counts = stored["feature_idx"], estimator._bin_mapper.n_bins_non_missing_
+    special = {}
+    for node in np.flatnonzero(inner & (stored["is_categorical"] != 0)).tolist():
+        codes = set_bits(predictors[owner[node]].raw_left_cat_bitsets[stored["bitset_idx"][node]])
+        special[node] = Condition.among(int(column[node]), codes, bool(missing_left[node]))
+    left = np.where(inner, stored["left"].astype(np.int64), -1)
+    right = stored["right"].astype(np.int64)
+    nodes = Nodes(sizes, left, right, column, stored["num_threshold"], missing_left, special)
+    shape, conditions, old = nodes.assemble()
+    missing = _trained_on_nan(nodes, shape, old, stored["count"])
+    features = [
+        Feature(f"x{index}", missing=index in missing, accepts_missing=True)
+        for index in range(len(counts))
+    ]
+    base = np.array(estimator._baseline_prediction, dtype=np.float64).ravel()
+    link, rule = Link("margin"), None
+    if not hasattr(estimator, "classes_"):
+        link = Link("exp" if type(estimator._loss.link).__name__ == "LogLink" else "identity")
+    elif len(base) == 1:
+        link, rule = Link("sigmoid"), Cutoffs((0.0,))
+    group = np.arange(len(sizes)) % len(base)
+    body = Ensemble(shape, stored["value"][old, None], group, base, link, rule)
+    return Model(tuple(features), classes_of(estimator), conditions, body)
+
+
 def thresholded(wrapper: Any, inner: Model) -> Model:
     """A classifier whose positive class needs a probability of at least some threshold."""
     method = wrapper._get_response_method()
@@ -154,8 +202,7 @@ def thresholded(wrapper: Any, inner: Model) -> Model:
         level = 0.5 if wrapper.threshold == "auto" else wrapper.threshold
         positive = wrapper.pos_label
     index = 1 if positive is None else inner.class_index(positive)
-    body = inner.body.scored if isinstance(inner.body, ScoredTree) else inner.body
-    if isinstance(body, Ensemble):
+    if (body := scored(inner.body)) is not None:
         # numpy compares a Python number in the probability's own type, and a float64 in float64.
         level = np.result_type(body.base, level).type(level)
     low = float(np.nextafter(float(level), -np.inf))

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -127,6 +127,16 @@ def lay_out(source: Any, model: Model) -> Layout:
         except DataError as error:
             errors.append(str(error))
     raise DataError(f"{os.fspath(source)}: {errors[0] if errors else 'there are no rows'}")
+
+
+def categories_in(data: Any, model: Model, indices: Iterable[int]) -> list[list[Any]]:
+    """Some features' categories, as their column's type lists them or else in sorted order."""
+    layout = lay_out(data, model)
+    found = []
+    for place in (layout.places[index] for index in indices):
+        cells = {cell for cell in layout.cells(place) if not (is_missing(cell) or is_blank(cell))}
+        found.append(layout.sheet.categories.get(place) or sorted(cells, key=str))
+    return found
 
 
 def is_anonymous(model: Model) -> bool:

@@ -1,28 +1,39 @@
 """XGBoost: wrappers, boosters, and saved models. JSON needs no xgboost."""
 
 import json
-from collections.abc import Hashable
-from itertools import chain
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from xailogic.errors import ModelError
 from xailogic.formats.imported import (
+    MOST_CATEGORIES,
     MOST_CLASSES,
     Imported,
     Nodes,
+    Source,
     bounded,
+    library,
     names_or_default,
     plain,
+    require_fitted,
 )
-from xailogic.models.arrays import Array
+from xailogic.formats.lanes import lanes_of, rebuilt
+from xailogic.formats.tables import categories_in
+from xailogic.models.arrays import Array, Ints
+from xailogic.models.conditions import Condition
 from xailogic.models.ensembles import Ensemble
 from xailogic.models.features import Feature
 from xailogic.models.floats import single_cuts
 from xailogic.models.links import Function, Link
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs
+
+Json = dict[str, Any]
 
 _CLASSIFIERS: dict[str, Function] = {
     "binary:logistic": "sigmoid",
@@ -45,22 +56,51 @@ _REGRESSORS: dict[str, Function] = {
 }
 
 
-def read_object(source: Any) -> Imported:
-    wrapper = hasattr(source, "get_booster")
-    if wrapper and not source.__sklearn_is_fitted__():
-        raise ModelError(f"this {type(source).__name__} is not fitted; call its fit method first")
-    booster = source.get_booster() if wrapper else source
+def read_object(estimator: Any, data: Any) -> Imported:
+    wrapper = hasattr(estimator, "get_booster")
+    require_fitted(estimator, not wrapper or estimator.__sklearn_is_fitted__())
+    booster = estimator.get_booster() if wrapper else estimator
     learner = json.loads(booster.save_raw("json"))["learner"]
-    classes = plain(source.classes_) if hasattr(source, "classes_") else None
-    return Imported(_model(learner, wrapper, classes))
+    if wrapper and callable(estimator.objective):
+        raise ModelError("XGBoost's custom objectives are not supported")
+    model = _model(learner, wrapper, data)
+    if hasattr(estimator, "classes_"):
+        model = _as_classifier(model, plain(estimator.classes_))
+    elif wrapper:
+        model = _as_regressor(model)
+    named = bool(learner.get("feature_names"))
+    typed = [n for n, f in enumerate(model.features) if f.categories and _stored_names(learner, n)]
+    if wrapper:
+        if estimator.missing is not None and not math.isnan(estimator.missing):
+            model = _missing_at(model, estimator.missing)
+        return Imported(model, Source.of(estimator, named, typed), sparse_is_missing=True)
+
+    def outputs(rows: Any) -> Any:
+        types = None if typed else booster.feature_types
+        xgboost = library("xgboost", "a booster")
+        return booster.predict(xgboost.DMatrix(rows, feature_types=types, enable_categorical=True))
+
+    def predict(rows: Any) -> Any:
+        found = outputs(rows)
+        if found.ndim == 2:
+            return found.argmax(axis=1)
+        return found > 0.5 if learner["objective"]["name"].startswith("binary:") else found
+
+    return Imported(model, Source(predict, outputs, named, typed))
 
 
-def read_document(document: dict[str, Any]) -> Imported:
+def read_document(document: Json, data: Any) -> Imported:
     learner = document["learner"]
-    return Imported(_model(learner, "scikit_learn" in learner.get("attributes", {}), None))
+    return Imported(_model(learner, "scikit_learn" in learner.get("attributes", {}), data))
 
 
-def _model(learner: dict[str, Any], wrapper: bool, classes: tuple[Hashable, ...] | None) -> Model:
+def read_bytes(content: bytes, data: Any) -> Imported:
+    """UBJSON, which xgboost turns into JSON."""
+    booster = library("xgboost", "reading UBJSON").Booster(model_file=bytearray(content))
+    return read_document(json.loads(booster.save_raw("json")), data)
+
+
+def _model(learner: Json, wrapper: bool, data: Any) -> Model:
     objective, booster = learner["objective"]["name"], learner["gradient_booster"]
     if booster["name"] == "gblinear":
         raise ModelError("XGBoost's gblinear booster has no trees, and is not supported")
@@ -69,40 +109,76 @@ def _model(learner: dict[str, Any], wrapper: bool, classes: tuple[Hashable, ...]
     sizes = learner["learner_model_param"]
     if int(sizes.get("num_target", 1)) > 1:
         raise ModelError(f"a model with {sizes['num_target']} outputs is not supported")
-    stored = booster.get("gbtree", booster)["model"]
-    trees = stored["trees"]
-    count = max(1, bounded(int(sizes["num_class"]), MOST_CLASSES, "classes"))
+    stored = _stored(learner)
+    trees, count = (
+        stored["trees"],
+        max(1, bounded(int(sizes["num_class"]), MOST_CLASSES, "classes")),
+    )
     if wrapper and "best_iteration" in learner["attributes"]:
         # The wrappers stop at the best round; a booster uses every tree.
-        trees = trees[
-            : stored["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]
-        ]
+        rounds = int(learner["attributes"]["best_iteration"]) + 1
+        trees = trees[: rounds * count * int(stored["gbtree_model_param"]["num_parallel_tree"])]
+        trees = trees[: stored.get("iteration_indptr", [None] * (rounds + 1))[rounds]]
 
-    def joined(name: str, kind: type = np.int64) -> Array:
-        return np.fromiter(chain.from_iterable(tree[name] for tree in trees), kind)
-
-    numbers = joined("split_conditions", np.float32)
+    numbers = _joined(trees, "split_conditions", np.float32)
     nodes = Nodes(
         np.array([len(tree["left_children"]) for tree in trees], dtype=np.int64),
-        joined("left_children"),
-        joined("right_children"),
-        joined("split_indices"),
+        _joined(trees, "left_children"),
+        _joined(trees, "right_children"),
+        _joined(trees, "split_indices"),
         single_cuts(numbers, strict=True),
-        joined("default_left", np.bool_),
+        _joined(trees, "default_left", np.bool_),
+        dict(_category_splits(trees)),
     )
     shape, conditions, old = nodes.assemble()
     link = Link((_CLASSIFIERS | _REGRESSORS)[objective])
     base = _margins(json.loads(sizes["base_score"]), link, count)
-    rule = None
-    if objective.startswith("binary:"):
-        rule = binary_cutoffs(link, base, 0.0 if objective == "binary:hinge" else 0.5)
-    if classes is None:
-        classes = tuple(range(max(2, count))) if objective in _CLASSIFIERS else REGRESSION
+    values = _vector_leaves(trees, nodes, count) if "leaf_weights" in trees[0] else numbers[:, None]
+    if "weight_drop" in booster:
+        weights = np.array(booster["weight_drop"][: len(trees)], dtype=np.float32)
+        values = values * np.repeat(weights, nodes.sizes)[:, None]
     group = np.array(stored["tree_info"][: len(trees)], dtype=np.int64)
-    body = Ensemble(shape, numbers[old, None], group, base, link, rule)
-    names = names_or_default(learner.get("feature_names"), int(sizes["num_feature"]))
-    features = tuple(Feature(name, accepts_missing=True) for name in names)
-    return Model(features, classes, conditions, body)
+    if len(group) != len(trees):
+        raise ModelError("tree_info does not give every tree a class")
+    body = Ensemble(shape, values[old], group, base, link)
+    classes: tuple[Hashable, ...] = REGRESSION
+    if objective in _CLASSIFIERS:
+        classes = tuple(range(max(2, count)))
+    if objective.startswith("binary:"):
+        level = 0.0 if objective == "binary:hinge" else 0.5
+        body = replace(body, cutoffs=binary_cutoffs(link, base, level))
+    model = Model(_features(learner, conditions), classes, conditions, body)
+    return _with_category_names(model, learner, data)
+
+
+def _stored(learner: Json) -> Json:
+    booster = learner["gradient_booster"]
+    return dict(booster.get("gbtree", booster)["model"])
+
+
+def _joined(trees: list[Json], name: str, kind: type = np.int64) -> Array:
+    return np.fromiter(chain.from_iterable(tree[name] for tree in trees), kind)
+
+
+def _category_splits(trees: list[Json]) -> Iterator[tuple[int, Condition]]:
+    """The listed categories go right."""
+    root = 0
+    for tree in trees:
+        keys = ("categories_nodes", "categories_segments", "categories_sizes")
+        for node, start, size in zip(*(tree.get(key, ()) for key in keys), strict=True):
+            codes = tree["categories"][start : start + size]
+            bounded(max(codes, default=0), MOST_CATEGORIES, "categories")
+            feature, default_right = tree["split_indices"][node], not tree["default_left"][node]
+            yield root + node, Condition.among(feature, codes, default_right).negated()
+        root += len(tree["left_children"])
+
+
+def _vector_leaves(trees: list[Json], nodes: Nodes, count: int) -> Array:
+    """A leaf's right child is its row among its tree's weights."""
+    rows: Ints = np.array([len(tree["leaf_weights"]) // count for tree in trees])
+    first = np.repeat(np.cumsum(rows) - rows, nodes.sizes)
+    weights = _joined(trees, "leaf_weights", np.float32).reshape(-1, count)
+    return weights[first + np.where(nodes.left < 0, nodes.right, 0)]
 
 
 def _margins(stored: float | list[float], link: Link, count: int) -> Array:
@@ -114,3 +190,93 @@ def _margins(stored: float | list[float], link: Link, count: int) -> Array:
         if link.function == "exp":
             return np.log(base.astype(np.float64)).astype(np.float32)
     return base
+
+
+def _features(learner: Json, conditions: tuple[Condition, ...]) -> tuple[Feature, ...]:
+    count = int(learner["learner_model_param"]["num_feature"])
+    names = names_or_default(learner.get("feature_names"), count)
+    types = learner.get("feature_types") or ["float"] * count
+    sides: dict[int, set[bool]] = {}
+    highest: dict[int, float] = {}
+    for feature, cuts, _, missing in conditions:
+        if feature < count and types[feature] == "c":
+            highest[feature] = max([highest.get(feature, 0), *cuts])
+        else:
+            sides.setdefault(feature, set()).add(missing)
+    # Without NaN in training, all of a model's splits send NaN one way: which, the method decides.
+    usual = {list(sides.values()).count({True}) > list(sides.values()).count({False})}
+    features = []
+    for index, (name, kind) in enumerate(zip(names, types, strict=True)):
+        trained = sides.get(index, usual) != usual
+        feature = Feature(name, missing=trained, integer=kind == "int", accepts_missing=True)
+        if kind == "i":
+            feature = replace(feature, kind="boolean")
+        elif kind == "c":
+            # The last code stands for those that no split lists.
+            codes = tuple(range(int(highest.get(index, 0)) + 2))
+            feature = replace(feature, kind="categorical", categories=codes, accepts_unseen=True)
+        features.append(feature)
+    return tuple(features)
+
+
+def _stored_names(learner: Json, index: int) -> Json | None:
+    encodings = _stored(learner).get("cats", {}).get("enc")
+    return encodings[index] if encodings and encodings[index]["values"] else None
+
+
+def _with_category_names(model: Model, learner: Json, data: Any) -> Model:
+    features = list(model.features)
+    for index, feature in enumerate(features):
+        if not feature.categories or not (stored := _stored_names(learner, index)):
+            continue
+        names = stored["values"]
+        if "offsets" in stored:
+            text = bytes(value % 256 for value in names)
+            if text.isascii():
+                names = [text[start:end].decode() for start, end in pairwise(stored["offsets"])]
+            else:
+                # XGBoost counts characters but cuts bytes, so only the data has the whole names.
+                names = [] if data is None else categories_in(data, model, [index])[0]
+                lengths = [end - start for start, end in pairwise(stored["offsets"])]
+                spelt = [str(name) for name in names]
+                if list(map(len, spelt)) != lengths or not "".join(spelt).encode().startswith(text):
+                    raise ModelError(
+                        f"XGBoost cut short the non-ASCII category names of {feature.name!r};"
+                        " pass the training data as data"
+                    )
+        features[index] = replace(feature, categories=tuple(names), accepts_unseen=False)
+    return replace(model, features=tuple(features))
+
+
+def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
+    """A classifier cuts one output at a half, whatever its objective."""
+    body = model.body
+    assert isinstance(body, Ensemble)
+    if len(body.base) == 1 and body.cutoffs is None:
+        body = replace(body, cutoffs=binary_cutoffs(body.link, body.base))
+    elif len(body.base) == 2 and body.link.function == "softmax":
+        raise ModelError("XGBClassifier gives no single label for multi:softprob with two classes")
+    return replace(model, classes=classes, body=body)
+
+
+def _as_regressor(model: Model) -> Model:
+    body = model.body
+    assert isinstance(body, Ensemble)
+    if model.classes != REGRESSION and (len(body.base) > 1 or body.link.function != "sigmoid"):
+        raise ModelError("an XGBoost regressor with a classifier's objective is not supported")
+    return replace(model, classes=REGRESSION, body=replace(body, cutoffs=None))
+
+
+def _missing_at(model: Model, value: float) -> Model:
+    """A wrapper's `missing`, which is compared in float32. Categories are compared by code."""
+    single = np.array([value], dtype=np.float32)
+    low, high = (float(single_cuts(single, strict)[0]) for strict in (True, False))
+    lanes = []
+    for lane in lanes_of(model):
+        categories = lane.feature.categories
+        if not categories or value in range(len(categories)):
+            lane = lane.missing_at(categories[int(value)] if categories else value, low, high)
+        elif lane.feature.accepts_unseen:
+            lane = lane.missing_at(int(value), low, high)
+        lanes.append(lane.having(missing=False))
+    return rebuilt(model, lanes)

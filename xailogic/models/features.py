@@ -90,10 +90,16 @@ class Feature:
     def _encode_category(self, value: Any) -> float:
         if isinstance(value, Hashable) and value in self._codes:
             return float(self._codes[value])
-        if self.accepts_unseen and isinstance(value, Hashable):
+        if self.accepts_unseen and isinstance(value, Hashable) and not self._misspelt(value):
             return float(len(self.categories))
         known = ", ".join(map(repr, self.categories[:8])) + ", ..." * (len(self.categories) > 8)
         raise DataError(f"{self.name!r} has no category {value!r}; it has {known}")
+
+    def _misspelt(self, value: Hashable) -> bool:
+        """Whether libraries differ on if it is a listed category, as with "3" or 3.5 for 3."""
+        if isinstance(value, float | np.floating) and not float(value).is_integer():
+            return all(isinstance(category, int) for category in self.categories)
+        return str(value) in map(str, self.categories)
 
     def decode(self, code: float) -> Any:
         """A value with this code, as the source's `predict` takes it."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from xailogic.errors import ModelError, QueryError
 from xailogic.models.arrays import Array, Bools, Floats
+from xailogic.models.body import Body
 from xailogic.models.ensembles import Cutoffs, Ensemble
 from xailogic.models.floats import last_true
 from xailogic.models.links import Link
@@ -28,6 +29,13 @@ class ScoredTree(DecisionTree):
     @classmethod
     def of(cls, scored: Ensemble) -> "ScoredTree":
         return cls(scored.trees, scored.label(np.arange(len(scored.trees.test))[:, None]), scored)
+
+
+def scored(body: Body) -> Ensemble | None:
+    """The body as sums of scores, if it has any."""
+    if isinstance(body, ScoredTree):
+        return body.scored
+    return body if isinstance(body, Ensemble) else None
 
 
 def last_score(holds: Callable[[Array], Bools], base: Array) -> float:
@@ -90,8 +98,8 @@ def between(
     labels: tuple[int, int] = (0, 1),
 ) -> Model:
     """The model that gives `labels[1]` where a class's output is strictly between two values."""
-    body = model.body.scored if isinstance(model.body, ScoredTree) else model.body
-    if not isinstance(body, Ensemble) or body.link.function == "margin":
+    body = scored(model.body)
+    if body is None or body.link.function == "margin":
         raise ModelError("the model has no probability that a cut-off on one sum of trees decides")
     if body.link.function == "softmax":
         raise ModelError(

@@ -1,0 +1,114 @@
+"""Which importer reads which object or file. Importers load only when they are used."""
+
+import json
+import re
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from xailogic.errors import LimitError, ModelError
+from xailogic.formats.imported import Imported
+
+LARGEST_FILE = 1 << 30
+
+_BY_LIBRARY = {
+    "sklearn": "sklearn_models",
+    "xgboost": "xgboost_models",
+    "lightgbm": "lightgbm_models",
+    "catboost": "catboost_models",
+    "onnx": "onnx_trees",
+}
+"""For an object whose class comes from a library: the module with `read_object`."""
+_BY_KEY = {
+    "learner": "xgboost_models",
+    "features_info": "catboost_models",
+    "nodes": "foil_trees",
+}
+"""For JSON with a key: the module with `read_document`."""
+_BY_START = {
+    rb"\{[LlIiU#]": "xgboost_models",
+    rb"(\xef\xbb\xbf)?tree\r?\n": "lightgbm_models",
+    rb"CBM1": "catboost_models",
+    rb"\x08[\x01-\x1f][\x12-\x42]": "onnx_trees",
+    rb"PK\x03\x04": "skops_files",
+}
+"""For a file that starts so: the module with `read_bytes`."""
+_BY_SUFFIX = {".lp": "facts", ".cnf": "dimacs", ".dnf": "dimacs", ".nnf": "nnf"}
+"""For the text of a logical model: the module with `read`."""
+_PICKLES = {".pkl", ".pickle", ".joblib", ".sav"}
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+"""What reading a file raises when it is not what its format says."""
+
+
+def _reader(module: str, name: str) -> Callable[..., Any]:
+    found: Callable[..., Any] = getattr(import_module(f"xailogic.formats.{module}"), name)
+    return found
+
+
+def import_object(source: Any, data: Any) -> Imported:
+    for kind in type(source).__mro__:
+        if module := _BY_LIBRARY.get(kind.__module__.partition(".")[0].removesuffix("_ml_pb2")):
+            found: Imported = _reader(module, "read_object")(source, data)
+            return found
+    raise ModelError(
+        f"{type(source).__name__} is not a supported model; give a fitted tree model or a path"
+    )
+
+
+def import_file(path: Path, data: Any, trust_pickle: bool) -> Imported:
+    try:
+        with path.open("rb") as file:
+            content = b"" if path.stat().st_size > LARGEST_FILE else file.read(LARGEST_FILE + 1)
+            if file.read(1):
+                raise LimitError(f"{path} is larger than the limit of 1 GiB")
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        return _import_content(path, content, data, trust_pickle)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
+    except _DAMAGE as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        cause = f"it has no {cause}" if isinstance(error, KeyError) else cause
+        raise ModelError(f"{path} is damaged: {cause}") from error
+
+
+def _import_content(path: Path, content: bytes, data: Any, trust_pickle: bool) -> Imported:
+    suffix = path.suffix.lower()
+    if suffix in _BY_SUFFIX:
+        return Imported(_reader(_BY_SUFFIX[suffix], "read")(content.decode("utf-8-sig")))
+    found: Imported
+    for start, module in _BY_START.items():
+        if re.match(start, content):
+            trust = (trust_pickle,) if module == "skops_files" else ()
+            found = _reader(module, "read_bytes")(content, data, *trust)
+            return found
+    if suffix in _PICKLES or content.startswith(b"\x80") or _PICKLES & set(path.suffixes):
+        return import_object(_unpickled(path, trust_pickle), data)
+    if suffix != ".json" and not content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        raise ModelError("this is not a model in any supported format")
+    document = json.loads(content)
+    keys = document if isinstance(document, dict) else {}
+    if keys.get("format") == "xailogic-model":
+        return Imported(_reader("saved", "read")(document))
+    for key, module in _BY_KEY.items():
+        if key in keys:
+            found = _reader(module, "read_document")(document, data)
+            return found
+    raise ModelError("this JSON is not a supported model; save it with the library's save_model")
+
+
+def _unpickled(path: Path, trusted: bool) -> Any:
+    if not trusted:
+        raise ModelError(
+            "a pickle or joblib file runs code when it is read; if you trust it, pass"
+            " trust_pickle=True or --trust-pickle"
+        )
+    import joblib
+
+    try:
+        return joblib.load(path)
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise ModelError(f"it cannot be unpickled ({type(error).__name__}: {cause})") from None
