@@ -1,0 +1,100 @@
+"""The command line. Each command is a module, imported only when it runs."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from xailogic.cli.terminal import Exit, complain, escape_what_cannot_be_encoded
+from xailogic.errors import XailogicError
+
+COMMANDS = {
+    "explain": "Explain a model's predictions on the rows of a data file.",
+    "info": "Describe a model: its language, classes and features.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"There is no command {cmd_name!r}: choose {', '.join(COMMANDS)}.")
+        command: click.Command = import_module(f"xailogic.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 answered, 1 refuted, 2 bad input, 3 time ran out, 4 solvers disagreed,"
+    " 130 interrupted.",
+)
+@click.version_option(package_name="xailogic")
+def commands() -> None:
+    """Exact answers about classifiers, by logic."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        with commands.make_context("xailogic", list(arguments) or ["--help"]) as context:
+            status = commands.invoke(context)
+        return int(status or Exit.ANSWERED)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "xailogic"
+        complain(f"{' '.join(error.format_message().split())} (see {path} --help)")
+    except XailogicError as error:
+        complain(error)
+        return Exit.after(error)
+    except BrokenPipeError:
+        return Exit.CLOSED_PIPE
+    except OSError as error:
+        complain(f"{error.filename or 'input or output failed'}: {error.strerror or error}")
+    except MemoryError:
+        complain("the work needs more memory than there is")
+    return Exit.BAD_INPUT
+
+
+def main() -> NoReturn:
+    def terminate(number: int, _: object) -> NoReturn:
+        raise KeyboardInterrupt(number)
+
+    # So that a terminated batch, too, ends its workers and keeps its finished rows.
+    signal.signal(signal.SIGTERM, terminate)
+    escape_what_cannot_be_encoded()
+    try:
+        status = run(sys.argv[1:])
+    except (Exception, KeyboardInterrupt) as error:
+        if stop := _interruption(error):
+            status = 128 + (stop.args[0] if stop.args else signal.SIGINT)
+            complain("interrupted")
+        else:
+            # Python's own status for this would be 1, which here means "refuted".
+            status = Exit.BUG
+            traceback.print_exc()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    if status != Exit.ANSWERED:
+        # Output that could not be written is still in the buffer, and Python would try again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    sys.exit(status)
+
+
+def _interruption(error: BaseException | None) -> KeyboardInterrupt | None:
+    """A library that is being imported may wrap Ctrl-C in an error of its own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error

@@ -1,0 +1,89 @@
+"""`xailogic info`."""
+
+from typing import Any
+
+import click
+
+from xailogic.cli import options
+from xailogic.cli.terminal import aligned, counted, say, say_json, say_verbatim
+from xailogic.models.extents import plain
+from xailogic.models.model import Model
+from xailogic.models.space import Axis
+from xailogic.models.storage import model_hash
+from xailogic.models.trees import TreeBody
+from xailogic.result import jsonable
+
+_SHOWN = 40
+
+
+@click.command("info")
+@click.argument("path", metavar="MODEL")
+@click.option("--all", "everything", is_flag=True, help=f"List more than {_SHOWN} features.")
+@click.option("--facts", is_flag=True, help="Print the whole model as ASP facts.")
+@options.as_json
+@options.loading
+def command(
+    path: str, everything: bool, facts: bool, as_json: bool, loading: options.Loading
+) -> None:
+    """Describe MODEL: its language, size, classes and features.
+
+    A feature's cells are the sets of its values that the model cannot tell apart.
+    """
+    model = loading.load(path)
+    if facts:
+        say_verbatim(model.facts())
+    elif as_json:
+        say_json(jsonable(_record(model)))
+    else:
+        say(description(model, None if everything else _SHOWN))
+
+
+def _record(model: Model) -> dict[str, Any]:
+    features = [
+        {name: getattr(axis.feature, name) for name in ("name", "kind", "integer", "categories")}
+        | {"missing": axis.missing, "cells": axis.size}
+        for axis in model.space.axes
+    ]
+    return {
+        "language": model.language,
+        "size": model.size,
+        "trees": len(model.body.trees) if isinstance(model.body, TreeBody) else None,
+        "conditions": len(model.conditions),
+        "classes": model.classes,
+        "features": features,
+        "sha256": model_hash(model),
+    }
+
+
+def headline(model: Model) -> str:
+    trees = [counted(len(model.body.trees), "tree")] if isinstance(model.body, TreeBody) else []
+    parts = [*trees, f"size {model.size:,}", counted(len(model.features), "feature")]
+    return f"{model.language}: {', '.join(parts)}; classes {', '.join(map(plain, model.classes))}"
+
+
+def description(model: Model, most: int | None) -> str:
+    axes = model.space.axes[:most]
+    lines = [
+        [str(index), plain(axis.feature.name), _kind(axis), str(axis.size), _values(axis)]
+        for index, axis in enumerate(axes)
+    ]
+    table = aligned([["", "feature", "kind", "cells", "values"], *lines], "  ")
+    hidden = len(model.features) - len(axes)
+    return f"{headline(model)}\n{table}" + f"\n  and {hidden:,} more; --all lists them" * (
+        hidden > 0
+    )
+
+
+def _kind(axis: Axis) -> str:
+    whole = axis.feature.integer and axis.feature.kind == "numeric"
+    return ("integer" if whole else axis.feature.kind) + ", may be missing" * axis.missing
+
+
+def _values(axis: Axis) -> str:
+    if categories := axis.feature.categories:
+        return ", ".join(map(plain, categories[:6])) + ", ..." * (len(categories) > 6)
+    if axis.binary or axis.feature.kind == "boolean":
+        return "0, 1"
+    if len(axis.cuts) < 2:
+        return f"cut at {axis.cuts[0]:.6g}" if axis.cuts else "never cut"
+    return f"cuts from {axis.cuts[0]:.6g} to {axis.cuts[-1]:.6g}"

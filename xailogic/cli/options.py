@@ -1,0 +1,203 @@
+"""The options that several commands share. Each group reaches its command as one value."""
+
+import math
+import os
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+import xailogic as xl
+from xailogic.cli.values import conjunction, items
+from xailogic.errors import XailogicError
+from xailogic.models.model import Model
+
+if TYPE_CHECKING:
+    from xailogic.explainer import Explainer
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
+
+
+def group(name: str, kind: Any, *options: Decorator) -> Callable[[Command], Command]:
+    """Add options to a command, which receives them as one `kind` under `name`."""
+
+    def decorate(command: Any) -> Any:
+        @wraps(command)
+        def gathered(**given: Any) -> Any:
+            own = {field.name: given.pop(field.name) for field in fields(kind)}
+            return command(**given, **{name: kind(**own)})
+
+        for option in reversed(options):
+            gathered = option(gathered)
+        return gathered
+
+    return decorate
+
+
+class Seconds(click.ParamType[float]):
+    name = "seconds"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            seconds = math.inf if str(value).lower() == "none" else float(value)
+        except ValueError:
+            seconds = math.nan
+        if not seconds >= 0:
+            self.fail(f"{value!r} is neither a number of seconds nor 'none'.", param, ctx)
+        return None if math.isinf(seconds) else seconds
+
+
+def time_limit(scope: str, default: str = "60") -> Decorator:
+    text = f"Seconds for {scope}, or 'none'."
+    return click.option(
+        "--time-limit", type=Seconds(), default=default, show_default=True, help=text
+    )
+
+
+def output_file(*flags: str, help: str, required: bool = False) -> Decorator:
+    """A file to write. A hopeless path is refused before the work, not after it."""
+
+    def check(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+        if path is not None and not os.path.isdir(path.parent):
+            raise click.BadParameter(f"there is no folder {str(path.parent)!r}.")
+        return path
+
+    kind = click.Path(dir_okay=False, writable=True, readable=False, path_type=Path)
+    return click.option(*flags, type=kind, callback=check, help=help, required=required)
+
+
+def keep_inputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse to write over a file that the command reads, or to write one file twice."""
+    taken = {os.path.realpath(path) for path in inputs if path and os.path.isfile(path)}
+    for output in filter(None, outputs):
+        if os.path.realpath(output) in taken:
+            raise XailogicError(f"cannot write {output}: this command already uses that file")
+        taken.add(os.path.realpath(output))
+
+
+def shows_progress(wanted: bool | None) -> bool:
+    return bool(sys.stderr and sys.stderr.isatty()) if wanted is None else wanted
+
+
+def names_option(flag: str, name: str, help: str) -> Decorator:
+    return click.option(flag, name, multiple=True, metavar="FEATURES", help=help)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, a result to a line.")
+rows = click.option("--rows", metavar="RANGES", help="Rows, from 0, as in 0-9,20. [default: all]")
+progress = click.option(
+    "--progress/--no-progress", default=None, help="Show a progress bar. [default: on a terminal]"
+)
+program = click.option("--program", is_flag=True, help="QUERY is a logic program, not a formula.")
+variable = click.option(
+    "--variable", default="u", show_default=True, metavar="NAME", help="What each row is bound to."
+)
+let = click.option(
+    "--let",
+    "lets",
+    multiple=True,
+    metavar="NAME=INSTANCE",
+    help='Bind a variable to 10_1, to 5.1,_,red, to {"age": 30}, or to a row as FILE:NUMBER.',
+)
+
+
+@dataclass(frozen=True)
+class Loading:
+    """How to read a model file."""
+
+    data: str | None
+    trust_pickle: bool
+    integers: tuple[str, ...]
+    booleans: tuple[str, ...]
+    missing: tuple[str, ...]
+    one_hot: tuple[str, ...]
+    above: float | None
+    below: float | None
+    label: str | None
+
+    def load(self, path: str) -> Model:
+        groups = [text.partition("=") for text in self.one_hot]
+        return xl.load(
+            path,
+            self.data,
+            self.trust_pickle,
+            integers=_listed(self.integers),
+            booleans=_listed(self.booleans),
+            missing=_listed(self.missing),
+            one_hot={
+                name: items(columns) if "," in columns else columns or f"{name}_"
+                for name, _, columns in groups
+            },
+            above=self.above,
+            below=self.below,
+            label=self.label,
+        )
+
+
+def _listed(texts: Iterable[str]) -> list[str]:
+    return [name for text in texts for name in items(text)]
+
+
+loading = group(
+    "loading",
+    Loading,
+    click.option("--data", metavar="FILE", help="Data that gives names, categories and gaps."),
+    click.option("--trust-pickle", is_flag=True, help="Load a pickle, which can run any code."),
+    names_option("--integers", "integers", "Features that take whole numbers only."),
+    names_option("--booleans", "booleans", "Features that are 0 or 1."),
+    names_option("--missing", "missing", "Features that may be missing."),
+    click.option(
+        "--one-hot",
+        multiple=True,
+        metavar="NAME[=PREFIX]",
+        help="Read the columns that start with NAME_, or with PREFIX, as one feature.",
+    ),
+    click.option("--above", type=float, help="Cut-off: is the output or probability above this?"),
+    click.option("--below", type=float, help="Cut-off: is it below this? With --above: between."),
+    click.option("--label", metavar="CLASS", help="The class whose probability is cut off."),
+)
+
+
+@dataclass(frozen=True)
+class Solving:
+    """How to answer questions about a model."""
+
+    solver: str
+    time_limit: float | None
+    assume: tuple[str, ...]
+    via: str | None
+
+    def explainer(self, model: Model) -> "Explainer":
+        """It is closed when the command ends."""
+        settings = {"assume": conjunction(self.assume), "via": self.via}
+        given: Any = {name: value for name, value in settings.items() if value is not None}
+        explainer = xl.Explainer(model, self.solver, self.time_limit, **given)
+        return click.get_current_context().with_resource(explainer)
+
+
+assume = click.option(
+    "--assume",
+    multiple=True,
+    metavar="FORMULA",
+    help="Background knowledge about every instance x, as text or a file.",
+)
+
+solving = group(
+    "solving",
+    Solving,
+    click.option(
+        "--solver",
+        default="auto",
+        show_default=True,
+        metavar="NAME",
+        help="auto, clingo, z3, pysat, an engine such as pysat:cadical195, or all to cross-check.",
+    ),
+    time_limit("each answer"),
+    assume,
+    click.option("--via", metavar="LANGUAGE", help="Reason about a translation of the model."),
+)

@@ -1,0 +1,101 @@
+"""What a command writes, and the status that it ends with."""
+
+import io
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+from xailogic.errors import Disagreement, QueryError, XailogicError
+from xailogic.progress import Progress
+
+if TYPE_CHECKING:
+    from xailogic.result import Result
+
+
+class Exit(IntEnum):
+    ANSWERED = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    OUT_OF_TIME = 3
+    DISAGREEMENT = 4
+    BUG = 70
+    CLOSED_PIPE = 141
+
+    @classmethod
+    def after(cls, error: XailogicError) -> "Exit":
+        return cls.DISAGREEMENT if isinstance(error, Disagreement) else cls.BAD_INPUT
+
+    @classmethod
+    def verdict(cls, result: "Result") -> "Exit":
+        """For a command that proves or refutes."""
+        if result.holds is False:
+            return cls.REFUTED
+        return cls.ANSWERED if result.holds and result.final else cls.OUT_OF_TIME
+
+    @classmethod
+    def gravest(cls, statuses: Iterable["Exit"]) -> "Exit":
+        order = [cls.ANSWERED, cls.OUT_OF_TIME, cls.REFUTED, cls.BAD_INPUT, cls.DISAGREEMENT]
+        return max(statuses, key=order.index, default=cls.ANSWERED)
+
+
+def escape_what_cannot_be_encoded() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def harmless(text: object, keep: str = "\n") -> str:
+    """With escapes in place of control characters, which a terminal would obey."""
+    if str(text).replace(keep, "").isprintable():
+        return str(text)
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in str(text))
+
+
+def say(text: object = "") -> None:
+    """A result, on standard output."""
+    with Progress.aside():
+        print(harmless(text), flush=True)
+
+
+def say_verbatim(text: str) -> None:
+    """A file's contents. They are UTF-8 and unchanged, unless a terminal shows them."""
+    if sys.stdout is None or sys.stdout.isatty():
+        say(text.removesuffix("\n"))
+    else:
+        sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+        sys.stdout.buffer.flush()
+
+
+def say_json(record: Mapping[str, Any]) -> None:
+    with Progress.aside():
+        print(json.dumps(record), flush=True)
+
+
+def show(result: "Result", as_json: bool) -> None:
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        say(result)
+
+
+def remark(text: object, keep: str = "") -> None:
+    """A line on standard error. If that is closed, the exit status still tells."""
+    if sys.stderr is not None:
+        with suppress(OSError), Progress.aside():
+            print(harmless(text, keep), file=sys.stderr, flush=True)
+
+
+def complain(problem: object) -> None:
+    """One line. Only a syntax error has more: the user's own line, and a caret."""
+    remark(f"xailogic: {problem}", keep="\n" if isinstance(problem, QueryError) else "")
+
+
+def aligned(lines: Sequence[Sequence[str]], indent: str = "") -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(indent + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

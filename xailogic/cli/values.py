@@ -1,0 +1,151 @@
+"""What users type as arguments: lists of features, weights, row numbers, instances and queries."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from xailogic.errors import DataError, LimitError, QueryError
+from xailogic.formats.cells import CellReader
+from xailogic.formats.tables import Table, read_table
+from xailogic.models.features import locate
+from xailogic.models.model import Model
+
+LARGEST_TEXT = 1 << 26
+
+_RANGE = re.compile(r"\s*(\d{1,18})\s*(-\s*(\d{0,18}))?\s*")
+_TEXT_FILE = re.compile(r"[^<>=()\n]*\.(foil|lp|txt)", re.IGNORECASE)
+
+
+def items(text: str) -> list[str]:
+    """The parts between commas. Double quotes keep a comma in, as in CSV."""
+    try:
+        return next(csv.reader([text], skipinitialspace=True))
+    except csv.Error as error:
+        raise QueryError(f"cannot read the list {text!r:.60}: {error}") from None
+
+
+def feature_name(model: Model, text: str) -> str:
+    """The feature with this name, or else with this index."""
+    is_index = text.isdecimal() and len(text) < 10 and text not in model.columns.names
+    return model.features[locate(model.features, int(text) if is_index else text)].name
+
+
+def feature_names(model: Model, texts: Iterable[str]) -> list[str]:
+    parts = ([text] if text in model.columns.names else items(text) for text in texts)
+    return [feature_name(model, part) for some in parts for part in some]
+
+
+def feature_weights(model: Model, texts: Iterable[str]) -> dict[str, float]:
+    weights = {}
+    for text in texts:
+        for part in [text] if text.rpartition("=")[0] in model.columns.names else items(text):
+            name, equals, weight = part.rpartition("=")
+            try:
+                weights[feature_name(model, name if equals else part)] = float(weight)
+            except ValueError:
+                raise QueryError(f"a weight is written NAME=NUMBER, not {part!r}") from None
+    return weights
+
+
+def chosen_rows(path: str | Path, model: Model, selection: str | None) -> Table:
+    """The rows of a file that text such as "0-9,20,30-" selects, in the file's order."""
+    table = read_table(path, model)
+    if not len(table):
+        raise DataError(f"{path} has no rows")
+    if selection is None:
+        return table
+    numbers: set[int] = set()
+    for part in selection.split(","):
+        if not (match := _RANGE.fullmatch(part)):
+            raise QueryError(f"rows are written like 3, 0-9 or 0-9,20,30- and not {part!r}")
+        first = int(match[1])
+        last = int(match[3] or len(table) - 1) if match[2] else first
+        if first >= len(table):
+            raise DataError(f"there is no row {first}: {path} has rows 0 to {len(table) - 1}")
+        if last < first:
+            raise QueryError(f"the rows {part.strip()} run backwards")
+        numbers.update(range(first, min(last + 1, len(table))))
+    return replace(table, records=tuple(table.records[number] for number in sorted(numbers)))
+
+
+def instance(model: Model, text: str) -> list[Any]:
+    """A partial instance: 10_1, a list, a JSON object by name, or FILE:ROW."""
+    text = text.strip()
+    path, _, number = text.rpartition(":")
+    if number.isdecimal() and (os.path.isfile(path) or re.fullmatch(r"[^,]+\.[a-z]+", path)):
+        (record,) = chosen_rows(path, model, number)
+        if record.error is not None:
+            raise record.error
+        return list(record.values or ())
+    if text.startswith("{"):
+        return _by_name(model, text)
+    is_bits = re.fullmatch("[01_⊥]+", text) and len(model.features) > 1
+    cells = list(text) if is_bits else items(text.removeprefix("[").removesuffix("]"))
+    if len(cells) != len(model.features):
+        raise DataError(f"{len(cells)} values are given for {len(model.features)} features")
+    return [
+        None if cell.strip() in ("_", "⊥", "null") else CellReader(feature, ".").value(cell)
+        for feature, cell in zip(model.features, cells, strict=True)
+    ]
+
+
+def _by_name(model: Model, text: str) -> list[Any]:
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"an instance in braces must be JSON: {error}") from None
+    values = {feature_name(model, name): value for name, value in given.items()}
+    return [values.get(name) for name in model.columns.names]
+
+
+def bindings(model: Model, texts: Iterable[str]) -> dict[str, list[Any]]:
+    bound = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals or not name.isidentifier():
+            raise QueryError(f"a binding is written NAME=INSTANCE, like u=1011, not {text!r}")
+        try:
+            bound[name] = list(model.columns.row(instance(model, value), partial=True).values)
+        except DataError as error:
+            raise DataError(f"{name}: {error}") from None
+    return bound
+
+
+def read_text(path: str | Path) -> str:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_TEXT + 1)
+    except OSError as error:
+        raise QueryError(f"cannot read {str(path)!r}: {error.strerror}") from None
+    except ValueError:
+        raise QueryError(f"cannot read {str(path)!r}: it is not UTF-8 text") from None
+    if len(text) > LARGEST_TEXT:
+        raise LimitError(f"{path} is longer than the limit of {LARGEST_TEXT:,} characters")
+    return text
+
+
+def names_a_file(argument: str) -> bool:
+    return os.path.isfile(argument) or bool(_TEXT_FILE.fullmatch(argument))
+
+
+def text_of(argument: str) -> str:
+    """The argument itself, or the contents of the file that it names."""
+    return read_text(argument) if names_a_file(argument) else argument
+
+
+def is_program(argument: str) -> bool:
+    return names_a_file(argument) and argument.lower().endswith(".lp")
+
+
+def conjunction(arguments: Sequence[str]) -> str | None:
+    """Constraints given as text or as files, all of which must hold."""
+    texts = list(map(text_of, arguments))
+    if len(texts) < 2:
+        return texts[0] if texts else None
+    # A line break ends any comment before the bracket.
+    return " and ".join(f"({text}\n)" if "%" in text else f"({text.strip()})" for text in texts)

@@ -1,0 +1,144 @@
+"""Answering rows here or in joblib's workers. A bad row or a dead worker costs one row."""
+
+import pickle
+import signal
+import threading
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import numpy as np
+
+from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
+from xailogic.formats.tables import Record
+from xailogic.models.arrays import Array
+from xailogic.questions import Outcome, Question
+from xailogic.solvers.deadline import OutOfTime
+
+if TYPE_CHECKING:
+    from xailogic.explainer import Explainer
+
+_DEATHS = ("TerminatedWorkerError", "KilledWorker")
+"""What loky and Dask raise. They go by name, as Dask is optional."""
+
+_kept = threading.local()
+
+
+@dataclass(frozen=True)
+class Task:
+    """What to do with each row."""
+
+    explainer: "Explainer"
+    question: Question
+    certify: bool = False
+
+    def __call__(self, record: Record) -> Outcome:
+        """A `QueryError` is the question's fault, not the row's, so it ends the batch."""
+        try:
+            if record.error is not None:
+                raise record.error
+            outcome = self.question.outcome(self.explainer, record.values, record.number, record.id)
+            return certified(self.explainer, outcome) if self.certify else outcome
+        except QueryError:
+            raise
+        except XailogicError as error:
+            return self.failure(error, record)
+        except MemoryError:
+            return self.failure(LimitError("it needs more memory than there is"), record)
+
+    def failure(self, error: XailogicError, record: Record) -> Outcome:
+        return self.question.failure(error, record.number, record.id)
+
+
+def certified(explainer: "Explainer", outcome: Outcome) -> Outcome:
+    """With the evidence for each final result, as far as the time limit allows."""
+    from xailogic.prover import prove
+
+    for result in outcome.results:
+        try:
+            if result.final:
+                claim = prove(explainer, result, explainer.time_limit)
+                outcome = replace(outcome, claims=(*outcome.claims, claim))
+        except OutOfTime:
+            return replace(outcome, timed_out=True)
+    return outcome
+
+
+def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outcome, None, None]:
+    """Each row's outcome, as soon as it is known."""
+    if jobs == 1:
+        yield from map(task, records)
+        return
+    explainer = task.explainer
+    recipe = type(explainer), explainer.model, explainer.settings, task.question, task.certify
+    # joblib sends a large array to each worker once, and anything else again with every task.
+    parcel = uuid4().hex, np.frombuffer(pickle.dumps(recipe), dtype=np.uint8)
+    waiting = deque(records)
+    while waiting:
+        suspects = yield from _until_a_death(parcel, waiting, jobs)
+        # One death takes the whole pool with it, so each row that was under way runs again alone.
+        for record in suspects:
+            if (yield from _until_a_death(parcel, deque([record]), jobs)):
+                yield task.failure(SolverError("its worker process died"), record)
+
+
+def _until_a_death(
+    parcel: tuple[str, Array], waiting: deque[Record], jobs: int
+) -> Generator[Outcome, None, list[Record]]:
+    """Answer the waiting rows. Returns those that were under way when a worker died."""
+    from joblib import Parallel, delayed
+
+    started: dict[int, Record] = {}
+
+    def calls() -> Iterator[Any]:
+        while waiting:
+            record = waiting.popleft()
+            started[record.number] = record
+            yield delayed(_answer)(*parcel, record)
+
+    parallel = Parallel(jobs, return_as="generator_unordered", max_nbytes="64K")
+    finished = None
+    try:
+        with _interrupts_held():
+            finished = parallel(calls())
+        for outcome in finished:
+            del started[outcome.number]
+            yield outcome
+    except Exception as error:
+        if type(error).__name__ not in _DEATHS:
+            raise
+    finally:
+        # joblib warns of the tasks that an early end cancels.
+        with warnings.catch_warnings(action="ignore"):
+            if finished is not None:
+                finished.close()
+    return list(started.values())
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers started inside never see Ctrl-C, so only the caller reports it."""
+    from multiprocessing import resource_tracker
+
+    # The tracker's own start would lift the block.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _answer(batch: str, recipe: Array, record: Record) -> Outcome:
+    """In a worker. Its Explainer, with all that it has learned, lasts as long as the batch."""
+    if getattr(_kept, "batch", None) != batch:
+        if hasattr(_kept, "task"):
+            _kept.task.explainer.close()
+        kind, model, settings, question, certify = pickle.loads(recipe.data)
+        _kept.task, _kept.batch = Task(kind(model, **settings), question, certify), batch
+    task: Task = _kept.task
+    return task(record)
