@@ -1,5 +1,6 @@
 """A model as a logic program over full instances, and the replay that keeps it exact."""
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from xailogic.models.trees import DecisionTree
 from xailogic.programs.knowledge import Choice, Knowledge
 from xailogic.programs.orders import Order, circular
 from xailogic.programs.sum_facts import sum_facts
-from xailogic.solvers.interface import Ladder, Session
+from xailogic.solvers.interface import Ladder, Session, Term
 from xailogic.solvers.rules import rules
 
 BITS = 22
@@ -141,6 +142,28 @@ class Point:
         first, last = (cells & -cells).bit_length() - 1, cells.bit_length() - 1
         ends = [*ladder[first - 1 : first], *(-literal for literal in ladder[last : last + 1])]
         return ends + [-at[cell] for cell in members(((2 << last) - (1 << first)) & ~cells)]
+
+    def objective(self, costs: Sequence[int]) -> tuple[list[Term], int]:
+        """Cells' costs as weighted literals and a constant."""
+        terms: list[Term] = []
+        constant = 0
+        ends = itertools.pairwise(self.encoding.space.offsets.tolist())
+        for (start, end), at, ladder in zip(ends, self.at, self.ladders, strict=True):
+            own = costs[start:end]
+            least = min(own)
+            home = own.index(least)
+            constant += least
+            # Where cost grows away from one cell, it is a sum of steps along the ladder.
+            steps = [
+                (b - a, rung) if cell >= home else (a - b, -rung)
+                for cell, (a, b, rung) in enumerate(zip(own, own[1:], ladder, strict=False))
+            ]
+            if own.count(max(own)) == len(own) - 1:
+                steps = [(max(own) - least, -at[home])]
+            elif any(weight < 0 for weight, _ in steps):
+                steps = [(cost - least, literal) for cost, literal in zip(own, at, strict=True)]
+            terms += [term for term in steps if term[0]]
+        return terms, constant
 
     def admits(self, cells: Sequence[int] | Ints) -> bool:
         """Whether real values in these cells satisfy the relations. If not, the session is told."""

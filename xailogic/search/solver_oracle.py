@@ -1,7 +1,6 @@
 """The oracle on a named solver, which does all the reasoning."""
 
 import contextlib
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,7 +17,7 @@ from xailogic.programs.weights import whole_numbers
 from xailogic.search.oracle import Cheapest, Classes, Empty, Found, Oracle, Region
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline, OutOfTime
-from xailogic.solvers.interface import Answer, Term
+from xailogic.solvers.interface import Answer
 from xailogic.solvers.rules import rules
 
 _OPEN_SESSIONS = 16
@@ -113,7 +112,7 @@ class SolverOracle(Oracle):
             # No cell dearer than the best point matters, so a much better point buys a finer scale.
             ceiling = total(best)
             shift = max(0, min(ceiling, max(exact, default=0)).bit_length() - _COST_BITS)
-            terms, constant = self._objective(point, [min(c, ceiling) >> shift for c in exact])
+            terms, constant = point.objective([min(c, ceiling) >> shift for c in exact])
             minimize = partial(point.session.minimize, [terms], assumed, point.ladders, deadline)
             answer = self._replayed(point, wanted, minimize)
             best = min(best, np.array(answer.values, dtype=np.int64), key=total)
@@ -128,9 +127,7 @@ class SolverOracle(Oracle):
             try:
                 # The rounded bound is implied, and propagates better than the exact one.
                 for scale in (shift, 0):
-                    terms, constant = self._objective(
-                        point, [min(c, most + 1) >> scale for c in exact]
-                    )
+                    terms, constant = point.objective([min(c, most + 1) >> scale for c in exact])
                     negated = [(-weight, literal) for weight, literal in terms]
                     point.session.add_at_least(negated, constant - (most >> scale), when=switch)
                 answer = self._solve(point, wanted, [*assumed, switch], deadline)
@@ -140,25 +137,3 @@ class SolverOracle(Oracle):
                 best = np.array(answer.values, dtype=np.int64)
                 yield Cheapest(best, float(floor * unit), final=False)
         yield Cheapest(best, float(total(best) * unit), final=True)
-
-    def _objective(self, point: Point, costs: Sequence[int]) -> tuple[list[Term], int]:
-        """Cells' costs as weighted literals and a constant."""
-        terms: list[Term] = []
-        constant = 0
-        ends = itertools.pairwise(self.space.offsets.tolist())
-        for (start, end), at, ladder in zip(ends, point.at, point.ladders, strict=True):
-            own = costs[start:end]
-            least = min(own)
-            home = own.index(least)
-            constant += least
-            # Where cost grows away from one cell, it is a sum of steps along the ladder.
-            steps = [
-                (b - a, rung) if cell >= home else (a - b, -rung)
-                for cell, (a, b, rung) in enumerate(zip(own, own[1:], ladder, strict=False))
-            ]
-            if own.count(max(own)) == len(own) - 1:
-                steps = [(max(own) - least, -at[home])]
-            elif any(weight < 0 for weight, _ in steps):
-                steps = [(cost - least, literal) for cost, literal in zip(own, at, strict=True)]
-            terms += [term for term in steps if term[0]]
-        return terms, constant
