@@ -84,7 +84,7 @@ class CellReader:
 
     @cached_property
     def _spellings(self) -> dict[Hashable, list[Hashable]]:
-        spellings = defaultdict(list)
+        spellings: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
         for category in self.feature.categories:
             spellings["text", _simplified(str(category))].append(category)
             spellings["number", number_in(category)].append(category)

@@ -27,7 +27,8 @@ def column_values(layout: Layout, index: int) -> list[Any]:
     """The distinct values of one feature. Bad cells say nothing, unless all are bad."""
     place = layout.places[index]
     cells = [*layout.sheet.categories.get(place, ()), *layout.cells(place)]
-    values, errors = {}, []
+    values: dict[Any, None] = {}
+    errors = []
     for cell in dict.fromkeys(cell for cell in cells if isinstance(cell, Hashable)):
         try:
             values[layout.readers[index].value(cell)] = None
@@ -62,11 +63,11 @@ def with_declarations(
     model: Model, integers: Names, booleans: Names, missing: Names, one_hot: Groups
 ) -> Model:
     lanes = lanes_of(model)
-    for names, changes in [(integers, {"integer": True}), (booleans, {"kind": "boolean"})]:
+    for names, kind in [(integers, "numeric"), (booleans, "boolean")]:
         for index in _located(model.features, names):
             if lanes[index].feature.categories:
                 raise ModelError(f"{model.features[index].name!r} is categorical, not a number")
-            lanes[index] = lanes[index].having(**changes)
+            lanes[index] = lanes[index].having(kind=kind, integer=kind == "numeric")
     for index in _located(model.features, missing):
         lanes[index] = Lane(replace(lanes[index].feature, missing=True), lanes[index].tests)
     by_place = dict(enumerate(lanes))

@@ -116,7 +116,7 @@ class _Places:
         found = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         if (self._keys[found] != keys).any():
             raise ModelError("a tree refers to a node that does not exist")
-        return self._order[found]
+        return np.asarray(self._order[found])
 
 
 def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _Places]:

@@ -7,10 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from xailogic.errors import LimitError, ModelError
+from xailogic.errors import ModelError
+from xailogic.formats.contents import content_of
 from xailogic.formats.imported import Imported
-
-LARGEST_FILE = 1 << 30
 
 _BY_LIBRARY = {
     "sklearn": "sklearn_models",
@@ -41,29 +40,22 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, 
 """What reading a file raises when it is not what its format says."""
 
 
-def _reader(module: str, name: str) -> Callable[..., Any]:
-    found: Callable[..., Any] = getattr(import_module(f"xailogic.formats.{module}"), name)
+def _importer(module: str, name: str) -> Callable[..., Imported]:
+    found: Callable[..., Imported] = getattr(import_module(f"xailogic.formats.{module}"), name)
     return found
 
 
 def import_object(source: Any, data: Any) -> Imported:
     for kind in type(source).__mro__:
-        if module := _BY_LIBRARY.get(kind.__module__.partition(".")[0].removesuffix("_ml_pb2")):
-            found: Imported = _reader(module, "read_object")(source, data)
-            return found
+        if module := _BY_LIBRARY.get(kind.__module__.partition(".")[0]):
+            return _importer(module, "read_object")(source, data)
     raise ModelError(
         f"{type(source).__name__} is not a supported model; give a fitted tree model or a path"
     )
 
 
 def import_file(path: Path, data: Any, trust_pickle: bool) -> Imported:
-    try:
-        with path.open("rb") as file:
-            content = b"" if path.stat().st_size > LARGEST_FILE else file.read(LARGEST_FILE + 1)
-            if file.read(1):
-                raise LimitError(f"{path} is larger than the limit of 1 GiB")
-    except OSError as error:
-        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+    content = content_of(path, ModelError)
     try:
         return _import_content(path, content, data, trust_pickle)
     except ModelError as error:
@@ -77,13 +69,15 @@ def import_file(path: Path, data: Any, trust_pickle: bool) -> Imported:
 def _import_content(path: Path, content: bytes, data: Any, trust_pickle: bool) -> Imported:
     suffix = path.suffix.lower()
     if suffix in _BY_SUFFIX:
-        return Imported(_reader(_BY_SUFFIX[suffix], "read")(content.decode("utf-8-sig")))
-    found: Imported
+        return Imported(
+            import_module(f"xailogic.formats.{_BY_SUFFIX[suffix]}").read(
+                content.decode("utf-8-sig")
+            )
+        )
     for start, module in _BY_START.items():
         if re.match(start, content):
             trust = (trust_pickle,) if module == "skops_files" else ()
-            found = _reader(module, "read_bytes")(content, data, *trust)
-            return found
+            return _importer(module, "read_bytes")(content, data, *trust)
     if suffix in _PICKLES or content.startswith(b"\x80") or _PICKLES & set(path.suffixes):
         return import_object(_unpickled(path, trust_pickle), data)
     if suffix != ".json" and not content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
@@ -91,11 +85,10 @@ def _import_content(path: Path, content: bytes, data: Any, trust_pickle: bool) -
     document = json.loads(content)
     keys = document if isinstance(document, dict) else {}
     if keys.get("format") == "xailogic-model":
-        return Imported(_reader("saved", "read")(document))
+        return Imported(import_module("xailogic.formats.saved").read(document))
     for key, module in _BY_KEY.items():
         if key in keys:
-            found = _reader(module, "read_document")(document, data)
-            return found
+            return _importer(module, "read_document")(document, data)
     raise ModelError("this JSON is not a supported model; save it with the library's save_model")
 
 

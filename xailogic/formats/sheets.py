@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.errors import DataError, LimitError
+from xailogic.errors import DataError
+from xailogic.formats.contents import content_of
 
-LARGEST_FILE = 1 << 30
 PREAMBLE = 50
 """How many rows may come before the header."""
 
@@ -38,13 +38,7 @@ class Sheet:
 
 def read_sheets(path: Path) -> list[Sheet]:
     """The tables in a file: one, or each sheet of a workbook."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > LARGEST_FILE:
-        raise LimitError(f"{path} is larger than the limit of 1 GiB")
+    content = content_of(path, DataError)
     try:
         return _READERS.get(path.suffix.lower(), _delimited)(content)
     except DataError as error:

@@ -73,7 +73,10 @@ def _summed(
         for index, name in enumerate(names)
     )
     stacked = np.concatenate(values)[old]
-    defaults = {"group": np.zeros(len(trees), dtype=np.int64), "base": np.zeros(stacked.shape[1])}
+    defaults: dict[str, Any] = {
+        "group": np.zeros(len(trees), dtype=np.int64),
+        "base": np.zeros(stacked.shape[1]),
+    }
     body = Ensemble(shape, stacked, link=link, **(defaults | fields))
     return Model(features, classes_of(estimator), conditions, body)
 

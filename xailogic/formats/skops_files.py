@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from xailogic.errors import LimitError, ModelError
+from xailogic.formats.contents import LARGEST_FILE
 from xailogic.formats.imported import Imported, library
-from xailogic.formats.registry import LARGEST_FILE, import_object
+from xailogic.formats.registry import import_object
 
 _DATA_ONLY = {
     "functools.partial",

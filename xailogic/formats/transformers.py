@@ -206,9 +206,7 @@ def _encoder(step: Any, lanes: Lanes) -> Lanes:
     """One-hot, ordinal and target encoders, as the table of what each gives on each category."""
     listed = [plain(categories) for categories in step.categories_]
     if any(None in categories for categories in listed):
-        raise ModelError(
-            f"{type(step).__name__} has None as a category; use NaN for missing values"
-        )
+        raise ModelError(f"{type(step).__name__} has None as a category; use NaN for it")
     widths = getattr(step, "_n_features_outs", None) or [len(lanes) // len(listed)] * len(listed)
     known = [tuple(c for c in categories if not is_missing(c)) for categories in listed]
     ends, found = np.cumsum(widths).tolist(), []
@@ -294,7 +292,7 @@ def _marked(step: Any, lanes: Lanes) -> Lanes:
         raise ModelError("missing_values=None is not supported; use NaN for missing values")
     if is_missing(mark):
         return lanes
-    (mark,) = plain([mark])
+    mark = np.asarray(mark).item()
     low, high = (0.0, 0.0) if isinstance(mark, str) else (math.nextafter(mark, -math.inf), mark)
     return [lane.missing_at(mark, low, float(high)).having(accepts_missing=False) for lane in lanes]
 

@@ -178,7 +178,7 @@ def _vector_leaves(trees: list[Json], nodes: Nodes, count: int) -> Array:
     rows: Ints = np.array([len(tree["leaf_weights"]) // count for tree in trees])
     first = np.repeat(np.cumsum(rows) - rows, nodes.sizes)
     weights = _joined(trees, "leaf_weights", np.float32).reshape(-1, count)
-    return weights[first + np.where(nodes.left < 0, nodes.right, 0)]
+    return weights.take(first + np.where(nodes.left < 0, nodes.right, 0), axis=0)
 
 
 def _margins(stored: float | list[float], link: Link, count: int) -> Array:
@@ -198,13 +198,13 @@ def _features(learner: Json, conditions: tuple[Condition, ...]) -> tuple[Feature
     types = learner.get("feature_types") or ["float"] * count
     sides: dict[int, set[bool]] = {}
     highest: dict[int, float] = {}
-    for feature, cuts, _, missing in conditions:
-        if feature < count and types[feature] == "c":
-            highest[feature] = max([highest.get(feature, 0), *cuts])
+    for index, cuts, _, missing in conditions:
+        if index < count and types[index] == "c":
+            highest[index] = max([highest.get(index, 0), *cuts])
         else:
-            sides.setdefault(feature, set()).add(missing)
-    # Without NaN in training, all of a model's splits send NaN one way: which, the method decides.
-    usual = {list(sides.values()).count({True}) > list(sides.values()).count({False})}
+            sides.setdefault(index, set()).add(missing)
+    # Without NaN in training, NaN goes right; or left by the exact method, which is not stored.
+    usual = {list(sides.values()).count({True}) > 0.75 * len(sides)}
     features = []
     for index, (name, kind) in enumerate(zip(names, types, strict=True)):
         trained = sides.get(index, usual) != usual
