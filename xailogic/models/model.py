@@ -1,20 +1,28 @@
 """A classifier over named features."""
 
+import os
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from xailogic.errors import ModelError, QueryError
+from xailogic.files import write_text
 from xailogic.models.arrays import Array, Floats, Ints
 from xailogic.models.body import Body
 from xailogic.models.conditions import Condition, ConditionTable
-from xailogic.models.features import Feature
+from xailogic.models.features import Feature, unnamed
+from xailogic.models.formulas import Dnnf, NormalForm
+from xailogic.models.listing import model_facts
+from xailogic.models.networks import Layer, Network
 from xailogic.models.rows import Columns
 from xailogic.models.space import Space
+from xailogic.models.storage import json_text
+from xailogic.models.weights import Weight
 
 _BATCH = 1 << 16
 """How many numbers one batch of predictions holds, so that it stays in the processor's cache."""
@@ -89,3 +97,96 @@ class Model:
         alike = len(set(map(type, self.classes))) == 1
         labels = np.array(self.classes, dtype=None if alike else object)
         return labels[self.decide(self.columns.table(rows))]
+
+    def facts(self) -> str:
+        """The whole model as ASP facts, one to a line."""
+        return "\n".join(model_facts(self)) + "\n"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON, or by the suffix facts (.lp), DIMACS (.cnf, .dnf) or c2d's format (.nnf)."""
+        suffix = Path(path).suffix.lower()
+        if suffix in (".cnf", ".dnf", ".nnf"):
+            write_text(path, "\n".join(self._formula_lines(suffix)) + "\n")
+        else:
+            write_text(path, self.facts() if suffix == ".lp" else json_text(self) + "\n")
+
+    def _formula_lines(self, suffix: str) -> Iterable[str]:
+        language = suffix[1:].replace("nnf", "dnnf")
+        if self.language != language or not isinstance(self.body, NormalForm | Dnnf):
+            raise ModelError(
+                f"a {suffix} file holds a {language}, not a {self.language}: translate it first"
+            )
+        count = len(self.features)
+        plain = all(f.kind == "boolean" and not f.accepts_missing for f in self.features)
+        if not plain or self.conditions != tuple(map(Condition.is_one, range(count))):
+            raise ModelError(
+                f"a {suffix} file holds only Boolean inputs, and would lose this model's"
+                " conditions on its features: save it as .json or .lp"
+            )
+        return self.body.c2d(count) if isinstance(self.body, Dnnf) else self.body.dimacs(count)
+
+
+class NetworkModel(Model):
+    """A network, from `(weights[out][in], thresholds[out])` for each layer.
+
+    It reads 0 and 1 as -1 and +1. `features` and `classes` give names in place of numbers.
+    """
+
+    body: Network
+    _kind: ClassVar[Literal["bmp", "bnn"]]
+
+    def __init__(
+        self,
+        layers: Iterable[Any] = (),
+        features: Sequence[str | Feature] | None = None,
+        classes: Sequence[Hashable] | None = None,
+        *,
+        conditions: tuple[Condition, ...] | None = None,
+        body: Network | None = None,
+    ) -> None:
+        if not isinstance(layers, Iterable):
+            raise ModelError("a network is made from a list of (weights, thresholds)")
+        body = body or Network(self._kind, tuple(Layer.of(g, n) for n, g in enumerate(layers)))
+        given = unnamed(body.inputs) if features is None else features
+        named = tuple(f if isinstance(f, Feature) else Feature(str(f), "boolean") for f in given)
+        if conditions is None:
+            conditions = tuple(map(Condition.is_one, range(len(named))))
+        if len(conditions) != body.inputs:
+            raise ModelError(f"layer 0 reads {body.inputs} inputs, but {len(conditions)} are named")
+        labels = tuple(body.gives.tolist() if classes is None else classes)
+        super().__init__(named, labels, conditions, body)
+
+    @property
+    def layers(self) -> list[tuple[list[list[Weight]], list[Weight]]]:
+        """Each layer's weights and thresholds, as exact numbers."""
+        return [(weights.tolist(), thresholds.tolist()) for weights, thresholds in self.body.layers]
+
+
+class BMP(NetworkModel):
+    """A Boolean multilayer perceptron: layers of `(weights[out][in], thresholds[out])`."""
+
+    _kind = "bmp"
+
+
+class BNN(NetworkModel):
+    """A binarised neural network: a `BMP` whose every weight is 1 or -1."""
+
+    _kind = "bnn"
+
+
+def assemble(
+    features: tuple[Feature, ...],
+    classes: tuple[Hashable, ...],
+    conditions: tuple[Condition, ...],
+    body: Body,
+) -> Model:
+    """A model of the type that suits its body."""
+    if isinstance(body, Network):
+        network = BNN if body.kind == "bnn" else BMP
+        return network((), features, classes, conditions=conditions, body=body)
+    return Model(features, classes, conditions, body)
+
+
+def boolean_model(inputs: int, body: Body) -> Model:
+    """A body over Boolean features called x0, x1, ..., with the classes 0 and 1."""
+    return assemble(unnamed(inputs), (0, 1), tuple(map(Condition.is_one, range(inputs))), body)

@@ -1,0 +1,14 @@
+% A formula in conjunctive normal form.
+%
+% Reads    clause(I)                a clause
+%          clause_literal(I, K, V)  it is satisfied where condition K has the value V, 0 or 1
+%          xl_holds(P, K)           condition K holds on point P
+% Defines  xl_class(P, C)           for each xl_classified(P)
+
+#defined xl_classified/1. #defined clause/1. #defined clause_literal/3.
+
+xl_satisfied(P, I) :- xl_classified(P), clause_literal(I, K, 1), xl_holds(P, K).
+xl_satisfied(P, I) :- xl_classified(P), clause_literal(I, K, 0), not xl_holds(P, K).
+
+xl_class(P, 0) :- xl_classified(P), clause(I), not xl_satisfied(P, I).
+xl_class(P, 1) :- xl_classified(P), not xl_class(P, 0).

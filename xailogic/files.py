@@ -1,0 +1,36 @@
+"""Writing a file all at once, or not at all."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from xailogic.errors import XailogicError
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Write UTF-8 text. A failed write leaves an existing file whole."""
+    write_bytes(path, text.encode("utf-8", "backslashreplace"))
+
+
+def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
+    """Write beside the file, then rename over it. A link is followed, and permissions are kept."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A device or a pipe has no contents to keep, and must not be replaced.
+            Path(path).write_bytes(data)
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".xailogic-{secrets.token_hex(8)}")
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise XailogicError(f"cannot write {path}: {error.strerror or error}") from None

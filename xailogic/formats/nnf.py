@@ -1,0 +1,88 @@
+"""Read a DNNF in the formats of the compilers c2d and d4."""
+
+from collections.abc import Sequence
+
+from xailogic.errors import ModelError
+from xailogic.formats.dimacs import check_variables, integers, worded_lines
+from xailogic.formats.fact_bodies import ordered_dnnf
+from xailogic.models.formulas import Node
+from xailogic.models.model import Model, boolean_model
+
+_Lines = Sequence[tuple[int, list[str]]]
+_AND, _OR = Node("conjunction", ()), Node("disjunction", ())
+
+
+def read(text: str) -> Model:
+    """Variable 1 becomes the feature x0."""
+    if not (lines := list(worded_lines(text))):
+        raise ModelError("line 1: expected 'nnf NODES EDGES VARIABLES', or a node of d4's format")
+    return _c2d(lines) if lines[0][1][0] == "nnf" else _d4(lines)
+
+
+def _c2d(lines: _Lines) -> Model:
+    """A node on each line, children first: `L literal`, `A count ...` or `O variable count ...`."""
+    top, header = lines[0]
+    if len(header) != 4:
+        raise ModelError(f"line {top}: expected 'nnf NODES EDGES VARIABLES'")
+    count, _, variables = integers(top, header[1:])
+    check_variables(top, variables)
+    if count != len(lines) - 1 or not count:
+        raise ModelError(f"line {top} announces {count} nodes, but the file has {len(lines) - 1}")
+    names = [f"{position} (line {number})" for position, (number, _) in enumerate(lines[1:])]
+    nodes, children = {}, {}
+    for position, (number, (kind, *words)) in enumerate(lines[1:]):
+        given = integers(number, words)[kind == "O" :]
+        if kind == "L" and len(given) == 1:
+            if not 0 < abs(given[0]) <= variables:
+                raise ModelError(f"line {number}: there is no variable {abs(given[0])}")
+            nodes[names[position]] = Node("literal", (given[0],))
+        elif kind in ("A", "O") and given[:1] == [len(given) - 1]:
+            if late := [child for child in given[1:] if not 0 <= child < position]:
+                raise ModelError(
+                    f"line {number}: node {position} is on a cycle, or its child {late[0]}"
+                    " does not come before it"
+                )
+            nodes[names[position]] = _AND if kind == "A" else _OR
+            children[names[position]] = [names[child] for child in given[1:]]
+        else:
+            raise ModelError(
+                f"line {number}: expected 'L literal', 'A count ...' or 'O 0 count ...'"
+            )
+    return boolean_model(variables, ordered_dnnf(nodes, children, names[-1]))
+
+
+def _d4(lines: _Lines) -> Model:
+    """Nodes such as `o 1 0`, and arcs `parent child literals 0`. Node 1 is the output."""
+    kinds = {"a": _AND, "t": _AND, "o": _OR, "f": _OR}
+    nodes: dict[object, Node] = {}
+    children: dict[object, list[object]] = {}
+    arcs, variables = [], 0
+    for number, words in lines:
+        declares = words[0] in kinds
+        given = integers(number, words[declares:])
+        if given[-1:] != [0] or 0 in given[:-1] or (len(given) == 2) != declares or len(given) < 2:
+            raise ModelError(f"line {number}: expected 'o NODE 0' or 'PARENT CHILD LITERALS 0'")
+        if not declares:
+            arcs.append((number, given[:-1]))
+        elif given[0] in nodes:
+            raise ModelError(f"line {number}: node {given[0]} is given twice")
+        else:
+            nodes[given[0]] = kinds[words[0]]
+            if words[0] in "ao":
+                children[given[0]] = []
+    for number, (parent, child, *literals) in arcs:
+        if parent not in children:
+            raise ModelError(f"line {number}: node {parent} is not an 'a' or an 'o' node")
+        if child not in nodes:
+            raise ModelError(f"line {number}: node {child} does not exist")
+        arc = f"on line {number}"
+        if literals:
+            variables = max(variables, *map(abs, literals))
+            check_variables(number, variables)
+            named = {f"literal {literal}": Node("literal", (literal,)) for literal in literals}
+            nodes.update({**named, arc: _AND}.items())
+            children[arc] = [*named, child]
+        children[parent].append(arc if literals else child)
+    if 1 not in nodes:
+        raise ModelError("node 1, which is the output, does not exist")
+    return boolean_model(variables, ordered_dnnf(nodes, children, 1))
