@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from xailogic.result import Enumeration as Enumeration
     from xailogic.result import Result as Result
     from xailogic.result import Status as Status
+    from xailogic.translations.equivalence import equivalent as equivalent
+    from xailogic.translations.map import route as route
+    from xailogic.translations.translate import translate as translate
 
 _HOMES = {
     "BMP": "models.model",
@@ -39,6 +42,9 @@ _HOMES = {
     "html_report": "report.page",
     "load": "formats.load",
     "plot": "report.plots",
+    "equivalent": "translations.equivalence",
+    "route": "translations.map",
+    "translate": "translations.translate",
 }
 
 

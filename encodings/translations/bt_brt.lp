@@ -1,0 +1,7 @@
+% Each tree's weight moves to its leaves. Use with nodes.lp.
+
+worth(T, V, @times(V, W)) :- weight(T, W), V = (-1; 1).
+
+to(root(T, N)) :- root(T, N).
+to(decision(N, K, Else, Then)) :- decision(N, K, Else, Then).
+to(leaf(N, W)) :- leaf(N, V), in(N, T), worth(T, V, W).

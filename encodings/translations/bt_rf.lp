@@ -1,0 +1,13 @@
+% Section 3.1: a tree of weight W becomes |W| clones, with their leaves negated if W is negative.
+% The weights are first divided by their greatest common divisor. Use with nodes.lp.
+
+votes(T, @reduced(W)) :- weight(T, W).
+clone(T, 1..|W|, W / |W|) :- votes(T, W), W != 0.
+
+to(root(copy(T, I), copy(N, I))) :- root(T, N), clone(T, I, _).
+to(decision(copy(N, I), K, copy(Else, I), copy(Then, I))) :-
+    decision(N, K, Else, Then), in(N, T), clone(T, I, _).
+to(leaf(copy(N, I), S * V)) :- leaf(N, V), in(N, T), clone(T, I, S).
+
+% With no votes at all the sum is 0, which is positive.
+to(root(tie, tie); leaf(tie, 1)) :- not clone(_, _, _).

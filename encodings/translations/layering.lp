@@ -1,0 +1,14 @@
+% Propositions 7 and 10: relay gates carry each signal up, so that no wire skips a layer.
+% A signal has one chain of relays, which all its readers share.
+%
+% Reads    layer(S, L, Last)  signal S is in layer L, and must be at hand up to layer Last
+
+name(S, L, S) :- layer(S, L, _).
+name(S, J, relay(S, J)) :- layer(S, L, Last), J = L + 1..Last.
+
+to(gate(relay(S, J), 0); wire(relay(S, J), Below, 1)) :-
+    layer(S, L, Last), J = L + 1..Last, name(S, J - 1, Below).
+
+to(gate(G, Threshold)) :- gate(G, Threshold), layer(G, _, _).
+to(wire(G, Below, W)) :- wire(G, S, W), layer(G, L, _), name(S, L - 1, Below).
+to(output(G)) :- output(G).

@@ -1,0 +1,12 @@
+% Proposition 8 and Figure 3: a wire of weight W becomes |W| wires of weight 1 or -1. The first
+% comes from its source, and the rest from gates that copy the source, which all wires share.
+
+written(W) :- wire(_, _, W).
+number(W, @number(W)) :- written(W).
+strand(G, S, 1..|N|, N / |N|) :- wire(G, S, W), number(W, N), N != 0.
+
+to(wire(G, S, Sign)) :- strand(G, S, 1, Sign).
+to(wire(G, copy(S, I), Sign)) :- strand(G, S, I, Sign), I > 1.
+to(gate(copy(S, I), 0); wire(copy(S, I), S, 1)) :- strand(_, S, I, _), I > 1.
+to(gate(G, Threshold)) :- gate(G, Threshold).
+to(output(G)) :- output(G).

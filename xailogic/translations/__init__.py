@@ -1,0 +1,1 @@
+"""The map of de Colnet and Marquis: translations between model languages, and their proofs."""

@@ -1,0 +1,184 @@
+"""Each step of the map, as a series of bodies that should all be equal to its source."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from xailogic.errors import LimitError
+from xailogic.models.body import Body
+from xailogic.models.circuits import Circuit
+from xailogic.models.formulas import NormalForm
+from xailogic.models.model import Model, assemble
+from xailogic.models.networks import Network
+from xailogic.models.space import Space
+from xailogic.models.sums import Vote
+from xailogic.models.trees import DecisionTree
+from xailogic.translations.diagrams import Diagram
+from xailogic.translations.errors import check_size
+from xailogic.translations.layers import fully_connected, layered, with_full_first_layer
+from xailogic.translations.map import CLONING, Step
+from xailogic.translations.rewriting import rewrite
+from xailogic.translations.small_weights import Rewired, with_small_weights
+
+Stages = Iterator[Body | Rewired]
+
+_FEW_CLONES = 10_000
+"""A forest of clones with fewer nodes is not worth comparing with a compiled one."""
+
+
+def whole_space(model: Model) -> Space:
+    """With a cell for every value that the model predicts on, missing and unseen ones too."""
+    features = list(enumerate(model.features))
+    missing = [index for index, feature in features if feature.accepts_missing]
+    unseen = [index for index, feature in features if feature.categories and feature.accepts_unseen]
+    return model.space.refined((), missing, unseen)
+
+
+def with_body(model: Model, body: Body) -> Model:
+    return assemble(model.features, model.classes, model.conditions, body)
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Builds bodies over one model's conditions, and refuses any past the size limit."""
+
+    model: Model
+    limit: int
+
+    def stages(self, step: Step, source: Body) -> Stages:
+        if step == CLONING:
+            return self._clone(source)  # type: ignore[arg-type]
+        if not step.polynomial:
+            return self._compile(source, step.target)
+        construction: Callable[[Any, str], Stages] = {
+            ("dt", "cnf"): self._paths,
+            ("dt", "dnf"): self._paths,
+            ("cnf", "rf"): self._tree_for_each_part,
+            ("dnf", "rf"): self._tree_for_each_part,
+            ("cnf", "th-unit"): self._gate_for_each_clause,
+            ("brt", "bt"): self._tree_for_each_value,
+            ("th-unit", "th-small"): self._relabel,
+            ("th-unit", "th"): self._relabel,
+            ("th-small", "th"): self._relabel,
+            ("bnn", "bmp"): self._relabel,
+            ("th", "th-small"): self._shrink_weights,
+            ("th", "th-unit"): self._shrink_weights,
+            ("th-small", "th-unit"): self._shrink_weights,
+            ("th", "bmp"): self._connect,
+            ("th-unit", "bnn"): self._connect,
+            ("bmp", "th"): self._disconnect,
+            ("bnn", "th-unit"): self._disconnect,
+        }.get((step.source, step.target), self._node_for_node)
+        return construction(source, step.target)
+
+    def _rewrite(self, source: Body, language: str, *files: str, extra: Any = ()) -> Body:
+        return rewrite(source, len(self.model.conditions), language, *files, extra=extra)
+
+    def _node_for_node(self, source: Any, language: str) -> Stages:
+        files, growth = {
+            "dt": (["dt_rf"], 1),
+            "dnf": (["dnf_dnnf"], 1),
+            "dnnf": (["dnnf_th"], 1),
+            "rf": (["rf_bt"], 1) if language == "bt" else (["trees_th"], 2),
+            "bt": (["nodes", "bt_brt"], 1) if language == "brt" else (["trees_th"], 2),
+        }[source.language]
+        nodes = len(source.trees.test) if isinstance(source, Vote) else source.size
+        check_size(
+            f"the {language} would have up to {{}} nodes or wires", growth * nodes, self.limit
+        )
+        yield self._rewrite(source, language, *files)
+
+    def _relabel(self, source: Circuit | Network, language: Any) -> Stages:
+        yield replace(source, kind=language)
+
+    def _paths(self, source: DecisionTree, language: str) -> Stages:
+        ends = source.trees.leaves[source.gives == (language == "dnf")]
+        literals = int(_depths(source.trees.parent)[ends].sum())
+        check_size(f"the {language} would have {{}} literals", literals, self.limit)
+        yield self._rewrite(source, language, "paths", f"dt_{language}")
+
+    def _tree_for_each_part(self, source: NormalForm, language: str) -> Stages:
+        nodes = 2 * (source.size + len(source.parts))
+        check_size("the rf would have {} nodes", nodes, self.limit)
+        places = [
+            f"place({number},{position},{abs(literal) - 1},{int(literal > 0)})."
+            for number, literals in enumerate(source.parts)
+            for position, literal in enumerate(dict.fromkeys(literals))
+        ]
+        extra = [*_part_sizes(source), *places, f"settles({1 if source.kind == 'cnf' else -1})."]
+        yield self._rewrite(source, language, "normal_form_rf", extra=extra)
+
+    def _gate_for_each_clause(self, source: NormalForm, language: str) -> Stages:
+        check_size("the circuit would have {} wires", source.size + len(source.parts), self.limit)
+        yield self._rewrite(source, language, "cnf_th", extra=_part_sizes(source))
+
+    def _tree_for_each_value(self, source: Vote, language: str) -> Stages:
+        trees = source.trees
+        paths = 2 * _depths(trees.parent)[trees.leaves] + 1
+        owners = trees.tree[trees.leaves]
+        values = set(zip(owners.tolist(), source.values[trees.leaves].tolist(), strict=True))
+        copies = np.bincount([tree for tree, _ in values], minlength=len(trees))
+        sizes = np.bincount(owners, paths, len(trees)), copies * np.bincount(trees.tree)
+        check_size("the bt would have up to {} nodes", int(np.minimum(*sizes).sum()), self.limit)
+        yield self._rewrite(source, language, "nodes", "brt_bt")
+
+    def _shrink_weights(self, source: Circuit, language: str) -> Stages:
+        smaller = with_small_weights(source, self.limit, unit=language == "th-unit")
+        yield smaller
+        if language == "th-unit":
+            circuit = smaller.circuit
+            wires = sum(sum(map(abs, gate.weights)) for gate in circuit.gates)
+            check_size("weights of 1 and -1 would take at least {} wires", wires, self.limit)
+            if wires == circuit.edges:
+                yield replace(circuit, kind="th-unit")
+            else:
+                yield self._rewrite(circuit, language, "small_unit")
+
+    def _connect(self, source: Circuit, language: Any) -> Stages:
+        yield (circuit := layered(source, self.limit, narrow_start=language == "bnn"))
+        if language == "bnn":
+            yield (padded := with_full_first_layer(circuit, self.limit))
+            circuit = padded.circuit
+        yield fully_connected(circuit, language, self.limit)
+
+    def _disconnect(self, source: Network, language: Any) -> Stages:
+        wires = sum(np.count_nonzero(layer.weights) for layer in source.layers)
+        check_size("the circuit would have {} wires", int(wires), self.limit)
+        yield Circuit(language, source.inputs, source.gates, source.inputs + len(source.gates) - 1)
+
+    def _clone(self, source: Vote) -> Stages:
+        """By cloning or by compiling, whichever is smaller."""
+        divisor = math.gcd(*source.weights) or 1
+        sizes = zip(source.weights, np.bincount(source.trees.tree).tolist(), strict=True)
+        nodes = sum(abs(weight) // divisor * size for weight, size in sizes)
+        if nodes > self.limit:
+            yield from self._compile(source, "rf")
+            return
+        if nodes > _FEW_CLONES:
+            with suppress(LimitError):
+                yield from list(replace(self, limit=nodes)._compile(source, "rf"))
+                return
+        yield self._rewrite(source, "rf", "nodes", "bt_rf")
+
+    def _compile(self, source: Body, language: str) -> Stages:
+        model = with_body(self.model, source)
+        yield (body := Diagram(model, whole_space(model), self.limit).body(language))
+        if isinstance(body, NormalForm) and language == "rf":
+            yield from self._tree_for_each_part(body, language)
+        elif language == "rf":
+            yield from self._node_for_node(body, language)
+
+
+def _part_sizes(formula: NormalForm) -> Iterator[str]:
+    return (f"part({number},{len(set(part))})." for number, part in enumerate(formula.parts))
+
+
+def _depths(parents: Any) -> Any:
+    depths: list[int] = []
+    for parent in parents.tolist():
+        depths.append(depths[parent] + 1 if parent >= 0 else 0)
+    return np.array(depths, dtype=np.int64)

@@ -1,0 +1,184 @@
+"""Where two models over one space give different classes: a proof that nowhere, or some cells."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xailogic.errors import SolverError
+from xailogic.models.arrays import Bools, Floats, Ints
+from xailogic.models.ensembles import Ensemble
+from xailogic.models.formulas import NormalForm
+from xailogic.models.model import Model
+from xailogic.models.space import CellSet, Space
+from xailogic.models.storage import stored
+from xailogic.translations.semantics import class_terms, condition_terms
+from xailogic.translations.smt import Search
+from xailogic.translations.terms import FALSE, Terms
+
+Box = Sequence[CellSet]
+
+
+class Lowered(NamedTuple):
+    """Both models' classes as terms, and a term that holds wherever they may differ."""
+
+    terms: Terms
+    left: list[int]
+    right: list[int]
+    differ: int
+
+
+@dataclass(frozen=True, eq=False)
+class Miter:
+    """Two models with the same features. Classes are compared by their labels."""
+
+    left: Model
+    right: Model
+    space: Space
+    near_ties: bool = False
+    """Whether the right is the left's exact reading, which differs only in its rounding band."""
+
+    def rivals(self) -> Iterator[tuple[int, list[int]]]:
+        """Each class of the left, with the right's classes that are not it."""
+        for ours, label in enumerate(self.left.classes):
+            yield ours, [k for k, other in enumerate(self.right.classes) if other != label]
+
+    def _lower(self, flat: bool = False, staircase: bool = False) -> Lowered:
+        terms = Terms(self.space, flat)
+        left = class_terms(terms, self.left, staircase)
+        right = left if self.near_ties else class_terms(terms, self.right, staircase)
+        ways = [(left[k], terms.any_of([right[j] for j in others])) for k, others in self.rivals()]
+        return Lowered(terms, left, right, terms.any_of([terms.all_of(way) for way in ways]))
+
+    @cached_property
+    def _plain(self) -> Lowered:
+        flat = isinstance(self.left.body, NormalForm) != isinstance(self.right.body, NormalForm)
+        lowered = self._lower(flat)
+        return self._lower() if flat and lowered.differ != FALSE else lowered
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        """In the form that suits a solver."""
+        weighted = any(m.language == "brt" or m in self._floating for m in (self.left, self.right))
+        return self._lower(staircase=True) if weighted else self._plain
+
+    @property
+    def _floating(self) -> list[Model]:
+        return [model for model in (self.left, self.right) if isinstance(model.body, Ensemble)]
+
+    @property
+    def same_terms(self) -> bool:
+        """Whether the two are equal piece for piece, which needs no search."""
+        if len(self._floating) == 2 and self._same_arithmetic():
+            return True
+        return self._plain.differ == FALSE
+
+    def _same_arithmetic(self) -> bool:
+        terms = Terms(self.space)
+
+        def steps(model: Model) -> list[Any]:
+            body: Any = model.body
+            asked = np.array(condition_terms(terms, model), dtype=np.int64)[body.reads]
+            parts = [
+                getattr(body, f.name) for f in fields(body) if f.name not in ("trees", "values")
+            ]
+            shape = body.trees.roots, body.trees.low, body.values[body.trees.leaves], asked
+            return [model.classes, stored([*parts, *shape])]
+
+        return steps(self.left) == steps(self.right)
+
+    def differ_at(self, cells: Ints) -> Bools:
+        """For each row of cells, whether the models' own predictions differ."""
+        points = self.space.point(cells)
+        unlike = np.array([[a != b for b in self.right.classes] for a in self.left.classes])
+        return np.asarray(unlike[self.left.decide(points), self.right.decide(points)])
+
+    def witnesses(self, widen: Callable[[Ints], Box] | None = None) -> Iterator[Ints]:
+        """Cells on which they differ, each outside the boxes that `widen` gave for those before.
+
+        It ends only when Z3 has proved that there are no more.
+        """
+        if self.same_terms:
+            return
+        rng = np.random.default_rng(0)
+        sample = rng.integers(self.space.sizes, size=(256, len(self.space)))
+        walks = [_Walk(model, self.space, sample, rng) for model in self._floating]
+        found: Ints | None = next(iter(sample[self.differ_at(sample)]), None)
+        boxes: list[Box] = []
+        search, seconds = None, 0.5 if walks else math.inf
+        while True:
+            if found is not None:
+                yield found
+                boxes.append(widen(found) if widen else [1 << int(cell) for cell in found])
+                walks, seconds = [], math.inf
+            terms = self.lowered.terms
+            search = search or Search(terms, self.lowered.differ)
+            while boxes:
+                search.require(-terms.all_of([terms.within(*f) for f in enumerate(boxes.pop())]))
+            answer, found = search.satisfiable(seconds), None
+            if answer is False:
+                return
+            if answer and self.differ_at((cells := search.cells())[None])[0]:
+                found = cells
+            elif answer:
+                search.require(-self._same_leaves(cells))
+            elif not walks:
+                raise SolverError("Z3 gave up on comparing the models")
+            else:
+                # Landing in a rounding band is a subset-sum problem, where guessing beats Z3.
+                near = np.vstack([w.step() for w in walks for _ in range(int(100 * seconds))])
+                found, seconds = next(iter(near[self.differ_at(near)]), None), 2 * seconds
+
+    def _same_leaves(self, cells: Ints) -> int:
+        """A term for the points on which both models do exactly what they do on these cells."""
+        if not self._floating:
+            raise SolverError("Z3's witness is not one: the models agree on it")
+        terms, left, right, _ = self.lowered
+        point, parts = self.space.point(cells)[None], []
+        for model, classes in ((self.left, left), (self.right, right))[: 2 - self.near_ties]:
+            if not isinstance(model.body, Ensemble):
+                parts.append(classes[model.decide(point)[0]])
+                continue
+            trees, inputs = model.body.trees, condition_terms(terms, model)
+            for node in trees.reach(model.table.on(point))[0].tolist():
+                while (parent := trees.parent[node]) >= 0:
+                    asked = inputs[trees.test[parent]]
+                    parts.append(asked if trees.high[parent] == node else -asked)
+                    node = parent
+        return terms.all_of(parts)
+
+
+class _Walk:
+    """A population of points that drifts towards a float ensemble's ties."""
+
+    def __init__(self, model: Model, space: Space, start: Ints, rng: np.random.Generator) -> None:
+        self._model, self._space, self._rng = model, space, rng
+        self._cells = start.copy()
+        self._margins = self._margin(start)
+
+    def _margin(self, cells: Ints) -> Floats:
+        body: Any = self._model.body
+        leaves = body.trees.reach(self._model.table.on(self._space.point(cells)))
+        scores = body.scores(leaves).astype(np.float64)
+        if body.cutoffs is None:
+            return np.asarray(np.diff(np.sort(scores))[:, -1])
+        gaps = abs(scores[:, [body.cutoffs.output]] - np.array(body.cutoffs.cuts))
+        return np.asarray(gaps.min(axis=1, initial=1e300))
+
+    def step(self) -> Ints:
+        """Move each point a little. Returns the few moves that came nearest to a tie."""
+        rng, sizes, nearest = self._rng, self._space.sizes, []
+        for _ in range(8):
+            moved = self._cells.copy()
+            features = rng.integers(len(sizes), size=len(moved))
+            moved[np.arange(len(moved)), features] = rng.integers(sizes[features])
+            margins = self._margin(moved)
+            nearest.append(moved[margins.argmin()])
+            # Keeping some worse moves stops the points from settling.
+            kept = margins <= np.maximum(self._margins, 4 * np.median(self._margins))
+            kept &= (margins <= self._margins) | (rng.random(len(moved)) < 0.1)
+            self._cells[kept], self._margins[kept] = moved[kept], margins[kept]
+        return np.array(nearest)

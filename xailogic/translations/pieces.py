@@ -1,0 +1,85 @@
+"""Prove two circuits equal a gate at a time, by induction over their gates.
+
+Each gate is compared with the few that replace it, on free values of its own sources. Sources that
+those gates treat alike are counted by one integer, and so is a ladder of gates that differ only in
+their thresholds. What is left for Z3 is a few linear inequalities, however large the fan-in.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from xailogic.models.circuits import Circuit, Gate
+from xailogic.solvers.rules import rules
+from xailogic.translations.smt import apply, integer, unsatisfiable
+
+_Row = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+def equal_gate_by_gate(source: Circuit, target: Circuit, twins: Sequence[int]) -> bool:
+    """Whether each signal provably equals its twin. The twins are a hint, and are not trusted."""
+    inputs = source.inputs
+    if target.inputs != inputs or list(twins[:inputs]) != list(range(inputs)):
+        return False
+    if len(twins) != inputs + len(source.gates) or twins[source.output] != target.output:
+        return False
+    for gate, twin in zip(source.gates, twins[inputs:], strict=True):
+        moved = gate._replace(sources=tuple(twins[signal] for signal in gate.sources))
+        if not inputs <= twin < inputs + len(target.gates):
+            return False
+        if moved != target.gates[twin - inputs] and not _proved(
+            "\n".join(_piece(moved, target, twin))
+        ):
+            return False
+    return True
+
+
+@lru_cache(maxsize=1024)
+def _proved(piece: str) -> bool:
+    return unsatisfiable(rules("ladder.smt2") + piece)
+
+
+def _piece(gate: Gate, target: Circuit, twin: int) -> Iterator[str]:
+    """A problem that is satisfiable if a gate over the target's signals can differ from one."""
+    free = set(gate.sources)
+    gates = {-1: gate, -2: target.gates[twin - target.inputs]}
+    rows: dict[_Row, int] = {}
+    row_of: dict[int, int] = {}
+    columns: dict[int, list[tuple[int, int]]] = defaultdict(list, {-1: [], -2: []})
+    waiting = [-1, -2]
+    for signal in waiting:
+        known = len(rows)
+        row_of[signal] = rows.setdefault(gates[signal][:2], known)
+        for source, weight in zip(*gates[signal][:2], strict=True) if len(rows) > known else ():
+            if source not in columns and source not in free and source >= target.inputs:
+                gates[source] = target.gates[source - target.inputs]
+                waiting.append(source)
+            columns[source].append((known, weight))
+
+    alike: dict[object, list[int]] = defaultdict(list)
+    for signal, column in columns.items():
+        alike[signal if signal < 0 else (row_of.get(signal), tuple(column))].append(signal)
+
+    # With c of its k signals at +1, a group adds w(2c - k) to a sum: halve both sides.
+    totals = [sum(weights) for _, weights in rows]
+    groups: list[tuple[list[int], int, int]] = []
+    for signals in alike.values():
+        bounds = [-(-(gates[s].threshold + totals[row_of[s]]) // 2) for s in signals if s in gates]
+        steps = {high - low for low, high in pairwise(sorted(bounds))} or {1}
+        if len(steps) == 1 and 0 not in steps:
+            groups.append((signals, min(bounds, default=0), steps.pop()))
+        else:
+            groups += [([signal], bound, 1) for signal, bound in zip(signals, bounds, strict=True)]
+
+    addends: list[list[str]] = [[] for _ in rows]
+    for number, (signals, _, _) in enumerate(groups):
+        yield f"(declare-const c{number} Int)(assert (<= 0 c{number} {len(signals)}))"
+        for row, weight in columns[signals[0]]:
+            addends[row].append(f"(* {integer(weight)} c{number})")
+    for number, (signals, first, step) in enumerate(groups):
+        if signals[0] in gates:
+            total = apply("+", addends[row_of[signals[0]]], "0")
+            ladder = f"c{number} {len(signals)} {total} {integer(first)} {integer(step)}"
+            yield f"(assert (ladder {ladder}))"
+    yield "(assert (distinct c0 c1))"

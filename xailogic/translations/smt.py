@@ -1,0 +1,131 @@
+"""Terms as SMT-LIB text, and Z3's answers about it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from xailogic.errors import SolverError
+from xailogic.models.arrays import Ints
+from xailogic.models.space import spans
+from xailogic.models.weights import numeral
+from xailogic.solvers.rules import rules
+from xailogic.translations.terms import Terms
+
+
+def integer(value: int) -> str:
+    return numeral(value) if value >= 0 else f"(- {numeral(-value)})"
+
+
+def apply(operator: str, parts: Sequence[str], unit: str) -> str:
+    """An operator on any number of parts. SMT-LIB itself wants two or more."""
+    return f"({operator} {' '.join(parts)})" if len(parts) > 1 else parts[0] if parts else unit
+
+
+class Script:
+    """Writes terms as assertions that name them. `from_F_C` says that F is in cell C or later."""
+
+    def __init__(self, terms: Terms, prefix: str = "t") -> None:
+        self._terms, self._prefix = terms, prefix
+        self._written: set[int] = set()
+
+    def name(self, term: int) -> str:
+        return f"{self._prefix}{term}" if term > 0 else f"(not {self._prefix}{-term})"
+
+    def cells(self) -> Iterator[str]:
+        """The declarations that every script over this space shares."""
+        yield rules("equivalence.smt2")
+        for feature, axis in enumerate(self._terms.space.axes):
+            for cell in range(1, axis.size):
+                yield f"(declare-const from_{feature}_{cell} Bool)"
+                if cell > 1:
+                    yield f"(assert (=> from_{feature}_{cell} from_{feature}_{cell - 1}))"
+
+    def define(self, roots: Iterable[int], pseudo_boolean: bool = False) -> Iterator[str]:
+        """What these terms need, beyond what is written already."""
+        for number in self._terms.cone(roots):
+            if number not in self._written:
+                self._written.add(number)
+                name, value = self.name(number), self._value(number, pseudo_boolean)
+                yield f"(declare-const {name} Bool)(assert (= {name} {value}))"
+
+    def _value(self, term: int, pseudo_boolean: bool) -> str:
+        kind, parts, numbers = self._terms[term]
+        names = list(map(self.name, parts))
+        if kind == "all":
+            return apply("and", names, "true")
+        if kind == "decision":
+            return f"(decision {' '.join(names)})"
+        if kind == "cells":
+            feature, cells = numbers
+            size = self._terms.space.axes[feature].size
+            runs = [
+                f"(and from_{feature}_{first} (not from_{feature}_{end}))"
+                if end < size
+                else f"from_{feature}_{first}"
+                for first, end in spans(cells)
+            ]
+            return apply("or", runs, "false")
+        *weights, bound = map(numeral, numbers)
+        if pseudo_boolean:
+            return f"((_ pbge {bound} {' '.join(weights)}) {' '.join(names)})"
+        addends = [f"(* {w} (bit {name}))" for w, name in zip(weights, names, strict=True)]
+        return f"(>= (+ {' '.join(addends)}) {bound})"
+
+
+@cache
+def _context() -> Any:
+    import z3
+
+    return z3.Context()
+
+
+def unsatisfiable(text: str) -> bool:
+    """Whether Z3 refutes a small problem over the integers."""
+    import z3
+
+    solver = z3.SimpleSolver(ctx=_context())
+    solver.from_string(text)
+    return bool(solver.check() == z3.unsat)
+
+
+class Search:
+    """Z3, looking for cells on which one term holds."""
+
+    def __init__(self, terms: Terms, goal: int) -> None:
+        import z3
+
+        self._z3, self._terms, self._script = z3, terms, Script(terms)
+        sums = [terms[term].numbers for term in terms.cone([goal]) if terms[term].kind == "sum"]
+        # Z3's pseudo-Boolean constraints wrap silently past 31 bits.
+        self._small = all(sum(numbers) < 2**31 for numbers in sums)
+        self._solver = z3.SolverFor("QF_FD" if self._small else "QF_LIA", ctx=z3.Context())
+        self._solver.from_string("\n".join(self._script.cells()))
+        self.require(goal)
+
+    def require(self, term: int) -> None:
+        lines = self._script.define([term], self._small)
+        self._solver.from_string("\n".join([*lines, f"(assert {self._script.name(term)})"]))
+
+    def satisfiable(self, seconds: float) -> bool | None:
+        """`None` when the time is up."""
+        self._solver.set("timeout", int(min(1000 * seconds + 1, 2**31)))
+        answer = self._solver.check()
+        if answer != self._z3.unknown:
+            return bool(answer == self._z3.sat)
+        reason = self._solver.reason_unknown()
+        if not any(word in reason for word in ("timeout", "cancel", "unknown")):
+            raise SolverError(f"Z3 gave up: {reason}")
+        return None
+
+    def cells(self) -> Ints:
+        """The cells that the last call found."""
+        z3, model = self._z3, self._solver.model()
+
+        def reaches(feature: int, cell: int) -> bool:
+            atom = z3.Bool(f"from_{feature}_{cell}", self._solver.ctx)
+            return bool(z3.is_true(model.eval(atom, model_completion=True)))
+
+        sizes = enumerate(self._terms.space.sizes.tolist())
+        return np.array([sum(reaches(f, c) for c in range(1, n)) for f, n in sizes], np.int64)

@@ -1,0 +1,142 @@
+"""`translate`: follow a route of the map, and prove each stage equal to the one before."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from xailogic.errors import LimitError, ModelError, QueryError
+from xailogic.models.arrays import Ints
+from xailogic.models.body import Body
+from xailogic.models.circuits import Circuit
+from xailogic.models.ensembles import Ensemble
+from xailogic.models.extents import plain
+from xailogic.models.model import Model
+from xailogic.models.space import Space
+from xailogic.solvers import isolate
+from xailogic.solvers.deadline import Deadline, OutOfTime
+from xailogic.translations.constructions import Builder, whole_space, with_body
+from xailogic.translations.errors import Mismatch, Undecided
+from xailogic.translations.map import SIZE_LIMIT, check_language, route
+from xailogic.translations.miter import Miter
+from xailogic.translations.pieces import equal_gate_by_gate
+from xailogic.translations.readings import exact_reading
+from xailogic.translations.small_weights import Rewired
+
+T = TypeVar("T")
+
+_EXACT_SUMS = "exact_sums=True (--exact-sums) translates the model as if it summed exactly"
+
+
+def translate(
+    model: Model,
+    to: str,
+    verify: bool = True,
+    exact_sums: bool = False,
+    *,
+    time_limit: float | None = 60,
+    size_limit: int = SIZE_LIMIT,
+) -> Model:
+    """The same classifier, on the same features, in the language `to`.
+
+    It raises `LimitError` past the size limit, `Undecided` past the time limit, and `Mismatch` if
+    a trained model's rounding makes it differ from its exact sum, unless `exact_sums` accepts that.
+    """
+    deadline = deadline_after(time_limit)
+    check_language(to)
+    check_model(model)
+    if not isinstance(size_limit, numbers.Integral) or size_limit < 1:
+        raise QueryError(f"the size limit must be a positive whole number, not {size_limit!r}")
+    floating = isinstance(model.body, Ensemble)
+    if model.language == to and not (floating and exact_sums):
+        return model
+    check_two_classes(model)
+    source = read_exactly(model)
+    late = f"time ran out before the translation to {to} was built" + " and proved" * verify
+    body = finish(late, deadline, build, source, to, verify, int(size_limit))
+    if floating and not exact_sums:
+        late = "time ran out looking for an input near a tie, where rounding changes the class"
+        finish(f"{late}; {_EXACT_SUMS}", deadline, check_ties, model, source)
+    return with_body(model, body)
+
+
+def deadline_after(time_limit: float | None) -> Deadline:
+    if time_limit is not None and not (isinstance(time_limit, numbers.Real) and time_limit >= 0):
+        raise QueryError(f"the time limit must be a number of seconds or None, not {time_limit!r}")
+    return Deadline.after(time_limit)
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise ModelError(f"expected a model, not {type(model).__name__}: pass it to xl.load first")
+
+
+def check_two_classes(model: Model) -> None:
+    if len(model.classes) != 2:
+        raise ModelError(
+            "the map of translations is for models of two classes, and this one has"
+            f" {len(model.classes)}: a multi-class model can only be explained directly"
+        )
+
+
+def read_exactly(model: Model) -> Model:
+    body = model.body
+    return with_body(model, exact_reading(body)) if isinstance(body, Ensemble) else model
+
+
+def finish(late: str, deadline: Deadline, work: Callable[..., T], *arguments: object) -> T:
+    """Do work where the deadline or Ctrl-C can end it."""
+    try:
+        return isolate.run(work, *arguments, deadline=deadline)
+    except OutOfTime:
+        raise Undecided(f"undecided: {late}") from None
+
+
+def build(model: Model, to: str, verify: bool, limit: int) -> Body:
+    """Every stage is built before any is proved, so that a refusal does not wait for a proof."""
+    way, builder = route(model.language, to), Builder(model, limit)
+    body = model.body
+    stages: list[tuple[str, Body, Body, list[int] | None]] = []
+    for step in way.steps:
+        try:
+            for stage in builder.stages(step, body):
+                after, twins = stage if isinstance(stage, Rewired) else (stage, None)
+                stages.append((f"{step.source} → {step.target}", body, after, twins))
+                body = after
+        except LimitError as error:
+            why = "" if way.polynomial else f". No translation is always small: {way.separation}"
+            raise LimitError(f"cannot translate {model.language} to {to}: {error}{why}") from None
+    for stage_name, before, after, twins in stages if verify else ():
+        prove(stage_name, with_body(model, before), with_body(model, after), twins)
+    return body
+
+
+def prove(name: str, before: Model, after: Model, twins: list[int] | None = None) -> None:
+    """Return only once two models over the same conditions are proved equal."""
+    source, target = before.body, after.body
+    if source is target:
+        return
+    if isinstance(source, Circuit) and isinstance(target, Circuit):
+        own = twins or range(source.inputs + len(source.gates))
+        if (twins or source.gates is target.gates) and equal_gate_by_gate(source, target, own):
+            return
+    space = whole_space(before)
+    for cells in Miter(before, after, space).witnesses():
+        raise _mismatch(f"the translation {name} is wrong: it differs on {{}}", space, cells)
+
+
+def check_ties(model: Model, exact: Model) -> None:
+    space = whole_space(model)
+    for cells in Miter(model, exact, space, near_ties=True).witnesses():
+        message = "the model's floating-point sum and the exact sum give different classes on {}"
+        raise _mismatch(f"{message}; {_EXACT_SUMS}", space, cells)
+
+
+def row_in(space: Space, cells: Ints) -> list[Any]:
+    """A row of users' values in these cells."""
+    places = zip(space.axes, cells.tolist(), strict=True)
+    return [axis.feature.decode(axis.typical(cell)) for axis, cell in places]
+
+
+def _mismatch(message: str, space: Space, cells: Ints) -> Mismatch:
+    row = row_in(space, cells)
+    return Mismatch(message.format(f"the row [{', '.join(map(plain, row))}]"), row)
