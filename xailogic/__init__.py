@@ -15,12 +15,19 @@ from xailogic.errors import SolverError as SolverError
 from xailogic.errors import XailogicError as XailogicError
 
 if TYPE_CHECKING:
+    from xailogic.batch import Batch as Batch
+    from xailogic.certificates import Certificate as Certificate
+    from xailogic.certificates import check as check
+    from xailogic.comparison import bench as bench
     from xailogic.explainer import Explainer as Explainer
     from xailogic.formats.load import load as load
     from xailogic.models.features import Feature as Feature
     from xailogic.models.model import BMP as BMP
     from xailogic.models.model import BNN as BNN
     from xailogic.models.model import Model as Model
+    from xailogic.prover import certify as certify
+    from xailogic.questions import Question as Question
+    from xailogic.report.cactus import cactus as cactus
     from xailogic.report.page import html_report as html_report
     from xailogic.report.plots import plot as plot
     from xailogic.result import Enumeration as Enumeration
@@ -31,14 +38,21 @@ if TYPE_CHECKING:
     from xailogic.translations.translate import translate as translate
 
 _HOMES = {
+    "Certificate": "certificates",
+    "certify": "prover",
+    "check": "certificates",
     "BMP": "models.model",
     "BNN": "models.model",
+    "Batch": "batch",
     "Enumeration": "result",
     "Explainer": "explainer",
     "Feature": "models.features",
     "Model": "models.model",
+    "Question": "questions",
     "Result": "result",
     "Status": "result",
+    "bench": "comparison",
+    "cactus": "report.cactus",
     "html_report": "report.page",
     "load": "formats.load",
     "plot": "report.plots",

@@ -120,6 +120,17 @@ class Axis:
             return shortest(edge, far if math.isfinite(far) else just_inside(edge, far))
         return just_inside(edge, far)
 
+    def touched(self, extent: Extent) -> CellSet:
+        """The cells that share a value with an extent."""
+
+        def shares(cell: int) -> bool:
+            if self.feature.kind != "numeric" or cell > len(self.cuts):
+                return self.feature.decode(self.typical(cell)) in extent
+            low, high = self.bounds(cell)
+            return any(max(low, start) < min(high, end) for start, end in extent.intervals)
+
+        return sum(1 << cell for cell in range(self.size) if shares(cell))
+
     def extent(self, cells: CellSet) -> Extent:
         feature, missing = self.feature, cells > self.present
         cells &= self.present

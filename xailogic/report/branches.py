@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from xailogic.errors import QueryError
 from xailogic.models.ensembles import Ensemble
-from xailogic.models.extents import Extent, plain
+from xailogic.models.extents import plain
 from xailogic.models.model import Model
-from xailogic.models.space import Axis, CellSet, Space
+from xailogic.models.space import CellSet, Space
 from xailogic.models.sums import Vote
 from xailogic.models.trees import LEAF, DecisionTree, TreeBody, Trees
 from xailogic.report.canvas import (
@@ -102,18 +102,6 @@ class _Tree:
         return {node: (column[node], depth[node]) for node in depth}
 
 
-def _touched(axis: Axis, extent: Extent) -> CellSet:
-    """The cells that share a value with an extent."""
-
-    def shares(cell: int) -> bool:
-        if axis.feature.kind != "numeric" or cell > len(axis.cuts):
-            return axis.feature.decode(axis.typical(cell)) in extent
-        low, high = axis.bounds(cell)
-        return any(max(low, start) < min(high, end) for start, end in extent.intervals)
-
-    return sum(1 << cell for cell in range(axis.size) if shares(cell))
-
-
 def draw_tree(
     result: Result,
     model: Model,
@@ -146,7 +134,7 @@ def draw_tree(
         marked = passed(answer)
     else:
         rule = zip(result.indices, result.rule, strict=False)
-        marked = tree.reached({f: _touched(space.axes[f], extent) for f, extent in rule})
+        marked = tree.reached({f: space.axes[f].touched(extent) for f, extent in rule})
     colour, key = BLUE, "Blue: every path that the answer leaves open."
     if result.instance is not None:
         colour, key = RED, "Orange: the counterfactual's path."

@@ -1,0 +1,44 @@
+"""The kinds of answer that can be certified."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from xailogic.certificates import changes, reasons
+from xailogic.certificates.claims import Reading, require
+from xailogic.certificates.obligations import Argument
+from xailogic.models.storage import stored
+
+
+class Kind(NamedTuple):
+    argue: Callable[[Reading], Argument]
+    options: tuple[str, ...]
+    """What its question may hold besides `assume`. Any other option could change its meaning."""
+
+
+_REASON = ("weights", "exclude", "against")
+_DISTANCE = ("distance", "weights", "frozen")
+
+KINDS = {
+    "reason": Kind(reasons.reason, _REASON),
+    "minimum-reason": Kind(reasons.reason, _REASON),
+    "inflated-reason": Kind(reasons.reason, _REASON),
+    "counterfactual": Kind(changes.nearest, (*_DISTANCE, "target", "where")),
+    "safe-radius": Kind(changes.nearest, _DISTANCE),
+    "robustness": Kind(changes.robustness, (*_DISTANCE, "radius")),
+}
+
+
+def argue(reading: Reading) -> Argument:
+    """Check all that replay can, and say what is left for proofs. Raises `Rejected`."""
+    name = reading.claim["kind"]
+    require(name in KINDS, f"an answer of kind {name!r:.40} has no certificate")
+    for option in reading.question:
+        known = option in ("assume", *KINDS[name].options)
+        require(
+            known, f"an answer of kind {name} with the option {option!r:.40} has no certificate"
+        )
+    require(isinstance(reading.answer["holds"], bool), "the answer is neither true nor false")
+    if reading.claim["row"] is not None:
+        reading.agrees("prediction", stored(reading.model.classes[reading.label]))
+    reading.agrees("possibly missing", list(reading.space.possibly_missing))
+    return KINDS[name].argue(reading)

@@ -1,0 +1,158 @@
+"""What a proof must show: that a formula, built here from the model alone, has no solution."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple, cast
+
+import clingo
+import numpy as np
+
+from xailogic.certificates.budgets import Budget
+from xailogic.certificates.claims import Reading, require
+from xailogic.models.space import CellSet, members
+from xailogic.models.sums import TreeSum
+from xailogic.programs.points import Encoding, Point
+from xailogic.solvers import Arguments, Session, export
+from xailogic.solvers.constraints import Clause
+from xailogic.solvers.export import Formula
+from xailogic.solvers.rules import rules
+
+Exclusion = dict[str, Any]
+"""A solution of the formula that is no real instance: its `point`, `cells` and `leaves`."""
+
+
+class Obligation(ABC):
+    """A formula, which may be a relaxation. Exclusions tighten it, and lose no real instance."""
+
+    @abstractmethod
+    def formula(self) -> Formula: ...
+
+    def candidates(self, is_true: Callable[[int], bool]) -> list[Exclusion]:
+        """What might be excluded, given a solution of the formula."""
+        return []
+
+    def lemmas(self, exclusion: Exclusion) -> list[Clause]:
+        """Replay a candidate. There are no clauses unless it turns out to be spurious."""
+        return []
+
+
+class Argument(NamedTuple):
+    """What a claim shows, once each of its obligations has a proof."""
+
+    statement: str
+    obligations: Mapping[str, Obligation] = {}
+
+
+@dataclass(frozen=True)
+class NoHittingSet(Obligation):
+    """No features of total weight at most `most` include one from each set."""
+
+    sets: Sequence[Sequence[int]]
+    weights: Sequence[int]
+    most: int
+
+    def formula(self) -> Formula:
+        clauses = [[feature + 1 for feature in features] for features in self.sets]
+        terms = [(-weight, variable) for variable, weight in enumerate(self.weights, 1)]
+        return Formula(len(terms), clauses, (), {}, (), ()).with_at_least(terms, -self.most)
+
+
+class _Ground:
+    """A program's clauses, behind as much of a session as `Point` uses."""
+
+    def __init__(self, program: str) -> None:
+        self.formula = export._cnf(program, False)
+        self.added: list[Clause] = []
+        self.atoms = cache(self._atoms)
+
+    def _atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
+        found: dict[Arguments, int] = {}
+        for text, literal in self.formula.atoms.items():
+            if text.startswith(f"{predicate}("):
+                terms = map(str, clingo.parse_term(text).arguments)
+                found[tuple(int(term) if term.isdecimal() else term for term in terms)] = literal
+        return {arguments: b for arguments, b in found.items() if len(arguments) == arity}
+
+    def add_clause(self, literals: Clause) -> None:
+        self.added.append(literals)
+
+
+_ground = lru_cache(maxsize=2)(_Ground)
+"""The rows of a batch mostly share one program for each class."""
+
+
+@dataclass(frozen=True, eq=False)
+class NoInstance(Obligation):
+    """No points of the encoding satisfy `rules`, with the first inside a box and a budget."""
+
+    encoding: Encoding
+    rules: str
+    within: Mapping[int, CellSet] = field(default_factory=dict)
+    budget: Budget | None = None
+    names: tuple[str, ...] = ("p",)
+
+    @classmethod
+    def of_class(
+        cls,
+        reading: Reading,
+        wanted: frozenset[int],
+        within: Mapping[int, CellSet],
+        budget: Budget | None = None,
+    ) -> "NoInstance":
+        """No instance that the question ranges over has a wanted class."""
+        facts = "".join(f"xl_wanted({label})." for label in sorted(wanted))
+        return cls(reading.encoding(wanted), rules("wanted.lp") + facts, within, budget)
+
+    @cached_property
+    def _clauses(self) -> _Ground:
+        return _ground(f"{self.encoding.program}\n{self.rules}")
+
+    @cached_property
+    def _points(self) -> dict[str, Point]:
+        session = cast(Session, self._clauses)
+        return {name: Point(self.encoding, session, name) for name in self.names}
+
+    def formula(self) -> Formula:
+        formula, point = self._clauses.formula, self._points[self.names[0]]
+        limits = [*self.within.items(), *(self.budget.box().items() if self.budget else ())]
+        units = [[literal] for limit in limits for literal in point.within(*limit)]
+        formula = replace(formula, clauses=[*units, *formula.clauses])
+        if self.budget and (relaxed := self.budget.relaxed()):
+            terms, constant = point.objective(relaxed[0])
+            formula = formula.with_at_least([(-w, b) for w, b in terms], constant - relaxed[1])
+        return formula
+
+    def candidates(self, is_true: Callable[[int], bool]) -> list[Exclusion]:
+        return [
+            self._listed(name, [sum(map(is_true, ladder)) for ladder in point.ladders])
+            for name, point in self._points.items()
+        ]
+
+    def _listed(self, name: str, cells: list[int]) -> Exclusion:
+        model, leaves = self.encoding.model, []
+        if isinstance(model.body, TreeSum):
+            leaves = model.body.trees.reach(model.table.on(self._codes(cells)))[0].tolist()
+        return {"point": name, "cells": cells, "leaves": leaves}
+
+    def _codes(self, cells: list[int]) -> Any:
+        return self.encoding.space.point(np.array(cells, dtype=np.int64))[None]
+
+    def lemmas(self, exclusion: Exclusion) -> list[Clause]:
+        name, cells = exclusion["point"], exclusion["cells"]
+        point, model = self._points[name], self.encoding.model
+        exist = (type(c) is int and 0 <= c < len(at) for c, at in zip(cells, point.at, strict=True))
+        require(all(exist), "an exclusion has a cell that does not exist")
+        require(exclusion == self._listed(name, cells), "an exclusion's cells reach other leaves")
+        claimed = self.encoding.wanted
+        if claimed is None:
+            claimed = set(range(len(model.classes))) - set(
+                model.decide(self._codes(cells)).tolist()
+            )
+        lemmas: list[Clause] = []
+        self._clauses.added = lemmas
+        point.replay(cells, claimed)
+        if self.budget and (nearer := self.budget.excess(cells)) is not None:
+            lemmas.append([point.at[f][cell] for f in nearer for cell in members(nearer[f])])
+        return lemmas

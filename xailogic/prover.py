@@ -1,0 +1,134 @@
+"""Gathering the evidence for an answer. The checker trusts none of this."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from xailogic.certificates import KINDS, Certificate, Claim, drat
+from xailogic.certificates.claims import Reading, Rejected, require
+from xailogic.certificates.kinds import argue
+from xailogic.certificates.reasons import allowed_features, conditions
+from xailogic.errors import LimitError, QueryError
+from xailogic.explainer import Explainer
+from xailogic.formats.load import load
+from xailogic.models.model import Model
+from xailogic.models.space import CellSet
+from xailogic.models.storage import stored
+from xailogic.programs.weights import whole_numbers
+from xailogic.result import Result, jsonable
+from xailogic.search.hitting import HittingSets
+from xailogic.search.minimum import minimal_contrast
+from xailogic.search.oracle import Found, Region
+from xailogic.search.workspace import Case
+from xailogic.solvers import Deadline, OutOfTime
+from xailogic.solvers.isolate import run
+
+_UNSTATED = ("minimum", "limit", "smallest", "data")
+"""Options that choose among answers or add to them, and that the claim's kind says enough about."""
+
+
+def certify(
+    source: Any, results: Result | Iterable[Result], time_limit: float | None = 60
+) -> Certificate:
+    """A certificate for results about a model or an Explainer. The limit is for each result."""
+    source = source if isinstance(source, Explainer) else load(source)
+    listed = list(results) if isinstance(results, Iterable) else [results]
+    if not listed:
+        raise QueryError("there are no results to certify")
+    try:
+        claims = tuple(prove(source, result, time_limit) for result in listed)
+    except OutOfTime:
+        raise LimitError(f"no certificate: a proof took longer than {time_limit} seconds") from None
+    return Certificate(source.model if isinstance(source, Explainer) else source, claims)
+
+
+def prove(source: Explainer | Model, result: Result, time_limit: float | None = 60) -> Claim:
+    """One result with its evidence. Raises `OutOfTime` rather than return an unfinished proof."""
+    deadline = Deadline.after(time_limit)
+    model = source.model if isinstance(source, Explainer) else source
+    if not isinstance(result, Result):
+        raise QueryError(f"only a Result can be certified, not a {type(result).__name__}")
+    if result.kind not in KINDS:
+        raise QueryError(f"a {result.kind} has no certificate; these have: {', '.join(KINDS)}")
+    if not result.final:
+        raise QueryError(
+            f"this {result.kind} has no certificate, since time ran out before its end"
+        )
+    if result.names != tuple(model.columns.names):
+        raise QueryError("the result is about other features than this model's")
+    try:
+        reading = _stated(model, result)
+        if result.kind.endswith("reason"):
+            with ExitStack() as stack:
+                assume = reading.question.get("assume")
+                if not isinstance(source, Explainer) or source.assume != assume:
+                    source = stack.enter_context(Explainer(model, "auto", time_limit, assume))
+                case = source.workspace.case(reading.row)
+                reading.claim["counterexamples"] = [
+                    reading.written(case.workspace.instance(case.space, found.cells, case.row))
+                    for found in _counterexamples(reading, case, deadline)
+                ]
+        return {**reading.claim, "proofs": run(_proofs, model, reading.claim, deadline=deadline)}
+    except Rejected as fault:
+        raise QueryError(f"this {result.kind} cannot be certified: {fault}") from None
+
+
+def _stated(model: Model, result: Result) -> Reading:
+    """A claim with the result's question and answer, and no evidence yet."""
+    question = {key: value for key, value in result.question.items() if key not in _UNSTATED}
+    answer: dict[str, Any] = {"holds": result.holds, "possibly missing": [*result.possibly_missing]}
+    claim = {"kind": result.kind, "row": stored(result.row), "question": jsonable(question)}
+    reading = Reading(model, {**claim, "answer": answer, "counterexamples": []})
+    if result.row is not None:
+        answer["prediction"] = stored(result.prediction)
+    if result.kind.endswith("reason") and result.holds:
+        kept = zip(result.indices, result.rule, strict=True)
+        answer["rule"] = reading.rule({f: reading.space.axes[f].touched(e) for f, e in kept})
+    if instances := result.witnesses if result.instance is None else [result.instance]:
+        answer["instances"] = list(map(reading.written, instances))
+    if result.holds and answer.keys() & {"rule", "instances"}:
+        answer |= {"features": list(result.features), "cost": result.cost}
+    return reading
+
+
+def _counterexamples(reading: Reading, case: Case, deadline: Deadline) -> Iterator[Found]:
+    """One for each feature of a reason, then enough to rule out every cheaper reason."""
+    wanted, allowed = reading.classes("against"), allowed_features(reading)
+
+    def inside(box: dict[int, CellSet]) -> Found:
+        answer = case.oracle.find(Region(case.cells, 0, box), wanted, deadline)
+        if not isinstance(answer, Found):
+            raise Rejected("a counterexample that it needs does not exist")
+        return answer
+
+    if not reading.answer["holds"]:
+        yield inside(reading.keeping(allowed))
+        return
+    box = conditions(reading)
+    yield from (inside({f: box[f] for f in box if f != dropped}) for dropped in box)
+    if reading.claim["kind"] != "minimum-reason":
+        return
+    weights, _ = whole_numbers(reading.weights)
+    cost, usable = sum(weights[f] for f in box), sum(1 << f for f in allowed)
+    with closing(HittingSets(weights, case.workspace.solver)) as hitting:
+        while (hit := hitting.cheapest(deadline)) and hit.bound < cost:
+            deadline.check()
+            kept = hit.chosen
+            while isinstance(
+                found := case.oracle.find(Region(case.cells, kept), wanted, deadline), Found
+            ):
+                yield (contrast := minimal_contrast(case, wanted, found, deadline))
+                require(contrast.changed & usable, "the reason is not sufficient")
+                hitting.add(contrast.changed & usable)
+                kept |= contrast.changed & usable
+            require(hitting.weight(kept) >= cost, "another reason weighs less")
+
+
+def _proofs(model: Model, claim: Claim) -> dict[str, drat.Proof]:
+    """It runs in the worker, which a deadline or Ctrl-C ends."""
+    proofs = {}
+    for what, obligation in argue(Reading(model, claim)).obligations.items():
+        if (proof := drat.refute(obligation)) is None:
+            raise Rejected(f"its {what} does not follow from the cells of the features alone")
+        proofs[what] = proof
+    return proofs
