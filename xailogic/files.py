@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from xailogic.errors import XailogicError
@@ -13,18 +14,20 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
     write_bytes(path, text.encode("utf-8", "backslashreplace"))
 
 
-def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
+def write_bytes(path: str | os.PathLike[str], data: bytes | Iterable[bytes]) -> None:
     """Write beside the file, then rename over it. A link is followed, and permissions are kept."""
+    chunks = [data] if isinstance(data, bytes) else data
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             # A device or a pipe has no contents to keep, and must not be replaced.
-            Path(path).write_bytes(data)
+            with open(path, "wb") as file:
+                file.writelines(chunks)
             return
         target = Path(os.path.realpath(path))
         draft = target.with_name(f".xailogic-{secrets.token_hex(8)}")
         try:
             with draft.open("xb") as file:
-                file.write(data)
+                file.writelines(chunks)
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():

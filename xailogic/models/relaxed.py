@@ -8,6 +8,17 @@ from xailogic.models.body import Body
 from xailogic.models.conditions import Truth
 from xailogic.models.ensembles import Ensemble
 from xailogic.models.model import Model
+from xailogic.models.trees import Trees
+
+
+def tests_on_paths(trees: Trees, truth: Truth) -> dict[int, bool]:
+    """The conditions that take the first point to its leaves, each with its value there."""
+    tests = {}
+    for node in trees.reach(truth)[0].tolist():
+        while (parent := trees.parent[node]) >= 0:
+            tests[int(trees.test[parent])] = bool(trees.high[parent] == node)
+            node = parent
+    return tests
 
 
 @dataclass(frozen=True, eq=False)

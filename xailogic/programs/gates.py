@@ -5,6 +5,7 @@ from itertools import combinations
 
 from xailogic.models.body import Body
 from xailogic.models.circuits import Circuit, Gate
+from xailogic.models.formulas import Dnnf, NormalForm
 from xailogic.models.networks import Network
 from xailogic.programs.sum_facts import sum_facts
 from xailogic.solvers.rules import rules
@@ -14,6 +15,7 @@ def circuit_program(body: Body) -> str:
     """Rules and facts that derive `xl_class(P, C)` for each `xl_classified(P)`."""
     if isinstance(body, Circuit | Network):
         return "\n".join([rules("threshold.lp", "sums.lp"), *_threshold_facts(body)])
+    assert isinstance(body, NormalForm | Dnnf), body
     return "\n".join([rules(f"{body.language}.lp"), *body.facts()])
 
 

@@ -13,6 +13,7 @@ from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.ensembles import Ensemble
 from xailogic.models.formulas import NormalForm
 from xailogic.models.model import Model
+from xailogic.models.relaxed import tests_on_paths
 from xailogic.models.space import CellSet, Space
 from xailogic.models.storage import stored
 from xailogic.translations.semantics import class_terms, condition_terms
@@ -142,12 +143,9 @@ class Miter:
             if not isinstance(model.body, Ensemble):
                 parts.append(classes[model.decide(point)[0]])
                 continue
-            trees, inputs = model.body.trees, condition_terms(terms, model)
-            for node in trees.reach(model.table.on(point))[0].tolist():
-                while (parent := trees.parent[node]) >= 0:
-                    asked = inputs[trees.test[parent]]
-                    parts.append(asked if trees.high[parent] == node else -asked)
-                    node = parent
+            inputs = condition_terms(terms, model)
+            tests = tests_on_paths(model.body.trees, model.table.on(point))
+            parts += [inputs[test] if holds else -inputs[test] for test, holds in tests.items()]
         return terms.all_of(parts)
 
 
