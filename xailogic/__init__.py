@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from xailogic.comparison import bench as bench
     from xailogic.explainer import Explainer as Explainer
     from xailogic.formats.load import load as load
+    from xailogic.formats.networks import binarised_network as binarised_network
     from xailogic.models.features import Feature as Feature
     from xailogic.models.model import BMP as BMP
     from xailogic.models.model import BNN as BNN
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from xailogic.translations.translate import translate as translate
 
 _HOMES = {
+    "binarised_network": "formats.networks",
     "Certificate": "certificates",
     "certify": "prover",
     "check": "certificates",
