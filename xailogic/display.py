@@ -124,11 +124,11 @@ def remark_lines(result: "Result") -> list[str]:
         if isinstance(value, str):
             lines.append(f"{name}: {value}")
         else:
-            lines += [f"{name}:", *(f"  {line}" for line in _aligned(value))]
+            lines += [f"{name}:", *(f"  {line}" for line in aligned(value))]
     return lines
 
 
-def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
+def aligned(lines: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
@@ -136,7 +136,7 @@ def _aligned(lines: Sequence[Sequence[str]]) -> list[str]:
 def text(result: "Result") -> str:
     header, lines, alike = _parted(result)
     body = [f"{keyword:4} {line}" for keyword, line in rule(result)]
-    body += _aligned([header, *lines]) if lines else []
+    body += aligned([header, *lines]) if lines else []
     if alike:
         body.append("alike in: " + ", ".join(f"{name} = {value}" for name, value, *_ in alike))
     return "\n".join([result.summary, *(f"  {line}" for line in body + remark_lines(result))])

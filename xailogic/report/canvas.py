@@ -20,7 +20,7 @@ def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
         try:
             pyplot = import_module("matplotlib.pyplot")
         except ImportError:
-            raise XailogicError("plots need matplotlib: pip install 'xailogic[plot]'") from None
+            raise XailogicError("plots need matplotlib: pip install matplotlib") from None
         ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
     ax.set_axis_off()
     return ax
