@@ -1,5 +1,6 @@
 """CatBoost: its models, `.cbm` files, and JSON, which needs no catboost."""
 
+import io
 import json
 import math
 import re
@@ -50,7 +51,8 @@ def read_object(estimator: Any, data: Any) -> Imported:
 def read_bytes(content: bytes, data: Any) -> Imported:
     catboost = library("catboost", "reading a .cbm file")
     try:
-        return read_object(catboost.CatBoost().load_model(blob=content), data)
+        # Given bytes rather than a stream, CatBoost reads past the end of a file cut short.
+        return read_object(catboost.CatBoost().load_model(stream=io.BytesIO(content)), data)
     except catboost.CatBoostError as error:
         raise ValueError(error) from None
 

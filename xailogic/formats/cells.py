@@ -56,7 +56,7 @@ def number_in(cell: Any, marks: str = ".") -> float | None:
     values = {value for mark, value in readings.items() if mark in marks} or {*readings.values()}
     if len(values) > 1:
         options = " or ".join(f"{value:.15g}" for value in sorted(values))
-        raise DataError(f"{cell!r} could be {options}; save numbers without thousands separators")
+        raise DataError(f"{cell!r}, which could be {options}; drop the thousands separators")
     return values.pop() if values else _TRUTH.get(text)
 
 
@@ -77,10 +77,16 @@ class CellReader:
             return math.nan
         if any(isinstance(category, str) for category in self.feature.categories):
             return self._unseen(cell)
-        number = number_in(cell, self.marks)
+        number = self._number(cell)
         if number is None:
             raise DataError(f"{self.feature.name!r} must be a number, not {cell!r}")
         return int(number) if self.feature.discrete and number.is_integer() else number
+
+    def _number(self, cell: Any) -> float | None:
+        try:
+            return number_in(cell, self.marks)
+        except DataError as error:
+            raise DataError(f"{self.feature.name!r} has {error}") from None
 
     @cached_property
     def _spellings(self) -> dict[Hashable, list[Hashable]]:
@@ -96,7 +102,7 @@ class CellReader:
             raise DataError(f"{self.feature.name!r} must be one category, not {cell!r}")
         found = self._spellings.get(("exact", cell))
         found = found or self._spellings.get(("text", _simplified(str(cell))))
-        if not found and (number := number_in(cell, self.marks)) is not None:
+        if not found and (number := self._number(cell)) is not None:
             found = self._spellings.get(("number", number))
         if found and len(found) > 1:
             raise DataError(f"{self.feature.name!r} has {cell!r}, which could be any of {found}")

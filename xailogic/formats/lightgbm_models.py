@@ -82,17 +82,19 @@ def read_object(estimator: Any, data: Any) -> Imported:
 
 
 def read_bytes(content: bytes, data: Any) -> Imported:
-    return Imported(_model(content.decode("utf-8-sig").replace("\r\n", "\n"), data)[0])
+    text = content.decode("utf-8-sig")
+    return Imported(_model(text.replace("\r\n", "\n") if "\r" in text else text, data)[0])
 
 
 def _model(text: str, data: Any) -> tuple[Model, list[int]]:
     """The model, and the columns that were fitted with pandas' category type."""
-    text, ended, footer = text.partition("\nend of trees")
-    if not ended or "\npandas_categorical:" in text:
+    blocks = text.split("\nTree=")
+    blocks[-1], _, footer = blocks[-1].partition("\nend of trees")
+    if "\nend of parameters" not in footer:
         raise ModelError("the LightGBM model is cut short")
     head, *trees = (
         {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
-        for block in text.split("\nTree=")
+        for block in blocks
     )
     objective, *options = head.get("objective", "custom").split()
     if objective not in _CLASSIFIERS | _REGRESSORS or "sqrt" in options:
@@ -130,7 +132,11 @@ def _model(text: str, data: Any) -> tuple[Model, list[int]]:
 
 
 def _numbers(trees: list[Fields], name: str, kind: type = np.int64) -> Array:
-    return np.fromstring(" ".join(filter(None, (t.get(name) for t in trees))), kind, sep=" ")
+    text = " ".join(filter(None, (tree.get(name) for tree in trees)))
+    if name != "threshold":
+        return np.fromstring(text, kind, sep=" ")
+    # Thresholds are the edges of a few bins, and 17 digits are slow to read.
+    return np.fromiter(map(cache(float), text.split()), kind)
 
 
 def _nodes(trees: list[Fields]) -> tuple[Nodes, Array, Ints]:

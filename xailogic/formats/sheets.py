@@ -113,10 +113,12 @@ def _workbook(content: bytes) -> list[Sheet]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        ]
     except CalamineError as error:
         raise DataError(f"the workbook is damaged or locked: {error}") from None
-    return [Sheet(list(_filled(rows))) for rows in sheets]
+    return [Sheet(list(_filled(sheet.to_python()))) for sheet in sheets]
 
 
 def _parquet(content: bytes) -> list[Sheet]:

@@ -12,7 +12,7 @@ from typing import Any
 from xailogic.errors import DataError
 from xailogic.formats.cells import CellReader, decimal_marks, number_in
 from xailogic.formats.sheets import PREAMBLE, Sheet, is_blank, read_sheets, sheet_of
-from xailogic.models.features import fold, is_missing
+from xailogic.models.features import Feature, fold, is_missing
 from xailogic.models.model import Model
 
 _ID = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
@@ -148,12 +148,47 @@ def _lay_out(sheet: Sheet, model: Model) -> Layout:
     if header is None:
         header, start = _find_header(sheet, model)
         sheet = replace(sheet, rows=sheet.rows[start:])
+    for feature in model.features:
+        header, sheet = _with_group(feature, header, sheet)
     layout = Layout(model, sheet, header, range(len(header)))
     names = {fold(feature.name) for feature in model.features}
     numbered = list(header) == list(range(len(header)))
     if names <= set(map(fold, header)) or not (numbered or is_anonymous(model)):
         return replace(layout, places=model.columns.match(header))
     return replace(layout, places=_in_order(layout))
+
+
+def _with_group(feature: Feature, header: list[Any], sheet: Sheet) -> tuple[list[Any], Sheet]:
+    """Put first a column for a categorical feature that the sheet has only as one-hot columns.
+
+    They are named as pandas names them, and one of them may have been dropped.
+    """
+    places = {fold(name): place for place, name in enumerate(header)} if feature.categories else {}
+    found = {
+        places[name]: category
+        for category in feature.categories
+        for prefix in (f"{feature.name}_", f"{feature.name}=", "")
+        if (name := fold(f"{prefix}{category}")) in places and not name.isdigit()
+    }
+    dropped = [category for category in feature.categories if category not in found.values()]
+    if fold(feature.name) in places or not found or len(dropped) > 1:
+        return header, sheet
+
+    def extended(row: list[Any] | DataError) -> list[Any] | DataError:
+        if isinstance(row, DataError):
+            return row
+        bits = {found[p]: number_in(row[p]) if p < len(row) else None for p in found}
+        hot = [category for category, bit in bits.items() if bit] or dropped
+        if len(hot) != 1 or not set(bits.values()) <= {0, 1}:
+            return DataError(f"the columns of {feature.name!r} must hold one 1 among 0s")
+        return [hot[0], *row]
+
+    return [feature.name, *header], replace(
+        sheet,
+        rows=list(map(extended, sheet.rows)),
+        types=sheet.types and ["", *sheet.types],
+        categories={place + 1: listed for place, listed in sheet.categories.items()},
+    )
 
 
 def _find_header(sheet: Sheet, model: Model) -> tuple[list[Any], int]:
@@ -175,7 +210,7 @@ def _find_header(sheet: Sheet, model: Model) -> tuple[list[Any], int]:
         if is_text and (len(row) < width or 2 * filled[number] <= max(filled.values())):
             continue
         # pandas calls unnamed columns 0, 1, 2, ...
-        counted = len(numbers) > 3 and numbers == list(range(len(numbers)))
+        counted = (len(numbers) > 3 or is_blank(row[0])) and numbers == list(range(len(numbers)))
         if counted:
             return ["" if is_blank(cell) else f"x{number_in(cell):g}" for cell in row], number + 1
         if is_text and not _is_data(row, model):
@@ -193,7 +228,7 @@ def _in_order(layout: Layout) -> list[int]:
     count, names = len(layout.model.features), list(map(fold, layout.header))
     places = [p for p in layout.places if names[p] not in ("", "id", "unnamed:_0")]
     if len(places) > count:
-        places = [p for p in places if not all(map(is_blank, [*layout.cells(p), ""]))]
+        places = [p for p in places if not all(map(is_blank, layout.cells(p)))]
     for pattern in (_ID, _LABEL):
         rest = [place for place in places if not pattern.fullmatch(names[place])]
         places = rest if len(rest) >= count else places

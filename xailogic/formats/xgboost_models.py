@@ -1,4 +1,4 @@
-"""XGBoost: wrappers, boosters, and saved models. JSON needs no xgboost."""
+"""XGBoost: wrappers, boosters, and saved models, which need no xgboost."""
 
 import json
 import math
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import ModelError
+from xailogic.formats import ubjson
 from xailogic.formats.imported import (
     MOST_CATEGORIES,
     MOST_CLASSES,
@@ -60,7 +61,10 @@ def read_object(estimator: Any, data: Any) -> Imported:
     wrapper = hasattr(estimator, "get_booster")
     require_fitted(estimator, not wrapper or estimator.__sklearn_is_fitted__())
     booster = estimator.get_booster() if wrapper else estimator
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    try:
+        learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
+    except library("xgboost.core", "a booster").XGBoostError:
+        raise ModelError("this Booster is not fitted; train it or load a model into it") from None
     if wrapper and callable(estimator.objective):
         raise ModelError("XGBoost's custom objectives are not supported")
     model = _model(learner, wrapper, data)
@@ -95,9 +99,7 @@ def read_document(document: Json, data: Any) -> Imported:
 
 
 def read_bytes(content: bytes, data: Any) -> Imported:
-    """UBJSON, which xgboost turns into JSON."""
-    booster = library("xgboost", "reading UBJSON").Booster(model_file=bytearray(content))
-    return read_document(json.loads(booster.save_raw("json")), data)
+    return read_document(ubjson.loads(content), data)
 
 
 def _model(learner: Json, wrapper: bool, data: Any) -> Model:
@@ -120,6 +122,8 @@ def _model(learner: Json, wrapper: bool, data: Any) -> Model:
         trees = trees[: rounds * count * int(stored["gbtree_model_param"]["num_parallel_tree"])]
         trees = trees[: stored.get("iteration_indptr", [None] * (rounds + 1))[rounds]]
 
+    if not trees:
+        raise ModelError("the model has no trees")
     numbers = _joined(trees, "split_conditions", np.float32)
     nodes = Nodes(
         np.array([len(tree["left_children"]) for tree in trees], dtype=np.int64),
@@ -157,6 +161,8 @@ def _stored(learner: Json) -> Json:
 
 
 def _joined(trees: list[Json], name: str, kind: type = np.int64) -> Array:
+    if isinstance(trees[0][name], np.ndarray):
+        return np.concatenate([tree[name] for tree in trees]).astype(kind)
     return np.fromiter(chain.from_iterable(tree[name] for tree in trees), kind)
 
 
@@ -165,11 +171,11 @@ def _category_splits(trees: list[Json]) -> Iterator[tuple[int, Condition]]:
     root = 0
     for tree in trees:
         keys = ("categories_nodes", "categories_segments", "categories_sizes")
-        for node, start, size in zip(*(tree.get(key, ()) for key in keys), strict=True):
-            codes = tree["categories"][start : start + size]
+        for node, start, size in zip(*(map(int, tree.get(key, ())) for key in keys), strict=True):
+            codes = [int(code) for code in tree["categories"][start : start + size]]
             bounded(max(codes, default=0), MOST_CATEGORIES, "categories")
-            feature, default_right = tree["split_indices"][node], not tree["default_left"][node]
-            yield root + node, Condition.among(feature, codes, default_right).negated()
+            feature, default_left = int(tree["split_indices"][node]), tree["default_left"][node]
+            yield root + node, Condition.among(feature, codes, not default_left).negated()
         root += len(tree["left_children"])
 
 
@@ -221,7 +227,7 @@ def _features(learner: Json, conditions: tuple[Condition, ...]) -> tuple[Feature
 
 def _stored_names(learner: Json, index: int) -> Json | None:
     encodings = _stored(learner).get("cats", {}).get("enc")
-    return encodings[index] if encodings and encodings[index]["values"] else None
+    return encodings[index] if encodings and len(encodings[index]["values"]) else None
 
 
 def _with_category_names(model: Model, learner: Json, data: Any) -> Model:
@@ -229,7 +235,7 @@ def _with_category_names(model: Model, learner: Json, data: Any) -> Model:
     for index, feature in enumerate(features):
         if not feature.categories or not (stored := _stored_names(learner, index)):
             continue
-        names = stored["values"]
+        names = np.asarray(stored["values"]).tolist()
         if "offsets" in stored:
             text = bytes(value % 256 for value in names)
             if text.isascii():
