@@ -38,7 +38,7 @@ class Backend:
         for loaded in self._loaded:
             clauses += loaded.engine.clauses
             constraints += loaded.engine.constraints
-            encoding += loaded.encoding
+            encoding += loaded.encoding + loaded.engine.encoding
         return Usage(self._grounding.true, self._rules, clauses, constraints, encoding)
 
     def solve(

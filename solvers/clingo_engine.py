@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import clingo
+from clingo._internal import _ffi, _lib
 
 from xailogic.solvers.constraints import AtLeast, Clause
 from xailogic.solvers.deadline import Deadline
@@ -14,11 +15,24 @@ _QUICK = 300
 
 
 def options(settings: Mapping[str, str]) -> list[str]:
-    # SAT preprocessing eliminates variables that later calls assume.
-    return [f"--configuration={settings['configuration']}", "--sat-prepro=no", "--opt-mode=ignore"]
+    configuration = settings["configuration"]
+    # On sums of trees, BerkMin with rare restarts proves much sooner than clingo's default.
+    search = ["frumpy", "--restarts=x,1000,2"] if configuration == "tuned" else [configuration]
+    # Equivalence preprocessing can lose answer sets of programs with weight rules, and SAT
+    # preprocessing eliminates variables that later calls assume.
+    safe = ["--eq=0", "--no-backprop", "--sat-prepro=no"]
+    return ["--configuration", *search, *safe, "--opt-mode=ignore"]
+
+
+def _reader(model: clingo.Model) -> Model:
+    """`model.is_true` through clingo's C interface, which is several times quicker."""
+    result, ask, handle = _ffi.new("bool*"), _lib.clingo_model_is_true, model._rep
+    return lambda literal: ask(handle, literal, result) and result[0]
 
 
 class Adapter:
+    encoding = 0.0
+
     def __init__(self, control: clingo.Control, top: int) -> None:
         self.clauses = self.constraints = 0
         self._control = control
@@ -120,7 +134,7 @@ class Adapter:
             while polled is not None and not handle.wait(0.02):
                 polled.check()
             if (model := handle.model()) is not None:
-                inspect(model.is_true)
+                inspect(_reader(model))
                 return None
             if not handle.get().unsatisfiable:
                 raise Undecided

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from xailogic.solvers.constraints import AtLeast
 
-DEFAULT = "watchdog"
+DEFAULT = "binmerge"
 
 
 def encode(constraint: AtLeast, encoding: str, fresh: Callable[[], int]) -> list[list[int]]:

@@ -26,6 +26,8 @@ class Engine(Protocol):
     clauses: int
     constraints: int
     """How many of each the engine has been given, after any encoding of its own."""
+    encoding: float
+    """The seconds that `solve` has spent on encoding, if it leaves any for then."""
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
         """Add constraints. Variables come from the `fresh` that the engine was built with."""

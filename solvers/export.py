@@ -47,7 +47,7 @@ class Formula:
 
 def to_cnf(program: str, deadline: Deadline = NEVER, *, untrusted: bool = False) -> Formula:
     """The program as clauses alone."""
-    return run(_cnf, program, untrusted, deadline=deadline, memory=_memory(untrusted))
+    return run(cnf_here, program, untrusted, deadline=deadline, memory=_memory(untrusted))
 
 
 def export(
@@ -101,7 +101,8 @@ def _formula(program: str, untrusted: bool) -> Formula:
     )
 
 
-def _cnf(program: str, untrusted: bool) -> Formula:
+def cnf_here(program: str, untrusted: bool = False) -> Formula:
+    """`to_cnf` with no deadline, for code that already runs in the worker."""
     formula = _formula(program, untrusted)
     return replace(formula, constraints=())._with_clauses(formula.constraints)
 
@@ -112,11 +113,11 @@ def _write(program: str, form: str, notes: list[str], untrusted: bool) -> str:
         from xailogic.solvers.grounding import Grounding
 
         Grounding(program, untrusted=untrusted)
-        lines = [*_comments("%", [*notes, "Run with: clingo FILE"]), program.rstrip()]
+        lines = [*_comments("%", [*notes, "Run with: clingo --eq=0 FILE"]), program.rstrip()]
     elif form == "smtlib":
         lines = _smtlib(_formula(program, untrusted), notes)
     else:
-        lines = (_dimacs if form == "dimacs" else _wcnf)(_cnf(program, untrusted), notes)
+        lines = (_dimacs if form == "dimacs" else _wcnf)(cnf_here(program, untrusted), notes)
     return "\n".join(lines) + "\n"
 
 

@@ -81,7 +81,7 @@ class Session(Protocol):
         """A model of least cost, level by level. Later calls are not constrained by this one.
 
         If time runs out after a model was found, that model is returned with `bounds < costs`.
-        Asking the same question again, after adding constraints, resumes from its cores.
+        The same question, after more constraints or with more terms, resumes from its cores.
         """
 
     def statistics(self) -> Statistics: ...

@@ -103,7 +103,8 @@ class Loaded:
 
         def check(model: Model) -> None:
             def is_true(literal: int) -> bool:
-                known = literal in names or -top <= literal <= top
+                # A literal that the engine has never seen is unconstrained, and reads as false.
+                known = -top <= literal <= top or literal in names
                 return model(names[literal]) if known else literal < 0
 
             nonlocal stable

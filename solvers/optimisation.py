@@ -38,11 +38,22 @@ class _Level:
         self.bound = self.proved = constant
         """`proved` is the best lower bound from either side."""
         self.soft = {-literal: weight for weight, literal in terms}
-        self.uniform = len(set(self.soft.values())) < 2
         # A soft literal of this kind says that at most so many of these literals are false.
         self._counts: dict[int, tuple[Sequence[int], int]] = {}
         self._looser: dict[int, int] = {}
         self._delayed: list[tuple[Sequence[int], int]] = []
+
+    @property
+    def uniform(self) -> bool:
+        return len({weight for weight, _ in self.terms}) < 2
+
+    def extend(self, terms: Sequence[Term], constant: int) -> bool:
+        """Become an objective that only adds terms on other variables; false if this is not one."""
+        if constant != self.constant or terms[: len(self.terms)] != self.terms:
+            return False
+        self.soft |= {-literal: weight for weight, literal in terms[len(self.terms) :]}
+        self.terms = terms
+        return True
 
     def pay(self, core: Sequence[int]) -> None:
         least = min(self.soft[literal] for literal in core)
@@ -77,22 +88,26 @@ class _Level:
 
 
 class Optimiser:
-    """One question. Asked again after more constraints, it starts from its first level's cores."""
+    """Constraints are only ever added, so the first level's cores serve the next question too."""
 
-    def __init__(
-        self, levels: Sequence[Sequence[Term]], assumptions: Sequence[int], strategy: str
-    ) -> None:
-        self._question = levels, list(assumptions)
-        self._strategy = strategy
-        self._objectives = [positive(level) for level in levels]
-        self._first = [_Level(*objective) for objective in self._objectives[:1]]
+    def __init__(self, assumptions: Sequence[int], strategy: str) -> None:
+        self._assumptions, self._strategy = list(assumptions), strategy
+        self._levels: list[_Level] = []
 
-    def continues(self, levels: Sequence[Sequence[Term]], assumptions: Sequence[int]) -> bool:
-        return self._question == (levels, list(assumptions))
+    def pose(self, objective: Sequence[Sequence[Term]], assumptions: Sequence[int]) -> bool:
+        """Take on a question; false if what was proved for the last one need not hold for it."""
+        normal = [positive(terms) for terms in objective]
+        kept = self._levels[:1]
+        if list(assumptions) != self._assumptions or (
+            kept and not (normal and kept[0].extend(*normal[0]))
+        ):
+            return False
+        self._levels = kept + [_Level(*level) for level in normal[len(kept) :]]
+        return True
 
     def run(self, session: Scratch, read: Sequence[Ladder], deadline: Deadline) -> Answer:
-        levels = [*self._first, *(_Level(*objective) for objective in self._objectives[1:])]
-        search = _Search(session, levels, self._question[1], read, deadline)
+        levels = self._levels
+        search = _Search(session, levels, self._assumptions, read, deadline)
         if not (first := search.solve([])).satisfiable:
             return first
         with suppress(OutOfTime):
@@ -114,20 +129,40 @@ class _Search:
         self._session, self._levels, self._deadline = session, levels, deadline
         self._hard = list(assumptions)
         self._wanted = len(read)
-        self._read = [*read, *([literal] for level in levels for _, literal in level.terms)]
+        self._read = list(read)
+        self._places = self._locate()
         self._conflicts: int | None = None
         self.costs: tuple[int, ...] = ()
         self.values: tuple[int, ...] = ()
         """The best model so far."""
 
+    def _locate(self) -> list[list[tuple[int, int, int, bool]]]:
+        """Each term as a weight, a ladder, a rung and a sign. Reading a model is dear, so the
+        caller's ladders serve where they can."""
+        where = {
+            abs(literal): (index, rung, literal)
+            for index, ladder in enumerate(self._read)
+            for rung, literal in enumerate(ladder)
+        }
+        places: list[list[tuple[int, int, int, bool]]] = [[] for _ in self._levels]
+        for level, placed in zip(self._levels, places, strict=True):
+            for weight, literal in level.terms:
+                if abs(literal) not in where:
+                    where[abs(literal)] = len(self._read), 0, literal
+                    self._read.append([literal])
+                index, rung, standing = where[abs(literal)]
+                placed.append((weight, index, rung, standing == literal))
+        return places
+
     def solve(self, assumed: Sequence[int], conflicts: int | None = None) -> Answer:
         arguments = ([*self._hard, *assumed], self._read, conflicts)
         answer = self._session.call("solve", arguments, self._deadline)
         if answer.satisfiable:
-            truth = iter(answer.values[self._wanted :])
+            values = answer.values
             costs = tuple(
-                level.constant + sum([weight for weight, _ in level.terms if next(truth)])
-                for level in self._levels
+                level.constant
+                + sum([w for w, i, rung, true in places if (values[i] > rung) == true])
+                for level, places in zip(self._levels, self._places, strict=True)
             )
             if not self.costs or costs < self.costs:
                 self.costs, self.values = costs, answer.values[: self._wanted]
@@ -141,6 +176,9 @@ class _Search:
         turn = 0
         while level.proved < self.costs[index]:
             growth = 2 ** min(turn // len(sides), 16)
+            # One unit short of the best model, both sides would be after the same proof.
+            last = level.uniform and self.costs[index] - level.bound <= level.terms[0][0]
+            sides = sides[:1] if last else sides
             self._conflicts = _CONFLICTS * growth if len(sides) > 1 else None
             # With equal weights every core gains a whole unit, so cores go on while they come.
             calls = None if level.uniform and turn % 2 == 0 else _CALLS * growth
@@ -153,7 +191,7 @@ class _Search:
                 level.relax(self._session)
                 self._hard += level.soft
             else:
-                self._hard.append(self._at_most(level.terms, self.costs[index] - level.constant))
+                self._hard.append(self._at_most(index, self.costs[index]))
 
     def _attempt(self, assumed: Sequence[int], conflicts: int | None) -> Answer | None:
         try:
@@ -199,20 +237,39 @@ class _Search:
         while True:
             best = self.costs[index]
             step = ((best - level.proved) * min(streak, 4)) // 8
-            target = best - max(step, 1) - level.constant
-            unit = max(1, target // resolution)
+            target = best - max(step, 1)
+            unit = max(1, (target - level.constant) // resolution)
             if asked is None or asked[:2] != (target, unit):
-                rounded = [(weight // unit, literal) for weight, literal in level.terms]
-                asked = target, unit, self._at_most(rounded, target // unit)
+                asked = target, unit, self._at_most(index, target, unit)
             answer = self._attempt([asked[2]], self._conflicts)
             if answer is not None and not answer.satisfiable:
-                level.proved = max(level.proved, level.constant + target + 1)
+                level.proved = max(level.proved, target + 1)
             elif answer is not None and self.costs[index] == best:
                 resolution *= 16
             streak = streak + 1 if self.costs[index] < best else 0
             yield answer is not None
 
-    def _at_most(self, terms: Sequence[Term], bound: int) -> int:
-        literal = self._session.scratch_literal()
-        self._session.add_scratch(AtLeast([(-w, b) for w, b in terms], -bound, literal))
-        return literal
+    def _at_most(self, index: int, cost: int, unit: int = 1) -> int:
+        """A literal that bounds a level's cost, with weights rounded down to multiples of `unit`.
+
+        Along a ladder the running totals are rounded, so errors do not add up, and nothing is
+        said of the rungs after one that is too dear.
+        """
+        bound = (cost - self._levels[index].constant) // unit
+        chains: dict[tuple[int, bool], list[tuple[int, int, int]]] = {}
+        for weight, ladder, rung, true in self._places[index]:
+            sign = 1 if true else -1
+            link = sign * rung, weight, sign * self._read[ladder][rung]
+            chains.setdefault((ladder, true), []).append(link)
+        terms = []
+        for chain in chains.values():
+            total = 0
+            for _, weight, literal in sorted(chain):
+                before, total = total // unit, total + weight
+                if total // unit > bound:
+                    terms.append((-bound - 1, literal))
+                    break
+                terms.append((before - total // unit, literal))
+        switch = self._session.scratch_literal()
+        self._session.add_scratch(AtLeast(terms, -bound, switch))
+        return switch

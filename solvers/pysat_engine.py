@@ -1,50 +1,53 @@
 """The SAT solvers of PySAT, on clauses."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
 
 import pysolvers
 from pysat.solvers import Solver
 
 from xailogic.solvers.cnf import encode, size
-from xailogic.solvers.constraints import AtLeast, Clause
+from xailogic.solvers.constraints import AtLeast, Clause, holds
 from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.engine import Core, Model, TooHeavy, Undecided
 
 # Searching in slices of conflicts lets every engine see deadlines and Ctrl-C, deterministically.
 _SLICE = 1000
 # With more clauses than this, encoding or one slice may take a good part of a second.
-_LIGHT = 300_000
+_LIGHT = 200_000
+# A constraint of more clauses than this is encoded only once a model breaks it.
+_EAGER = 2_000
+_PREFIXES = {"glucose4": "glucose41", "glucose42": "glucose421"}
 
 
 class Adapter:
     def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
         self.clauses = self.constraints = 0
+        self.encoding = 0.0
         self._fresh, self._alone = fresh, alone
-        self._encoding = settings["encoding"]
+        self._method = settings["encoding"]
+        self._waiting: list[AtLeast] = []
         name = settings["engine"]
         self._owner = Solver(name=name)
         self._solver = self._owner.solver
         self._handle = getattr(self._solver, name.rstrip("0123456789"))
-        prefix = (
-            "glucose41" if name == "glucose4" else "glucose421" if name == "glucose42" else name
-        )
-        self._add = getattr(pysolvers, f"{prefix}_add_cl")
-        self._search = getattr(pysolvers, f"{prefix}_solve_lim")
+        self._add = getattr(pysolvers, f"{_PREFIXES.get(name, name)}_add_cl")
+        self._search = getattr(pysolvers, f"{_PREFIXES.get(name, name)}_solve_lim")
         # PySAT's own Ctrl-C handler jumps out of the solver and corrupts it. These arguments,
         # which its classes do not offer, keep that handler out.
         self._no_handler = (0,) if name.startswith("cadical") else (0, 1)
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
+        self._make_room(len(clauses))
         add, handle = self._add, self._handle
-        if not self._alone and self.clauses + len(clauses) + sum(map(size, constraints)) > _LIGHT:
-            raise TooHeavy
-        for batch in chain(
-            [clauses], (encode(c, self._encoding, self._fresh) for c in constraints)
-        ):
-            self.clauses += len(batch)
-            for clause in batch:
-                add(handle, clause)
+        for clause in clauses:
+            add(handle, clause)
+        self.clauses += len(clauses)
+        for constraint in constraints:
+            if size(constraint) > _EAGER:
+                self._waiting.append(constraint)
+            else:
+                self._encode(constraint)
 
     def solve(
         self,
@@ -53,21 +56,44 @@ class Adapter:
         deadline: Deadline,
         conflicts: int | None,
     ) -> Core | None:
+        while self._satisfiable(assumptions, deadline, conflicts):
+            model = _reader(self._solver.get_model())
+            broken = [constraint for constraint in self._waiting if not holds(constraint, model)]
+            if not broken:
+                inspect(model)
+                return None
+            started = time.perf_counter()
+            self._encode(smallest := min(broken, key=size))
+            self._waiting.remove(smallest)
+            self.encoding += time.perf_counter() - started
+            deadline.check()
+        return list(self._solver.get_core() or ())
+
+    def _encode(self, constraint: AtLeast) -> None:
+        self._make_room(size(constraint))
+        self.add(encode(constraint, self._method, self._fresh), ())
+
+    def _make_room(self, clauses: int) -> None:
+        if self.clauses + clauses > _LIGHT and not self._alone:
+            raise TooHeavy
+
+    def _satisfiable(
+        self, assumptions: Sequence[int], deadline: Deadline, conflicts: int | None
+    ) -> bool:
         spent = 0
         while True:
             self._solver.conf_budget(min(_SLICE, conflicts or _SLICE))
+            # CaDiCaL answers 1, -1 or 0; the others True, False or None.
             verdict = self._search(self._handle, assumptions, *self._no_handler)
             if verdict is False or verdict:
-                break
+                self._solver.status, self._solver.prev_assumps = verdict > 0, assumptions
+                return bool(verdict > 0)
             spent += _SLICE
             deadline.check()
             if conflicts is not None and spent >= conflicts:
                 raise Undecided
-        self._solver.status = verdict > 0
-        self._solver.prev_assumps = assumptions
-        if verdict <= 0:
-            return list(self._solver.get_core() or ())
-        model = self._solver.get_model()
-        # A variable past the model's end is in no clause, and reads as false.
-        inspect(lambda v: model[abs(v) - 1] == v if abs(v) <= len(model) else v < 0)
-        return None
+
+
+def _reader(model: Sequence[int]) -> Model:
+    """A variable past the model's end is in no clause, and reads as false."""
+    return lambda v: model[abs(v) - 1] == v if abs(v) <= len(model) else v < 0

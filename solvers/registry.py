@@ -22,7 +22,7 @@ SOLVERS = (
         "clingo",
         "xailogic.solvers.clingo_engine",
         {
-            "configuration": ("tweety", "trendy", "frumpy", "crafty", "jumpy", "handy"),
+            "configuration": ("tuned", "tweety", "trendy", "frumpy", "crafty", "jumpy", "handy"),
             "optimiser": ("mixed", "usc", "bb"),
         },
         in_process=400_000,
@@ -47,7 +47,7 @@ SOLVERS = (
                 "maplesat",
                 "minisat22",
             ),
-            "encoding": ("watchdog", "binmerge", "mixedradix", "adder"),
+            "encoding": ("binmerge", "watchdog", "mixedradix", "adder"),
             "optimiser": ("mixed", "usc", "bb"),
         },
         in_process=100_000,

@@ -99,10 +99,10 @@ class LoggedSession:
     ) -> Answer:
         levels = [[(int(weight), literal) for weight, literal in level] for level in levels]
         self._check([*assumptions, *(literal for level in levels for _, literal in level)])
-        # Constraints are only ever added, so the cores of the same question remain cores.
-        if self._optimiser is None or not self._optimiser.continues(levels, assumptions):
+        if self._optimiser is None or not self._optimiser.pose(levels, assumptions):
             self._retire_scratch()
-            self._optimiser = Optimiser(levels, assumptions, self._strategy)
+            self._optimiser = Optimiser(assumptions, self._strategy)
+            self._optimiser.pose(levels, assumptions)
         self._sweep()
         optimiser, self._optimiser = self._optimiser, None
         answer = optimiser.run(self, read, deadline)

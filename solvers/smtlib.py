@@ -19,8 +19,6 @@ def assertions(clauses: Iterable[Clause], constraints: Iterable[AtLeast]) -> Ite
         body = " ".join(map(term, clause))
         yield f"(assert (or {body}))" if len(clause) > 1 else f"(assert {body or 'false'})"
     for terms, bound, when in constraints:
-        # Where `when` is false its weight alone meets the bound.
-        weighted = terms if when is None else [*terms, (bound, -when)]
-        weights = " ".join(str(weight) for weight, _ in weighted)
-        literals = " ".join(term(literal) for _, literal in weighted)
-        yield f"(assert ((_ pbge {bound} {weights}) {literals}))"
+        weights = " ".join(str(weight) for weight, _ in terms)
+        body = f"((_ pbge {bound} {weights}) {' '.join(term(literal) for _, literal in terms)})"
+        yield f"(assert {body})" if when is None else f"(assert (or {term(-when)} {body}))"

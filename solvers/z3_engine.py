@@ -23,6 +23,8 @@ _LIGHT = 50_000
 
 
 class Adapter:
+    encoding = 0.0
+
     def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
         self.clauses = self.constraints = 0
         self._alone = alone

@@ -38,7 +38,7 @@ def read_model(exported, literals):
 
 
 def run_asp(exported):
-    control, models = clingo.Control(["--opt-mode=opt"]), []
+    control, models = clingo.Control(re.findall("Run with: clingo (.*) FILE", exported)), []
     control.add(exported)
     control.ground()
     control.solve(on_model=lambda m: models.append(m.symbols(shown=True)))

@@ -4,7 +4,7 @@ import clingo
 import pytest
 
 from xailogic.errors import Disagreement, QueryError, SolverError
-from xailogic.solvers import check_solver, open_session, pysat_engine, recording
+from xailogic.solvers import check_solver, open_session, pysat_engine, recording, solver_names
 
 SOLVERS = ["clingo", "z3", "pysat"]
 everywhere = pytest.mark.parametrize("solver", [*SOLVERS, "all"])
@@ -215,3 +215,13 @@ def test_statistics_add_up_over_a_block(solver):
     assert min(one.grounding, one.encoding, one.solving) > 0
     with pytest.raises(SolverError, match="closed"):
         session.solve()
+
+
+@pytest.mark.parametrize("solver", [n for n in solver_names() if n.startswith("clingo")])
+def test_preprocessing_loses_no_answer_set(solver):
+    program = """{a}. #external x. #external y.
+        {b} :- #sum{3,0: not x; 1,1: not b; 3,2: y} >= 2."""
+    session = open_session(program, solver)
+    b = session.atoms("b", 0)[()]
+    assert session.solve([b]).satisfiable
+    assert session.solve([-b]).satisfiable

@@ -63,7 +63,7 @@ class _Ground:
     """A program's clauses, behind as much of a session as `Point` uses."""
 
     def __init__(self, program: str) -> None:
-        self.formula = export._cnf(program, False)
+        self.formula = export.cnf_here(program)
         self.added: list[Clause] = []
         self.atoms = cache(self._atoms)
 

@@ -1,0 +1,73 @@
+"""Minimisation on problems large enough to need its strata, turns and rounding."""
+
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+
+from tests.fuzz import FUZZ
+from xailogic.solvers import open_session, optimisation, pysat_engine
+
+SOLVERS = ["clingo", "clingo:usc", "clingo:bb", "z3", "pysat", "pysat:cadical195:bb"]
+
+
+@pytest.fixture(autouse=True)
+def small_budgets(monkeypatch):
+    monkeypatch.setattr(optimisation, "_CONFLICTS", 1)
+    monkeypatch.setattr(optimisation, "_CALLS", 2)
+    monkeypatch.setattr(optimisation, "_RESOLUTION", 4)
+    monkeypatch.setattr(pysat_engine, "_EAGER", 20)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_costs_on_ladders(solver):
+    points = np.array(list(product(range(6), repeat=4)))
+    for seed in range(6 * FUZZ):
+        rng = random.Random(f"{solver}{seed}")
+        session = open_session("{r(0..3,1..5)}. :- r(F,J), J > 1, not r(F,J-1).", solver)
+        rung = session.atoms("r", 2)
+        ladders = [[rung[f, j] for j in range(1, 6)] for f in range(4)]
+
+        def random_sum(low, high, rng=rng, rung=rung):
+            terms, values = [], np.zeros(len(points), dtype=np.int64)
+            for (f, j), literal in rung.items():
+                weight, sign = rng.randint(low, high), rng.choice([1, 1, -1])
+                terms.append((weight, sign * literal))
+                values += weight * ((points[:, f] >= j) == (sign > 0))
+            return terms, values
+
+        allowed = np.ones(len(points), dtype=bool)
+        for _ in range(2):
+            terms, values = random_sum(0, 50)
+            bound = int(np.median(values[allowed]))
+            session.add_at_least(terms, bound)
+            allowed &= values >= bound
+            ranges = rng.choices([(1, 1), (0, 3), (-(2**40), 2**40), (1, 1000)], k=2)
+            levels, costs = zip(*(random_sum(*weights) for weights in ranges), strict=True)
+            answer = session.minimize(levels, read=ladders)
+            found = np.ravel_multi_index(answer.values, (6,) * 4)
+            assert allowed[found]
+            assert answer.costs == answer.bounds == tuple(cost[found] for cost in costs)
+            assert answer.costs == min(zip(*(cost[allowed] for cost in costs), strict=True))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_hitting_sets_as_sets_and_elements_arrive(solver):
+    size = 14
+    bits = np.arange(2**size)[:, None] >> np.arange(size) & 1
+    for seed in range(4 * FUZZ):
+        rng = random.Random(f"{solver}{seed}")
+        weights = [rng.randint(1, [1, 9][seed % 2]) for _ in range(size)]
+        session, literals = open_session("", solver), {}
+        costs, hits = bits @ weights, np.ones(len(bits), dtype=bool)
+        for _ in range(25):
+            members = rng.sample(range(size), rng.randint(2, 4))
+            literals |= {m: session.new_literal() for m in members if m not in literals}
+            session.add_clause([literals[member] for member in members])
+            hits &= bits[:, members].any(axis=1)
+            terms = [(weights[member], literal) for member, literal in literals.items()]
+            answer = session.minimize([terms], read=[[b] for b in literals.values()])
+            found = sum(v << member for member, v in zip(literals, answer.values, strict=True))
+            assert hits[found]
+            assert answer.costs == answer.bounds == (costs[found],) == (costs[hits].min(),)
