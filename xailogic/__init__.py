@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from xailogic.explainer import Explainer as Explainer
     from xailogic.formats.load import load as load
     from xailogic.formats.networks import binarised_network as binarised_network
+    from xailogic.logic.laws import check_order as check_order
     from xailogic.models.features import Feature as Feature
     from xailogic.models.model import BMP as BMP
     from xailogic.models.model import BNN as BNN
@@ -43,6 +44,7 @@ _HOMES = {
     "Certificate": "certificates",
     "certify": "prover",
     "check": "certificates",
+    "check_order": "logic.laws",
     "BMP": "models.model",
     "BNN": "models.model",
     "Batch": "batch",

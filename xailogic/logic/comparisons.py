@@ -56,7 +56,8 @@ def side(node: Node, features: Sequence[Feature]) -> Any:
         return node.value
     if node.kind == "name":
         raise node.error(f'expected a feature or a value; write x.{node.text} or "{node.text}"')
-    fields, offset = [], 0.0
+    fields: list[tuple[str, int]] = []
+    offset = 0.0
     for sign, part in signed(node):
         if part.kind in ("attribute", "subscript") and sign > 0 and not fields:
             fields.append((part.parts[0].value, feature_index(part.parts[1], features)))

@@ -1,6 +1,6 @@
 """Background knowledge and limits on a counterfactual, read from text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,7 +104,7 @@ def _negation(parts: tuple[Constraint, ...]) -> Constraint:
     return Not(parts[0])
 
 
-_CONNECTIVES: dict[str, Any] = {
+_CONNECTIVES: dict[str, Callable[[tuple[Constraint, ...]], Constraint]] = {
     "negation": _negation,
     "conjunction": AllOf,
     "disjunction": AnyOf,

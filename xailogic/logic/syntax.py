@@ -74,15 +74,21 @@ def _parser() -> "lark.Lark":
     import lark
 
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return lark.Lark(grammar, parser="lalr", propagate_positions=True, maybe_placeholders=False)
+    return lark.Lark(
+        grammar,
+        parser="lalr",
+        start=["start", "ordering"],
+        propagate_positions=True,
+        maybe_placeholders=False,
+    )
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str) -> Node:
+def _parse(text: str, rule: str) -> Node:
     import lark
 
     try:
-        tree = _parser().parse(text)
+        tree = _parser().parse(text, rule)
     except lark.UnexpectedInput as error:
         raise _unexpected(text, error) from None
     nodes: dict[int, Node] = {}
@@ -96,11 +102,11 @@ def _parse(text: str) -> Node:
     return nodes[id(tree)]
 
 
-def parse(text: str) -> Node:
+def parse(text: str, rule: str = "start") -> Node:
     """The definitions of a text, followed by its formula if it has one."""
     if not isinstance(text, str):
         raise QueryError(f"a formula must be text, not {type(text).__name__}")
-    return _parse(text)
+    return _parse(text, rule)
 
 
 def _word(text: str, token: "lark.Token") -> Node:

@@ -1,0 +1,252 @@
+"""Answering a query's text on one model."""
+
+import contextlib
+import itertools
+from collections.abc import Generator, Iterable, Mapping
+from typing import Any
+
+from xailogic.logic import fragments
+from xailogic.logic.evaluation import Evaluator
+from xailogic.logic.expansion import statement
+from xailogic.logic.formulas import Quantified, clashes, merged, scaled, size, total
+from xailogic.logic.instances import Structure
+from xailogic.logic.laws import require_laws
+from xailogic.logic.optima import Candidate, costs_apply, every_answer, improvements, problem_for
+from xailogic.logic.outcomes import Outcome, bound_rows, placed, refuse_near_misses
+from xailogic.logic.partials import Partial
+from xailogic.logic.planner import Plan
+from xailogic.logic.queries import Query, read
+from xailogic.logic.wording import show_partial
+from xailogic.models.model import Model
+from xailogic.models.rows import Row
+from xailogic.models.space import Space, members
+from xailogic.result import Result, Status
+from xailogic.search.workspace import Workspace
+from xailogic.solvers import Deadline, OutOfTime
+
+_KEPT_PLANS = 256
+_KEPT_SPACES = 4
+
+
+class Library:
+    """The queries that a workspace has read, and the solver state of the latest spaces."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._parameters: dict[tuple[Any, ...], tuple[str, ...]] = {}
+        self._evaluators: dict[Space, Evaluator] = {}
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Library":
+        return workspace.resource("queries", lambda: cls(workspace))
+
+    def close(self) -> None:
+        while self._evaluators:
+            self._evaluators.popitem()[1].close()
+
+    def plan(self, text: str, rows: Mapping[str, Row]) -> Plan:
+        workspace, asked = self._workspace, (str(text), *rows)
+        if asked in self._parameters and (plan := self._plans.get(self._key(asked, rows))):
+            return plan
+        query = read(text, workspace.model, workspace.space, rows, not workspace.knowledge)
+        refuse_near_misses([name for name in rows if name not in query.parameters], query.unknowns)
+        plan = Plan(workspace, query)
+        if len(self._plans) >= _KEPT_PLANS:
+            self._plans, self._parameters = {}, {}
+        if query.reusable:
+            self._parameters[asked] = query.parameters
+            self._plans[self._key(asked, rows)] = plan
+        return plan
+
+    def _key(self, asked: tuple[str, ...], rows: Mapping[str, Row]) -> tuple[Any, ...]:
+        space = self._workspace.space
+        for name in self._parameters[asked]:
+            space = space.admitting(rows[name].point)
+        return asked, space
+
+    def evaluator(self, space: Space) -> Evaluator:
+        evaluator = self._evaluators.pop(space, None) or Evaluator(
+            Structure(self._workspace, space)
+        )
+        self._evaluators[space] = evaluator
+        if len(self._evaluators) > _KEPT_SPACES:
+            self._evaluators.pop(next(iter(self._evaluators))).close()
+        return evaluator
+
+
+class Call:
+    """One query with its bindings."""
+
+    def __init__(self, workspace: Workspace, text: str, bindings: Mapping[str, Any]) -> None:
+        given, library = bound_rows(workspace.model, bindings), Library.of(workspace)
+        self.plan = library.plan(text, given)
+        self.query: Query = self.plan.query
+        self.rows = {name: given[name] for name in self.query.parameters}
+        self.evaluator = library.evaluator(self.query.space)
+        everyone = {**self.rows, **self.query.constant_rows}
+        self.outcome = Outcome("query", self.evaluator.structure, everyone, {"query": text})
+        self.everything = (1 << len(self.query.space)) - 1
+        self._unused = [name for name in given if name not in self.rows]
+        self._known: dict[str, Partial] | None = None
+
+    def known(self, evaluator: Evaluator, deadline: Deadline) -> dict[str, Partial]:
+        """The constants and the parameters, once the query's orders have been checked for them."""
+        evaluator.begin(deadline)
+        known = {**self.query.constants, **placed(evaluator.structure, self.rows, deadline)}
+        for laws in self.query.laws:
+            require_laws(evaluator, laws, known)
+        return known
+
+    def result(
+        self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
+    ) -> Result:
+        if self._unused:
+            fields["details"] = {**fields.get("details", {}), "unused bindings": self._unused}
+        return self.outcome.result(status, summary, found, **fields)
+
+    def verdict(self, deadline: Deadline) -> Result:
+        """The truth of a formula that has nothing to solve for, with the instances that show it."""
+        evaluator, formula = self.evaluator, self.query.formula
+        known, shown = self.known(evaluator, deadline), None
+        if isinstance(formula, Quantified) and not formula.atomic:
+            shown = evaluator.witness(formula.negation if formula.universal else formula, known)
+            holds = (shown is None) == formula.universal
+        else:
+            holds = evaluator.holds(formula, known)
+        fields: dict[str, Any] = {"holds": holds}
+        if shown:
+            texts = {
+                name.replace("′", "'"): show_partial(p, self.query.space)
+                for name, p in shown.items()
+            }
+            fields["details"] = {"example" if holds else "counterexample": texts}
+            if not holds and all(partial.full for partial in shown.values()):
+                fields["witnesses"] = [self.outcome.values(partial) for partial in shown.values()]
+        return self.result(
+            Status.SOLVED, f"The query {'holds' if holds else 'does not hold'}.", {}, **fields
+        )
+
+    def answer(self, candidate: Candidate | None, **fields: Any) -> Result:
+        if candidate is None:
+            return self.result(
+                Status.NO_SOLUTION, "No answer exists. This is proved.", {}, **fields
+            )
+        if self.query.goal is None:
+            return self.result(Status.SOLVED, "An answer.", candidate.values, **fields)
+        fields = {**self._costs(candidate), **fields}
+        cost = f", of cost {fields['cost']}" if "cost" in fields else ""
+        if candidate.final:
+            return self.result(
+                Status.SOLVED, f"An optimal answer{cost}.", candidate.values, **fields
+            )
+        summary = f"An answer{cost}. Time ran out, so it is not proved optimal."
+        return self.result(Status.FEASIBLE, summary, candidate.values, **fields)
+
+    def _costs(self, candidate: Candidate) -> dict[str, Any]:
+        """Where the order starts with a size or a distance, that as the cost."""
+        goal, query = self.query.goal, self.query
+        assert goal is not None
+        rows = {
+            name: Partial.of(row, query.space)
+            for name, row in self.rows.items()
+            if name in goal.order.below.terms
+        }
+        values = {**query.constants, **rows, **candidate.values}
+        if not costs_apply(goal, {**query.constants, **rows}, self.everything):
+            return {}
+        level, answer = goal.order.levels[0], values[goal.term]
+        sign = -1 if level and level[0].weight < 0 else 1
+        cost = sign * total(level, values)
+        fields: dict[str, Any] = {}
+        centres = [
+            centre
+            for centre in values
+            if scaled(level, sign) == merged(clashes(centre, goal.term, self.everything))
+        ]
+        if centres and centres[0] != goal.term and len(candidate.values) == 1:
+            changed = (
+                answer.defined & values[centres[0]].defined & ~answer.alike(values[centres[0]])
+            )
+            fields["indices"] = tuple(members(changed))
+            if centres[0] in self.rows and answer.full and values[centres[0]].full:
+                fields["row"] = list(self.rows[centres[0]].values)
+        elif not centres and scaled(level, sign) != size(goal.term, self.everything):
+            return {}
+        bound = None if candidate.bound is None else sign * candidate.bound
+        return {"cost": cost, "bound": bound, **fields}
+
+
+def query(
+    workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
+) -> Result:
+    """The truth of a formula, or values for its variables that have no binding."""
+    call, best = Call(workspace, text, bindings), None
+    try:
+        if not call.query.unknowns:
+            return call.verdict(deadline)
+        if (planned := call.plan.answer(call.rows, deadline)) is not None:
+            return call.answer(planned.candidate, **planned.fields)
+        known = call.known(call.evaluator, deadline)
+        problem = problem_for(call.evaluator, call.query, call.query.goal)
+        for best in improvements(problem, call.query.goal, known, call.everything):  # noqa: B007
+            pass
+    except OutOfTime:
+        if best is None:
+            return call.result(Status.UNKNOWN, "Time ran out before the query was answered.", {})
+    return call.answer(best)
+
+
+def answers(
+    workspace: Workspace,
+    text: str,
+    bindings: Mapping[str, Any],
+    deadline: Deadline,
+    limit: int | None = None,
+) -> Generator[Result, None, bool]:
+    """Every answer; for a `min`, every minimal one. It returns whether nothing was left.
+
+    A formula with nothing to solve for has one answer if it holds.
+    """
+    return _answers(Call(workspace, text, bindings), deadline, limit)
+
+
+def _answers(call: Call, deadline: Deadline, limit: int | None) -> Generator[Result, None, bool]:
+    # Excluding answers spoils a problem for later calls, so these are not the workspace's.
+    evaluator = Evaluator(call.evaluator.structure)
+    with contextlib.closing(evaluator), contextlib.suppress(OutOfTime):
+        found = every_answer(evaluator, call.query, call.known(evaluator, deadline))
+        count = 0
+        for count, candidate in enumerate(itertools.islice(found, limit), 1):  # noqa: B007
+            if not candidate.final:
+                return False
+            yield call.answer(candidate)
+        return count != limit
+    return False
+
+
+def _unbound(model: Model, text: str, bound: Iterable[str] = ()) -> Query:
+    """A query read with stand-ins for the rows that will be bound."""
+    cells = Partial([0] * len(model.features)).cells
+    values = [a.feature.decode(a.typical(c)) for a, c in zip(model.space.axes, cells, strict=True)]
+    rows = dict.fromkeys(bound, model.columns.row(values))
+    return read(text, model, model.space, rows, eliminating=False)
+
+
+def inspect(model: Model, text: str, bound: Iterable[str] = ()) -> fragments.Report:
+    """A query's fragment, its cost and its simplified form, when these variables are bound."""
+    return fragments.report(_unbound(model, text, bound), model)
+
+
+def free_variables(model: Model, text: str) -> tuple[str, ...]:
+    """The variables of a query that a binding can fix."""
+    _, node = statement(text)
+    nodes = [] if node is None else node.walk()
+    names = [part.value for part in nodes if part.kind in ("name", "word")]
+    # With every name bound, no comparison of two features can be refused.
+    return _unbound(model, text, names).parameters
+
+
+def has_formula(text: str) -> bool:
+    """Whether a text is more than definitions."""
+    return statement(text)[1] is not None

@@ -1,0 +1,176 @@
+"""The truth of a formula whose variables all have values."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+
+from xailogic.logic.elimination import eliminated
+from xailogic.logic.formulas import (
+    Determinant,
+    Formula,
+    HasClass,
+    IsNode,
+    Junction,
+    Quantified,
+    Tally,
+    all_of,
+    clashes,
+    is_constant,
+    parts_of,
+)
+from xailogic.logic.instances import Structure
+from xailogic.logic.partials import UNDEFINED, Partial
+from xailogic.logic.problems import Assignment, Problem
+from xailogic.models.trees import LEAF
+from xailogic.search.paths import Paths
+from xailogic.solvers import NEVER, Deadline
+
+FEW_FEATURES = 4
+"""Up to this many, expanding a quantifier is quicker than Presburger arithmetic."""
+
+_OPEN_PROBLEMS = 16
+_REMEMBERED = 100_000
+_LARGEST_KEPT = 200_000
+"""The most gates of a problem that stays open for later calls."""
+
+
+class Evaluator:
+    """Owns the problems of one structure. A quantifier over known values is one of them."""
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+        self.deadline = NEVER
+        self.lawful: set[Hashable] = set()
+        """The laws of orders, each with its parameters, that have been checked."""
+        self._problems: dict[Hashable, Problem] = {}
+        self._truth: dict[tuple[Formula, tuple[Partial, ...]], bool] = {}
+        self._ranges: dict[Formula, tuple[Sequence[Partial], Formula]] = {}
+        self._plain: dict[Formula, Formula | None] = {}
+
+    def begin(self, deadline: Deadline) -> None:
+        """Start a call, and shed what earlier ones piled up."""
+        self.deadline = deadline
+        if len(self._truth) + len(self._ranges) + len(self._plain) > _REMEMBERED:
+            self._truth, self._ranges, self._plain, self.lawful = {}, {}, {}, set()
+        for age, (key, problem) in enumerate(reversed(list(self._problems.items()))):
+            if age >= _OPEN_PROBLEMS or len(problem.compiler.circuit.gates) > _LARGEST_KEPT:
+                self._problems.pop(key).close()
+
+    def close(self) -> None:
+        while self._problems:
+            self._problems.popitem()[1].close()
+
+    def problem(self, key: Hashable, make: Callable[[], Problem]) -> Problem:
+        self._problems[key] = problem = self._problems.pop(key, None) or make()
+        return problem
+
+    def holds(self, formula: Formula, values: Assignment) -> bool:
+        if isinstance(formula, Tally):
+            return formula.holds(values)
+        key = formula, tuple([values[term] for term in formula.free])
+        if (truth := self._truth.get(key)) is None:
+            truth = self._decide(formula, values)
+            # Pairs of nodes are too many to remember, and are asked about only once.
+            if len(key[1]) < 2 or formula.depth > 2:
+                self._truth[key] = truth
+        return truth
+
+    def _decide(self, formula: Formula, values: Assignment) -> bool:
+        if isinstance(formula, Junction):
+            for part in formula.parts:
+                if self.holds(part, values) != formula.conjunctive:
+                    return not formula.conjunctive
+            return formula.conjunctive
+        if isinstance(formula, Quantified):
+            if (plain := self.without_quantifiers(formula)) is not None:
+                return self.holds(plain, values)
+            claim = formula.negation if formula.universal else formula
+            return (self.witness(claim, values) is None) == formula.universal
+        if isinstance(formula, Determinant):
+            return self.holds(formula.definition, values)
+        assert isinstance(formula, HasClass | IsNode)
+        structure, partial = self.structure, values[formula.term]
+        if not formula.positive:
+            return not self.holds(formula.negation, values)
+        if isinstance(formula, IsNode):
+            return partial in self._nodes[formula.about]
+        if partial.full and not structure.workspace.knowledge:
+            return bool(structure.label(partial.cells) == formula.about)
+        return structure.completion(partial, formula.about, self.deadline) is None
+
+    def witness(
+        self, claim: Quantified, values: Assignment, closest: bool = False
+    ) -> Assignment | None:
+        """Values of an existential formula's variables that make it true."""
+        self.deadline.check()
+        if claim.guard:
+            nodes, body = self.guarded(claim, values)
+            trial, (variable,) = dict(values), claim.variables
+            for trial[variable] in nodes:
+                if self.holds(body, trial):
+                    return {variable: trial[variable]}
+            return None
+        known = {term: values[term] for term in claim.terms if is_constant(term)}
+        problem = self.problem(
+            claim, lambda: Problem(self, claim.body, claim.variables, known, claim.free)
+        )
+        everything = (1 << len(self.structure.space)) - 1
+        levels = [clashes(claim.variables[0], claim.variables[-1], everything)] * closest
+        found = problem.solve({term: values[term] for term in claim.free}, levels=levels)
+        return None if found is None else found.instances
+
+    def without_quantifiers(self, formula: Quantified) -> Formula | None:
+        """An atomic formula as tallies, where that is possible and worth the work."""
+        space = self.structure.space
+        if not formula.atomic or self.structure.workspace.knowledge or len(space) <= FEW_FEATURES:
+            return None
+        claim = formula.negation if formula.universal else formula
+        if claim not in self._plain:
+            plain = eliminated(claim, space, self.deadline)
+            self.deadline.check()
+            self._plain[claim] = plain
+        plain = self._plain[claim]
+        return plain.negation if plain is not None and formula.universal else plain
+
+    def guarded(self, formula: Quantified, values: Assignment) -> tuple[Sequence[Partial], Formula]:
+        """The nodes that a guarded formula turns on, and what is left of its body at each."""
+        claim, (variable,) = formula.negation if formula.universal else formula, formula.variables
+        if claim not in self._ranges:
+            own = [part for part in parts_of(claim.body) if set(part.free) <= {variable}]
+            test, rest = all_of(own), all_of(p for p in parts_of(claim.body) if p not in own)
+            nodes = [
+                n for n in self.nodes(claim.guard) if self.holds(test, {**values, variable: n})
+            ]
+            self._ranges[claim] = nodes, rest
+        found, rest = self._ranges[claim]
+        return found, rest.negation if formula.universal else rest
+
+    def nodes(self, kind: str) -> Sequence[Partial]:
+        """The instances of the nodes of one kind that have an admissible completion."""
+        return list(self._nodes[kind])
+
+    @cached_property
+    def _nodes(self) -> Mapping[str, Mapping[Partial, None]]:
+        structure = self.structure
+        paths = Paths.of(structure.workspace.model, structure.space)
+        kinds: dict[str, dict[Partial, None]] = {
+            k: {} for k in ("Node", "Leaf", "NegLeaf", "PosLeaf")
+        }
+        waiting = [(0, Partial([UNDEFINED] * len(structure.space)))]
+        while waiting:
+            self.deadline.check()
+            node, partial = waiting.pop()
+            if structure.workspace.knowledge and not structure.completion(
+                partial, None, self.deadline
+            ):
+                continue
+            kinds["Node"][partial] = None
+            if (feature := paths.feature[node]) == LEAF:
+                kinds["Leaf"][partial] = None
+                kinds["PosLeaf" if paths.classes[node] == 2 else "NegLeaf"][partial] = None
+                continue
+            for child in (paths.low[node] + 1, paths.low[node]):
+                cells = list(partial.cells)
+                if paths.cells[child] != structure.space.axes[feature].everything:
+                    cells[feature] = paths.cells[child].bit_length() - 1
+                waiting += [(child, Partial(cells))] * bool(paths.classes[child])
+        return kinds

@@ -1,0 +1,103 @@
+"""What a user's logic program mentions and derives, read from its syntax tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from xailogic.errors import QueryError
+from xailogic.solvers.screening import message_error, screen
+
+Signature = tuple[str, int]
+
+COMPARISONS = {("subsumed", 2), ("consistent", 2)}
+CLASSES = {("class", 2), ("all_pos", 1), ("all_neg", 1)}
+ABOUT_INSTANCES = {("value", 3), ("defined", 2), ("full", 1), *COMPARISONS, *CLASSES}
+ABOUT_CELLS = {("feature", 2), ("cell", 2), ("bounds", 4), ("category", 3), ("missing_cell", 2)}
+
+
+@dataclass
+class Usage:
+    """Each with the first line where it occurs."""
+
+    mentioned: dict[Signature, int] = field(default_factory=dict)
+    derived: dict[Signature, int] = field(default_factory=dict)
+    instances: dict[str, int] = field(default_factory=dict)
+    """The names that stand where the vocabulary expects an instance."""
+    shows: bool = False
+
+
+def error_on_line(line: int, problem: str) -> QueryError:
+    return QueryError(f"line {line} of the program: {problem}")
+
+
+def usage(text: str) -> Usage:
+    from clingo import ast
+
+    screen(text)
+    statements: list[Any] = []
+    messages: list[str] = []
+    try:
+        ast.parse_string(text, statements.append, logger=lambda _, said: messages.append(said))
+    except RuntimeError as error:
+        said = (messages or [str(error)])[0]
+        raise message_error(text, said.replace("<string>:", "<block>:")) from None
+    found = Usage()
+    constants = {s.name for s in statements if s.ast_type.name == "Definition"}
+    for statement in statements:
+        kind, line = statement.ast_type.name, statement.location.begin.line
+        found.shows |= kind in ("ShowSignature", "ShowTerm")
+        if kind == "ShowSignature":
+            found.mentioned.setdefault((statement.name, statement.arity), line)
+        if kind == "Program" and statement.name != "base":
+            raise error_on_line(line, "only the part 'base' is grounded")
+        for name, arguments in _atoms(statement):
+            found.mentioned.setdefault(signature := (name, len(arguments)), line)
+            places = (signature in ABOUT_INSTANCES) + (signature in COMPARISONS)
+            for argument in arguments[:places]:
+                if argument.ast_type.name == "SymbolicTerm" and str(argument) not in constants:
+                    found.instances.setdefault(str(argument), line)
+        for name, arguments in (atom for head in _heads(statement) for atom in _atoms(head)):
+            found.derived.setdefault((name, len(arguments)), line)
+    return found
+
+
+def _heads(statement: Any) -> list[Any]:
+    """The atoms that a statement can make true."""
+    kind = statement.ast_type.name
+    if kind != "Rule":
+        return [statement.atom] if kind == "External" else []
+    head = statement.head
+    match head.ast_type.name:
+        case "Literal":
+            literals = [head]
+        case "Aggregate" | "Disjunction":
+            literals = [element.literal for element in head.elements]
+        case "HeadAggregate":
+            literals = [element.condition.literal for element in head.elements]
+        case _:
+            literals = []
+    return [literal.atom for literal in literals if not literal.sign]
+
+
+def _atoms(node: Any) -> Iterator[tuple[str, list[Any]]]:
+    """The predicate and the arguments of each atom under a node."""
+    waiting = [node]
+    while waiting:
+        if (node := waiting.pop()).ast_type.name == "SymbolicAtom":
+            yield from _functions(node.symbol)
+            continue
+        for child in (getattr(node, key) for key in node.child_keys):
+            waiting += [child] if hasattr(child, "ast_type") else child or []
+
+
+def _functions(term: Any, sign: str = "") -> Iterator[tuple[str, list[Any]]]:
+    match term.ast_type.name:
+        case "UnaryOperation":
+            yield from _functions(term.argument, "" if sign else "-")
+        case "Pool":
+            for choice in term.arguments:
+                yield from _functions(choice, sign)
+        case "Function":
+            yield sign + term.name, list(term.arguments)
+        case "SymbolicTerm":
+            yield sign + term.symbol.name, []
