@@ -8,6 +8,7 @@ import clingo
 from xailogic.errors import LimitError, QueryError
 from xailogic.solvers.constraints import AtLeast
 from xailogic.solvers.interface import Arguments, Term
+from xailogic.solvers.overflow import Checks, add_checked
 from xailogic.solvers.program import Program, Rule
 from xailogic.solvers.screening import message_error, screen
 
@@ -91,7 +92,11 @@ class Grounding:
     ) -> None:
         screen(text)
         messages: list[str] = []
-        self.control = clingo.Control(options or [], lambda _, said: messages.append(said))
+
+        def log(_: object, message: str) -> None:
+            messages.append(message)
+
+        self.control = clingo.Control(options or [], log)
         self.control.enable_cleanup = False
         self._heard = _Listener()
         self._kept = _Rules(limited=untrusted)
@@ -103,8 +108,11 @@ class Grounding:
             replace = options is None and observer is self._heard
             self.control.register_observer(observer, replace)  # type: ignore[arg-type]
         try:
-            self.control.add(text)
-            self.control.ground()
+            if untrusted:
+                add_checked(self.control, text, log)
+            else:
+                self.control.add(text)
+            self.control.ground(context=Checks(text))
         except RuntimeError as error:
             messages.append(str(error))
         if messages:

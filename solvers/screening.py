@@ -14,7 +14,9 @@ _TOKEN = re.compile(
 )
 _IN_BLOCK = re.compile(r"%\*|\*%|%[^\n]*")
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
-_PLACE = re.compile(r"<block>:(\d+):[\d:-]+: (?:error|info|warning|note): ")
+_PLACE = re.compile(r"<(?:block|string)>:(\d+):[\d:-]+: (?:error|info|warning|note): ")
+# The overflow checks, as gringo quotes them at the end of a rule.
+_CHECK = re.compile(r";#[Ss]cript.*(?=\.$)", re.MULTILINE)
 
 
 def screen(text: str) -> None:
@@ -41,12 +43,12 @@ def screen(text: str) -> None:
 
 def message_error(text: str, message: str) -> QueryError:
     """A message of gringo's as one line that quotes the program."""
-    problem = " ".join(_PLACE.sub("", message).split())[:300]
+    problem = " ".join(_CHECK.sub("", _PLACE.sub("", message)).split())[:300]
     place = _PLACE.search(message)
-    return _error_on_line(text, int(place[1]), problem) if place else QueryError(problem)
+    return error_on_line(text, int(place[1]), problem) if place else QueryError(problem)
 
 
-def _error_on_line(text: str, line: int, problem: str) -> QueryError:
+def error_on_line(text: str, line: int, problem: str) -> QueryError:
     # gringo puts the end of the text on a line of its own.
     lines = text.rstrip().split("\n")[:line]
     line, quoted = len(lines), lines[-1].strip()[:100]
@@ -54,7 +56,7 @@ def _error_on_line(text: str, line: int, problem: str) -> QueryError:
 
 
 def _error_at(text: str, position: int, problem: str) -> QueryError:
-    return _error_on_line(text, text.count("\n", 0, position) + 1, problem)
+    return error_on_line(text, text.count("\n", 0, position) + 1, problem)
 
 
 def _after_block(text: str, position: int) -> int:

@@ -21,6 +21,9 @@ _UNLIMITED = 2**32 - 1
 # More clauses than this take a good part of a second to load.
 _LIGHT = 50_000
 
+# Compacting a model only tidies functions, and takes longer than a short search.
+z3.set_param("model.compact", False)
+
 
 class Adapter:
     encoding = 0.0
