@@ -36,6 +36,7 @@ BUILT_IN = {"Cons": 2, "SUF": 2, "Class": 2, "Same": 2} | dict.fromkeys(
 """Each predicate that is not defined in the prelude, with its number of arguments."""
 
 _SUBSUMPTION = {"⊆": "<=", "⊂": "<", "⊇": ">=", "⊃": ">"}
+_COUNTS = {"Hamming": formulas.clashes, "Extra": formulas.surplus}
 _SIZE = {"⪯": "<=", "≺": "<"}
 _OPERATORS = {
     "<": operator.lt,
@@ -172,11 +173,12 @@ class Atoms:
             elif part.kind == "size":
                 counted = formulas.size(self.term(part.parts[0], name), self.everything)
                 counts += formulas.scaled(counted, sign)
-            elif part.kind == "call" and part.parts[0].value == "Hamming" and len(part.parts) == 3:
+            elif part.kind == "call" and part.parts[0].value in _COUNTS and len(part.parts) == 3:
                 first, second = (self.term(argument, name) for argument in part.parts[1:])
-                counts += formulas.scaled(formulas.clashes(first, second, self.everything), sign)
+                counted = _COUNTS[part.parts[0].value](first, second, self.everything)
+                counts += formulas.scaled(counted, sign)
             else:
-                raise part.error("expected a size such as |x|, Hamming(x, y) or a whole number")
+                raise part.error("expected |x|, Hamming(x, y), Extra(x, y) or a whole number")
         return formulas.compared(counts, relation, bound)
 
     def _meets(self, term: str, condition: Condition) -> Formula:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from xailogic.logic.circuit import OFF, ON, Circuit
 from xailogic.logic.formulas import (
+    TRUE,
     Count,
     Determinant,
     Formula,
@@ -44,8 +45,9 @@ class Promise:
     values: Values
     closest: bool
     """Whether the best counterexample is a pair of instances that differ little."""
-    lemmas: dict[tuple[Partial, ...], int] = field(default_factory=dict)
-    """For each counterexample so far, the literal of the body at it."""
+    counterexamples: list[tuple[Partial, ...]] = field(default_factory=list)
+    lemmas: list[int] = field(default_factory=list)
+    """The literals of the body at those, which the promise implies."""
 
 
 class Compiler:
@@ -87,6 +89,27 @@ class Compiler:
                 self._full.add(name)
                 self.circuit.require(self.circuit.atom("full", name))
         return instances
+
+    def patched(self, base: str, patches: Mapping[int, int]) -> str:
+        """An instance that follows another, except on some features, where it has given cells."""
+        if not patches:
+            return base
+        (name,), circuit = self.declare(["patched"], TRUE).values(), self.circuit
+        for feature in members(self._everything):
+            defined, cell = circuit.atom("defined", name, feature), patches.get(feature)
+            if cell is not None:
+                circuit.require(self.has(name, feature, cell))
+                continue
+            alike = circuit.atom("xl_alike", *self._compare(base, name), feature)
+            circuit.require(alike, -defined)
+            circuit.require(alike, -circuit.atom("defined", base, feature))
+        return name
+
+    def has(self, instance: str, feature: int, cell: int) -> int:
+        """The literal that an instance gives a feature this cell, or leaves it `UNDEFINED`."""
+        if cell == UNDEFINED:
+            return -self.circuit.atom("defined", instance, feature)
+        return self.circuit.atom("value", instance, feature, cell)
 
     def literal(self, formula: Formula, values: Values) -> int:
         """A literal that implies the formula, and that can be true wherever the formula is."""

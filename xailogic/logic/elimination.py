@@ -9,6 +9,7 @@ It holds only where variables range over all partial instances, so not under bac
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from xailogic.logic.columns import MAX_KINDS, Column, Group, TooManyKinds, groups
 from xailogic.logic.formulas import (
@@ -36,10 +37,18 @@ Weigher = Callable[[Mapping[Options, int]], list[Count]]
 """Turns a weight for each set of options into counts of the columns that have them."""
 
 
-def eliminated(formula: Formula, space: Space, counting: Deadline | None = None) -> Formula | None:
+class Effort(NamedTuple):
+    """What Presburger arithmetic may spend."""
+
+    deadline: Deadline
+    most_sums: float = 4
+    """The most tallies that may compete at once. The result grows exponentially with them."""
+
+
+def eliminated(formula: Formula, space: Space, effort: Effort | None = None) -> Formula | None:
     """An atomic formula without its quantifiers, or None if that is out of reach.
 
-    Presburger arithmetic is tried only when it is given a deadline.
+    Without an effort, only truth tables are tried.
     """
     done: dict[Formula, Formula] = {}
 
@@ -52,7 +61,7 @@ def eliminated(formula: Formula, space: Space, counting: Deadline | None = None)
             done[part] = clear(part.negation).negation
         elif isinstance(part, Quantified):
             cubes = _cubes(clear(part.body), set(part.variables))
-            done[part] = any_of(_project(cube, part.variables, space, counting) for cube in cubes)
+            done[part] = any_of(_project(cube, part.variables, space, effort) for cube in cubes)
         return done.get(part, part)
 
     try:
@@ -76,7 +85,7 @@ def _cubes(formula: Formula, variables: set[str]) -> list[Formula]:
 
 
 def _project(
-    cube: Formula, variables: Sequence[str], space: Space, counting: Deadline | None
+    cube: Formula, variables: Sequence[str], space: Space, effort: Effort | None
 ) -> Formula:
     inside = [part for part in parts_of(cube) if not set(variables).isdisjoint(part.terms)]
     outside = [part for part in parts_of(cube) if part not in inside]
@@ -84,8 +93,7 @@ def _project(
     if not tallies:
         return cube
     sums = [tally for tally in tallies if not tally.forbids]
-    competing = len(sums) > 1 or any(tally.modulus for tally in sums)
-    if competing and counting is None:
+    if len(sums) > (1 if effort is None else effort.most_sums):
         raise TooManyKinds
     terms = all_of(tallies).terms
     kept = [term for term in terms if term not in variables]
@@ -107,12 +115,14 @@ def _project(
 
     possible = list(dict.fromkeys(o for table in tables.values() for o in table.values() if o))
     outside.append(none(weigh({(): 1, **dict.fromkeys(possible, 0)})))
-    if competing and counting is not None:
+    if len(sums) == 1 and not sums[0].modulus:
+        outside.append(at_least(weigh({o: max(o)[0] for o in possible}), sums[0].bound))
+    elif sums:
+        if effort is None:
+            raise TooManyKinds
         from xailogic.logic.presburger import shared_out
 
-        outside.append(shared_out(possible, sums, weigh, counting))
-    elif sums:
-        outside.append(at_least(weigh({o: max(o)[0] for o in possible}), sums[0].bound))
+        outside.append(shared_out(possible, sums, weigh, effort.deadline))
     return all_of(outside)
 
 

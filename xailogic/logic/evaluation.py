@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 
-from xailogic.logic.elimination import eliminated
+from xailogic.logic.elimination import Effort, eliminated
 from xailogic.logic.formulas import (
     Determinant,
     Formula,
@@ -24,9 +24,8 @@ from xailogic.models.trees import LEAF
 from xailogic.search.paths import Paths
 from xailogic.solvers import NEVER, Deadline
 
-FEW_FEATURES = 4
-"""Up to this many, expanding a quantifier is quicker than Presburger arithmetic."""
-
+_PATIENCE = 5.0
+"""The seconds that one elimination may take before expansion by counterexamples takes over."""
 _OPEN_PROBLEMS = 16
 _REMEMBERED = 100_000
 _LARGEST_KEPT = 200_000
@@ -121,11 +120,11 @@ class Evaluator:
     def without_quantifiers(self, formula: Quantified) -> Formula | None:
         """An atomic formula as tallies, where that is possible and worth the work."""
         space = self.structure.space
-        if not formula.atomic or self.structure.workspace.knowledge or len(space) <= FEW_FEATURES:
+        if not formula.atomic or not self.structure.by_columns:
             return None
         claim = formula.negation if formula.universal else formula
         if claim not in self._plain:
-            plain = eliminated(claim, space, self.deadline)
+            plain = eliminated(claim, space, Effort(self.deadline.within(_PATIENCE)))
             self.deadline.check()
             self._plain[claim] = plain
         plain = self._plain[claim]

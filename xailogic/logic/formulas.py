@@ -326,6 +326,11 @@ def in_context(formula: Formula) -> Formula:
     return all_of([*atoms, given(formula, atoms)])
 
 
+def surplus(first: str, second: str, features: FeatureSet) -> tuple[Count, ...]:
+    """The features that only the first defines."""
+    return (Count((Test(first), Test(second, expected=False)), features),)
+
+
 def merged(counts: Iterable[Count]) -> tuple[Count, ...]:
     """The same sum in a standard form."""
     weights: dict[tuple[tuple[Test, ...], FeatureSet], int] = {}
@@ -393,8 +398,7 @@ def consistent(first: str, second: str, features: FeatureSet) -> Formula:
 
 
 def same_undefined(first: str, second: str, features: FeatureSet) -> Formula:
-    pairs = [(first, second), (second, first)]
-    return none(Count((Test(a), Test(b, expected=False)), features) for a, b in pairs)
+    return none([*surplus(first, second, features), *surplus(second, first, features)])
 
 
 def within(term: str, feature: int, cells: CellSet = -1) -> Formula:

@@ -21,6 +21,8 @@ from xailogic.search.workspace import Workspace
 from xailogic.solvers import Answer, Deadline, Ladder, Term, open_session
 from xailogic.solvers.rules import rules
 
+FEW_FEATURES = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Structure:
@@ -38,6 +40,14 @@ class Structure:
         """Whether the program alone decides the class of a partial instance."""
         tree = isinstance(self.workspace.encoded.body, DecisionTree)
         return tree and not self.workspace.knowledge
+
+    @property
+    def by_columns(self) -> bool:
+        """Whether to reason about atomic formulas a column at a time.
+
+        Knowledge ties columns together, and a few features are quicker to enumerate.
+        """
+        return not self.workspace.knowledge and len(self.space) > FEW_FEATURES
 
     @cached_property
     def program(self) -> str:

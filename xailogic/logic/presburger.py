@@ -25,9 +25,6 @@ from xailogic.solvers import Deadline
 if TYPE_CHECKING:
     from xailogic.logic.elimination import Options, Weigher
 
-_PATIENCE = 10.0
-"""The seconds that one elimination may take before expansion by counterexamples takes over."""
-
 
 def _milliseconds(deadline: Deadline) -> int:
     return max(1, int(1000 * min(deadline.remaining, 1e6)))
@@ -62,9 +59,7 @@ def shared_out(
         moved += shares
     claim = z3.And(*facts, *map(_meets, sums, amounts))
     if moved:
-        tactic = z3.TryFor(
-            z3.Tactic("qe2", context), _milliseconds(deadline.within(_PATIENCE)), context
-        )
+        tactic = z3.TryFor(z3.Tactic("qe2", context), _milliseconds(deadline), context)
         try:
             claim = tactic(z3.Exists(moved, claim)).as_expr()
         except z3.Z3Exception:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Assignment = Mapping[str, Partial]
 
+_MOST_PATCHES = 2
+
 
 class Problem:
     """Compiled and grounded once. Parameters arrive as assumptions, so calls share lemmas.
@@ -41,6 +43,7 @@ class Problem:
         self._roots: list[int] = []
         self._grounded: tuple[int, Instances, Wiring] | None = None
         self.require(formula)
+        self._bases = list(compiler.instances)
 
     def close(self) -> None:
         if self._grounded is not None:
@@ -59,17 +62,11 @@ class Problem:
 
     def exclude(self, found: Assignment) -> None:
         """Rule out one assignment of the unknowns."""
-        circuit = self.compiler.circuit
-        circuit.require(
-            OFF,
-            *(
-                circuit.atom("defined", self.values[name], feature)
-                if cell < 0
-                else -circuit.atom("value", self.values[name], feature, cell)
-                for name, partial in found.items()
-                for feature, cell in enumerate(partial.cells)
-            ),
-        )
+        cells = [(name, *entry) for name in found for entry in enumerate(found[name].cells)]
+        same = [
+            self.compiler.has(self.values[name], feature, cell) for name, feature, cell in cells
+        ]
+        self.compiler.circuit.require(OFF, *(-literal for literal in same))
 
     def session(self) -> tuple[Instances, Wiring]:
         """Grounded again only when a lemma has brought new instances."""
@@ -139,7 +136,7 @@ class Problem:
             seen.add(literal)
             if literal in compiler.promises:
                 relied.append(literal)
-                waiting += compiler.promises[literal].lemmas.values()
+                waiting += compiler.promises[literal].lemmas
             elif literal in compiler.supports:
                 every, parts = compiler.supports[literal]
                 waiting += parts if every else [next(part for part in parts if part in true)]
@@ -149,12 +146,30 @@ class Problem:
             formula, denial = promise.formula, promise.formula.negation
             values = filled(promise.values, found.instances, formula)
             if (against := self._evaluator.witness(denial, values, promise.closest)) is not None:
-                if (key := tuple(against.values())) in promise.lemmas:
+                if (key := tuple(against.values())) in promise.counterexamples:
                     raise Disagreement("a solver's answer breaks a lemma that it was given")
-                promise.lemmas[key] = compiler.literal(formula.body, {**promise.values, **against})
-                compiler.circuit.require(-literal, promise.lemmas[key])
+                cases: list[Mapping[str, Any]] = [against]
+                if formula.atomic and self._evaluator.structure.by_columns:
+                    cases.append({v: self._general(case, found) for v, case in against.items()})
+                for lemma in [
+                    compiler.literal(formula.body, {**promise.values, **c}) for c in cases
+                ]:
+                    promise.lemmas.append(lemma)
+                    compiler.circuit.require(-literal, lemma)
+                promise.counterexamples.append(key)
                 return promise
         return None
+
+    def _general(self, counterexample: Partial, found: Solution) -> str | Partial:
+        """A counterexample as a small change to an instance, whose lemma covers many cases."""
+        best: tuple[str, dict[int, int]] | None = None
+        for name in self._bases:
+            pairs = enumerate(zip(counterexample.cells, found.instances[name].cells, strict=True))
+            patches = {feature: cell for feature, (cell, other) in pairs if cell != other}
+            best = (name, patches) if best is None or len(patches) < len(best[1]) else best
+        if best is None or len(best[1]) > _MOST_PATCHES:
+            return counterexample
+        return self.compiler.patched(*best)
 
     def _hint(self, broken: Promise, settled: Assignment) -> dict[str, Partial]:
         """Where a candidate is beaten by a counterexample, that is the next candidate to try.
@@ -163,5 +178,5 @@ class Problem:
         """
         terms = [broken.values[term] for term in broken.formula.free]
         candidates = [term for term in terms if isinstance(term, str) and term not in settled]
-        latest = next(reversed(broken.lemmas))
+        latest = broken.counterexamples[-1]
         return {candidates[0]: latest[0]} if len(candidates) == 1 == len(latest) else {}

@@ -1,7 +1,7 @@
 """Formulas and partial instances as text."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, permutations
 
 from xailogic.logic import formulas
 from xailogic.logic.formulas import (
@@ -99,6 +99,8 @@ class _Writer:
         known = {f"|{term}|": formulas.size(term, self._everything) for term in terms}
         for pair in combinations(terms, 2):
             known[f"Hamming({', '.join(pair)})"] = formulas.clashes(*pair, self._everything)
+        for pair in permutations(terms, 2):
+            known[f"Extra({', '.join(pair)})"] = formulas.surplus(*pair, self._everything)
         for text, counts in known.items():
             if formulas.merged(counts) == (count._replace(weight=1),):
                 return text
