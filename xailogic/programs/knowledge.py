@@ -13,7 +13,8 @@ from typing import TypeVar
 from xailogic.models.arrays import Floats, Ints
 from xailogic.models.conditions import Condition
 from xailogic.models.constraints import AllOf, AnyOf, Constraint, Not, Relation, walk
-from xailogic.models.space import CellSet, Space
+from xailogic.models.features import Feature
+from xailogic.models.space import Axis, CellSet, Space
 from xailogic.programs.orders import Order, Ranges, least_above, settle, tighten
 
 Box = dict[int, CellSet]
@@ -103,7 +104,6 @@ class Knowledge:
 
     def __init__(self, space: Space, constraints: Iterable[Constraint]) -> None:
         self.space, self.parts = space, list(conjuncts(constraints))
-        self.features = [axis.feature for axis in space.axes]
         self.within: Box = {}
         """What the parts about a single feature say."""
         self.tangled: list[Constraint] = []
@@ -127,6 +127,10 @@ class Knowledge:
             return axis.cells(test)
 
         return _bitwise(part, atom, axis.everything.__xor__, axis.everything)
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [axis.feature for axis in self.space.axes]
 
     @cached_property
     def entangled(self) -> list[int]:
@@ -233,7 +237,7 @@ class Knowledge:
         """Codes in an admissible box that satisfy the constraints, those of `near` if possible."""
         listed = cells.tolist()
         wishes = [math.nan] * len(listed) if near is None else near.tolist()
-        codes = [a.typical(*own) for a, *own in zip(self.space.axes, listed, wishes, strict=True)]
+        codes = list(map(Axis.typical, self.space.axes, listed, wishes))
         if ranges := self.ranges(listed):
             first = sorted(ranges, key=lambda feature: codes[feature] != wishes[feature])
             orders = next(self.orders(listed))
@@ -246,8 +250,13 @@ class Knowledge:
     def relation_name(self, relation: Relation) -> str:
         return f"related({self.relations.index(relation)})"
 
-    def facts(self) -> tuple[list[str], list[tuple[str, Condition]]]:
-        """The facts for `constraints.lp`, and the conditions that they name."""
+    def facts(
+        self, predicate: str = "xl_required"
+    ) -> tuple[list[str], list[tuple[str, Condition]]]:
+        """The facts for `constraints.lp`, and the conditions that they name.
+
+        Each part is an argument of `predicate`.
+        """
         facts: list[str] = []
         tests: dict[Condition, str] = {}
 
@@ -267,7 +276,7 @@ class Knowledge:
 
         for part in self.parts:
             name = fold(part, atom, negation, lambda p: join("all", p), lambda p: join("any", p))
-            facts.append(f"xl_required({name}).")
+            facts.append(f"{predicate}({name}).")
         facts += [f"xl_test({name})." for name in tests.values()]
         facts += [fact for relation in self.relations for fact in self._relation_facts(relation)]
         return facts, [(name, condition) for condition, name in tests.items()]

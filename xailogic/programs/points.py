@@ -11,6 +11,7 @@ from xailogic.models.arrays import Ints
 from xailogic.models.conditions import Condition
 from xailogic.models.constraints import Constraint
 from xailogic.models.model import Model
+from xailogic.models.relaxed import Relaxed, tests_on_paths
 from xailogic.models.space import CellSet, Space, members, spans
 from xailogic.models.sums import Comparison, Inequality, TreeSum, Way
 from xailogic.models.trees import DecisionTree
@@ -70,7 +71,7 @@ class Encoding:
         rounded = any(
             comparison.bound < comparison.sure for comparison in self.comparisons.values()
         )
-        return rounded or len(self.knowledge.relations) > 1
+        return rounded or isinstance(self.model.body, Relaxed) or len(self.knowledge.relations) > 1
 
     @cached_property
     def program(self) -> str:
@@ -83,7 +84,10 @@ class Encoding:
 
     def _body(self) -> Iterator[str]:
         body = self.model.body
-        if isinstance(body, DecisionTree):
+        if isinstance(body, Relaxed):
+            yield from (rules("switch.lp"), f"xl_switch({body.switch}).")
+            yield from Encoding(body.translation, self.space)._body()
+        elif isinstance(body, DecisionTree):
             yield rules("trees.lp")
             yield from body.trees.facts()
             yield from map(
@@ -193,7 +197,10 @@ class Point:
         model = self.encoding.model
         truth = model.table.on(self.encoding.space.point(np.asarray(cells, dtype=np.int64))[None])
         if not isinstance(model.body, TreeSum):
-            return int(model.body.decide(truth)[0]) in claimed
+            label = int(model.body.decide(truth)[0])
+            if label not in claimed and isinstance(model.body, Relaxed):
+                self._settle(tests_on_paths(model.body.source.trees, truth), label)
+            return label in claimed
         leaves = model.body.trees.reach(truth)
         if int(model.body.label(leaves)[0]) in claimed:
             return True
@@ -203,6 +210,14 @@ class Point:
             if (self.name, number) in takes:
                 self.session.add_clause([-takes[self.name, number], *(-atom for atom in reached)])
         return False
+
+    def _settle(self, tests: dict[int, bool], label: int) -> None:
+        """Tell the session which of two classes a point has wherever conditions go this way."""
+        holds, classes = self.session.atoms("xl_holds", 2), self.session.atoms("xl_class", 2)
+        known = [(holds.get((self.name, test)), value) for test, value in tests.items()]
+        path = [atom if value else -atom for atom, value in known if atom]
+        if wrong := classes.get((self.name, 1 - label)):
+            self.session.add_clause([-wrong, *(-literal for literal in path)])
 
 
 def refutations(

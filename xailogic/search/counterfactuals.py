@@ -1,113 +1,184 @@
 """Counterfactuals: the nearest instance that gets another class."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+import numbers
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from xailogic.errors import Disagreement, QueryError
+from xailogic.errors import QueryError
+from xailogic.models.conditions import Condition
+from xailogic.models.constraints import AnyOf, Constraint
+from xailogic.models.extents import plain
+from xailogic.models.outputs import with_cutoff
+from xailogic.models.space import members
+from xailogic.programs.distances import check_norm
 from xailogic.programs.weights import feature_set, feature_weights
 from xailogic.result import Result, Status
-from xailogic.search.distances import Distance
-from xailogic.search.oracle import Cheapest, Classes, Found, Region, pack
-from xailogic.search.workspace import Case
+from xailogic.search.neighbourhood import Neighbourhood, finer
+from xailogic.search.oracle import Cheapest, Classes, Empty, Found, Region, pack
+from xailogic.search.shrink import shrink
+from xailogic.search.timing import Source
+from xailogic.search.workspace import Case, Statement, Workspace
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
-def counterfactual(
-    case: Case,
-    deadline: Deadline,
-    target: Any = None,
-    distance: str = "l0",
-    weights: Mapping[Any, float] | None = None,
-    frozen: Any = (),
-) -> Result:
-    """The nearest instance of the target class, or of any other. No value becomes missing."""
-    model = case.model
+class Goal(NamedTuple):
+    """What a counterfactual must reach: classes of the model, or of its probability's cut-off."""
+
+    case: Case
+    wanted: Classes
+    remark: str = ""
+
+
+def _goal(case: Case, target: Any, probability: float | None) -> Goal:
+    model, workspace = case.model, case.workspace
     wanted = case.others if target is None else frozenset({model.class_index(target)})
-    if case.label in wanted:
-        raise QueryError(f"the row already has the target class {target!r}")
-    metric = Distance(case, distance, feature_weights(model.features, weights))
-    best = nearest(metric, present(case, feature_set(model.features, frozen)), wanted, deadline)
-    if best.cells is None:
+    if probability is None:
+        return Goal(case, wanted)
+    if not (isinstance(probability, numbers.Real) and 0 < float(probability) <= 1):
+        raise QueryError(f"probability must be above 0 and at most 1, not {probability!r}")
+    if len(wanted) != 1:
+        raise QueryError(f"say whose probability to reach: target is one of {list(model.classes)}")
+    label = model.classes[min(wanted)]
+
+    def cut() -> Workspace:
+        reaching = with_cutoff(model, above=math.nextafter(probability, 0), label=label)
+        return Workspace(reaching, workspace.solver, workspace.knowledge)
+
+    derived = workspace.resource(("probability", label, probability), cut)
+    return Goal(derived.case(case.row), frozenset({1}), f"P({plain(label)}) >= {probability:g}")
+
+
+class Recourse:
+    """One row's question for counterfactuals, checked. No value becomes missing in an answer."""
+
+    def __init__(
+        self,
+        case: Case,
+        target: Any = None,
+        distance: str = "l0",
+        weights: Mapping[Any, float] | None = None,
+        frozen: Any = (),
+        where: Statement = Statement(),  # noqa: B008
+        probability: float | None = None,
+    ) -> None:
+        self.case, self.distance, self.where = case, distance, where.parts
+        self.goal = _goal(case, target, probability)
+        self.frozen = feature_set(case.model.features, frozen)
+        self.constraints = where.constraints
+        self.costs = feature_weights(case.model.features, weights)
+        check_norm(distance)
+        self.question = case.workspace.question(
+            target=target,
+            distance=distance,
+            weights=weights,
+            frozen=case.workspace.named(self.frozen),
+            where=where.text,
+            probability=probability,
+        )
+
+    def nearest(self, deadline: Deadline) -> Result:
+        result = self._search((), deadline)
+        if result.status is not Status.NO_SOLUTION:
+            return result
+        blocking, minimal = self._blocking(deadline)
+        if not blocking:
+            return result
+        cause = "These constraints block it" + (
+            ", and each is needed to." if minimal else "; time ran out, so fewer may."
+        )
+        summary = f"{result.summary} {cause}"
+        return self._result(
+            Status.NO_SOLUTION, result.solver, summary, details={"blocked by": blocking}
+        )
+
+    def diverse(self, deadline: Deadline) -> Source:
+        """Each is the nearest that leaves alone some feature that each earlier one changed."""
+        case = finer(self.goal.case, self.constraints)
+        apart: list[Constraint] = []
+        while (result := self._search(apart, deadline)).holds:
+            yield result
+            if not result.final:
+                return False
+            apart.append(AnyOf(tuple(_staying(case, feature) for feature in result.indices)))
+        return result.final
+
+    def _search(self, apart: Sequence[Constraint], deadline: Deadline) -> Result:
+        case, wanted, remark = self.goal
+        with Neighbourhood(case, self.distance, self.costs, [*self.constraints, *apart]) as around:
+            best = around.nearest(around.present(self.frozen), wanted, deadline)
+            solver = around.oracle.name
+            if best.cells is None and best.final:
+                return self._result(
+                    Status.NO_SOLUTION, solver, "No counterfactual exists. This is proved."
+                )
+            if best.cells is None:
+                summary = "Time ran out before any counterfactual was found."
+                return self._result(Status.UNKNOWN, solver, summary, bound=best.bound)
+            instance, cost = around.place(best.cells, deadline)
+        label = case.workspace.confirm(instance, wanted)
+        outcome = remark or case.describe(label)
+        proof = f"time ran out; none is nearer than {best.bound:.6g}"
         if best.final:
-            summary = "No counterfactual exists. This is proved."
-            return case.result("counterfactual", Status.NO_SOLUTION, summary=summary)
-        summary = "Time ran out before any counterfactual was found."
-        return case.result("counterfactual", Status.UNKNOWN, summary=summary, bound=best.bound)
-    instance, cost = metric.instance(best.cells), metric.to(best.cells)
-    label, _ = case.workspace.tracer.trace(model.columns.row(instance).point)
-    if label not in wanted:
-        raise Disagreement(f"{case.oracle.name} found a point that the model contradicts")
-    outcome = case.describe(label)
-    proof = (
-        "proved nearest" if best.final else f"time ran out; none is nearer than {best.bound:.6g}"
-    )
-    return case.result(
-        "counterfactual",
-        Status.SOLVED if best.final else Status.FEASIBLE,
-        pack(best.cells != case.cells),
-        summary=f"Counterfactual with {outcome} at {distance} distance {cost:.6g} ({proof}).",
-        instance=instance,
-        outcome=outcome,
-        cost=cost,
-        bound=cost if best.final else best.bound,
-    )
+            proof = (
+                "proved nearest among those unlike the earlier ones" if apart else "proved nearest"
+            )
+        return self._result(
+            Status.SOLVED if best.final else Status.FEASIBLE,
+            solver,
+            f"Counterfactual with {outcome} at {self.distance} distance {cost:.6g} ({proof}).",
+            features=pack(best.cells != around.case.cells),
+            instance=instance,
+            outcome=outcome,
+            cost=cost,
+            bound=cost if best.final else best.bound,
+            question={**self.question, "diverse": len(apart)} if apart else self.question,
+        )
 
+    def _result(self, status: Status, solver: str, summary: str, **fields: Any) -> Result:
+        fields.setdefault("question", self.question)
+        return self.case.result("counterfactual", status, solver=solver, summary=summary, **fields)
 
-def present(case: Case, kept: int = 0) -> Region:
-    """The points that keep some features, and in which no value has become missing."""
-    if not case.space.possibly_missing:
-        return Region(case.cells, kept)
-    within = {
-        index: axis.present
-        for index, axis in enumerate(case.space.axes)
-        if axis.missing and not kept >> index & 1 and not math.isnan(case.row.point.item(index))
-    }
-    return Region(case.cells, kept, within)
+    def _blocking(self, deadline: Deadline) -> tuple[list[str], bool]:
+        """Constraints that leave no counterfactual, and whether none of them can be dropped."""
+        case, wanted, _ = self.goal
+        # The constraints of `where` are numbered after the features.
+        width = len(case.space)
+        stated = (1 << len(self.where)) - 1 << width
 
-
-def ball(metric: Distance, region: Region, radius: float) -> Region:
-    """The part of a region where no single feature moves further than `radius`."""
-    space, near = metric.case.space, pack(metric.reach <= radius)
-    within = {
-        index: near >> start & region.within.get(index, axis.everything)
-        for index, (axis, start) in enumerate(zip(space.axes, space.offsets.tolist(), strict=False))
-        if not region.kept >> index & 1
-    }
-    return region._replace(within=within)
-
-
-def nearest(metric: Distance, region: Region, wanted: Classes, deadline: Deadline) -> Cheapest:
-    """The nearest wanted point of a region, with its bound as a distance."""
-    oracle = metric.case.oracle
-    if metric.norm != "linf":
-        best = oracle.cheapest(region, wanted, metric.costs, deadline)
-        return best._replace(bound=metric.from_cost(best.bound))
-    # The least radius that holds a point is one of the cells' own distances.
-    radii = np.unique(np.append(metric.reach, 0.0)).tolist()
-    low, high, cells = 0, len(radii), None
-    try:
-        while low < high:
-            middle = high - 1 if cells is None else (low + high) // 2
-            answer = oracle.find(ball(metric, region, radii[middle]), wanted, deadline)
+        def test(chosen: int) -> Found | Empty:
+            where = [self.constraints[number] for number in members(chosen >> width)]
+            with Neighbourhood(case, where=where) as around:
+                answer = around.oracle.find(around.present(chosen & ~stated), wanted, deadline)
             if isinstance(answer, Found):
-                cells, high = answer.cells, radii.index(metric.to(answer.cells))
-            else:
-                low = middle + 1
-    except OutOfTime:
-        return Cheapest(cells, radii[low], final=False)
-    if cells is None:
-        return Cheapest(None, math.inf, final=True)
-    # The norm ignores all but the largest move, so take back the moves that are not needed.
-    for index in np.flatnonzero(cells != region.anchor).tolist():
-        back = cells.copy()
-        back[index] = region.anchor[index]
-        try:
-            if region.within.get(index, -1) >> back.item(index) & 1:
-                whole = Region(back, metric.case.everything)
-                cells = back if isinstance(oracle.find(whole, wanted, deadline), Found) else cells
-        except OutOfTime:
-            break
-    return Cheapest(cells, radii[low], final=True)
+                return answer._replace(changed=~chosen)
+            return Empty(answer.core | stated)
+
+        blocking, minimal = self.frozen | stated, False
+        with suppress(OutOfTime):
+            for blocking in shrink(test, blocking, list(members(blocking))):  # noqa: B007, B020
+                pass
+            minimal = True
+        texts = [f"frozen {plain(name)}" for name in case.workspace.names]
+        texts += [constraint.text for constraint in self.where]
+        return [texts[number] for number in members(blocking)], minimal
+
+
+def _staying(case: Case, feature: int) -> Condition:
+    """That a feature keeps the row's cell."""
+    axis, cell = case.space.axes[feature], case.cells.item(feature)
+    if cell > len(axis.cuts):
+        return Condition(feature, below=False, missing=True)
+    return Condition(feature, axis.cuts[max(0, cell - 1) : cell + 1], below=cell == 0)
+
+
+def farthest(case: Case, deadline: Deadline) -> Cheapest:
+    """The point of the row's class that changes the most cells, and an upper bound on how many."""
+    costs = np.zeros(case.space.offsets[-1])
+    costs[case.space.offsets[:-1] + case.cells] = 1
+    best = case.oracle.cheapest(Region(case.cells), frozenset({case.label}), costs, deadline)
+    cells = case.cells if best.cells is None else best.cells
+    return Cheapest(cells, len(case.space) - math.ceil(best.bound), best.final)

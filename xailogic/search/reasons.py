@@ -12,7 +12,7 @@ from xailogic.models.space import members
 from xailogic.programs.weights import feature_set, feature_weights, whole_numbers
 from xailogic.result import Result, Status
 from xailogic.search.minimum import cheapest_reasons
-from xailogic.search.oracle import Classes, Empty, FeatureSet, Found, Region
+from xailogic.search.oracle import Classes, Empty, FeatureSet, Region
 from xailogic.search.shrink import shrink_reason
 from xailogic.search.workspace import Case
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -46,7 +46,7 @@ def reason(
     )
     order = deletion_order(case, allowed, None if weights is None else costs, whole=bool(groups))
     for group in reversed(groups):
-        order.sort(key=lambda feature: group >> feature & 1)  # noqa: B023
+        order.sort(key=lambda feature: group >> feature & 1)
     # The row itself is a reason, so there is an answer before any search.
     kept = None if excluded else sum(1 << feature for feature in order)
     bound, minimal, final = 0.0, False, False

@@ -1,35 +1,36 @@
 """A model with its solver, and everything that is built once and reused from row to row."""
 
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
-from xailogic.errors import DataError, QueryError
+from xailogic.errors import DataError, Disagreement, QueryError
 from xailogic.models.arrays import Ints
 from xailogic.models.constraints import Constraint, Stated
 from xailogic.models.extents import plain
+from xailogic.models.features import locate
 from xailogic.models.model import Model
 from xailogic.models.rows import Row
 from xailogic.models.space import Space, members
 from xailogic.models.trees import LEAF, DecisionTree, Trees
-from xailogic.programs.knowledge import Knowledge, conditions_in, holds
+from xailogic.programs.knowledge import Knowledge, conditions_in, holds, relations_in
 from xailogic.programs.points import Encoding
 from xailogic.result import Result, Status
 from xailogic.search.auto import fastest_oracle
 from xailogic.search.constrained import ConstrainedOracle
-from xailogic.search.oracle import Classes, Empty, FeatureSet, Oracle, Region
+from xailogic.search.oracle import Classes, FeatureSet, Found, Oracle, Region
 from xailogic.search.order import Tracer
 from xailogic.search.solver_oracle import SolverOracle
 from xailogic.solvers.deadline import Deadline
 
 _KEPT = 12
 """How many oracles and compiled queries stay open."""
-_BRANCHED = 8
+_BRANCHED = 24
 """How many constraints across features are branched on. More go to a solver, which learns."""
 
 
@@ -54,9 +55,12 @@ class Workspace:
         solver: str = "auto",
         knowledge: tuple[Stated, ...] = (),
         encoded: Model | None = None,
+        assume: str | None = None,
     ) -> None:
         self.model, self.solver, self.knowledge = model, solver, knowledge
         self.constraints = tuple(stated.constraint for stated in knowledge)
+        self.assume = assume
+        """The text of the knowledge."""
         self.encoded = encoded or model
         self.tracer = Tracer(model)
         self.names = tuple(model.columns.names)
@@ -71,6 +75,68 @@ class Workspace:
     def space(self) -> Space:
         """The cells of a question that brings no constants of its own."""
         return self.model.space.refined(conditions_in(self.constraints))
+
+    @cached_property
+    def read(self) -> FeatureSet:
+        """The features that the model reads."""
+        conditions = self.model.conditions
+        return sum({1 << conditions[k].feature for k in np.unique(self.model.body.reads).tolist()})
+
+    @cached_property
+    def bearing(self) -> FeatureSet:
+        """The features that the model or the knowledge mentions. No explanation needs another."""
+        stated = {condition.feature for condition in conditions_in(self.constraints)}
+        stated.update(f for r in relations_in(self.constraints) for f in (r.left, r.right))
+        return self.read | sum(1 << feature for feature in stated)
+
+    def named(self, features: FeatureSet) -> list[str]:
+        return [self.names[feature] for feature in members(features)]
+
+    def listed(self, features: FeatureSet) -> str:
+        return ", ".join(map(plain, self.named(features)))
+
+    def question(
+        self, weights: Mapping[Any, float] | None = None, **arguments: Any
+    ) -> dict[str, Any]:
+        """A call's arguments for `Result.question`, without those that say nothing."""
+        if weights is not None:
+            features = self.model.features
+            arguments["weights"] = {self.names[locate(features, f)]: w for f, w in weights.items()}
+        arguments["assume"] = self.assume or None
+        return {
+            name: value
+            for name, value in arguments.items()
+            if value is not None and not (isinstance(value, list | dict) and not value)
+        }
+
+    def answering(self, kind: str, **arguments: Any) -> "Answering":
+        """The start of a question that is about no row."""
+        return Answering(self, kind, self.question(**arguments), time.perf_counter())
+
+    def result(
+        self,
+        kind: str,
+        status: Status,
+        features: FeatureSet,
+        space: Space,
+        started: float,
+        **fields: Any,
+    ) -> Result:
+        """An answer. Unless given, `holds` says whether there is a solution."""
+        indices = tuple(members(features))
+        unknown = status is Status.UNKNOWN
+        fields.setdefault("holds", None if unknown else status is not Status.NO_SOLUTION)
+        return Result(
+            kind,
+            status,
+            features=tuple(self.names[index] for index in indices),
+            indices=indices,
+            names=self.names,
+            possibly_missing=space.possibly_missing,
+            assumptions=tuple(stated.text for stated in self.knowledge),
+            seconds=time.perf_counter() - started,
+            **fields,
+        )
 
     def resource(self, key: Hashable, make: Callable[[], Resource]) -> Resource:
         """What `make` gave for this key before, unless it has since been closed to make room."""
@@ -127,17 +193,30 @@ class Workspace:
             raise QueryError(
                 f"assume is contradictory: it leaves {self.names[empty[0]]!r} no value"
             )
-        if knowledge.tangled:
-            leaf = Trees.build(*np.array([[0], [LEAF], [0], [0]]))[0]
-            constant = replace(self.model, conditions=(), body=DecisionTree(leaf, np.zeros(1, int)))
-            oracle = SolverOracle(constant, self.space, self.session_solver, self.constraints)
-            with closing(oracle):
-                if isinstance(oracle.find(anywhere(self.space), frozenset({0}), deadline), Empty):
-                    raise QueryError("assume is contradictory: no instance satisfies it")
+        if not self.satisfiable(self.space, (), deadline):
+            raise QueryError("assume is contradictory: no instance satisfies it")
+
+    def satisfiable(self, space: Space, more: Sequence[Constraint], deadline: Deadline) -> bool:
+        """Whether any instance satisfies the knowledge and some more constraints."""
+        knowledge = Knowledge(space, [*self.constraints, *more])
+        if not knowledge.tangled:
+            return all(knowledge.within.values())
+        leaf = Trees.build(*np.array([[0], [LEAF], [0], [0]]))[0]
+        constant = Model(self.model.features, (0,), (), DecisionTree(leaf, np.zeros(1, np.int64)))
+        with closing(SolverOracle(constant, space, self.session_solver, knowledge.parts)) as oracle:
+            return isinstance(oracle.find(anywhere(space), frozenset({0}), deadline), Found)
+
+    def confirm(self, instance: list[Any], wanted: Collection[int]) -> int:
+        """The class of an answer as the user will see it, which must be a wanted one."""
+        point = self.model.columns.row(instance).point
+        label, _ = self.tracer.trace(point)
+        if label not in wanted or not all(holds(part, point) for part in self.constraints):
+            raise Disagreement(f"{self.solver} found an instance that the model contradicts")
+        return label
 
     def instance(self, space: Space, cells: Ints, near: Row | None = None) -> list[Any]:
         """Users' values in admissible cells that satisfy the knowledge, a row's where possible."""
-        codes = Knowledge(space, self.constraints).realise(cells, near and near.point)
+        codes = Knowledge(space, self.constraints).realise(cells, near.point if near else None)
         return self.decoded(codes, near)
 
     def decoded(self, codes: Sequence[float], row: Row | None = None) -> list[Any]:
@@ -159,7 +238,8 @@ class Workspace:
         """A user's row, placed in the workspace's space or in a finer one."""
         started = time.perf_counter()
         parsed = row if isinstance(row, Row) and row.defined.all() else self.model.columns.row(row)
-        self.check_row(parsed)
+        if self.knowledge:
+            self.check_row(parsed)
         space = (self.space if space is None else space).admitting(parsed.point)
         label, order = self.tracer.trace(parsed.point)
         return Case(self, parsed, space, space.cells(parsed.point), label, order, started)
@@ -167,6 +247,30 @@ class Workspace:
     def close(self) -> None:
         while self._resources:
             self._resources.popitem()[1].close()
+
+
+class Statement(NamedTuple):
+    """A user's constraints, as they were written and as they were read."""
+
+    text: str | None = None
+    parts: tuple[Stated, ...] = ()
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        return [stated.constraint for stated in self.parts]
+
+
+class Answering(NamedTuple):
+    """Makes the result of a question about the whole model."""
+
+    workspace: Workspace
+    kind: str
+    question: Mapping[str, Any]
+    started: float
+
+    def __call__(self, status: Status, features: FeatureSet = 0, **fields: Any) -> Result:
+        workspace, kind, fields["question"], started = self
+        return workspace.result(kind, status, features, workspace.space, started, **fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,22 +307,8 @@ class Case:
         return f"class = {plain(self.model.classes[label])}"
 
     def result(self, kind: str, status: Status, features: FeatureSet = 0, **fields: Any) -> Result:
-        """An answer about this row. Unless given, `holds` says whether there is a solution."""
-        indices = tuple(members(features))
-        unknown = status is Status.UNKNOWN
-        fields.setdefault("holds", None if unknown else status is not Status.NO_SOLUTION)
+        """An answer about this row."""
         if "solver" not in fields:
             fields["solver"] = self.oracle.name
-        return Result(
-            kind,
-            status,
-            features=tuple(self.workspace.names[index] for index in indices),
-            indices=indices,
-            prediction=self.model.classes[self.label],
-            row=list(self.row.values),
-            names=self.workspace.names,
-            possibly_missing=self.space.possibly_missing,
-            assumptions=tuple(stated.text for stated in self.workspace.knowledge),
-            seconds=time.perf_counter() - self.started,
-            **fields,
-        )
+        fields["prediction"], fields["row"] = self.model.classes[self.label], list(self.row.values)
+        return self.workspace.result(kind, status, features, self.space, self.started, **fields)

@@ -1,0 +1,140 @@
+"""A file of properties that a model must have."""
+
+import os
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any, NamedTuple
+
+from xailogic.errors import QueryError, XailogicError
+from xailogic.explainer import Explainer, statement
+from xailogic.programs.distances import check_norm
+from xailogic.programs.weights import feature_set, feature_weights
+from xailogic.result import Result
+from xailogic.search.properties import ordered_feature, permitted_classes, protected_features
+from xailogic.search.robustness import check_radius
+
+Arguments = Mapping[str, Any]
+
+
+class Property(NamedTuple):
+    name: str
+    kind: str
+    arguments: Arguments
+
+
+@dataclass(frozen=True)
+class Audit:
+    assume: str | None
+    properties: tuple[Property, ...]
+
+
+def _query(explainer: Explainer, text: str, let: Arguments | None = None) -> Result:
+    return explainer.query(text, **(let or {}))
+
+
+def _check_query(explainer: Explainer, text: Any, let: Any = None) -> None:
+    from xailogic.logic.answers import free_variables
+
+    if not isinstance(text, str) or not isinstance(let or {}, Mapping):
+        raise QueryError("a query is text, and let is a table of its variables")
+    free_variables(explainer.model, text)
+
+
+def _check_robustness(
+    explainer: Explainer,
+    row: Any,
+    radius: Any,
+    distance: Any = "linf",
+    weights: Any = None,
+    frozen: Any = (),
+) -> None:
+    explainer.workspace.case(row)
+    check_radius(radius)
+    check_norm(distance)
+    feature_weights(explainer.model.features, weights)
+    feature_set(explainer.model.features, frozen)
+
+
+def _check_fairness(explainer: Explainer, features: Any, row: Any = None) -> None:
+    protected_features(explainer.model, features)
+    if row is not None:
+        explainer.workspace.case(row)
+
+
+def _check_rule(
+    explainer: Explainer, when: Any = None, then: Any = None, never: Any = None
+) -> None:
+    statement("when", when, explainer.model)
+    permitted_classes(explainer.model, then, never)
+
+
+class Kind(NamedTuple):
+    answer: Callable[..., Result]
+    check: Callable[..., object]
+    """Refuses the arguments that `answer` would, without searching."""
+
+
+KINDS = {
+    "fairness": Kind(Explainer.fairness, _check_fairness),
+    "monotonicity": Kind(
+        Explainer.monotonicity, lambda explainer, **given: ordered_feature(explainer.model, **given)
+    ),
+    "robustness": Kind(Explainer.robustness, _check_robustness),
+    "rule": Kind(Explainer.check_rule, _check_rule),
+    "query": Kind(_query, _check_query),
+}
+
+
+def read_audit(path: str | os.PathLike[str]) -> Audit:
+    """A TOML file with an optional `assume`, and a `[[property]]` table for each property."""
+    try:
+        with open(path, "rb") as file:
+            document = tomllib.load(file)
+    except OSError as error:
+        raise QueryError(f"cannot read {os.fspath(path)}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise QueryError(f"{os.fspath(path)} is not TOML: {error}") from None
+    assume, tables = document.pop("assume", None), document.pop("property", None)
+    if document:
+        raise QueryError(f"an audit file holds assume and [[property]], not {min(document)!r}")
+    if not (assume is None or isinstance(assume, str)):
+        raise QueryError('assume must be text such as "x.age >= 18"')
+    if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+        raise QueryError("an audit file needs at least one [[property]] table")
+    return Audit(assume, tuple(_property(table, number) for number, table in enumerate(tables, 1)))
+
+
+def _property(table: dict[str, Any], number: int) -> Property:
+    kind = table.pop("kind", None)
+    name = str(table.pop("name", f"property {number}"))
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise QueryError(f"{name!r} needs a kind, one of {', '.join(KINDS)}; it has {kind!r}")
+    _, *parameters = signature(KINDS[kind].answer).parameters.values()
+    known = [parameter.name for parameter in parameters]
+    if extra := [key for key in table if key not in known]:
+        raise QueryError(f"{name!r} has the key {extra[0]!r}, but {kind} takes {', '.join(known)}")
+    if absent := [p.name for p in parameters if p.default is p.empty and p.name not in table]:
+        raise QueryError(f"{name!r} needs the key {absent[0]!r}")
+    return Property(name, kind, table)
+
+
+def run_audit(explainer: Explainer, audit: Audit) -> Iterator[tuple[str, Result]]:
+    """Each property's name and result. All are checked for mistakes before any is answered."""
+    with ExitStack() as stack:
+        if audit.assume:
+            # A line break ends any comment.
+            texts = [text for text in (explainer.assume, audit.assume) if text]
+            assume = texts[0] if len(texts) == 1 else " and ".join(f"({t}\n)" for t in texts)
+            settings = {**explainer.settings, "assume": assume}
+            explainer = stack.enter_context(Explainer(explainer.model, **settings))
+        for name, kind, arguments in audit.properties:
+            try:
+                KINDS[kind].check(explainer, **arguments)
+            except XailogicError as error:
+                raise type(error)(f"{name!r}: {error}") from None
+        for name, kind, arguments in audit.properties:
+            result = KINDS[kind].answer(explainer, **arguments)
+            yield name, replace(result, details={"property": name, **result.details})
