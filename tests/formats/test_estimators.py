@@ -6,6 +6,7 @@ import pytest
 import xailogic as xl
 from tests.formats.sources import (
     CLASSIFIERS,
+    NUMBERS,
     REGRESSORS,
     fitted,
     loaded,
@@ -121,3 +122,37 @@ def test_early_stopping_cases_do_stop(name):
 )
 def test_a_feature_may_be_missing_where_training_had_gaps(name, expected):
     assert loaded(name).space.possibly_missing == expected
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("standard scaler", "min-max scaler", "two scalers", "power", "quantiles", "logarithm"),
+        *("binarizer", "bins", "imputed, encoded and scaled"),
+    ],
+)
+def test_float32_data_gives_the_float32_reading_of_a_pipeline(name):
+    estimator, frame = fitted(name)
+    single = dict.fromkeys(NUMBERS, np.float32)
+    model = xl.load(estimator, frame.astype(single))
+    rows = telling_rows(name, model, frame).astype(single)
+    rows = rows[rows["size"] > 0]
+    np.testing.assert_array_equal(model.predict(rows), predictions(estimator, rows))
+
+
+def test_a_float32_row_is_refused_where_the_float64_reading_differs(tmp_path):
+    estimator, frame = fitted("standard scaler")
+    loaded("standard scaler").save(tmp_path / "model.json")
+    model = xl.load(tmp_path / "model.json")
+    rows = telling_rows("standard scaler", model, frame).astype(np.float32)
+    theirs = predictions(estimator, rows)
+    differs = theirs != model.predict(rows.astype(float))
+    assert differs.any()
+    for number in np.flatnonzero(differs):
+        for row in (rows.iloc[number], rows[number : number + 1], list(rows.to_numpy()[number])):
+            with pytest.raises(xl.DataError, match="differently in float32 and float64"):
+                model.columns.row(row)
+    with pytest.raises(xl.DataError, match="differently in float32 and float64"):
+        model.predict(rows)
+    ordinary = frame.astype(np.float32)
+    np.testing.assert_array_equal(model.predict(ordinary), predictions(estimator, ordinary))

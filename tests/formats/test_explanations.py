@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import xailogic as xl
+from tests.exhaustive import SOLVERS, Exhaustive
 from tests.formats.sources import (
     CASES,
     REGRESSORS,
@@ -15,6 +16,7 @@ from tests.formats.sources import (
     needs_positive,
     predictions,
 )
+from tests.formats.test_onnx_trees import converted, run
 from tests.fuzz import FUZZ
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -70,3 +72,44 @@ def test_reasons_are_sufficient_and_minimal_and_counterfactuals_are_nearest(name
         if found.holds:
             assert predict([found.instance])[0] != label
             assert found.cost == differs[reachable].sum(axis=1).min()
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("xgboost regressor", {"above": 1.3, "below": 1.7}),
+        ("forest regressor", {"above": 1e9}),
+        ("forest of three classes", {"above": 0.3, "below": 0.6, "label": 1}),
+        ("lightgbm", {"above": 0.7, "label": 0}),
+    ],
+)
+def test_answers_about_an_interval_of_outputs(name, options, solver):
+    estimator, frame = fitted(name, 3, 2)
+    model = loaded(name, 3, 2, **options)
+
+    def predict(rows):
+        rows = frame_like(frame, rows)
+        label = options.get("label")
+        values = (
+            estimator.predict(rows) if label is None else estimator.predict_proba(rows)[:, label]
+        )
+        return (values > options["above"]) & (values < options.get("below", np.inf))
+
+    assert_exact(xl.Explainer(model, solver), frame, predict)
+
+
+@pytest.mark.parametrize("name", ["forest", "xgboost softprob", "lightgbm"])
+def test_answers_about_onnx_trees(name):
+    proto = converted(name)
+    explainer = xl.Explainer(xl.load(proto))
+    assert_exact(explainer, fitted(name)[1], lambda rows: run(proto, np.array(rows)))
+
+
+def assert_exact(explainer, frame, predict):
+    for row in frame.to_numpy()[: 2 * FUZZ].tolist():
+        truth = Exhaustive(explainer.model, row, predict)
+        assert truth.minimal(explainer.reason(row).indices)
+        found = explainer.counterfactual(row)
+        assert found.cost == truth.nearest()
+        assert not found.holds or predict([found.instance])[0] != truth.label

@@ -13,6 +13,10 @@ import numpy as np
 import pytest
 import skops.io
 import xgboost
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import xailogic as xl
 from tests.formats.sources import CLASSIFIERS, fitted, loaded, predictions, table, telling_rows
@@ -133,7 +137,9 @@ def test_categories_given_as_codes(library):
         options = {"feature_types": ["q", "c"], "enable_categorical": True}
         estimator = xgboost.XGBClassifier(n_estimators=5, **options).fit(matrix, codes)
     else:
-        estimator = lightgbm.LGBMClassifier(n_estimators=9, verbose=-1, min_data_per_group=5)
+        estimator = lightgbm.LGBMClassifier(
+            n_estimators=9, verbose=-1, n_jobs=1, min_data_per_group=5
+        )
         estimator.fit(matrix, codes, categorical_feature=[1])
     model = xl.load(estimator)
     assert [feature.kind for feature in model.features] == ["numeric", "categorical"]
@@ -141,10 +147,35 @@ def test_categories_given_as_codes(library):
     np.testing.assert_array_equal(model.predict(rows), estimator.predict(rows))
 
 
+def test_xgboost_before_3_1_takes_category_names_from_a_frame(tmp_path):
+    estimator, frame = fitted("xgboost categories")
+    document = json.loads(estimator.get_booster().save_raw("json"))
+    del document["learner"]["gradient_booster"]["model"]["cats"]
+    (path := tmp_path / "model.json").write_text(json.dumps(document))
+    assert_same("xgboost categories", xl.load(path, frame), estimator.predict)
+
+
+def test_xgboost_knows_whole_and_boolean_columns():
+    frame, codes = table()
+    frame = frame.assign(a=frame.a > 0).astype({"count": int})
+    estimator = xgboost.XGBClassifier(n_estimators=4).fit(frame, codes)
+    for source in (estimator, estimator.get_booster()):
+        kinds = [(feature.kind, feature.integer) for feature in xl.load(source).features]
+        assert kinds == [("boolean", False), ("numeric", True), ("numeric", False)]
+
+
+def test_catboost_in_a_pipeline_takes_category_names_from_the_data():
+    frame, codes = table("mixed")
+    steps = make_column_transformer((StandardScaler(), ["a"]), ("passthrough", ["colour"]))
+    last = clone(fitted("catboost")[0]).set_params(cat_features=[1])
+    pipeline = make_pipeline(steps, last).fit(frame, codes)
+    np.testing.assert_array_equal(xl.load(pipeline, frame).predict(frame), pipeline.predict(frame))
+
+
 def test_lightgbm_ordered_categories_need_the_data():
     frame, codes = table("typed")
     frame = frame.assign(colour=frame.colour.cat.as_ordered()).rename(columns={"a": "the a"})
-    estimator = lightgbm.LGBMClassifier(n_estimators=9, verbose=-1).fit(frame, codes)
+    estimator = lightgbm.LGBMClassifier(n_estimators=9, verbose=-1, n_jobs=1).fit(frame, codes)
     with pytest.raises(xl.ModelError, match="pass the training frame"):
         xl.load(estimator)
     np.testing.assert_array_equal(

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def converted(name, kind=np.float32, labels=None):
     frame, codes = table(CASES[name].columns, CASES[name].classes)
     matrix = frame.to_numpy(kind)
-    estimator = clone(fitted(name)[0]).fit(matrix, codes if labels is None else labels[codes])
+    estimator = clone(fitted(name, 4, 3)[0]).fit(matrix, codes if labels is None else labels[codes])
     if name.startswith(("xgboost", "lightgbm")):
         convert = getattr(onnxmltools, f"convert_{name.split()[0]}")
         return convert(estimator, initial_types=[("X", FloatTensorType([None, 3]))])

@@ -100,10 +100,30 @@ def test_a_bad_cell_spoils_only_its_row(read):
         "row 6: it has 6 cells, but the table has 5 columns",
         "row 7: 'amount' must be finite, not inf",
         "row 8: 'plan' must be a number, not 'x'",
-        "row 9: 'home type' has 'lou?', which may be 'loué' in another encoding;"
-        " save the file as UTF-8",
+        "row 9: 'home type' has 'lou?', which may be 'loué' mistyped or saved in another"
+        " encoding than UTF-8",
         (3.0, "None", 2, 0),
     ]
+
+
+@pytest.mark.parametrize("text", ["扯蹭凰节扯蹭凰节", "é", "Ωμέγα", "👩\u200d🔬 ✅"])
+def test_utf_8_is_never_taken_for_another_encoding(text, read):
+    found = read(CLEAN.replace("owned", f"a {text}").replace("loué", "boat"))
+    assert found.records[0].values[1] == f"a {text}"
+
+
+def test_a_formula_error_is_not_a_missing_value(tmp_path):
+    FRAME.assign(amount=["#DIV/0!", -0.25]).to_excel(path := tmp_path / "rows.xlsx", index=False)
+    assert values(read_table(path, LOANS)) == [
+        "row 0: 'amount' must be a number, not '#DIV/0!'",
+        ROWS[1],
+    ]
+
+
+def test_a_closing_total_is_not_explained(read):
+    *rows, total = values(read(CLEAN + "Total,1234.25,owned,3,1"))
+    assert rows == ROWS
+    assert "starts with 'Total'" in total
 
 
 def test_a_bad_json_line_spoils_only_its_row(read):

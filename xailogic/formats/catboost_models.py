@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import ModelError
-from xailogic.formats.imported import Imported, Source, at_most, library, require_fitted
+from xailogic.formats.imported import Imported, NeedsData, Source, at_most, library, require_fitted
 from xailogic.formats.tables import categories_in
 from xailogic.models.arrays import Floats, Ints
 from xailogic.models.conditions import Condition
@@ -214,7 +214,7 @@ def _category_hashes(model: Model, info: Json, data: Any) -> dict[int, dict[int,
     found: dict[int, dict[int, Hashable]] = {}
     for index, hashes in tested.items():
         if set(hashes) - set(names):
-            raise ModelError(
+            raise NeedsData(
                 f"CatBoost stores only hashes of the categories of {model.features[index].name!r};"
                 " pass the training data as data"
             )

@@ -14,6 +14,8 @@ from xailogic.models.features import Feature, is_missing
 
 _MISSING = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_ONES = str.maketrans("23456789", "1" * 8)
+_PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?=\{mark}?\d)(\d*|[1-9]\d{{0,2}}(\d?,\d\d(?=,))*([\{other} '’]\d{{3}})+)"
@@ -29,11 +31,12 @@ def _simplified(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").casefold().split())
 
 
-def decimal_marks(cells: Iterable[Any]) -> set[str]:
+def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that some cell can only be read with."""
     found = set()
-    for text in {cell for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell)}:
-        text = _simplified(text)
+    # Which digits a number has matters only for a leading 0, so few cells differ in shape.
+    shapes = {cell.translate(_ONES) for cell in cells}
+    for text in map(_simplified, {re.sub(r"(?<=\d)0", "1", shape) for shape in shapes}):
         fitting = [mark for mark, number in _NUMBER.items() if number.fullmatch(text)]
         if len(fitting) == 1:
             found.add(fitting[0])
@@ -69,6 +72,8 @@ class CellReader:
 
     def value(self, cell: Any) -> Any:
         """The value as the source takes it: a number, a category, or NaN."""
+        if self._plain and isinstance(cell, str) and _PLAIN.fullmatch(cell):
+            return float(cell)
         if is_missing(cell):
             return math.nan
         if self.feature.categories and (known := self._known(cell)) is not None:
@@ -81,6 +86,10 @@ class CellReader:
         if number is None:
             raise DataError(f"{self.feature.name!r} must be a number, not {cell!r}")
         return int(number) if self.feature.discrete and number.is_integer() else number
+
+    @cached_property
+    def _plain(self) -> bool:
+        return self.marks == "." and not self.feature.discrete
 
     def _number(self, cell: Any) -> float | None:
         try:
@@ -113,13 +122,14 @@ class CellReader:
         if not isinstance(cell, str):
             return cell
         for category in map(str, self.feature.categories):
-            if not (category + cell).isascii() and _ascii(category) == _ascii(cell):
+            if _outline(category) == _outline(cell):
                 raise DataError(
-                    f"{self.feature.name!r} has {cell!r}, which may be {category!r} in another"
-                    " encoding; save the file as UTF-8"
+                    f"{self.feature.name!r} has {cell!r}, which may be {category!r} mistyped or"
+                    " saved in another encoding than UTF-8"
                 )
         return cell.strip()
 
 
-def _ascii(text: str) -> bytes:
-    return text.replace("?", "").encode("ascii", "ignore").strip().lower()
+def _outline(text: str) -> str:
+    """What is left of a word after a wrong encoding, a stray control code or a full stop."""
+    return re.sub(r"[^ -~]|\?", "", text).strip(" .").lower()

@@ -23,13 +23,13 @@ def with_data(model: Model, data: Any) -> Model:
     return rebuilt(model, lanes, [name.strip() for name in header] if named else None)
 
 
-def column_values(layout: Layout, index: int) -> list[Any]:
+def _distinct_values(layout: Layout, index: int) -> list[Any]:
     """The distinct values of one feature. Bad cells say nothing, unless all are bad."""
     place = layout.places[index]
     cells = [*layout.sheet.categories.get(place, ()), *layout.cells(place)]
     values: dict[Any, None] = {}
     errors = []
-    for cell in dict.fromkeys(cell for cell in cells if isinstance(cell, Hashable)):
+    for cell in dict.fromkeys(cell for cell in cells if not isinstance(cell, list | dict)):
         try:
             values[layout.readers[index].value(cell)] = None
         except DataError as error:
@@ -44,7 +44,10 @@ def _described(lane: Lane, layout: Layout, index: int) -> Lane:
         return lane
     place, sheet = layout.places[index], layout.sheet
     kind = sheet.types[place] if sheet.types else ""
-    values = column_values(layout, index)
+    if kind.startswith(("float", "double")) and not lane.feature.categories:
+        gaps = any(map(is_missing, layout.cells(place)))
+        return lane.having(missing=True) if gaps else lane
+    values = _distinct_values(layout, index)
     present = [value for value in values if not is_missing(value)]
     if len(present) < len(values):
         lane = lane.having(missing=True)

@@ -20,6 +20,10 @@ MOST_CLASSES = 10_000
 MOST_CATEGORIES = 1_000_000
 
 
+class NeedsData(ModelError):
+    """A model that does not store the names of its categories."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A library's own predictions, to check a model against."""
@@ -30,6 +34,8 @@ class Source:
     """Whether it takes a data frame rather than a matrix."""
     typed: Collection[int] = ()
     """The columns that it takes with pandas' category type."""
+    singles: Collection[int] = ()
+    """The columns that it is given in float32."""
 
     @classmethod
     def of(cls, estimator: Any, named: bool, typed: Collection[int] = ()) -> "Source":

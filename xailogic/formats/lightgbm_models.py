@@ -15,6 +15,7 @@ from xailogic.formats.imported import (
     MOST_CATEGORIES,
     MOST_CLASSES,
     Imported,
+    NeedsData,
     Nodes,
     Source,
     at_most,
@@ -211,7 +212,7 @@ def _with_categories(
     if lists and data is not None and (layout := lay_out(data, model)).sheet.categories:
         typed = [n for n, place in enumerate(layout.places) if place in layout.sheet.categories]
     if lists and len(typed) != len(lists):
-        raise ModelError(
+        raise NeedsData(
             "LightGBM does not store which columns were pandas categories;"
             " pass the training frame as data"
         )

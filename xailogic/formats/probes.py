@@ -34,6 +34,8 @@ def edges(axis: Axis) -> list[float]:
 def table_of(model: Model, source: Source, points: Floats) -> Any:
     """Rows of codes as the matrix or data frame that a source takes."""
     columns: list[Any] = list(points.T)
+    for index in source.singles:
+        columns[index] = columns[index].astype(np.float32)
     for index, feature in enumerate(model.features):
         if feature.categories:
             values = [feature.decode(code) for code in points[:, index].tolist()]
@@ -55,6 +57,7 @@ def check(model: Model, source: Source) -> None:
     """Raise unless labels and outputs agree, so that a library's new release cannot mislead."""
     random = np.random.default_rng(0)
     points = np.column_stack([random.choice(edges(axis), _ROWS) for axis in model.space.axes])
+    points[:, list(source.singles)] = points[:, list(source.singles)].astype(np.float32)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -90,7 +93,8 @@ def _agreement(model: Model, source: Source, points: Floats) -> Bools:
     body = scored(model.body)
     if body is None:
         return _same_labels(model, points, theirs)
-    outputs = body.link(body.scores(body.trees.reach(model.table.on(points))))
+    scores = body.scores(body.trees.reach(model.table.on(points)))
+    outputs = body.link(scores)
     if model.classes == REGRESSION:
         return _close(body, outputs, theirs[:, None])
     agrees = _same_labels(model, points, theirs)
@@ -100,7 +104,8 @@ def _agreement(model: Model, source: Source, points: Floats) -> Bools:
     if len(body.base) > 1 and body.link.function == "identity":
         # A forest's threads add its trees in any order, which can break a near tie either way.
         gaps = [np.diff(np.sort(values)[:, -2:]).ravel() for values in (outputs, found)]
-        agrees |= (gaps[0] != gaps[1]) & (np.maximum(*gaps) < 1e-14)
+        rounded = (gaps[0] != gaps[1]) | (scores % 1).any(axis=1)
+        agrees |= rounded & (np.maximum(*gaps) < 1e-14)
     return agrees & _close(body, outputs, found)
 
 

@@ -33,7 +33,11 @@ _BY_START = {
     rb"PK\x03\x04": "skops_files",
 }
 """For a file that starts so: the module with `read_bytes`."""
-_BY_SUFFIX = {".lp": "facts", ".cnf": "dimacs", ".dnf": "dimacs", ".nnf": "nnf"}
+_BY_SUFFIX = {
+    ".lp": "facts",
+    **dict.fromkeys([".cnf", ".dnf", ".dimacs"], "dimacs"),
+    **dict.fromkeys([".nnf", ".ddnnf"], "nnf"),
+}
 """For the text of a logical model: the module with `read`."""
 _PICKLES = {".pkl", ".pickle", ".joblib", ".sav"}
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
@@ -48,7 +52,13 @@ def _importer(module: str, name: str) -> Callable[..., Imported]:
 def import_object(source: Any, data: Any) -> Imported:
     for kind in type(source).__mro__:
         if module := _BY_LIBRARY.get(kind.__module__.partition(".")[0]):
-            return _importer(module, "read_object")(source, data)
+            try:
+                return _importer(module, "read_object")(source, data)
+            except _DAMAGE as error:
+                raise ModelError(
+                    f"this {type(source).__name__} is damaged, or from a release that is not"
+                    f" supported: {_cause(error)}"
+                ) from error
     raise ModelError(
         f"{type(source).__name__} is not a supported model; give a fitted tree model or a path"
     )
@@ -61,9 +71,12 @@ def import_file(path: Path, data: Any, trust_pickle: bool) -> Imported:
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
     except _DAMAGE as error:
-        cause = str(error).strip().partition("\n")[0][:200]
-        cause = f"it has no {cause}" if isinstance(error, KeyError) else cause
-        raise ModelError(f"{path} is damaged: {cause}") from error
+        raise ModelError(f"{path} is damaged: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    line = str(error).strip().partition("\n")[0][:200]
+    return f"it has no {line}" if isinstance(error, KeyError) else line
 
 
 def _import_content(path: Path, content: bytes, data: Any, trust_pickle: bool) -> Imported:
@@ -103,5 +116,4 @@ def _unpickled(path: Path, trusted: bool) -> Any:
     try:
         return joblib.load(path)
     except Exception as error:
-        cause = str(error).partition("\n")[0]
-        raise ModelError(f"it cannot be unpickled ({type(error).__name__}: {cause})") from None
+        raise ModelError(f"it cannot be unpickled: {_cause(error)}") from None

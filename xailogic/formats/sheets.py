@@ -83,7 +83,9 @@ def _filled(rows: Any) -> Iterator[list[Any]]:
 def _text(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    fitting = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    # Almost any bytes fit Windows-1252, and the library's own ranking can prefer it to UTF-8.
+    text = max(fitting, key=lambda match: match.encoding.startswith("utf"), default=None)
     if text is None or "\0" in str(text):
         raise DataError("this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
     return str(text).removeprefix("\ufeff")
@@ -109,7 +111,7 @@ def _delimited(content: bytes) -> list[Sheet]:
 
 
 def _workbook(content: bytes) -> list[Sheet]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -118,7 +120,12 @@ def _workbook(content: bytes) -> list[Sheet]:
         ]
     except CalamineError as error:
         raise DataError(f"the workbook is damaged or locked: {error}") from None
-    return [Sheet(list(_filled(sheet.to_python()))) for sheet in sheets]
+
+    def cells(row: list[Any]) -> list[Any]:
+        """A formula's error as its text, such as #DIV/0!, so that it is not taken for a gap."""
+        return [cell.value if isinstance(cell, CellError) else cell for cell in row]
+
+    return [Sheet(list(_filled(map(cells, s.to_python(preserve_errors=True))))) for s in sheets]
 
 
 def _parquet(content: bytes) -> list[Sheet]:
@@ -139,16 +146,15 @@ def _parsed(text: str) -> Any:
         return DataError(f"not valid JSON: {error}")
 
 
-def _json_lines(content: bytes) -> list[Sheet]:
-    lines = io.StringIO(_text(content), newline=None)
-    return [_records([_parsed(line) for line in lines if line.strip()])]
-
-
 def _json(content: bytes) -> list[Sheet]:
-    document = _parsed(_text(content))
-    if isinstance(document, DataError):
-        return _json_lines(content)
-    return [_records(document if isinstance(document, list) else [document])]
+    """One array of rows, or else a row on each line."""
+    text = _text(content)
+    rows = _parsed(text)
+    if isinstance(rows, dict):
+        rows = [rows]
+    elif not (isinstance(rows, list) and rows and isinstance(rows[0], dict | list)):
+        rows = [_parsed(line) for line in io.StringIO(text, newline=None) if line.strip()]
+    return [_records(rows)]
 
 
 def _records(records: list[Any]) -> Sheet:
@@ -168,7 +174,6 @@ def _records(records: list[Any]) -> Sheet:
 _READERS: dict[str, Callable[[bytes], list[Sheet]]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _workbook),
     **dict.fromkeys([".parquet", ".pq"], _parquet),
-    **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
-    ".json": _json,
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json),
 }
 """By a file's suffix. Any other file is delimited text."""

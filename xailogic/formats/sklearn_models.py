@@ -1,20 +1,16 @@
 """scikit-learn's estimators, and the Pipelines and wrappers around any supported model."""
 
-import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from xailogic.errors import ModelError
 from xailogic.formats import sklearn_trees
 from xailogic.formats.imported import Imported, Source, library, require_fitted
 from xailogic.formats.lanes import lanes_of, rebuilt
-from xailogic.formats.probes import table_of
+from xailogic.formats.pipelines import before, read_pipeline
 from xailogic.formats.registry import import_object
-from xailogic.formats.transformers import before
 from xailogic.models.model import Model
 
 
@@ -76,42 +72,8 @@ def _histogram_boosting(estimator: Any, data: Any) -> Imported:
     return Imported(rebuilt(model, lanes, sklearn_trees.names_of(estimator)), _source(estimator))
 
 
-def _pipeline(pipeline: Any, data: Any) -> Imported:
-    # A sampler of imbalanced-learn acts only while fitting.
-    steps = [step for _, step in pipeline.steps[:-1] if not hasattr(step, "fit_resample")]
-    steps = [step for step in steps if step is not None and step != "passthrough"]
-    inner = import_object(pipeline.steps[-1][1], None if steps else data)
-    if not steps:
-        return inner
-    assert inner.source is not None
-
-    def folded(model: Model) -> Model:
-        lanes = lanes_of(model)
-        for step in reversed(steps):
-            lanes = before(step, lanes)
-        return rebuilt(model, lanes, sklearn_trees.names_of(steps[0]))
-
-    model = folded(inner.model)
-    source = Source.of(pipeline, hasattr(steps[0], "feature_names_in_"))
-    if inner.source.typed:
-        source = replace(source, typed=[n for n, f in enumerate(model.features) if f.categories])
-    if inner.sparse_is_missing and _gives_sparse(steps, model, source):
-        under = math.nextafter(0.0, -math.inf)
-        lanes = [lane.missing_at(0, under, 0.0) for lane in lanes_of(inner.model)]
-        model = folded(rebuilt(inner.model, [lane.having(missing=False) for lane in lanes]))
-    return Imported(model, source)
-
-
-def _gives_sparse(steps: list[Any], model: Model, source: Source) -> bool:
-    point = [0.0 if feature.categories else 1.0 for feature in model.features]
-    rows = table_of(model, source, np.array([point]))
-    for step in steps:
-        rows = step.transform(rows)
-    return hasattr(rows, "toarray")
-
-
 _WRAPPERS: dict[str, Callable[[Any, Any], Imported]] = {
-    "Pipeline": _pipeline,
+    "Pipeline": read_pipeline,
     "BaseSearchCV": _search,
     "BaseThresholdClassifier": _threshold,
     "FrozenEstimator": lambda frozen, data: import_object(frozen.estimator, data),

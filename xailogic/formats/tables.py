@@ -16,6 +16,7 @@ from xailogic.models.features import Feature, fold, is_missing
 from xailogic.models.model import Model
 
 _ID = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
+_TOTAL = re.compile(r"((grand_)?totals?|sum|average|mean):?")
 _LABEL = re.compile(r"label|class|target|y|outcome|prediction")
 
 
@@ -51,8 +52,9 @@ def read_table(source: Any, model: Model) -> Table:
     place = min(ids, key=lambda p: fold(layout.header[p]) != "id", default=None)
     records = []
     for number, row in enumerate(layout.sheet.rows):
-        has_id = place is not None and isinstance(row, list) and place < len(row)
-        name = _id(row[place]) if has_id else None  # type: ignore[index]
+        name = None
+        if place is not None and isinstance(row, list) and place < len(row):
+            name = _id(row[place])
         try:
             values = layout.values(row)
             model.columns.row(values)
@@ -87,17 +89,15 @@ class Layout:
     def readers(self) -> list[CellReader]:
         """A column's own numbers settle its decimal mark, or else the other columns' do."""
         features = self.model.features
+        texts = [[cell for cell in self.cells(p) if isinstance(cell, str)] for p in self.places]
         own = [
-            set() if any(isinstance(c, str) for c in f.categories) else decimal_marks(self.cells(p))
-            for f, p in zip(features, self.places, strict=True)
+            set() if any(isinstance(c, str) for c in feature.categories) else decimal_marks(cells)
+            for feature, cells in zip(features, texts, strict=True)
         ]
-        overall = set().union(*own)
-        readers = []
-        for feature, place, marks in zip(features, self.places, own, strict=True):
-            marks = marks or overall
-            if not marks:
-                commas = any("," in str(cell) for cell in self.cells(place))
-                marks = {".", ","} if commas or self.sheet.delimiter == ";" else {"."}
+        overall, readers = set().union(*own), []
+        for feature, cells, marks in zip(features, texts, own, strict=True):
+            doubt = self.sheet.delimiter == ";" or "," in "".join(cells)
+            marks = marks or overall or ({".", ","} if doubt else {"."})
             readers.append(CellReader(feature, "".join(sorted(marks))))
         return readers
 
@@ -112,6 +112,13 @@ class Layout:
             raise row
         if len(row) < self._width or not all(map(is_blank, row[len(self.header) :])):
             raise DataError(f"it has {len(row)} cells, but the table has {self._width} columns")
+        first = next((cell for cell in row if not is_blank(cell)), None)
+        if row is self.sheet.rows[-1] and isinstance(first, str) and _TOTAL.fullmatch(fold(first)):
+            categories = (c for feature in self.model.features for c in feature.categories)
+            if fold(first) not in map(fold, categories):
+                raise DataError(
+                    f"it starts with {first!r}, so it is a summary and not a row of data"
+                )
         return tuple(r.value(row[p]) for r, p in zip(self.readers, self.places, strict=True))
 
 

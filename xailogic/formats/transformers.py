@@ -28,66 +28,17 @@ _INCREASING = {
 }
 
 
-def before(step: Any, lanes: Lanes) -> Lanes:
-    """The lanes of a fitted transformer's inputs."""
-    if step is None or isinstance(step, str):
-        return lanes
-    for kind in type(step).__mro__:
-        if kind.__module__.startswith("sklearn.") and kind.__name__ in _STEPS:
-            # A subclass from elsewhere may transform in any way.
-            if not type(step).transform.__module__.startswith("sklearn."):
-                break
-            return _STEPS[kind.__name__](step, lanes)
-    raise ModelError(
-        f"the step {type(step).__name__} is not supported; a step must be one of scikit-learn's"
-        " that act on one column at a time"
-    )
-
-
 def _dense(output: Any) -> Array:
     return np.asarray(output.toarray() if hasattr(output, "toarray") else output)
 
 
-def _pipeline(step: Any, lanes: Lanes) -> Lanes:
-    for _, part in reversed(step.steps):
-        lanes = before(part, lanes)
-    return lanes
-
-
-def _gathered(width: int, parts: Sequence[tuple[Sequence[int], Lanes]]) -> Lanes:
+def gathered(width: int, parts: Sequence[tuple[Sequence[int], Lanes]]) -> Lanes:
     """Lanes of `width` columns, from the lanes that some parts have on some of them."""
     feeding: list[Lanes] = [[] for _ in range(width)]
     for places, lanes in parts:
         for place, lane in zip(places, lanes, strict=True):
             feeding[place].append(lane)
     return list(map(merged, feeding))
-
-
-def _weighted(step: Any, name: str, lanes: Lanes) -> Lanes:
-    weight = (step.transformer_weights or {}).get(name)
-    if weight is not None and not weight > 0:
-        raise ModelError(f"the transformer weight {weight} is not supported; it must be positive")
-    return lanes if weight is None else _through(lambda rows: rows * weight, lanes)
-
-
-def _columns(step: Any, lanes: Lanes) -> Lanes:
-    parts = []
-    for name, part, _ in step.transformers_:
-        if own := lanes[step.output_indices_[name]]:
-            places = step._transformer_to_input_indices[name]
-            parts.append((places, before(part, _weighted(step, name, own))))
-    return _gathered(step.n_features_in_, parts)
-
-
-def _union(step: Any, lanes: Lanes) -> Lanes:
-    parts, start, width = [], 0, step.n_features_in_
-    for name, part in step.transformer_list:
-        if part != "drop":
-            passes = part == "passthrough" or type(part).__name__ == "FunctionTransformer"
-            end = start + (width if passes else len(part.get_feature_names_out()))
-            parts.append((range(width), before(part, _weighted(step, name, lanes[start:end]))))
-            start = end
-    return _gathered(width, parts)
 
 
 def _selection(step: Any, lanes: Lanes) -> Lanes:
@@ -100,7 +51,7 @@ def _selection(step: Any, lanes: Lanes) -> Lanes:
     ]
 
 
-def _function(step: Any, lanes: Lanes) -> Lanes:
+def _function(step: Any, lanes: Lanes, kind: type) -> Lanes:
     if step.func is None:
         return lanes
     if step.func not in _INCREASING or step.kw_args:
@@ -109,30 +60,29 @@ def _function(step: Any, lanes: Lanes) -> Lanes:
             f"a FunctionTransformer of {name} is not supported, only of numpy's increasing"
             " functions such as log1p"
         )
-    return _through(step.func, lanes, optional=not step.validate)
+    return through(step.func, lanes, kind, optional=not step.validate)
 
 
-def _scaler(step: Any, lanes: Lanes) -> Lanes:
-    def transform(rows: Floats) -> Array:
+def _scaler(step: Any, lanes: Lanes, kind: type) -> Lanes:
+    def transform(rows: Array) -> Array:
         if getattr(step, "method", None) == "box-cox":
-            rows = np.maximum(rows, 5e-324)
-        return _dense(step.transform(rows.copy()))
+            rows = np.maximum(rows, np.finfo(rows.dtype).tiny)
+        return _dense(step.transform(rows))
 
     optional = step.__sklearn_tags__().input_tags.allow_nan
     # A power that overflows would be refused by the scaler inside the transformer.
-    reach = _power_reach(step) if hasattr(step, "lambdas_") else 1e300
-    return _through(transform, lanes, optional, reach)
+    powers = [abs(power - side) for power in getattr(step, "lambdas_", ()) for side in (0, 2)]
+    return through(transform, lanes, kind, optional, max(powers, default=1.0))
 
 
-def _power_reach(step: Any) -> float:
-    exponent = max(abs(step.lambdas_).max(), abs(2 - step.lambdas_).max(), 1.0)
-    return float(10 ** (300 / exponent))
-
-
-def _through(
-    transform: Callable[[Floats], Array], lanes: Lanes, optional: bool = True, reach: float = 1e300
+def through(
+    transform: Callable[[Array], Array],
+    lanes: Lanes,
+    kind: type,
+    optional: bool = True,
+    power: float = 1.0,
 ) -> Lanes:
-    """The lanes before a function that never decreases in any column.
+    """The lanes before a function that never decreases in any column, computed in `kind`.
 
     It may give NaN below its domain, as a logarithm does.
     """
@@ -145,9 +95,10 @@ def _through(
         levels[1 : 1 + len(own), place] = own
 
     def under(values: Floats) -> Bools:
-        outputs = transform(values.reshape(-1, len(lanes))).reshape(-1, *levels.shape)
+        outputs = transform(values.reshape(-1, len(lanes)).astype(kind)).reshape(-1, *levels.shape)
         return np.asarray(np.isnan(outputs) | (outputs <= levels)).reshape(values.shape)
 
+    reach = (1e37 if kind is np.float32 else 1e300) ** (1 / float(power))
     found = last_true(under, levels.size, reach).reshape(levels.shape)
     window = [np.where(np.isfinite(found), found, 1.0)]
     for _ in range(_NEARBY):
@@ -180,8 +131,8 @@ def _through(
     return [moved(place, lane) for place, lane in enumerate(lanes)]
 
 
-def _binarizer(step: Any, lanes: Lanes) -> Lanes:
-    return [_stepped(lane, [float(step.threshold)], [0, 1]) for lane in lanes]
+def _binarizer(step: Any, lanes: Lanes, kind: type) -> Lanes:
+    return [_stepped(lane, [float(kind(step.threshold))], [0, 1]) for lane in lanes]
 
 
 def _stepped(lane: Lane, cuts: Sequence[float], values: Sequence[float]) -> Lane:
@@ -258,7 +209,7 @@ def _imputer(step: Any, lanes: Lanes) -> Lanes:
         number = Lane(Feature("", accepts_missing=True))
         dropped = sorted(set(range(step.n_features_in_)) - set(kept))
         parts.append((dropped, [number] * len(dropped)))
-    return _marked(step, _gathered(step.n_features_in_, parts))
+    return _marked(step, gathered(step.n_features_in_, parts))
 
 
 def _filled(lane: Lane, fill: Any) -> Lane:
@@ -278,7 +229,7 @@ def _flagged(lane: Lane) -> Lane:
 
 
 def _indicator(step: Any, lanes: Lanes) -> Lanes:
-    found = _gathered(step.n_features_in_, [(step.features_, list(map(_flagged, lanes)))])
+    found = gathered(step.n_features_in_, [(step.features_, list(map(_flagged, lanes)))])
     if step.error_on_new and step.features == "missing-only":
         flagged = set(step.features_.tolist())
         found = [lane.having(accepts_missing=p in flagged) for p, lane in enumerate(found)]
@@ -297,11 +248,7 @@ def _marked(step: Any, lanes: Lanes) -> Lanes:
     return [lane.missing_at(mark, low, float(high)).having(accepts_missing=False) for lane in lanes]
 
 
-_STEPS: dict[str, Callable[[Any, Lanes], Lanes]] = {
-    "Pipeline": _pipeline,
-    "ColumnTransformer": _columns,
-    "FeatureUnion": _union,
-    "SelectorMixin": _selection,
+ARITHMETIC: dict[str, Callable[[Any, Lanes, type], Lanes]] = {
     "FunctionTransformer": _function,
     "StandardScaler": _scaler,
     "MinMaxScaler": _scaler,
@@ -310,6 +257,11 @@ _STEPS: dict[str, Callable[[Any, Lanes], Lanes]] = {
     "PowerTransformer": _scaler,
     "QuantileTransformer": _scaler,
     "Binarizer": _binarizer,
+}
+"""Steps that round in the float type of their input, by the name of their class."""
+
+EXACT: dict[str, Callable[[Any, Lanes], Lanes]] = {
+    "SelectorMixin": _selection,
     "KBinsDiscretizer": _bins,
     "OneHotEncoder": _encoder,
     "OrdinalEncoder": _encoder,

@@ -15,6 +15,7 @@ from xailogic.formats.imported import (
     MOST_CATEGORIES,
     MOST_CLASSES,
     Imported,
+    NeedsData,
     Nodes,
     Source,
     bounded,
@@ -24,7 +25,7 @@ from xailogic.formats.imported import (
     require_fitted,
 )
 from xailogic.formats.lanes import lanes_of, rebuilt
-from xailogic.formats.tables import categories_in
+from xailogic.formats.tables import categories_in, lay_out
 from xailogic.models.arrays import Array, Ints
 from xailogic.models.conditions import Condition
 from xailogic.models.ensembles import Ensemble
@@ -73,7 +74,7 @@ def read_object(estimator: Any, data: Any) -> Imported:
     elif wrapper:
         model = _as_regressor(model)
     named = bool(learner.get("feature_names"))
-    typed = [n for n, f in enumerate(model.features) if f.categories and _stored_names(learner, n)]
+    typed = [n for n, f in enumerate(model.features) if f.categories and not f.accepts_unseen]
     if wrapper:
         if estimator.missing is not None and not math.isnan(estimator.missing):
             model = _missing_at(model, estimator.missing)
@@ -119,8 +120,9 @@ def _model(learner: Json, wrapper: bool, data: Any) -> Model:
     if wrapper and "best_iteration" in learner["attributes"]:
         # The wrappers stop at the best round; a booster uses every tree.
         rounds = int(learner["attributes"]["best_iteration"]) + 1
-        trees = trees[: rounds * count * int(stored["gbtree_model_param"]["num_parallel_tree"])]
-        trees = trees[: stored.get("iteration_indptr", [None] * (rounds + 1))[rounds]]
+        each = count * int(stored["gbtree_model_param"].get("num_parallel_tree", 1))
+        ends = stored.get("iteration_indptr")
+        trees = trees[: rounds * each if ends is None else ends[rounds]]
 
     if not trees:
         raise ModelError("the model has no trees")
@@ -225,33 +227,40 @@ def _features(learner: Json, conditions: tuple[Condition, ...]) -> tuple[Feature
     return tuple(features)
 
 
-def _stored_names(learner: Json, index: int) -> Json | None:
-    encodings = _stored(learner).get("cats", {}).get("enc")
-    return encodings[index] if encodings and len(encodings[index]["values"]) else None
-
-
 def _with_category_names(model: Model, learner: Json, data: Any) -> Model:
+    """Names for the codes: those that XGBoost stores since 3.1, or else a frame's own."""
     features = list(model.features)
-    for index, feature in enumerate(features):
-        if not feature.categories or not (stored := _stored_names(learner, index)):
-            continue
-        names = np.asarray(stored["values"]).tolist()
-        if "offsets" in stored:
-            text = bytes(value % 256 for value in names)
-            if text.isascii():
-                names = [text[start:end].decode() for start, end in pairwise(stored["offsets"])]
-            else:
-                # XGBoost counts characters but cuts bytes, so only the data has the whole names.
-                names = [] if data is None else categories_in(data, model, [index])[0]
-                lengths = [end - start for start, end in pairwise(stored["offsets"])]
-                spelt = [str(name) for name in names]
-                if list(map(len, spelt)) != lengths or not "".join(spelt).encode().startswith(text):
-                    raise ModelError(
-                        f"XGBoost cut short the non-ASCII category names of {feature.name!r};"
-                        " pass the training data as data"
-                    )
-        features[index] = replace(feature, categories=tuple(names), accepts_unseen=False)
+    coded = [index for index, feature in enumerate(features) if feature.categories]
+    names: dict[int, list[Any] | None] = {}
+    if encodings := _stored(learner).get("cats", {}).get("enc"):
+        names = {index: _names(encodings[index], model, index, data) for index in coded}
+    elif coded and data is not None:
+        layout = lay_out(data, model)
+        names = {index: layout.sheet.categories.get(layout.places[index]) for index in coded}
+    for index, listed in names.items():
+        if listed:
+            features[index] = replace(
+                features[index], categories=tuple(listed), accepts_unseen=False
+            )
     return replace(model, features=tuple(features))
+
+
+def _names(stored: Json, model: Model, index: int, data: Any) -> list[Any]:
+    values: list[Any] = np.asarray(stored["values"]).tolist()
+    if "offsets" not in stored:
+        return values
+    text, spans = bytes(value % 256 for value in values), list(pairwise(stored["offsets"]))
+    if text.isascii():
+        return [text[start:end].decode() for start, end in spans]
+    # XGBoost counts characters but cuts bytes, so only the data has the whole names.
+    names = [] if data is None else list(map(str, categories_in(data, model, [index])[0]))
+    lengths = [end - start for start, end in spans]
+    if list(map(len, names)) != lengths or not "".join(names).encode().startswith(text):
+        raise NeedsData(
+            f"XGBoost cut short the non-ASCII category names of {model.features[index].name!r};"
+            " pass the training data as data"
+        )
+    return names
 
 
 def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:

@@ -4,7 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -49,6 +49,8 @@ class Feature:
     """Whether the source predicts on NaN here."""
     accepts_unseen: bool = False
     """Whether the source predicts on a category that is not listed."""
+    float32_differs: tuple[tuple[float, ...], ...] = field(default=(), repr=False, compare=False)
+    """Each `(low, high)` where the source treats a float32 otherwise than the equal float64."""
 
     def __post_init__(self) -> None:
         if self.kind not in ("boolean", "numeric", "categorical"):

@@ -47,7 +47,8 @@ def last_score(holds: Callable[[Array], Bools], base: Array) -> float:
 
 def binary_cutoffs(link: Link, base: Array, level: float = 0.5) -> Cutoffs:
     """The rule that gives the second class where the one output is above `level`."""
-    return Cutoffs((last_score(lambda scores: link(scores[:, None])[:, 0] <= level, base),))
+    start = last_score(lambda scores: link(scores[:, None])[:, 0] <= level, base)
+    return _interval(start, math.inf, (0, 1), 0)
 
 
 def with_cutoff(

@@ -83,6 +83,27 @@ class Columns:
 
     def table(self, rows: Any) -> Floats:
         """The codes of a matrix, a pandas or polars frame, or a sequence of rows."""
+        points = self._table(rows)
+        self._check_precision(rows, points)
+        return points
+
+    def _check_precision(self, given: Any, points: Floats) -> None:
+        """Refuse a float32 value that the source's scaler would round across a threshold."""
+        if not self._rounds or "float32" not in map(fold, _types(given)):
+            return
+        for feature, codes in zip(self.features, points.T, strict=True):
+            for low, high in feature.float32_differs:
+                if (inside := codes[(low < codes) & (codes <= high)]).size:
+                    raise DataError(
+                        f"the source treats {feature.name!r} = {inside[0]:g} differently in float32"
+                        " and float64; load it with float32 rows as data, or pass float64"
+                    )
+
+    @cached_property
+    def _rounds(self) -> bool:
+        return any(feature.float32_differs for feature in self.features)
+
+    def _table(self, rows: Any) -> Floats:
         if hasattr(rows, "columns"):
             header = list(rows.columns)
             by_position = rows.iloc if hasattr(rows, "iloc") else rows
@@ -168,7 +189,18 @@ class Columns:
             index = int(unfit.argmax())
             wanted = "finite" if np.isinf(point[index]) else "a whole number"
             raise DataError(f"{self.names[index]!r} must be {wanted}, not {values[index]!r}")
+        self._check_precision(row, point[None])
         return Row(tuple(values), point, defined)
+
+
+def _types(given: Any) -> list[Any]:
+    """The number types of a frame, an array, or the items of a list or mapping."""
+    if hasattr(given, "columns"):
+        return list(given.dtypes)
+    if str(getattr(given, "dtype", "object")) != "object":
+        return [given.dtype]
+    items = given.values() if isinstance(given, Mapping) else given
+    return [getattr(item, "dtype", "") for item in items]
 
 
 def _tidy(feature: Feature, value: Any, code: float) -> Any:
