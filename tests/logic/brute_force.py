@@ -202,8 +202,9 @@ class World:
                     near, far = self.hamming[env[u], y], self.hamming[env[u], z]
                     less, tie = full & (near < far), full & (near == far)
                 case "rank", feature:
-                    mine, theirs = (self.domain[v, feature] >= 0 for v in (y, z))
-                    less, tie = mine & ~theirs, mine == theirs
+                    # Any other feature costs more than the one that is preferred.
+                    cost = 2 * self.size - (self.domain[:, feature] >= 0)
+                    less, tie = cost[y] < cost[z], cost[y] == cost[z]
                 case "ignoring", feature:
                     a, b = (np.delete(self.domain, feature, axis=1)[v] for v in (y, z))
                     tie = (a == b).all(axis=-1)

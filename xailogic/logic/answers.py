@@ -1,26 +1,26 @@
 """Answering a query's text on one model."""
 
-import contextlib
-import itertools
 from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
 from typing import Any
 
 from xailogic.logic import fragments
 from xailogic.logic.evaluation import Evaluator
-from xailogic.logic.expansion import statement
+from xailogic.logic.expansion import Goal, statement
 from xailogic.logic.formulas import Quantified, clashes, merged, scaled, size, total
 from xailogic.logic.instances import Structure
 from xailogic.logic.laws import require_laws
 from xailogic.logic.optima import Candidate, costs_apply, every_answer, improvements, problem_for
 from xailogic.logic.outcomes import Outcome, bound_rows, placed, refuse_near_misses
 from xailogic.logic.partials import Partial
-from xailogic.logic.planner import Plan
+from xailogic.logic.planner import Plan, Planned
 from xailogic.logic.queries import Query, read
 from xailogic.logic.wording import show_partial
 from xailogic.models.model import Model
 from xailogic.models.rows import Row
 from xailogic.models.space import Space, members
 from xailogic.result import Result, Status
+from xailogic.search.timing import Source
 from xailogic.search.workspace import Workspace
 from xailogic.solvers import Deadline, OutOfTime
 
@@ -85,10 +85,11 @@ class Call:
         self.rows = {name: given[name] for name in self.query.parameters}
         self.evaluator = library.evaluator(self.query.space)
         everyone = {**self.rows, **self.query.constant_rows}
-        self.outcome = Outcome("query", self.evaluator.structure, everyone, {"query": text})
+        self.outcome = Outcome(
+            "query", self.evaluator.structure, everyone, workspace.question(query=text)
+        )
         self.everything = (1 << len(self.query.space)) - 1
         self._unused = [name for name in given if name not in self.rows]
-        self._known: dict[str, Partial] | None = None
 
     def known(self, evaluator: Evaluator, deadline: Deadline) -> dict[str, Partial]:
         """The constants and the parameters, once the query's orders have been checked for them."""
@@ -127,54 +128,46 @@ class Call:
             Status.SOLVED, f"The query {'holds' if holds else 'does not hold'}.", {}, **fields
         )
 
-    def answer(self, candidate: Candidate | None, **fields: Any) -> Result:
-        if candidate is None:
+    def answer(self, found: Mapping[str, Partial] | None, final: bool, **fields: Any) -> Result:
+        if found is None:
             return self.result(
                 Status.NO_SOLUTION, "No answer exists. This is proved.", {}, **fields
             )
-        if self.query.goal is None:
-            return self.result(Status.SOLVED, "An answer.", candidate.values, **fields)
-        fields = {**self._costs(candidate), **fields}
         cost = f", of cost {fields['cost']}" if "cost" in fields else ""
-        if candidate.final:
-            return self.result(
-                Status.SOLVED, f"An optimal answer{cost}.", candidate.values, **fields
-            )
-        summary = f"An answer{cost}. Time ran out, so it is not proved optimal."
-        return self.result(Status.FEASIBLE, summary, candidate.values, **fields)
+        if not final:
+            summary = f"An answer{cost}. Time ran out, so it is not proved optimal."
+            return self.result(Status.FEASIBLE, summary, found, **fields)
+        summary = "An answer." if self.query.goal is None else f"An optimal answer{cost}."
+        return self.result(Status.SOLVED, summary, found, **fields)
 
-    def _costs(self, candidate: Candidate) -> dict[str, Any]:
+    def planned(self, planned: Planned) -> Result:
+        found = None if planned.found is None else {self.query.unknowns[0]: planned.found}
+        return self.answer(found, planned.final, **planned.fields)
+
+    def solved(self, candidate: Candidate, known: Mapping[str, Partial]) -> Result:
+        costs = self._costs(self.query.goal, candidate, known) if self.query.goal else {}
+        return self.answer(candidate.values, candidate.final, **costs)
+
+    def _costs(
+        self, goal: Goal, candidate: Candidate, known: Mapping[str, Partial]
+    ) -> dict[str, Any]:
         """Where the order starts with a size or a distance, that as the cost."""
-        goal, query = self.query.goal, self.query
-        assert goal is not None
-        rows = {
-            name: Partial.of(row, query.space)
-            for name, row in self.rows.items()
-            if name in goal.order.below.terms
-        }
-        values = {**query.constants, **rows, **candidate.values}
-        if not costs_apply(goal, {**query.constants, **rows}, self.everything):
+        if not costs_apply(goal, known, self.everything):
             return {}
-        level, answer = goal.order.levels[0], values[goal.term]
+        values, level = {**known, **candidate.values}, goal.order.levels[0]
         sign = -1 if level and level[0].weight < 0 else 1
-        cost = sign * total(level, values)
-        fields: dict[str, Any] = {}
-        centres = [
-            centre
-            for centre in values
-            if scaled(level, sign) == merged(clashes(centre, goal.term, self.everything))
-        ]
-        if centres and centres[0] != goal.term and len(candidate.values) == 1:
-            changed = (
-                answer.defined & values[centres[0]].defined & ~answer.alike(values[centres[0]])
-            )
-            fields["indices"] = tuple(members(changed))
-            if centres[0] in self.rows and answer.full and values[centres[0]].full:
-                fields["row"] = list(self.rows[centres[0]].values)
-        elif not centres and scaled(level, sign) != size(goal.term, self.everything):
-            return {}
         bound = None if candidate.bound is None else sign * candidate.bound
-        return {"cost": cost, "bound": bound, **fields}
+        fields: dict[str, Any] = {"cost": sign * total(level, values), "bound": bound}
+        if scaled(level, sign) == size(goal.term, self.everything):
+            return fields
+        for name, centre in values.items():
+            if level and scaled(level, sign) == merged(clashes(name, goal.term, self.everything)):
+                answer = values[goal.term]
+                if name in self.rows and len(candidate.values) == 1 and answer.full and centre.full:
+                    fields["indices"] = tuple(members(self.everything & ~answer.alike(centre)))
+                    fields["row"] = list(self.rows[name].values)
+                return fields
+        return {}
 
 
 def query(
@@ -185,8 +178,8 @@ def query(
     try:
         if not call.query.unknowns:
             return call.verdict(deadline)
-        if (planned := call.plan.answer(call.rows, deadline)) is not None:
-            return call.answer(planned.candidate, **planned.fields)
+        if (planned := call.plan.one(call.rows, deadline)) is not None:
+            return call.planned(planned)
         known = call.known(call.evaluator, deadline)
         problem = problem_for(call.evaluator, call.query, call.query.goal)
         for best in improvements(problem, call.query.goal, known, call.everything):  # noqa: B007
@@ -194,41 +187,41 @@ def query(
     except OutOfTime:
         if best is None:
             return call.result(Status.UNKNOWN, "Time ran out before the query was answered.", {})
-    return call.answer(best)
+    return call.answer(None, final=True) if best is None else call.solved(best, known)
 
 
 def answers(
-    workspace: Workspace,
-    text: str,
-    bindings: Mapping[str, Any],
-    deadline: Deadline,
-    limit: int | None = None,
-) -> Generator[Result, None, bool]:
-    """Every answer; for a `min`, every minimal one. It returns whether nothing was left.
+    workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
+) -> Source:
+    """Every answer; for a `min`, every minimal one. A bad query is refused at once.
 
     A formula with nothing to solve for has one answer if it holds.
     """
-    return _answers(Call(workspace, text, bindings), deadline, limit)
+    call = Call(workspace, text, bindings)
+    planned = call.plan.every(call.rows, deadline)
+    return _solved(call, deadline) if planned is None else _planned(call, planned)
 
 
-def _answers(call: Call, deadline: Deadline, limit: int | None) -> Generator[Result, None, bool]:
+def _planned(call: Call, found: Generator[Planned, None, None]) -> Source:
+    with closing(found):
+        yield from map(call.planned, found)
+    return True
+
+
+def _solved(call: Call, deadline: Deadline) -> Source:
     # Excluding answers spoils a problem for later calls, so these are not the workspace's.
-    evaluator = Evaluator(call.evaluator.structure)
-    with contextlib.closing(evaluator), contextlib.suppress(OutOfTime):
-        found = every_answer(evaluator, call.query, call.known(evaluator, deadline))
-        count = 0
-        for count, candidate in enumerate(itertools.islice(found, limit), 1):  # noqa: B007
+    with closing(Evaluator(call.evaluator.structure)) as evaluator:
+        known = call.known(evaluator, deadline)
+        for candidate in every_answer(evaluator, call.query, known):
             if not candidate.final:
                 return False
-            yield call.answer(candidate)
-        return count != limit
-    return False
+            yield call.solved(candidate, known)
+    return True
 
 
 def _unbound(model: Model, text: str, bound: Iterable[str] = ()) -> Query:
     """A query read with stand-ins for the rows that will be bound."""
-    cells = Partial([0] * len(model.features)).cells
-    values = [a.feature.decode(a.typical(c)) for a, c in zip(model.space.axes, cells, strict=True)]
+    values = [axis.feature.decode(axis.typical(0)) for axis in model.space.axes]
     rows = dict.fromkeys(bound, model.columns.row(values))
     return read(text, model, model.space, rows, eliminating=False)
 

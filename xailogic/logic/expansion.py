@@ -278,15 +278,19 @@ class Expander:
             raise node.error(f"{name} needs features, as in {name}(age, income)")
         else:
             listed = [feature_index(key, self.atoms.model.features) for key in node.parts[1:]]
+            masks = [1 << feature for feature in dict.fromkeys(listed)]
             if name == "ignoring":
-                return [orders.inclusion(lower, upper, everything - sum({1 << f for f in listed}))]
-            sides = [[_uses_more(*pair, feature) for pair in pairs] for feature in listed]
+                return [orders.inclusion(lower, upper, everything - sum(masks))]
+            least_wanted_first = [everything - sum(masks), *reversed(masks)]
+            sides = [
+                [_fewer(*pair, group) for pair in pairs] for group in least_wanted_first if group
+            ]
         return [orders.recognised(below, above, lower, upper, everything) for below, above in sides]
 
 
-def _uses_more(first: str, second: str, feature: int) -> Formula:
-    mine, theirs = (formulas.size(term, 1 << feature) for term in (first, second))
-    return formulas.at_least([*mine, *formulas.scaled(theirs, -1)], 1)
+def _fewer(first: str, second: str, features: int) -> Formula:
+    mine, theirs = (formulas.size(term, features) for term in (first, second))
+    return formulas.at_least([*theirs, *formulas.scaled(mine, -1)], 1)
 
 
 def _check_count(node: Node, wanted: int) -> None:

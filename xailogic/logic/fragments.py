@@ -82,4 +82,10 @@ def report(query: Query, model: Model) -> Report:
     fragment, cost = classify(query)
     if not isinstance(model.body, DecisionTree) and not query.formula.atomic:
         cost = f"on a decision tree, {cost}{_MODEL_NOTE}"
-    return Report(fragment, cost, show(query.formula, model, query.space), query.unknowns)
+    if (goal := query.goal) is None:
+        simplified = show(query.formula, model, query.space)
+    else:
+        body, below = (show(part, model, query.space) for part in (goal.body, goal.order.below))
+        pair = f"{goal.term}, {goal.rival}".replace("′", "'")
+        simplified = f"min {goal.term}: {body} by ({pair}): {below}"
+    return Report(fragment, cost, simplified, query.unknowns)

@@ -69,6 +69,21 @@ class Structure:
     def extents(self, cells: Sequence[int]) -> list[Extent | None]:
         return list(map(list.__getitem__, self._extents, cells))
 
+    @cached_property
+    def _typical(self) -> list[list[Any]]:
+        return [
+            [*(axis.feature.decode(axis.typical(cell)) for cell in range(axis.size)), None]
+            for axis in self.space.axes
+        ]
+
+    def typical_values(self, cells: Sequence[int]) -> list[Any]:
+        return list(map(list.__getitem__, self._typical, cells))
+
+    @cached_property
+    def varied(self) -> list[int]:
+        """The features of which one cell can hold several values."""
+        return [f for f, axis in enumerate(self.space.axes) if axis.feature.kind != "boolean"]
+
     def completion(
         self, partial: Partial, without: int | None, deadline: Deadline, near: Ints | None = None
     ) -> Found | None:

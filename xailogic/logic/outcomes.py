@@ -61,24 +61,30 @@ class Outcome:
 
     def values(self, partial: Partial) -> list[Any]:
         """Real values in an instance's cells, with `None` for undefined."""
-        workspace, space = self.structure.workspace, self.structure.space
-        cells = np.array(partial.cells, dtype=np.int64)
-        values = np.full(len(cells), None, dtype=object)
+        structure, cells = self.structure, partial.cells
+        workspace, space = structure.workspace, structure.space
+        found = structure.typical_values(cells)
         codes, inside = np.full(len(cells), math.nan), np.zeros(len(cells), dtype=bool)
-        for row in self.rows.values():
-            fits = row.defined & (space.cells(row.point) == cells)
-            better = ~inside & (fits | (row.defined & np.isnan(codes)))
-            values[better] = np.array([*row.values, None], dtype=object)[:-1][better]
-            codes[better], inside = row.point[better], inside | fits
-        near = Row(tuple(values), codes, inside)
-        if workspace.knowledge and (whole := self.structure.completion(partial, None, NEVER)):
-            found = workspace.instance(space, whole.cells, near)
-        else:
-            found = values.tolist()
-            for f in np.flatnonzero(~inside & (cells != UNDEFINED)).tolist():
-                axis = space.axes[f]
-                found[f] = axis.feature.decode(axis.typical(partial.cells[f], codes.item(f)))
-        return [None if c == UNDEFINED else v for v, c in zip(found, partial.cells, strict=True)]
+        for feature in structure.varied if self.rows else ():
+            if (cell := cells[feature]) == UNDEFINED:
+                continue
+            axis, rows = space.axes[feature], [r for r in self.rows.values() if r.defined[feature]]
+            for row in reversed(rows):
+                code = row.point.item(feature)
+                if axis.cell(code) == cell:
+                    found[feature], codes[feature], inside[feature] = (
+                        row.values[feature],
+                        code,
+                        True,
+                    )
+                elif not inside[feature]:
+                    found[feature] = axis.feature.decode(axis.typical(cell, code))
+                    codes[feature] = code
+        related = workspace.knowledge and structure.encoding.knowledge.relations
+        if related and (whole := structure.completion(partial, None, NEVER)):
+            found = workspace.instance(space, whole.cells, Row(tuple(found), codes, inside))
+            return [None if c == UNDEFINED else v for v, c in zip(found, cells, strict=True)]
+        return found
 
     def result(
         self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
@@ -90,12 +96,15 @@ class Outcome:
         fields.setdefault("solver", workspace.session_solver)
         if len(found) == 1 and "indices" not in fields:
             fields["indices"] = tuple(members(next(iter(found.values())).defined))
+        values = {name: self.values(partial) for name, partial in found.items()}
+        if "row" in fields and "rule" not in fields:
+            (fields["instance"],) = map(list, values.values())
         return Result(
             self.kind,
             status,
             summary=summary,
             features=tuple([workspace.names[index] for index in fields.get("indices", ())]),
-            values={name: self.values(partial) for name, partial in found.items()},
+            values=values,
             cells={name: self.structure.extents(partial.cells) for name, partial in found.items()},
             names=workspace.names,
             possibly_missing=self.structure.space.possibly_missing,

@@ -1,8 +1,8 @@
 """Queries that a user writes as logic programs, over the vocabulary of partial instances."""
 
-import contextlib
 import re
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from xailogic.models.asp import space_facts
 from xailogic.models.listing import model_facts
 from xailogic.models.model import Model
 from xailogic.result import Result, Status
+from xailogic.search.timing import Source
 from xailogic.search.workspace import Workspace
 from xailogic.solvers import Deadline, OutOfTime, isolate
 from xailogic.solvers.rules import rules
@@ -163,7 +164,9 @@ class Run:
         for row in self.rows.values():
             space = space.admitting(row.point)
         self.structure = Structure(workspace, space)
-        self.outcome = Outcome("program", self.structure, self.rows, {"program": self.text})
+        self.outcome = Outcome(
+            "program", self.structure, self.rows, workspace.question(program=self.text)
+        )
         self._bound = {name: bool(row.defined.all()) for name, row in self.rows.items()}
 
     def ground(self, deadline: Deadline) -> Grounded:
@@ -215,29 +218,22 @@ def run(
 
 
 def answers(
-    workspace: Workspace,
-    program: str | Path,
-    bindings: Mapping[str, Any],
-    deadline: Deadline,
-    limit: int | None = None,
-) -> Generator[Result, None, bool]:
-    """Every answer set, or every optimal one, that differs in an instance or in the user's atoms.
-
-    It returns whether nothing was left.
-    """
-    return _answers(Run(workspace, program, bindings), deadline, limit)
+    workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
+) -> Source:
+    """Every answer set, or every optimal one, that differs in an instance or the user's atoms."""
+    return _answers(Run(workspace, program, bindings), deadline)
 
 
-def _answers(call: Run, deadline: Deadline, limit: int | None) -> Generator[Result, None, bool]:
-    with contextlib.suppress(OutOfTime), contextlib.closing(call.ground(deadline)) as grounded:
-        known, count, optimum = placed(call.structure, call.rows, deadline), 0, None
-        while count != limit:
-            found = list(grounded.improvements(known, deadline))[-1:]
-            if not found or optimum not in (None, found[0].answer.costs):
-                return not found or found[0].answer.bounds > (optimum or ())
-            if not (result := call.result(grounded, found)).final:
+def _answers(call: Run, deadline: Deadline) -> Source:
+    with closing(call.ground(deadline)) as grounded:
+        known, optimum = placed(call.structure, call.rows, deadline), None
+        while found := list(grounded.improvements(known, deadline))[-1:]:
+            answer = found[0].answer
+            if optimum is not None and answer.bounds > optimum:
+                break
+            if answer.bounds != answer.costs:
                 return False
-            yield result
+            yield call.result(grounded, found)
             grounded.exclude(found[0])
-            count, optimum = count + 1, found[0].answer.costs
-    return False
+            optimum = answer.costs
+    return True
