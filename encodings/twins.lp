@@ -14,7 +14,7 @@
 
 #defined xl_differing/1. #defined xl_clash/2. #defined xl_below/4. #defined xl_common/1.
 #defined xl_levered/0. #defined xl_lever/1. #defined xl_opposed/2. #defined xl_mirrored/1.
-#defined xl_reach/2. #defined xl_rank/3. #defined xl_class/2.
+#defined xl_reach/2. #defined xl_rank/3. #defined xl_class/2. #defined xl_true/2. #defined xl_claim/2.
 
 xl_point(p; q).
 xl_classified(p; q).
