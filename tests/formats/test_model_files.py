@@ -111,7 +111,8 @@ def test_files_load_without_any_training_library(tmp_path):
     script = (
         "import sys, xailogic\n"
         "for name in ('x.json', 'x.ubj', 'l.txt', 'c.json'): xailogic.load(name, 'rows.csv')\n"
-        "print(*{'xgboost', 'lightgbm', 'catboost', 'sklearn', 'pandas', 'scipy'} & set(sys.modules))"
+        "heavy = {'xgboost', 'lightgbm', 'catboost', 'sklearn', 'pandas', 'scipy'}\n"
+        "print(*heavy & set(sys.modules))"
     )
     ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert (ran.returncode, ran.stdout.strip(), ran.stderr) == (0, b"", b"")

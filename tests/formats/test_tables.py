@@ -65,7 +65,7 @@ SAVED = {
     "trailing commas": CLEAN.replace("\n", ",,\n"),
     "truth and floats": CLEAN.replace("1,1\n", "1.0,TRUE\n").replace("2,0\n", "2.0,False\n"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
-    "other order": "insured,label,plan,home_type,amount,id\n1,x,1,owned,1234.5,A\n0,y,2,loué,-.25,B",
+    "other order": "insured,y,plan,home_type,amount,id\n1,x,1,owned,1234.5,A\n0,y,2,loué,-.25,B",
 }
 
 
@@ -90,7 +90,8 @@ def test_other_formats_and_frames(tmp_path):
 
 
 def test_a_bad_cell_spoils_only_its_row(read):
-    bad = "C,much,owned,1,1\nD,1,owned,1,2\nE,1,owned,1,\nF,1,owned\nG,1,5,owned,1,1\nH,1e999,owned,1,1\n"
+    bad = "C,much,owned,1,1\nD,1,owned,1,2\nE,1,owned,1,\n"
+    bad += "F,1,owned\nG,1,5,owned,1,1\nH,1e999,owned,1,1\n"
     assert values(read(CLEAN + bad + "I,3,owned,x,1\nJ,3,lou?,1,1\nK,3,None,2,no")) == [
         *ROWS,
         "row 2: 'amount' must be a number, not 'much'",
