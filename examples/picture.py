@@ -20,9 +20,9 @@ HERE = Path(__file__).parent
 
 def main(path):
     data = load_breast_cancer(as_frame=True).data
-    row = pd.read_csv(HERE / "demo" / "rows.csv").iloc[0]
+    row = pd.read_csv(HERE / "demo" / "rows.csv").iloc[1]
     with xl.Explainer(HERE / "demo" / "model.json") as explainer:
-        results = explainer.reason(row, minimum=True), explainer.counterfactual(row)
+        results = explainer.inflated_reason(row), explainer.counterfactual(row)
     lines = [len(result.features) for result in results]
     figure = pyplot.figure(figsize=(8, 1.8 + 0.45 * sum(lines)), layout="constrained")
     figure.get_layout_engine().set(hspace=0.08)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _LONG = 12
 """In a table with more lines than this, features on which all instances agree are left out."""
 _LISTED = 8
+_WIDTH = 94
 _SHOWN = 50
 """How many results of an enumeration a notebook shows."""
 
@@ -22,6 +23,7 @@ STYLE = """
 .xl table { border-collapse: collapse; margin: .4em 0; font-variant-numeric: tabular-nums; }
 .xl table th, .xl table td { text-align: left; vertical-align: top; padding: .2em 1em .2em 0; }
 .xl table th { overflow-wrap: normal; font-weight: 600; }
+.xl .xl-values td, .xl .xl-rule td { overflow-wrap: normal; }
 .xl .xl-values tr { border-bottom: 1px solid #8884; }
 .xl .xl-rule th, .xl .xl-note { opacity: .75; font-size: .9em; }
 .xl .xl-rule th { line-height: 1.7; }
@@ -77,6 +79,8 @@ def _differs(line: Sequence[str]) -> bool:
 
 def _parted(result: "Result") -> tuple[list[str], list[list[str]], list[list[str]]]:
     """The table's header, the lines to show, and those on which its witnesses agree if many."""
+    if result.is_rule and len(result.cells) < 2:
+        return [], [], []
     header, *lines = table(result) or [[]]
     if result.witnesses and len(lines) > _LONG and any(map(_differs, lines)):
         return header, [*filter(_differs, lines)], [line for line in lines if not _differs(line)]
@@ -86,12 +90,12 @@ def _parted(result: "Result") -> tuple[list[str], list[list[str]], list[list[str
 def remarks(result: "Result") -> list[Remark]:
     """What the result says besides its rule or table, and what it rests on."""
     found: list[Remark] = []
-    if result.features and not (result.rule or result.instance or result.witnesses or result.cells):
+    if result.features and not (result.rule or result.details or table(result)):
         found.append(("features", brief(result.features)))
     found += [
         (name, "undefined everywhere")
         for name, cells in result.cells.items()
-        if not any(cells) and not table(result)
+        if not (any(cells) or result.is_rule or table(result))
     ]
     for key, detail in result.details.items():
         name = plain(key).replace("_", " ")
@@ -133,12 +137,21 @@ def aligned(lines: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
+def _wrapped(start: str, items: Sequence[str]) -> list[str]:
+    """Lines that break only between items."""
+    lines = [f"{start} {items[0]}"]
+    for item in items[1:]:
+        fits = len(lines[-1]) + len(item) < _WIDTH
+        lines[-1:] = [f"{lines[-1]}, {item}"] if fits else [f"{lines[-1]},", f"  {item}"]
+    return lines
+
+
 def text(result: "Result") -> str:
     header, lines, alike = _parted(result)
     body = [f"{keyword:4} {line}" for keyword, line in rule(result)]
     body += aligned([header, *lines]) if lines else []
     if alike:
-        body.append("alike in: " + ", ".join(f"{name} = {value}" for name, value, *_ in alike))
+        body += _wrapped("alike in:", [f"{name} = {value}" for name, value, *_ in alike])
     return "\n".join([result.summary, *(f"  {line}" for line in body + remark_lines(result))])
 
 

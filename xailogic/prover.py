@@ -49,7 +49,9 @@ def prove(source: Explainer | Model, result: Result, time_limit: float | None = 
     if not isinstance(result, Result):
         raise QueryError(f"only a Result can be certified, not a {type(result).__name__}")
     if result.kind not in KINDS:
-        raise QueryError(f"a {result.kind} has no certificate; these have: {', '.join(KINDS)}")
+        raise QueryError(
+            f"the kind {result.kind} has no certificate; these have: {', '.join(KINDS)}"
+        )
     if not result.final:
         raise QueryError(
             f"this {result.kind} has no certificate, since time ran out before its end"
@@ -86,8 +88,9 @@ def _stated(model: Model, result: Result) -> Reading:
         answer["rule"] = reading.rule({f: reading.space.axes[f].touched(e) for f, e in kept})
     if instances := result.witnesses if result.instance is None else [result.instance]:
         answer["instances"] = list(map(reading.written, instances))
-    if result.holds and answer.keys() & {"rule", "instances"}:
-        answer |= {"features": list(result.features), "cost": result.cost}
+    if answer.keys() & {"rule", "instances"} and result.kind != "rule":
+        answer["features"] = list(result.features)
+        answer |= {} if result.kind in ("fairness", "monotonicity") else {"cost": result.cost}
     return reading
 
 

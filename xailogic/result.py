@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from xailogic import display
-from xailogic.errors import DataError
+from xailogic.errors import DataError, ModelError
 from xailogic.models.extents import Extent
 from xailogic.models.features import Feature
 
@@ -91,7 +91,14 @@ class Result:
             result = cls(**_restored(saved))
             # Showing it visits every field, so a damaged one is found here and not later.
             display.html(result)
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+        except (
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            ModelError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise DataError(f"the saved result is damaged: {error!r:.120}") from None
         return result
 

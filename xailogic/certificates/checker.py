@@ -9,6 +9,7 @@ from xailogic.certificates import document, drat
 from xailogic.certificates.claims import Claim, Reading, Rejected, require
 from xailogic.certificates.document import Certificate
 from xailogic.certificates.kinds import argue
+from xailogic.display import brief
 from xailogic.errors import DataError, LimitError, XailogicError
 from xailogic.formats import saved
 from xailogic.formats.load import load
@@ -84,4 +85,5 @@ def _shown(model: Model, claim: Claim) -> str:
     require(sorted(claim["proofs"].keys()) == needed, f"the proofs should be of {needed}")
     for what, obligation in obligations.items():
         drat.verify(obligation, claim["proofs"][what], what)
-    return statement
+    options = "; ".join(f"{name}: {brief(value)}" for name, value in claim["question"].items())
+    return f"{statement} ({options})" if options else statement

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from xailogic.formats.saved import restored
 from xailogic.logic.knowledge import constraints
 from xailogic.models.arrays import Floats, Ints
@@ -14,7 +16,8 @@ from xailogic.models.model import Model
 from xailogic.models.rows import Row
 from xailogic.models.space import CellSet, Space, members
 from xailogic.models.storage import stored
-from xailogic.programs.knowledge import conditions_in, holds
+from xailogic.programs.distances import pins
+from xailogic.programs.knowledge import conditions_in, holds, relations_in
 from xailogic.programs.points import Encoding
 from xailogic.programs.weights import feature_set, feature_weights
 
@@ -29,6 +32,11 @@ class Rejected(Exception):
 def require(condition: object, fault: str) -> None:
     if not condition:
         raise Rejected(fault)
+
+
+def differing(first: Row, second: Row) -> list[int]:
+    same = (first.point == second.point) | np.isnan(first.point) & np.isnan(second.point)
+    return [feature for feature, alike in enumerate(same.tolist()) if not alike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +62,9 @@ class Reading:
 
     def stated(self, name: str, row: Row | None = None) -> tuple[Constraint, ...]:
         """The constraints in one of the question's texts."""
-        if (text := self.question.get(name)) is None:
-            return ()
-        return tuple(part.constraint for part in constraints(text, self.model, row))
+        given = self.question.get(name, [])
+        texts = [given] if isinstance(given, str) else given
+        return tuple(s.constraint for text in texts for s in constraints(text, self.model, row))
 
     def features(self, name: str) -> list[int]:
         return list(members(feature_set(self.model.features, self.question.get(name, ()))))
@@ -87,8 +95,17 @@ class Reading:
 
     @cached_property
     def space(self) -> Space:
-        space = self.model.space.refined(conditions_in([*self.knowledge, *self.where]))
-        return space if self.claim["row"] is None else space.admitting(self.row.point)
+        stated = [*self.knowledge, *self.where]
+        space = self.model.space.refined(conditions_in(stated))
+        if self.claim["row"] is None:
+            return space
+        if not self.claim["kind"].endswith("reason"):
+            # To keep a feature is then to keep its value, and not only its cell.
+            related = [
+                f for relation in relations_in(stated) for f in (relation.left, relation.right)
+            ]
+            space = space.refined(pins(self.row.point, related))
+        return space.admitting(self.row.point)
 
     @cached_property
     def cells(self) -> Ints:
@@ -135,8 +152,7 @@ class Reading:
 
     def changed(self, instance: Row) -> list[int]:
         """The features whose values are not the row's."""
-        pairs = enumerate(zip(self.row.point.tolist(), instance.point.tolist(), strict=True))
-        return [feature for feature, (a, b) in pairs if a != b and (a == a or b == b)]
+        return differing(self.row, instance)
 
     def written(self, values: Iterable[Any]) -> dict[str, Any]:
         """The inverse of `instance`."""

@@ -14,6 +14,8 @@ from xailogic.certificates.claims import Rejected, require
 from xailogic.certificates.obligations import Exclusion, Obligation
 from xailogic.solvers.constraints import Clause
 
+_LONG = 2000
+
 Proof = dict[str, Any]
 """`excluded`, the hash of the `formula` with those exclusions, and the lines of the `drat`."""
 
@@ -38,6 +40,9 @@ def refute(obligation: Obligation) -> Proof | None:
         lines = solver.get_proof()
     # Glucose leaves out the empty clause when it meets it while reading the formula.
     lines = lines[: lines.index("0")] if "0" in lines else lines
+    # Most deletions are of the formula's own clauses. They only pay in a long proof.
+    if sum(not line.startswith("d") for line in lines) < _LONG:
+        lines = [line for line in lines if not line.startswith("d")]
     return {"excluded": excluded, "formula": _fingerprint(clauses), "drat": [*lines, "0"]}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from xailogic.certificates import changes, reasons
+from xailogic.certificates import changes, properties, reasons
 from xailogic.certificates.claims import Reading, require
 from xailogic.certificates.obligations import Argument
 from xailogic.models.storage import stored
@@ -22,9 +22,12 @@ KINDS = {
     "reason": Kind(reasons.reason, _REASON),
     "minimum-reason": Kind(reasons.reason, _REASON),
     "inflated-reason": Kind(reasons.reason, _REASON),
-    "counterfactual": Kind(changes.nearest, (*_DISTANCE, "target", "where")),
+    "counterfactual": Kind(changes.nearest, (*_DISTANCE, "target", "where", "probability")),
     "safe-radius": Kind(changes.nearest, _DISTANCE),
     "robustness": Kind(changes.robustness, (*_DISTANCE, "radius")),
+    "fairness": Kind(properties.fairness, ("features",)),
+    "monotonicity": Kind(properties.monotonicity, ("feature", "increasing")),
+    "rule": Kind(properties.rule, ("when", "then", "never")),
 }
 
 
@@ -39,6 +42,7 @@ def argue(reading: Reading) -> Argument:
         )
     require(isinstance(reading.answer["holds"], bool), "the answer is neither true nor false")
     if reading.claim["row"] is not None:
+        require(name not in ("monotonicity", "rule"), f"a {name} is about no row")
         reading.agrees("prediction", stored(reading.model.classes[reading.label]))
     reading.agrees("possibly missing", list(reading.space.possibly_missing))
     return KINDS[name].argue(reading)

@@ -85,10 +85,10 @@ _ground = lru_cache(maxsize=2)(_Ground)
 
 @dataclass(frozen=True, eq=False)
 class NoInstance(Obligation):
-    """No points of the encoding satisfy `rules`, with the first inside a box and a budget."""
+    """A program over an encoding has no points, with the first inside a box and a budget."""
 
     encoding: Encoding
-    rules: str
+    program: str
     within: Mapping[int, CellSet] = field(default_factory=dict)
     budget: Budget | None = None
     names: tuple[str, ...] = ("p",)
@@ -102,12 +102,14 @@ class NoInstance(Obligation):
         budget: Budget | None = None,
     ) -> "NoInstance":
         """No instance that the question ranges over has a wanted class."""
-        facts = "".join(f"xl_wanted({label})." for label in sorted(wanted))
-        return cls(reading.encoding(wanted), rules("wanted.lp") + facts, within, budget)
+        encoding = reading.encoding(wanted)
+        facts = (f"xl_wanted({label})." for label in sorted(wanted))
+        program = "\n".join([encoding.program, rules("wanted.lp"), *facts])
+        return cls(encoding, program, within, budget)
 
     @cached_property
     def _clauses(self) -> _Ground:
-        return _ground(f"{self.encoding.program}\n{self.rules}")
+        return _ground(self.program)
 
     @cached_property
     def _points(self) -> dict[str, Point]:

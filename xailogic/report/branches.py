@@ -72,7 +72,12 @@ class _Tree:
         body = self.model.body
         if self.children(node):
             feature, holds = self.holds(node)
-            return self.space.axes[feature].extent(holds).describe() if holds else "never"
+            axis = self.space.axes[feature]
+            if holds in (0, axis.everything):
+                return "always" if holds else "never"
+            if axis.feature.categories and 2 * holds.bit_count() > axis.size:
+                return f"not ({axis.extent(axis.everything ^ holds)})"
+            return str(axis.extent(holds))
         if isinstance(body, DecisionTree):
             return plain(self.model.classes[body.label[node]])
         if isinstance(body, Vote):
@@ -141,7 +146,9 @@ def draw_tree(
 
     places = tree.layout(own | marked)
     columns, levels = (max(sizes) + 1 for sizes in zip(*places.values(), strict=True))
-    texts = {node: textwrap.wrap(clipped(tree.text(node), 48), 17) for node in places}
+    texts = {
+        node: textwrap.wrap(clipped(tree.text(node)), 17, break_long_words=False) for node in places
+    }
     across = 0.06 * max(len(line) for lines in texts.values() for line in lines)
     down = 0.38 + 0.14 * max(map(len, texts.values()))
     ax = new_axes(ax, max(6, max(0.5, across) * columns), 1 + down * levels)

@@ -1,7 +1,7 @@
 """One HTML page about a model and its results, with no scripts and nothing to fetch."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from html import escape
 from importlib import metadata, resources
 from typing import Any, NamedTuple
@@ -75,12 +75,13 @@ def _entry(number: int, entry: Any) -> _Entry:
     heading = f"Row {number if label is None else label}"
     heading = plain(label) if isinstance(label, str) else heading
     if isinstance(entry, str | Exception):
-        return _Entry(heading, (), Standing.FAILED, str(entry))
+        return _Entry(heading, (), Standing.FAILED, str(entry) or repr(entry))
     results = tuple(entry) if isinstance(entry, Iterable) else (entry,)
     if odd := [result for result in results if not isinstance(result, Result)]:
         raise QueryError(f"a report shows results and errors, not a {type(odd[0]).__name__}")
     if label is None and results and results[0].row is None:
-        heading = results[0].kind.replace("-", " ").capitalize()
+        kind = results[0].kind.replace("-", " ").capitalize()
+        heading = plain(results[0].details.get("property", kind))
     standings = list(map(standing, results))
     note = "" if isinstance(entry, Result) else f"{len(results)} found."
     if isinstance(entry, Enumeration):
@@ -96,26 +97,19 @@ def _badge(standing: Standing) -> str:
 
 def _card(entry: _Entry) -> str:
     parts = [tag("header", cells("h3", [entry.label]) + _badge(entry.standing))]
-    parts += [cells("p", [entry.note])] * bool(entry.note)
-    parts.append("<hr>".join(map(display.html, entry.results)))
-    if entry.results:
-        first = entry.results[0]
-        parts += [tag("p", escape(words), "meaning") for words in _context(entry)]
+    opening = entry.note or meaning(entry.results[0])
+    parts += [cells("p", [opening] * bool(opening)), "<hr>".join(map(display.html, entry.results))]
+    for first in entry.results[:1]:
+        if asked := [(k, brief(value)) for k, value in first.question.items() if k != "assume"]:
+            parts.append(_folded("The question's options", asked))
         if first.row is not None:
-            values = pairs(zip(map(plain, first.names), map(plain, first.row), strict=True))
-            parts.append(tag("details", tag("summary", "The row") + values, "xl"))
+            values = zip(map(plain, first.names), map(plain, first.row), strict=True)
+            parts.append(_folded("The row", values))
     return tag("article", "".join(parts)) + "\n"
 
 
-def _context(entry: _Entry) -> Iterator[str]:
-    first = entry.results[0]
-    if len(entry.results) == 1 and (words := meaning(first)):
-        yield words
-    asked = [
-        f"{name}: {brief(value)}" for name, value in first.question.items() if name != "assume"
-    ]
-    if asked:
-        yield f"Asked with {'; '.join(asked)}."
+def _folded(heading: str, lines: Iterable[tuple[str, str]]) -> str:
+    return tag("details", cells("summary", [heading]) + pairs(lines), "xl")
 
 
 def _overview(entries: list[_Entry]) -> str:
@@ -145,8 +139,7 @@ def _model(model: Model) -> str:
         (plain(f.name), brief(f.categories) if f.categories else "integer" if f.integer else f.kind)
         for f in model.features
     )
-    listed = tag("details", tag("summary", "The features") + pairs(features))
-    return tag("div", pairs(facts) + listed, "xl")
+    return tag("div", pairs(facts), "xl") + _folded("The features", features)
 
 
 def _assumptions(results: list[Result]) -> str:

@@ -126,7 +126,8 @@ def draw_reason(result: Result, data: Any, ax: "Axes | None") -> "Axes":
     table = table_of(data, result.names)
     key = "Blue: the values that the reason allows. Dot: the row."
     key += " Grey: the data." * bool(len(table))
-    title = f"{result.summary}\nWherever every condition holds, {result.outcome}."
+    scope = " and assumption" * bool(result.assumptions)
+    title = f"{result.summary}\nWherever every condition{scope} holds, {result.outcome}."
     ax = _lines(ax, title, result.conditions(), key, 0.48)
     for line, (index, extent) in enumerate(
         zip(result.indices[:MOST_LINES], result.rule, strict=False)

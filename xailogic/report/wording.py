@@ -25,6 +25,7 @@ LIMITS = (
     "It is about what this model predicts. It does not say that a prediction is right, or that a"
     " feature is a cause.",
     "A row can have other reasons and other counterfactuals than those shown.",
+    "A witness is a possible input that refutes a property. It need not occur in any data.",
 )
 
 
@@ -58,13 +59,20 @@ def meaning(result: Result) -> str:
         return ""
     sentences = [f"The model gives this row the class {plain(result.prediction)}."]
     scope = " and the assumptions" * bool(result.assumptions)
-    if result.is_rule and result.kind in ("reason", "minimum-reason"):
+    if result.is_rule and result.kind in ("reason", "minimum-reason", "inflated-reason"):
         sentences.append(
-            f"Every instance that meets these conditions{scope} has {result.outcome},"
+            f"Every instance that meets the conditions below{scope} has {result.outcome},"
             " whatever its other values are."
         )
         sentences += ["No condition can be dropped."] * (result.final and bool(result.rule))
     elif result.instance is not None:
-        sentences.append(f"With these changes and no others, it has {result.outcome}.")
-        sentences += ["No smaller change that is allowed does so."] * result.final
+        sentences.append(f"With the changes below and no others, it has {result.outcome}.")
+        nearest = (
+            result.kind in ("counterfactual", "safe-radius") and "diverse" not in result.question
+        )
+        sentences += ["No smaller change that is allowed does so."] * (nearest and result.final)
+    elif result.kind in ("relevant", "necessary", "attribution"):
+        sentences.append(
+            "A minimal reason is a set of the row's values that fixes the class, with none spare."
+        )
     return " ".join(sentences)

@@ -1,0 +1,205 @@
+"""The checker against edited, forged and damaged certificates."""
+
+import copy
+import json
+import random
+import subprocess
+import sys
+from unittest.mock import ANY
+
+import numpy as np
+import pytest
+
+import xailogic as xl
+from tests.fuzz import FUZZ
+from tests.mutations import mutated
+from tests.random_models import boolean_inputs, random_model
+from xailogic.certificates import checker, document, drat
+from xailogic.formats import saved
+from xailogic.models.ensembles import Cutoffs, Ensemble
+from xailogic.models.links import Link
+from xailogic.models.model import Model
+from xailogic.models.storage import model_hash
+from xailogic.models.trees import LEAF, Trees
+
+ROW = [1, 1, 1, 1, 0]
+REASON, MINIMUM, CHANGE, ROBUST, FRAGILE, MONOTONE, UNFAIR, RULE, NONE = range(9)
+
+
+def stumps():
+    """Class 1 where 0.3 x0 + 0.1 (x1 + x2 + x3) - 0.2 x4 > 0.3, in float32.
+
+    There 0.3 is a tie, and three tenths are too, so the rounding band holds real instances.
+    """
+    nodes = np.arange(15)
+    trees, _ = Trees.build(nodes[::3], np.where(nodes % 3, LEAF, nodes // 3), nodes + 1, nodes + 2)
+    values = np.array([[0, 0, v] for v in (0.3, 0.1, 0.1, 0.1, -0.2)], np.float32).reshape(-1, 1)
+    cutoffs = Cutoffs((float(np.float32(0.3)),))
+    body = Ensemble(trees, values, np.zeros(5, int), np.zeros(1, np.float32), Link(), cutoffs)
+    features, conditions = boolean_inputs(5)
+    return Model(features, (0, 1), conditions, body)
+
+
+@pytest.fixture(scope="module")
+def genuine():
+    with xl.Explainer(stumps(), assume="x[1] = 1 or x[2] = 1 or x[0] = 0") as explainer:
+        results = [
+            explainer.reason(ROW),
+            explainer.reason(ROW, minimum=True, weights={"x4": 3, "x1": 2}),
+            explainer.counterfactual(
+                [0, 1, 0, 0, 1], distance="l1", weights={"x2": 0.3, "x4": 0.7}
+            ),
+            explainer.robustness([0, 1, 0, 0, 1], 1, "l0"),
+            explainer.robustness(ROW, 1, "l0"),
+            explainer.monotonicity("x0"),
+            explainer.fairness(["x3"]),
+            explainer.check_rule("x[0] = 0", never=1),
+            explainer.counterfactual([0, 1, 0, 0, 1], frozen=["x0"]),
+        ]
+        return json.loads(json.dumps(xl.certify(explainer, results).to_dict()))
+
+
+@pytest.fixture
+def forged(genuine, monkeypatch):
+    """The verdict on an edit by someone who also recomputes every hash and checksum."""
+    monkeypatch.setattr(checker, "run", lambda function, *given, deadline: function(*given))
+    monkeypatch.setattr(drat, "_fingerprint", lambda clauses: ANY)
+
+    def verdict(number, path=(), value=None):
+        parts = copy.deepcopy({**genuine, "claims": [genuine["claims"][number]]})
+        holder = parts if path[:1] == ("model",) else parts["claims"][0]
+        for key in path[:-1]:
+            holder = holder[key]
+        if path:
+            holder[path[-1]] = value(holder.get(path[-1])) if callable(value) else value
+        parts["model hash"] = model_hash(saved.read(parts["model"]))
+        return xl.check({**parts, "checksum": document.checksum(parts)})
+
+    return verdict
+
+
+def test_the_unedited_claims_pass(genuine, forged):
+    verdict = xl.check(genuine, stumps())
+    assert verdict.holds and "assume: x[1] = 1 or" in verdict.details["claim 0"]
+    assert all(forged(number).holds for number in range(9))
+
+
+def without(dropped):
+    return lambda given: {key: value for key, value in given.items() if key != dropped}
+
+
+FORGERIES = {
+    "model": (RULE, ("model", "body", "cutoffs", "cuts"), [0.15], "real instance|fails"),
+    "row": (REASON, ("row", 0), 0, "prediction"),
+    "row, same class": (ROBUST, ("row",), [0, 1, 1, 1, 0], "fails"),
+    "row against the knowledge": (REASON, ("row",), [1, 0, 0, 1, 0], "row breaks"),
+    "kind": (REASON, ("kind",), "minimum-reason", "proofs should be"),
+    "unknown kind": (REASON, ("kind",), "necessary", "no certificate"),
+    "assumption": (UNFAIR, ("question", "assume"), "x[0] = 0", "breaks the assumptions"),
+    "weights": (MINIMUM, ("question", "weights", "x0"), 9, "cost"),
+    "weights outside the answer": (CHANGE, ("question", "weights", "x3"), 0.001, "fails"),
+    "excluded": (REASON, ("question", "exclude"), ["x0"], "excluded feature"),
+    "frozen": (CHANGE, ("question", "frozen"), ["x0"], "barred"),
+    "thawed": (NONE, ("question",), without("frozen"), "fails"),
+    "where": (CHANGE, ("question", "where"), ["x[0] = u[0]"], "breaks a constraint"),
+    "target": (CHANGE, ("question", "target"), 0, "has the class 1"),
+    "larger radius": (ROBUST, ("question", "radius"), 2, "fails"),
+    "smaller radius": (FRAGILE, ("question", "radius"), 0.5, "barred"),
+    "direction": (MONOTONE, ("question", "increasing"), False, "fails"),
+    "feature": (MONOTONE, ("question", "feature"), "x4", "fails"),
+    "protected": (UNFAIR, ("question", "features"), ["x4"], "another feature"),
+    "condition": (RULE, ("question", "when"), ["x[4] = 0"], "fails"),
+    "prediction": (REASON, ("answer", "prediction"), 0, "prediction"),
+    "verdict": (FRAGILE, ("answer", "holds"), True, "proofs should be"),
+    "features": (REASON, ("answer", "features"), ["x0"], "features"),
+    "rule's text": (REASON, ("answer", "rule", "x0", "text"), "x0 = 0", "rule"),
+    "rule's cells": (REASON, ("answer", "rule", "x0", "cells"), [0, 1], "not the row's"),
+    "missing": (REASON, ("answer", "possibly missing"), ["x0"], "possibly missing"),
+    "cost": (CHANGE, ("answer", "cost"), 0.5, "cost"),
+    "cost of a reason": (MINIMUM, ("answer", "cost"), 1, "cost"),
+    "instance": (CHANGE, ("answer", "instances"), [{"x2": 1}], "has the class 0"),
+    "witness": (UNFAIR, ("answer", "instances"), lambda pair: [pair[0]] * 2, "features"),
+    "no counterexample": (REASON, ("counterexamples",), lambda all: all[1:], "one counterexample"),
+    "same class": (REASON, ("counterexamples", 0), {}, "has the class 1"),
+    "outside the reason": (REASON, ("counterexamples", 1), {"x0": 0}, "barred"),
+    "no contrasts": (MINIMUM, ("counterexamples",), lambda all: all[:3], "fails"),
+    "no proof": (REASON, ("proofs",), {}, "proofs should be"),
+    "no exclusion": (RULE, ("proofs", "the rule", "excluded"), [], "fails"),
+    "leaves": (RULE, ("proofs", "the rule", "excluded", 0, "leaves"), [2, 5, 8, 11, 14], "leaves"),
+    "cells": (RULE, ("proofs", "the rule", "excluded", 0, "cells", 0), -1, "does not exist"),
+    "real exclusion": (
+        RULE,
+        ("proofs", "the rule", "excluded", 0),
+        {"point": "p", "cells": ROW, "leaves": [2, 5, 8, 11, 13]},
+        "real instance",
+    ),
+    "empty proof": (CHANGE, ("proofs", "optimality", "drat"), ["0"], "fails"),
+    "unfinished proof": (CHANGE, ("proofs", "optimality", "drat"), lambda p: p[:-1], "fails"),
+    "no DRAT": (CHANGE, ("proofs", "optimality", "drat"), ["trust me"], "not DRAT"),
+}
+
+
+@pytest.mark.parametrize("name", FORGERIES)
+def test_a_forgery_is_rejected_on_its_merits(forged, name):
+    *edit, cause = FORGERIES[name]
+    verdict = forged(*edit)
+    assert verdict.holds is False
+    assert any(words in verdict.summary for words in cause.split("|")), verdict.summary
+
+
+def test_the_hash_ties_a_certificate_to_its_model(genuine):
+    assert "not the one stated" in xl.check({**genuine, "model hash": "0" * 64}).summary
+    assert "not the model given" in xl.check(genuine, random_model(0, "dt")).summary
+
+
+def test_a_proof_from_other_versions_is_explained(genuine):
+    parts = copy.deepcopy({**genuine, "written with": {"clingo": "0.1"}})
+    parts["claims"][0]["proofs"]["sufficiency"]["formula"] = "other"
+    assert "versions that wrote it, {'clingo': '0.1'}" in xl.check(parts).summary
+
+
+def test_no_damage_passes_or_raises_anything_else(genuine):
+    rng = random.Random(0)
+    for _ in range(300 * FUZZ):
+        parts = {**genuine, "claims": [rng.choice(genuine["claims"])]}
+        parts["checksum"] = document.checksum(parts)
+        try:
+            verdict = xl.check(mutated(parts, rng))
+        except xl.DataError as error:
+            assert "\n" not in str(error)
+        else:
+            assert verdict.holds is False and verdict.summary.isprintable()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b'{"format": "xailogic-certificate", "vers', "damaged"),
+        (b"\xff\xfe\xfd", "damaged"),
+        (b"[" * 100_000, "damaged"),
+        (b"[]", "not in the format"),
+        (b'{"format": "xailogic-certificate", "version": 2}', "version 2"),
+        (b'{"format": "xailogic-certificate", "version": 1}', "no model"),
+        (None, "cannot read"),
+    ],
+    ids=range(7),
+)
+def test_a_file_that_is_no_certificate_is_a_clear_error(tmp_path, content, message):
+    if content is not None:
+        (tmp_path / "file").write_bytes(content)
+    with pytest.raises(xl.DataError, match=message):
+        xl.check(tmp_path / "file")
+
+
+def test_a_fresh_process_checks_a_file_without_the_search(genuine, tmp_path):
+    xl.Certificate(stumps(), tuple(genuine["claims"])).save(tmp_path / "file")
+    script = """
+import sys
+sys.modules["xailogic.search"] = sys.modules["pysat.solvers"] = None
+from xailogic.certificates import checker
+checker.run = lambda function, *given, deadline: function(*given)
+print(checker.check(sys.argv[1]).summary)
+"""
+    command = [sys.executable, "-c", script, tmp_path / "file"]
+    ended = subprocess.run(command, capture_output=True, text=True, env={"PYTHONHASHSEED": "7"})
+    assert ended.stdout == "The certificate is valid.\n", ended.stderr

@@ -1,0 +1,65 @@
+"""What it takes to show that a model is fair or monotone or obeys a rule, or that it is not."""
+
+from xailogic.certificates.changes import moved
+from xailogic.certificates.claims import Reading, differing, require
+from xailogic.certificates.obligations import Argument, NoInstance
+from xailogic.display import brief
+from xailogic.models.features import locate
+from xailogic.programs.twins import Difference, twin_program
+
+
+def _twins(reading: Reading, features: list[int], direction: int, claim: str) -> Argument:
+    """Whether some change to the features, or a rise or a fall in one, gives an earlier class."""
+    model = reading.model
+    if not reading.answer["holds"]:
+        first, second = (
+            reading.instance(each, "a witness") for each in reading.answer["instances"]
+        )
+        changed = differing(first, second)
+        require(set(changed) <= set(features), "the witnesses differ in another feature")
+        reading.lists(changed)
+        fall = reading.decide(first) - reading.decide(second)
+        rise = second.point[features[0]] - first.point[features[0]]
+        require(fall * direction * rise > 0 if direction else fall, "the witnesses refute nothing")
+        return Argument(f"it is false that {claim}")
+    if not any(model.conditions[k].feature in features for k in model.body.reads.tolist()):
+        return Argument(f"{claim}, as the model never tests that")
+    encoding, mask = reading.encoding(None), sum(1 << feature for feature in features)
+    program = twin_program(encoding, Difference.falling(model, mask, direction))
+    return Argument(claim, {reading.claim["kind"]: NoInstance(encoding, program, names=("p", "q"))})
+
+
+def monotonicity(reading: Reading) -> Argument:
+    index = locate(reading.model.features, reading.question["feature"])
+    feature, increasing = reading.model.features[index], reading.question.get("increasing", True)
+    require(feature.kind != "categorical", "categories have no order")
+    claim = f"raising {brief(feature.name)} never {'lowers' if increasing else 'raises'} the class"
+    return _twins(reading, [index], 1 if increasing else -1, claim)
+
+
+def fairness(reading: Reading) -> Argument:
+    protected = reading.features("features")
+    require(protected, "no feature is protected")
+    names = brief([reading.model.features[feature].name for feature in protected])
+    if reading.claim["row"] is None:
+        return _twins(reading, protected, 0, f"changing only {names} never changes the class")
+    kept = sorted(set(range(len(reading.space))) - set(protected))
+    claim, box = f"changing only {names} never changes the row's class", reading.keeping(kept)
+    if reading.answer["holds"]:
+        return Argument(claim, {"fairness": NoInstance.of_class(reading, reading.classes(), box)})
+    moved(reading, reading.classes(), box, kept)
+    return Argument(f"it is false that {claim}")
+
+
+def rule(reading: Reading) -> Argument:
+    model = reading.model
+    (word,) = reading.question.keys() & {"then", "never"}
+    labels = reading.question[word]
+    named = frozenset(map(model.class_index, labels if isinstance(labels, list) else [labels]))
+    forbidden = named if word == "never" else frozenset(range(len(model.classes))) - named
+    claim = f"the class is {'never ' * (word == 'never')}{brief(labels)} where the condition holds"
+    if reading.answer["holds"]:
+        return Argument(claim, {"the rule": NoInstance.of_class(reading, forbidden, {})})
+    (witness,) = reading.answer["instances"]
+    reading.example(witness, "the witness", forbidden, {})
+    return Argument(f"it is false that {claim}")
