@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from xailogic.errors import DataError, QueryError, XailogicError
 from xailogic.formats.tables import Record, Table, read_table
-from xailogic.jobs import Task, outcomes
+from xailogic.jobs import Task, check_certifiable, outcomes
 from xailogic.journal import COLUMNS, Journal, digest, flat_records
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
@@ -69,7 +70,7 @@ class Batch(Sequence[Result]):
 
 def data_frame(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Any:
     try:
-        import pandas
+        pandas = import_module("pandas")
     except ImportError:
         raise XailogicError("a DataFrame needs pandas: pip install pandas") from None
     return pandas.DataFrame(records, columns=list(columns))
@@ -80,6 +81,14 @@ class Run:
 
     With `certify`, each outcome carries the evidence for a certificate.
     """
+
+    resumed: dict[int, bool]
+    """The rows that the output file has already, and whether each had timed out."""
+    _task: Task
+    _jobs: int
+    _progress: bool
+    _journal: Journal | None
+    _records: dict[int, Record]
 
     def __init__(
         self,
@@ -98,6 +107,11 @@ class Run:
         if resume and output is None:
             raise QueryError("there is nothing to resume without an output file")
         question.check(type(explainer))
+        if certify:
+            check_certifiable(question)
+        if not question.reads_row(explainer.model):
+            variable = question.options.get("variable", "u")
+            raise QueryError(f"each row is bound to {variable}, but that is not free in the query")
         self._task, self._jobs = Task(explainer, question, certify), int(jobs)
         self._progress = progress
         records = records_of(rows, explainer.model)
@@ -105,7 +119,6 @@ class Run:
         if isinstance(rows, str | os.PathLike) and output is not None:
             refuse_to_overwrite(output, rows)
         self.resumed = self._journal.resume(records) if self._journal and resume else {}
-        """The rows that the output file has already, and whether each had timed out."""
         self._records = {r.number: r for r in records if r.number not in self.resumed}
 
     def __iter__(self) -> Generator[Outcome, None, None]:

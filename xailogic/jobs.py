@@ -16,7 +16,7 @@ import numpy as np
 from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
 from xailogic.models.arrays import Array
-from xailogic.questions import Outcome, Question
+from xailogic.questions import KINDS, Outcome, Question
 from xailogic.solvers.deadline import OutOfTime
 
 if TYPE_CHECKING:
@@ -54,6 +54,14 @@ class Task:
         return self.question.failure(error, record.number, record.id)
 
 
+def check_certifiable(question: Question) -> None:
+    from xailogic.certificates import KINDS as CERTIFIED
+
+    kinds = [kind for kind in KINDS if kind in (*CERTIFIED, "reasons")]
+    if question.kind not in kinds:
+        raise QueryError(f"{question.kind} has no certificate; these have: {', '.join(kinds)}")
+
+
 def certified(explainer: "Explainer", outcome: Outcome) -> Outcome:
     """With the evidence for each final result, as far as the time limit allows."""
     from xailogic.prover import prove
@@ -73,50 +81,59 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
     if jobs == 1:
         yield from map(task, records)
         return
-    explainer = task.explainer
-    recipe = type(explainer), explainer.model, explainer.settings, task.question, task.certify
-    # joblib sends a large array to each worker once, and anything else again with every task.
-    parcel = uuid4().hex, np.frombuffer(pickle.dumps(recipe), dtype=np.uint8)
-    waiting = deque(records)
+    pool, waiting = _Pool(task, jobs), deque(records)
     while waiting:
-        suspects = yield from _until_a_death(parcel, waiting, jobs)
-        # One death takes the whole pool with it, so each row that was under way runs again alone.
+        suspects = yield from pool.until_a_death(waiting)
+        # One death can take the whole pool with it, so each row under way runs again alone.
         for record in suspects:
-            if (yield from _until_a_death(parcel, deque([record]), jobs)):
+            if (yield from pool.until_a_death(deque([record]))):
                 yield task.failure(SolverError("its worker process died"), record)
 
 
-def _until_a_death(
-    parcel: tuple[str, Array], waiting: deque[Record], jobs: int
-) -> Generator[Outcome, None, list[Record]]:
-    """Answer the waiting rows. Returns those that were under way when a worker died."""
-    from joblib import Parallel, delayed
+class _Pool:
+    """The workers of joblib's active backend, with one task."""
 
-    started: dict[int, Record] = {}
+    def __init__(self, task: Task, jobs: int) -> None:
+        from joblib.parallel import get_active_backend
 
-    def calls() -> Iterator[Any]:
-        while waiting:
-            record = waiting.popleft()
-            started[record.number] = record
-            yield delayed(_answer)(*parcel, record)
+        self._jobs, self._name, self._backend = jobs, uuid4().hex, None
+        # joblib sends a large array to each worker once, and anything else again with every row.
+        self._task = np.frombuffer(pickled := pickle.dumps(task), np.uint8)
+        if type(active := get_active_backend()[0]).__name__ == "DaskDistributedBackend":
+            from xailogic.cluster import Cluster
 
-    parallel = Parallel(jobs, return_as="generator_unordered", max_nbytes="64K")
-    finished = None
-    try:
-        with _interrupts_held():
-            finished = parallel(calls())
-        for outcome in finished:
-            del started[outcome.number]
-            yield outcome
-    except Exception as error:
-        if type(error).__name__ not in _DEATHS:
-            raise
-    finally:
-        # joblib warns of the tasks that an early end cancels.
-        with warnings.catch_warnings(action="ignore"):
-            if finished is not None:
-                finished.close()
-    return list(started.values())
+            self._backend = Cluster.like(active)
+            self._task = self._backend.share(pickled)
+
+    def until_a_death(self, waiting: deque[Record]) -> Generator[Outcome, None, list[Record]]:
+        """Answer the waiting rows. Returns those that were under way when a worker died."""
+        from joblib import Parallel, delayed
+
+        started: dict[int, Record] = {}
+
+        def calls() -> Iterator[Any]:
+            while waiting:
+                record = waiting.popleft()
+                started[record.number] = record
+                yield delayed(_answer)(self._name, self._task, record)
+
+        parallel = Parallel(self._jobs, self._backend, "generator_unordered", max_nbytes="64K")
+        finished = None
+        try:
+            with _interrupts_held():
+                finished = parallel(calls())
+            for outcome in finished:
+                del started[outcome.number]
+                yield outcome
+        except Exception as error:
+            if type(error).__name__ not in _DEATHS:
+                raise
+        finally:
+            # joblib warns of the tasks that an early end cancels.
+            with warnings.catch_warnings(action="ignore"):
+                if finished is not None:
+                    finished.close()
+        return list(started.values())
 
 
 @contextmanager
@@ -133,12 +150,11 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _answer(batch: str, recipe: Array, record: Record) -> Outcome:
+def _answer(batch: str, pickled: Array, record: Record) -> Outcome:
     """In a worker. Its Explainer, with all that it has learned, lasts as long as the batch."""
     if getattr(_kept, "batch", None) != batch:
         if hasattr(_kept, "task"):
             _kept.task.explainer.close()
-        kind, model, settings, question, certify = pickle.loads(recipe.data)
-        _kept.task, _kept.batch = Task(kind(model, **settings), question, certify), batch
+        _kept.task, _kept.batch = pickle.loads(pickled.data), batch
     task: Task = _kept.task
     return task(record)

@@ -1,11 +1,15 @@
 """A question about a row, as a value that can be sent to another process."""
 
 import inspect
-from collections.abc import Generator, Mapping
+import re
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xailogic.errors import QueryError, XailogicError
+from xailogic.formats.contents import content_of
+from xailogic.models.model import Model
 from xailogic.result import Enumeration, Result, Status
 
 if TYPE_CHECKING:
@@ -25,7 +29,7 @@ row is bound to ("u" by default), and `every` or a `limit` for more than one ans
 
 REQUIRED = inspect.Parameter.empty
 
-_RESERVED = ("self", "text", "program", "limit", "to")
+_RESERVED = ("self", "program", "limit", "to")
 
 
 @dataclass(frozen=True)
@@ -102,12 +106,24 @@ class Question:
         ]:
             raise QueryError(f"the kind {self.kind} needs the option {absent[0]}")
 
+    def reads_row(self, model: Model) -> bool:
+        """Whether the answer can depend on a row. A query's must have the row's variable free."""
+        if self.kind in KINDS:
+            return True
+        from xailogic.logic.answers import free_variables
+
+        text, variable = self.options["text"], self.options.get("variable", "u")
+        if variable in self.options.get("bindings", ()):
+            return False
+        if self.kind == "run":
+            return re.search(rf"\b{re.escape(variable)}\b", re.sub("%.*", "", text)) is not None
+        return variable in free_variables(model, text)
+
     def ask(self, explainer: "Explainer", row: Any = None) -> Result | Enumeration:
         """Call the method. A query needs no row."""
-        answer: Result | Enumeration
+        call: Callable[..., Result | Enumeration] = getattr(explainer, self._method)
         if self.kind in KINDS:
-            answer = getattr(explainer, self._method)(row=row, **self.options, **self._fixed)
-            return answer
+            return call(row=row, **self.options, **self._fixed)
         options = self.parameters(type(explainer)) | {**self.options}
         bindings = {**options["bindings"], **({} if row is None else {options["variable"]: row})}
         check_variables(bindings)
@@ -115,8 +131,7 @@ class Question:
             return explainer.answers(
                 options["text"], options["limit"], self.kind == "run", **bindings
             )
-        answer = getattr(explainer, self._method)(options["text"], **bindings)
-        return answer
+        return call(options["text"], **bindings)
 
     def outcome(self, explainer: "Explainer", row: Any, number: int, name: str | None) -> Outcome:
         """The answer in full: an enumeration is run to its end."""
@@ -143,6 +158,13 @@ class Question:
         message = str(error).removeprefix(f"row {number}: ")
         result = Result(self.kind, Status.UNKNOWN, None, f"No answer: {message}")
         return Outcome(number, name, (result,), False, error=type(error)(message))
+
+
+def read_query(path: str | Path) -> str:
+    try:
+        return content_of(Path(path), QueryError).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise QueryError(f"cannot read {path}: it is not UTF-8 text") from None
 
 
 def check_variables(bindings: Mapping[str, Any]) -> None:

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -15,6 +16,17 @@ from xailogic.errors import XailogicError
 
 COMMANDS = {
     "explain": "Explain a model's predictions on the rows of a data file.",
+    "query": "Answer a formula or a logic program.",
+    "repl": "Ask queries one after another.",
+    "compile": "Write a query as a file for a stock solver.",
+    "order": "Prove that an order is strict and partial.",
+    "audit": "Prove or refute properties of a model.",
+    "rectify": "Make a model obey a rule, and change nothing else.",
+    "translate": "Translate a model into another language, with a proof.",
+    "equiv": "Prove two models equivalent, or find where they differ.",
+    "map": "Show which translations are polynomial.",
+    "bench": "Compare solvers on the same queries.",
+    "check": "Check a certificate.",
     "info": "Describe a model: its language, classes and features.",
 }
 
@@ -48,7 +60,9 @@ def commands() -> None:
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     try:
-        with commands.make_context("xailogic", list(arguments) or ["--help"]) as context:
+        context = commands.make_context("xailogic", list(arguments) or ["--help"])
+        with context, warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
             status = commands.invoke(context)
         return int(status or Exit.ANSWERED)
     except click.exceptions.Exit as stop:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from xailogic.cli.options import Command
+from xailogic.cli.options import NORMS, Command
 from xailogic.cli.values import conjunction, feature_names, feature_weights
 from xailogic.explainer import Explainer
 from xailogic.models.model import Model
@@ -44,7 +44,7 @@ DETAILS = {
     "smallest": Detail("List the smallest first", _FLAG),
     "target": Detail("The class to reach", _CLASS),
     "probability": Detail("The probability that the target must exceed", _NUMBER),
-    "distance": Detail("The norm", {"type": click.Choice(["l0", "l1", "l2", "linf"])}),
+    "distance": Detail("The norm", {"type": NORMS}),
     "frozen": Detail("Features that may not change", _many("FEATURES"), feature_names),
     "where": Detail(
         "A constraint on the counterfactual x, with u for the row",
@@ -62,20 +62,18 @@ def _flag(name: str) -> str:
 
 @cache
 def _parameters(kind: str) -> dict[str, Any]:
-    return (
-        Question(kind).parameters(Explainer) if hasattr(Explainer, Question(kind)._method) else {}
-    )
+    return Question(kind).parameters(Explainer)
 
 
 def details(command: Command) -> Command:
     """Add every option, each with the kinds that take it."""
     for name, detail in reversed(DETAILS.items()):
-        text = f"{detail.help} ({', '.join(_takers(name))})."
+        text = f"{detail.help} ({', '.join(takers(name))})."
         command = click.option(_flag(name), name, help=text, **detail.settings)(command)
     return command
 
 
-def _takers(name: str) -> list[str]:
+def takers(name: str) -> list[str]:
     return [kind for kind in KINDS if name in _parameters(kind)]
 
 
@@ -88,8 +86,8 @@ def questions(
     """
     given = {n: v for n, v in values.items() if v is not None and v is not False and v != ()}
     for name in given:
-        if not set(kinds) & set(_takers(name)):
-            raise click.UsageError(f"{_flag(name)} is for the kinds {', '.join(_takers(name))}.")
+        if not set(kinds) & set(takers(name)):
+            raise click.UsageError(f"{_flag(name)} is for the kinds {', '.join(takers(name))}.")
     options = {name: DETAILS[name].read(model, value) for name, value in given.items()}
     options |= {} if data is None else {"data": data}
     for kind in kinds:

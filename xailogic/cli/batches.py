@@ -1,7 +1,7 @@
 """Asking about the rows of a data file, and keeping the answers as a report or a certificate."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,43 +9,12 @@ import click
 
 from xailogic.batch import Run
 from xailogic.cli import options
+from xailogic.cli.documents import Documents, Entry
 from xailogic.cli.terminal import Exit, complain, counted, remark, say, say_json
 from xailogic.cli.values import chosen_rows
 from xailogic.explainer import Explainer
-from xailogic.files import write_text
 from xailogic.journal import json_records
-from xailogic.models.model import Model
 from xailogic.questions import Outcome, Question
-
-
-@dataclass(frozen=True)
-class Documents:
-    """The files that are written once, at the end."""
-
-    html: Path | None
-    certificate: Path | None
-
-    def write(self, model: Model, entries: list[Any], claims: list[Any]) -> None:
-        if self.html and entries:
-            from xailogic.report.page import html_report
-
-            write_text(self.html, html_report(model, entries))
-            remark(f"Wrote the report {self.html}.")
-        if self.certificate and claims:
-            from xailogic.certificates import Certificate
-
-            Certificate(model, tuple(claims)).save(self.certificate)
-            remark(f"Wrote the certificate {self.certificate}: {counted(len(claims), 'claim')}.")
-        elif self.certificate and entries:
-            remark("Wrote no certificate: nothing was proved.")
-
-
-documents = options.group(
-    "documents",
-    Documents,
-    options.output_file("--html", help="Write a self-contained report."),
-    options.output_file("--certificate", help="Write the evidence, for 'xailogic check'."),
-)
 
 
 @dataclass(frozen=True)
@@ -57,52 +26,60 @@ class Batching:
     progress: bool | None
 
     def run(
-        self, explainer: Explainer, data: str, question: Question, as_json: bool, kept: Documents
+        self,
+        explainer: Explainer,
+        table: str,
+        question: Question,
+        as_json: bool,
+        documents: Documents,
+        data: str | None,
     ) -> Exit:
-        if self.resume and (kept.html or kept.certificate):
-            raise click.UsageError("--resume skips rows, which --html or --certificate would lack.")
+        """Print or save the answer for each chosen row of `table`. `data` is for the plot."""
+        if self.resume and documents.paths:
+            raise click.UsageError(f"--resume skips rows, which {documents.paths[0]} would lack.")
+        rows = chosen_rows(table, explainer.model, self.rows)
+        if documents.plot and len(rows) > 1:
+            raise click.UsageError("--plot draws one row: choose it with --rows.")
         run = Run(
             explainer,
-            chosen_rows(data, explainer.model, self.rows),
+            rows,
             question,
             jobs=self.jobs,
             output=self.output,
             resume=self.resume,
             progress=options.shows_progress(self.progress),
-            certify=kept.certificate is not None,
+            certify=documents.certificate is not None,
         )
-        count, late = 0, sum(run.resumed.values())
-        statuses = {Exit.OUT_OF_TIME} if late else set()
-        entries: list[Any] = []
+        late, statuses = sum(run.resumed.values()), set()
+        entries: list[Entry] = []
         claims: list[Any] = []
         try:
             with closing(iter(run)) as outcomes:
-                for count, outcome in enumerate(outcomes, 1):
-                    statuses.add(status_of(outcome))
+                for position, outcome in enumerate(outcomes):
                     late += outcome.timed_out
                     claims += outcome.claims
-                    if kept.html or kept.certificate:
+                    if documents.paths:
                         entries.append((outcome.label, _entry(outcome)))
                     if outcome.error:
+                        statuses.add(Exit.after(outcome.error))
                         complain(f"{outcome.label}: {outcome.error}")
                     elif self.output is None:
-                        _print(outcome, as_json, first=count == 1)
-        except KeyboardInterrupt:
-            kept.write(explainer.model, entries, claims)
+                        _print(outcome, as_json, first=position == 0)
+        except (KeyboardInterrupt, BrokenPipeError):
+            replace(documents, plot=None, shape=None, tree=None).write(
+                explainer.model, entries, claims
+            )
             raise
-        kept.write(explainer.model, entries, claims)
+        documents.write(explainer.model, entries, claims, data or table)
         if self.output:
-            before = f"; it had {len(run.resumed):,} already" * bool(run.resumed)
-            remark(f"Wrote {counted(count, 'row')} to {self.output}{before}.")
+            before = f", which had {len(run.resumed):,} already" * bool(run.resumed)
+            remark(
+                f"Wrote {counted(len(rows) - len(run.resumed), 'row')} to {self.output}{before}."
+            )
         if late:
+            statuses.add(Exit.OUT_OF_TIME)
             remark(f"Time ran out on {counted(late, 'row')}; --time-limit gives more.")
         return Exit.gravest(statuses)
-
-
-def status_of(outcome: Outcome) -> Exit:
-    if outcome.error:
-        return Exit.after(outcome.error)
-    return Exit.OUT_OF_TIME if outcome.timed_out else Exit.ANSWERED
 
 
 def _entry(outcome: Outcome) -> Any:

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from xailogic.cli import asking, options
-from xailogic.cli.batches import Batching, Documents, batching, documents
+from xailogic.cli.batches import Batching, batching
+from xailogic.cli.documents import Documents, documents
 from xailogic.cli.terminal import Exit
 from xailogic.questions import KINDS
 
@@ -23,7 +24,7 @@ from xailogic.questions import KINDS
 )
 @options.as_json
 @batching
-@documents
+@documents("html", "certificate", "plot")
 @asking.details
 @options.solving
 @options.loading
@@ -39,8 +40,7 @@ def command(
     **details: Any,
 ) -> Exit:
     """Explain what MODEL predicts for each row of DATA."""
-    outputs = [batching.output, documents.html, documents.certificate]
-    options.keep_inputs(outputs, [path, table, loading.data])
+    options.keep_inputs([batching.output, *documents.paths], [path, table, loading.data])
     model = loading.load(path)
     (question,) = asking.questions(model, [kind], details, loading.data)
-    return batching.run(solving.explainer(model), table, question, as_json, documents)
+    return batching.run(solving.explainer(model), table, question, as_json, documents, loading.data)

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from xailogic.cli import options
-from xailogic.cli.terminal import aligned, counted, say, say_json, say_verbatim
+from xailogic.cli.terminal import counted, say, say_json, say_verbatim
+from xailogic.display import aligned
 from xailogic.models.extents import plain
 from xailogic.models.model import Model
 from xailogic.models.space import Axis
@@ -67,11 +68,10 @@ def description(model: Model, most: int | None) -> str:
         [str(index), plain(axis.feature.name), _kind(axis), str(axis.size), _values(axis)]
         for index, axis in enumerate(axes)
     ]
-    table = aligned([["", "feature", "kind", "cells", "values"], *lines], "  ")
-    hidden = len(model.features) - len(axes)
-    return f"{headline(model)}\n{table}" + f"\n  and {hidden:,} more; --all lists them" * (
-        hidden > 0
-    )
+    table = aligned([["", "feature", "kind", "cells", "values"], *lines])
+    if hidden := len(model.features) - len(axes):
+        table.append(f"and {hidden:,} more; --all lists them")
+    return "\n  ".join([headline(model), *table])
 
 
 def _kind(axis: Axis) -> str:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 
+NORMS = click.Choice(["l0", "l1", "l2", "linf"])
+
 
 def group(name: str, kind: Any, *options: Decorator) -> Callable[[Command], Command]:
     """Add options to a command, which receives them as one `kind` under `name`."""
@@ -29,7 +31,9 @@ def group(name: str, kind: Any, *options: Decorator) -> Callable[[Command], Comm
     def decorate(command: Any) -> Any:
         @wraps(command)
         def gathered(**given: Any) -> Any:
-            own = {field.name: given.pop(field.name) for field in fields(kind)}
+            own = {
+                field.name: given.pop(field.name) for field in fields(kind) if field.name in given
+            }
             return command(**given, **{name: kind(**own)})
 
         for option in reversed(options):
@@ -174,9 +178,8 @@ class Solving:
 
     def explainer(self, model: Model) -> "Explainer":
         """It is closed when the command ends."""
-        settings = {"assume": conjunction(self.assume), "via": self.via}
-        given: Any = {name: value for name, value in settings.items() if value is not None}
-        explainer = xl.Explainer(model, self.solver, self.time_limit, **given)
+        assume = conjunction(self.assume)
+        explainer = xl.Explainer(model, self.solver, self.time_limit, assume, self.via)
         return click.get_current_context().with_resource(explainer)
 
 
@@ -186,6 +189,7 @@ assume = click.option(
     metavar="FORMULA",
     help="Background knowledge about every instance x, as text or a file.",
 )
+via = click.option("--via", metavar="LANGUAGE", help="Reason about a translation of the model.")
 
 solving = group(
     "solving",
@@ -199,5 +203,5 @@ solving = group(
     ),
     time_limit("each answer"),
     assume,
-    click.option("--via", metavar="LANGUAGE", help="Reason about a translation of the model."),
+    via,
 )

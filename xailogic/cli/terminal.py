@@ -3,13 +3,14 @@
 import io
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 from xailogic.errors import Disagreement, QueryError, XailogicError
 from xailogic.progress import Progress
+from xailogic.translations.errors import Undecided
 
 if TYPE_CHECKING:
     from xailogic.result import Result
@@ -26,6 +27,8 @@ class Exit(IntEnum):
 
     @classmethod
     def after(cls, error: XailogicError) -> "Exit":
+        if isinstance(error, Undecided):
+            return cls.OUT_OF_TIME
         return cls.DISAGREEMENT if isinstance(error, Disagreement) else cls.BAD_INPUT
 
     @classmethod
@@ -90,11 +93,6 @@ def remark(text: object, keep: str = "") -> None:
 def complain(problem: object) -> None:
     """One line. Only a syntax error has more: the user's own line, and a caret."""
     remark(f"xailogic: {problem}", keep="\n" if isinstance(problem, QueryError) else "")
-
-
-def aligned(lines: Sequence[Sequence[str]], indent: str = "") -> str:
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(indent + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 def counted(count: int, noun: str) -> str:

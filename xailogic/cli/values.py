@@ -9,13 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xailogic.errors import DataError, LimitError, QueryError
+from xailogic.errors import DataError, QueryError
 from xailogic.formats.cells import CellReader
 from xailogic.formats.tables import Table, read_table
 from xailogic.models.features import locate
 from xailogic.models.model import Model
-
-LARGEST_TEXT = 1 << 26
+from xailogic.questions import read_query
 
 _RANGE = re.compile(r"\s*(\d{1,18})\s*(-\s*(\d{0,18}))?\s*")
 _TEXT_FILE = re.compile(r"[^<>=()\n]*\.(foil|lp|txt)", re.IGNORECASE)
@@ -116,26 +115,13 @@ def bindings(model: Model, texts: Iterable[str]) -> dict[str, list[Any]]:
     return bound
 
 
-def read_text(path: str | Path) -> str:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_TEXT + 1)
-    except OSError as error:
-        raise QueryError(f"cannot read {str(path)!r}: {error.strerror}") from None
-    except ValueError:
-        raise QueryError(f"cannot read {str(path)!r}: it is not UTF-8 text") from None
-    if len(text) > LARGEST_TEXT:
-        raise LimitError(f"{path} is longer than the limit of {LARGEST_TEXT:,} characters")
-    return text
-
-
 def names_a_file(argument: str) -> bool:
     return os.path.isfile(argument) or bool(_TEXT_FILE.fullmatch(argument))
 
 
 def text_of(argument: str) -> str:
     """The argument itself, or the contents of the file that it names."""
-    return read_text(argument) if names_a_file(argument) else argument
+    return read_query(argument) if names_a_file(argument) else argument
 
 
 def is_program(argument: str) -> bool:

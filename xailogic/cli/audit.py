@@ -1,0 +1,137 @@
+"""`xailogic audit`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import click
+
+from xailogic.audits import Audit, Property, read_audit, run_audit
+from xailogic.cli import options, values
+from xailogic.cli.documents import Documents, Entry, documents
+from xailogic.cli.terminal import Exit, remark, say, show
+from xailogic.errors import QueryError
+from xailogic.explainer import Explainer
+from xailogic.models.extents import plain
+from xailogic.models.model import Model
+from xailogic.solvers import OutOfTime
+
+_VERDICTS = {Exit.ANSWERED: "proved", Exit.REFUTED: "refuted", Exit.OUT_OF_TIME: "undecided"}
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The properties that the options state."""
+
+    increasing: tuple[str, ...]
+    decreasing: tuple[str, ...]
+    fair: tuple[str, ...]
+    when: tuple[str, ...]
+    then: str | None
+    never: str | None
+    robust: str | None
+    radius: float | None
+    distance: str | None
+    rows: str | None
+
+    def properties(self, model: Model) -> Iterator[Property]:
+        for rising, texts in [(True, self.increasing), (False, self.decreasing)]:
+            for feature in values.feature_names(model, texts):
+                name = f"{'increasing' if rising else 'decreasing'} in {feature}"
+                yield Property(name, "monotonicity", {"feature": feature, "increasing": rising})
+        for text in self.fair:
+            features = values.feature_names(model, [text])
+            yield Property(f"fair to {', '.join(features)}", "fairness", {"features": features})
+        if self.when or self.then is not None or self.never is not None:
+            rule = {"when": values.conjunction(self.when), "then": self.then, "never": self.never}
+            yield Property("rule", "rule", rule)
+        if self.robust is not None and self.radius is not None:
+            ball = {"radius": self.radius, "distance": self.distance or "linf"}
+            for record in values.chosen_rows(self.robust, model, self.rows):
+                if record.error is not None:
+                    raise record.error
+                name = f"robust at row {record.number}"
+                yield Property(name, "robustness", {"row": record.values, **ball})
+        elif (self.robust, self.radius, self.distance, self.rows) != (None,) * 4:
+            raise click.UsageError("Robustness needs both --robust and --radius.")
+
+
+stated = options.group(
+    "stated",
+    Stated,
+    options.names_option("--increasing", "increasing", "Raising one never lowers the class."),
+    options.names_option("--decreasing", "decreasing", "Raising one never raises the class."),
+    options.names_option("--fair", "fair", "Changing only these never changes the class."),
+    click.option("--when", multiple=True, metavar="FORMULA", help="The instances x of a rule."),
+    click.option("--then", metavar="CLASS", help="The class that they all have."),
+    click.option("--never", metavar="CLASS", help="A class that none of them has."),
+    click.option("--robust", metavar="DATA", help="Each row keeps its class within --radius."),
+    click.option("--radius", type=float, metavar="NUMBER", help="How far a row may move."),
+    click.option("--distance", type=options.NORMS, help="[default: linf]"),
+    options.rows,
+)
+
+
+@click.command("audit")
+@click.argument("path", metavar="MODEL")
+@click.argument("file", required=False)
+@stated
+@click.option("--dependence", is_flag=True, help="List the features that the class depends on.")
+@options.as_json
+@documents("html", "certificate")
+@options.solving
+@options.loading
+def command(
+    path: str,
+    file: str | None,
+    stated: Stated,
+    dependence: bool,
+    as_json: bool,
+    documents: Documents,
+    solving: options.Solving,
+    loading: options.Loading,
+) -> Exit:
+    """Prove or refute the properties in FILE, a TOML file, and those that the options state.
+
+    The exit status is 1 if any is refuted.
+    """
+    options.keep_inputs(documents.paths, [path, file, stated.robust, loading.data])
+    model = loading.load(path)
+    audit = Audit(None, ()) if file is None else read_audit(file)
+    audit = replace(audit, properties=(*audit.properties, *stated.properties(model)))
+    if not (audit.properties or dependence):
+        raise click.UsageError("Give a file of properties, or state a property with an option.")
+    assume = (*solving.assume, *([audit.assume] if audit.assume else []))
+    explainer = replace(solving, assume=assume).explainer(model)
+    entries: list[Entry] = []
+    for name, result in run_audit(explainer, replace(audit, assume=None)):
+        entries.append((name, result))
+        if as_json:
+            show(result, as_json)
+        else:
+            unnamed = {key: value for key, value in result.details.items() if key != "property"}
+            verdict = _VERDICTS[Exit.verdict(result)].upper()
+            say(f"{verdict} {plain(name)}: {replace(result, details=unnamed)}\n")
+    statuses = [Exit.verdict(result) for _, result in entries]
+    if dependence:
+        entries.append(("dependence", result := explainer.dependence()))
+        show(result, as_json)
+    if len(statuses) > 1 and not as_json:
+        say(", ".join(f"{statuses.count(s)} {word}" for s, word in _VERDICTS.items()) + ".")
+    statuses += [Exit.OUT_OF_TIME for _, result in entries if not result.final]
+    claims = list(_claims(explainer, entries, statuses)) if documents.certificate else []
+    documents.write(model, entries, claims)
+    return Exit.gravest(statuses)
+
+
+def _claims(explainer: Explainer, entries: list[Entry], statuses: list[Exit]) -> Iterator[object]:
+    """A property that cannot be certified is named, and does not cost the others theirs."""
+    from xailogic.prover import prove
+
+    for name, result in entries:
+        try:
+            yield prove(explainer, result, explainer.time_limit)
+        except OutOfTime:
+            statuses.append(Exit.OUT_OF_TIME)
+            remark(f"The certificate lacks {plain(name)}: time ran out.")
+        except QueryError as error:
+            remark(f"The certificate lacks {plain(name)}: {error}.")

@@ -1,0 +1,184 @@
+"""`xailogic bench`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import xailogic as xl
+from xailogic.cli import asking, options, values
+from xailogic.cli.documents import check_plot, save_plot
+from xailogic.cli.terminal import Exit, complain, say, say_json
+from xailogic.comparison import RANDOM_ROWS, SOLVERS, Comparison, bench
+from xailogic.errors import QueryError
+from xailogic.generators import generated, is_recipe
+from xailogic.questions import KINDS, Question
+from xailogic.result import jsonable
+from xailogic.solvers import solver_names
+
+
+def _list_solvers(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        say("\n".join(["auto", *solver_names()]))
+        context.exit()
+
+
+@click.command("bench")
+@click.argument("path", metavar="MODEL")
+@click.argument("query")
+@click.argument("table", metavar="[DATA]", required=False)
+@click.option(
+    "--solver",
+    "--solvers",
+    "solvers",
+    multiple=True,
+    default=[",".join(SOLVERS)],
+    show_default=True,
+    metavar="NAMES",
+    help="The solvers to compare, such as clingo:usc,pysat:cadical195,auto.",
+)
+@click.option(
+    "--list-solvers",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_solvers,
+    help="List the solvers with their engines and options.",
+)
+@click.option("--also", multiple=True, metavar="QUERY", help="Another query for the suite.")
+@click.option("--fresh", is_flag=True, help="Ground again for each row, and keep nothing learned.")
+@click.option(
+    "--random",
+    "count",
+    type=click.IntRange(1, 100_000),
+    metavar="N",
+    help=f"The number of random rows, without DATA. [default: {RANDOM_ROWS}]",
+)
+@click.option("--seed", default=0, show_default=True, help="The seed of the random rows.")
+@options.rows
+@options.let
+@options.variable
+@options.output_file("-o", "--csv", "csv", help="Write a line for each trial.")
+@options.output_file("--plot", help="Draw a cactus plot, as .png, .svg or .pdf.")
+@options.as_json
+@options.progress
+@options.time_limit("each trial")
+@options.assume
+@options.via
+@asking.details
+@options.loading
+def command(
+    path: str,
+    query: str,
+    table: str | None,
+    solvers: tuple[str, ...],
+    also: tuple[str, ...],
+    fresh: bool,
+    count: int | None,
+    seed: int,
+    rows: str | None,
+    lets: tuple[str, ...],
+    variable: str,
+    csv: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    progress: bool | None,
+    time_limit: float | None,
+    assume: tuple[str, ...],
+    via: str | None,
+    loading: options.Loading,
+    **details: Any,
+) -> Exit:
+    """Run QUERY on each solver, and compare sizes, times and answers.
+
+    MODEL is a file, or a recipe for random models such as dt:features=50,100:nodes=500.
+
+    QUERY is a kind of explanation such as minimum-reason, a formula, a .foil or .lp file, or a
+    folder of such files. It runs on each row of DATA, or on random rows.
+    """
+    if (rows and not table) or (count and table):
+        raise click.UsageError("--rows chooses among DATA, and --random replaces DATA.")
+    options.keep_inputs([csv, plot], [path, query, table, loading.data, *also])
+    check_plot(plot)
+    from_recipe = is_recipe(path) and not os.path.exists(path)
+    models = dict(generated(path)) if from_recipe else {path: loading.load(path)}
+    model = next(iter(models.values()))
+    suite = list(_suite([query, *also]))
+    kinds = [name for name in suite if name in KINDS]
+    # A limit is the one option that formulas and programs share with the kinds.
+    own = (
+        details
+        if kinds == suite or {*kinds} & {*asking.takers("limit")}
+        else details | {"limit": None}
+    )
+    questions = dict(zip(kinds, asking.questions(model, kinds, own, None), strict=True))
+    shared = {
+        "bindings": values.bindings(model, lets),
+        "variable": variable,
+        "limit": details["limit"],
+    }
+    comparison = bench(
+        models,
+        {name: questions.get(name) or _formula(name, shared) for name in suite},
+        values.chosen_rows(table, model, rows) if table else count,
+        [one for text in solvers for name in values.items(text) for one in _meant(name)],
+        time_limit=time_limit,
+        assume=values.conjunction(assume),
+        via=via,
+        fresh=fresh,
+        seed=seed,
+        progress=options.shows_progress(progress),
+    )
+    if csv:
+        comparison.to_csv(csv)
+    if plot:
+        save_plot(xl.cactus(comparison), plot)
+    return _report(comparison, as_json)
+
+
+def _meant(solver: str) -> Iterable[str]:
+    return SOLVERS if solver == "all" else [solver]
+
+
+def _suite(queries: Iterable[str]) -> Iterator[str]:
+    for query in queries:
+        if query in KINDS or not os.path.isdir(query):
+            yield query
+        elif files := sorted(p for p in Path(query).iterdir() if p.suffix in (".foil", ".lp")):
+            yield from map(str, files)
+        else:
+            raise QueryError(f"the folder {query!r} has no .foil or .lp file")
+
+
+def _formula(query: str, shared: dict[str, Any]) -> Question:
+    kind = "run" if values.is_program(query) else "query"
+    return Question(kind, {"text": values.text_of(query), **shared})
+
+
+def _report(comparison: Comparison, as_json: bool) -> Exit:
+    trials = comparison.trials
+    if as_json:
+        for trial in trials:
+            say_json(jsonable(asdict(trial)))
+    elif any(trial.error is None for trial in trials):
+        say(comparison)
+    failures: dict[str, dict[str, None]] = {}
+    for trial in trials:
+        if trial.error is not None:
+            failures.setdefault(trial.error, {})[trial.solver] = None
+    for error, solvers in failures.items():
+        complain(QueryError(f"{', '.join(solvers)}: {error}"))
+    for model, query, row in dict.fromkeys(
+        (t.model, t.query, t.row) for t in trials if t.agrees is False
+    ):
+        complain(
+            f"the solvers disagree about {query} on {model}" + f", row {row}" * (row is not None)
+        )
+    if not comparison.agree:
+        return Exit.DISAGREEMENT
+    if failures:
+        return Exit.BAD_INPUT
+    return Exit.ANSWERED if all(trial.finished for trial in trials) else Exit.OUT_OF_TIME

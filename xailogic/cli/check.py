@@ -1,0 +1,29 @@
+"""`xailogic check`."""
+
+import click
+
+from xailogic.certificates import check
+from xailogic.cli import options
+from xailogic.cli.terminal import Exit, show
+
+
+@click.command("check")
+@click.argument("certificate")
+@click.option("--model", "path", metavar="MODEL", help="Also check that it is about this model.")
+@options.time_limit("the whole check", default="none")
+@options.as_json
+@options.loading
+def command(
+    certificate: str,
+    path: str | None,
+    time_limit: float | None,
+    as_json: bool,
+    loading: options.Loading,
+) -> Exit:
+    """Check the evidence in CERTIFICATE, without the code that found it.
+
+    The exit status is 1 if any part of it is rejected.
+    """
+    result = check(certificate, None if path is None else loading.load(path), time_limit)
+    show(result, as_json)
+    return Exit.verdict(result)

@@ -1,0 +1,104 @@
+"""`xailogic query`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from xailogic.cli import options, values
+from xailogic.cli.batches import Batching, batching, ending
+from xailogic.cli.documents import Documents, documents
+from xailogic.cli.terminal import Exit, counted, remark, say, say_json, show
+from xailogic.explainer import Explainer
+from xailogic.logic.answers import inspect
+from xailogic.models.model import Model
+from xailogic.questions import Question
+from xailogic.result import Result
+
+
+@click.command("query")
+@click.argument("path", metavar="MODEL")
+@click.argument("query")
+@click.argument("table", metavar="[DATA]", required=False)
+@options.let
+@click.option("--all", "every", is_flag=True, help="List every answer.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="List up to this many answers.")
+@options.program
+@click.option("--inspect", "inspecting", is_flag=True, help="Only show the fragment and its cost.")
+@options.as_json
+@documents("html", "plot")
+@options.variable
+@batching
+@options.solving
+@options.loading
+def command(
+    path: str,
+    query: str,
+    table: str | None,
+    lets: tuple[str, ...],
+    every: bool,
+    limit: int | None,
+    program: bool,
+    inspecting: bool,
+    as_json: bool,
+    documents: Documents,
+    variable: str,
+    batching: Batching,
+    solving: options.Solving,
+    loading: options.Loading,
+) -> Exit:
+    """Answer QUERY about MODEL: once, or for each row of DATA.
+
+    QUERY is text, a .foil file, or a logic program in a .lp file. A free variable with a
+    binding is a constant, and one without is solved for.
+    """
+    options.keep_inputs([batching.output, *documents.paths], [path, query, table, loading.data])
+    model = loading.load(path)
+    text, bindings = values.text_of(query), values.bindings(model, lets)
+    kind = "run" if program or values.is_program(query) else "query"
+    if inspecting:
+        if kind == "run":
+            raise click.UsageError("--inspect is for formulas, not logic programs.")
+        show_fragment(model, text, [*bindings, *([variable] if table else [])], as_json)
+        return Exit.ANSWERED
+    given = {"text": text, "bindings": bindings, "variable": variable}
+    question = Question(kind, given | {"every": every, "limit": limit})
+    explainer = solving.explainer(model)
+    if table is not None:
+        return batching.run(explainer, table, question, as_json, documents, loading.data)
+    if batching.rows or batching.output or batching.resume or batching.jobs != 1:
+        raise click.UsageError("--rows, --jobs, --output and --resume need DATA.")
+    status, answer = show_answers(explainer, question, as_json)
+    documents.write(model, [("Query", answer)], data=loading.data)
+    return status
+
+
+def show_fragment(model: Model, text: str, bound: list[str], as_json: bool = False) -> None:
+    report = inspect(model, text, bound)
+    if as_json:
+        say_json(asdict(report))
+    else:
+        say(f"fragment:   {report.fragment}\ncost:       {report.cost}")
+        say(f"free:       {', '.join(report.free) or 'none'}\nsimplified: {report.simplified}")
+
+
+def show_answers(explainer: Explainer, question: Question, as_json: bool) -> tuple[Exit, Any]:
+    """Print each answer as it is found. Returns the Result or the Enumeration too."""
+    answer = question.ask(explainer)
+    if isinstance(answer, Result):
+        show(answer, as_json)
+        return Exit.ANSWERED if answer.final else Exit.OUT_OF_TIME, answer
+    count, final = 0, True
+    for count, result in enumerate(answer, 1):
+        final &= result.final
+        if as_json:
+            show(result, as_json)
+        else:
+            say(f"answer {count}: {result}\n")
+    late = question.ran_out(explainer, answer, count)
+    end = "There are no others." if answer.complete else ending(late)
+    if count:
+        (remark if as_json else say)(f"{counted(count, 'answer')}. {end}")
+    else:
+        show(question.nothing(answer), as_json)
+    return Exit.OUT_OF_TIME if late or not final else Exit.ANSWERED, answer

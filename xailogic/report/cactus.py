@@ -1,0 +1,34 @@
+"""A cactus plot: how many trials each solver finished, against the time that they took."""
+
+from itertools import accumulate, cycle
+from typing import TYPE_CHECKING, cast
+
+from xailogic.comparison import Comparison
+from xailogic.report.canvas import PALE, entitle, new_axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def cactus(comparison: Comparison, ax: "Axes | None" = None) -> "Figure":
+    """A line for each solver. The further right and the lower that it ends, the better."""
+    ax = new_axes(ax, 6.4, 4.2)
+    ax.set_axis_on()
+    times = comparison.times()
+    total = len(comparison.trials) // len(times)
+    for (solver, seconds), marker in zip(times.items(), cycle("os^Dv<>P")):
+        label = f"{solver} ({len(seconds)} of {total})"
+        counts, spacing = range(1, len(seconds) + 1), max(1, total // 25)
+        ax.plot(
+            counts, list(accumulate(seconds)), marker=marker, markevery=spacing, ms=4, label=label
+        )
+    if any(times.values()):
+        ax.set_yscale("log")
+    ax.set(xlabel="trials finished, quickest first", ylabel="seconds in total")
+    ax.set_xlim(0, total * 1.03)
+    ax.locator_params(axis="x", integer=True)
+    ax.grid(color=PALE)
+    ax.legend(frameon=False)
+    entitle(ax, "Solvers on the same queries")
+    return cast("Figure", ax.figure)
