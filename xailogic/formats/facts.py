@@ -14,7 +14,7 @@ from xailogic.models.conditions import Condition
 from xailogic.models.ensembles import Cutoffs, Ensemble
 from xailogic.models.features import Feature
 from xailogic.models.links import Link
-from xailogic.models.listing import FEATURE_FLAGS
+from xailogic.models.listing import CONDITION_FLAGS, FEATURE_FLAGS
 from xailogic.models.model import Model, assemble
 from xailogic.models.trees import LEAF
 from xailogic.models.weights import whole
@@ -82,15 +82,17 @@ def _conditions(facts: FactTables, features: Sequence[Feature]) -> tuple[Conditi
     if not facts.has("condition", 2) and all(feature.kind == "boolean" for feature in features):
         return tuple(map(Condition.is_one, range(len(features))))
     feature = index_below(len(features), "feature")
-    given: dict[str, dict[str, Any]]
-    given = facts.keyed("condition", 2, lambda f: dict(feature=feature(f), cuts=[], below=False))  # noqa: C408
-    condition, flags = member(given, "condition"), ("below", "missing")
-    facts.take("condition_cut", 2, lambda k, cut: condition(k)["cuts"].append(_float(cut)))
-    facts.take("condition_flag", 2, lambda k, f: condition(k).update({_choice(f, flags): True}))
-    return tuple(
-        Condition(**parts | {"cuts": tuple(sorted(parts["cuts"]))})
-        for parts in numbered(given, "condition")
-    )
+    features_read = facts.keyed("condition", 2, feature)
+    cuts: dict[str, list[float]] = {key: [] for key in features_read}
+    flags: dict[str, list[str]] = {key: [] for key in features_read}
+    cuts_of, flags_of = member(cuts, "condition"), member(flags, "condition")
+    facts.take("condition_cut", 2, lambda k, cut: cuts_of(k).append(_float(cut)))
+    facts.take("condition_flag", 2, lambda k, f: flags_of(k).append(_choice(f, CONDITION_FLAGS)))
+    found = {
+        key: Condition(index, tuple(sorted(cuts[key])), *(f in flags[key] for f in CONDITION_FLAGS))
+        for key, index in features_read.items()
+    }
+    return tuple(numbered(found, "condition"))
 
 
 def _settings(facts: FactTables, predicate: str, kind: type) -> dict[str, Any]:
@@ -114,5 +116,5 @@ def _ensemble(language: Any, facts: FactTables, inputs: int) -> Ensemble:
             raise ModelError(f"the leaves of tree {names[tree]} do not add to the same scores")
         group[tree], values[node] = first, [value for _, value in sorted(scores[node].items())]
     link, cutoffs = Link(**_settings(facts, "link", Link)), _settings(facts, "cutoffs", Cutoffs)
-    rule = Cutoffs(**{"cuts": ()} | cutoffs) if cutoffs else None
+    rule = Cutoffs(cutoffs.pop("cuts", ()), **cutoffs) if cutoffs else None
     return Ensemble(trees, values, group, np.array(base, dtype), link, rule, language)

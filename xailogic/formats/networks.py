@@ -107,7 +107,7 @@ def _gates(values: _Affine) -> tuple[Array, Array, Array]:
 def _at_least(rows: Array, thresholds: Array, strictly: bool = False) -> _Layer:
     least = np.array([math.floor(t) + 1 if strictly else math.ceil(t) for t in thresholds], object)
     # A row of zeros has no place in a bnn, and any row will do under an extreme threshold.
-    empty, beyond = ~rows.astype(bool).any(axis=1), rows.shape[1] + 1
+    empty, beyond = np.count_nonzero(rows, axis=1) == 0, rows.shape[1] + 1
     extreme = np.where(least > 0, beyond, -beyond).astype(object)
     return np.where(empty[:, None], 1, rows), np.where(empty, extreme, least)
 
@@ -176,9 +176,8 @@ class _Chain:
                     " the runtime"
                 )
         weak, strong = _at_least(rows, thresholds), _at_least(rows, thresholds, strictly=True)
-        self.layers.append(
-            tuple(map(np.concatenate, zip(weak, strong, strict=True))) if zero else weak
-        )  # type: ignore[arg-type]
+        both = np.vstack([weak[0], strong[0]]), np.hstack([weak[1], strong[1]])
+        self.layers.append(both if zero else weak)
         halves = np.tile(np.eye(len(rows), dtype=object), 2) * Fraction(1, 2) if zero else None
         self.values, self.last = _Affine.of(halves, len(rows)), strong
 
@@ -198,7 +197,8 @@ class _Chain:
         if self.ranked:
             raise ModelError("it follows the scores' ranking")
         if operator == "Sign":
-            return self.sign()
+            self.sign()
+            return
         self.last = None
         if operator == "Sigmoid":
             self.ranked = True

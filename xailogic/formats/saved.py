@@ -28,6 +28,7 @@ from xailogic.models.weights import exact
 _BODIES = (DecisionTree, ScoredTree, Vote, Ensemble, NormalForm, Dnnf, Circuit, Network)
 _TYPES: dict[str, Any] = {t.__name__: t for t in (*_BODIES, Feature, Trees, Link, Cutoffs)}
 _DTYPES = ("bool", "int32", "int64", "float32", "float64", "object")
+_ENTRIES = {"b": tuple[bool, ...], "i": tuple[int, ...], "f": tuple[float, ...]}
 
 _hints = cache(get_type_hints)
 
@@ -37,7 +38,10 @@ def read(document: dict[str, Any]) -> Model:
     if (version := document.get("version")) != VERSION:
         raise ModelError(f"the model has format version {version!r}, and only {VERSION} is known")
     parts = _fields(document, Model, "model")
-    return checked(assemble(**parts))
+    try:
+        return checked(assemble(**parts))
+    except (OverflowError, MemoryError):
+        raise ModelError("the model refers to a feature or a condition far past its last") from None
 
 
 def checked(model: Model) -> Model:
@@ -121,7 +125,7 @@ def _array(given: dict[str, Any], where: str) -> Array:
         if dtype == "object":
             data = [exact(restored(entry, Hashable, where)) for entry in data]
         else:
-            data = restored(data, tuple[{"b": bool, "i": int, "f": float}[dtype[0]], ...], where)  # type: ignore[misc,valid-type]
+            data = restored(data, _ENTRIES[np.dtype(dtype).kind], where)
         return np.array(data, dtype=dtype).reshape(given["shape"])
     except (KeyError, TypeError, ValueError, OverflowError):
         raise ModelError(f"{where} is not an array with a dtype, a shape and its data") from None

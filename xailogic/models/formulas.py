@@ -1,6 +1,6 @@
 """CNF, DNF and DNNF. A literal is a condition's index plus one, negative for its negation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -66,9 +66,10 @@ class NormalForm(Body):
             for literal in dict.fromkeys(literals):
                 yield f"{part}_literal({number},{_literal_arguments(literal)})."
 
-    def dimacs(self, variables: int) -> Iterator[str]:
+    def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
+        """As DIMACS, with each literal written as `spelling` has it."""
         yield f"p {self.kind} {variables} {len(self.parts)}"
-        yield from (" ".join(map(str, (*literals, 0))) for literals in self.parts)
+        yield from ("".join(f"{spelling[k]} " for k in part) + "0" for part in self.parts)
 
 
 class Node(NamedTuple):
@@ -168,11 +169,12 @@ class Dnnf(Body):
                 yield from (f"child({number},{child})." for child in dict.fromkeys(parts))
         yield f"output({self.output})."
 
-    def c2d(self, variables: int) -> Iterator[str]:
-        """The lines of a c2d file, whose last node is the output."""
+    def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
+        """In c2d's format, whose last node is the output, with literals as `spelling` has them."""
         nodes = self.nodes[: self.output + 1]
         edges = sum(len(parts) for kind, parts in nodes if kind != "literal")
         yield f"nnf {len(nodes)} {edges} {variables}"
         for kind, parts in nodes:
             start = {"literal": "L", "conjunction": "A {}", "disjunction": "O 0 {}"}[kind]
-            yield " ".join([start.format(len(parts)), *map(str, parts)])
+            listed = [spelling[parts[0]]] if kind == "literal" else parts
+            yield " ".join([start.format(len(parts)), *map(str, listed)])

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from xailogic.models.model import Model
 
 FEATURE_FLAGS = ("missing", "integer", "accepts_missing", "accepts_unseen")
+CONDITION_FLAGS = ("below", "missing")
 
 
 def _term(value: Any) -> str:
@@ -40,7 +41,7 @@ def model_facts(model: "Model") -> Iterator[str]:
     for index, condition in enumerate(model.conditions):
         yield f"condition({index},{condition.feature})."
         yield from (f'condition_cut({index},"{float(cut)!r}").' for cut in condition.cuts)
-        for flag in ("below", "missing"):
+        for flag in CONDITION_FLAGS:
             if getattr(condition, flag):
                 yield f"condition_flag({index},{flag})."
     yield from model.body.facts()

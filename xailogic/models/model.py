@@ -116,14 +116,21 @@ class Model:
             raise ModelError(
                 f"a {suffix} file holds a {language}, not a {self.language}: translate it first"
             )
-        count = len(self.features)
-        plain = all(f.kind == "boolean" and not f.accepts_missing for f in self.features)
-        if not plain or self.conditions != tuple(map(Condition.is_one, range(count))):
+        axes = self.space.axes
+        sides = [(c.feature + 1, axes[c.feature].cells(c)) for c in self.conditions]
+        plain = all(
+            a.binary and not a.missing and not a.feature.categories for a in axes if a.size > 1
+        )
+        if not plain or len(dict(sides)) < len(sides) or {cells for _, cells in sides} - {1, 2}:
             raise ModelError(
                 f"a {suffix} file holds only Boolean inputs, and would lose this model's"
                 " conditions on its features: save it as .json or .lp"
             )
-        return self.body.c2d(count) if isinstance(self.body, Dnnf) else self.body.dimacs(count)
+        spelling = {}
+        for number, (variable, cells) in enumerate(sides, 1):
+            spelling[number] = variable if cells == 2 else -variable
+            spelling[-number] = -spelling[number]
+        return self.body.lines(len(axes), spelling)
 
 
 class NetworkModel(Model):

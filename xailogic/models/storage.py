@@ -20,7 +20,7 @@ VERSION = 1
 
 
 def stored(value: Any) -> Any:
-    """A part of a model in strict JSON. A number that JSON readers would round becomes an object."""
+    """A part of a model in strict JSON. A number that readers would round becomes an object."""
     if type(value) is int and abs(value) < 2**53:
         return value
     if isinstance(value, np.generic):

@@ -1,6 +1,7 @@
 """Formulas, circuits and networks as logic programs over the conditions of `points.lp`."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from xailogic.models.body import Body
@@ -30,14 +31,40 @@ def _threshold_facts(body: Circuit | Network) -> Iterator[str]:
             duels.append((winner, rival, body.inputs + len(gates)))
             gates.append(body.lead(winner, rival))
     yield f"xl_input(0..{body.inputs - 1})."
-    for signal, gate in enumerate(gates, body.inputs):
+    distinct, states = _without_repeats(body.inputs, gates)
+    for gate, signal in distinct.items():
         yield from _gate_facts(signal, gate)
-    for winner, rival, signal in duels:
-        yield f"xl_outcome({winner},on({signal})). xl_outcome({rival},off({signal}))."
+    for winner, rival, output in duels:
+        signal, sign = states[output]
+        on, off = (winner, rival) if sign > 0 else (rival, winner)
+        yield f"xl_outcome({on},on({signal})). xl_outcome({off},off({signal}))."
+
+
+def _without_repeats(
+    inputs: int, gates: Sequence[Gate]
+) -> tuple[dict[Gate, int], list[tuple[int, int]]]:
+    """The gates that neither relay a signal nor clone a gate, and each signal as one with a sign.
+
+    Layered networks are mostly relays and clones, which a solver would have to rediscover.
+    """
+    distinct: dict[Gate, int] = {}
+    states = [(signal, 1) for signal in range(inputs)]
+    for sources, weights, threshold in gates:
+        merged: Counter[int] = Counter()
+        for source, weight in zip(sources, weights, strict=True):
+            signal, sign = states[source]
+            merged[signal] += sign * weight
+        kept = sorted(signal for signal, weight in merged.items() if weight)
+        gate = Gate(tuple(kept), tuple(merged[signal] for signal in kept), threshold)
+        if len(kept) == 1 and 0 < gate.least <= abs(gate.weights[0]):
+            states.append((kept[0], 1 if gate.weights[0] > 0 else -1))
+        else:
+            states.append((distinct.setdefault(gate, len(states)), 1))
+    return distinct, states
 
 
 def _gate_facts(signal: int, gate: Gate) -> Iterator[str]:
-    wires = [(weight, source) for source, weight in zip(*gate[:2], strict=True) if weight]
+    wires = list(zip(gate.weights, gate.sources, strict=True))
     agreeing = [(abs(w), f"on({source})" if w > 0 else f"off({source})") for w, source in wires]
     opposing = [(abs(w), f"off({source})" if w > 0 else f"on({source})") for w, source in wires]
     sizes = [size for size, _ in agreeing]

@@ -31,7 +31,7 @@ def aligned(left: Model, right: Model) -> tuple[Model, Model, Space]:
 
 
 def _partners(left: Model, right: Model) -> list[int | None]:
-    """For each feature of the right, its place in the left: by name, or in order if one has none."""
+    """Where the left has each of the right's features: by name, or in order if one is unnamed."""
     ours, theirs = left.columns.names, right.columns.names
     exactly = {name: place for place, name in enumerate(ours)}
     loosely = {fold(name): exactly[name] for name in sorted(set(ours) - set(theirs))}

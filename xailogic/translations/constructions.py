@@ -54,7 +54,7 @@ class Builder:
             return self._clone(source)  # type: ignore[arg-type]
         if not step.polynomial:
             return self._compile(source, step.target)
-        construction: Callable[[Any, str], Stages] = {
+        constructions: dict[tuple[str, str], Callable[[Any, str], Stages]] = {
             ("dt", "cnf"): self._paths,
             ("dt", "dnf"): self._paths,
             ("cnf", "rf"): self._tree_for_each_part,
@@ -69,11 +69,12 @@ class Builder:
             ("th", "th-unit"): self._shrink_weights,
             ("th-small", "th-unit"): self._shrink_weights,
             ("th", "bmp"): self._connect,
-            ("th-unit", "bnn"): self._connect,
+            ("th-unit", "bmp"): self._connect,
+            ("th-unit", "bnn"): self._binarise,
             ("bmp", "th"): self._disconnect,
             ("bnn", "th-unit"): self._disconnect,
-        }.get((step.source, step.target), self._node_for_node)
-        return construction(source, step.target)
+        }
+        return constructions.get(step[:2], self._node_for_node)(source, step.target)
 
     def _rewrite(self, source: Body, language: str, *files: str, extra: Any = ()) -> Body:
         return rewrite(source, len(self.model.conditions), language, *files, extra=extra)
@@ -138,12 +139,21 @@ class Builder:
             else:
                 yield self._rewrite(circuit, language, "small_unit")
 
-    def _connect(self, source: Circuit, language: Any) -> Stages:
-        yield (circuit := layered(source, self.limit, narrow_start=language == "bnn"))
-        if language == "bnn":
-            yield (padded := with_full_first_layer(circuit, self.limit))
-            circuit = padded.circuit
-        yield fully_connected(circuit, language, self.limit)
+    def _connect(self, source: Circuit, language: str) -> Stages:
+        yield (circuit := layered(source, self.limit))
+        yield fully_connected(circuit, "bmp", self.limit)
+
+    def _binarise(self, source: Circuit, language: str) -> Stages:
+        """In the paper's one layer more, or in two where only that stays within the limit."""
+        circuit = layered(source, self.limit)
+        try:
+            padded = with_full_first_layer(circuit, self.limit)
+            network = fully_connected(padded.circuit, "bnn", self.limit)
+        except LimitError:
+            circuit = layered(source, self.limit, narrow_start=True)
+            padded = with_full_first_layer(circuit, self.limit)
+            network = fully_connected(padded.circuit, "bnn", self.limit)
+        yield from (circuit, padded, network)
 
     def _disconnect(self, source: Network, language: Any) -> Stages:
         wires = sum(np.count_nonzero(layer.weights) for layer in source.layers)

@@ -86,9 +86,9 @@ class Diagram:
             by_feature.setdefault(feature, []).append((level, cells))
         possible = manager.true()
         for feature, conditions in by_feature.items():
-            choices = [(manager.not_var(level), manager.var(level), c) for level, c in conditions]
+            choices = [((manager.not_var(k), manager.var(k)), cells) for k, cells in conditions]
             cubes = (
-                reduce(and_, (choice[choice[2] >> cell & 1] for choice in choices))  # type: ignore[misc]
+                reduce(and_, (literals[cells >> cell & 1] for literals, cells in choices))
                 for cell in range(terms.space.axes[feature].size)
             )
             possible &= reduce(or_, cubes)
@@ -240,7 +240,7 @@ class Diagram:
         return NormalForm(language, tuple(tuple(sign * k for k in term) for term in products))
 
     def body(self, language: str) -> Body:
-        """In dt, cnf, dnf or dnnf. For rf, in whichever of the first three gives the least forest."""
+        """In dt, cnf, dnf or dnnf. For rf, in whichever of the first three gives fewest nodes."""
         if language == "rf":
             sizes = {"dt": 2 * self._limit + 1}
             with suppress(LimitError):

@@ -117,7 +117,8 @@ def smtlib(a: Model, b: Model) -> tuple[str, bool]:
     Also returns whether it is a relaxation, which can be satisfiable through rounding alone.
     """
     miter = _miter(a, b)
-    lines, classes, relaxed = [], [], False
+    lines: list[str] = []
+    classes, relaxed = [], False
     for prefix, model in (("a", miter.left), ("b", miter.right)):
         # Each model has its own terms, so that the file's reader does all of the comparing.
         terms = Terms(miter.space)

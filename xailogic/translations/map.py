@@ -66,6 +66,7 @@ POLYNOMIAL = (
     Step("th", "th-unit", f"{_SMALLER_WEIGHTS}, and copied wires", "polynomial"),
     Step("th-small", "th-unit", "Proposition 8, by copied wires or carries", "quadratic"),
     Step("th", "bmp", "Proposition 7, relays and weights of 0", "polynomial"),
+    Step("th-unit", "bmp", "Proposition 7, relays and weights of 0", "polynomial"),
     Step("bmp", "th", "Proposition 7, whole weights", "linear"),
     Step("th-unit", "bnn", "Propositions 10 to 12, relays and clones", "polynomial"),
     Step("bnn", "th-unit", "the same circuit", "none"),

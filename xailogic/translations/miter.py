@@ -1,6 +1,7 @@
 """Where two models over one space give different classes: a proof that nowhere, or some cells."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xailogic.errors import SolverError
-from xailogic.models.arrays import Bools, Floats, Ints
+from xailogic.models.arrays import Bools, Ints
 from xailogic.models.ensembles import Ensemble
 from xailogic.models.formulas import NormalForm
 from xailogic.models.model import Model
@@ -19,6 +20,7 @@ from xailogic.models.storage import stored
 from xailogic.translations.semantics import class_terms, condition_terms
 from xailogic.translations.smt import Search
 from xailogic.translations.terms import FALSE, Terms
+from xailogic.translations.ties import near_ties
 
 Box = Sequence[CellSet]
 
@@ -106,32 +108,36 @@ class Miter:
             return
         rng = np.random.default_rng(0)
         sample = rng.integers(self.space.sizes, size=(256, len(self.space)))
-        walks = [_Walk(model, self.space, sample, rng) for model in self._floating]
+        walks = [near_ties(model, self.space, rng) for model in self._floating]
         found: Ints | None = next(iter(sample[self.differ_at(sample)]), None)
         boxes: list[Box] = []
-        search, seconds = None, 0.5 if walks else math.inf
+        search, seconds, spent = None, 0.5, 0.0
         while True:
             if found is not None:
                 yield found
                 boxes.append(widen(found) if widen else [1 << int(cell) for cell in found])
-                walks, seconds = [], math.inf
+                walks = []
             terms = self.lowered.terms
             search = search or Search(terms, self.lowered.differ)
             while boxes:
                 search.require(-terms.all_of([terms.within(*f) for f in enumerate(boxes.pop())]))
-            answer, found = search.satisfiable(seconds), None
+            started = time.monotonic()
+            answer, found = search.satisfiable(seconds if walks else math.inf), None
+            spent += time.monotonic() - started
             if answer is False:
                 return
             if answer and self.differ_at((cells := search.cells())[None])[0]:
                 found = cells
-            elif answer:
+                continue
+            if answer:
                 search.require(-self._same_leaves(cells))
             elif not walks:
                 raise SolverError("Z3 gave up on comparing the models")
-            else:
-                # Landing in a rounding band is a subset-sum problem, where guessing beats Z3.
-                near = np.vstack([w.step() for w in walks for _ in range(int(100 * seconds))])
-                found, seconds = next(iter(near[self.differ_at(near)]), None), 2 * seconds
+            if walks and spent >= seconds:
+                # Z3 and guessing take turns, of doubling length.
+                guesses = (next(walk) for _ in range(int(60 * seconds)) for walk in walks)
+                found = next((hit for near in guesses for hit in near[self.differ_at(near)]), None)
+                seconds, spent = 2 * seconds, 0.0
 
     def _same_leaves(self, cells: Ints) -> int:
         """A term for the points on which both models do exactly what they do on these cells."""
@@ -147,36 +153,3 @@ class Miter:
             tests = tests_on_paths(model.body.trees, model.table.on(point))
             parts += [inputs[test] if holds else -inputs[test] for test, holds in tests.items()]
         return terms.all_of(parts)
-
-
-class _Walk:
-    """A population of points that drifts towards a float ensemble's ties."""
-
-    def __init__(self, model: Model, space: Space, start: Ints, rng: np.random.Generator) -> None:
-        self._model, self._space, self._rng = model, space, rng
-        self._cells = start.copy()
-        self._margins = self._margin(start)
-
-    def _margin(self, cells: Ints) -> Floats:
-        body: Any = self._model.body
-        leaves = body.trees.reach(self._model.table.on(self._space.point(cells)))
-        scores = body.scores(leaves).astype(np.float64)
-        if body.cutoffs is None:
-            return np.asarray(np.diff(np.sort(scores))[:, -1])
-        gaps = abs(scores[:, [body.cutoffs.output]] - np.array(body.cutoffs.cuts))
-        return np.asarray(gaps.min(axis=1, initial=1e300))
-
-    def step(self) -> Ints:
-        """Move each point a little. Returns the few moves that came nearest to a tie."""
-        rng, sizes, nearest = self._rng, self._space.sizes, []
-        for _ in range(8):
-            moved = self._cells.copy()
-            features = rng.integers(len(sizes), size=len(moved))
-            moved[np.arange(len(moved)), features] = rng.integers(sizes[features])
-            margins = self._margin(moved)
-            nearest.append(moved[margins.argmin()])
-            # Keeping some worse moves stops the points from settling.
-            kept = margins <= np.maximum(self._margins, 4 * np.median(self._margins))
-            kept &= (margins <= self._margins) | (rng.random(len(moved)) < 0.1)
-            self._cells[kept], self._margins[kept] = moved[kept], margins[kept]
-        return np.array(nearest)

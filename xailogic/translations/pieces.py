@@ -7,11 +7,10 @@ their thresholds. What is left for Z3 is a few linear inequalities, however larg
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import pairwise
 
-from xailogic.models.circuits import Circuit, Gate
-from xailogic.solvers.rules import rules
+from xailogic.models.circuits import Circuit, Gate, small_weight
+from xailogic.translations.carry_chains import equal_digit_by_digit
 from xailogic.translations.smt import apply, integer, unsatisfiable
 
 _Row = tuple[tuple[int, ...], tuple[int, ...]]
@@ -20,6 +19,7 @@ _Row = tuple[tuple[int, ...], tuple[int, ...]]
 def equal_gate_by_gate(source: Circuit, target: Circuit, twins: Sequence[int]) -> bool:
     """Whether each signal provably equals its twin. The twins are a hint, and are not trusted."""
     inputs = source.inputs
+    radices = (2, small_weight(inputs) + 1)
     if target.inputs != inputs or list(twins[:inputs]) != list(range(inputs)):
         return False
     if len(twins) != inputs + len(source.gates) or twins[source.output] != target.output:
@@ -28,16 +28,13 @@ def equal_gate_by_gate(source: Circuit, target: Circuit, twins: Sequence[int]) -
         moved = gate._replace(sources=tuple(twins[signal] for signal in gate.sources))
         if not inputs <= twin < inputs + len(target.gates):
             return False
-        if moved != target.gates[twin - inputs] and not _proved(
-            "\n".join(_piece(moved, target, twin))
+        if not (
+            moved == target.gates[twin - inputs]
+            or any(equal_digit_by_digit(moved, target, twin, radix) for radix in radices)
+            or unsatisfiable("\n".join(_piece(moved, target, twin)))
         ):
             return False
     return True
-
-
-@lru_cache(maxsize=1024)
-def _proved(piece: str) -> bool:
-    return unsatisfiable(rules("ladder.smt2") + piece)
 
 
 def _piece(gate: Gate, target: Circuit, twin: int) -> Iterator[str]:

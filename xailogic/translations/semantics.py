@@ -1,4 +1,4 @@
-"""What each language means, as terms. It shares nothing with the ASP rules, so it can check them."""
+"""What each language means, as terms. It is independent of the ASP rules, and checks them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,7 @@
 """Terms as SMT-LIB text, and Z3's answers about it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -81,12 +81,13 @@ def _context() -> Any:
     return z3.Context()
 
 
+@lru_cache(maxsize=4096)
 def unsatisfiable(text: str) -> bool:
-    """Whether Z3 refutes a small problem over the integers."""
+    """Whether Z3 refutes a small problem over the integers. Pieces of one shape are proved once."""
     import z3
 
     solver = z3.SimpleSolver(ctx=_context())
-    solver.from_string(text)
+    solver.from_string(rules("ladder.smt2") + text)
     return bool(solver.check() == z3.unsat)
 
 
@@ -101,6 +102,9 @@ class Search:
         # Z3's pseudo-Boolean constraints wrap silently past 31 bits.
         self._small = all(sum(numbers) < 2**31 for numbers in sums)
         self._solver = z3.SolverFor("QF_FD" if self._small else "QF_LIA", ctx=z3.Context())
+        if all(sum(numbers) < 2**12 for numbers in sums):
+            # Clauses that count let Z3 learn about partial sums, which a proof needs.
+            self._solver.set("pb.solver", "totalizer")
         self._solver.from_string("\n".join(self._script.cells()))
         self.require(goal)
 

@@ -1,0 +1,60 @@
+"""Prove a chain of carries equal to the gate that it replaces, a digit at a time.
+
+The chain's output is one inequality over its last carry. A lemma in three integers replaces that
+carry by the sum that it was taken from, until only the gate's own sources are left.
+"""
+
+import math
+
+from xailogic.models.circuits import Circuit, Gate
+from xailogic.translations.smt import integer, unsatisfiable
+
+_INTEGERS = "(declare-const c Int)(declare-const s Int)(declare-const e Int)"
+
+
+def _bound(gate: Gate) -> int:
+    """What the weights of the sources that are +1 must reach."""
+    return -(-(gate.threshold + sum(gate.weights)) // 2)
+
+
+def _ranges_over(weights: list[int] | tuple[int, ...], offset: int) -> str:
+    low, high = sum(w for w in weights if w < 0), sum(w for w in weights if w > 0)
+    return f"(assert (<= {integer(low - offset)} s {integer(high - offset)}))"
+
+
+def equal_digit_by_digit(gate: Gate, target: Circuit, twin: int, radix: int) -> bool:
+    """Whether the target's signal `twin` is provably this gate, as a chain of carries."""
+    own = dict(zip(*gate[:2], strict=True))
+    last = target.gates[twin - target.inputs]
+    weights, bound = dict(zip(*last[:2], strict=True)), _bound(last)
+    while carry := [signal for signal in weights if signal not in own]:
+        if min(carry) < target.inputs or any(weights.pop(signal) != 1 for signal in carry):
+            return False
+        rungs = [target.gates[signal - target.inputs] for signal in sorted(carry)]
+        first = rungs[0]
+        ladder = [
+            first._replace(threshold=first.threshold + 2 * radix * k) for k in range(len(rungs))
+        ]
+        # With e for all else in the inequality, and s for the carry's sum above its first rung:
+        lemma = (
+            f"{_INTEGERS}{_ranges_over(first.weights, _bound(first))}"
+            f"(assert (ladder c {len(rungs)} s 0 {radix}))"
+            f"(assert (distinct (>= (+ c e) 1) (>= (+ s (* {radix} e)) 0)))"
+        )
+        if rungs != ladder or not unsatisfiable(lemma):
+            return False
+        weights = {signal: radix * weight for signal, weight in weights.items()}
+        for signal, weight in zip(*first[:2], strict=True):
+            weights[signal] = weights.get(signal, 0) + weight
+        bound = _bound(first) + radix * (bound - 1)
+
+    # Low digits that never carry are not in the chain: the gate's sum is scale × e + s.
+    scale = math.gcd(*own.values()) or 1
+    largest = max(map(abs, weights.values()), default=0)
+    while max(map(abs, own.values()), default=0) // scale > largest:
+        scale *= radix
+    dropped = [weight - scale * weights.get(signal, 0) for signal, weight in own.items()]
+    return unsatisfiable(
+        f"{_INTEGERS}{_ranges_over(dropped, _bound(gate))}"
+        f"(assert (distinct (>= e {integer(bound)}) (>= (+ s (* {integer(scale)} e)) 0)))"
+    )
