@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import clingo
-from clingo._internal import _ffi, _lib
+from clingo._internal import _ffi, _lib  # type: ignore[attr-defined]
 
 from xailogic.solvers.constraints import AtLeast, Clause
 from xailogic.solvers.deadline import Deadline

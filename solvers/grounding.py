@@ -1,5 +1,6 @@
 """Ground a program with gringo, once."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,8 +13,9 @@ from xailogic.solvers.overflow import Checks, add_checked
 from xailogic.solvers.program import Program, Rule
 from xailogic.solvers.screening import message_error, screen
 
-MAX_RULES = 3_000_000
-"""The most ground rules that a program written by a user may have."""
+MAX_RULES = 1_000_000
+RULES_PER_LINE = 10
+"""A user's program may ground to so many rules, and more for each line, such as a model's facts."""
 
 
 class _Listener:
@@ -63,15 +65,15 @@ class _ShownAtoms:
 
 
 class _Rules:
-    def __init__(self, limited: bool) -> None:
+    def __init__(self, limit: float) -> None:
         self.rules: list[Rule] = []
-        self._limited = limited
+        self._limit = limit
 
     def rule(self, choice: bool, head: Sequence[int], body: Sequence[int]) -> None:
         self.rules.append((choice, head, body))
-        if len(self.rules) > MAX_RULES and self._limited:
+        if len(self.rules) > self._limit:
             raise LimitError(
-                f"the program grounds to more than {MAX_RULES:,} rules;"
+                f"the program grounds to more than {self._limit:,} rules;"
                 " look for a recursion without a bound, or a very large range"
             )
 
@@ -99,7 +101,9 @@ class Grounding:
         self.control = clingo.Control(options or [], log)
         self.control.enable_cleanup = False
         self._heard = _Listener()
-        self._kept = _Rules(limited=untrusted)
+        self._kept = _Rules(
+            MAX_RULES + RULES_PER_LINE * text.count("\n") if untrusted else math.inf
+        )
         self._selective = "#show" in text
         observers: list[object] = [self._heard]
         observers += [_ShownAtoms(self._heard)] * self._selective

@@ -173,6 +173,7 @@ class _Search:
         level = self._levels[index]
         sides = [self._raise_bound(index)] * (strategy != "bb")
         sides += [self._improve(index)] * (strategy != "usc")
+        ladders = len({ladder for _, ladder, _, _ in self._places[index]})
         turn = 0
         while level.proved < self.costs[index]:
             growth = 2 ** min(turn // len(sides), 16)
@@ -180,8 +181,11 @@ class _Search:
             last = level.uniform and self.costs[index] - level.bound <= level.terms[0][0]
             sides = sides[:1] if last else sides
             self._conflicts = _CONFLICTS * growth if len(sides) > 1 else None
-            # With equal weights every core gains a whole unit, so cores go on while they come.
-            calls = None if level.uniform and turn % 2 == 0 else _CALLS * growth
+            calls: int | None = _CALLS * growth
+            if turn % 2 == 0:
+                # Each ladder may need a core of its own; with equal weights, cores go on
+                # while they come.
+                calls = None if level.uniform else max(_CALLS, ladders) * growth
             for progressed in islice(sides[turn % len(sides)], calls):
                 if not progressed or level.proved >= self.costs[index]:
                     break

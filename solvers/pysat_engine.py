@@ -14,7 +14,7 @@ from xailogic.solvers.engine import Core, Model, TooHeavy, Undecided
 # Searching in slices of conflicts lets every engine see deadlines and Ctrl-C, deterministically.
 _SLICE = 1000
 # With more clauses than this, encoding or one slice may take a good part of a second.
-_LIGHT = 200_000
+_LIGHT = 100_000
 # A constraint of more clauses than this is encoded only once a model breaks it.
 _EAGER = 2_000
 _PREFIXES = {"glucose4": "glucose41", "glucose42": "glucose421"}
@@ -28,6 +28,9 @@ class Adapter:
         self._method = settings["encoding"]
         self._waiting: list[AtLeast] = []
         name = settings["engine"]
+        if name.startswith("glucose") and not alone:
+            # Glucose looks at its budget only when it restarts, which it may put off for long.
+            raise TooHeavy
         self._owner = Solver(name=name)
         self._solver = self._owner.solver
         self._handle = getattr(self._solver, name.rstrip("0123456789"))

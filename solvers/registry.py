@@ -38,10 +38,10 @@ SOLVERS = (
         "xailogic.solvers.pysat_engine",
         {
             "engine": (
+                "cadical153",
                 "glucose4",
                 "glucose3",
                 "glucose42",
-                "cadical153",
                 "cadical195",
                 "cadical300",
                 "maplesat",

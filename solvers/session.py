@@ -19,9 +19,9 @@ from xailogic.solvers.optimisation import Optimiser
 from xailogic.solvers.registry import choose
 from xailogic.solvers.statistics import Meter, Statistics, Usage
 
-# The backend is rebuilt once its retired constraints have this many literals, and more than the
+# The backend is rebuilt once its retired constraints have this many literals, and outweigh the
 # rest of the problem.
-_WASTE = 20_000
+_WASTE = 4_000
 # `minimize` numbers its own literals apart, so that the session's do not depend on its course.
 _FIRST_SCRATCH = 2**40
 
@@ -208,7 +208,7 @@ class LoggedSession:
             live = sum(len(literals_of(constraint)) for constraint in self._log)
             self._waste += self._logged - live
             self._logged, self._next_sweep = live, 2 * live + _WASTE
-        if self._waste > max(_WASTE, self._atoms, self._logged):
+        if self._waste > max(_WASTE, 4 * self._atoms, self._logged):
             self._discard()
 
 

@@ -17,7 +17,7 @@ from xailogic.solvers import Deadline, OutOfTime, grounding, hosts, open_session
 from xailogic.solvers.isolate import Worker, run
 
 PLACES = [
-    *((solver, False) for solver in ["clingo", "z3", "z3:smt", "pysat", "pysat:cadical195"]),
+    *((solver, False) for solver in ["clingo", "z3", "z3:smt", "pysat", "pysat:glucose4"]),
     ("clingo", True),
 ]
 ENDLESS = "p(1..3000). :- p(X), p(Y), p(Z), X + Y + Z < 0."

@@ -11,6 +11,7 @@ from tests.solvers.programs import (
     random_literal,
     random_rules,
     subsets,
+    text,
     total,
     true_in,
 )
@@ -29,8 +30,8 @@ def cases(solver, many):
 class Mirror:
     """A session, driven through the atoms' numbers, beside the models that it should have."""
 
-    def __init__(self, text, solver, models, atoms=ATOMS):
-        self.session, self.models = open_session(text, solver), models
+    def __init__(self, program, solver, models, atoms=ATOMS):
+        self.session, self.models = open_session(program, solver), models
         false = self.session.new_literal()
         self.session.add_clause([-false])
         found = self.session.atoms("a", 1)
@@ -131,3 +132,32 @@ def test_additions_and_optima(solver, monkeypatch):
                 mirror.check_minimize(levels, assumed)
                 mirror.add_clause([random_literal(rng, atoms) for _ in range(rng.randint(1, 4))])
             mirror.check_solve(assumed)
+
+
+def test_solvers_agree_past_the_reach_of_brute_force():
+    """Large enough for restarts and inprocessing. `all` raises on any difference."""
+    atoms = 70
+    for seed in range(2 * FUZZ):
+        rng = random.Random(seed)
+
+        def literal(rng=rng):
+            return text(random_literal(rng, atoms))
+
+        def total_of(size, rng=rng):
+            return "; ".join(f"{rng.randint(1, 40)},{i}: {literal()}" for i in range(size))
+
+        lines = [f"{{a(1..{atoms - 15})}}."]
+        lines += [f":- {literal()}, {literal()}, {literal()}." for _ in range(120)]
+        lines += [f":- #sum{{{total_of(30)}}} < 270." for _ in range(4)]
+        for head in range(atoms - 14, atoms + 1):
+            lines.append(f"a({head}) :- a({rng.randint(atoms - 14, atoms)}), {literal()}.")
+            lines.append(f"{{a({head})}} :- #sum{{{total_of(12)}}} >= 110.")
+        checked = open_session("\n".join(lines), "all")
+        literals = list(checked.atoms("a", 1).values())
+        verdicts = set()
+        for size in range(12):
+            assumed = [rng.choice([-1, 1]) * b for b in rng.sample(literals, 4 * size)]
+            verdicts.add(checked.solve(assumed).satisfiable)
+        assert False in verdicts
+        best = checked.minimize([[(rng.randint(1, 5), b) for b in literals[:25]]])
+        assert best.costs == best.bounds
