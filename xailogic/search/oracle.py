@@ -77,10 +77,6 @@ class Oracle(ABC):
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         """Raises `OutOfTime` when the deadline passes."""
 
-    def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
-        """As `find`, but it may give up where a good search finds nothing and the proof is long."""
-        return self.find(region, wanted, deadline)
-
     @abstractmethod
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline

@@ -13,7 +13,7 @@ from xailogic.programs.weights import feature_set, feature_weights, whole_number
 from xailogic.result import Result, Status
 from xailogic.search.minimum import cheapest_reasons
 from xailogic.search.oracle import Classes, Empty, FeatureSet, Region
-from xailogic.search.shrink import shrink_reason
+from xailogic.search.shrink import shrink
 from xailogic.search.workspace import Case
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -90,6 +90,8 @@ def ruled_out(case: Case, label: Any) -> tuple[Classes, str]:
 
 
 def _groups(case: Case, rank: Any) -> list[FeatureSet]:
+    if isinstance(rank, tuple) and not rank:
+        return []
     if isinstance(rank, str | set | Mapping) or not isinstance(rank, Iterable):
         raise QueryError("rank must be a list of groups of features, the most wanted first")
     groups = [feature_set(case.model.features, group) for group in rank]
@@ -130,10 +132,14 @@ def shrinking(
     case: Case, wanted: Classes, order: list[int], deadline: Deadline, proved: bool = False
 ) -> Iterator[FeatureSet]:
     """Ever smaller parts of `order` that rule out the wanted classes; none if it does not."""
-    oracle, region = case.oracle, Region(case.cells, sum(1 << feature for feature in order))
-    answer = Empty(region.kept) if proved else oracle.find(region, wanted, deadline)
-    if isinstance(answer, Empty):
-        yield from shrink_reason(oracle, region, wanted, order, answer.core, deadline)
+    oracle = case.oracle
+
+    def test(kept: FeatureSet) -> Found | Empty:
+        return oracle.find(Region(case.cells, kept), wanted, deadline)
+
+    kept = sum(1 << feature for feature in order)
+    if isinstance(answer := Empty(kept) if proved else test(kept), Empty):
+        yield from shrink(test, kept, order, answer.core)
 
 
 def reason_result(case: Case, kind: str, kept: FeatureSet, final: bool, **fields: Any) -> Result:
