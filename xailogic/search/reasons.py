@@ -12,7 +12,7 @@ from xailogic.models.space import members
 from xailogic.programs.weights import feature_set, feature_weights, whole_numbers
 from xailogic.result import Result, Status
 from xailogic.search.minimum import cheapest_reasons
-from xailogic.search.oracle import Classes, Empty, FeatureSet, Region
+from xailogic.search.oracle import Classes, Empty, FeatureSet, Found, Region
 from xailogic.search.shrink import shrink
 from xailogic.search.workspace import Case
 from xailogic.solvers.deadline import Deadline, OutOfTime
