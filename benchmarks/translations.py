@@ -115,8 +115,10 @@ def train_network(rows, labels, hidden, epochs=300):
             inputs, values = seen[number]
             error = error - error.mean(0) - values * (error * values).mean(0)
             gradient = error.T @ inputs
-            rate = 0.05 * (1 - epoch / (epochs + 1))
-            latent[number] = np.clip(latent[number] - rate * gradient / gradient.std(), -1, 1)
+            rate = 0.02 * (1 - epoch / (epochs + 1))
+            latent[number] = np.clip(
+                latent[number] - rate * gradient / (gradient.std() + 1e-6), -1, 1
+            )
             error = (
                 error @ layers[number]["weights"] * (abs(seen[number - 1][1]) <= 1 if number else 1)
             )

@@ -175,6 +175,12 @@ def test_unrelated_languages_are_proved_equal():
     assert xl.equivalent(families.majority(9), xl.translate(families.majority(9), "bnn")).holds
 
 
+@pytest.mark.parametrize("to", ["th-small", "bnn"])
+def test_a_wide_translation_is_proved_without_its_history(to):
+    model = xl.BMP([([[(-3) ** (k % 9) for k in range(20)] + [0] * 4], [1])])
+    assert xl.equivalent(xl.translate(model, to), model).holds
+
+
 def test_running_out_of_time_is_unknown():
     result = xl.equivalent(families.parity(3), families.parity(3), time_limit=0)
     assert (result.status, result.holds, result.witnesses) == ("unknown", None, [])

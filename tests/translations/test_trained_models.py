@@ -105,7 +105,9 @@ def answers(model, row, **settings):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_explaining_via_a_translation_gives_the_same_answers(language):
     tied = next(filter(rounding_matters, (random_model(s, "boosted", 4) for s in range(999))))
-    for model in (random_circuit(3, "rf"), random_model(1, "forest", 4), tied):
+    forest = random_model(1, "forest", 4)
+    # Float weights make a wide bnn, and one of those is enough.
+    for model in [random_circuit(3, "rf"), tied, forest][: 3 - (language == "bnn")]:
         rows = all_rows(model.space)
         assert via(model, language).language == language
         for row in rows[:: len(rows) // 3]:

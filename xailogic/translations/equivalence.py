@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from xailogic.errors import QueryError
+from xailogic.errors import LimitError, QueryError
 from xailogic.models.arrays import Ints
+from xailogic.models.ensembles import Ensemble
 from xailogic.models.extents import plain
 from xailogic.models.model import Model
 from xailogic.models.space import CellSet
@@ -16,12 +17,14 @@ from xailogic.result import Result, Status
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.alignment import aligned
+from xailogic.translations.constructions import with_body
+from xailogic.translations.map import SIZE_LIMIT
 from xailogic.translations.miter import Miter
 from xailogic.translations.regions import widen
 from xailogic.translations.semantics import class_terms, is_banded
 from xailogic.translations.smt import Script, apply
 from xailogic.translations.terms import Terms
-from xailogic.translations.translate import check_model, deadline_after, row_in
+from xailogic.translations.translate import build, check_model, deadline_after, row_in
 
 _Difference = tuple[Ints, Sequence[CellSet]]
 
@@ -71,6 +74,8 @@ def _miter(a: Model, b: Model) -> Miter:
 
 
 def _differences(miter: Miter, count: int, deadline: Deadline) -> list[_Difference]:
+    if _one_translates_the_other(miter):
+        return []
     boxes: dict[bytes, list[CellSet]] = {}
 
     def box(cells: Ints) -> list[CellSet]:
@@ -80,6 +85,23 @@ def _differences(miter: Miter, count: int, deadline: Deadline) -> list[_Differen
         return boxes[cells.tobytes()]
 
     return [(cells, box(cells)) for cells in islice(miter.witnesses(box), count)]
+
+
+def _one_translates_the_other(miter: Miter) -> bool:
+    """Whether translating the smaller model, with its proof in pieces, gives the larger.
+
+    Carries and padded layers leave one miter too little in common to finish on wide gates.
+    """
+    source, target = sorted((miter.left, miter.right), key=lambda model: model.size)
+    if target.language not in ("th-small", "th-unit", "bnn") or isinstance(source.body, Ensemble):
+        return False
+    if len(source.classes) != 2 or miter.same_terms or miter.obvious_witness is not None:
+        return False
+    try:
+        body = build(source, target.language, True, min(SIZE_LIMIT, 4 * target.size + 1))
+    except LimitError:
+        return False
+    return Miter(with_body(source, body), target, miter.space).same_terms
 
 
 def _with_differences(

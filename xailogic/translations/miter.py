@@ -72,7 +72,7 @@ class Miter:
     def _floating(self) -> list[Model]:
         return [model for model in (self.left, self.right) if isinstance(model.body, Ensemble)]
 
-    @property
+    @cached_property
     def same_terms(self) -> bool:
         """Whether the two are equal piece for piece, which needs no search."""
         if len(self._floating) == 2 and self._same_arithmetic():
@@ -99,6 +99,12 @@ class Miter:
         unlike = np.array([[a != b for b in self.right.classes] for a in self.left.classes])
         return np.asarray(unlike[self.left.decide(points), self.right.decide(points)])
 
+    @cached_property
+    def obvious_witness(self) -> Ints | None:
+        """One from a small random sample, if it has any."""
+        sample = np.random.default_rng(0).integers(self.space.sizes, size=(256, len(self.space)))
+        return next(iter(sample[self.differ_at(sample)]), None)
+
     def witnesses(self, widen: Callable[[Ints], Box] | None = None) -> Iterator[Ints]:
         """Cells on which they differ, each outside the boxes that `widen` gave for those before.
 
@@ -107,9 +113,8 @@ class Miter:
         if self.same_terms:
             return
         rng = np.random.default_rng(0)
-        sample = rng.integers(self.space.sizes, size=(256, len(self.space)))
         walks = [near_ties(model, self.space, rng) for model in self._floating]
-        found: Ints | None = next(iter(sample[self.differ_at(sample)]), None)
+        found = self.obvious_witness
         boxes: list[Box] = []
         search, seconds, spent = None, 0.5, 0.0
         while True:
