@@ -17,11 +17,18 @@ from xailogic.solvers.constraints import Clause
 _LONG = 2000
 
 Proof = dict[str, Any]
-"""`excluded`, the hash of the `formula` with those exclusions, and the lines of the `drat`."""
+"""The `form` refuted, what is `excluded`, the hash of that `formula`, and the `drat` lines."""
 
 
 def refute(obligation: Obligation) -> Proof | None:
     """`None` if the formula has a solution that replay cannot exclude."""
+    for name, form in obligation.forms().items():
+        if (proof := _refuted(form)) is not None:
+            return {"form": name, **proof}
+    return None
+
+
+def _refuted(obligation: Obligation) -> Proof | None:
     from pysat.solvers import Glucose4
 
     clauses = list(obligation.formula().clauses)
@@ -48,6 +55,7 @@ def refute(obligation: Obligation) -> Proof | None:
 
 def verify(obligation: Obligation, proof: Proof, what: str) -> None:
     """Raises `Rejected` unless the proof refutes the formula that the obligation builds."""
+    obligation = obligation.forms()[proof["form"]]
     formula = obligation.formula()
     clauses = list(formula.clauses)
     for number, exclusion in enumerate(proof["excluded"]):

@@ -29,6 +29,10 @@ class Obligation(ABC):
     @abstractmethod
     def formula(self) -> Formula: ...
 
+    def forms(self) -> Mapping[str, "Obligation"]:
+        """Formulas of which any one may be refuted, the quickest first."""
+        return {"whole": self}
+
     def candidates(self, is_true: Callable[[int], bool]) -> list[Exclusion]:
         """What might be excluded, given a solution of the formula."""
         return []
@@ -158,3 +162,22 @@ class NoInstance(Obligation):
         if self.budget and (nearer := self.budget.excess(cells)) is not None:
             lemmas.append([point.at[f][cell] for f in nearer for cell in members(nearer[f])])
         return lemmas
+
+
+@dataclass(frozen=True, eq=False)
+class NoTwins(NoInstance):
+    """No two instances have some difference."""
+
+    names: tuple[str, ...] = ("p", "q")
+
+    def forms(self) -> Mapping[str, Obligation]:
+        # When no single tree moves the wrong way, the sums are most of the formula and of no use.
+        return {"without sums": _WithoutSums(self.program), "whole": self}
+
+
+@dataclass(frozen=True)
+class _WithoutSums(Obligation):
+    program: str
+
+    def formula(self) -> Formula:
+        return replace(export._formula(self.program, False), constraints=())

@@ -2,7 +2,7 @@
 
 from xailogic.certificates.changes import moved
 from xailogic.certificates.claims import Reading, differing, require
-from xailogic.certificates.obligations import Argument, NoInstance
+from xailogic.certificates.obligations import Argument, NoInstance, NoTwins
 from xailogic.display import brief
 from xailogic.models.features import locate
 from xailogic.programs.twins import Difference, twin_program
@@ -26,7 +26,7 @@ def _twins(reading: Reading, features: list[int], direction: int, claim: str) ->
         return Argument(f"{claim}, as the model never tests that")
     encoding, mask = reading.encoding(None), sum(1 << feature for feature in features)
     program = twin_program(encoding, Difference.falling(model, mask, direction))
-    return Argument(claim, {reading.claim["kind"]: NoInstance(encoding, program, names=("p", "q"))})
+    return Argument(claim, {reading.claim["kind"]: NoTwins(encoding, program)})
 
 
 def monotonicity(reading: Reading) -> Argument:
