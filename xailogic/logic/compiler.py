@@ -185,7 +185,8 @@ class Compiler:
         """An instance is a node's if it contains the node's, and is no larger."""
         circuit, features = self.circuit, members(self._everything)
         size = [(-1, circuit.atom("defined", instance, feature)) for feature in features]
-        nodes = self._evaluator.nodes(formula.about)
+        tree = self._evaluator.nodes
+        nodes = list(tree.listed(tree.kinds[formula.about]))
         depths = dict.fromkeys(node.defined.bit_count() for node in nodes)
         within = {depth: circuit.at_least(size, -depth) for depth in depths}
         return circuit.any_of(
@@ -213,7 +214,7 @@ class Compiler:
         terms, at_least = self.terms(tally.counts, values), self.circuit.at_least
         if not tally.modulus:
             return at_least(terms, tally.bound)
-        amounts = range(tally.bound, sum(weight for weight, _ in terms) + 1, tally.modulus)
+        amounts = filter(tally.met_by, range(sum(weight for weight, _ in terms) + 1))
         return self.circuit.any_of(
             self.circuit.all_of([at_least(terms, amount), -at_least(terms, amount + 1)])
             for amount in amounts

@@ -1,8 +1,10 @@
 """The truth of a formula whose variables all have values."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
+from typing import TypeGuard
 
+from xailogic.logic.compiler import Values
 from xailogic.logic.elimination import Effort, eliminated
 from xailogic.logic.formulas import (
     Determinant,
@@ -18,10 +20,9 @@ from xailogic.logic.formulas import (
     parts_of,
 )
 from xailogic.logic.instances import Structure
-from xailogic.logic.partials import UNDEFINED, Partial
+from xailogic.logic.nodes import Nodes, NodeSet
+from xailogic.logic.partials import Partial
 from xailogic.logic.problems import Assignment, Problem
-from xailogic.models.trees import LEAF
-from xailogic.search.paths import Paths
 from xailogic.solvers import NEVER, Deadline
 
 _PATIENCE = 5.0
@@ -42,7 +43,7 @@ class Evaluator:
         """The laws of orders, each with its parameters, that have been checked."""
         self._problems: dict[Hashable, Problem] = {}
         self._truth: dict[tuple[Formula, tuple[Partial, ...]], bool] = {}
-        self._ranges: dict[Formula, tuple[Sequence[Partial], Formula]] = {}
+        self._ranges: dict[Formula, NodeSet] = {}
         self._plain: dict[Formula, Formula | None] = {}
 
     def begin(self, deadline: Deadline) -> None:
@@ -68,7 +69,7 @@ class Evaluator:
         key = formula, tuple([values[term] for term in formula.free])
         if (truth := self._truth.get(key)) is None:
             truth = self._decide(formula, values)
-            # Pairs of nodes are too many to remember, and are asked about only once.
+            # Pairs of nodes are too many to remember, and quick to compare again.
             if len(key[1]) < 2 or formula.depth > 2:
                 self._truth[key] = truth
         return truth
@@ -91,7 +92,7 @@ class Evaluator:
         if not formula.positive:
             return not self.holds(formula.negation, values)
         if isinstance(formula, IsNode):
-            return partial in self._nodes[formula.about]
+            return bool(self.nodes.only(partial) & self.nodes.kinds[formula.about])
         if partial.full and not structure.workspace.knowledge:
             return bool(structure.label(partial.cells) == formula.about)
         return structure.completion(partial, formula.about, self.deadline) is None
@@ -130,46 +131,29 @@ class Evaluator:
         plain = self._plain[claim]
         return plain.negation if plain is not None and formula.universal else plain
 
-    def guarded(self, formula: Quantified, values: Assignment) -> tuple[Sequence[Partial], Formula]:
+    def guarded(self, formula: Quantified, values: Values) -> tuple[Iterator[Partial], Formula]:
         """The nodes that a guarded formula turns on, and what is left of its body at each."""
         claim, (variable,) = formula.negation if formula.universal else formula, formula.variables
+        nodes = self.nodes
         if claim not in self._ranges:
-            own = [part for part in parts_of(claim.body) if set(part.free) <= {variable}]
-            test, rest = all_of(own), all_of(p for p in parts_of(claim.body) if p not in own)
-            nodes = [
-                n for n in self.nodes(claim.guard) if self.holds(test, {**values, variable: n})
-            ]
-            self._ranges[claim] = nodes, rest
-        found, rest = self._ranges[claim]
-        return found, rest.negation if formula.universal else rest
-
-    def nodes(self, kind: str) -> Sequence[Partial]:
-        """The instances of the nodes of one kind that have an admissible completion."""
-        return list(self._nodes[kind])
+            own = all_of(part for part in parts_of(claim.body) if set(part.free) <= {variable})
+            every = nodes.listed(nodes.kinds[claim.guard])
+            passing = (node for node in every if self.holds(own, {**values, variable: node}))
+            self._ranges[claim] = sum(map(nodes.only, passing))
+        found, rest = self._ranges[claim], []
+        for part in parts_of(claim.body):
+            others = [values[term] for term in part.free if term != variable]
+            if others and _sieves(part) and all(isinstance(other, Partial) for other in others):
+                found &= nodes.satisfying(part, variable, values)
+            elif others:
+                rest.append(part)
+        return nodes.listed(found), all_of(rest).negation if formula.universal else all_of(rest)
 
     @cached_property
-    def _nodes(self) -> Mapping[str, Mapping[Partial, None]]:
-        structure = self.structure
-        paths = Paths.of(structure.workspace.model, structure.space)
-        kinds: dict[str, dict[Partial, None]] = {
-            k: {} for k in ("Node", "Leaf", "NegLeaf", "PosLeaf")
-        }
-        waiting = [(0, Partial([UNDEFINED] * len(structure.space)))]
-        while waiting:
-            self.deadline.check()
-            node, partial = waiting.pop()
-            if structure.workspace.knowledge and not structure.completion(
-                partial, None, self.deadline
-            ):
-                continue
-            kinds["Node"][partial] = None
-            if (feature := paths.feature[node]) == LEAF:
-                kinds["Leaf"][partial] = None
-                kinds["PosLeaf" if paths.classes[node] == 2 else "NegLeaf"][partial] = None
-                continue
-            for child in (paths.low[node] + 1, paths.low[node]):
-                cells = list(partial.cells)
-                if paths.cells[child] != structure.space.axes[feature].everything:
-                    cells[feature] = paths.cells[child].bit_length() - 1
-                waiting += [(child, Partial(cells))] * bool(paths.classes[child])
-        return kinds
+    def nodes(self) -> Nodes:
+        return Nodes(self.structure, self.deadline)
+
+
+def _sieves(formula: Formula) -> TypeGuard[Tally]:
+    """Whether it forbids some columns, or asks for one."""
+    return any(isinstance(f, Tally) and f.forbids for f in (formula, formula.negation))

@@ -4,7 +4,6 @@ Equal formulas are one object, so comparing, hashing and sharing them cost nothi
 name of a variable, or the text of a constant such as `[1, 0, _]`.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -28,7 +27,7 @@ def is_constant(term: str) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Formula(ABC):
+class Formula:
     @classmethod
     def of(cls: type[Made], *values: Any) -> Made:
         """The one formula with these fields."""
@@ -60,9 +59,9 @@ class Formula(ABC):
         """Whether it never looks at the model, which is the paper's sense of the word."""
         return all(child.atomic for child in self.children)
 
-    @property
-    @abstractmethod
-    def negation(self) -> "Formula": ...
+    @cached_property
+    def negation(self) -> "Formula":
+        raise NotImplementedError
 
     def walk(self) -> Iterator["Formula"]:
         """Each of its subformulas, once."""
@@ -156,6 +155,8 @@ class Tally(Formula):
     counts: tuple[Count, ...]
     bound: int
     modulus: int = 0
+    positive: bool = True
+    """With a modulus, false turns it into "leaves any other remainder"."""
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
@@ -166,8 +167,7 @@ class Tally(Formula):
     def negation(self) -> Formula:
         if not self.modulus:
             return at_least(scaled(self.counts, -1), 1 - self.bound)
-        others = (rest for rest in range(self.modulus) if rest != self.bound)
-        return any_of(Tally.of(self.counts, rest, self.modulus) for rest in others)
+        return Tally.of(self.counts, self.bound, self.modulus, not self.positive)
 
     @cached_property
     def forbids(self) -> bool:
@@ -175,8 +175,14 @@ class Tally(Formula):
         return not self.modulus and not self.bound and all(c.weight < 0 for c in self.counts)
 
     def holds(self, values: Mapping[str, Partial]) -> bool:
-        found = total(self.counts, values)
-        return found % self.modulus == self.bound if self.modulus else found >= self.bound
+        return bool(self.met_by(total(self.counts, values)))
+
+    def met_by(self, amount: Any) -> Any:
+        """For a number, or for a solver's term."""
+        if not self.modulus:
+            return amount >= self.bound
+        rest = amount % self.modulus
+        return rest == self.bound if self.positive else rest != self.bound
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,10 +30,6 @@ def _milliseconds(deadline: Deadline) -> int:
     return max(1, int(1000 * min(deadline.remaining, 1e6)))
 
 
-def _meets(tally: Tally, amount: Any) -> Any:
-    return amount % tally.modulus == tally.bound if tally.modulus else amount >= tally.bound
-
-
 def shared_out(
     possible: Sequence["Options"], sums: Sequence[Tally], weigh: "Weigher", deadline: Deadline
 ) -> Formula:
@@ -57,7 +53,7 @@ def shared_out(
         facts += [share >= 0 for share in shares]
         facts += [z3.Sum(zero, *shares) <= z3.Int(f"columns{number}", context)] * bool(steps)
         moved += shares
-    claim = z3.And(*facts, *map(_meets, sums, amounts))
+    claim = z3.And(*facts, *map(Tally.met_by, sums, amounts))
     if moved:
         tactic = z3.TryFor(z3.Tactic("qe2", context), _milliseconds(deadline), context)
         try:
@@ -162,7 +158,7 @@ def satisfying_columns(
         solver.add(*(number >= 0 for number in numbers))
         solver.add(z3.Sum(numbers) >= 1 if any_dimension else z3.Sum(numbers) == count)
     written: dict[Formula, Any] = {
-        tally: _meets(
+        tally: Tally.met_by(
             tally, z3.Sum(zero, *(n if w[i] == 1 else w[i] * n for n, w, _ in kinds if w[i]))
         )
         for i, tally in enumerate(tallies)

@@ -76,7 +76,7 @@ class _Writer:
         )
 
     def _tally(self, tally: Tally) -> str:
-        for sign, formula in [("", tally), *[("not ", tally.negation)] * (not tally.modulus)]:
+        for sign, formula in [("", tally), ("not ", tally.negation)]:
             if found := formulas.named(formula, self._everything):
                 name, terms = found
                 return sign + (
@@ -90,7 +90,8 @@ class _Writer:
             factor = f"{abs(count.weight)} * " * (abs(count.weight) != 1)
             sides[count.weight < 0].append(factor + self._count(count))
         if tally.modulus:
-            return f"({' + '.join(sides[0]) or 0}) mod {tally.modulus} = {tally.bound}"
+            relation = "=" if tally.positive else "!="
+            return f"({' + '.join(sides[0]) or 0}) mod {tally.modulus} {relation} {tally.bound}"
         sides[tally.bound > 0].extend([str(abs(tally.bound))] * bool(tally.bound))
         return " >= ".join(" + ".join(side) or "0" for side in sides)
 
