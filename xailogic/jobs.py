@@ -68,7 +68,8 @@ def certified(explainer: "Explainer", outcome: Outcome) -> Outcome:
 
     for result in outcome.results:
         try:
-            if result.final:
+            # What stands for an empty enumeration is about no row, and has no evidence.
+            if result.final and result.row is not None:
                 claim = prove(explainer, result, explainer.time_limit)
                 outcome = replace(outcome, claims=(*outcome.claims, claim))
         except OutOfTime:

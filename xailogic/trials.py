@@ -5,6 +5,7 @@ import math
 import os
 import re
 import resource
+import sys
 import time
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -14,6 +15,7 @@ from typing import Any
 from xailogic.errors import XailogicError
 from xailogic.explainer import Explainer
 from xailogic.formats.tables import Record
+from xailogic.generators import random_model
 from xailogic.models.model import Model
 from xailogic.questions import Outcome, Question
 from xailogic.solvers import Deadline, OutOfTime, Statistics, isolate, open_session, recording
@@ -21,7 +23,7 @@ from xailogic.solvers.rules import rules
 from xailogic.solvers.worker import Request
 
 _GRACE = 10.0
-"""Seconds past the time limit, including a process's start, after which it is killed."""
+"""Seconds past the time limit after which a process is killed."""
 
 _SAME_FEATURES = ("reason", "relevant", "necessary")
 """The kinds whose features do not depend on the solver."""
@@ -95,8 +97,9 @@ class Entrant:
                     yield worker.ask(Request("trial", (blank, record), key=1), deadline)
                 except OutOfTime:
                     yield replace(blank, seconds=time.perf_counter() - started), None
-                except XailogicError as error:
-                    yield replace(blank, status="error", error=str(error)), None
+                except Exception as error:
+                    cause = str(error) if isinstance(error, XailogicError) else repr(error)
+                    yield replace(blank, status="error", error=cause), None
         finally:
             if worker is not None:
                 worker.kill()
@@ -123,8 +126,16 @@ class _Stopwatch:
     def _warm_up(self) -> None:
         """Load the libraries, here and in the solver's own worker, before the clock starts."""
         solver = self._entrant.blank.solver
-        for process, memory in (_loaded(solver), isolate.run(_loaded, solver)):
-            self._baselines.setdefault(process, memory)
+        self._entrant.question.reads_row(self._entrant.model)
+        with Explainer(random_model("brt", features=4, nodes=7, trees=3), solver, None) as small:
+            small.reason([0] * 4)
+            # A program that is not trusted always goes to the worker.
+            session = open_session(
+                rules("points.lp"), small.workspace.session_solver, untrusted=True
+            )
+        session.solve()
+        session.close()
+        self._baselines = _peaks() | self._baselines
 
     def trial(self, blank: Trial, record: Record | None) -> tuple[Trial, Verdict | None]:
         if self._entrant.fresh:
@@ -132,8 +143,9 @@ class _Stopwatch:
         before, started = self._recording.total(), time.perf_counter()
         outcome = self._context.run(self._answer, record)
         seconds, figures = time.perf_counter() - started, _since(before, self._recording.total())
-        peaks = [_peak(), isolate.run(_peak)]
-        memory = sum(peak - self._baselines.get(process, peak) for process, peak in peaks)
+        memory = sum(
+            peak - self._baselines.get(process, peak) for process, peak in _peaks().items()
+        )
         if outcome.timed_out:
             # Running out of time may have ended the solver's worker.
             self._warm_up()
@@ -181,17 +193,13 @@ def same(a: Verdict, b: Verdict) -> bool:
     )
 
 
-def _loaded(solver: str) -> tuple[int, float]:
-    session = open_session(rules("points.lp"), "clingo" if solver == "auto" else solver)
-    session.solve()
-    session.close()
-    return _peak()
-
-
-def _peak() -> tuple[int, float]:
-    """This process, and its peak memory in megabytes."""
-    # On Linux, getrusage starts from the peak of the parent process. macOS counts in bytes.
-    status = Path("/proc/self/status")
-    if status.exists() and (peak := re.search(r"VmHWM:\s*(\d+)", status.read_text())):
-        return os.getpid(), int(peak[1]) / 2**10
-    return os.getpid(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+def _peaks() -> dict[int, float]:
+    """The peak memory, in megabytes, of this process and of the solver's worker."""
+    if sys.platform == "darwin":
+        return {os.getpid(): resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}
+    # On Linux, getrusage would start from the peak of the parent process.
+    peaks = {}
+    for process in (os.getpid(), isolate.Worker.shared().process.pid):
+        if peak := re.search(rb"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_bytes()):
+            peaks[process] = int(peak[1]) / 2**10
+    return peaks

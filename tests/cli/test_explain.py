@@ -142,6 +142,12 @@ def test_a_certificate_is_checked_and_a_changed_one_rejected(xailogic):
     assert xailogic("check proof.json").status == 1
 
 
+def test_a_row_without_reasons_costs_no_other_its_certificate(xailogic):
+    ran = xailogic(f"{EXPLAIN} --kind reasons --exclude size --certificate proof.json --json")
+    reasons = [r for row in ROWS for r in Exhaustive(MIXED, row).reasons() if 0 not in r]
+    assert ran.status == 0 and "no-solution" in ran.out and f"{len(reasons)} claims" in ran.err
+
+
 @pytest.mark.parametrize("picture", ["", "--shape 2x2", "--tree 1"])
 def test_one_row_is_drawn(xailogic, picture):
     Path("four.csv").write_text("x0,x1,x2,x3\n1,0,1,1\n")

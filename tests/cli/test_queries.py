@@ -119,5 +119,6 @@ def test_the_repl_remembers_and_survives_errors(xailogic, monkeypatch):
     ran = xailogic("repl bits.json --json")
     *reasons, least, negative = ran.records
     assert ran.status == 2 and ran.err.count("xailogic: ") == 2
+    assert ran.err.startswith("xailogic: line 1, column 6")
     assert sorted(map(kept, reasons)) == REASONS and kept(least) in REASONS
     assert least["solver"].startswith("z3") and TRUTH[tuple(negative["values"]["u"])] == 0

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from xailogic.cli.terminal import Exit, complain, escape_what_cannot_be_encoded
+from xailogic.cli.terminal import Exit, complain, prepare_streams
 from xailogic.errors import XailogicError
 
 COMMANDS = {
@@ -88,7 +88,7 @@ def main() -> NoReturn:
 
     # So that a terminated batch, too, ends its workers and keeps its finished rows.
     signal.signal(signal.SIGTERM, terminate)
-    escape_what_cannot_be_encoded()
+    prepare_streams()
     try:
         status = run(sys.argv[1:])
     except (Exception, KeyboardInterrupt) as error:

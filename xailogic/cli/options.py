@@ -85,7 +85,7 @@ def keep_inputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | No
 
 
 def shows_progress(wanted: bool | None) -> bool:
-    return bool(sys.stderr and sys.stderr.isatty()) if wanted is None else wanted
+    return sys.stderr.isatty() if wanted is None else wanted
 
 
 def names_option(flag: str, name: str, help: str) -> Decorator:

@@ -1,8 +1,9 @@
 """`xailogic repl`."""
 
+import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -54,12 +55,28 @@ class Conversation:
             self.statuses.add(Exit.after(error))
 
     def _formula(self, text: str, every: bool = False) -> None:
-        whole = self._definitions + text
-        if not has_formula(whole):
-            self._definitions = whole + "\n" if text.strip() else self._definitions
-            return
-        free = free_variables(self._model, whole)
-        self._ask("query", whole, {n: v for n, v in self._bindings.items() if n in free}, every)
+        with self._after_definitions(text) as whole:
+            if has_formula(whole):
+                free = free_variables(self._model, whole)
+                self._ask(
+                    "query", whole, {n: v for n, v in self._bindings.items() if n in free}, every
+                )
+            elif text.strip():
+                self._definitions = whole + "\n"
+
+    @contextmanager
+    def _after_definitions(self, text: str) -> Iterator[str]:
+        """An error's line is counted from the start of what was just typed."""
+        earlier = self._definitions.count("\n")
+
+        def place(match: re.Match[str]) -> str:
+            line = int(match[1]) - earlier
+            return f"line {line}" if line > 0 else "an earlier definition"
+
+        try:
+            yield self._definitions + text
+        except QueryError as error:
+            raise QueryError(re.sub(r"^line (\d+)", place, str(error))) from None
 
     def _ask(self, kind: str, text: str, bindings: dict[str, Any], every: bool = False) -> None:
         question = Question(kind, {"text": text, "bindings": bindings, "every": every})
@@ -84,7 +101,8 @@ class Conversation:
 
     def do_inspect(self, text: str) -> None:
         """QUERY: Show its fragment and what that costs."""
-        show_fragment(self._model, self._definitions + text, list(self._bindings), self._as_json)
+        with self._after_definitions(text) as whole:
+            show_fragment(self._model, whole, list(self._bindings), self._as_json)
 
     def do_load(self, path: str) -> None:
         """FILE: Read definitions or a query from a .foil file, or run a .lp program."""

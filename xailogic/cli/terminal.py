@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -44,7 +45,11 @@ class Exit(IntEnum):
         return max(statuses, key=order.index, default=cls.ANSWERED)
 
 
-def escape_what_cannot_be_encoded() -> None:
+def prepare_streams() -> None:
+    """Stand in for a stream that the shell closed, and escape what the locale cannot encode."""
+    for name, mode in [("stdin", "r"), ("stdout", "w"), ("stderr", "w")]:
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -64,7 +69,7 @@ def say(text: object = "") -> None:
 
 def say_verbatim(text: str) -> None:
     """A file's contents. They are UTF-8 and unchanged, unless a terminal shows them."""
-    if sys.stdout is None or sys.stdout.isatty():
+    if sys.stdout.isatty():
         say(text.removesuffix("\n"))
     else:
         sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
@@ -85,9 +90,8 @@ def show(result: "Result", as_json: bool) -> None:
 
 def remark(text: object, keep: str = "") -> None:
     """A line on standard error. If that is closed, the exit status still tells."""
-    if sys.stderr is not None:
-        with suppress(OSError), Progress.aside():
-            print(harmless(text, keep), file=sys.stderr, flush=True)
+    with suppress(OSError), Progress.aside():
+        print(harmless(text, keep), file=sys.stderr, flush=True)
 
 
 def complain(problem: object) -> None:

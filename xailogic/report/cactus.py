@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def cactus(comparison: Comparison, ax: "Axes | None" = None) -> "Figure":
     """A line for each solver. The further right and the lower that it ends, the better."""
-    ax = new_axes(ax, 6.4, 4.2)
+    ax = new_axes(ax, 8, 4.2)
     ax.set_axis_on()
     times = comparison.times()
     total = len(comparison.trials) // len(times)
@@ -29,6 +29,6 @@ def cactus(comparison: Comparison, ax: "Axes | None" = None) -> "Figure":
     ax.set_xlim(0, total * 1.03)
     ax.locator_params(axis="x", integer=True)
     ax.grid(color=PALE)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     entitle(ax, "Solvers on the same queries")
     return cast("Figure", ax.figure)
