@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from xailogic.certificates import KINDS, Certificate, Claim, drat
+from xailogic.certificates.checker import deadline_after
 from xailogic.certificates.claims import Reading, Rejected, require
 from xailogic.certificates.kinds import argue
 from xailogic.certificates.reasons import allowed_features, conditions
@@ -44,7 +45,7 @@ def certify(
 
 def prove(source: Explainer | Model, result: Result, time_limit: float | None = 60) -> Claim:
     """One result with its evidence. Raises `OutOfTime` rather than return an unfinished proof."""
-    deadline = Deadline.after(time_limit)
+    deadline = deadline_after(time_limit)
     model = source.model if isinstance(source, Explainer) else source
     if not isinstance(result, Result):
         raise QueryError(f"only a Result can be certified, not a {type(result).__name__}")
@@ -132,6 +133,8 @@ def _proofs(model: Model, claim: Claim) -> dict[str, drat.Proof]:
     proofs = {}
     for what, obligation in argue(Reading(model, claim)).obligations.items():
         if (proof := drat.refute(obligation)) is None:
-            raise Rejected(f"its {what} does not follow from the cells of the features alone")
+            raise Rejected(
+                f"its {what} is false, or rests on values inside the cells of compared features"
+            )
         proofs[what] = proof
     return proofs

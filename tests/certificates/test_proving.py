@@ -128,7 +128,7 @@ def test_an_optimum_inside_a_cell_is_refused_and_one_at_its_edge_is_certified():
     explainer, where = xl.Explainer(model), "x.size >= x.age"
     rows = ([-40.0, *row[1:]] for row in all_rows(model.space)[:24])
     changes = [explainer.counterfactual(row, distance="l2", where=where) for row in rows]
-    with pytest.raises(xl.QueryError, match="does not follow from the cells"):
+    with pytest.raises(xl.QueryError, match="inside the cells of compared features"):
         xl.certify(explainer, changes)
     changes = [explainer.counterfactual(change.row, where=where) for change in changes]
     assert xl.check(xl.certify(explainer, changes)).holds
@@ -168,3 +168,5 @@ def test_an_unfinished_proof_is_no_certificate():
         xl.certify(model, change, time_limit=0)
     verdict = xl.check(xl.certify(model, change), time_limit=0)
     assert (verdict.status, verdict.holds) == (Status.UNKNOWN, None)
+    with pytest.raises(xl.QueryError, match="time_limit must be"):
+        xl.certify(model, change, time_limit="soon")
