@@ -27,7 +27,7 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 
 def deadline_after(time_limit: Any) -> Deadline:
     if time_limit is None or (isinstance(time_limit, numbers.Real) and float(time_limit) >= 0):
-        return Deadline.after(time_limit and float(time_limit))
+        return Deadline.after(None if time_limit is None else float(time_limit))
     raise QueryError(f"time_limit must be a number of seconds or None, not {time_limit!r}")
 
 
