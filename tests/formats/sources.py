@@ -322,6 +322,8 @@ def frame_like(frame, rows):
     """Rows of values with a frame's columns and types, as its estimator takes them."""
     made = pd.DataFrame(rows, columns=frame.columns).infer_objects()
     for name, kind in frame.dtypes.items():
+        if kind != "category" and kind.kind == "O":
+            made[name] = made[name].astype(object)
         if kind == "category":
             values = made[name].dropna().astype(kind.categories.dtype).tolist()
             made[name] = pd.Categorical(

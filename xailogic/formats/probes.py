@@ -77,7 +77,7 @@ def _row_by_row(agreement: Callable[[Floats], Bools], points: Floats, first: Exc
     for point in points[:32]:
         try:
             found.append(agreement(point[None]))
-        except ValueError:
+        except (ValueError, TypeError):
             continue
         except Exception:
             break
