@@ -1,13 +1,16 @@
 """Cheapest hitting sets, as the sets to hit arrive one by one."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from xailogic.models.space import members
 from xailogic.search.oracle import FeatureSet
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.interface import Session
+
+if TYPE_CHECKING:
+    from xailogic.search.branching.hitting import HittingSearch
 
 _PATIENCE = 3000
 """How many nodes plain branch and bound may visit before a solver takes over."""
@@ -16,7 +19,7 @@ _PATIENCE = 3000
 class Hit(NamedTuple):
     chosen: FeatureSet
     bound: int
-    """A proved lower bound, which is the weight of `chosen` unless time ran out."""
+    """A proved lower bound. From `cheapest`, it is the weight of `chosen` unless time ran out."""
 
 
 class HittingSets:
@@ -27,6 +30,7 @@ class HittingSets:
         self.sets: list[FeatureSet] = []
         self._blocked: list[FeatureSet] = []
         self._floor = 0
+        self._search: HittingSearch | None = None
         self._session: Session | None = None
         self._literals: dict[int, int] = {}
         self._told = (0, 0)
@@ -34,6 +38,8 @@ class HittingSets:
     def add(self, features: FeatureSet) -> None:
         """Every later answer has one of these features."""
         self.sets.append(features)
+        if self._search is not None:
+            self._search.add(features)
 
     def block(self, features: FeatureSet) -> None:
         """No later answer has all of these features."""
@@ -41,6 +47,25 @@ class HittingSets:
 
     def weight(self, features: FeatureSet) -> int:
         return sum(self.weights[feature] for feature in members(features))
+
+    @property
+    def incremental(self) -> bool:
+        """Whether `lighter_than` goes on from where it stopped, so that calls are cheap."""
+        return self._search is not None
+
+    def lighter_than(self, ceiling: int, deadline: Deadline) -> Hit | None:
+        """Some hitting set below a ceiling that only falls from call to call; `None` if none is."""
+        fits = self.solver == "auto" and not self._blocked and sum(self.weights) < 1 << 62
+        if fits and not self.sets and self._search is None:
+            # llvmlite is slow to import, and `cheapest` has no use for it.
+            from xailogic.search.branching.hitting import start_search
+
+            self._search = start_search(self.weights, deadline)
+        if self._search is not None:
+            chosen = self._search.lighter_than(ceiling, deadline)
+            return None if chosen is None else Hit(chosen, 0)
+        hit = self.cheapest(deadline)
+        return None if hit is None or hit.bound >= ceiling else hit
 
     def close(self) -> None:
         if self._session is not None:

@@ -65,21 +65,24 @@ def _implicit(
     deadline: Deadline,
 ) -> Iterator[Hit]:
     """Implicit hitting sets: a reason meets every contrast, so those found bound its cost."""
-    while True:
-        hit = hitting.cheapest(deadline)
-        assert hit is not None
-        yield Hit(best, hit.bound)
-        if hit.bound >= hitting.weight(best):
-            return
-        # Collect disjoint contrasts, since the hitting set is the dearer step.
-        kept = hit.chosen
-        while isinstance(
-            answer := case.oracle.find(Region(case.cells, kept), wanted, deadline), Found
-        ):
+    oracle, bound = case.oracle, 0
+    while bound < (ceiling := hitting.weight(best)):
+        if (hit := hitting.lighter_than(ceiling, deadline)) is None:
+            break
+        kept, disjoint = hit.chosen, 0
+        while isinstance(answer := oracle.find(Region(case.cells, kept), wanted, deadline), Found):
             contrast = minimal_contrast(case, wanted, answer, deadline).changed & allowed
             hitting.add(contrast)
             kept |= contrast
-        best = min(best, kept & answer.core, key=hitting.weight)
+            disjoint += min(hitting.weights[feature] for feature in members(contrast))
+            # Disjoint contrasts give the first bound, and spare a solver many hitting sets.
+            if bound and hitting.incremental:
+                break
+        else:
+            best = min(best, kept & answer.core, key=hitting.weight)
+        bound = max(bound, hit.bound, disjoint)
+        yield Hit(best, bound)
+    yield Hit(best, hitting.weight(best))
 
 
 class _OpenPaths:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from xailogic.models.model import Model
 from xailogic.models.space import CellSet, Space
-from xailogic.models.trees import LEAF, DecisionTree
+from xailogic.models.trees import LEAF, DecisionTree, TreeBody
 
 
 class Paths(NamedTuple):
@@ -24,31 +24,44 @@ class Paths(NamedTuple):
     def of(cls, model: Model, space: Space) -> "Paths":
         tree = model.body
         assert isinstance(tree, DecisionTree)
-        test, low, parent = (
-            a.tolist() for a in (tree.trees.test, tree.trees.low, tree.trees.parent)
-        )
-        holds = [space.axes[c.feature].cells(c) for c in model.conditions]
-        feature = [LEAF if k == LEAF else model.conditions[k].feature for k in test]
-        cells, classes, label = [0] * len(test), [0] * len(test), tree.label.tolist()
-        allowed = [axis.everything for axis in space.axes]
-        # An entry sets one feature's cells and then enters a node, or with LEAF only restores them.
-        waiting: list[tuple[int, int, CellSet]] = [(0, LEAF, 0)]
-        while waiting:
-            node, tested, left = waiting.pop()
-            if tested != LEAF:
-                allowed[tested] = left
-            if node == LEAF:
-                continue
-            cells[node], own = left, feature[node]
-            if own == LEAF:
+        feature, cells, _ = edges(model, space)
+        parent, label = tree.trees.parent.tolist(), tree.label.tolist()
+        classes = [0] * len(feature)
+        for node in range(len(feature) - 1, -1, -1):
+            if feature[node] == LEAF and (cells[node] or not node):
                 classes[node] = 1 << label[node]
-                continue
-            before = allowed[own]
-            waiting.append((LEAF, own, before))
-            if before & holds[test[node]]:
-                waiting.append((low[node] + 1, own, before & holds[test[node]]))
-            if before & ~holds[test[node]]:
-                waiting.append((low[node], own, before & ~holds[test[node]]))
-        for node in range(len(test) - 1, 0, -1):
-            classes[parent[node]] |= classes[node]
-        return cls(feature, low, parent, cells, classes)
+            if node:
+                classes[parent[node]] |= classes[node]
+        return cls(feature, tree.trees.low.tolist(), parent, cells, classes)
+
+
+def edges(model: Model, space: Space) -> tuple[list[int], list[CellSet], list[int]]:
+    """For every node of a model's trees: `Paths.feature`, `Paths.cells`, and the node before it on
+    its path whose parent tests the same feature as its own, or -1. A dead path has no cells."""
+    assert isinstance(model.body, TreeBody)
+    trees = model.body.trees
+    test, low = trees.test.tolist(), trees.low.tolist()
+    holds = [space.axes[condition.feature].cells(condition) for condition in model.conditions]
+    tested = [*(condition.feature for condition in model.conditions), LEAF]
+    feature = [tested[condition] for condition in test]
+    cells, above, latest = [0] * len(test), [-1] * len(test), [-1] * len(space)
+    everything = [axis.everything for axis in space.axes]
+    # An entry makes an edge the latest on its feature, and then enters it or only restores it.
+    waiting = [(root, LEAF, True) for root in trees.roots.tolist()]
+    while waiting:
+        node, on, enter = waiting.pop()
+        if on != LEAF:
+            latest[on] = node
+        if not enter or (own := feature[node]) == LEAF:
+            continue
+        child, before = low[node], latest[own]
+        left = everything[own] if before < 0 else cells[before]
+        above[child] = above[child + 1] = before
+        cells[child + 1] = high = left & holds[test[node]]
+        cells[child] = left ^ high
+        waiting.append((before, own, False))
+        if high and feature[child + 1] != LEAF:
+            waiting.append((child + 1, own, True))
+        if left != high and feature[child] != LEAF:
+            waiting.append((child, own, True))
+    return feature, cells, above

@@ -10,7 +10,16 @@ from xailogic.models.arrays import Floats, Ints
 from xailogic.models.model import Model
 from xailogic.models.space import CellSet, Space, members
 from xailogic.models.trees import LEAF
-from xailogic.search.oracle import Cheapest, Classes, Empty, FeatureSet, Found, Oracle, Region
+from xailogic.search.oracle import (
+    Cheapest,
+    Classes,
+    Empty,
+    FeatureSet,
+    Found,
+    Oracle,
+    Region,
+    unpack,
+)
 from xailogic.search.paths import Paths
 from xailogic.solvers.deadline import Deadline
 
@@ -122,7 +131,11 @@ class TreeOracle(Oracle):
             return min(members(among), key=lambda cell: (own[cell], abs(cell - home)))
 
         origin = region.anchor.copy()
-        for tested in {*np.flatnonzero(costs[starts[:-1] + origin]).tolist(), *region.within}:
+        if (dear := costs[starts[:-1] + origin] > 0).any():
+            ranked = np.lexsort((costs, np.repeat(np.arange(len(origin)), self.space.sizes)))
+            free = dear & ~unpack(region.kept, len(origin))
+            origin = np.where(free, ranked[starts[:-1]] - starts[:-1], origin)
+        for tested in region.within:
             origin[tested] = best(tested, allowed(tested))
         home = origin.tolist()
         # Dijkstra's search over paths. An entry has its extra cost as exact terms, and its moves.
