@@ -88,6 +88,7 @@ def typed(language, body):
         (facts.read, "", "one language/1"),
         (facts.read, typed("obdd", ""), "line 1: expected one of"),
         (facts.read, typed("dt", "root(0,a).\nleaf(a,1) :- x."), "line 4: expected a fact"),
+        (facts.read, typed("dt", "%* never closed\n" * 3), "line 3: expected a fact"),
         (facts.read, typed("dt", "#script (python)"), "line 3: expected a fact"),
         (facts.read, typed("dt", "root(0,a). leaf(a,1).\nlaef(b,0)."), "line 4: .* no laef/2"),
         (facts.read, typed("dt", "root(0,a). decision(a,0,a,b). leaf(b,1)."), "node a is on a cy"),

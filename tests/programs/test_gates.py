@@ -1,4 +1,5 @@
 import itertools
+import random
 
 import pytest
 
@@ -52,3 +53,20 @@ def test_reasons_counterfactuals_and_queries_on_every_language(language, solver)
         subsets = (s for size in range(5) for s in itertools.combinations(range(4), size))
         found = explainer.query("MinimumSR(u, x)", u=row).values["x"]
         assert 4 - found.count(None) == len(next(s for s in subsets if suffices(row, s)))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_gate_whose_weights_cannot_be_made_small(solver):
+    """Fourteen distinct weights past 32 bits, and a threshold that one row meets exactly."""
+    rng = random.Random(0)
+    weights, row = [rng.getrandbits(70) for _ in range(14)], [1, 0] * 7
+    tie = sum(weight * (2 * bit - 1) for weight, bit in zip(weights, row, strict=True))
+    for threshold, label in ((tie, 1), (tie + 1, 0)):
+        model = xl.BMP([([weights], [threshold])])
+        encoding = Encoding(model, model.space)
+        session = open_session(encoding.program + "xl_point(p). xl_classified(p).", solver)
+        fixed = [at[bit] for at, bit in zip(Point(encoding, session, "p").at, row, strict=True)]
+        classes = session.atoms("xl_class", 2)
+        assert session.solve([*fixed, classes["p", label]]).satisfiable
+        assert not session.solve([*fixed, classes["p", 1 - label]]).satisfiable
+        session.close()

@@ -153,6 +153,8 @@ class NetworkModel(Model):
     ) -> None:
         if not isinstance(layers, Iterable):
             raise ModelError("a network is made from a list of (weights, thresholds)")
+        if not all(names is None or isinstance(names, Iterable) for names in (features, classes)):
+            raise ModelError("a network's features and classes are lists of names")
         body = body or Network(self._kind, tuple(Layer.of(g, n) for n, g in enumerate(layers)))
         given = unnamed(body.inputs) if features is None else features
         named = tuple(f if isinstance(f, Feature) else Feature(str(f), "boolean") for f in given)

@@ -1,8 +1,11 @@
 """Formulas, circuits and networks as logic programs over the conditions of `points.lp`."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
+
+import numpy as np
 
 from xailogic.models.body import Body
 from xailogic.models.circuits import Circuit, Gate
@@ -33,7 +36,7 @@ def _threshold_facts(body: Circuit | Network) -> Iterator[str]:
     yield f"xl_input(0..{body.inputs - 1})."
     distinct, states = _without_repeats(body.inputs, gates)
     for gate, signal in distinct.items():
-        yield from _gate_facts(signal, gate)
+        yield from _gate_facts(signal, _lightened(gate))
     for winner, rival, output in duels:
         signal, sign = states[output]
         on, off = (winner, rival) if sign > 0 else (rival, winner)
@@ -61,6 +64,26 @@ def _without_repeats(
         else:
             states.append((distinct.setdefault(gate, len(states)), 1))
     return distinct, states
+
+
+def _lightened(gate: Gate) -> Gate:
+    """The same function with small weights, where the gate has few distinct ones.
+
+    That is so of the contest between two scores of a binarised network, whose exact weights have
+    a hundred bits. Rounded weights are checked on every count of wires of each weight.
+    """
+    counts = Counter(map(abs, gate.weights))
+    if max(counts, default=0) < 2**8 or math.prod(n + 1 for n in counts.values()) > 2**12:
+        return gate
+    choices = np.array(list(product(*(range(n + 1) for n in counts.values()))))
+    fires = choices @ np.array(list(counts), dtype=object) >= gate.least
+    for top in (2**bits for bits in range(2, 17, 2) if fires.any() and not fires.all()):
+        light = {size: max(1, size * top // max(counts)) for size in counts}
+        sums = choices @ np.array(list(light.values()))
+        if sums[~fires].max() < sums[fires].min():
+            weights = [light[w] if w > 0 else -light[-w] for w in gate.weights]
+            return Gate.counting(gate.sources, weights, int(sums[fires].min()))
+    return gate
 
 
 def _gate_facts(signal: int, gate: Gate) -> Iterator[str]:
