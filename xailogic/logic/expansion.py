@@ -239,14 +239,19 @@ class Expander:
         rival = self._fresh(f"{word.value}′", scope, term)
         terms = {**scope.terms, word.value: rival, "′": term}
         beats = self.formula(body, replace(scope, terms=terms))
-        order = self.order(by, scope, term, rival)
-        order = order if node.kind == "minimum" else order.reversed()
-        apart = self.order(by, scope, rival, self._fresh(rival, scope, term, rival))
-        if not apart.trusted:
+        twin = self._fresh(rival, scope, term, rival)
+        order = self.order(by, scope, twin, rival)
+        if not order.trusted:
             laws = self.laws_of(by, scope)
             self.laws[laws.reflexive, laws.intransitive] = laws
-        whole = all_of([holds, self._exists([rival], all_of([beats, order.above])).negation])
-        if term not in (*beats.terms, *apart.below.terms):
+        # If the variable is also a parameter of its order, a twin takes its place in the pair.
+        parameter = term in order.below.terms
+        order = order if parameter else self.order(by, scope, term, rival)
+        order = order if node.kind == "minimum" else order.reversed()
+        same = formulas.equal(term, twin, self.atoms.everything) if parameter else TRUE
+        beaten = self._exists([rival, twin], all_of([beats, order.above, same]))
+        whole = all_of([holds, beaten.negation])
+        if not parameter and term not in beats.terms:
             self.goals[whole] = Goal(term, holds, rival, order)
         return whole
 

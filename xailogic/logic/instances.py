@@ -15,8 +15,9 @@ from xailogic.models.extents import Extent
 from xailogic.models.space import Space, members
 from xailogic.models.trees import DecisionTree
 from xailogic.programs.points import Encoding, Point
-from xailogic.search.oracle import Classes, Found, Region
+from xailogic.search.oracle import Classes, Empty, FeatureSet, Found, Region
 from xailogic.search.paths import Paths
+from xailogic.search.shrink import shrink
 from xailogic.search.workspace import Workspace
 from xailogic.solvers import Answer, Deadline, Ladder, Term, open_session
 from xailogic.solvers.rules import rules
@@ -156,7 +157,7 @@ class Instances:
     ) -> Solution | None:
         """An answer set, of least cost if there are levels, in which every class is the true one.
 
-        Counterexamples are chosen close to the full instance `near`, where they rule out most.
+        For parts of the full instance `near`, counterexamples are chosen close to it.
         """
         ladders = [*([literal] for literal in read), *self._read]
         while True:
@@ -209,21 +210,40 @@ class Instances:
             raise Disagreement(f"{self.session.name} found a point that the model contradicts")
         if structure.by_paths or partial.full:
             return True
-        anchor = np.array(point if near is None else near.cells, dtype=np.int64)
+        part_of_near = near is not None and partial.alike(near) == partial.defined
+        anchor = np.array(near.cells if near and part_of_near else point, dtype=np.int64)
         if (found := structure.completion(partial, label, deadline, anchor)) is None:
             return True
-        anchor = np.where(np.array(partial.cells) == UNDEFINED, anchor, partial.cells)
-        everything = (1 << len(point)) - 1
-        for feature in members(found.changed):
-            if found.changed >> feature & 1:
-                kept = everything & ~found.changed | 1 << feature
-                found = structure.find(Region(anchor, kept), label, deadline) or found
+        features: Sequence[int]
+        if part_of_near or structure.workspace.knowledge:
+            cells, features = self._nearer(found, anchor, label, deadline), range(len(point))
+        else:
+            cells, features = found.cells, self._reason(found, label, deadline)
         value = self.session.atoms("value", 3)
         apart = [
             value[name, feature, cell]
-            for feature, axis in enumerate(structure.space.axes)
-            for cell in range(axis.size)
-            if cell != found.cells[feature]
+            for feature in features
+            for cell in range(structure.space.axes[feature].size)
+            if cell != cells[feature]
         ]
         self.session.add_clause([-self.session.atoms("class", 2)[name, label], *apart])
         return False
+
+    def _nearer(self, found: Found, anchor: Ints, label: int, deadline: Deadline) -> Ints:
+        """A counterexample that completes more parts of the anchor."""
+        everything = (1 << len(anchor)) - 1
+        for feature in members(found.changed):
+            if found.changed >> feature & 1:
+                kept = everything & ~found.changed | 1 << feature
+                found = self.structure.find(Region(anchor, kept), label, deadline) or found
+        return found.cells
+
+    def _reason(self, found: Found, label: int, deadline: Deadline) -> Sequence[int]:
+        """Features of a counterexample that rule the class out, whatever the others are."""
+        oracle, count = self.structure.workspace.oracle(self.structure.space), len(found.cells)
+
+        def test(kept: FeatureSet) -> Found | Empty:
+            return oracle.find(Region(found.cells, kept), frozenset({label}), deadline)
+
+        *_, reason = shrink(test, (1 << count) - 1, range(count))
+        return list(members(reason))
