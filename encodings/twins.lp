@@ -5,6 +5,7 @@
 %          xl_differing(F)          p and q may differ in feature F
 %          xl_clash(C, D)           p of class C and q of class D are what is looked for
 %          xl_below(P, Q, F, N)     P gives F an earlier cell than Q does, both among the first N
+%          xl_trees, xl_tests(K, F) the model is made of trees, and condition K is about F
 %          xl_common(N)             node N is in a tree that reads no differing feature
 %          xl_levered, xl_lever(A)  classes clash only where p stands on some step A and q does not
 %          xl_opposed(S, T)         sum gap(S, T) is S on p plus T on q, without the common trees
@@ -14,6 +15,7 @@
 
 #defined xl_differing/1. #defined xl_clash/2. #defined xl_below/4. #defined xl_common/1.
 #defined xl_levered/0. #defined xl_lever/1. #defined xl_opposed/2. #defined xl_mirrored/1.
+#defined xl_trees/0. #defined xl_tests/2. #defined decision/4.
 #defined xl_reach/2. #defined xl_rank/3. #defined xl_class/2. #defined xl_true/2. #defined xl_claim/2.
 
 xl_point(p; q).
@@ -31,6 +33,11 @@ xl_true(p, on_q(A)) :- xl_mirrored(A), xl_true(q, A).
 :- xl_twin(P, Q), xl_tied(F), xl_from(P, F, C), not xl_from(Q, F, C).
 :- xl_below(P, Q, F, _), xl_from(P, F, C), not xl_from(Q, F, C + 1).
 :- xl_below(_, Q, F, N), xl_from(Q, F, N).
+
+% Implied: the two part ways at some node.
+xl_parted :- xl_tests(K, F), not xl_tied(F), decision(_, K, Else, Then),
+             xl_twin(P, Q), xl_reach(P, Else), xl_reach(Q, Then).
+:- xl_trees, not xl_parted.
 
 % Implied. Trees that the two share cancel, so only the others can carry them across a boundary.
 xl_claim(p, gap(S, T)) :- xl_opposed(S, T), xl_claim(p, S), xl_claim(q, T).

@@ -40,7 +40,11 @@ def _check_query(explainer: Explainer, text: Any, let: Any = None) -> None:
 
     if not isinstance(text, str) or not isinstance(let or {}, Mapping):
         raise QueryError("a query is text, and let is a table of its variables")
-    free_variables(explainer.model, text)
+    # A free variable would be solved for, and a property that is only satisfiable would pass.
+    if free := [name for name in free_variables(explainer.model, text) if name not in (let or {})]:
+        raise QueryError(f"{free[0]} has no value: give it one with let, or quantify it")
+    for value in (let or {}).values():
+        explainer.model.columns.row(value, partial=True)
 
 
 def _check_robustness(

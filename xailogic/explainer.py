@@ -4,7 +4,6 @@ The parser, the planner, the translations and the batch runner take longer to lo
 answers take, so each is imported by the first call that needs it.
 """
 
-import numbers
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from functools import lru_cache
@@ -18,6 +17,7 @@ from xailogic.formats.load import load
 from xailogic.models.arrays import Floats
 from xailogic.models.model import Model
 from xailogic.models.rows import Row
+from xailogic.programs.weights import real
 from xailogic.result import Enumeration, Result
 from xailogic.search import (
     dependence,
@@ -66,9 +66,7 @@ class Explainer:
     ) -> None:
         if solver != "auto":
             check_solver(solver)
-        if time_limit is not None and not (
-            isinstance(time_limit, numbers.Real) and time_limit >= 0
-        ):
+        if time_limit is not None and not real(time_limit) >= 0:
             raise QueryError(f"time_limit must be a number of seconds or None, not {time_limit!r}")
         self.model: Model = load(model)
         self.solver, self.time_limit, self.assume, self.via = solver, time_limit, assume, via

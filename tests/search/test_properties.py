@@ -12,6 +12,8 @@ from tests.fuzz import FUZZ
 from tests.random_models import FAMILIES, all_rows, random_model
 from tests.search.grids import Grid, ordered_model, random_statement
 from tests.search.questions import models, some_row
+from xailogic.models.model import boolean_model
+from xailogic.models.trees import LEAF, DecisionTree, Trees
 from xailogic.search import rectification
 
 
@@ -176,3 +178,12 @@ def test_a_monotone_ensemble_is_proved_so_and_a_free_one_refuted(solver):
         result = xl.Explainer(source.fit(rows, labels), solver).monotonicity(0)
         assert result.holds == bool(constraints)
         assert result.holds or source.predict(np.array(result.witnesses)).tolist() == [1, 0]
+
+
+def test_dependence_on_a_very_deep_tree():
+    """A conjunction of 5,000 features, of which the last is tested to no effect."""
+    nodes = np.arange(10_001)
+    test = np.where((nodes % 2 == 1) | (nodes == 10_000), LEAF, nodes // 2)
+    trees, old = Trees.build([0], test, nodes + 1, nodes + 2)
+    model = boolean_model(5000, DecisionTree(trees, (old >= 9999).astype(int)))
+    assert xl.Explainer(model).dependence().indices == tuple(range(4999))

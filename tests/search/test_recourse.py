@@ -188,3 +188,37 @@ def test_a_target_probability_is_reached_by_the_library_itself(solver):
             assert result.prediction == 0
         higher = np.nextafter(chances.max(), 1)
         assert not explainer.counterfactual([0, 0, 0], probability=higher).holds
+
+
+@pytest.mark.parametrize("where", ["x.c < x.d", "x.c < 0"])
+def test_a_distance_that_overflows_is_refused_and_not_called_impossible(where):
+    explainer = xl.Explainer(ordered_model(1))
+    with pytest.raises(xl.LimitError, match="past a distance"):
+        explainer.counterfactual([0, 0, 1e308, -1e308], distance="l2", where=where)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm", "sklearn"])
+def test_printed_answers_and_witnesses_pass_through_the_library(library):
+    """With three classes, missing values, and the library's own rounding of its inputs."""
+    from lightgbm import LGBMClassifier
+    from sklearn.ensemble import RandomForestClassifier
+    from xgboost import XGBClassifier
+
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 4)) * [1, 1e-4, 1e5, 1]
+    labels = np.digitize(rows @ [1, 1e4, 1e-5, 0] + rng.normal(size=200), [-1, 1])
+    rows[::7, 0] = math.nan
+    source = {
+        "xgboost": XGBClassifier(n_estimators=5, max_depth=3),
+        "lightgbm": LGBMClassifier(n_estimators=5, max_depth=3, verbose=-1),
+        "sklearn": RandomForestClassifier(5, max_depth=3, random_state=0),
+    }[library].fit(rows, labels)
+    explainer = xl.Explainer(xl.load(source, data=rows))
+    for row, distance in zip(rows[:12], itertools.cycle(NORMS)):
+        for result in explainer.counterfactuals(row, 2, distance=distance, where="x[3] <= u[3]"):
+            printed = row.copy()
+            for index, (_, _, value) in zip(result.indices, result.table()[1:], strict=True):
+                printed[index] = float(value)
+            assert source.predict(np.array([printed]))[0] != source.predict(row[None])[0]
+    for result in (explainer.fairness([0, 3]), explainer.monotonicity(1, increasing=False)):
+        assert source.predict(np.array(result.witnesses)).tolist() == result.details["classes"]

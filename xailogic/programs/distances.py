@@ -16,7 +16,7 @@ from xailogic.models.rows import Row
 from xailogic.models.space import Space
 
 NORMS = ("l0", "l1", "l2", "linf")
-_FAR = 1e150
+FAR = 1e150
 """Where a feature's distance is capped, so that sums of squares stay finite."""
 
 
@@ -43,14 +43,15 @@ class Distance:
     row: Row
     norm: str
     weights: Floats
+    cells: Ints | None = None
+    """The row's cells, if the caller has them."""
 
     def __post_init__(self) -> None:
         check_norm(self.norm)
 
-    @cached_property
+    @property
     def home(self) -> Ints:
-        """The row's cells."""
-        return self.space.cells(self.row.point)
+        return self.space.cells(self.row.point) if self.cells is None else self.cells
 
     @cached_property
     def reach(self) -> Floats:
@@ -60,12 +61,15 @@ class Distance:
         if self.norm != "l0":
             least, most = space.ends
             codes = np.repeat(self.row.point, space.sizes)
-            moves = np.maximum(least - codes, codes - most)
-            gaps = np.where(np.isnan(moves), 1.0, np.minimum(moves, _FAR))
+            with np.errstate(over="ignore"):
+                moves = np.maximum(least - codes, codes - most)
+            gaps = np.where(np.isnan(moves), 1.0, np.minimum(moves, FAR))
         gaps[space.offsets[:-1] + self.home] = 0
-        return np.asarray(np.minimum(gaps * np.repeat(self.weights, space.sizes), _FAR))
+        return np.asarray(
+            np.minimum(gaps * np.repeat(np.minimum(self.weights, FAR), space.sizes), FAR)
+        )
 
-    @cached_property
+    @property
     def costs(self) -> Floats:
         """For every cell, its part of the sum that this norm minimises."""
         return self.reach**2 if self.norm == "l2" else self.reach

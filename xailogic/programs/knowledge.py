@@ -116,7 +116,7 @@ class Knowledge:
             else:
                 self.tangled.append(part)
         self.relational = [part for part in self.tangled if relations_in([part])]
-        self.relations = relations_in(self.relational)
+        self.relations = relations_in(self.relational) if self.relational else []
         self.related = sorted({f for r in self.relations for f in (r.left, r.right)})
 
     def _cells(self, part: Constraint, feature: int) -> CellSet:

@@ -87,6 +87,9 @@ def twin_program(encoding: Encoding, difference: Difference) -> str:
         (feature,) = members(difference.features)
         order = "p,q" if difference.direction > 0 else "q,p"
         lines.append(f"xl_below({order},{feature},{len(encoding.space.axes[feature].cuts) + 1}).")
+    if isinstance(encoding.model.body, TreeBody):
+        tests = enumerate(condition.feature for condition in encoding.model.conditions)
+        lines += ["xl_trees.", *(f"xl_tests({k},{feature})." for k, feature in tests)]
     if isinstance(encoding.model.body, TreeSum):
         lines += _cancellation(encoding, encoding.model.body, difference)
     return "\n".join(lines)

@@ -13,8 +13,18 @@ from xailogic.models.arrays import Floats
 from xailogic.models.features import Feature, locate
 
 
+def real(value: Any) -> float:
+    """A user's number as a float. Anything else is NaN, which passes no comparison."""
+    try:
+        return float(value) if isinstance(value, numbers.Real) else math.nan
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
 def feature_set(features: Sequence[Feature], keys: Any) -> int:
     """One feature or several, each by name or index, as a bit mask."""
+    if isinstance(keys, tuple) and not keys:
+        return 0
     several = isinstance(keys, Iterable) and not isinstance(keys, str)
     return sum({1 << locate(features, key) for key in (keys if several else [keys])})
 
@@ -25,7 +35,7 @@ def feature_weights(features: Sequence[Feature], weights: Mapping[Any, float] | 
     if weights is not None and not hasattr(weights, "items"):
         raise QueryError(f"weights must map features to numbers, not be a {type(weights).__name__}")
     for key, weight in () if weights is None else weights.items():
-        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+        if not 0 <= real(weight) < math.inf:
             raise QueryError(
                 f"the weight of {key!r} must be a finite number from 0, not {weight!r}"
             )

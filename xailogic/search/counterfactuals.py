@@ -1,7 +1,6 @@
 """Counterfactuals: the nearest instance that gets another class."""
 
 import math
-import numbers
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from xailogic.models.extents import plain
 from xailogic.models.outputs import with_cutoff
 from xailogic.models.space import members
 from xailogic.programs.distances import check_norm
-from xailogic.programs.weights import feature_set, feature_weights
+from xailogic.programs.weights import feature_set, feature_weights, real
 from xailogic.result import Result, Status
 from xailogic.search.neighbourhood import Neighbourhood, finer
 from xailogic.search.oracle import Cheapest, Classes, Empty, Found, Region, pack
@@ -38,7 +37,7 @@ def _goal(case: Case, target: Any, probability: float | None) -> Goal:
     wanted = case.others if target is None else frozenset({model.class_index(target)})
     if probability is None:
         return Goal(case, wanted)
-    if not (isinstance(probability, numbers.Real) and 0 < float(probability) <= 1):
+    if not 0 < real(probability) <= 1:
         raise QueryError(f"probability must be above 0 and at most 1, not {probability!r}")
     if len(wanted) != 1:
         raise QueryError(f"say whose probability to reach: target is one of {list(model.classes)}")
@@ -118,7 +117,7 @@ class Recourse:
             if best.cells is None:
                 summary = "Time ran out before any counterfactual was found."
                 return self._result(Status.UNKNOWN, solver, summary, bound=best.bound)
-            instance, cost = around.place(best.cells, deadline)
+            instance, cost = around.answer(best.cells, deadline)
         label = case.workspace.confirm(instance, wanted)
         outcome = remark or case.describe(label)
         proof = f"time ran out; none is nearer than {best.bound:.6g}"

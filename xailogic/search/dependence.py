@@ -22,7 +22,7 @@ def relevant_features(workspace: Workspace, deadline: Deadline) -> FeatureSet:
         if feature not in search.influence:
             if alone and search.forks is not None:
                 search.name = "paths"
-                matters = next(search.forks.leaves(1 << feature, 0, deadline), None) is not None
+                matters = search.forks.gains(feature, deadline)
             else:
                 matters = search.find(1 << feature, 0, deadline) is not None
             search.influence[feature] = matters

@@ -1,16 +1,24 @@
 """Minimal reasons and minimal contrasts, each the minimal hitting sets of the others.
 
-The lazy enumeration is MARCO (Liffiton, Previti, Malik and Marques-Silva), and the cheapest-first
-one is implicit hitting sets. Both are written once, for either side of the duality.
+The lazy enumeration of either is MARCO (Liffiton, Previti, Malik and Marques-Silva). By increasing
+weight, reasons are implicit hitting sets, and contrasts come from Lawler's partition of the space.
 """
 
+import heapq
+import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from enum import IntEnum
 
+import numpy as np
+
+from xailogic.models.arrays import Floats
 from xailogic.models.space import members
+from xailogic.programs.weights import whole_numbers
+from xailogic.search.constrained import outside
 from xailogic.search.hitting import HittingSets
-from xailogic.search.oracle import Classes, Empty, FeatureSet, Found, Region
+from xailogic.search.oracle import Classes, Empty, FeatureSet, Found, Region, pack, unpack
 from xailogic.search.shrink import shrink
 from xailogic.search.tree_oracle import TreeOracle
 from xailogic.search.workspace import Case
@@ -82,12 +90,13 @@ class Duality:
         self.all_contrasts = False
         """Whether every minimal contrast is known from the start, as on a single tree."""
         if isinstance(oracle := case.oracle, TreeOracle):
-            self.all_contrasts = True
+            self.all_contrasts, whole = True, not case.workspace.read & ~self.universe
             contrasts = {
                 c & self.universe for c in oracle.contrasts(case.cells, wanted) if not c & fixed
             }
             for contrast in sorted(contrasts, key=lambda c: (c.bit_count(), c)):
-                if self.minimal[Side.CONTRAST].within(contrast) is None:
+                # Leaving features out can make one contrast a part of another.
+                if whole or self.minimal[Side.CONTRAST].within(contrast) is None:
                     self.record(Side.CONTRAST, contrast)
 
     def close(self) -> None:
@@ -176,30 +185,68 @@ class Duality:
                 yield found[given]
                 given += 1
 
-    def cheapest_first(
-        self, side: Side, weights: Sequence[int], deadline: Deadline
-    ) -> Iterator[FeatureSet]:
-        """Every minimal set of one side, by increasing weight."""
-        duals = self.minimal[side.other]
-        with closing(HittingSets(weights, self.case.workspace.solver)) as hitting:
-            if side is Side.CONTRAST and self.all_contrasts:
-                yield from sorted(self.minimal[side].sets, key=hitting.weight)
-                return
-            for features in duals.sets:
-                hitting.add(features)
-            while 0 not in duals.sets and (hit := hitting.cheapest(deadline)) is not None:
+    def cheapest_reasons(self, costs: Floats, deadline: Deadline) -> Iterator[FeatureSet]:
+        """Every minimal reason, by increasing weight."""
+        contrasts = self.minimal[Side.CONTRAST]
+        with closing(HittingSets(whole_numbers(costs)[0], self.case.workspace.solver)) as hitting:
+            for contrast in contrasts.sets:
+                hitting.add(contrast)
+            while all(contrasts.sets) and (hit := hitting.cheapest(deadline)) is not None:
                 deadline.check()
                 if hit.bound < hitting.weight(hit.chosen):
                     raise OutOfTime
-                chosen = seed = duals.minimal_hitting(list(members(hit.chosen)))
-                # Disjoint sets are collected, since the hitting set is the dearer step.
-                while self.witness(side, seed, deadline) is None:
-                    dual = self.shrunk(side.other, self.universe & ~seed, deadline)
-                    self.record(side.other, dual)
-                    hitting.add(dual)
-                    if not dual:
+                chosen = kept = contrasts.minimal_hitting(list(members(hit.chosen)))
+                # Disjoint contrasts are collected, since the hitting set is the dearer step.
+                while self.witness(Side.REASON, kept, deadline) is None:
+                    if not (
+                        contrast := self.shrunk(Side.CONTRAST, self.universe & ~kept, deadline)
+                    ):
                         return
-                    seed |= dual
-                if seed == chosen:
+                    self.record(Side.CONTRAST, contrast)
+                    hitting.add(contrast)
+                    kept |= contrast
+                if kept == chosen:
                     hitting.block(chosen)
                     yield chosen
+
+    def cheapest_contrasts(self, costs: Floats, deadline: Deadline) -> Iterator[FeatureSet]:
+        """Every minimal contrast, by increasing weight."""
+        case, space, found = self.case, self.case.space, self.minimal[Side.CONTRAST]
+        if self.all_contrasts:
+            yield from sorted(found.sets, key=lambda own: math.fsum(costs[list(members(own))]))
+            return
+        cell_costs = np.repeat(costs * unpack(self.universe, len(space)), space.sizes)
+        cell_costs[space.offsets[:-1] + case.cells] = 0
+        # An entry is a region with a lower bound, and with its optimum's changes once it is solved.
+        numbers = itertools.count(0, -1)
+        heap: list[tuple[float, int, Region | Empty, FeatureSet | None]]
+        heap = [(0.0, next(numbers), Region(case.cells, self.fixed), None)]
+        while heap:
+            deadline.check()
+            floor, _, region, changed = heapq.heappop(heap)
+            if isinstance(region, Empty):
+                continue
+            if changed is None:
+                best = case.oracle.cheapest(region, self.wanted, cell_costs, deadline)
+                if not best.final:
+                    raise OutOfTime
+                if best.cells is not None:
+                    changed = pack(best.cells != case.cells) & self.universe
+                    heapq.heappush(heap, (best.bound, next(numbers), region, changed))
+                continue
+            if (contrast := found.within(changed)) is None:
+                self.record(
+                    Side.CONTRAST, contrast := self.shrunk(Side.CONTRAST, changed, deadline)
+                )
+                yield contrast
+            away = {feature: ~(1 << case.cells.item(feature)) for feature in members(contrast)}
+            for piece in outside(space, region, away):
+                heapq.heappush(heap, (floor, next(numbers), piece, None))
+
+    def exchange(self, side: Side, old: FeatureSet, new: FeatureSet, deadline: Deadline) -> bool:
+        """Look for a minimal set that has some new features in place of one of an old set's."""
+        for feature in members(old):
+            if self.witness(side, tried := old ^ 1 << feature | new, deadline) is not None:
+                self.record(side, self.shrunk(side, tried, deadline))
+                return True
+        return False

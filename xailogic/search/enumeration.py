@@ -11,7 +11,7 @@ import numpy as np
 
 from xailogic.models.arrays import Floats
 from xailogic.models.space import members
-from xailogic.programs.weights import feature_set, feature_weights, whole_numbers
+from xailogic.programs.weights import feature_set, feature_weights
 from xailogic.result import Result, Status
 from xailogic.search.duality import Duality, Side
 from xailogic.search.oracle import Classes, FeatureSet, Found, unpack
@@ -97,10 +97,12 @@ def _source(
 ) -> Source:
     order = deletion_order(case, case.everything & ~excluded, costs)
     with closing(Duality(case, wanted, order, excluded if side is Side.CONTRAST else 0)) as duality:
-        if smallest:
-            found = duality.cheapest_first(side, whole_numbers(costs)[0], deadline)
-        else:
+        if not smallest:
             found = duality.lazily(side, deadline)
+        elif side is Side.REASON:
+            found = duality.cheapest_reasons(costs, deadline)
+        else:
+            found = duality.cheapest_contrasts(costs, deadline)
         for features in found:
             yield result(duality, features, math.fsum(costs[list(members(features))].tolist()))
     return True

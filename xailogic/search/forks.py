@@ -46,6 +46,8 @@ class Forks:
         heights = levers(body, Difference.falling(model, 0).clashes)
         tops = np.array(heights, dtype=np.int64).reshape(len(heights), len(trees.test)).T
         bottoms, levels, nodes = tops.copy(), [], trees.roots
+        dead = np.array([not cells for cells in self.cells], dtype=bool) & (trees.parent >= 0)
+        tops[dead], bottoms[dead] = -len(dead), len(dead)
         while len(nodes := nodes[trees.test[nodes] != LEAF]):
             levels.append(nodes)
             nodes = np.concatenate([trees.low[nodes], trees.high[nodes]])
@@ -54,7 +56,19 @@ class Forks:
             bottoms[nodes] = np.minimum(bottoms[trees.low[nodes]], bottoms[trees.high[nodes]])
         self.tops, self.bottoms = tops.tolist(), bottoms.tolist()
 
-    def leaves(
+    def gains(self, feature: int, deadline: Deadline) -> bool:
+        """Whether `pairs` has any for one feature, which is plain where one side is a leaf."""
+        for node in () if self.within else self.testing.get(feature, ()):
+            sides = self.low[node], self.low[node] + 1
+            gaining = self._may_gain(*sides) or self._may_gain(*sides[::-1])
+            if gaining and LEAF in map(self.feature.__getitem__, sides):
+                return True
+        return next(self.pairs(1 << feature, 0, deadline), None) is not None
+
+    def _may_gain(self, first: int, second: int) -> bool:
+        return any(map(gt, self.tops[first], self.bottoms[second]))
+
+    def _leaves(
         self, features: int, direction: int, deadline: Deadline
     ) -> Iterator[tuple[int, Box]]:
         """For each fork and way round, one pair of leaves at which the first gains.
@@ -70,7 +84,7 @@ class Forks:
                     yield node, box
 
     def pairs(self, features: int, direction: int, deadline: Deadline) -> Iterator[Lead]:
-        for node, box in self.leaves(features, direction, deadline):
+        for node, box in self._leaves(features, direction, deadline):
             while (above := self.parent[node]) >= 0:
                 feature = self.feature[above]
                 for key in (feature, ~feature) if features >> feature & 1 else (feature,):
@@ -105,7 +119,7 @@ class Forks:
     def _descend(
         self, first: int, second: int, features: int, direction: int, deadline: Deadline
     ) -> Box | None:
-        if not any(map(gt, self.tops[first], self.bottoms[second])):
+        if not self._may_gain(first, second):
             return None
         box: Box | None = {}
         if direction:
@@ -118,7 +132,7 @@ class Forks:
         while waiting:
             deadline.check()
             first, second, box = waiting.pop()
-            if box is None or not any(map(gt, self.tops[first], self.bottoms[second])):
+            if box is None or not self._may_gain(first, second):
                 continue
             if self.feature[first] != LEAF:
                 children = self.low[first], self.low[first] + 1

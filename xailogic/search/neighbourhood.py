@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from xailogic.errors import LimitError
 from xailogic.models.arrays import Floats, Ints
 from xailogic.models.constraints import Constraint
-from xailogic.programs.distances import Distance, pins
+from xailogic.programs.distances import FAR, Distance, pins
 from xailogic.programs.knowledge import Box, Knowledge, conditions_in, relations_in
 from xailogic.programs.orders import settle
 from xailogic.search.closest import closest
@@ -49,9 +50,8 @@ class Neighbourhood:
         workspace = case.workspace
         self.case = finer(case, where) if where or workspace.knowledge else case
         self.space = space = self.case.space
-        self.metric = Distance(
-            space, case.row, norm, np.ones(len(space)) if weights is None else weights
-        )
+        weights = np.ones(len(space)) if weights is None else weights
+        self.metric = Distance(space, case.row, norm, weights, self.case.cells)
         self.knowledge = Knowledge(space, [*workspace.constraints, *where])
         self._placed: dict[bytes, tuple[list[Any], float]] = {}
         self._own = bool(where) or space is not case.space
@@ -99,6 +99,13 @@ class Neighbourhood:
         )
         return best
 
+    def answer(self, cells: Ints, deadline: Deadline) -> tuple[list[Any], float]:
+        """As `place`, for the instance that the user gets."""
+        instance, cost = self.place(cells, deadline)
+        if cost >= FAR:
+            raise LimitError(f"the answer lies past a distance of {FAR:g}, where costs are capped")
+        return instance, cost
+
     def _ordered(self, cells: Ints, deadline: Deadline) -> tuple[list[Any], float]:
         metric, features = self.metric, self.knowledge.features
         instance, ranges = metric.instance(cells), self.knowledge.ranges(cells.tolist())
@@ -113,7 +120,10 @@ class Neighbourhood:
             if measured and codes != wishes:
                 with suppress(OutOfTime):
                     codes = closest(features, ranges, orders, targets, metric.norm, deadline)
-            moves[measured] = [abs(codes[f] - row[f]) * metric.weights[f] for f in measured]
+            moves[measured] = [
+                min(min(abs(codes[f] - row.item(f)), FAR) * metric.weights.item(f), FAR)
+                for f in measured
+            ]
             best, least = (codes, cost) if (cost := metric.total(moves)) < least else (best, least)
             if least <= floor or not deadline.remaining:
                 break

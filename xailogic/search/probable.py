@@ -5,7 +5,6 @@ distribution is then conditioned on the background knowledge.
 """
 
 import math
-import numbers
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.space import members
 from xailogic.models.trees import LEAF, DecisionTree
 from xailogic.programs.knowledge import Knowledge, conditions_in
+from xailogic.programs.weights import real
 from xailogic.result import Result
 from xailogic.search.oracle import FeatureSet
 from xailogic.search.paths import Paths
@@ -43,9 +43,9 @@ def probable_reason(
     case: Case, share: float, data: Floats | None, confidence: float, deadline: Deadline
 ) -> Result:
     """Drop features from the minimal reason for as long as the share holds."""
-    if not (isinstance(share, numbers.Real) and 0 < float(share) <= 1):
+    if not 0 < real(share) <= 1:
         raise QueryError(f"share must be above 0 and at most 1, not {share!r}")
-    if not (isinstance(confidence, numbers.Real) and 0 < float(confidence) < 1):
+    if not 0 < real(confidence) < 1:
         raise QueryError(f"confidence must lie between 0 and 1, not {confidence!r}")
     completions = Completions(case, data, Fraction(repr(float(share))), 1 - confidence)
     start = reason(case, deadline)

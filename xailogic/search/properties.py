@@ -3,6 +3,8 @@
 from contextlib import closing
 from typing import Any
 
+import numpy as np
+
 from xailogic.errors import Disagreement, QueryError
 from xailogic.models.extents import plain
 from xailogic.models.features import locate
@@ -84,13 +86,16 @@ def _twins(
     if pair is None:
         summary = f"{quality.capitalize()}: {claim}. This is proved."
         return answer(Status.SOLVED, summary=summary, solver=search.name)
-    witnesses = Joint(workspace, search.space, features).instances(pair)
+    joint = Joint(workspace, search.space, features)
+    witnesses = joint.instances(joint.trimmed(pair))
     labels = [workspace.confirm(witness, range(len(model.classes))) for witness in witnesses]
     if labels[0] <= labels[1]:
         raise Disagreement(f"{search.name} found a pair that the model contradicts")
     if direction < 0:
         witnesses, labels = witnesses[::-1], labels[::-1]
-    changed, classes = pack(pair[0] != pair[1]), [model.classes[label] for label in labels]
+    first, second = model.columns.table(witnesses)
+    changed = pack(~np.isclose(first, second, 0, 0, equal_nan=True))
+    classes = [model.classes[label] for label in labels]
     change = f"{'raising' if direction else 'changing'} only {workspace.listed(changed)}"
     return answer(
         Status.SOLVED,

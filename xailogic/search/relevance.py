@@ -15,7 +15,7 @@ from xailogic.search.twins import TwinSolver
 from xailogic.search.workspace import Case
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-_PATIENCE = 12
+_PATIENCE = 40
 """How many explanations may bring no new feature before each one left is decided alone."""
 
 
@@ -56,7 +56,11 @@ def _irrelevant(duality: Duality, deadline: Deadline) -> Iterator[FeatureSet]:
         if duality.all_contrasts or not duality.step(side, deadline):
             yield duality.universe
             return
-        before, seen, side = seen, _seen(duality), side.other
+        before, seen = seen, _seen(duality)
+        for old in duality.minimal[side].sets[-1:]:
+            while duality.exchange(side, old, duality.universe & ~seen, deadline):
+                seen = _seen(duality)
+        side = side.other
         stalled = stalled + 1 if seen == before else 0
     excluded = 0
     for feature in members(duality.universe):

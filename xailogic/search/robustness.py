@@ -1,13 +1,12 @@
 """Whether a row keeps its class under small changes, and under changes to protected features."""
 
-import numbers
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from xailogic.errors import QueryError
 from xailogic.models.arrays import Floats, Ints
-from xailogic.programs.weights import feature_set, feature_weights
+from xailogic.programs.weights import feature_set, feature_weights, real
 from xailogic.result import Result, Status
 from xailogic.search.neighbourhood import Neighbourhood
 from xailogic.search.oracle import Cheapest, FeatureSet, Found, Region, pack
@@ -18,9 +17,10 @@ _FIRST_SLICE = 1.0
 """Seconds before a search for the nearest instance is first asked whether its bounds suffice."""
 
 
-def check_radius(radius: Any) -> None:
-    if not (isinstance(radius, numbers.Real) and float(radius) >= 0):
+def check_radius(radius: Any) -> float:
+    if not real(radius) >= 0:
         raise QueryError(f"radius must be a number from 0, not {radius!r}")
+    return real(radius)
 
 
 def robustness(
@@ -32,13 +32,13 @@ def robustness(
     frozen: Any = (),
 ) -> Result:
     """Whether every instance in the closed ball has the row's class. No value becomes missing."""
-    check_radius(radius)
+    radius = check_radius(radius)
     costs, kept, question = _settings(case, distance, weights, frozen, radius=radius)
     ball, own = f"within {distance} distance {radius:g}", case.describe(case.label)
     with Neighbourhood(case, distance, costs) as around:
         region = around.present(kept)
-        region = around.limited(region, pack(around.metric.reachable(float(radius))))
-        best = _inside(around, region, float(radius), deadline)
+        region = around.limited(region, pack(around.metric.reachable(radius)))
+        best = _inside(around, region, radius, deadline)
         if best.cells is not None:
             return _refuted(
                 around, best.cells, "robustness", f"Not robust {ball}", question, deadline
@@ -72,7 +72,7 @@ def _inside(around: Neighbourhood, box: Region, radius: float, deadline: Deadlin
             return Cheapest(None, radius, final=True)
         best = Cheapest(around.trimmed(answer.cells, box, wanted, deadline), bound, final=False)
         while best.cells is None or around.place(best.cells, deadline)[1] > radius:
-            if (bound := max(bound, best.bound)) > radius:
+            if best.final or (bound := max(bound, best.bound)) > radius:
                 return Cheapest(None, radius, final=True)
             deadline.check()
             best = around.nearest(box, wanted, deadline.within(seconds))
@@ -92,7 +92,7 @@ def _refuted(
     **fields: Any,
 ) -> Result:
     case = around.case
-    instance, cost = around.place(cells, deadline)
+    instance, cost = around.answer(cells, deadline)
     outcome = case.describe(case.workspace.confirm(instance, case.others))
     fields.setdefault("holds", False)
     return case.result(

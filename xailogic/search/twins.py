@@ -43,6 +43,16 @@ class Joint:
                 return {feature: 1 << cells[feature]}
         return self.knowledge.objection(cells)
 
+    def trimmed(self, pair: Pair) -> Pair:
+        """The pair after taking back, in turn, each difference that its classes do not need."""
+        first, second = pair
+        for feature in self.own:
+            back = second.copy()
+            back[feature] = first[feature]
+            high, low = classes_at(self.workspace.model, self.space, np.array([first, back]))
+            second = back if high > low and self.objection((first, back)) is None else second
+        return first, second
+
     def instances(self, pair: Pair) -> list[list[Any]]:
         codes, width = self.knowledge.realise(self._cells(pair)), len(self.space)
         first, second = codes[:width], codes[:width]

@@ -62,6 +62,7 @@ class Workspace:
         self.assume = assume
         """The text of the knowledge."""
         self.encoded = encoded or model
+        self._assumptions = tuple(stated.text for stated in knowledge)
         self.tracer = Tracer(model)
         self.names = tuple(model.columns.names)
         self._resources: dict[Hashable, Closeable] = {}
@@ -90,7 +91,7 @@ class Workspace:
         return self.read | sum(1 << feature for feature in stated)
 
     def named(self, features: FeatureSet) -> list[str]:
-        return [self.names[feature] for feature in members(features)]
+        return [self.names[feature] for feature in members(features)] if features else []
 
     def listed(self, features: FeatureSet) -> str:
         return ", ".join(map(plain, self.named(features)))
@@ -106,7 +107,7 @@ class Workspace:
         return {
             name: value
             for name, value in arguments.items()
-            if value is not None and not (isinstance(value, list | dict) and not value)
+            if value is not None and not (type(value) is list and not value)
         }
 
     def answering(self, kind: str, **arguments: Any) -> "Answering":
@@ -129,11 +130,11 @@ class Workspace:
         return Result(
             kind,
             status,
-            features=tuple(self.names[index] for index in indices),
+            features=tuple(map(self.names.__getitem__, indices)),
             indices=indices,
             names=self.names,
             possibly_missing=space.possibly_missing,
-            assumptions=tuple(stated.text for stated in self.knowledge),
+            assumptions=self._assumptions,
             seconds=time.perf_counter() - started,
             **fields,
         )

@@ -1,0 +1,66 @@
+import math
+import pickle
+
+import pytest
+
+import xailogic as xl
+from tests.exhaustive import Exhaustive
+from tests.random_models import all_rows, random_model
+
+
+def test_an_explainer_pickles_as_its_settings():
+    model = random_model(0, "boosted")
+    explainer, row = xl.Explainer(model, "clingo", 9, "x.age >= 0"), [0.5, 30, "red", 1]
+    expected = explainer.reason(row)
+    copy = pickle.loads(pickle.dumps(explainer))
+    assert copy.settings == {
+        "solver": "clingo",
+        "time_limit": 9,
+        "assume": "x.age >= 0",
+        "via": None,
+    }
+    assert copy.reason(row).indices == expected.indices
+
+
+@pytest.mark.parametrize(("family", "via"), [("boosted", "th"), ("rf", "th-unit"), ("dt", "cnf")])
+def test_answers_through_a_translation_are_the_sources(family, via):
+    for seed in range(3):
+        model = random_model(seed, family)
+        direct, through = xl.Explainer(model), xl.Explainer(model, via=via)
+        for row in (all_rows(model.space)[7], [math.nan, 30, "red", 1]):
+            assert through.reason(row).indices == direct.reason(row).indices
+            assert sorted(r.indices for r in through.reasons(row)) == sorted(
+                Exhaustive(model, row).reasons()
+            )
+            assert through.counterfactual(row, distance="l1").cost == Exhaustive(
+                model, row
+            ).nearest("l1")
+        assert through.dependence().indices == direct.dependence().indices
+        assert through.monotonicity("age").holds == direct.monotonicity("age").holds
+
+
+def test_queries_and_programs_are_answered_and_enumerated(tmp_path):
+    explainer = xl.Explainer(xl.BNN([([[1, 1, 1]], [1])]))
+    assert explainer.query("MinimumSR(text, x)", text="111").values["x"].count(None) == 1
+    found = explainer.answers("MinimalSR(u, x)", u="111")
+    assert (len(list(found)), found.complete) == (3, True)
+    program = tmp_path / "positive.lp"
+    program.write_text("instance(x). :- not full(x). :- not all_pos(x).")
+    assert explainer.run(program).holds
+    assert len(list(explainer.answers(program))) == 4
+    assert len(list(explainer.answers(program.read_text(), limit=2, program=True))) == 2
+    assert "p cnf" in explainer.compile("Full(x) and Pos(x)", "cnf")
+
+
+def test_a_result_records_its_question():
+    explainer = xl.Explainer(random_model(0, "dt"), assume="x.age > 0")
+    result = explainer.counterfactual(
+        [0.5, 30, "red", 1], weights={1: 2}, frozen=3, where="x.age >= u.age"
+    )
+    assert result.question == {
+        "distance": "l0",
+        "weights": {"age": 2},
+        "frozen": ["member"],
+        "where": "x.age >= u.age",
+        "assume": "x.age > 0",
+    }
