@@ -139,7 +139,7 @@ def main() -> None:
                 wall, cpu = time.perf_counter(), time.process_time()
                 try:
                     text = outcome(ITEMS[item](explainer, subject))
-                except (xl.ModelError, xl.LimitError) as error:
+                except xl.XailogicError as error:
                     text = f"refused: {error}"
                 wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
             print(f"{name:<15}{item:<20}{wall:9.4f}{cpu:11.4f}  {text}", flush=True)

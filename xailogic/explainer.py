@@ -5,14 +5,15 @@ answers take, so each is imported by the first call that needs it.
 """
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from xailogic.errors import DataError, LimitError, QueryError
+from xailogic.errors import DataError, QueryError
 from xailogic.formats.load import load
 from xailogic.models.arrays import Floats
 from xailogic.models.model import Model
@@ -34,6 +35,7 @@ from xailogic.search import (
 from xailogic.search.counterfactuals import Recourse
 from xailogic.search.workspace import Statement, Workspace
 from xailogic.solvers import Deadline, OutOfTime, check_solver
+from xailogic.translations.errors import Undecided
 
 if TYPE_CHECKING:
     from xailogic.batch import Batch
@@ -77,11 +79,9 @@ class Explainer:
 
             encoded = translated(self.model, via, seconds)
         self.workspace = Workspace(self.model, solver, knowledge, encoded, assume)
-        try:
-            if knowledge:
+        if knowledge:
+            with _before("assume was shown to be consistent"):
                 self.workspace.check_knowledge(Deadline.after(seconds))
-        except OutOfTime:
-            raise LimitError("time ran out before assume was shown to be consistent") from None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -283,7 +283,8 @@ class Explainer:
     def rectify(self, when: str, then: Hashable) -> Model:
         """The model that gives the class `then` wherever `when` holds, and unchanged elsewhere."""
         premise = statement("when", when, self.model)
-        return rectification.rectify(self.workspace, premise, then, self._deadline())
+        with _before("the model was rectified"):
+            return rectification.rectify(self.workspace, premise, then, self._deadline())
 
     def audit(self, path: str | os.PathLike[str]) -> list[Result]:
         """The result of each property in a TOML file, with its name in `details["property"]`."""
@@ -320,12 +321,10 @@ class Explainer:
         """A query or a logic program as a stock solver's file: "lp", "smt2", "cnf" or "wcnf"."""
         from xailogic.logic.exports import export
 
-        try:
+        with _before("the query was compiled"):
             return export(
                 self.workspace, text, bindings, to, _is_program(text, program), self._deadline()
             )
-        except OutOfTime:
-            raise LimitError("time ran out before the query was compiled") from None
 
     def explain_many(self, rows: Any, kind: str = "reason", **options: Any) -> "Batch":
         """One question about each row of a table or a file, with that method's options.
@@ -346,6 +345,15 @@ def statement(name: str, text: Any, model: Model, row: Row | None = None) -> Sta
     from xailogic.logic.knowledge import constraints
 
     return Statement(text, constraints(text, model, row))
+
+
+@contextmanager
+def _before(outcome: str) -> Iterator[None]:
+    """For work that has no result in which to say that time ran out."""
+    try:
+        yield
+    except OutOfTime:
+        raise Undecided(f"time ran out before {outcome}") from None
 
 
 def _is_program(text: str | Path, program: bool) -> bool:

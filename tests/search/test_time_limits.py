@@ -103,3 +103,8 @@ def test_related_features_cut_short_keep_their_order(solver, monkeypatch):
             assert result.instance[2] < result.instance[3] < result.instance[0]
             assert result.cost == pytest.approx(math.dist(row, result.instance))
             assert result.cost == best.cost if result.final else result.cost >= best.cost
+
+
+def test_a_rectification_cut_short_gives_no_model():
+    with pytest.raises(xl.XailogicError, match="time ran out before the model was rectified"):
+        xl.Explainer(MODEL, time_limit=0).rectify("x[0] = 1", 1)

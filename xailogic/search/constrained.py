@@ -91,35 +91,19 @@ class ConstrainedOracle(Oracle):
         return self.knowledge.objection(cells.tolist()) if self.knowledge.tangled else None
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        answer = self._branch(self._base().find, region, wanted, deadline)
-        assert answer is not None
-        return answer
-
-    def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
-        return self._branch(self._base().glance, region, wanted, deadline)
-
-    def _branch(
-        self,
-        ask: Callable[[Region, Classes, Deadline], Found | Empty | None],
-        region: Region,
-        wanted: Classes,
-        deadline: Deadline,
-    ) -> Found | Empty | None:
-        core, settled = 0, True
+        base, core = self._base(), 0
         waiting = [narrowed(self.space, region, self.knowledge.within)]
         while waiting:
             if isinstance(part := waiting.pop(), Empty):
                 core |= part.core
-            elif (answer := ask(self._coarsened(part), wanted, deadline)) is None:
-                settled = False
-            elif isinstance(answer, Empty):
+            elif isinstance(answer := base.find(self._coarsened(part), wanted, deadline), Empty):
                 core |= answer.core
             elif (box := self._objection(cells := self._refined(answer.cells, part))) is None:
                 return Found.at(cells, region.anchor)
             else:
                 deadline.check()
                 waiting += outside(self.space, part, box)
-        return Empty(core) if settled else None
+        return Empty(core)
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline

@@ -28,7 +28,7 @@ from xailogic.search.oracle import Found
 from xailogic.search.paths import edges
 from xailogic.search.workspace import Statement, Workspace, anywhere
 from xailogic.solvers import open_session
-from xailogic.solvers.deadline import Deadline, OutOfTime
+from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.rules import rules
 
 MAX_NODES = 2_000_000
@@ -39,7 +39,7 @@ Verdict = bool | Condition
 
 
 def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline) -> Model:
-    """The model that gives the class `then` wherever the constraints hold."""
+    """The model that gives the class `then` wherever the constraints hold. Raises `OutOfTime`."""
     model, premise = workspace.model, AllOf(tuple(when.constraints))
     label = model.class_index(then)
     if not isinstance(model.body, TreeBody):
@@ -54,19 +54,14 @@ def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline
         [index for index, feature in enumerate(model.features) if feature.accepts_missing],
         [index for index, feature in enumerate(model.features) if feature.accepts_unseen],
     )
-    try:
-        body, forced = _forced(workspace, label, deadline)
-        conditions = tuple(dict.fromkeys(conditions_in([premise])))
-        trees, sources = _graft(model, space, premise, conditions, _values(body), forced, deadline)
-        values = np.concatenate([_values(body), forced])[sources]
-        rectified = replace(
-            model, conditions=model.conditions + conditions, body=_with(body, trees, values)
-        )
-        _prove(body, rectified, space, premise, forced, workspace.session_solver, deadline)
-    except OutOfTime:
-        raise LimitError(
-            "time ran out before the model was rectified; raise the time limit"
-        ) from None
+    body, forced = _forced(workspace, label, deadline)
+    conditions = tuple(dict.fromkeys(conditions_in([premise])))
+    trees, sources = _graft(model, space, premise, conditions, _values(body), forced, deadline)
+    values = np.concatenate([_values(body), forced])[sources]
+    rectified = replace(
+        model, conditions=model.conditions + conditions, body=_with(body, trees, values)
+    )
+    _prove(body, rectified, space, premise, forced, workspace.session_solver, deadline)
     if isinstance(model.body, ScoredTree) and isinstance(rectified.body, Ensemble):
         return replace(rectified, body=ScoredTree.of(rectified.body))
     return rectified
