@@ -66,6 +66,9 @@ def test_a_limit_is_not_a_time_out(explainer):
     rows = explainer.explain_many(ROWS, "reasons", limit=1).rows
     assert not all(row.complete for row in rows)
     assert not any(row.timed_out for row in rows)
+    shares = explainer.explain_many(ROWS, "attribution", limit=1)
+    assert "feasible" in {result.status for result in shares}
+    assert not any(row.timed_out for row in shares.rows)
     assert all(row.timed_out for row in xl.Explainer(MODEL, "clingo", 0).explain_many(ROWS).rows)
 
 

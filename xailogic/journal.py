@@ -62,7 +62,7 @@ def _explanation(result: Result) -> str:
     if table := result.table():
         joint = ", " if result.instance is None else " -> "
         return " | ".join(f"{name}: {joint.join(values)}" for name, *values in table[1:])
-    return " | ".join(line.strip() for line in result.remarks())
+    return json.dumps(jsonable(result.details), ensure_ascii=False) if result.details else ""
 
 
 def digest(value: Any) -> str:

@@ -137,7 +137,11 @@ class Question:
         """The answer in full: an enumeration is run to its end."""
         answer = self.ask(explainer, row)
         if isinstance(answer, Result):
-            return Outcome(number, name, (answer,), timed_out=not answer.final)
+            # An attribution sums up an enumeration, so its limit, too, leaves it unfinished.
+            at_limit = not answer.final and answer.details.get("reasons", -1) == self.options.get(
+                "limit"
+            )
+            return Outcome(number, name, (answer,), not at_limit, not (answer.final or at_limit))
         results = tuple(answer)
         cut = self.ran_out(explainer, answer, len(results))
         timed_out = cut or not all(result.final for result in results)

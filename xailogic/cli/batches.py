@@ -83,7 +83,9 @@ class Batching:
 
 
 def _entry(outcome: Outcome) -> Any:
-    if outcome.error or (len(outcome.results) == 1 and outcome.complete):
+    if outcome.error or (
+        len(outcome.results) == 1 and (outcome.complete or not outcome.results[0].final)
+    ):
         return outcome.error or outcome.results[0]
     return outcome.enumeration()
 
