@@ -159,7 +159,9 @@ def test_both_constructions_of_proposition_8(seed):
 @pytest.mark.parametrize("seed", range(30 * FUZZ))
 def test_a_chain_of_carries_is_proved_only_when_it_is_right(seed):
     rng, radix = random.Random(seed), (2, 3, 26)[seed % 3]
-    gate = random_gate(rng, 5, rng.choice([2, 6, 70]))
+    # A translation divides out a common factor before it builds the chain.
+    drawn = (random_gate(rng, 5, rng.choice([2, 6, 70])) for _ in itertools.count())
+    gate = next(gate for gate in drawn if math.gcd(*gate.weights) == 1)
     gates, expected = (
         by_carries(gate, 5, radix),
         defined_table(boolean_model(5, circuit(5, [gate]))),
