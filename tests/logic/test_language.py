@@ -267,3 +267,19 @@ def test_the_example_files():
     guarded = explainer.query((folder / "guarded.foil").read_text(encoding="utf-8"))
     assert guarded.features == ("employed", "debt", "homeowner", "guarantor")
     assert explainer.run(folder / "minimum_reason.lp", u="01000").cost == 2
+
+
+def test_nested_optima_that_would_explode_are_refused():
+    with pytest.raises(xl.LimitError, match="too large"):
+        ask("min x: " * 25 + "Full(x)" + " by size" * 25)
+
+
+@pytest.mark.parametrize("options", [{"solver": "all"}, {"via": "th"}])
+def test_cross_checking_and_translations_give_the_same_answers(options):
+    model, text = random_model(2, "rf", boolean=3), "min x: SR(u, x) and x != u by subset"
+    plain, other = xl.Explainer(model), xl.Explainer(model, **options)
+    for row in ("101", "000"):
+        found = [sorted(r.indices for r in e.answers(text, u=row)) for e in (plain, other)]
+        assert found[0] == found[1]
+    program = "roots(N) :- N = #count { T : root(T, _) }."
+    assert other.run(program).details["atoms"] == [f"roots({len(model.body.trees)})"]

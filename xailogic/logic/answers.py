@@ -1,5 +1,6 @@
 """Answering a query's text on one model."""
 
+import time
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from typing import Any
@@ -79,6 +80,7 @@ class Call:
     """One query with its bindings."""
 
     def __init__(self, workspace: Workspace, text: str, bindings: Mapping[str, Any]) -> None:
+        started = time.perf_counter()
         given, library = bound_rows(workspace.model, bindings), Library.of(workspace)
         self.plan = library.plan(text, given)
         self.query: Query = self.plan.query
@@ -86,7 +88,7 @@ class Call:
         self.evaluator = library.evaluator(self.query.space)
         everyone = {**self.rows, **self.query.constant_rows}
         self.outcome = Outcome(
-            "query", self.evaluator.structure, everyone, workspace.question(query=text)
+            "query", self.evaluator.structure, everyone, workspace.question(query=text), started
         )
         self.everything = (1 << len(self.query.space)) - 1
         self._unused = [name for name in given if name not in self.rows]

@@ -26,7 +26,7 @@ from xailogic.logic.orders import Order
 from xailogic.logic.syntax import Node, parse
 from xailogic.solvers.rules import rules
 
-MAX_STEPS = 1_000_000
+MAX_STEPS = 100_000
 """How many nodes the expansion of one query may visit."""
 
 _COMPARISONS = ("comparison", "membership", "exclusion", "missing", "present")
@@ -232,6 +232,8 @@ class Expander:
         return None
 
     def _optimum(self, node: Node, scope: Scope) -> Formula:
+        # It is expanded twice, so nesting doubles the work, and each time costs many nodes' worth.
+        self._steps += 100
         word, body, by = node.parts
         term = self._variable(word.value, word, scope)
         holds = self.formula(body, scope)

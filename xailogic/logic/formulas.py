@@ -34,7 +34,7 @@ class Formula:
         made = cls(*values)
         if made.depth > MAX_DEPTH:
             raise LimitError(f"the expanded formula nests more than {MAX_DEPTH} levels deep")
-        key = (cls, *(getattr(made, field.name) for field in fields(made)))
+        key: tuple[Any, ...] = (cls, *(getattr(made, field.name) for field in fields(made)))
         return cast(Made, _MADE.setdefault(key, made))
 
     @property
