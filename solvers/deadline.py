@@ -1,8 +1,11 @@
 """When a call must end."""
 
 import math
+import numbers
 import time
 from dataclasses import dataclass
+
+from xailogic.errors import QueryError
 
 
 class OutOfTime(Exception):
@@ -17,7 +20,11 @@ class Deadline:
 
     @classmethod
     def after(cls, seconds: float | None) -> "Deadline":
-        return cls() if seconds is None else cls(time.monotonic() + seconds)
+        if seconds is None:
+            return cls()
+        if not (isinstance(seconds, numbers.Real) and float(seconds) >= 0):
+            raise QueryError(f"time_limit must be a number of seconds or None, not {seconds!r}")
+        return cls(time.monotonic() + float(seconds))
 
     @property
     def remaining(self) -> float:

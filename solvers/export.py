@@ -78,7 +78,7 @@ def _memory(untrusted: bool) -> int | None:
     return 2 * MAX_GROUNDING_MEMORY if untrusted else None
 
 
-def _formula(program: str, untrusted: bool) -> Formula:
+def formula_here(program: str, untrusted: bool) -> Formula:
     from xailogic.solvers.grounding import Grounding
 
     grounding = Grounding(program, untrusted=untrusted)
@@ -103,7 +103,7 @@ def _formula(program: str, untrusted: bool) -> Formula:
 
 def cnf_here(program: str, untrusted: bool = False) -> Formula:
     """`to_cnf` with no deadline, for code that already runs in the worker."""
-    formula = _formula(program, untrusted)
+    formula = formula_here(program, untrusted)
     return replace(formula, constraints=())._with_clauses(formula.constraints)
 
 
@@ -115,7 +115,7 @@ def _write(program: str, form: str, notes: list[str], untrusted: bool) -> str:
         Grounding(program, untrusted=untrusted)
         lines = [*_comments("%", [*notes, "Run with: clingo --eq=0 FILE"]), program.rstrip()]
     elif form == "smtlib":
-        lines = _smtlib(_formula(program, untrusted), notes)
+        lines = _smtlib(formula_here(program, untrusted), notes)
     else:
         lines = (_dimacs if form == "dimacs" else _wcnf)(cnf_here(program, untrusted), notes)
     return "\n".join(lines) + "\n"

@@ -5,7 +5,6 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from xailogic.certificates import KINDS, Certificate, Claim, drat
-from xailogic.certificates.checker import deadline_after
 from xailogic.certificates.claims import Reading, Rejected, require
 from xailogic.certificates.kinds import argue
 from xailogic.certificates.reasons import allowed_features, conditions
@@ -45,7 +44,7 @@ def certify(
 
 def prove(source: Explainer | Model, result: Result, time_limit: float | None = 60) -> Claim:
     """One result with its evidence. Raises `OutOfTime` rather than return an unfinished proof."""
-    deadline = deadline_after(time_limit)
+    deadline = Deadline.after(time_limit)
     model = source.model if isinstance(source, Explainer) else source
     if not isinstance(result, Result):
         raise QueryError(f"only a Result can be certified, not a {type(result).__name__}")

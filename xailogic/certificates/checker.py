@@ -1,6 +1,5 @@
 """`check`: whether a certificate's evidence shows its claims."""
 
-import numbers
 import os
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ from xailogic.certificates.claims import Claim, Reading, Rejected, require
 from xailogic.certificates.document import Certificate
 from xailogic.certificates.kinds import argue
 from xailogic.display import brief
-from xailogic.errors import DataError, LimitError, QueryError, XailogicError
+from xailogic.errors import DataError, LimitError, XailogicError
 from xailogic.formats import saved
 from xailogic.formats.load import load
 from xailogic.models.extents import plain
@@ -25,18 +24,12 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 """What a JSON value of the wrong shape can raise. Any of them rejects the certificate."""
 
 
-def deadline_after(time_limit: Any) -> Deadline:
-    if time_limit is None or (isinstance(time_limit, numbers.Real) and float(time_limit) >= 0):
-        return Deadline.after(None if time_limit is None else float(time_limit))
-    raise QueryError(f"time_limit must be a number of seconds or None, not {time_limit!r}")
-
-
 def check(certificate: Any, model: Any = None, time_limit: float | None = None) -> Result:
     """Check a Certificate, its `to_dict()` or its file. With `model`, it must be about that one.
 
     `holds` is false if any part is rejected, and the summary says which.
     """
-    started, deadline = time.perf_counter(), deadline_after(time_limit)
+    started, deadline = time.perf_counter(), Deadline.after(time_limit)
     if isinstance(certificate, Certificate):
         certificate = certificate.to_dict()
     elif isinstance(certificate, str | os.PathLike):

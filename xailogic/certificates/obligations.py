@@ -180,4 +180,4 @@ class _WithoutSums(Obligation):
     program: str
 
     def formula(self) -> Formula:
-        return replace(export._formula(self.program, False), constraints=())
+        return replace(export.formula_here(self.program, False), constraints=())

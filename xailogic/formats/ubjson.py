@@ -1,6 +1,6 @@
 """The part of Universal Binary JSON that XGBoost writes.
 
-XGBoost's own reader runs past the end of a damaged file and takes the process with it.
+Reading it here keeps a damaged file away from native code, and needs no XGBoost.
 """
 
 import io

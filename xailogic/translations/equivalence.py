@@ -24,7 +24,7 @@ from xailogic.translations.regions import widen
 from xailogic.translations.semantics import class_terms, is_banded
 from xailogic.translations.smt import Script, apply
 from xailogic.translations.terms import Terms
-from xailogic.translations.translate import build, check_model, deadline_after, row_in
+from xailogic.translations.translate import build, check_model, row_in
 
 _Difference = tuple[Ints, Sequence[CellSet]]
 
@@ -38,7 +38,7 @@ def equivalent(a: Model, b: Model, time_limit: float | None = 60, *, regions: in
     If not, `witnesses` has up to `regions` rows, and `details["where"]` has a rule around each, on
     all of which the models differ. `rule` is the first of those.
     """
-    started, deadline = time.perf_counter(), deadline_after(time_limit)
+    started, deadline = time.perf_counter(), Deadline.after(time_limit)
     if not isinstance(regions, numbers.Integral) or regions < 1:
         raise QueryError(f"regions must be a positive whole number, not {regions!r}")
     miter = _miter(a, b)

@@ -41,7 +41,7 @@ def translate(
     It raises `LimitError` past the size limit, `Undecided` past the time limit, and `Mismatch` if
     a trained model's rounding makes it differ from its exact sum, unless `exact_sums` accepts that.
     """
-    deadline = deadline_after(time_limit)
+    deadline = Deadline.after(time_limit)
     check_language(to)
     check_model(model)
     if not isinstance(size_limit, numbers.Integral) or size_limit < 1:
@@ -57,12 +57,6 @@ def translate(
         late = "time ran out looking for an input near a tie, where rounding changes the class"
         finish(f"{late}; {_EXACT_SUMS}", deadline, check_ties, model, source)
     return with_body(model, body)
-
-
-def deadline_after(time_limit: float | None) -> Deadline:
-    if time_limit is not None and not (isinstance(time_limit, numbers.Real) and time_limit >= 0):
-        raise QueryError(f"the time limit must be a number of seconds or None, not {time_limit!r}")
-    return Deadline.after(time_limit)
 
 
 def check_model(model: object) -> None:
