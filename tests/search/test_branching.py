@@ -19,10 +19,9 @@ from xailogic.models.model import Model
 from xailogic.models.space import members
 from xailogic.models.sums import Vote
 from xailogic.search.auto import fastest_oracle
-from xailogic.search.branching import native
 from xailogic.search.branching.hitting import start_search
 from xailogic.search.branching.kernel.search import run
-from xailogic.search.branching.memory import Memory
+from xailogic.search.branching.memory import Memory, addresses
 from xailogic.search.oracle import Found, Region
 from xailogic.solvers.deadline import NEVER
 
@@ -94,9 +93,11 @@ def check_against_brute_force(rng, model, oracle, questions):
     for _ in range(questions):
         anchor = cells[position := rng.randrange(len(cells))].copy()
         wanted = frozenset(model.classes) - {labels[position]}
+        if rng.random() < 0.3:
+            wanted = frozenset({rng.choice(model.classes)})
         kept = sum(1 << f for f in range(len(space)) if rng.random() < 0.3)
         free = [f for f in range(len(space)) if not kept >> f & 1]
-        within = {f: rng.randint(1, space.axes[f].everything) for f in free if rng.random() < 0.15}
+        within = {f: rng.randint(1, space.axes[f].everything) for f in free if rng.random() < 0.3}
         region = Region(anchor, kept, within)
         hits = np.isin(labels, list(wanted))
         good = hits & inside(region, 2 ** len(space) - 1)
@@ -130,7 +131,7 @@ def test_points_cores_and_optima(kind):
         model = tangled(rng, kind)
         oracle = fastest_oracle(model, model.space)
         check_against_brute_force(rng, model, oracle, 12)
-        assert oracle.name == "branch-and-bound" or kind == "softmax"
+        assert oracle.name == "branch-and-bound" or len(model.classes) > 2
 
 
 class Checked:
@@ -149,23 +150,29 @@ class Checked:
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_kernel_stays_inside_its_arrays_and_its_integers(kind):
+def test_the_kernel_stays_inside_its_arrays(kind, monkeypatch):
+    memories = {}
+
+    def noted(memory):
+        table = addresses(memory)
+        memories[table.ctypes.data] = memory
+        return table
+
+    monkeypatch.setattr("xailogic.search.branching.goals.addresses", noted)
     for seed in range(2 * FUZZ):
         rng = random.Random(f"{kind} {seed}")
         model = tangled(rng, kind, count=9)
         oracle = fastest_oracle(model, model.space)
 
-        def interpreted(address, order, oracle=oracle):
-            goals = itertools.chain(*oracle._goals.values())
-            memory = next(goal.memory for goal in goals if goal.address == address)
-            return run(Memory(*map(Checked, memory)), order)
+        def interpreted(address, order):
+            return run(Memory(*map(Checked, memories[address])), order)
 
-        oracle._kernel = native.Kernel(interpreted, None, None)
+        oracle._ready(NEVER).entry = interpreted
         check_against_brute_force(rng, model, oracle, 3)
 
 
 def test_lower_bounds_on_the_way_to_an_optimum_are_true(monkeypatch):
-    monkeypatch.setattr("xailogic.search.branching.oracle._EFFORT", 1)
+    monkeypatch.setattr("xailogic.search.branching.driver._EFFORT", 1)
     bounds = []
     for seed in range(10 * FUZZ):
         rng = random.Random(seed)

@@ -36,7 +36,7 @@ class Tracer:
     @cached_property
     def _read(self) -> Ints:
         """The features that the body reads."""
-        return np.unique(self._tested[self.model.body.reads])
+        return np.flatnonzero(np.bincount(self._tested[self.model.body.reads]))
 
     def _follow(self, tree: DecisionTree, point: Floats) -> tuple[int, list[int]]:
         node, path = 0, []
@@ -68,12 +68,8 @@ class Tracer:
 
     def _attribute(self, body: TreeSum, point: Floats) -> tuple[int, list[int]]:
         trees = body.trees
-        leaves = trees.reach(self.model.table.on(point[None]))
-        label, nodes, steps = int(body.label(leaves)[0]), leaves[0], []
-        while len(nodes := nodes[trees.parent.take(nodes) >= 0]):
-            steps.append(nodes)
-            nodes = trees.parent.take(nodes)
-        path = np.concatenate([nodes, *steps])
+        levels = np.array(trees.descent(self.model.table.on(point[None])))
+        label, path = int(body.label(levels[-1:])[0]), levels[1:][levels[1:] != levels[:-1]]
         shifts = self._shifts[path]
         if not isinstance(body, Ensemble) or body.cutoffs is not None:
             support = shifts[:, -1] if label else -shifts[:, -1]

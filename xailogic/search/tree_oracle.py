@@ -80,7 +80,8 @@ class TreeOracle(Oracle):
             cells, node = paths.cells[node], paths.parent[node]
             tested = paths.feature[node]
             if not cells >> moved.get(tested, anchor[tested]) & 1:
-                moved[tested] = next(members(cells & region.within.get(tested, -1)))
+                cells &= region.within.get(tested, -1)
+                moved[tested] = (cells & -cells).bit_length() - 1
         return Found(_moved(region.anchor, moved), sum(1 << feature for feature in moved))
 
     def contrasts(self, anchor: Ints, wanted: Classes) -> list[FeatureSet]:

@@ -1,47 +1,62 @@
 """Inequalities in the form that the kernel pursues."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from xailogic.models.sums import Comparison, Inequality, TreeSum
+from xailogic.models.arrays import Ints
+from xailogic.models.sums import Comparison
+from xailogic.models.trees import Trees
 from xailogic.search.branching.memory import Memory, addresses
 from xailogic.search.oracle import FeatureSet
 
-_BITS = 36
+BITS = 36
 """The precision of weights. The rest of 64 bits is room for sums of messages."""
 
 
 class Goal:
-    """One inequality, with its own weights and messages beside the memory that all goals share."""
+    """One comparison, with its own weights and messages beside the memory that all goals share.
 
-    def __init__(self, body: TreeSum, inequality: Inequality, shared: Memory) -> None:
-        comparison = _narrowed(body.comparison(inequality, _BITS), body)
-        self.inequality = inequality
+    `accepts` settles the cells that fall in its rounding band.
+    """
+
+    def __init__(
+        self,
+        label: int,
+        comparison: Comparison,
+        trees: Trees,
+        shared: Memory,
+        accepts: Callable[[Ints], bool],
+    ) -> None:
+        comparison = narrowed(comparison, trees)
+        self.label, self.accepts = label, accepts
         self.limits = len(comparison.trees), comparison.bound, comparison.sure
         self.memory = shared._replace(
-            roots=body.trees.roots[comparison.trees],
+            roots=trees.roots[comparison.trees],
             weight=comparison.weights,
             message=np.zeros_like(shared.message),
         )
         self._addresses = addresses(self.memory)
         self.address = self._addresses.ctypes.data
+        self.anchor: Ints | None = None
         self.core: FeatureSet = -1
-        """Keeping these features of the current anchor is known to rule it out."""
+        """Keeping these features of `anchor` is known to rule it out."""
 
-    def forget(self) -> None:
+    def restart(self, anchor: Ints) -> None:
         self.memory.message.fill(0)
-        self.core = -1
+        self.core, self.anchor = -1, anchor
 
 
-def _narrowed(comparison: Comparison, body: TreeSum) -> Comparison:
-    """With weights that span `_BITS` bits, rounded up where they spanned more."""
+def narrowed(comparison: Comparison, trees: Trees) -> Comparison:
+    """With weights that span `BITS` bits, rounded up where they spanned more."""
     weights, bound, sure = comparison.weights, comparison.bound, comparison.sure
     if bound == sure and (common := int(np.gcd.reduce(weights))) > 1:
         # Every sum is a multiple of the common factor, so the bound rises to the next one.
         weights, bound = weights // common, -(-bound // common)
         sure = bound
-    reach = int(np.maximum.reduceat(abs(weights), body.trees.roots).sum())
+    reach = int(np.maximum.reduceat(abs(weights), trees.roots).sum())
     bound, sure = (max(-reach, min(reach + 1, level)) for level in (bound, sure))
-    shift = reach.bit_length() - _BITS
+    shift = reach.bit_length() - BITS
     if shift > 0:
         weights, bound = -(-weights >> shift), -(-bound >> shift)
         sure = -(-sure >> shift) + len(comparison.trees)

@@ -42,11 +42,12 @@ def lay_out(model: Model, space: Space) -> Memory:
     def places(slots: Array, cuts: Array) -> Array:
         return np.asarray(slots * (cells + 1) + cuts)
 
-    slots = np.arange(len(keys))
-    starts = np.union1d(places(slots, space.offsets[slot_feature]), places(owner, span_first))
-    starts = np.union1d(
-        starts, places(owner, span_end)[span_end < space.offsets[slot_feature[owner] + 1]]
+    wholes = places(np.arange(len(keys)), space.offsets[slot_feature])
+    inside = span_end < space.offsets[slot_feature[owner] + 1]
+    cuts = np.sort(
+        np.concatenate([wholes, places(owner, span_first), places(owner, span_end)[inside]])
     )
+    starts = cuts[np.diff(cuts, prepend=NONE) != 0]
     interval_slot, interval_first = np.divmod(starts, cells + 1)
     last = np.diff(interval_slot, append=NONE) != 0
     interval_end = np.where(
