@@ -147,16 +147,19 @@ class Ensemble(TreeSum):
 
         weights = np.zeros(len(self.trees.test), dtype=np.int64)
         dirty: Bools = np.zeros(len(weights), dtype=bool)
+        used = np.zeros(len(self.trees), dtype=bool)
         level = Fraction(inequality.level)
         clean_start = self.cutoffs is not None or inequality.level == 0
         for output, sign in signs:
             trees, values = self._addends[output]
-            values = np.where(np.isin(self.trees.tree, trees), values, 0).astype(np.float64)
+            own = np.bincount(trees, minlength=len(self.trees)) > 0
+            used |= own
+            values = np.where(own[self.trees.tree], values, 0).astype(np.float64)
             weights += np.ceil(sign * values * scale).astype(np.int64)
             dirty |= values % quantum != 0
             level -= sign * Fraction(float(self.base[output]))
             clean_start &= float(self.base[output]) % quantum == 0
-        trees = np.unique(np.concatenate([self._addends[output][0] for output, _ in signs]))
+        trees = np.flatnonzero(used)
 
         level *= Fraction(scale)
         bound = math.floor(level) + 1 if inequality.strict else math.ceil(level)
@@ -167,7 +170,7 @@ class Ensemble(TreeSum):
         has_clean = np.bincount(self.trees.tree[self.trees.leaves], ~dirty[self.trees.leaves])
         if not clean_start or not has_clean.all():
             return Comparison(trees, weights, bound - slack, sure)
-        soiled = len(np.unique(self.trees.tree[dirty]))
+        soiled = int(np.count_nonzero(np.bincount(self.trees.tree[dirty])))
         return Comparison(trees, weights + slack * dirty, bound, sure + slack * soiled)
 
     def breaks(self, inequality: Inequality, leaves: Ints) -> bool:

@@ -12,6 +12,7 @@ from xailogic.errors import DataError
 from xailogic.models.arrays import Array, Bools, Floats
 from xailogic.models.features import Feature, fold
 
+_NUMBERS = {float, int, bool}
 _SYMBOLS = {"0": 0, "1": 1, "_": None, "⊥": None}
 
 
@@ -123,7 +124,7 @@ class Columns:
         return self._encode(list(rows.T), len(rows))
 
     def _valid(self, points: Floats, which: int | slice = slice(None)) -> bool:
-        boolean, _, optional = (flags[which] for flags in self._flags)
+        boolean, optional = self._flags[0][which], self._flags[2][which]
         fits = np.where(np.isnan(points), optional, ~boolean | (points == 0) | (points == 1))
         return bool(fits.all())
 
@@ -173,8 +174,8 @@ class Columns:
         _, discrete, _ = self._flags
         defined = np.ones(len(values), dtype=bool)
         point = None
-        if self._numbers and set(map(type, values)) <= {float, int, bool}:
-            numbers = np.array(values)
+        if self._numbers and (isinstance(row, np.ndarray) or set(map(type, values)) <= _NUMBERS):
+            numbers = row.ravel() if isinstance(row, np.ndarray) else np.array(values)
             point = numbers.astype(np.float64) if numbers.dtype.kind in "biuf" else None
         if point is None or not self._valid(point):
             values = [v.item() if isinstance(v, np.generic) else v for v in values]

@@ -132,6 +132,18 @@ class Axis:
         return sum(1 << cell for cell in range(self.size) if shares(cell))
 
     def extent(self, cells: CellSet) -> Extent:
+        if cells & (cells - 1):
+            return self._extent(cells)
+        if cells not in self._single_cells:
+            self._single_cells[cells] = self._extent(cells)
+        return self._single_cells[cells]
+
+    @cached_property
+    def _single_cells(self) -> dict[CellSet, Extent]:
+        """Reasons name the same cells row after row."""
+        return {}
+
+    def _extent(self, cells: CellSet) -> Extent:
         feature, missing = self.feature, cells > self.present
         cells &= self.present
         if feature.kind == "numeric":
@@ -193,8 +205,8 @@ class Space:
 
     def admitting(self, point: Floats) -> "Space":
         """With a cell for each missing value and unseen category of a point."""
-        missing = np.flatnonzero(np.isnan(point)).tolist()
-        unseen = np.flatnonzero(point == self._unseen_codes).tolist()
+        missing = np.isnan(point).nonzero()[0].tolist()
+        unseen = (point == self._unseen_codes).nonzero()[0].tolist()
         return self.refined((), missing, unseen) if missing or unseen else self
 
     def __len__(self) -> int:
@@ -250,7 +262,7 @@ class Space:
         """The cells of a point that this space admits."""
         if not self.axes:
             return np.zeros(0, dtype=np.int64)
-        passed = self._tops < np.repeat(point, self.sizes)
+        passed = self._tops < point.repeat(self.sizes)
         cells = np.add.reduceat(passed, self.offsets[:-1], dtype=np.int64)
         return np.where(np.isnan(point), self.sizes - 1, cells)
 

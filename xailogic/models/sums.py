@@ -12,6 +12,7 @@ from xailogic.errors import ModelError
 from xailogic.models.arrays import Array, Ints
 from xailogic.models.conditions import Truth
 from xailogic.models.trees import TreeBody
+from xailogic.models.weights import numeral
 
 
 class Inequality(NamedTuple):
@@ -131,6 +132,7 @@ class Vote(TreeSum):
     def facts(self) -> Iterator[str]:
         yield from self.trees.facts()
         leaf = 'leaf({},"{}").' if self.kind == "brt" else "leaf({},{})."
-        yield from map(leaf.format, self.trees.leaves.tolist(), self.values[self.trees.leaves])
+        values = map(numeral, self.values[self.trees.leaves].tolist())
+        yield from map(leaf.format, self.trees.leaves.tolist(), values)
         if self.kind == "bt":
-            yield from (f'weight({tree},"{weight}").' for tree, weight in enumerate(self.weights))
+            yield from (f'weight({tree},"{numeral(w)}").' for tree, w in enumerate(self.weights))

@@ -84,6 +84,8 @@ class Trees:
 
     def reach(self, truth: Truth) -> Ints:
         """The leaf that each point reaches in each tree."""
+        if len(truth) == 1:
+            return self.descent(truth)[-1][None]
         reached = np.tile(self.roots, len(truth))
         walking = np.flatnonzero(self.test.take(reached) != LEAF)
         nodes, points = reached.take(walking), walking // max(1, len(self))
@@ -96,6 +98,14 @@ class Trees:
                 reached[walking] = nodes
                 walking, nodes, points, tests = (a[going] for a in (walking, nodes, points, tests))
         return reached.reshape(len(truth), len(self))
+
+    def descent(self, truth: Truth) -> list[Ints]:
+        """For a single point, its node in each tree at each depth. A leaf repeats to the end."""
+        following = self.low + np.append(truth.matrix(), False).take(self.test)
+        levels = [self.roots]
+        while (nodes := following.take(levels[-1])).tobytes() != levels[-1].tobytes():
+            levels.append(nodes)
+        return levels
 
     def facts(self, trees: Ints | None = None) -> Iterator[str]:
         """`root(Tree, Node)` and `decision(Node, Condition, Else, Then)`, for some trees or all."""
