@@ -43,6 +43,18 @@ def test_an_interrupted_batch_keeps_its_rows(start, xailogic, jobs, number):
     assert set(before) <= set(after)
 
 
+def test_ctrl_c_inside_a_finaliser_still_interrupts():
+    code = """
+import signal, time, xailogic.cli as cli
+class Finalised:
+    def __del__(self): signal.raise_signal(signal.SIGINT)
+cli.run = lambda arguments: bool(Finalised()) and time.sleep(30)
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"xailogic: interrupted\n")
+
+
 def test_a_closed_pipe_ends_quietly(start):
     reader, writer = os.pipe()
     os.close(reader)

@@ -94,6 +94,11 @@ def test_the_suffix_chooses_the_format(xailogic):
             assert solver.solve() == TRUTH[tuple(map(int, row))]
 
 
+def test_compiling_past_the_time_limit_is_status_3(xailogic):
+    assert xailogic("compile bits.json Pos(x) -o q.cnf --time-limit 0").status == 3
+    assert not Path("q.cnf").exists()
+
+
 def test_an_order_is_proved_or_refuted(xailogic):
     assert xailogic("order", "(y, z): y < z").status == 0
     assert xailogic("order", "(y, z): y <= z").status == 1

@@ -3,11 +3,12 @@
 import os
 import signal
 import sys
+import threading
 import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -82,33 +83,50 @@ def run(arguments: Sequence[str]) -> int:
     return Exit.BAD_INPUT
 
 
-def main() -> NoReturn:
-    def terminate(number: int, _: object) -> NoReturn:
+class _Interruptions:
+    """Turns Ctrl-C and SIGTERM into `KeyboardInterrupt`, and remembers which one came."""
+
+    def __init__(self) -> None:
+        self.last: int | None = None
+        self._numbers = [
+            n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN
+        ]
+        for number in self._numbers:
+            signal.signal(number, self._raise)
+        sys.unraisablehook = self._swallowed
+
+    def _raise(self, number: int, _: object) -> NoReturn:
+        self.last = number
         raise KeyboardInterrupt(number)
 
-    # So that a terminated batch, too, ends its workers and keeps its finished rows.
-    signal.signal(signal.SIGTERM, terminate)
+    def _swallowed(self, event: Any) -> None:
+        """Python drops an exception in a finaliser, so the signal is sent again."""
+        if self.last is None:
+            sys.__unraisablehook__(event)
+        elif isinstance(event.exc_value, KeyboardInterrupt):
+            threading.Timer(0.01, os.kill, (os.getpid(), self.last)).start()
+
+    def end(self) -> None:
+        for number in self._numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def main() -> NoReturn:
+    interruptions = _Interruptions()
     prepare_streams()
     try:
         status = run(sys.argv[1:])
-    except (Exception, KeyboardInterrupt) as error:
-        if stop := _interruption(error):
-            status = 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    except (Exception, KeyboardInterrupt):
+        # A library may turn an interruption into an error of its own.
+        if interruptions.last is not None:
+            status = 128 + interruptions.last
             complain("interrupted")
         else:
             # Python's own status for this would be 1, which here means "refuted".
             status = Exit.BUG
             traceback.print_exc()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
+    interruptions.end()
     if status != Exit.ANSWERED:
         # Output that could not be written is still in the buffer, and Python would try again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.exit(status)
-
-
-def _interruption(error: BaseException | None) -> KeyboardInterrupt | None:
-    """A library that is being imported may wrap Ctrl-C in an error of its own."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error

@@ -1,6 +1,7 @@
 """`xailogic repl`."""
 
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -186,7 +187,7 @@ def command(
         except UnicodeDecodeError as error:
             raise QueryError(f"the input is not {error.encoding} text") from None
         except KeyboardInterrupt as stop:
-            if not interactive or stop.args:
+            if not interactive or signal.SIGTERM in stop.args:
                 raise
             remark("\nInterrupted.", keep="\n")
     return Exit.ANSWERED if interactive else Exit.gravest(conversation.statuses)
