@@ -13,6 +13,7 @@ from tests.random_models import FAMILIES, all_rows, random_model
 from tests.search.grids import Grid, ordered_model, random_statement
 from tests.search.questions import models, some_row
 from xailogic.models.model import boolean_model
+from xailogic.models.sums import Vote
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 from xailogic.search import rectification
 
@@ -187,3 +188,16 @@ def test_dependence_on_a_very_deep_tree():
     trees, old = Trees.build([0], test, nodes + 1, nodes + 2)
     model = boolean_model(5000, DecisionTree(trees, (old >= 9999).astype(int)))
     assert xl.Explainer(model).dependence().indices == tuple(range(4999))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("residue", [0, 1000])
+def test_trees_that_read_no_protected_feature_cancel(solver, residue):
+    """Two stumps on x0 offset each other up to a residue, beside 40 on other features."""
+    weights = [5000, residue - 5000, *random.Random(0).sample(range(1000, 9000), 40)]
+    nodes = np.arange(3 * len(weights))
+    test = np.where(nodes % 3, LEAF, np.maximum(nodes // 3 - 1, 0))
+    trees, old = Trees.build(nodes[::3], test, nodes + 1, nodes + 2)
+    values = np.where(old % 3 == 2, 1, -1).astype(object)
+    model = boolean_model(41, Vote(trees, "bt", values, tuple(weights)))
+    assert xl.Explainer(model, solver).fairness([0]).holds is (residue == 0)
