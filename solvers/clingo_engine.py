@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import clingo
-from clingo._internal import _ffi, _lib  # type: ignore[attr-defined]
+from clingo._internal import _c_call, _ffi, _lib  # type: ignore[attr-defined]
 
 from xailogic.solvers.constraints import AtLeast, Clause
 from xailogic.solvers.deadline import Deadline
@@ -22,6 +22,14 @@ def options(settings: Mapping[str, str]) -> list[str]:
     # preprocessing eliminates variables that later calls assume.
     safe = ["--eq=0", "--no-backprop", "--sat-prepro=no"]
     return ["--configuration", *search, *safe, "--opt-mode=ignore"]
+
+
+def _started(control: clingo.Control, assumptions: Sequence[int], thread: bool) -> Any:
+    """`control.solve`, without its calls back into Python: Ctrl-C in one aborts the process."""
+    mode = _lib.clingo_solve_mode_yield | _lib.clingo_solve_mode_async * thread
+    arguments = control._rep, mode, list(assumptions), len(assumptions), _ffi.NULL, _ffi.NULL
+    handle = _c_call("clingo_solve_handle_t*", _lib.clingo_control_solve, *arguments)  # type: ignore[no-untyped-call]
+    return clingo.SolveHandle(handle, None)  # type: ignore[no-untyped-call]
 
 
 def _reader(model: clingo.Model) -> Model:
@@ -130,7 +138,7 @@ class Adapter:
             self._settings.solve_limit = str(conflicts or "umax")
             self._limit = conflicts
         # Leaving the block cancels the search. `Control.interrupt` could abort the next one.
-        with self._control.solve(assumptions, yield_=True, async_=polled is not None) as handle:
+        with _started(self._control, assumptions, thread=polled is not None) as handle:
             while polled is not None and not handle.wait(0.02):
                 polled.check()
             if (model := handle.model()) is not None:

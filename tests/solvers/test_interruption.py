@@ -147,3 +147,13 @@ def test_retired_constraints_do_not_pile_up(solver, monkeypatch):
         sizes.append(session.statistics().clauses + session.statistics().constraints)
     assert max(sizes[60:]) < 1.5 * max(sizes[:30]) + 120
     assert session.statistics().loads > 1
+
+
+def test_ctrl_c_during_short_clingo_calls_does_not_abort_the_process():
+    session, hard, check_usable = hard_session("clingo", untrusted=False)
+    for _ in range(5):
+        with pytest.raises(KeyboardInterrupt):
+            soon(os.getpid(), signal.SIGINT)
+            while True:
+                session.solve([-hard])
+    check_usable()
