@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xailogic.errors import ModelError
 from xailogic.models.arrays import Array
@@ -86,7 +87,7 @@ def restored(value: Any, hint: Any, where: str) -> Any:
         kind = _TYPES.get(str(value["type"]))
         if kind is not None and origin in (None, Union, types.UnionType) and issubclass(kind, hint):
             return _build(kind, _fields(value, kind, where), where)
-    elif isinstance(value, dict) and "dtype" in value and origin is np.ndarray:
+    elif isinstance(value, dict) and "dtype" in value and origin in (np.ndarray, NDArray):
         return _array(value, where)
     elif isinstance(value, dict) and len(value) == 1 and hint in (int, float, Hashable):
         if "exact" in value and isinstance(number := exact(value["exact"]), hint):
