@@ -12,6 +12,7 @@ from xailogic.errors import LimitError as LimitError
 from xailogic.errors import ModelError as ModelError
 from xailogic.errors import QueryError as QueryError
 from xailogic.errors import SolverError as SolverError
+from xailogic.errors import Undecided as Undecided
 from xailogic.errors import XailogicError as XailogicError
 
 if TYPE_CHECKING:
@@ -36,31 +37,33 @@ if TYPE_CHECKING:
     from xailogic.result import Result as Result
     from xailogic.result import Status as Status
     from xailogic.translations.equivalence import equivalent as equivalent
+    from xailogic.translations.errors import Mismatch as Mismatch
     from xailogic.translations.map import route as route
     from xailogic.translations.translate import translate as translate
 
 _HOMES = {
-    "binarised_network": "formats.networks",
-    "Certificate": "certificates",
-    "certify": "prover",
-    "check": "certificates",
-    "check_order": "logic.laws",
     "BMP": "models.model",
     "BNN": "models.model",
     "Batch": "batch",
+    "Certificate": "certificates",
     "Enumeration": "result",
     "Explainer": "explainer",
     "Feature": "models.features",
+    "Mismatch": "translations.errors",
     "Model": "models.model",
     "Question": "questions",
     "Result": "result",
     "Status": "result",
     "bench": "comparison",
+    "binarised_network": "formats.networks",
     "cactus": "report.cactus",
+    "certify": "prover",
+    "check": "certificates",
+    "check_order": "logic.laws",
+    "equivalent": "translations.equivalence",
     "html_report": "report.page",
     "load": "formats.load",
     "plot": "report.plots",
-    "equivalent": "translations.equivalence",
     "route": "translations.map",
     "translate": "translations.translate",
 }

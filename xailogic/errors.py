@@ -21,6 +21,10 @@ class LimitError(XailogicError):
     """An input or an output past a stated size limit."""
 
 
+class Undecided(XailogicError):
+    """Time ran out on work that has no partial answer, such as a translation or a certificate."""
+
+
 class SolverError(XailogicError):
     """A solver that is unknown, or that failed or died."""
 

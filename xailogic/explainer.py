@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from xailogic.errors import DataError, QueryError
+from xailogic.errors import DataError, QueryError, Undecided
 from xailogic.formats.load import load
 from xailogic.models.arrays import Floats
 from xailogic.models.model import Model
@@ -35,7 +35,6 @@ from xailogic.search import (
 from xailogic.search.counterfactuals import Recourse
 from xailogic.search.workspace import Statement, Workspace
 from xailogic.solvers import Deadline, OutOfTime, check_solver
-from xailogic.translations.errors import Undecided
 
 if TYPE_CHECKING:
     from xailogic.batch import Batch

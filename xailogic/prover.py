@@ -8,7 +8,7 @@ from xailogic.certificates import KINDS, Certificate, Claim, drat
 from xailogic.certificates.claims import Reading, Rejected, require
 from xailogic.certificates.kinds import argue
 from xailogic.certificates.reasons import allowed_features, conditions
-from xailogic.errors import LimitError, QueryError
+from xailogic.errors import QueryError, Undecided
 from xailogic.explainer import Explainer
 from xailogic.formats.load import load
 from xailogic.models.model import Model
@@ -38,7 +38,7 @@ def certify(
     try:
         claims = tuple(prove(source, result, time_limit) for result in listed)
     except OutOfTime:
-        raise LimitError(f"no certificate: a proof took longer than {time_limit} seconds") from None
+        raise Undecided(f"no certificate: a proof took longer than {time_limit} seconds") from None
     return Certificate(source.model if isinstance(source, Explainer) else source, claims)
 
 

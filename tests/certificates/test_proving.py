@@ -164,7 +164,7 @@ def test_what_cannot_be_certified_is_refused_by_name():
 def test_an_unfinished_proof_is_no_certificate():
     model = random_model(0, "dt")
     change = xl.Explainer(model).counterfactual(all_rows(model.space)[0])
-    with pytest.raises(xl.LimitError, match="no certificate"):
+    with pytest.raises(xl.Undecided, match="no certificate"):
         xl.certify(model, change, time_limit=0)
     verdict = xl.check(xl.certify(model, change), time_limit=0)
     assert (verdict.status, verdict.holds) == (Status.UNKNOWN, None)

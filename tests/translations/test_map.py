@@ -10,12 +10,12 @@ import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.random_circuits import LANGUAGES, random_circuit, truth_table
 from tests.translations.checks import defined_table
+from xailogic.errors import Undecided
 from xailogic.models import families
 from xailogic.models.circuits import Circuit, Gate
 from xailogic.models.model import boolean_model
 from xailogic.translations import drawing
 from xailogic.translations.carry_chains import equal_digit_by_digit
-from xailogic.translations.errors import Undecided
 from xailogic.translations.map import table
 from xailogic.translations.pieces import equal_gate_by_gate
 from xailogic.translations.small_weights import by_carries, by_obdd, smallest

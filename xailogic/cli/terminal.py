@@ -9,9 +9,8 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
-from xailogic.errors import Disagreement, QueryError, XailogicError
+from xailogic.errors import Disagreement, QueryError, Undecided, XailogicError
 from xailogic.progress import Progress
-from xailogic.translations.errors import Undecided
 
 if TYPE_CHECKING:
     from xailogic.result import Result

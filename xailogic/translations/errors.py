@@ -16,10 +16,6 @@ class Mismatch(XailogicError):
         return Mismatch, (str(self), self.witness)
 
 
-class Undecided(XailogicError):
-    """A translation or a proof that did not finish in time."""
-
-
 def check_size(what: str, predicted: int, limit: int) -> None:
     """Refuse to build something past the size limit. `what` has a place for the number."""
     if predicted > limit:

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from xailogic.errors import LimitError, ModelError, QueryError
+from xailogic.errors import LimitError, ModelError, QueryError, Undecided
 from xailogic.models.arrays import Ints
 from xailogic.models.body import Body
 from xailogic.models.circuits import Circuit
@@ -15,7 +15,7 @@ from xailogic.models.space import Space
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.constructions import Builder, whole_space, with_body
-from xailogic.translations.errors import Mismatch, Undecided
+from xailogic.translations.errors import Mismatch
 from xailogic.translations.map import SIZE_LIMIT, check_language, route
 from xailogic.translations.miter import Miter
 from xailogic.translations.pieces import equal_gate_by_gate
