@@ -20,6 +20,8 @@ from xailogic.solvers.smtlib import assertions, declarations
 _UNLIMITED = 2**32 - 1
 # More clauses than this take a good part of a second to load.
 _LIGHT = 50_000
+# Z3 loses a Ctrl-C that it catches near the end of a call, so for these seconds it catches none.
+_QUICK = 0.3
 
 # Compacting a model only tidies functions, and takes longer than a short search.
 z3.set_param("model.compact", False)
@@ -41,7 +43,7 @@ class Adapter:
         self._terms: dict[int, Any] = {}
         self._literals: dict[int, int] = {}
         self._declarations: dict[int, Any] = {}
-        self._limits = (_UNLIMITED, _UNLIMITED)
+        self._limits = (_UNLIMITED, _UNLIMITED, True)
         self._true = z3.BoolVal(True, self._context)
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
@@ -69,8 +71,9 @@ class Adapter:
     ) -> Core | None:
         context, solver, terms = self._context.ref(), self._solver.solver, self._terms
         array = (z3.Ast * len(assumptions))(*[terms.get(a) or self._term(a) for a in assumptions])
+        long = False
         while True:
-            self._limit(deadline, conflicts)
+            self._limit(deadline if long else deadline.within(_QUICK), conflicts, long)
             verdict = z3.Z3_solver_check_assumptions(context, solver, len(array), array)
             if verdict == z3.Z3_L_TRUE:
                 inspect(self._model())
@@ -84,17 +87,20 @@ class Adapter:
                 raise Undecided
             if deadline.remaining < 0.01:
                 raise OutOfTime
+            if not long:
+                long = True
+                continue
             if "keyboard" not in reason and "cancel" not in reason:
                 raise SolverError(f"Z3 gave up: {reason}")
             # Z3 swallowed a Ctrl-C, which belongs to Python's handler.
             signal.raise_signal(signal.SIGINT)
 
-    def _limit(self, deadline: Deadline, conflicts: int | None) -> None:
+    def _limit(self, deadline: Deadline, conflicts: int | None, ctrl_c: bool) -> None:
         # Setting a parameter is slow, so the time-out moves in steps of a tenth of a second.
         milliseconds = 100 * math.ceil(min(deadline.remaining * 10, _UNLIMITED)) + 1
-        limits = (min(milliseconds, _UNLIMITED), conflicts or _UNLIMITED)
+        limits = (min(milliseconds, _UNLIMITED), conflicts or _UNLIMITED, ctrl_c)
         if limits != self._limits:
-            self._solver.set(timeout=limits[0], max_conflicts=limits[1])
+            self._solver.set(timeout=limits[0], max_conflicts=limits[1], ctrl_c=ctrl_c)
             self._limits = limits
 
     def _term(self, literal: int) -> Any:
