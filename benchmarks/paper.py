@@ -4,8 +4,9 @@
     python benchmarks/paper.py --memory
 
 Trees are random, and so are the rows. A time is the mean for one row, with loading, parsing and
-grounding spread over all the rows. The baseline is the paper's method on this library's encoding:
-any answer first, then a fresh SAT call for each better one. It runs on fewer rows.
+grounding spread over all the rows; one marked > hit the limit. The baseline is the paper's method
+on this library's encoding: any answer first, then a fresh SAT call for each better one. It runs on
+fewer rows, and for MinimalDFS its calls include those that refine the quantifier.
 
 With DATA, a folder that has `trees/expected.json`, each solver must reproduce the optima in it.
 """
@@ -146,15 +147,15 @@ def plot(measured, path):
         style = {"color": f"C{METHODS.index(method)}", "alpha": 0.25 + 0.75 * features / widest}
         for panel, series in zip(axes[:, list(QUERIES).index(name)], values, strict=True):
             panel.plot(nodes, series, "o-", label=method if features == widest else None, **style)
-            panel.set(title=name, xscale="log", xlabel="nodes")
+            panel.set(title=name, xlabel="nodes")
     axes[0, 0].set(ylabel="seconds for one row", yscale="log")
-    axes[1, 0].set(ylabel="solver calls for one row", yscale="symlog")
+    axes[1, 0].set(ylabel="solver calls for one row", yscale="symlog", ylim=(0, None))
     axes[0, 0].legend(title="darker: more features")
     figure.savefig(path)
 
 
 def memory(folder):
-    """Python's peak while `auto` answers the five queries, and each solver's ground size."""
+    """Python's peak while `auto` answers the five queries, and one query's ground size."""
     print(f"{'nodes':>7} {'bytes a node':>13} {'ground atoms a node':>20}")
     row = random_rows(300, 1)[0]
     xl.Explainer(saved(folder, 300, 7)).query("MinimumSR(u, x)", u=row)

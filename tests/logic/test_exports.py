@@ -108,6 +108,11 @@ def test_a_sentence_is_satisfiable_when_it_holds():
         assert (by_clingo(file) is not None) == explainer.query(sentence, u=ROW).holds
 
 
+def test_a_sentence_is_left_for_the_solver_to_decide():
+    file = xl.Explainer(TREE).compile("exists x: AllPos(x) and |x| <= 3", "lp")
+    assert located(World(TREE), by_clingo(file)) in World(TREE).answers(("AllPos", "x"), {}, ["x"])
+
+
 def test_the_program_reads_like_the_query():
     file = xl.Explainer(TREE).compile("MinimumSR(u, x)", "lp", u=ROW)
     assert all(word in file for word in ("% Query: MinimumSR(u, x)", "subsumed(x,u)", "#minimize"))

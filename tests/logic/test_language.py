@@ -18,7 +18,8 @@ from xailogic.models.conditions import Condition
 from xailogic.models.features import unnamed
 from xailogic.models.model import Model
 from xailogic.programs.knowledge import holds
-from xailogic.solvers import recording
+from xailogic.solvers import OutOfTime, recording
+from xailogic.solvers.session import LoggedSession
 
 TREE = random_model(1, "dt", boolean=3)
 MIXED = random_model(0, "dt", classes=3)
@@ -283,3 +284,26 @@ def test_cross_checking_and_translations_give_the_same_answers(options):
         assert found[0] == found[1]
     program = "roots(N) :- N = #count { T : root(T, _) }."
     assert other.run(program).details["atoms"] == [f"roots({len(model.body.trees)})"]
+
+
+def test_queries_that_differ_only_in_an_orders_constant():
+    explainer = xl.Explainer(TREE)
+    for centre in ([0, 0, 0], [1, 0, 1]):
+        assert explainer.query(f"min x: Full(x) by distance({centre})").values == {"x": centre}
+
+
+def test_an_optimum_that_time_cuts_short_is_only_feasible(monkeypatch):
+    def no_time(*_):
+        raise OutOfTime
+
+    monkeypatch.setattr(LoggedSession, "minimize", no_time)
+    explainer = xl.Explainer(TREE, "clingo")
+    found = explainer.query("min x: AllPos(x) by size")
+    assert found.status == "feasible" and explainer.query("AllPos(x)", **found.values).holds
+    program = "instance(x). #minimize { 1, F : defined(x, F) }."
+    assert explainer.run(program).status == "feasible"
+    for listed in (
+        explainer.answers("min x: AllPos(x) by size"),
+        explainer.answers(program, program=True),
+    ):
+        assert not list(listed) and not listed.complete

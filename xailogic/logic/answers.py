@@ -6,9 +6,10 @@ from contextlib import closing
 from typing import Any
 
 from xailogic.logic import fragments
+from xailogic.logic.counting import clashes, merged, scaled, size, total
 from xailogic.logic.evaluation import Evaluator
 from xailogic.logic.expansion import Goal, statement
-from xailogic.logic.formulas import Quantified, clashes, merged, scaled, size, total
+from xailogic.logic.formulas import Quantified
 from xailogic.logic.instances import Structure
 from xailogic.logic.laws import require_laws
 from xailogic.logic.optima import Candidate, costs_apply, every_answer, improvements, problem_for

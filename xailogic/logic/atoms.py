@@ -6,18 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from xailogic.errors import DataError, QueryError
-from xailogic.logic import comparisons, formulas
+from xailogic.logic import comparisons, counting, formulas
 from xailogic.logic.comparisons import MIRROR, Field, signed
-from xailogic.logic.formulas import (
-    FALSE,
-    Count,
-    Formula,
-    HasClass,
-    IsNode,
-    all_of,
-    any_of,
-    within,
-)
+from xailogic.logic.counting import Count
+from xailogic.logic.formulas import FALSE, Formula, HasClass, IsNode, all_of, any_of, within
 from xailogic.logic.partials import Partial
 from xailogic.logic.syntax import Node
 from xailogic.models.conditions import Condition
@@ -36,7 +28,7 @@ BUILT_IN = {"Cons": 2, "SUF": 2, "Class": 2, "Same": 2} | dict.fromkeys(
 """Each predicate that is not defined in the prelude, with its number of arguments."""
 
 _SUBSUMPTION = {"⊆": "<=", "⊂": "<", "⊇": ">=", "⊃": ">"}
-_COUNTS = {"Hamming": formulas.clashes, "Extra": formulas.surplus}
+_COUNTS = {"Hamming": counting.clashes, "Extra": counting.surplus}
 _SIZE = {"⪯": "<=", "≺": "<"}
 _OPERATORS = {
     "<": operator.lt,
@@ -150,8 +142,8 @@ class Atoms:
     def _instances(self, left: Node, word: Node, right: Node, name: Namer) -> Formula:
         first, second = self.term(left, name), self.term(right, name)
         if word.value in _SIZE:
-            sizes = [formulas.size(term, self.everything) for term in (first, second)]
-            difference = (*sizes[0], *formulas.scaled(sizes[1], -1))
+            sizes = [counting.size(term, self.everything) for term in (first, second)]
+            difference = (*sizes[0], *counting.scaled(sizes[1], -1))
             return formulas.compared(difference, _SIZE[word.value], 0)
         relation = _SUBSUMPTION.get(word.value, word.value)
         if relation in ("=", "!="):
@@ -171,12 +163,12 @@ class Atoms:
             if type(part.value) is int:
                 bound -= sign * part.value
             elif part.kind == "size":
-                counted = formulas.size(self.term(part.parts[0], name), self.everything)
-                counts += formulas.scaled(counted, sign)
+                counted = counting.size(self.term(part.parts[0], name), self.everything)
+                counts += counting.scaled(counted, sign)
             elif part.kind == "call" and part.parts[0].value in _COUNTS and len(part.parts) == 3:
                 first, second = (self.term(argument, name) for argument in part.parts[1:])
                 counted = _COUNTS[part.parts[0].value](first, second, self.everything)
-                counts += formulas.scaled(counted, sign)
+                counts += counting.scaled(counted, sign)
             else:
                 raise part.error("expected |x|, Hamming(x, y), Extra(x, y) or a whole number")
         return formulas.compared(counts, relation, bound)

@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from xailogic.logic.formulas import Count, Tally, Test, alike
+from xailogic.logic.counting import Count, Test, alike
+from xailogic.logic.formulas import Tally
 from xailogic.logic.partials import UNDEFINED
 from xailogic.models.space import Space, members
 from xailogic.search.oracle import FeatureSet

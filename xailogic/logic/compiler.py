@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from xailogic.logic.circuit import OFF, ON, Circuit
+from xailogic.logic.counting import Count, Test
 from xailogic.logic.formulas import (
     TRUE,
-    Count,
     Determinant,
     Formula,
     HasClass,
@@ -21,7 +21,6 @@ from xailogic.logic.formulas import (
     ModelAtom,
     Quantified,
     Tally,
-    Test,
     full,
     named,
     parts_of,
@@ -115,7 +114,7 @@ class Compiler:
         """A literal that implies the formula, and that can be true wherever the formula is."""
         arguments = tuple([values[term] for term in formula.free])
         instances = [value for value in arguments if isinstance(value, str)]
-        if not instances:
+        if not instances and (not formula.children or self._outside(formula)):
             return ON if self._evaluator.holds(formula, values) else OFF
         if (literal := self._literals.get((formula, arguments))) is None:
             if self.parameters.issuperset(instances) and self._outside(formula):

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xailogic.logic.columns import MAX_KINDS, Column, Group, TooManyKinds, groups
+from xailogic.logic.counting import Count
 from xailogic.logic.formulas import (
-    Count,
     Formula,
     Junction,
     Quantified,
@@ -93,7 +93,8 @@ def _project(
     if not tallies:
         return cube
     sums = [tally for tally in tallies if not tally.forbids]
-    if len(sums) > (1 if effort is None else effort.most_sums):
+    # Z3 seldom gets past a remainder, so one counts for many.
+    if sum(10 if tally.modulus else 1 for tally in sums) > (effort.most_sums if effort else 1):
         raise TooManyKinds
     terms = all_of(tallies).terms
     kept = [term for term in terms if term not in variables]

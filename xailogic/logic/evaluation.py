@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TypeGuard
 
 from xailogic.logic.compiler import Values
+from xailogic.logic.counting import clashes
 from xailogic.logic.elimination import Effort, eliminated
 from xailogic.logic.formulas import (
     Determinant,
@@ -15,7 +16,6 @@ from xailogic.logic.formulas import (
     Quantified,
     Tally,
     all_of,
-    clashes,
     is_constant,
     parts_of,
 )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from xailogic.errors import LimitError
-from xailogic.logic import formulas, orders
+from xailogic.logic import counting, formulas, orders
 from xailogic.logic.atoms import BUILT_IN, Atoms, Unfit
 from xailogic.logic.comparisons import feature_index
 from xailogic.logic.elimination import eliminated
@@ -296,8 +296,8 @@ class Expander:
 
 
 def _fewer(first: str, second: str, features: int) -> Formula:
-    mine, theirs = (formulas.size(term, features) for term in (first, second))
-    return formulas.at_least([*theirs, *formulas.scaled(mine, -1)], 1)
+    mine, theirs = (counting.size(term, features) for term in (first, second))
+    return formulas.at_least([*theirs, *counting.scaled(mine, -1)], 1)
 
 
 def _check_count(node: Node, wanted: int) -> None:

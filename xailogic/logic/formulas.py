@@ -7,11 +7,21 @@ name of a variable, or the text of a constant such as `[1, 0, _]`.
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from xailogic.errors import LimitError
-from xailogic.logic.partials import UNDEFINED, Partial
+from xailogic.logic.counting import (
+    Count,
+    Test,
+    alike,
+    clashes,
+    merged,
+    scaled,
+    surplus,
+    total,
+)
+from xailogic.logic.partials import Partial
 from xailogic.models.space import CellSet
 from xailogic.search.oracle import FeatureSet
 
@@ -90,58 +100,6 @@ class Junction(Formula):
 
 
 TRUE, FALSE = Junction.of(True, ()), Junction.of(False, ())
-
-
-class Test(NamedTuple):
-    """Something that is true or false of one column: the values that terms give one feature."""
-
-    term: str
-    other: str = ""
-    """If given, the test is that both terms have the same cell."""
-    cells: CellSet = -1
-    """Otherwise it is that the term has one of these cells."""
-    expected: bool = True
-
-    @property
-    def negation(self) -> "Test":
-        return self._replace(expected=not self.expected)
-
-    def on_column(self, column: Mapping[str, int]) -> bool:
-        cell = column[self.term]
-        found = cell != UNDEFINED and (
-            cell == column[self.other] if self.other else self.cells >> cell & 1 > 0
-        )
-        return found == self.expected
-
-    def among(self, features: FeatureSet, values: Mapping[str, Any]) -> FeatureSet:
-        """The features whose columns pass. Only a single feature is tested for certain cells."""
-        term, other, cells, expected = self
-        value: Partial = values[term]
-        found = value.alike(values[other]) if other else value.defined
-        if cells != -1 and found & features:
-            found *= cells >> value.cells[features.bit_length() - 1] & 1
-        return features & found if expected else features & ~found
-
-
-class Count(NamedTuple):
-    """A weight for each of some features whose column passes all the tests."""
-
-    tests: tuple[Test, ...]
-    features: FeatureSet
-    weight: int = 1
-
-
-def total(counts: Iterable[Count], values: Mapping[str, Partial]) -> int:
-    found = 0
-    for tests, features, weight in counts:
-        for test in tests:
-            features = features and test.among(features, values)
-        found += weight * features.bit_count()
-    return found
-
-
-def scaled(counts: Iterable[Count], factor: int) -> tuple[Count, ...]:
-    return tuple(count._replace(weight=count.weight * factor) for count in counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -332,22 +290,6 @@ def in_context(formula: Formula) -> Formula:
     return all_of([*atoms, given(formula, atoms)])
 
 
-def surplus(first: str, second: str, features: FeatureSet) -> tuple[Count, ...]:
-    """The features that only the first defines."""
-    return (Count((Test(first), Test(second, expected=False)), features),)
-
-
-def merged(counts: Iterable[Count]) -> tuple[Count, ...]:
-    """The same sum in a standard form."""
-    weights: dict[tuple[tuple[Test, ...], FeatureSet], int] = {}
-    for tests, features, weight in counts:
-        plain = {test._replace(other="") if test.term == test.other else test for test in tests}
-        if features and not any(test.negation in plain for test in plain):
-            key = tuple(sorted(plain)), features
-            weights[key] = weights.get(key, 0) + weight
-    return tuple(Count(*key, weight) for key, weight in sorted(weights.items()) if weight)
-
-
 def at_least(counts: Iterable[Count], bound: int) -> Formula:
     counts = merged(counts)
     if bound <= 0 and all(count.weight > 0 for count in counts):
@@ -368,19 +310,6 @@ def compared(counts: Iterable[Count], operator: str, bound: int) -> Formula:
         differs = any_of([under, over])
         return differs if operator == "!=" else differs.negation
     return {"<": under, ">": over, "<=": over.negation, ">=": under.negation}[operator]
-
-
-def alike(first: str, second: str, expected: bool = True) -> Test:
-    return Test(min(first, second), max(first, second), expected=expected)
-
-
-def size(term: str, features: FeatureSet) -> tuple[Count, ...]:
-    return (Count((Test(term),), features),)
-
-
-def clashes(first: str, second: str, features: FeatureSet) -> tuple[Count, ...]:
-    """The features that both define, differently."""
-    return (Count((Test(first), Test(second), alike(first, second, False)), features),)
 
 
 def full(term: str, features: FeatureSet) -> Formula:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from xailogic.logic.formulas import Tally, Test
+from xailogic.logic.counting import Test
+from xailogic.logic.formulas import Tally
 from xailogic.logic.instances import Structure
 from xailogic.logic.partials import UNDEFINED, Partial
 from xailogic.models.space import members

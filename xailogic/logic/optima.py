@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from xailogic.logic.counting import total
 from xailogic.logic.evaluation import Evaluator
 from xailogic.logic.expansion import Goal
-from xailogic.logic.formulas import full, parts_of, total
+from xailogic.logic.formulas import full, parts_of
 from xailogic.logic.problems import Assignment, Problem
 from xailogic.logic.queries import Query
 
@@ -22,7 +23,7 @@ class Candidate(NamedTuple):
 def problem_for(evaluator: Evaluator, query: Query, goal: Goal | None) -> Problem:
     formula = query.formula if goal is None else goal.body
     return evaluator.problem(
-        (formula, query.unknowns, query.parameters),
+        (formula, query.unknowns, query.parameters, tuple(query.constants)),
         lambda: Problem(evaluator, formula, query.unknowns, query.constants, query.parameters),
     )
 

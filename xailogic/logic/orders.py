@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from xailogic.logic.counting import Count, merged, scaled, size
 from xailogic.logic.formulas import (
-    Count,
     Formula,
     Tally,
     all_of,
@@ -13,11 +13,8 @@ from xailogic.logic.formulas import (
     equal,
     full,
     in_context,
-    merged,
     parts_of,
     properly_subsumed,
-    scaled,
-    size,
 )
 from xailogic.search.oracle import FeatureSet
 

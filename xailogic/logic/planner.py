@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xailogic.logic import formulas
+from xailogic.logic import counting, formulas
 from xailogic.logic.expansion import Goal
 from xailogic.logic.formulas import Determinant, Formula, HasClass, parts_of
 from xailogic.logic.partials import UNDEFINED, Partial
@@ -93,7 +93,7 @@ class Changes:
 def _shrinks(goal: Goal, everything: int) -> bool:
     """Whether the order is `subset` or `size`."""
     order = goal.order
-    by_size = order.levels == (formulas.size(goal.term, everything),)
+    by_size = order.levels == (counting.size(goal.term, everything),)
     return order.trusted and by_size and not order.needs_full
 
 
@@ -139,10 +139,10 @@ class _Shape:
             return None
         labels = range(self.classes)
         wanted = frozenset(c for c in labels if all((c == p.about) == p.positive for p in about))
-        changes = formulas.merged(formulas.clashes(self.row, x, self.everything))
+        changes = counting.merged(counting.clashes(self.row, x, self.everything))
         if order.levels == (changes,) and wanted:
             return Changes(wanted, fewest=True)
-        if order.levels == (formulas.scaled(changes, -1),) and wanted == {self.label}:
+        if order.levels == (counting.scaled(changes, -1),) and wanted == {self.label}:
             return Changes(wanted, fewest=False)
         return None
 

@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Any
 import z3
 
 from xailogic.logic.columns import Column, Group, TooManyKinds, groups
-from xailogic.logic.formulas import (
-    Formula,
-    Junction,
-    Tally,
-    all_of,
-    any_of,
-    at_least,
-    equivalence,
-    merged,
-)
+from xailogic.logic.counting import merged
+from xailogic.logic.formulas import Formula, Junction, Tally, all_of, any_of, at_least, equivalence
 from xailogic.logic.partials import Partial
 from xailogic.models.space import Space, members
 from xailogic.solvers import Deadline

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import combinations, permutations
 
-from xailogic.logic import formulas
+from xailogic.logic import counting, formulas
+from xailogic.logic.counting import Count, Test
 from xailogic.logic.formulas import (
-    Count,
     Determinant,
     Formula,
     HasClass,
@@ -13,7 +13,6 @@ from xailogic.logic.formulas import (
     ModelAtom,
     Quantified,
     Tally,
-    Test,
 )
 from xailogic.logic.partials import UNDEFINED, Partial
 from xailogic.models.asp import quote
@@ -97,13 +96,13 @@ class _Writer:
 
     def _count(self, count: Count) -> str:
         terms = sorted({term for test in count.tests for term in test[:2]} - {""})
-        known = {f"|{term}|": formulas.size(term, self._everything) for term in terms}
+        known = {f"|{term}|": counting.size(term, self._everything) for term in terms}
         for pair in combinations(terms, 2):
-            known[f"Hamming({', '.join(pair)})"] = formulas.clashes(*pair, self._everything)
+            known[f"Hamming({', '.join(pair)})"] = counting.clashes(*pair, self._everything)
         for pair in permutations(terms, 2):
-            known[f"Extra({', '.join(pair)})"] = formulas.surplus(*pair, self._everything)
+            known[f"Extra({', '.join(pair)})"] = counting.surplus(*pair, self._everything)
         for text, counts in known.items():
-            if formulas.merged(counts) == (count._replace(weight=1),):
+            if counting.merged(counts) == (count._replace(weight=1),):
                 return text
         among = ", ".join(map(str, members(count.features)))
         where = "" if count.features == self._everything else f" in {{{among}}}"
