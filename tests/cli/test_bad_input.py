@@ -63,6 +63,8 @@ MISTAKES = {
     "query bits.json Full(to) --let to=1011": "cannot be called",
     "query bits.json Full(u) --rows 1": "need DATA",
     "query mixed.json Full(x) rows.csv": "not free",
+    "compile mixed.json Full(u) --let u=rows.csv:0 -o rows.csv": "already uses",
+    "compile bits.json Full(x) --assume latin.foil -o latin.foil": "already uses",
     "compile bits.json Full(x) --to pdf": "'pdf' is not one of",
     "translate bits.json --to bnn": "Missing option",
     "translate bits.json -o out.json": "Choose from: dt, cnf",

@@ -94,7 +94,7 @@ def command(
 
     The exit status is 1 if any is refuted.
     """
-    options.keep_inputs(documents.paths, [path, file, stated.robust, loading.data])
+    options.keep_inputs()
     model = loading.load(path)
     audit = Audit(None, ()) if file is None else read_audit(file)
     audit = replace(audit, properties=(*audit.properties, *stated.properties(model)))

@@ -101,7 +101,7 @@ def command(
     """
     if (rows and not table) or (count and table):
         raise click.UsageError("--rows chooses among DATA, and --random replaces DATA.")
-    options.keep_inputs([csv, plot], [path, query, table, loading.data, *also])
+    options.keep_inputs()
     check_plot(plot)
     from_recipe = is_recipe(path) and not os.path.exists(path)
     models = dict(generated(path)) if from_recipe else {path: loading.load(path)}

@@ -35,7 +35,7 @@ def command(
 
     The formats are ASP (lp), SMT-LIB (smt2), DIMACS (cnf) and weighted DIMACS (wcnf).
     """
-    options.keep_inputs([output], [path, query, loading.data])
+    options.keep_inputs()
     model = loading.load(path)
     check_variables(bindings := values.bindings(model, lets))
     suffix = output.suffix[1:].lower() if output else ""

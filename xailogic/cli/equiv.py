@@ -41,7 +41,7 @@ def command(
 
     The exit status is 1 if they differ. The options for loading apply to both.
     """
-    options.keep_inputs([smt2, documents.html], [first, second, loading.data])
+    options.keep_inputs()
     a, b = loading.load(first), loading.load(second)
     if smt2 is not None:
         text, is_relaxation = smtlib(a, b)

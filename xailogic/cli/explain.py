@@ -40,7 +40,7 @@ def command(
     **details: Any,
 ) -> Exit:
     """Explain what MODEL predicts for each row of DATA."""
-    options.keep_inputs([batching.output, *documents.paths], [path, table, loading.data])
+    options.keep_inputs()
     model = loading.load(path)
     (question,) = asking.questions(model, [kind], details, loading.data)
     return batching.run(solving.explainer(model), table, question, as_json, documents, loading.data)

@@ -75,10 +75,18 @@ def output_file(*flags: str, help: str, required: bool = False) -> Decorator:
     return click.option(*flags, type=kind, callback=check, help=help, required=required)
 
 
-def keep_inputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
-    """Refuse to write over a file that the command reads, or to write one file twice."""
-    taken = {os.path.realpath(path) for path in inputs if path and os.path.isfile(path)}
-    for output in filter(None, outputs):
+def keep_inputs() -> None:
+    """Refuse to write over a file that the command reads, or to write one file twice.
+
+    Every output is a `Path`, and any other argument may name an input.
+    """
+    given = click.get_current_context().params.values()
+    texts = [
+        text for v in given for text in (v if isinstance(v, tuple) else [v]) if type(text) is str
+    ]
+    bound = [text.partition("=")[2].rpartition(":")[0] for text in texts]
+    taken = {os.path.realpath(path) for path in texts + bound if os.path.isfile(path)}
+    for output in (value for value in given if isinstance(value, Path)):
         if os.path.realpath(output) in taken:
             raise XailogicError(f"cannot write {output}: this command already uses that file")
         taken.add(os.path.realpath(output))

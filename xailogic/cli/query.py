@@ -52,7 +52,7 @@ def command(
     QUERY is text, a .foil file, or a logic program in a .lp file. A free variable with a
     binding is a constant, and one without is solved for.
     """
-    options.keep_inputs([batching.output, *documents.paths], [path, query, table, loading.data])
+    options.keep_inputs()
     model = loading.load(path)
     text, bindings = values.text_of(query), values.bindings(model, lets)
     kind = "run" if program or values.is_program(query) else "query"

@@ -24,7 +24,7 @@ def command(
     loading: options.Loading,
 ) -> None:
     """Write a model that obeys a rule, and is proved to agree with MODEL everywhere else."""
-    options.keep_inputs([output], [path, loading.data, *when])
+    options.keep_inputs()
     source = loading.load(path)
     rectified = solving.explainer(source).rectify(values.conjunction(when) or "", then)
     rectified.save(output)

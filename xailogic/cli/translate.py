@@ -46,7 +46,7 @@ def command(
     loading: options.Loading,
 ) -> None:
     """Translate MODEL into another language, and prove that the two agree on every input."""
-    options.keep_inputs([output], [path, loading.data])
+    options.keep_inputs()
     source = loading.load(path)
     target = xl.translate(
         source, to, verify, exact_sums, time_limit=time_limit, size_limit=size_limit
