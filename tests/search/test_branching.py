@@ -22,6 +22,7 @@ from xailogic.search.auto import fastest_oracle
 from xailogic.search.branching.hitting import start_search
 from xailogic.search.branching.kernel.search import run
 from xailogic.search.branching.memory import Memory, addresses
+from xailogic.search.hitting import HittingSets
 from xailogic.search.oracle import Found, Region
 from xailogic.solvers.deadline import NEVER
 
@@ -200,9 +201,7 @@ def test_hitting_sets_that_arrive_during_the_search():
         def weight(chosen, weights=weights):
             return sum(weights[element] for element in members(chosen))
 
-        search, ceiling = start_search(weights, NEVER), 1000
-        for features in sets[25:]:
-            search.add(features)
+        search, ceiling = start_search(weights, sets[25:], [], NEVER), 1000
         while (chosen := search.lighter_than(ceiling, NEVER)) is not None:
             assert weight(chosen) < ceiling
             if missed := [features for features in sets if not features & chosen]:
@@ -211,6 +210,28 @@ def test_hitting_sets_that_arrive_during_the_search():
                 ceiling = weight(chosen)
         subsets = map(sum, itertools.product(*([0, 1 << element] for element in elements)))
         assert ceiling == min(weight(s) for s in subsets if all(s & features for features in sets))
+
+
+@pytest.mark.parametrize("patience", [0, 10, 10**6])
+def test_hitting_sets_come_by_weight_whichever_search_finds_them(patience, monkeypatch):
+    monkeypatch.setattr("xailogic.search.hitting._PATIENCE", patience)
+    for seed in range(10 * FUZZ):
+        rng = random.Random(seed)
+        weights = [rng.choice([1] if seed % 2 else [1, 2, 7]) for _ in range(9)]
+        sets = [sum(1 << e for e in rng.sample(range(9), rng.randint(2, 4))) for _ in range(12)]
+        hitting, found = HittingSets(weights, "auto"), []
+        while (hit := hitting.cheapest(NEVER)) is not None:
+            assert hit.bound == hitting.weight(hit.chosen)
+            if missed := [features for features in sets if not features & hit.chosen]:
+                hitting.add(missed[0])
+            else:
+                hitting.block(hit.chosen)
+                found.append(hit.chosen)
+        hits = {chosen for chosen in range(512) if all(chosen & features for features in sets)}
+        assert sorted(found) == sorted(
+            h for h in hits if not hits & {h ^ 1 << e for e in members(h)}
+        )
+        assert found == sorted(found, key=hitting.weight)
 
 
 def test_clingo_answers_alike_while_the_kernel_is_unbuilt(monkeypatch):

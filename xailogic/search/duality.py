@@ -196,7 +196,7 @@ class Duality:
                 if hit.bound < hitting.weight(hit.chosen):
                     raise OutOfTime
                 chosen = kept = contrasts.minimal_hitting(list(members(hit.chosen)))
-                # Disjoint contrasts are collected, since the hitting set is the dearer step.
+                # Disjoint contrasts are collected while the hitting set is the dearer step.
                 while self.witness(Side.REASON, kept, deadline) is None:
                     if not (
                         contrast := self.shrunk(Side.CONTRAST, self.universe & ~kept, deadline)
@@ -205,6 +205,8 @@ class Duality:
                     self.record(Side.CONTRAST, contrast)
                     hitting.add(contrast)
                     kept |= contrast
+                    if hitting.incremental:
+                        break
                 if kept == chosen:
                     hitting.block(chosen)
                     yield chosen

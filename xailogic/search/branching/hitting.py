@@ -30,24 +30,32 @@ class HittingSearch:
 
     def _reserve(self) -> None:
         """Make room for twice the sets that there are, and twice the lists."""
-        count = 2 * self._state[memory.COUNT] + 256
+        count = 2 * max(self._state[memory.COUNT], self._state[memory.BLOCKS]) + 256
         room = 2 * self._sets.listed.item(self._state[memory.LEVEL]) + 16 * count
-        sizes = {"sets": count * self._words, "sizes": count, "ranked": count, "unhit": room}
+        sizes = {"sizes": count, "ranked": count, "unhit": room}
+        sizes.update(dict.fromkeys(["sets", "blocked"], count * self._words))
         grown = {name: np.resize(getattr(self._sets, name), size) for name, size in sizes.items()}
         self._sets = self._sets._replace(**grown)
         self._state[memory.ROOM] = room
-        self._octets, self._addresses = self._sets.sets.view(np.uint8).data, addresses(self._sets)
+        self._addresses = addresses(self._sets)
         self._address = self._addresses.ctypes.data
 
-    def add(self, features: FeatureSet) -> None:
-        count, width = self._state[memory.COUNT], 8 * self._words
+    def _append(self, name: str, counter: int, features: FeatureSet) -> None:
+        count, width = self._state[counter], 8 * self._words
         if count + 1 >= len(self._sets.sizes):
             self._reserve()
-        self._octets[count * width : (count + 1) * width] = features.to_bytes(width, "little")
-        self._state[memory.COUNT] = count + 1
-        if count & (count + 1) == 0:
+        octets = getattr(self._sets, name).data.cast("B")
+        octets[count * width : (count + 1) * width] = features.to_bytes(width, "little")
+        self._state[counter] = count + 1
+
+    def add(self, features: FeatureSet) -> None:
+        self._append("sets", memory.COUNT, features)
+        if self._state[memory.COUNT].bit_count() == 1:
             # The first branches were chosen on half the evidence. What the top level settled stays.
             self._state[memory.LEVEL] = 0
+
+    def block(self, features: FeatureSet) -> None:
+        self._append("blocked", memory.BLOCKS, features)
 
     def lighter_than(self, ceiling: int, deadline: Deadline) -> FeatureSet | None:
         """A hitting set that weighs less than `ceiling`, which may only fall from call to call."""
@@ -65,7 +73,15 @@ class HittingSearch:
                 self._reserve()
 
 
-def start_search(weights: Sequence[int], deadline: Deadline) -> HittingSearch | None:
+def start_search(
+    weights: Sequence[int], sets: list[FeatureSet], blocked: list[FeatureSet], deadline: Deadline
+) -> HittingSearch | None:
     """`None` until the kernel is built."""
-    built = kernel(deadline)
-    return None if built is None else HittingSearch(weights, built)
+    if (built := kernel(deadline)) is None:
+        return None
+    search = HittingSearch(weights, built)
+    for features in sets:
+        search.add(features)
+    for features in blocked:
+        search.block(features)
+    return search

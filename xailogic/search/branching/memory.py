@@ -141,7 +141,7 @@ class Memory(NamedTuple):
 
 
 # The places of single integers in `Sets.state`.
-WORDS, COUNT, CEILING, LEVEL, PATIENCE, ROOM, SETS_STATE_SIZE = range(7)
+WORDS, COUNT, BLOCKS, CEILING, LEVEL, PATIENCE, ROOM = range(7)
 
 
 class Sets(NamedTuple):
@@ -151,6 +151,8 @@ class Sets(NamedTuple):
     weight: Ints
     sets: Ints
     """The `COUNT` sets to hit."""
+    blocked: Ints
+    """The `BLOCKS` sets that no answer may include."""
 
     # By level of the search.
     chosen: Ints

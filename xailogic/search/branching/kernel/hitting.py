@@ -6,6 +6,7 @@ search goes on from where it was. So the whole proof of a minimum is one search 
 
 from xailogic.search.branching.kernel.compiled import compiled, count_bits, inlined, lowest_bit
 from xailogic.search.branching.memory import (
+    BLOCKS,
     CEILING,
     COUNT,
     EXHAUSTED,
@@ -92,14 +93,26 @@ def _lower_bound(s: Sets, count: int, allowance: int) -> int:
 
 
 @inlined
+def _is_blocked(s: Sets) -> bool:
+    words = s.state[WORDS]
+    for number in range(s.state[BLOCKS]):
+        left = 0
+        for word in range(words):
+            left |= s.blocked[number * words + word] & ~s.chosen[s.state[LEVEL] * words + word]
+        if not left:
+            return True
+    return False
+
+
+@inlined
 def _visit(s: Sets) -> int:
     """Settle what this level forces. If it stays open, choose an element to branch on."""
     level, words = s.state[LEVEL], s.state[WORDS]
     while True:
         allowance = s.state[CEILING] - 1 - s.spent[level]
         count = _list_unhit(s)
-        s.state[PATIENCE] -= max(count, 0) + 16
-        if allowance < 0 or count == NONE:
+        s.state[PATIENCE] -= max(count, 0) + s.state[BLOCKS] + 16
+        if allowance < 0 or count == NONE or _is_blocked(s):
             return EXHAUSTED
         if count == 0:
             return FOUND
