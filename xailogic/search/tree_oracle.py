@@ -25,7 +25,7 @@ from xailogic.solvers.deadline import Deadline
 
 
 class TreeOracle(Oracle):
-    """Each call visits a node at most once, so it needs no deadline."""
+    """Each call visits a node at most once, so it looks at the clock only as it starts."""
 
     name = "paths"
 
@@ -51,6 +51,7 @@ class TreeOracle(Oracle):
         return moves
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        deadline.check()
         moves = self._start(region)
         if isinstance(moves, Empty):
             return moves
