@@ -1,0 +1,1 @@
+"""xailogic beside other explainers, on the same models and rows: `python -m benchmarks.peers`."""
