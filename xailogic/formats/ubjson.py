@@ -3,56 +3,63 @@
 Reading it here keeps a damaged file away from native code, and needs no XGBoost.
 """
 
-import io
+import struct
 from typing import Any
 
 import numpy as np
 
-_NUMBERS = {
-    marker.encode(): np.dtype(f">{kind}")
-    for marker, kind in zip("iUIlLdD", ["i1", "u1", "i2", "i4", "i8", "f4", "f8"], strict=True)
-}
-_CONSTANTS = {b"Z": None, b"T": True, b"F": False}
+_CODES = dict(zip(b"iUIlLdD", "bBhiqfd", strict=True))
+_NUMBERS = {marker: struct.Struct(f">{code}") for marker, code in _CODES.items()}
+_ELEMENTS = {marker: np.dtype(f">{code}") for marker, code in _CODES.items()}
+_CONSTANTS = dict(zip(b"ZTF", [None, True, False], strict=True))
+_OBJECT, _OBJECT_END, _ARRAY, _ARRAY_END, _STRING, _TYPED, _COUNTED = b"{}[]S$#"
 
 
 def loads(content: bytes) -> Any:
     """The document, with arrays of one number type as numpy arrays."""
-    stream = io.BytesIO(content)
 
-    def take(count: int) -> bytes:
-        if not 0 <= count <= len(content) - stream.tell():
-            raise ValueError("it ends too early")
-        return stream.read(count)
+    # Each of these takes a position, and returns what stands there and the position after it.
+    def length(at: int) -> tuple[int, int]:
+        number = _NUMBERS[content[at]]
+        (count,) = number.unpack_from(content, at + 1)
+        if type(count) is not int or not 0 <= count < len(content) - at - number.size:
+            raise IndexError
+        return count, at + 1 + number.size
 
-    def length(marker: bytes) -> int:
-        if marker not in _NUMBERS:
-            raise ValueError(f"byte {stream.tell()} is not valid UBJSON")
-        return int.from_bytes(take(_NUMBERS[marker].itemsize), signed=marker != b"U")
+    def text(at: int) -> tuple[str, int]:
+        count, at = length(at)
+        return content[at : at + count].decode(), at + count
 
-    def array(marker: bytes) -> Any:
-        if marker == b"$":
-            kind, _ = _NUMBERS[take(1)], take(1)
-            return np.frombuffer(take(length(take(1)) * kind.itemsize), kind)
-        if marker == b"#":
-            return [value(take(1)) for _ in range(length(take(1)))]
-        items = []
-        while marker != b"]":
-            items.append(value(marker))
-            marker = take(1)
-        return items
+    def array(at: int) -> tuple[Any, int]:
+        if content[at] == _TYPED:
+            kind, (count, at) = _ELEMENTS[content[at + 1]], length(at + 3)
+            return np.frombuffer(content, kind, count, at), at + count * kind.itemsize
+        count, at = length(at + 1) if content[at] == _COUNTED else (-1, at)
+        items: list[Any] = []
+        while len(items) < count or (count < 0 and content[at] != _ARRAY_END):
+            item, at = value(at)
+            items.append(item)
+        return items, at + (count < 0)
 
-    def value(marker: bytes) -> Any:
-        if marker == b"{":
-            keys = (take(length(start)).decode() for start in iter(lambda: take(1), b"}"))
-            return {key: value(take(1)) for key in keys}
-        if marker == b"[":
-            return array(take(1))
-        if marker == b"S":
-            return take(length(take(1))).decode()
+    def value(at: int) -> tuple[Any, int]:
+        marker, at = content[at], at + 1
+        if marker == _ARRAY:
+            return array(at)
+        if marker == _STRING:
+            return text(at)
+        if marker == _OBJECT:
+            entries = {}
+            while content[at] != _OBJECT_END:
+                key, at = text(at)
+                entries[key], at = value(at)
+            return entries, at + 1
         if marker in _CONSTANTS:
-            return _CONSTANTS[marker]
-        if marker in (b"d", b"D"):
-            return np.frombuffer(take(_NUMBERS[marker].itemsize), _NUMBERS[marker]).item()
-        return length(marker)
+            return _CONSTANTS[marker], at
+        return _NUMBERS[marker].unpack_from(content, at)[0], at + _NUMBERS[marker].size
 
-    return value(take(1))
+    try:
+        return value(0)[0]
+    except (IndexError, struct.error):
+        raise ValueError("it ends too early") from None
+    except KeyError:
+        raise ValueError("it is not valid UBJSON") from None

@@ -32,6 +32,7 @@ class Driver:
             bits.view(np.uint8)[: len(space) // 8 + 1].data
             for bits in (laid.kept, laid.changed, laid.core)
         )
+        self._starts = space.offsets[:-1]
         self._anchor: Ints | None = None
         self._masked = self._priced = False
 
@@ -65,12 +66,12 @@ class Driver:
             deadline.check()
             outcome = self.entry(goal.address, order)
             sure = state[memory.SCORE] >= state[memory.SURE]
-            if outcome != FOUND or sure or goal.accepts(self._cells()):
+            if outcome != FOUND or sure or goal.accepts(self._cells(goal)):
                 return outcome
             order = REJECT
 
-    def _cells(self) -> Ints:
-        return self.memory.point[:-1] - self.space.offsets[:-1]
+    def _cells(self, goal: Goal) -> Ints:
+        return goal.point - self._starts
 
     def find(self, region: Region, goals: list[Goal], deadline: Deadline) -> Found | Empty:
         """The goal that is met moves to the front, since the next region is likely to meet it."""
@@ -78,22 +79,26 @@ class Driver:
         self._state[memory.BUDGET] = memory.UNLIMITED
         kept, narrowed = region.kept, sum(1 << f for f in region.within) if region.within else 0
         core = narrowed
-        for goal, effort in (attempts := _attempts(goals)):
-            if goal.core & ~kept:
+        # Any one goal will do, so each gets one box before any gets a search.
+        waiting, effort = goals, _GLANCE if len(goals) > 1 else _EFFORT
+        while waiting:
+            hard = []
+            for goal in waiting:
+                if not goal.core & ~kept:
+                    core |= goal.core
+                    continue
                 outcome = self._run(goal, START, effort, deadline)
                 while outcome == PAUSED and effort:
                     outcome = self._run(goal, RESUME, effort, deadline)
                 if outcome == FOUND:
                     goals.insert(0, goals.pop(goals.index(goal)))
-                    return Found(self._cells(), int.from_bytes(self._changed, "little"))
+                    return Found(self._cells(goal), int.from_bytes(self._changed, "little"))
                 if outcome == PAUSED:
-                    attempts.append((goal, _EFFORT))
-                    continue
-                goal.core = int.from_bytes(self._core, "little") & kept | narrowed
-                core |= goal.core
-                goal.core = -1 if narrowed else goal.core
-            else:
-                core |= goal.core
+                    hard.append(goal)
+                else:
+                    used = int.from_bytes(self._core, "little") & kept
+                    core, goal.core = core | used, -1 if narrowed else used
+            waiting, effort = hard, _EFFORT
         return Empty(core)
 
     def improvements(
@@ -106,20 +111,21 @@ class Driver:
     ) -> Iterator[Cheapest]:
         """Search for points cheaper than `least`, and lower the budget below each that is found."""
         self._load(region, goals)
-        self._priced, starts = True, self.space.offsets[:-1]
+        self._priced, starts = True, self._starts
         self.memory.true_cost[:-1] = costs
         ceiling = min(least, 2 * float(costs.max(initial=0) * len(starts)))
         best, unit = None, self._rescale(costs, ceiling)
         if least == ceiling:
             self._state[memory.BUDGET] = _budget_below([least], unit)
         floors = dict.fromkeys(goals, 0.0)
-        for goal, effort in (attempts := _attempts(goals)):
+        attempts = [(goal, _GLANCE if len(goals) > 1 else _EFFORT) for goal in goals]
+        for goal, effort in attempts:
             order = START
             while (outcome := self._run(goal, order, effort, deadline)) != EXHAUSTED:
                 order, floor = RESUME, self._state[memory.FLOOR] * float(unit) * (1 - 1e-9)
                 floors[goal] = max(floors[goal], floor)
                 if outcome == FOUND:
-                    paid = costs[starts + (cells := self._cells())]
+                    paid = costs[starts + (cells := self._cells(goal))]
                     paid = paid[paid > 0].tolist()
                     if math.fsum(paid) >= least:
                         # Only its rounded cost is lower.
@@ -145,11 +151,6 @@ class Driver:
         self.memory.cost[:-1] = whole // common
         self._state[memory.BUDGET] = (1 << _COST_BITS) // common
         return common / Fraction(2) ** exponent
-
-
-def _attempts(goals: list[Goal]) -> list[tuple[Goal, int]]:
-    """Any one goal will do, so each gets one box before any gets a search."""
-    return [(goal, _GLANCE if len(goals) > 1 else _EFFORT) for goal in goals]
 
 
 def _budget_below(paid: list[float], unit: Fraction) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from xailogic.models.arrays import Ints
 from xailogic.models.sums import Comparison
 from xailogic.models.trees import Trees
-from xailogic.search.branching.memory import Memory, addresses
+from xailogic.search.branching.memory import NONE, Memory, addresses
 from xailogic.search.oracle import FeatureSet
 
 BITS = 36
@@ -15,7 +15,7 @@ BITS = 36
 
 
 class Goal:
-    """One comparison, with its own weights and messages beside the memory that all goals share.
+    """One comparison, with its own weights, messages and point beside the memory that goals share.
 
     `accepts` settles the cells that fall in its rounding band.
     """
@@ -35,7 +35,9 @@ class Goal:
             roots=trees.roots[comparison.trees],
             weight=comparison.weights,
             message=np.zeros_like(shared.message),
+            point=np.full_like(shared.point, NONE),
         )
+        self.point = self.memory.point[:-1]
         self._addresses = addresses(self.memory)
         self.address = self._addresses.ctypes.data
         self.anchor: Ints | None = None
@@ -44,6 +46,7 @@ class Goal:
 
     def restart(self, anchor: Ints) -> None:
         self.memory.message.fill(0)
+        self.memory.point.fill(NONE)
         self.core, self.anchor = -1, anchor
 
 

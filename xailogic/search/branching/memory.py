@@ -7,7 +7,7 @@ A *fork* is a node that can still go both ways; forks and the leaves below them 
 """
 
 from functools import cache
-from typing import NamedTuple, get_type_hints
+from typing import NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,8 @@ class Memory(NamedTuple):
     weight: Ints
     message: Floats
     """What a tree pays a feature for an interval. Any values give a valid bound."""
+    point: Ints
+    """The point offered, or the best seen. The next search starts from it, if it has no costs."""
 
     # The question.
     anchor: Ints
@@ -84,7 +86,6 @@ class Memory(NamedTuple):
     true_cost: Floats
 
     # The answer.
-    point: Ints
     changed: Ints
     core: Ints
 
@@ -176,7 +177,7 @@ class Sets(NamedTuple):
 
 @cache
 def element_types(table: type) -> dict[str, type]:
-    hints = get_type_hints(table).items()
+    hints = table.__annotations__.items()
     return {name: np.float64 if hint == Floats else np.int64 for name, hint in hints}
 
 

@@ -1,6 +1,5 @@
 """The oracle on a sum of trees: the kernel's goals for some classes, and replay for near ties."""
 
-import contextlib
 from collections.abc import Iterator
 from functools import partial
 
@@ -76,18 +75,21 @@ class BranchingOracle(Oracle):
         return self._goals[wanted]
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        with contextlib.suppress(Beyond):
+        try:
             driver = self._ready(deadline)
-            if (goals := self._simple(wanted, driver, deadline)) is not None:
+            if (
+                goals := self._goals.get(wanted) or self._simple(wanted, driver, deadline)
+            ) is not None:
                 return driver.find(region, goals, deadline)
             *_, last = self._improvements(
                 region, wanted, np.zeros(self.space.offsets[-1]), deadline
             )
-            if last.cells is None:
-                return Empty(region.kept | sum(1 << feature for feature in region.within))
-            return Found.at(last.cells, region.anchor)
-        self.name = self._fallback.name
-        return self._fallback.find(region, wanted, deadline)
+        except Beyond:
+            self.name = self._fallback.name
+            return self._fallback.find(region, wanted, deadline)
+        if last.cells is None:
+            return Empty(region.kept | sum(1 << feature for feature in region.within))
+        return Found.at(last.cells, region.anchor)
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline

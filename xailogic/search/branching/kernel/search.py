@@ -52,7 +52,9 @@ def _start(m: Memory) -> None:
         if m.kept[feature >> 6] >> (feature & 63) & 1:
             first += m.anchor[feature]
             end = first + 1
-        m.first[feature], m.end[feature], m.point[feature] = first, end, NONE
+        m.first[feature], m.end[feature] = first, end
+        if m.state[BUDGET] != UNLIMITED:
+            m.point[feature] = NONE
         m.core[feature >> 6] = 0
     m.state[DEPTH] = m.state[CAREFUL] = m.state[MUTED] = m.state[FLOOR] = 0
     m.dials[RATE] = m.dials[STRIDE] = 0.0
