@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from inspect import signature
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from xailogic.errors import QueryError, XailogicError
 from xailogic.explainer import Explainer, statement
+from xailogic.formats.contents import content_of
 from xailogic.programs.distances import check_norm
 from xailogic.programs.weights import feature_set, feature_weights
 from xailogic.result import Result
@@ -94,11 +96,10 @@ KINDS = {
 
 def read_audit(path: str | os.PathLike[str]) -> Audit:
     """A TOML file with an optional `assume`, and a `[[property]]` table for each property."""
+    if not isinstance(path, str | os.PathLike):
+        raise QueryError(f"an audit is the path of a TOML file, not a {type(path).__name__}")
     try:
-        with open(path, "rb") as file:
-            document = tomllib.load(file)
-    except OSError as error:
-        raise QueryError(f"cannot read {os.fspath(path)}: {error.strerror}") from None
+        document = tomllib.loads(content_of(Path(path), QueryError).decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise QueryError(f"{os.fspath(path)} is not TOML: {error}") from None
     assume, tables = document.pop("assume", None), document.pop("property", None)

@@ -1,7 +1,15 @@
 """Every estimator against its own predict(), on rows at its thresholds."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import xailogic as xl
 from tests.formats.sources import (
@@ -131,28 +139,71 @@ def test_a_feature_may_be_missing_where_training_had_gaps(name, expected):
         *("binarizer", "bins", "imputed, encoded and scaled"),
     ],
 )
-def test_float32_data_gives_the_float32_reading_of_a_pipeline(name):
+def test_a_pipeline_is_followed_on_float32_and_on_float64(name):
     estimator, frame = fitted(name)
     single = dict.fromkeys(NUMBERS, np.float32)
     model = xl.load(estimator, frame.astype(single))
-    rows = telling_rows(name, model, frame).astype(single)
-    rows = rows[rows["size"] > 0]
-    np.testing.assert_array_equal(model.predict(rows), predictions(estimator, rows))
+    rows = telling_rows(name, model, frame)
+    rows = rows[rows["size"].astype(np.float32) > 0]
+    for typed in (rows, rows.astype(single)):
+        np.testing.assert_array_equal(model.predict(typed), predictions(estimator, typed))
 
 
-def test_a_float32_row_is_refused_where_the_float64_reading_differs(tmp_path):
+@pytest.mark.parametrize("suffix", [".json", ".lp"])
+def test_a_float32_row_is_read_as_the_source_reads_it_however_it_comes(suffix, tmp_path):
     estimator, frame = fitted("standard scaler")
-    loaded("standard scaler").save(tmp_path / "model.json")
-    model = xl.load(tmp_path / "model.json")
-    rows = telling_rows("standard scaler", model, frame).astype(np.float32)
-    theirs = predictions(estimator, rows)
-    differs = theirs != model.predict(rows.astype(float))
-    assert differs.any()
-    for number in np.flatnonzero(differs):
-        for row in (rows.iloc[number], rows[number : number + 1], list(rows.to_numpy()[number])):
-            with pytest.raises(xl.DataError, match="differently in float32 and float64"):
-                model.columns.row(row)
+    loaded("standard scaler").save(path := tmp_path / f"model{suffix}")
+    explainer = xl.Explainer(path)
+    rows = telling_rows("standard scaler", explainer.model, frame).astype(np.float32).dropna()
+    rows = rows[predictions(estimator, rows) != predictions(estimator, rows.astype(float))][:3]
+    theirs = predictions(estimator, rows).tolist()
+    assert theirs
+    rows.to_parquet(tmp_path / "rows.parquet")
+    for table in (rows, rows.to_numpy(), tmp_path / "rows.parquet"):
+        assert [found.prediction for found in explainer.explain_many(table)] == theirs
+    for row in (rows.iloc[0], rows[:1], rows.to_numpy()[0], dict(rows.iloc[0])):
+        found = explainer.counterfactual(row, distance="l1")
+        before, after = predictions(
+            estimator, pd.DataFrame([found.row, found.instance], None, list(rows))
+        )
+        assert found.prediction == theirs[0] == before != after
+    # scikit-learn reads a list as float64, whatever it holds.
+    listed = list(map(list, rows.to_numpy()))
+    assert explainer.model.predict(listed).tolist() == estimator.predict(listed).tolist() != theirs
+
+
+def test_float32_in_columns_that_data_did_not_show_so_is_refused():
+    estimator, frame = fitted("standard scaler")
+    model = xl.load(estimator, frame.astype({"a": np.float32}))
     with pytest.raises(xl.DataError, match="differently in float32 and float64"):
-        model.predict(rows)
-    ordinary = frame.astype(np.float32)
-    np.testing.assert_array_equal(model.predict(ordinary), predictions(estimator, ordinary))
+        model.predict(frame.astype(np.float32))
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "histogram"])
+def test_a_booster_of_one_class(name):
+    rows = np.arange(80.0).reshape(40, 2)
+    estimator = {
+        "xgboost": XGBClassifier(n_estimators=2),
+        "lightgbm": LGBMClassifier(n_estimators=2, verbose=-1),
+        "histogram": HistGradientBoostingClassifier(max_iter=2),
+    }[name].fit(rows, [0] * 40)
+    explainer = xl.Explainer(estimator)
+    assert explainer.model.classes == (0,)
+    assert explainer.reason(rows[0]).features == ()
+    assert explainer.counterfactual(rows[0]).status == "no-solution"
+
+
+def test_none_among_texts_is_not_imputed():
+    texts = np.array([["a"], ["a"], ["b"], ["c"]], dtype=object)
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    steps = SimpleImputer(strategy="most_frequent"), encoder, DecisionTreeClassifier()
+    pipeline = make_pipeline(*steps).fit(texts, [1, 1, 0, 0])
+    rows = np.array([[None], [np.nan]], dtype=object)
+    assert xl.load(pipeline).predict(rows).tolist() == pipeline.predict(rows).tolist() == [0, 1]
+
+
+def test_data_gives_back_the_spaces_that_lightgbm_replaces():
+    frame = pd.DataFrame({"net pay": np.arange(60.0), "Net_Pay": np.arange(60.0)[::-1]})
+    estimator = LGBMClassifier(n_estimators=9, verbose=-1).fit(frame, frame["net pay"] > 25)
+    assert xl.load(estimator, frame).columns.names == list(frame)
+    np.testing.assert_array_equal(xl.load(estimator).predict(frame), estimator.predict(frame))

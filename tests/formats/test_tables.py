@@ -107,7 +107,7 @@ def test_a_bad_cell_spoils_only_its_row(read):
     ]
 
 
-@pytest.mark.parametrize("text", ["扯蹭凰节扯蹭凰节", "é", "Ωμέγα", "👩\u200d🔬 ✅"])
+@pytest.mark.parametrize("text", ["扯蹭凰节扯蹭凰节", "é", "щЖщЖ", "Ωμέγα", "👩\u200d🔬 ✅"])
 def test_utf_8_is_never_taken_for_another_encoding(text, read):
     found = read(CLEAN.replace("owned", f"a {text}").replace("loué", "boat"))
     assert found.records[0].values[1] == f"a {text}"
@@ -239,7 +239,7 @@ def test_a_category_type_makes_a_numeric_column_categorical():
         {"blue": None, "green": "colour_green", "red": "colour_red", "teal": "colour_teal"},
     ],
 )
-def test_one_hot_columns_become_one_feature(group):
+def test_one_hot_columns_become_one_feature(group, tmp_path):
     frame, labels = table("mixed")
     coded = pd.get_dummies(frame, columns=["colour"], drop_first=isinstance(group, dict))
     estimator = DecisionTreeClassifier(max_depth=5).fit(coded, labels)
@@ -247,6 +247,25 @@ def test_one_hot_columns_become_one_feature(group):
     assert model.features[-1].categories == ("blue", "green", "red", "teal")
     np.testing.assert_array_equal(model.predict(frame), estimator.predict(coded))
     assert values(read_table(coded, model)) == values(read_table(frame, model))
+    for name in ("model.json", "model.lp"):
+        model.save(tmp_path / name)
+        explainer = xl.Explainer(tmp_path / name)
+        for rows in (coded, coded.to_numpy(float)):
+            np.testing.assert_array_equal(explainer.model.predict(rows), estimator.predict(coded))
+        found = explainer.counterfactual(coded.iloc[0])
+        rows = pd.DataFrame(
+            explainer.model.source_rows([found.row, found.instance]), None, list(coded)
+        )
+        assert rows.iloc[0].tolist() == coded.iloc[0].tolist()
+        assert estimator.predict(rows)[1] != found.prediction
+    with pytest.raises(xl.DataError, match="one 1 among 0s"):
+        model.predict(coded.assign(colour_red=1, colour_teal=1))
+
+
+def test_features_are_declared_by_any_collection_or_one_index():
+    for names in (0, pd.Index(["x0"]), np.array([0])):
+        assert [f.integer for f in xl.load(UNNAMED, integers=names).features] == [True, False]
+    assert xl.load(UNNAMED, [{"x1": 1, "x0": None}]).features == UNNAMED.features
 
 
 @pytest.mark.parametrize(
@@ -258,6 +277,8 @@ def test_one_hot_columns_become_one_feature(group):
         ({"one_hot": {"g": "zz"}}, "at least two categories"),
         ({"one_hot": {"g": ["amount", "amount "]}}, "at least two|already in a group"),
         ({"data": FRAME.assign(amount="much")}, "'amount' must be a number"),
+        ({"one_hot": ["amount"]}, "one_hot must map"),
+        ({"missing": True}, "no feature True"),
         ({"data": 3}, "data must be a file"),
     ],
 )

@@ -12,7 +12,7 @@ from xailogic.formats.fact_tables import FactTables, member, numbered, unquote
 from xailogic.formats.saved import checked, restored
 from xailogic.models.conditions import Condition
 from xailogic.models.ensembles import Cutoffs, Ensemble
-from xailogic.models.features import Feature
+from xailogic.models.features import Feature, Indicator
 from xailogic.models.links import Link
 from xailogic.models.listing import CONDITION_FLAGS, FEATURE_FLAGS
 from xailogic.models.model import Model, assemble
@@ -68,6 +68,16 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
     facts.take("feature_kind", 2, lambda f, kind: feature(f).update(kind=_choice(kind, kinds)))
     facts.take("feature_flag", 2, lambda f, a: feature(f).update({_choice(a, FEATURE_FLAGS): True}))
     facts.take("category_value", 3, lambda f, code, v: categories_of(f).update({code: _value(v)}))
+
+    def extend(key: str, name: str, item: Any) -> None:
+        feature(key)[name] = (*feature(key).get(name, ()), item)
+
+    def indicator(key: str, code: str, place: str, name: str) -> None:
+        extend(key, "one_hot", Indicator(_value(code, int), _value(place, int), _value(name, str)))
+
+    interval = tuple[float, ...]
+    facts.take("float32_differs", 2, lambda f, v: extend(f, "float32_differs", _value(v, interval)))
+    facts.take("one_hot", 4, indicator)
     # These follow from the rest.
     for predicate, arity in (("cell", 2), ("bounds", 4), ("category", 3), ("missing_cell", 2)):
         facts.take(predicate, arity, lambda f, *_: feature(f))

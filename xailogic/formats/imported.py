@@ -35,7 +35,7 @@ class Source:
     typed: Collection[int] = ()
     """The columns that it takes with pandas' category type."""
     singles: Collection[int] = ()
-    """The columns that it is given in float32."""
+    """The columns that its users give it in float32."""
 
     @classmethod
     def of(cls, estimator: Any, named: bool, typed: Collection[int] = ()) -> "Source":

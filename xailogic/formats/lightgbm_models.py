@@ -33,7 +33,7 @@ from xailogic.models.ensembles import Ensemble
 from xailogic.models.features import Feature
 from xailogic.models.links import Function, Link
 from xailogic.models.model import Model
-from xailogic.models.outputs import REGRESSION, binary_cutoffs
+from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 
 Fields = dict[str, str]
 
@@ -67,7 +67,8 @@ def read_object(estimator: Any, data: Any) -> Imported:
     if hasattr(estimator, "classes_"):
         if model.classes == REGRESSION:
             body = replace(body, cutoffs=binary_cutoffs(body.link, body.base))
-        model = replace(model, classes=plain(estimator.classes_), body=body)
+        classes = plain(estimator.classes_)
+        model = replace(model, classes=classes, body=within_classes(body, classes))
     elif wrapper:
         model = replace(model, classes=REGRESSION, body=replace(body, cutoffs=None))
     if wrapper:

@@ -48,8 +48,7 @@ def load(
         check(model, imported.source)
     if data is not None:
         model = with_data(model, data)
-    if integers or booleans or missing or one_hot:
-        model = with_declarations(model, integers, booleans, missing, one_hot or {})
+    model = with_declarations(model, integers, booleans, missing, one_hot)
     if above is not None or below is not None or label is not None:
         return with_cutoff(model, above, below, label)
     if model.classes == REGRESSION:

@@ -9,12 +9,13 @@ import numpy as np
 
 from xailogic.errors import ModelError
 from xailogic.formats.imported import Imported, NeedsData, Source, library
-from xailogic.formats.lanes import lanes_of, rebuilt, toggled
+from xailogic.formats.lanes import lanes_of, rebuilt
 from xailogic.formats.probes import table_of
 from xailogic.formats.registry import import_object
 from xailogic.formats.sklearn_trees import names_of
 from xailogic.formats.tables import lay_out
 from xailogic.formats.transformers import ARITHMETIC, EXACT, Lanes, gathered, through
+from xailogic.models.float32 import differences
 from xailogic.models.model import Model
 
 Singles = Collection[int]
@@ -49,13 +50,15 @@ def read_pipeline(pipeline: Any, data: Any) -> Imported:
         model = folded()
 
     numeric = [n for n, feature in enumerate(model.features) if not feature.categories]
-    declared = _single_columns(model, data)
-    as_single = replace(source, singles=declared or numeric)
-    if not (singles := set(_singles(steps, _sample(model, as_single)))):
+
+    def singles(columns: list[int]) -> Singles:
+        return set(_singles(steps, _sample(model, replace(source, singles=columns))))
+
+    if not singles(numeric):
         return Imported(model, source)
-    if declared:
-        return Imported(folded(singles), as_single)
-    return Imported(_with_doubts(model, folded(singles)), source)
+    declared = [index for index in _single_columns(model, data) if index in numeric]
+    marked = _with_float32(model, folded(singles(declared or numeric)), declared or numeric)
+    return Imported(marked, replace(source, singles=declared))
 
 
 def _last_step(last: Any, steps: list[Any], data: Any) -> Imported:
@@ -140,11 +143,8 @@ def _output(steps: list[Any], rows: Any) -> Any:
 
 
 def _single_columns(model: Model, data: Any) -> list[int]:
-    if data is None:
-        return []
-    layout = lay_out(data, model)
-    types = [layout.sheet.types[place] for place in layout.places if layout.sheet.types]
-    return [index for index, name in enumerate(types) if name in ("float32", "float")]
+    types = [] if data is None else lay_out(data, model).types
+    return [index for index, name in enumerate(types) if name == "float32"]
 
 
 def _singles(steps: list[Any], rows: Any) -> Iterator[int]:
@@ -163,20 +163,10 @@ def _singles(steps: list[Any], rows: Any) -> Iterator[int]:
         rows = output
 
 
-def _with_doubts(double: Model, single: Model) -> Model:
-    """The float64 reading, marked where float32 input falls on the other side of a threshold."""
-    doubts: list[set[tuple[float, ...]]] = [set() for _ in double.features]
-    for ours, theirs in zip(double.conditions, single.conditions, strict=True):
-        edges = toggled([*ours.cuts, *theirs.cuts, *[-math.inf] * (ours.below != theirs.below)])
-        for low, high in zip(edges[::2], [*edges[1::2], math.inf], strict=False):
-            # Only an interval that holds a float32 matters.
-            if any(low < float(value) <= high for value in _singles_near(high)):
-                doubts[ours.feature].add((low, high))
-    features = zip(double.features, doubts, strict=True)
-    marked = (replace(feature, float32_differs=tuple(sorted(own))) for feature, own in features)
-    return replace(double, features=tuple(marked))
-
-
-def _singles_near(value: float) -> tuple[np.float32, np.float32]:
-    nearest = np.float32(value)
-    return nearest, np.nextafter(nearest, np.float32(-np.inf))
+def _with_float32(double: Model, single: Model, columns: Collection[int]) -> Model:
+    """The float64 reading, marked where float32 in these columns falls across a threshold."""
+    features, ours, theirs = list(double.features), lanes_of(double), lanes_of(single)
+    for index in columns:
+        differs = differences(*([*lanes[index].tests.values()] for lanes in (ours, theirs)))
+        features[index] = replace(features[index], float32=True, float32_differs=differs)
+    return replace(double, features=tuple(features))

@@ -3,14 +3,16 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from xailogic.errors import ModelError
+from xailogic.errors import DataError, ModelError
 from xailogic.formats.imported import Source, library
 from xailogic.models.arrays import Array, Bools, Floats
 from xailogic.models.ensembles import Ensemble
+from xailogic.models.float32 import widened
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, scored
 from xailogic.models.space import Axis
@@ -55,6 +57,8 @@ def table_of(model: Model, source: Source, points: Floats) -> Any:
 
 def check(model: Model, source: Source) -> None:
     """Raise unless labels and outputs agree, so that a library's new release cannot mislead."""
+    if source.singles:
+        check(model, replace(source, singles=()))
     random = np.random.default_rng(0)
     points = np.column_stack([random.choice(edges(axis), _ROWS) for axis in model.space.axes])
     points[:, list(source.singles)] = points[:, list(source.singles)].astype(np.float32)
@@ -77,7 +81,7 @@ def _row_by_row(agreement: Callable[[Floats], Bools], points: Floats, first: Exc
     for point in points[:32]:
         try:
             found.append(agreement(point[None]))
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, DataError):
             continue
         except Exception:
             break
@@ -90,6 +94,8 @@ def _row_by_row(agreement: Callable[[Floats], Bools], points: Floats, first: Exc
 def _agreement(model: Model, source: Source, points: Floats) -> Bools:
     rows = table_of(model, source, points)
     theirs = np.asarray(source.predict(rows)).ravel()
+    types = ["float32" * (index in source.singles) for index in range(len(model.features))]
+    points = widened(model.features, points, types)
     body = scored(model.body)
     if body is None:
         return _same_labels(model, points, theirs)

@@ -14,6 +14,7 @@ import numpy as np
 
 from xailogic.errors import DataError
 from xailogic.formats.contents import content_of
+from xailogic.models.float32 import type_name
 
 PREAMBLE = 50
 """How many rows may come before the header."""
@@ -57,6 +58,8 @@ def sheet_of(table: Any) -> Sheet:
     elif hasattr(table, "column_names"):
         header, types = table.column_names, table.schema.types
         columns = [column.to_pylist() for column in table.columns]
+    elif isinstance(table, list) and table and isinstance(table[0], dict):
+        return _records(table)
     else:
         matrix = table.toarray() if hasattr(table, "toarray") else table
         # A list has no column types, whatever its values happen to be.
@@ -69,7 +72,7 @@ def sheet_of(table: Any) -> Sheet:
         if hasattr(listed := getattr(kind, "categories", None), "to_list"):
             categories[place] = listed.to_list()  # type: ignore[union-attr]
     rows: list[list[Any] | DataError] = list(map(list, zip(*columns, strict=True)))
-    return Sheet(rows, header, [str(kind).lower() for kind in types], categories)
+    return Sheet(rows, header, list(map(type_name, types)), categories)
 
 
 def is_blank(cell: Any) -> bool:
@@ -81,14 +84,12 @@ def _filled(rows: Any) -> Iterator[list[Any]]:
 
 
 def _text(content: bytes) -> str:
-    from charset_normalizer import from_bytes
+    from ftfy import guess_bytes
 
-    fitting = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
-    # Almost any bytes fit Windows-1252, and the library's own ranking can prefer it to UTF-8.
-    text = max(fitting, key=lambda match: match.encoding.startswith("utf"), default=None)
-    if text is None or "\0" in str(text):
+    text, _ = guess_bytes(content)
+    if "\0" in text:
         raise DataError("this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
-    return str(text).removeprefix("\ufeff")
+    return text.removeprefix("\ufeff")
 
 
 def _delimited(content: bytes) -> list[Sheet]:
@@ -166,7 +167,7 @@ def _records(records: list[Any]) -> Sheet:
             return [record.get(key) for key in keys]
         if isinstance(record, DataError) or (isinstance(record, list) and not keys):
             return record
-        return DataError(f"expected a JSON object, not {json.dumps(record)[:30]}")
+        return DataError(f"expected a JSON object, not {json.dumps(record, default=str)[:30]}")
 
     return Sheet(list(map(row, records)), keys or None)
 

@@ -17,6 +17,11 @@ from xailogic.models.model import Model
 def read_object(estimator: Any, data: Any) -> Imported:
     for kind in type(estimator).__mro__:
         name = kind.__name__
+        if name == "AdaBoostRegressor":
+            raise ModelError(
+                "AdaBoostRegressor is not supported: it takes a weighted median, and no sum of"
+                " its trees rounds in the same way"
+            )
         if name in _WRAPPERS or name in sklearn_trees.READERS:
             require_fitted(estimator, _is_fitted(estimator))
         if name in _WRAPPERS:

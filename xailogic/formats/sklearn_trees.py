@@ -15,7 +15,7 @@ from xailogic.models.features import Feature
 from xailogic.models.floats import single_cuts
 from xailogic.models.links import Link
 from xailogic.models.model import Model
-from xailogic.models.outputs import REGRESSION, ScoredTree, between, scored
+from xailogic.models.outputs import REGRESSION, ScoredTree, between, scored, within_classes
 from xailogic.models.trees import Trees
 
 _BELOW_ZERO = -5e-324
@@ -189,7 +189,9 @@ def histogram_boosting(estimator: Any) -> Model:
         link, rule = Link("sigmoid"), Cutoffs((0.0,))
     group = np.arange(len(sizes)) % len(base)
     body = Ensemble(shape, stored["value"][old, None], group, base, link, rule)
-    return Model(tuple(features), classes_of(estimator), conditions, body)
+    classes = classes_of(estimator)
+    body = body if rule is None else within_classes(body, classes)
+    return Model(tuple(features), classes, conditions, body)
 
 
 def thresholded(wrapper: Any, inner: Model) -> Model:

@@ -9,10 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from xailogic.errors import DataError
 from xailogic.formats.cells import CellReader, decimal_marks, number_in
 from xailogic.formats.sheets import PREAMBLE, Sheet, is_blank, read_sheets, sheet_of
 from xailogic.models.features import Feature, fold, is_missing
+from xailogic.models.groups import category_codes
 from xailogic.models.model import Model
 
 _ID = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
@@ -56,8 +59,7 @@ def read_table(source: Any, model: Model) -> Table:
         if place is not None and isinstance(row, list) and place < len(row):
             name = _id(row[place])
         try:
-            values = layout.values(row)
-            model.columns.row(values)
+            values = model.columns.row(layout.values(row), types=layout.types).values
             records.append(Record(number, name, values))
         except DataError as error:
             records.append(Record(number, name, None, DataError(f"row {number}: {error}")))
@@ -84,6 +86,11 @@ class Layout:
     def cells(self, place: int) -> list[Any]:
         rows = self.sheet.rows
         return [row[place] for row in rows if isinstance(row, list) and place < len(row)]
+
+    @cached_property
+    def types(self) -> list[str]:
+        """The name of each feature's column type, which is empty where the format has none."""
+        return [self.sheet.types[place] if self.sheet.types else "" for place in self.places]
 
     @cached_property
     def readers(self) -> list[CellReader]:
@@ -166,29 +173,20 @@ def _lay_out(sheet: Sheet, model: Model) -> Layout:
 
 
 def _with_group(feature: Feature, header: list[Any], sheet: Sheet) -> tuple[list[Any], Sheet]:
-    """Put first a column for a categorical feature that the sheet has only as one-hot columns.
-
-    They are named as pandas names them, and one of them may have been dropped.
-    """
-    places = {fold(name): place for place, name in enumerate(header)} if feature.categories else {}
-    found = {
-        places[name]: category
-        for category in feature.categories
-        for prefix in (f"{feature.name}_", f"{feature.name}=", "")
-        if (name := fold(f"{prefix}{category}")) in places and not name.isdigit()
-    }
-    dropped = [category for category in feature.categories if category not in found.values()]
-    if fold(feature.name) in places or not found or len(dropped) > 1:
+    """Put first a column for a group that the sheet has only as the source's one-hot columns."""
+    places = {fold(name): place for place, name in enumerate(header)} if feature.one_hot else {}
+    found = [places[fold(c.name)] for c in feature.one_hot if fold(c.name) in places]
+    if fold(feature.name) in places or not found or len(found) < len(feature.one_hot):
         return header, sheet
 
     def extended(row: list[Any] | DataError) -> list[Any] | DataError:
         if isinstance(row, DataError):
             return row
-        bits = {found[p]: number_in(row[p]) if p < len(row) else None for p in found}
-        hot = [category for category, bit in bits.items() if bit] or dropped
-        if len(hot) != 1 or not set(bits.values()) <= {0, 1}:
-            return DataError(f"the columns of {feature.name!r} must hold one 1 among 0s")
-        return [hot[0], *row]
+        try:
+            bits = np.array([[number_in(row[p]) if p < len(row) else None for p in found]], float)
+            return [feature.decode(category_codes(feature, bits).item()), *row]
+        except DataError as error:
+            return error
 
     return [feature.name, *header], replace(
         sheet,

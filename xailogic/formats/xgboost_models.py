@@ -33,7 +33,7 @@ from xailogic.models.features import Feature
 from xailogic.models.floats import single_cuts
 from xailogic.models.links import Function, Link
 from xailogic.models.model import Model
-from xailogic.models.outputs import REGRESSION, binary_cutoffs
+from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 
 Json = dict[str, Any]
 
@@ -194,6 +194,8 @@ def _margins(stored: float | list[float], link: Link, count: int) -> Array:
     base = np.broadcast_to(np.array(stored, dtype=np.float32), count).copy()
     with np.errstate(all="ignore"):
         if link.function == "sigmoid":
+            # A model of one class stores 0 or 1, which XGBoost moves inside.
+            base = np.clip(base, np.float32(1e-6), np.float32(1) - np.float32(1e-6))
             return -np.log((1 / base - 1).astype(np.float64)).astype(np.float32)
         if link.function == "exp":
             return np.log(base.astype(np.float64)).astype(np.float32)
@@ -271,7 +273,7 @@ def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
         body = replace(body, cutoffs=binary_cutoffs(body.link, body.base))
     elif len(body.base) == 2 and body.link.function == "softmax":
         raise ModelError("XGBClassifier gives no single label for multi:softprob with two classes")
-    return replace(model, classes=classes, body=body)
+    return replace(model, classes=classes, body=within_classes(body, classes))
 
 
 def _as_regressor(model: Model) -> Model:

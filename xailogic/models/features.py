@@ -3,10 +3,10 @@
 import difflib
 import math
 import numbers
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,14 @@ def is_missing(value: object) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
+class Indicator(NamedTuple):
+    """The source's 0/1 column for the category with this code."""
+
+    code: int
+    place: int
+    name: str
+
+
 @dataclass(frozen=True)
 class Feature:
     """One column. Inside the library its value is a float, its *code*.
@@ -49,8 +57,13 @@ class Feature:
     """Whether the source predicts on NaN here."""
     accepts_unseen: bool = False
     """Whether the source predicts on a category that is not listed."""
+    float32: bool = field(default=False, repr=False, compare=False)
+    """Whether it is among the columns that `float32_differs` takes to come in float32."""
     float32_differs: tuple[tuple[float, ...], ...] = field(default=(), repr=False, compare=False)
-    """Each `(low, high)` where the source treats a float32 otherwise than the equal float64."""
+    """Each `(low, high, stand_in)` where the source treats a float32 as the float64 `stand_in`,
+    and not as the equal one. Where no float64 is treated alike, there is no third number."""
+    one_hot: tuple[Indicator, ...] = field(default=(), repr=False, compare=False)
+    """Its columns, if the source reads it one-hot encoded."""
 
     def __post_init__(self) -> None:
         if self.kind not in ("boolean", "numeric", "categorical"):
@@ -61,6 +74,10 @@ class Feature:
             raise ModelError(f"feature {self.name!r} lists a category twice")
         if self.missing and not self.accepts_missing:
             raise ModelError(f"the model cannot predict when {self.name!r} is missing")
+        if any(len(interval) not in (2, 3) for interval in self.float32_differs):
+            raise ModelError(f"a float32 interval of {self.name!r} must have two or three numbers")
+        if any(column.code not in range(len(self.categories)) for column in self.one_hot):
+            raise ModelError(f"a one-hot column of {self.name!r} stands for no category")
 
     @property
     def discrete(self) -> bool:
@@ -82,7 +99,7 @@ class Feature:
         try:
             code = _TRUTH[fold(value)] if fold(value) in _TRUTH else float(value)
         except (TypeError, ValueError, OverflowError):
-            raise DataError(f"{self.name!r} must be a number, not {value!r}") from None
+            raise DataError(f"{self.name!r} must be a number, not {value!r:.60}") from None
         if math.isnan(code):
             return self.encode(code)
         if self.kind == "boolean" and code not in (0, 1):
@@ -133,11 +150,18 @@ def locate(features: Sequence[Feature], key: object) -> int:
             raise QueryError(f"no feature has index {key}; the model has {len(features)} features")
         return int(key)
     names = [feature.name for feature in features]
-    if key in names:
-        return names.index(str(key))
+    if isinstance(key, str) and key in names:
+        return names.index(key)
     alike = [index for index, name in enumerate(names) if fold(name) == fold(key)]
     if len(alike) == 1:
         return alike[0]
     close = difflib.get_close_matches(str(key), names, n=1)
     hint = f"; did you mean {close[0]!r}?" if close else ""
     raise QueryError(f"the model has no feature {key!r}{hint}")
+
+
+def locate_all(features: Sequence[Feature], keys: Any) -> list[int]:
+    """The indices of one feature, of several, or of `None`."""
+    if isinstance(keys, str) or not isinstance(keys, Iterable):
+        keys = [] if keys is None else [keys]
+    return [locate(features, key) for key in keys]

@@ -12,7 +12,7 @@ from xailogic.models.storage import stored
 if TYPE_CHECKING:
     from xailogic.models.model import Model
 
-FEATURE_FLAGS = ("missing", "integer", "accepts_missing", "accepts_unseen")
+FEATURE_FLAGS = ("missing", "integer", "accepts_missing", "accepts_unseen", "float32")
 CONDITION_FLAGS = ("below", "missing")
 
 
@@ -38,6 +38,9 @@ def model_facts(model: "Model") -> Iterator[str]:
         yield from (f"feature_flag({index},{f})." for f in FEATURE_FLAGS if getattr(feature, f))
         for code, category in enumerate(feature.categories):
             yield f"category_value({index},{code},{_term(category)})."
+        yield from (f"float32_differs({index},{_term(part)})." for part in feature.float32_differs)
+        for code, place, name in feature.one_hot:
+            yield f"one_hot({index},{code},{place},{_term(name)})."
     for index, condition in enumerate(model.conditions):
         yield f"condition({index},{condition.feature})."
         yield from (f'condition_cut({index},"{float(cut)!r}").' for cut in condition.cuts)

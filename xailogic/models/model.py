@@ -79,7 +79,8 @@ class Model:
 
     def class_index(self, label: object) -> int:
         """The position of a class that a user names by its label, or by the label's text."""
-        same = [index for index, known in enumerate(self.classes) if known == label]
+        one = isinstance(label, Hashable)
+        same = [index for index, known in enumerate(self.classes) if one and known == label]
         same += [index for index, known in enumerate(self.classes) if str(known) == str(label)]
         if same:
             return same[0]
@@ -98,12 +99,18 @@ class Model:
         labels = np.array(self.classes, dtype=None if alike else object)
         return labels[self.decide(self.columns.table(rows))]
 
+    def source_rows(self, rows: Iterable[Any]) -> list[list[Any]]:
+        """Rows or answers as the source takes them, with each `one_hot` group in its columns."""
+        return [self.columns.groups.expanded(self.columns.row(row).values) for row in rows]
+
     def facts(self) -> str:
         """The whole model as ASP facts, one to a line."""
         return "\n".join(model_facts(self)) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write JSON, or by the suffix facts (.lp), DIMACS (.cnf, .dnf) or c2d's format (.nnf)."""
+        if not isinstance(path, str | os.PathLike):
+            raise ModelError(f"a model is saved to a path, not to a {type(path).__name__}")
         suffix = Path(path).suffix.lower()
         if suffix in (".cnf", ".dnf", ".nnf"):
             write_text(path, "\n".join(self._formula_lines(suffix)) + "\n")

@@ -51,6 +51,11 @@ def binary_cutoffs(link: Link, base: Array, level: float = 0.5) -> Cutoffs:
     return _interval(start, math.inf, (0, 1), 0)
 
 
+def within_classes(body: Ensemble, classes: tuple[Hashable, ...]) -> Ensemble:
+    """A booster that was fitted on one class has the rule for two, and always gives the first."""
+    return replace(body, cutoffs=Cutoffs((), (0,))) if len(classes) == 1 else body
+
+
 def with_cutoff(
     model: Model, above: float | None = None, below: float | None = None, label: object = None
 ) -> Model:

@@ -1,19 +1,27 @@
 """Users' rows and tables, as points over a model's features."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from xailogic.errors import DataError
 from xailogic.models.arrays import Array, Bools, Floats
 from xailogic.models.features import Feature, fold
+from xailogic.models.float32 import type_name, widened
+from xailogic.models.groups import Groups
 
 _NUMBERS = {float, int, bool}
 _SYMBOLS = {"0": 0, "1": 1, "_": None, "⊥": None}
+
+Read = TypeVar("Read")
+
+
+class _Misfit(DataError):
+    """Other columns than the features."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +70,10 @@ class Columns:
             places.setdefault(fold(name), []).append(position)
         found = [places.get(fold(name), []) for name in self.names]
         found = [
-            [p for p in ps if header[p] == n] or ps for n, ps in zip(self.names, found, strict=True)
+            [p for p in ps if header[p] == name]
+            or [p for p in ps if str(header[p]).replace(" ", "_") == name]
+            or ps
+            for name, ps in zip(self.names, found, strict=True)
         ]
         if twice := [name for name, ps in zip(self.names, found, strict=True) if len(ps) > 1]:
             raise DataError(f"more than one column is called {twice[0]!r}")
@@ -74,45 +85,62 @@ class Columns:
             self._check_width(len(header))
             return list(range(len(header)))
         more = f" or {len(absent) - 3} more" if len(absent) > 3 else ""
-        raise DataError(f"no column is called {', '.join(map(repr, absent[:3]))}{more}")
+        raise _Misfit(f"no column is called {', '.join(map(repr, absent[:3]))}{more}")
 
     def _check_width(self, width: int) -> None:
         if width != len(self.features):
-            raise DataError(
+            raise _Misfit(
                 f"the row has {width} values, but the model has {len(self.features)} features"
             )
 
-    def table(self, rows: Any) -> Floats:
-        """The codes of a matrix, a pandas or polars frame, or a sequence of rows."""
-        points = self._table(rows)
-        self._check_precision(rows, points)
-        return points
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(self.features)
 
-    def _check_precision(self, given: Any, points: Floats) -> None:
-        """Refuse a float32 value that the source's scaler would round across a threshold."""
-        if not self._rounds or "float32" not in map(fold, _types(given)):
-            return
-        for feature, codes in zip(self.features, points.T, strict=True):
-            for low, high in feature.float32_differs:
-                if (inside := codes[(low < codes) & (codes <= high)]).size:
-                    raise DataError(
-                        f"the source treats {feature.name!r} = {inside[0]:g} differently in float32"
-                        " and float64; load it with float32 rows as data, or pass float64"
-                    )
+    @cached_property
+    def _source(self) -> "Columns":
+        return Columns(self.groups.columns)
+
+    def _by_source(self, read: Callable[["Columns"], Read], misfit: _Misfit) -> Read:
+        """What is read in the source's one-hot columns, when it does not fit the features."""
+        if not any(feature.one_hot for feature in self.features):
+            raise misfit
+        try:
+            return read(self._source)
+        except _Misfit:
+            raise misfit from None
 
     @cached_property
     def _rounds(self) -> bool:
-        return any(feature.float32_differs for feature in self.features)
+        return any(feature.float32 for feature in self.features)
+
+    def _types(self, given: Any) -> list[str]:
+        """Each feature's column type. A list has none, so the source reads it as float64."""
+        if hasattr(given, "columns"):
+            header, types = given.columns, list(given.dtypes)
+        elif getattr(given, "dtype", object) != np.dtype(object) or not hasattr(given, "keys"):
+            return [type_name(getattr(given, "dtype", ""))] * len(self.features)
+        else:
+            header, types = given.keys(), [getattr(item, "dtype", "") for item in _items(given)]
+        return [type_name(types[position]) for position in self.match(header)]
+
+    def table(self, rows: Any) -> Floats:
+        """The codes of a matrix, a data frame, or a sequence of rows."""
+        rows = _frame(rows)
+        try:
+            points = self._table(rows)
+        except _Misfit as misfit:
+            return self.groups.collapsed(self._by_source(lambda source: source.table(rows), misfit))
+        return widened(self.features, points, self._types(rows)) if self._rounds else points
 
     def _table(self, rows: Any) -> Floats:
+        if isinstance(rows, str | Mapping) or not hasattr(rows, "__len__"):
+            raise DataError(f"expected a table of rows, not {type(rows).__name__}")
         if hasattr(rows, "columns"):
             header = list(rows.columns)
             by_position = rows.iloc if hasattr(rows, "iloc") else rows
             columns = [np.asarray(by_position[:, position]) for position in self.match(header)]
             return self._encode(columns, len(rows))
-        rows = rows.toarray() if hasattr(rows, "toarray") else rows
-        if isinstance(rows, str | Mapping) or not hasattr(rows, "__len__"):
-            raise DataError(f"expected a table of rows, not {type(rows).__name__}")
         if not (isinstance(rows, np.ndarray) and rows.ndim == 2):
             listed = [self._values(row) for row in rows]
             rows = np.array(listed, dtype=object).reshape(len(listed), len(self.features))
@@ -135,9 +163,12 @@ class Columns:
                 points[:, index] = column
                 if self._valid(points[:, index], index):
                     continue
+            # scikit-learn's imputers and encoders take None among texts for one more category.
+            texts = feature.accepts_unseen and isinstance(feature.categories[0], str)
+            none = feature.decode(len(feature.categories)) if texts else None
             for number, value in enumerate(column.tolist()):
                 try:
-                    points[number, index] = feature.encode(value)
+                    points[number, index] = feature.encode(none if value is None else value)
                 except DataError as error:
                     raise DataError(f"row {number}: {error}") from None
         return points
@@ -148,16 +179,28 @@ class Columns:
             if odd := [symbol for symbol in row if symbol not in _SYMBOLS]:
                 raise DataError(f"a row given as text holds 0, 1 and _, not {odd[0]!r}")
             values: list[Any] = [_SYMBOLS[symbol] for symbol in row]
-        elif hasattr(row, "columns"):
+        elif hasattr(row, "__len__") and hasattr(row, "columns"):
             if len(row) != 1:
                 raise DataError(f"expected one row, but the table has {len(row)}")
             by_position = row.iloc if hasattr(row, "iloc") else row
             values = [by_position[0, position] for position in self.match(row.columns)]
+            if not hasattr(row, "iloc"):
+                # A null of polars is a missing number.
+                pairs = zip(self.features, values, strict=True)
+                values = [math.nan if v is None and not f.categories else v for f, v in pairs]
         elif hasattr(row, "keys"):
-            given = list(row.values() if isinstance(row, Mapping) else row)
+            given = _items(row)
             values = [given[position] for position in self.match(row.keys())]
         elif isinstance(row, np.ndarray) and (row.ndim == 1 or row.shape[:-1] == (1,)):
             values = row.ravel().tolist()
+        elif names := _field_names(row):
+            # pandas' `itertuples` calls a column _1, _2, ... if its name is no identifier.
+            own = list(map(fold, self.names))
+            ordered = len(names) == len(own) and all(
+                fold(name) == due or fold(name) not in own
+                for name, due in zip(names, own, strict=True)
+            )
+            values = list(row) if ordered else [row[p] for p in self.match(names)]
         elif isinstance(row, Iterable) and not isinstance(row, bytes | set | np.ndarray):
             values = list(row)
         else:
@@ -166,11 +209,22 @@ class Columns:
         self._check_width(len(values))
         return values
 
-    def row(self, row: Any, partial: bool = False) -> Row:
-        """One instance. `None` is an undefined feature, which only a partial instance may have."""
-        if isinstance(row, Row):
-            row = row.values
-        values = self._values(row)
+    def row(self, row: Any, partial: bool = False, types: Sequence[str] = ()) -> Row:
+        """One instance. `None` is an undefined feature, which only a partial instance may have.
+
+        `types` are those of the columns that its values come from.
+        """
+        if type(row) not in (np.ndarray, list):
+            row = row.values if isinstance(row, Row) else _frame(row)
+        try:
+            values = self._values(row)
+        except _Misfit as misfit:
+            own = self._by_source(lambda source: source.row(row), misfit)
+            places, codes = self.groups.places, self.groups.collapsed(own.point[None])[0].tolist()
+            row = values = [
+                own.values[places[index]] if index in places else feature.decode(codes[index])
+                for index, feature in enumerate(self.features)
+            ]
         _, discrete, _ = self._flags
         defined = np.ones(len(values), dtype=bool)
         point = None
@@ -190,18 +244,33 @@ class Columns:
             index = int(unfit.argmax())
             wanted = "finite" if np.isinf(point[index]) else "a whole number"
             raise DataError(f"{self.names[index]!r} must be {wanted}, not {values[index]!r}")
-        self._check_precision(row, point[None])
+        if self._rounds:
+            given, point = point, widened(self.features, point[None], types or self._types(row))[0]
+            for index in np.flatnonzero((point < given) | (point > given)).tolist():
+                values[index] = point.item(index)
         return Row(tuple(values), point, defined)
 
 
-def _types(given: Any) -> list[Any]:
-    """The number types of a frame, an array, or the items of a list or mapping."""
-    if hasattr(given, "columns"):
-        return list(given.dtypes)
-    if str(getattr(given, "dtype", "object")) != "object":
-        return [given.dtype]
-    items = given.values() if isinstance(given, Mapping) else given
-    return [getattr(item, "dtype", "") for item in items]
+def _frame(given: Any) -> Any:
+    """A sparse, masked or Arrow table as one that is read the usual way. A gap is NaN."""
+    if isinstance(given, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(given), np.nan, given.data)
+    if isinstance(given, np.matrix):
+        return np.asarray(given)
+    if hasattr(given, "iloc"):
+        return given
+    if hasattr(given, "column_names"):
+        return given.to_pandas()
+    return given.toarray() if hasattr(given, "toarray") else given
+
+
+def _items(row: Any) -> list[Any]:
+    return list(row.values() if isinstance(row, Mapping) else row)
+
+
+def _field_names(row: Any) -> Sequence[str]:
+    """Those of a named tuple or of a numpy record."""
+    return (row.dtype.names or ()) if isinstance(row, np.void) else getattr(row, "_fields", ())
 
 
 def _tidy(feature: Feature, value: Any, code: float) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from xailogic.errors import QueryError
 from xailogic.models.arrays import Floats
-from xailogic.models.features import Feature, locate
+from xailogic.models.features import Feature, locate, locate_all
 
 
 def real(value: Any) -> float:
@@ -23,10 +23,7 @@ def real(value: Any) -> float:
 
 def feature_set(features: Sequence[Feature], keys: Any) -> int:
     """One feature or several, each by name or index, as a bit mask."""
-    if isinstance(keys, tuple) and not keys:
-        return 0
-    several = isinstance(keys, Iterable) and not isinstance(keys, str)
-    return sum({1 << locate(features, key) for key in (keys if several else [keys])})
+    return sum({1 << index for index in locate_all(features, keys)})
 
 
 def feature_weights(features: Sequence[Feature], weights: Mapping[Any, float] | None) -> Floats:

@@ -85,7 +85,7 @@ def ruled_out(case: Case, label: Any) -> tuple[Classes, str]:
     if label is None:
         return case.others, case.describe(case.label)
     if (index := case.model.class_index(label)) == case.label:
-        raise DataError(f"the row has the class {label!r} itself")
+        raise DataError(f"the row has the class {case.model.classes[index]!r} itself")
     return frozenset({index}), f"class != {plain(case.model.classes[index])}"
 
 

@@ -1,0 +1,43 @@
+"""The forms in which a row may come."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy.sparse import csr_matrix
+
+import xailogic as xl
+from xailogic.models.features import Feature
+from xailogic.models.rows import Columns
+
+COLUMNS = Columns(tuple(Feature(name, accepts_missing=True) for name in "abc"))
+SHUFFLED = pd.DataFrame({"c": [3.0], "a": [1.0], "b": [math.nan]})
+MATRIX = SHUFFLED[list("abc")].to_numpy()
+TABLES = {
+    "named tuples": list(SHUFFLED.itertuples(index=False)),
+    "named tuples with an index": list(SHUFFLED.itertuples()),
+    "named tuples of other names": list(pd.DataFrame(MATRIX).itertuples(index=False)),
+    "records": SHUFFLED.to_records(index=False),
+    "masked": np.ma.array([[1, 2, 3]], mask=[[0, 1, 0]]),
+    "sparse": csr_matrix(MATRIX),
+    "matrix": csr_matrix(MATRIX).todense(),
+    "polars": pl.from_pandas(SHUFFLED),
+    "arrow": pa.Table.from_pandas(SHUFFLED),
+}
+
+
+@pytest.mark.parametrize("form", TABLES)
+def test_a_row_reads_the_same_in_every_form(form):
+    table = TABLES[form]
+    np.testing.assert_array_equal(COLUMNS.table(table), MATRIX)
+    row = COLUMNS.row(table if form == "arrow" else table[0])
+    np.testing.assert_array_equal([row.point, row.values], [MATRIX[0]] * 2)
+
+
+def test_what_is_no_table_is_refused():
+    for read in (COLUMNS.table, COLUMNS.row):
+        with pytest.raises(xl.DataError, match="not LazyFrame"):
+            read(pl.from_pandas(SHUFFLED).lazy())
