@@ -83,7 +83,8 @@ def test_other_formats_and_frames(tmp_path):
     FRAME.to_parquet(tmp_path / "rows.parquet")
     FRAME.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
     FRAME.to_json(tmp_path / "rows.json", orient="records")
-    for source in [*tmp_path.iterdir(), FRAME, pl.from_pandas(FRAME)]:
+    FRAME.to_json(tmp_path / "columns.json")
+    for source in [*tmp_path.iterdir(), FRAME, FRAME.to_dict("list"), pl.from_pandas(FRAME)]:
         found = read_table(source, LOANS)
         assert values(found) == ROWS
         assert [record.id for record in found] == ["7", "8"]

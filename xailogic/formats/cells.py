@@ -84,7 +84,7 @@ class CellReader:
             return self._unseen(cell)
         number = self._number(cell)
         if number is None:
-            raise DataError(f"{self.feature.name!r} must be a number, not {cell!r}")
+            raise DataError(f"{self.feature.name!r} must be a number, not {cell!r:.60}")
         return int(number) if self.feature.discrete and number.is_integer() else number
 
     @cached_property
@@ -108,7 +108,7 @@ class CellReader:
 
     def _known(self, cell: Any) -> Hashable | None:
         if not isinstance(cell, Hashable):
-            raise DataError(f"{self.feature.name!r} must be one category, not {cell!r}")
+            raise DataError(f"{self.feature.name!r} must be one category, not {cell!r:.60}")
         found = self._spellings.get(("exact", cell))
         found = found or self._spellings.get(("text", _simplified(str(cell))))
         if not found and (number := self._number(cell)) is not None:

@@ -58,6 +58,8 @@ def sheet_of(table: Any) -> Sheet:
     elif hasattr(table, "column_names"):
         header, types = table.column_names, table.schema.types
         columns = [column.to_pylist() for column in table.columns]
+    elif isinstance(table, dict):
+        return _records(_by_row(table))
     elif isinstance(table, list) and table and isinstance(table[0], dict):
         return _records(table)
     else:
@@ -148,14 +150,25 @@ def _parsed(text: str) -> Any:
 
 
 def _json(content: bytes) -> list[Sheet]:
-    """One array of rows, or else a row on each line."""
+    """One array of rows, one object of columns, or else a row on each line."""
     text = _text(content)
     rows = _parsed(text)
     if isinstance(rows, dict):
-        rows = [rows]
+        rows = _by_row(rows)
     elif not (isinstance(rows, list) and rows and isinstance(rows[0], dict | list)):
         rows = [_parsed(line) for line in io.StringIO(text, newline=None) if line.strip()]
     return [_records(rows)]
+
+
+def _by_row(given: dict[Any, Any]) -> list[dict[Any, Any]]:
+    """The rows of columns that are lists, or objects by index as pandas writes them; or one row."""
+    if not all(isinstance(column, dict | list) for column in given.values()):
+        return [given]
+    rows: dict[Any, dict[Any, Any]] = {}
+    for name, column in given.items():
+        for index, cell in column.items() if isinstance(column, dict) else enumerate(column):
+            rows.setdefault(index, {})[name] = cell
+    return list(rows.values())
 
 
 def _records(records: list[Any]) -> Sheet:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -103,12 +104,10 @@ class Columns:
 
     def _by_source(self, read: Callable[["Columns"], Read], misfit: _Misfit) -> Read:
         """What is read in the source's one-hot columns, when it does not fit the features."""
-        if not any(feature.one_hot for feature in self.features):
-            raise misfit
-        try:
-            return read(self._source)
-        except _Misfit:
-            raise misfit from None
+        if any(feature.one_hot for feature in self.features):
+            with suppress(_Misfit):
+                return read(self._source)
+        raise DataError(str(misfit)) from None
 
     @cached_property
     def _rounds(self) -> bool:
