@@ -15,7 +15,7 @@ RIGHT, UNCHECKED = "right", "unchecked"
 _SECONDS = 60
 """For checking one answer."""
 _CLINGO_SECONDS = 1.5
-_CLINGO_NODES = 12_000
+_CLINGO_NODES = 8_000
 """Past this size, grounding alone takes longer than the second opinion may."""
 
 
@@ -106,7 +106,7 @@ class Checker:
 
     def second_opinion(self, task, answers, judged):
         """On how many first rows clingo is quick to agree. A row where it does not is marked."""
-        if self.explainer.model.size > _CLINGO_NODES:
+        if len(self.explainer.model.body.trees.test) > _CLINGO_NODES:
             return 0
         ends, agreed = time.process_time() + _CLINGO_SECONDS, 0
         with xl.Explainer(self.explainer.model, "clingo", 2 * _CLINGO_SECONDS) as clingo:

@@ -98,6 +98,9 @@ class Results:
         their_mean = theirs["setup"] / ROWS + fmean(their_times[index] for index in shared)
         return Ratio(their_mean / our_mean, stopped in shared, tool, len(shared))
 
+    def peer_finishes(self, workload):
+        return any(times(run) for tool, run in self.runs[workload].items() if tool != OURS)
+
     def closest(self, workload, tools=None):
         """The ratio to the fastest of some peers, or of all."""
         ratios = (self.ratio(workload, tool) for tool in tools or self.runs[workload])

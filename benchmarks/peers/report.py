@@ -17,9 +17,9 @@ and llvmlite), and so is the one-time build of xailogic's kernel. Memory is the 
 the training libraries. A wrong answer gives no time.
 
 A tool runs up to {ROWS} rows within a budget. A ratio is the peer's mean time over xailogic's, on
-the rows that both got right (in brackets), each with 1/{ROWS} of its set-up. A row where the peer was
-stopped counts as the time that it had used, and ≥ marks the lower bound. Figures over several
-models are geometric means. XReason and RFxpl are not on PyPI, and this command does not run them."""
+the rows that both got right (in brackets), each with 1/{ROWS} of its set-up. A row where the peer
+was stopped counts as the time that it had used, and ≥ marks the lower bound. Figures over several
+models are geometric means. This command does not run XReason or RFxpl, which are not on PyPI."""
 
 _COLUMNS = ("Model", "Tool", "Set-up", "Median", "Worst", "Proved", "MB", "Ratio", "Notes")
 

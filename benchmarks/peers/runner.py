@@ -32,7 +32,7 @@ class Budget(NamedTuple):
             }
         return {
             "rows": self.rows,
-            "budget": self.seconds * (4 if workload.hard else 1),
+            "budget": self.seconds * (12 if workload.hard else 1),
             "limit": HARD_SECONDS if workload.hard or tool.name == OURS else self.limit,
             "spare": not workload.hard,
         }

@@ -77,7 +77,8 @@ def targets(results):
             work = f"One tree: {TASKS[task]}"
             yield work, f"10× {tool}", *_overall(results, of(task, True), [tool])
     for task in ("minimal", "l0", "l1"):
-        usual = [workload for workload in of(task, False) if not workload.hard]
+        # A hard workload has a target of its own, and counts here only if some peer finishes it.
+        usual = [w for w in of(task, False) if not w.hard or results.peer_finishes(w)]
         target = "10× the fastest right peer; none below 2×"
         yield f"Ensembles: {TASKS[task]}", target, *_overall(results, usual, floor=2)
     for task in ("minimum", "reasons"):
