@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
+from xailogic.errors import QueryError
 from xailogic.logic import fragments
 from xailogic.logic.counting import clashes, merged, scaled, size, total
 from xailogic.logic.evaluation import Evaluator
@@ -24,7 +25,7 @@ from xailogic.models.space import Space, members
 from xailogic.result import Result, Status
 from xailogic.search.timing import Source
 from xailogic.search.workspace import Workspace
-from xailogic.solvers import Deadline, OutOfTime
+from xailogic.solvers import NEVER, Deadline, OutOfTime
 
 _KEPT_PLANS = 256
 _KEPT_SPACES = 4
@@ -47,11 +48,13 @@ class Library:
         while self._evaluators:
             self._evaluators.popitem()[1].close()
 
-    def plan(self, text: str, rows: Mapping[str, Row]) -> Plan:
+    def plan(self, text: str, rows: Mapping[str, Row], deadline: Deadline) -> Plan:
         workspace, asked = self._workspace, (str(text), *rows)
         if asked in self._parameters and (plan := self._plans.get(self._key(asked, rows))):
             return plan
-        query = read(text, workspace.model, workspace.space, rows, not workspace.knowledge)
+        query = read(
+            text, workspace.model, workspace.space, rows, not workspace.knowledge, deadline
+        )
         refuse_near_misses([name for name in rows if name not in query.parameters], query.unknowns)
         plan = Plan(workspace, query)
         if len(self._plans) >= _KEPT_PLANS:
@@ -80,10 +83,16 @@ class Library:
 class Call:
     """One query with its bindings."""
 
-    def __init__(self, workspace: Workspace, text: str, bindings: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        text: str,
+        bindings: Mapping[str, Any],
+        deadline: Deadline = NEVER,
+    ) -> None:
         started = time.perf_counter()
         given, library = bound_rows(workspace.model, bindings), Library.of(workspace)
-        self.plan = library.plan(text, given)
+        self.plan = library.plan(text, given, deadline)
         self.query: Query = self.plan.query
         self.rows = {name: given[name] for name in self.query.parameters}
         self.evaluator = library.evaluator(self.query.space)
@@ -92,6 +101,7 @@ class Call:
             "query", self.evaluator.structure, everyone, workspace.question(query=text), started
         )
         self.everything = (1 << len(self.query.space)) - 1
+        self._text, self._bindings, self._deadline = text, bindings, deadline
         self._unused = [name for name in given if name not in self.rows]
 
     def known(self, evaluator: Evaluator, deadline: Deadline) -> dict[str, Partial]:
@@ -149,7 +159,18 @@ class Call:
 
     def solved(self, candidate: Candidate, known: Mapping[str, Partial]) -> Result:
         costs = self._costs(self.query.goal, candidate, known) if self.query.goal else {}
-        return self.answer(candidate.values, candidate.final, **costs)
+        result = self.answer(candidate.values, candidate.final, **costs)
+        if self.query.by_cells and candidate.final:
+            workspace, bound = (
+                self.evaluator.structure.workspace,
+                {**self._bindings, **result.values},
+            )
+            if query(workspace, self._text, bound, self._deadline).holds is False:
+                raise QueryError(
+                    "the answer depends on how two unknown numbers compare within one cell;"
+                    " bind one side of that comparison"
+                )
+        return result
 
     def _costs(
         self, goal: Goal, candidate: Candidate, known: Mapping[str, Partial]
@@ -177,7 +198,12 @@ def query(
     workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
     """The truth of a formula, or values for its variables that have no binding."""
-    call, best = Call(workspace, text, bindings), None
+    structure, best = Structure(workspace, workspace.space), None
+    unread = Outcome("query", structure, {}, workspace.question(query=text))
+    try:
+        call = Call(workspace, text, bindings, deadline)
+    except OutOfTime:
+        return unread.result(Status.UNKNOWN, "Time ran out while the query was read.", {})
     try:
         if not call.query.unknowns:
             return call.verdict(deadline)
@@ -200,9 +226,17 @@ def answers(
 
     A formula with nothing to solve for has one answer if it holds.
     """
-    call = Call(workspace, text, bindings)
+    try:
+        call = Call(workspace, text, bindings, deadline)
+    except OutOfTime:
+        return _unfinished()
     planned = call.plan.every(call.rows, deadline)
     return _solved(call, deadline) if planned is None else _planned(call, planned)
+
+
+def _unfinished() -> Source:
+    yield from ()
+    return False
 
 
 def _planned(call: Call, found: Generator[Planned, None, None]) -> Source:

@@ -59,6 +59,10 @@ class Atoms:
         """Tests for 0 or 1 on numeric features, which need no cut where the cells are 0 and 1."""
         self.read_values = False
         """Whether what was read depends on the bound rows' own values."""
+        self.optimised: set[str] = set()
+        """The variables of `min`. Binding one must not cut a feature, which would add rivals."""
+        self.by_cells: set[str] = set()
+        """The variables whose numbers were compared by their cells."""
 
     @property
     def model(self) -> Model:
@@ -127,6 +131,8 @@ class Atoms:
         if node.kind in ("missing", "present"):
             field, test = comparisons.missing_test(node, self.model.features)
             found = self._meets(name(field.instance, node), test)
+        elif len(node.parts) == 1:
+            raise node.error("the set is empty; list values in it, as in {1, 2}")
         elif node.kind != "comparison" or kinds & {"attribute", "subscript"}:
             tests = comparisons.feature_tests(node, self.model.features)
             try:
@@ -196,7 +202,8 @@ class Atoms:
                 return within(term, field.feature, test.holds(0) | test.holds(1) << 1)
             return self._meets(term, test)
         second = name(other.instance, node)
-        if second not in self.rows and term in self.rows:
+        yields = second in self.optimised and term not in self.optimised
+        if term in self.rows and (second not in self.rows or yields):
             return self._feature_test(node, name, other, MIRROR.get(relation, relation), field)
         if (row := self.rows.get(second)) is not None:
             self.read_values = True
@@ -223,6 +230,7 @@ class Atoms:
                 "a variable holds cells, and these do not say how the two values compare;"
                 " bind one side, or state the comparison with `assume`"
             )
+        self.by_cells |= {first, second}
         cells = range(len(mine.cuts) + 1)
         cases = [
             (1 << a, sum(_OPERATORS[relation](a, b) << b for b in cells) & theirs.present)

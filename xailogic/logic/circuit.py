@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from xailogic.solvers import Arguments, Session, Term
+from xailogic.solvers import Arguments, Deadline, Session, Term
 
 ON, OFF = 1, -1
 """The literals of the gate that is always true."""
@@ -139,8 +139,9 @@ class Wiring:
         """The session's literal for one of the circuit's."""
         return self._literals[literal] if literal > 0 else -self._literals[-literal]
 
-    def update(self) -> None:
+    def update(self, deadline: Deadline) -> None:
         for gate in self._circuit.gates[len(self._literals) - 1 :]:
+            deadline.check()
             self._literals.append(self._wired(gate))
         for clause in self._circuit.clauses[self._sent :]:
             self._session.add_clause([self[literal] for literal in clause])

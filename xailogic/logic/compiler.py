@@ -126,6 +126,7 @@ class Compiler:
         return literal
 
     def _compiled(self, formula: Formula, values: Values) -> int:
+        self._evaluator.deadline.check()
         if isinstance(formula, Junction):
             parts = (self.literal(part, values) for part in formula.parts)
             return self._join(formula.conjunctive, parts)
@@ -147,7 +148,7 @@ class Compiler:
                 return literal
             parts.append(literal)
         joined = self.circuit.all_of(parts) if conjunctive else self.circuit.any_of(parts)
-        resting = [part for part in parts if part in self.supports or part in self.promises]
+        resting = dict.fromkeys(b for b in parts if b in self.supports or b in self.promises)
         if resting and joined not in (ON, OFF, *parts):
             plain = [part for part in parts if part not in resting]
             first = [] if conjunctive else [self.circuit.any_of(plain)]
@@ -155,7 +156,6 @@ class Compiler:
         return joined
 
     def _quantified(self, formula: Quantified, values: Values, closest: bool = False) -> int:
-        self._evaluator.deadline.check()
         if formula.guard:
             nodes, body = self._evaluator.guarded(formula, values)
             cases = (self.literal(body, {**values, formula.variables[0]: node}) for node in nodes)
@@ -181,25 +181,16 @@ class Compiler:
         return self.circuit.atom("class", instance, formula.about)
 
     def _node(self, formula: ModelAtom, instance: str) -> int:
-        """An instance is a node's if it contains the node's, and is no larger."""
-        circuit, features = self.circuit, members(self._everything)
-        size = [(-1, circuit.atom("defined", instance, feature)) for feature in features]
-        tree = self._evaluator.nodes
-        nodes = list(tree.listed(tree.kinds[formula.about]))
-        depths = dict.fromkeys(node.defined.bit_count() for node in nodes)
-        within = {depth: circuit.at_least(size, -depth) for depth in depths}
-        return circuit.any_of(
-            circuit.all_of(
-                [
-                    within[node.defined.bit_count()],
-                    *(
-                        circuit.atom("value", instance, f, node.cells[f])
-                        for f in members(node.defined)
-                    ),
-                ]
-            )
-            for node in nodes
-        )
+        """An instance follows one path for as long as it can, and a node's defines nothing else."""
+        circuit, tree, follows = self.circuit, self._evaluator.nodes, [ON]
+        used: list[list[int]] = [[] for _ in members(self._everything)]
+        for parent, feature, cell in tree.steps.values():
+            follows.append(circuit.all_of([follows[parent], self.has(instance, feature, cell)]))
+            used[feature].append(follows[-1])
+        reaches = circuit.any_of(follows[node] for node in members(tree.kinds[formula.about]))
+        unused = (self.has(instance, feature, UNDEFINED) for feature in members(self._everything))
+        exact = (circuit.any_of([free, *steps]) for free, steps in zip(unused, used, strict=True))
+        return circuit.all_of([reaches, *exact])
 
     def _tally(self, tally: Tally, values: Values) -> int:
         if all(isinstance(values[term], str) for term in tally.terms) and not tally.modulus:
@@ -223,6 +214,7 @@ class Compiler:
         """A sum of counts as weighted literals."""
         terms = []
         for tests, features, weight in counts:
+            self._evaluator.deadline.check()
             open_tests = []
             for test in tests:
                 if isinstance(values[test.term], str) or isinstance(values.get(test.other), str):

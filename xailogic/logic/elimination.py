@@ -38,18 +38,18 @@ Weigher = Callable[[Mapping[Options, int]], list[Count]]
 
 
 class Effort(NamedTuple):
-    """What Presburger arithmetic may spend."""
+    """What an elimination may spend."""
 
     deadline: Deadline
     most_sums: float = 4
-    """The most tallies that may compete at once. The result grows exponentially with them."""
+    """The most tallies that may compete at once. The result grows exponentially with them.
 
-
-def eliminated(formula: Formula, space: Space, effort: Effort | None = None) -> Formula | None:
-    """An atomic formula without its quantifiers, or None if that is out of reach.
-
-    Without an effort, only truth tables are tried.
+    One needs only a truth table.
     """
+
+
+def eliminated(formula: Formula, space: Space, effort: Effort) -> Formula | None:
+    """An atomic formula without its quantifiers, or None if that is out of reach."""
     done: dict[Formula, Formula] = {}
 
     def clear(part: Formula) -> Formula:
@@ -74,9 +74,12 @@ def _cubes(formula: Formula, variables: set[str]) -> list[Formula]:
     """Disjunctive normal form, taking what does not mention the variables as it is."""
     if not isinstance(formula, Junction) or variables.isdisjoint(formula.terms):
         return [formula]
-    cubes: list[Formula] = [all_of([])] * formula.conjunctive
-    for part in formula.parts:
-        more = _cubes(part, variables)
+    options = [_cubes(part, variables) for part in formula.parts]
+    cubes: list[Formula] = []
+    if formula.conjunctive:
+        cubes = [all_of(more[0] for more in options if len(more) == 1)]
+        options = [more for more in options if len(more) != 1]
+    for more in options:
         products = (all_of(pair) for pair in itertools.product(cubes, more))
         cubes = list(parts_of(any_of(products), False)) if formula.conjunctive else cubes + more
         if len(cubes) > _MOST_CUBES:
@@ -84,23 +87,21 @@ def _cubes(formula: Formula, variables: set[str]) -> list[Formula]:
     return cubes
 
 
-def _project(
-    cube: Formula, variables: Sequence[str], space: Space, effort: Effort | None
-) -> Formula:
+def _project(cube: Formula, variables: Sequence[str], space: Space, effort: Effort) -> Formula:
     inside = [part for part in parts_of(cube) if not set(variables).isdisjoint(part.terms)]
-    outside = [part for part in parts_of(cube) if part not in inside]
+    outside = [part for part in parts_of(cube) if set(variables).isdisjoint(part.terms)]
     tallies = [part for part in inside if isinstance(part, Tally)]
     if not tallies:
         return cube
     sums = [tally for tally in tallies if not tally.forbids]
     # Z3 seldom gets past a remainder, so one counts for many.
-    if sum(10 if tally.modulus else 1 for tally in sums) > (effort.most_sums if effort else 1):
+    if sum(10 if tally.modulus else 1 for tally in sums) > effort.most_sums:
         raise TooManyKinds
     terms = all_of(tallies).terms
     kept = [term for term in terms if term not in variables]
     filled = [term for term in terms if term in variables]
     tables = {
-        group: dict(_options(group, kept, filled, tallies))
+        group: dict(_options(group, kept, filled, tallies, effort.deadline))
         for group in groups(tallies, space, len(terms))
     }
 
@@ -119,8 +120,6 @@ def _project(
     if len(sums) == 1 and not sums[0].modulus:
         outside.append(at_least(weigh({o: max(o)[0] for o in possible}), sums[0].bound))
     elif sums:
-        if effort is None:
-            raise TooManyKinds
         from xailogic.logic.presburger import shared_out
 
         outside.append(shared_out(possible, sums, weigh, effort.deadline))
@@ -128,7 +127,11 @@ def _project(
 
 
 def _options(
-    group: Group, kept: Sequence[str], filled: Sequence[str], tallies: Sequence[Tally]
+    group: Group,
+    kept: Sequence[str],
+    filled: Sequence[str],
+    tallies: Sequence[Tally],
+    deadline: Deadline,
 ) -> Iterator[tuple[Column, Options]]:
     forbidding = [tally for tally in tallies if tally.forbids]
     sums = [tally for tally in tallies if not tally.forbids]
@@ -137,6 +140,7 @@ def _options(
     for kind in group.columns(len(kept)):
         found = set()
         for cells in group.columns(len(filled), kind):
+            deadline.check()
             if (tried := tried + 1) > MAX_KINDS:
                 raise TooManyKinds
             column = dict(zip([*kept, *filled], cells, strict=True))

@@ -8,6 +8,7 @@ from xailogic.logic.compiler import Values
 from xailogic.logic.counting import clashes
 from xailogic.logic.elimination import Effort, eliminated
 from xailogic.logic.formulas import (
+    TRUE,
     Determinant,
     Formula,
     HasClass,
@@ -23,6 +24,7 @@ from xailogic.logic.instances import Structure
 from xailogic.logic.nodes import Nodes, NodeSet
 from xailogic.logic.partials import Partial
 from xailogic.logic.problems import Assignment, Problem
+from xailogic.models.space import members
 from xailogic.solvers import NEVER, Deadline
 
 _PATIENCE = 5.0
@@ -75,6 +77,7 @@ class Evaluator:
         return truth
 
     def _decide(self, formula: Formula, values: Assignment) -> bool:
+        self.deadline.check()
         if isinstance(formula, Junction):
             for part in formula.parts:
                 if self.holds(part, values) != formula.conjunctive:
@@ -137,9 +140,10 @@ class Evaluator:
         nodes = self.nodes
         if claim not in self._ranges:
             own = all_of(part for part in parts_of(claim.body) if set(part.free) <= {variable})
-            every = nodes.listed(nodes.kinds[claim.guard])
-            passing = (node for node in every if self.holds(own, {**values, variable: node}))
-            self._ranges[claim] = sum(map(nodes.only, passing))
+            every = nodes.kinds[claim.guard]
+            numbered = () if own is TRUE else zip(members(every), nodes.listed(every), strict=True)
+            failing = (n for n, node in numbered if not self.holds(own, {**values, variable: node}))
+            self._ranges[claim] = every - sum(1 << number for number in failing)
         found, rest = self._ranges[claim], []
         for part in parts_of(claim.body):
             others = [values[term] for term in part.free if term != variable]

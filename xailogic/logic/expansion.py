@@ -9,7 +9,7 @@ from xailogic.errors import LimitError
 from xailogic.logic import counting, formulas, orders
 from xailogic.logic.atoms import BUILT_IN, Atoms, Unfit
 from xailogic.logic.comparisons import feature_index
-from xailogic.logic.elimination import eliminated
+from xailogic.logic.elimination import Effort, eliminated
 from xailogic.logic.formulas import (
     FALSE,
     TRUE,
@@ -24,10 +24,12 @@ from xailogic.logic.formulas import (
 )
 from xailogic.logic.orders import Order
 from xailogic.logic.syntax import Node, parse
+from xailogic.solvers import NEVER, Deadline
 from xailogic.solvers.rules import rules
 
 MAX_STEPS = 100_000
-"""How many nodes the expansion of one query may visit."""
+"""How many nodes of definitions the expansion of one query may visit."""
+MAX_DEFINITIONS = 1_000
 
 _COMPARISONS = ("comparison", "membership", "exclusion", "missing", "present")
 _LISTING = ("rank", "ignoring")
@@ -74,6 +76,8 @@ class Laws:
 
 def _definitions(start: Node, before: Mapping[str, Definition]) -> Mapping[str, Definition]:
     visible = before
+    if sum(node.kind == "definition" for node in start.parts) > MAX_DEFINITIONS:
+        raise LimitError(f"the query has more than {MAX_DEFINITIONS:,} definitions")
     for node in start.parts:
         if node.kind == "definition":
             name, *names, body = node.parts
@@ -90,9 +94,11 @@ def _prelude() -> tuple[str, Mapping[str, Definition]]:
     return text, _definitions(parse(text), {})
 
 
-def statement(text: str, rule: str = "start") -> tuple[Scope, Node | None]:
+def statement(
+    text: str, rule: str = "start", deadline: Deadline = NEVER
+) -> tuple[Scope, Node | None]:
     """What a text defines, and its formula if it has one."""
-    start = parse(text, rule)
+    start = parse(text, rule, deadline)
     last = start.parts[-1] if start.parts and start.parts[-1].kind != "definition" else None
     return Scope(_definitions(start, _prelude()[1]), {}), last
 
@@ -100,8 +106,8 @@ def statement(text: str, rule: str = "start") -> tuple[Scope, Node | None]:
 class Expander:
     """Expands one text. With `eliminating`, quantifiers that are pointwise disappear."""
 
-    def __init__(self, atoms: Atoms, eliminating: bool) -> None:
-        self.atoms, self._eliminating = atoms, eliminating
+    def __init__(self, atoms: Atoms, eliminating: bool, deadline: Deadline) -> None:
+        self.atoms, self._eliminating, self._deadline = atoms, eliminating, deadline
         self.variables: dict[str, None] = {}
         """The free variables, in the order of the text."""
         self.goals: dict[Formula, Goal] = {}
@@ -110,7 +116,8 @@ class Expander:
         self._steps = self._depth = 0
 
     def formula(self, node: Node, scope: Scope) -> Formula:
-        self._steps += 1
+        self._deadline.check()
+        self._steps += scope.closed
         self._depth += 1
         if self._steps > MAX_STEPS or self._depth > formulas.MAX_DEPTH:
             raise LimitError(
@@ -212,7 +219,8 @@ class Expander:
             return part
         if not part.atomic:
             return self._idiom(part) or part
-        found = eliminated(part, self.atoms.space) if self._eliminating else None
+        truth_tables = Effort(self._deadline, most_sums=1)
+        found = eliminated(part, self.atoms.space, truth_tables) if self._eliminating else None
         return part if found is None else self.atoms.folded(found)
 
     def _idiom(self, part: Quantified) -> Formula | None:
@@ -236,6 +244,7 @@ class Expander:
         self._steps += 100
         word, body, by = node.parts
         term = self._variable(word.value, word, scope)
+        self.atoms.optimised.add(term)
         holds = self.formula(body, scope)
         # The rival's scope must not capture the variable that it is compared with.
         rival = self._fresh(f"{word.value}′", scope, term)
@@ -246,8 +255,11 @@ class Expander:
         if not order.trusted:
             laws = self.laws_of(by, scope)
             self.laws[laws.reflexive, laws.intransitive] = laws
-        # If the variable is also a parameter of its order, a twin takes its place in the pair.
-        parameter = term in order.below.terms
+        # A twin takes the variable's place in the pair if it is also a parameter of its order, or
+        # if it is a row, whose numbers the order would compare exactly and not by their cells.
+        parameter = term in order.below.terms or (
+            term in self.atoms.rows and twin in self.atoms.by_cells
+        )
         order = order if parameter else self.order(by, scope, term, rival)
         order = order if node.kind == "minimum" else order.reversed()
         same = formulas.equal(term, twin, self.atoms.everything) if parameter else TRUE

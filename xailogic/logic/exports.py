@@ -48,7 +48,9 @@ def export(
     if program:
         structure, rules, minimises = _of_program(Run(workspace, text, bindings), deadline)
     else:
-        structure, rules, minimises = _of_query(Call(workspace, source(text), bindings), deadline)
+        structure, rules, minimises = _of_query(
+            Call(workspace, source(text), bindings, deadline), deadline
+        )
     if minimises and to == "cnf":
         raise QueryError("DIMACS cannot state what to minimise: choose wcnf, smt2 or lp")
     notes = [*([] if program else [f"Query: {source(text).strip()}"]), _LEGEND]

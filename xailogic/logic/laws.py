@@ -88,10 +88,10 @@ class _Breach(NamedTuple):
     dimension: int
 
 
-def _laws_in(text: str, dimension: int) -> Laws:
-    scope, by = statement(text, "ordering")
+def _laws_in(text: str, dimension: int, deadline: Deadline) -> Laws:
+    scope, by = statement(text, "ordering", deadline)
     assert by is not None
-    return Expander(Atoms(None, _boolean(dimension), {}), eliminating=True).laws_of(by, scope)
+    return Expander(Atoms(None, _boolean(dimension), {}), True, deadline).laws_of(by, scope)
 
 
 def _boolean(dimension: int) -> Space:
@@ -110,7 +110,7 @@ def _in_small_dimensions(text: str, deadline: Deadline) -> _Breach | None:
     leaf = Trees.build(*np.array([[0], [LEAF], [0], [0]]))[0]
     for dimension in range(1, FEW_FEATURES + 1):
         model = Model(unnamed(dimension), (0, 1), (), DecisionTree(leaf, np.zeros(1, int)))
-        laws = _laws_in(text, dimension)
+        laws = _laws_in(text, dimension, deadline)
         with closing(Evaluator(Structure(Workspace(model), model.space))) as evaluator:
             evaluator.begin(deadline)
             for law in (laws.reflexive, laws.intransitive):
@@ -126,8 +126,9 @@ def check_order(text: str, time_limit: float | None = 60) -> Result:
     query, such as `(y, z): y < z`, after any definitions. If the order fails, `values` shows how:
     `a` is below itself, or `a` is below `b` and `b` below `c`, but `a` is not below `c`.
     """
-    started, deadline, laws = time.perf_counter(), Deadline.after(time_limit), _laws_in(text, 1)
+    started, deadline = time.perf_counter(), Deadline.after(time_limit)
     try:
+        laws = _laws_in(text, 1, deadline)
         try:
             breach = _in_any_dimension(laws, Effort(deadline))
         except TooManyKinds:

@@ -1,7 +1,7 @@
 """The instances of a tree's nodes, over which guarded quantifiers range."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from xailogic.logic.counting import Test
 from xailogic.logic.formulas import Tally
@@ -9,6 +9,7 @@ from xailogic.logic.instances import Structure
 from xailogic.logic.partials import UNDEFINED, Partial
 from xailogic.models.space import members
 from xailogic.models.trees import LEAF
+from xailogic.search.oracle import FeatureSet
 from xailogic.search.paths import Paths
 from xailogic.solvers import Deadline
 
@@ -16,28 +17,81 @@ NodeSet = int
 """Nodes, as a bit mask."""
 
 
+class Step(NamedTuple):
+    """How a node's instance extends that of an earlier node."""
+
+    parent: int
+    feature: int
+    cell: int
+
+
 class Nodes:
-    """Those that an admissible instance can reach, indexed so that all are compared at once."""
+    """Those that an admissible instance can reach, indexed so that all are compared at once.
+
+    Nodes with the same instance are one. The root is number 0, and subtrees are runs of numbers.
+    """
 
     def __init__(self, structure: Structure, deadline: Deadline) -> None:
-        numbers: dict[Partial, int] = {}
         self.kinds = dict.fromkeys(["Node", "Leaf", "NegLeaf", "PosLeaf"], 0)
+        self.steps: dict[int, Step] = {}
+        self._partials = {0: Partial([UNDEFINED] * len(structure.space))}
+        self._walk(structure, deadline)
+        self._children = {step: number for number, step in self.steps.items()}
+        self._tested = {parent: feature for parent, feature, _ in self._children}
         self._giving = [[0] * axis.size for axis in structure.space.axes]
-        for partial, kinds in _walk(structure, deadline):
-            node = 1 << numbers.setdefault(partial, len(numbers))
-            for kind in kinds:
-                self.kinds[kind] |= node
-            for feature in members(partial.defined):
-                self._giving[feature][partial.cells[feature]] |= node
-        self._numbers, self._partials = numbers, list(numbers)
+        sizes = [1] * (len(self.steps) + 1)
+        for number, (parent, feature, cell) in reversed(self.steps.items()):
+            sizes[parent] += sizes[number]
+            self._giving[feature][cell] |= (1 << sizes[number]) - 1 << number
         self._defining = [sum(cells) for cells in self._giving]
 
+    def _walk(self, structure: Structure, deadline: Deadline) -> None:
+        paths, axes = Paths.of(structure.workspace.model, structure.space), structure.space.axes
+        waiting: list[tuple[int, int, FeatureSet, Step | None]] = [(0, 0, 0, None)]
+        while waiting:
+            deadline.check()
+            node, number, defined, step = waiting.pop()
+            if step is not None:
+                if structure.workspace.knowledge and not structure.completion(
+                    self._after(step), None, deadline
+                ):
+                    continue
+                self.steps[number := len(self.steps) + 1] = step
+                defined |= 1 << step.feature
+            if (feature := paths.feature[node]) == LEAF:
+                for kind in ("Leaf", "PosLeaf" if paths.classes[node] == 2 else "NegLeaf"):
+                    self.kinds[kind] |= 1 << number
+                continue
+            for child in (paths.low[node] + 1, paths.low[node]):
+                cells = paths.cells[child]
+                new = cells != axes[feature].everything and not defined >> feature & 1
+                step = Step(number, feature, cells.bit_length() - 1) if new else None
+                waiting += [(child, number, defined, step)] * bool(paths.classes[child])
+        self.kinds["Node"] = (2 << len(self.steps)) - 1
+
+    def _after(self, step: Step) -> Partial:
+        later = [step]
+        while later[-1].parent not in self._partials:
+            later.append(self.steps[later[-1].parent])
+        cells = list(self._partials[later[-1].parent].cells)
+        for _, feature, cell in later:
+            cells[feature] = cell
+        return Partial(cells)
+
     def listed(self, nodes: NodeSet) -> Iterator[Partial]:
-        return (self._partials[number] for number in members(nodes))
+        for number in members(nodes):
+            if number not in self._partials:
+                self._partials[number] = self._after(self.steps[number])
+            yield self._partials[number]
 
     def only(self, partial: Partial) -> NodeSet:
         """The node whose instance this is, if there is one."""
-        return 1 << self._numbers[partial] if partial in self._numbers else 0
+        number = 0
+        for _ in range(partial.defined.bit_count()):
+            feature = self._tested.get(number, 0)
+            if not (number := self._children.get(Step(number, feature, partial.cells[feature]), 0)):
+                return 0
+        return 1 << number
 
     def satisfying(self, tally: Tally, variable: str, values: Mapping[str, Any]) -> NodeSet:
         """For a tally that forbids columns or asks for one, with its other terms known."""
@@ -69,22 +123,3 @@ class Nodes:
         else:
             found = sum(giving[cell] for cell in members(test.cells))
         return found if test.expected else ~found
-
-
-def _walk(structure: Structure, deadline: Deadline) -> Iterator[tuple[Partial, Sequence[str]]]:
-    paths = Paths.of(structure.workspace.model, structure.space)
-    waiting = [(0, Partial([UNDEFINED] * len(structure.space)))]
-    while waiting:
-        deadline.check()
-        node, partial = waiting.pop()
-        if structure.workspace.knowledge and not structure.completion(partial, None, deadline):
-            continue
-        if (feature := paths.feature[node]) == LEAF:
-            yield partial, ("Node", "Leaf", "PosLeaf" if paths.classes[node] == 2 else "NegLeaf")
-            continue
-        yield partial, ("Node",)
-        for child in (paths.low[node] + 1, paths.low[node]):
-            cells = list(partial.cells)
-            if paths.cells[child] != structure.space.axes[feature].everything:
-                cells[feature] = paths.cells[child].bit_length() - 1
-            waiting += [(child, Partial(cells))] * bool(paths.classes[child])

@@ -77,7 +77,7 @@ class Problem:
             instances = Instances(evaluator.structure, "\n".join(declared), evaluator.deadline)
             wiring = Wiring(self.compiler.circuit, instances.session)
             self._grounded = len(declared), instances, wiring
-        self._grounded[2].update()
+        self._grounded[2].update(self._evaluator.deadline)
         return self._grounded[1:]
 
     def inputs(self, settled: Assignment) -> list[int]:

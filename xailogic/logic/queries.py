@@ -11,6 +11,7 @@ from xailogic.logic.partials import Partial
 from xailogic.models.model import Model
 from xailogic.models.rows import Row
 from xailogic.models.space import Space
+from xailogic.solvers import NEVER, Deadline
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +28,27 @@ class Query:
     constant_rows: Mapping[str, Row]
     reusable: bool
     """Whether it serves other rows too. It does not if it was made from these rows' values."""
+    by_cells: bool
+    """Whether it compares an unknown's number by its cell, which binding it would make exact."""
 
 
 def read(
-    text: str, model: Model, space: Space, rows: Mapping[str, Row], eliminating: bool = True
+    text: str,
+    model: Model,
+    space: Space,
+    rows: Mapping[str, Row],
+    eliminating: bool = True,
+    deadline: Deadline = NEVER,
 ) -> Query:
     """A text's query with some variables bound, over `space` or a finer one."""
-    scope, node = statement(text)
+    scope, node = statement(text, deadline=deadline)
     if node is None:
         raise QueryError("the query has no formula; write one after the definitions")
     reusable = True
     # Cells depend on the formula's constants and the formula on cells, so read until they agree.
     while True:
         atoms = Atoms(model, space, rows)
-        expander = Expander(atoms, eliminating)
+        expander = Expander(atoms, eliminating, deadline)
         formula = expander.formula(node, scope)
         rows = {name: row for name, row in rows.items() if name in expander.variables}
         reusable &= not atoms.read_values
@@ -62,4 +70,5 @@ def read(
         atoms.constants,
         {term: atoms.rows[term] for term in atoms.constants},
         reusable,
+        not atoms.by_cells.isdisjoint(unknowns),
     )

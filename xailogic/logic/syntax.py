@@ -9,14 +9,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xailogic.errors import LimitError, QueryError
+from xailogic.solvers import NEVER, Deadline
 
 if TYPE_CHECKING:
     import lark
 
 MAX_DEPTH = 60
 """How deeply a formula may nest. Chains of one connective, of any length, are one level."""
+MAX_LENGTH = 10_000_000
+
+_MOST_OPEN = 50_000
+"""Unfinished symbols on the parser's stack: enough for 10,000 conjuncts, each in its bracket."""
+_SHORT = 10_000
+"""The longest text whose tree is kept, and which is read whatever the deadline."""
 
 _WRAPPERS = {"equivalence", "comparison", "sum"}
+_ASSOCIATIVE = {"conjunction", "disjunction", "equivalence"}
 _WORDS = {"_": None, "true": True, "false": False, "True": True, "False": False, "nan": math.nan}
 _SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
 _HABITS = {"&": "and", "|": "or", "!": "not", "~": "not", "#": "% for a comment"}
@@ -83,16 +91,22 @@ def _parser() -> "lark.Lark":
     )
 
 
-@lru_cache(maxsize=256)
-def _parse(text: str, rule: str) -> Node:
+def _parse(text: str, rule: str, deadline: Deadline = NEVER) -> Node:
     import lark
 
+    parser: Any = _parser().parse_interactive(text, rule)
+    last = None
     try:
-        tree = _parser().parse(text, rule)
+        for last in parser.iter_parse():  # noqa: B007
+            deadline.check()
+            if len(parser.parser_state.state_stack) > _MOST_OPEN:
+                raise _too_deep()
+        tree = parser.feed_eof(last)
     except lark.UnexpectedInput as error:
-        raise _unexpected(text, error) from None
+        raise _unexpected(text, error, parser.accepts()) from None
     nodes: dict[int, Node] = {}
     for branch in tree.iter_subtrees():
+        deadline.check()
         parts = tuple(
             nodes.pop(id(part)) if isinstance(part, lark.Tree) else _word(text, part)
             for part in branch.children
@@ -102,11 +116,20 @@ def _parse(text: str, rule: str) -> Node:
     return nodes[id(tree)]
 
 
-def parse(text: str, rule: str = "start") -> Node:
+_parse_short = lru_cache(maxsize=256)(_parse)
+
+
+def _too_deep() -> LimitError:
+    return LimitError(f"the formula nests more than {MAX_DEPTH} levels deep")
+
+
+def parse(text: str, rule: str = "start", deadline: Deadline = NEVER) -> Node:
     """The definitions of a text, followed by its formula if it has one."""
     if not isinstance(text, str):
         raise QueryError(f"a formula must be text, not {type(text).__name__}")
-    return _parse(text, rule)
+    if len(text) > MAX_LENGTH:
+        raise LimitError(f"the formula is longer than {MAX_LENGTH:,} characters")
+    return _parse_short(text, rule) if len(text) <= _SHORT else _parse(text, rule, deadline)
 
 
 def _word(text: str, token: "lark.Token") -> Node:
@@ -120,11 +143,8 @@ def _node(kind: str, parts: tuple[Node, ...], text: str, start: int, end: int) -
 
     if kind in _WRAPPERS and len(parts) == 1:
         return parts[0]
-    if kind == "group":
-        inner = parts[0]
-        return Node(inner.kind, inner.parts, inner.value, text, start, end, inner.depth)
-    if kind == "negation" and parts[0].kind == "negation":
-        inner = parts[0].parts[0]
+    if kind == "group" or kind == "negation" == parts[0].kind:
+        inner = parts[0] if kind == "group" else parts[0].parts[0]
         return Node(inner.kind, inner.parts, inner.value, text, start, end, inner.depth)
     if kind == "name":
         word = parts[0].value
@@ -135,12 +155,17 @@ def _node(kind: str, parts: tuple[Node, ...], text: str, start: int, end: int) -
         return leaf("value", _literal(parts[0]))
     if kind == "sum" and len(parts) == 2 and type(parts[1].value) in (int, float):
         return leaf("value", -parts[1].value if parts[0].value == "-" else parts[1].value)
-    if kind in ("conjunction", "disjunction"):
-        parts = tuple(p for part in parts for p in (part.parts if part.kind == kind else [part]))
-    depth = 1 + max((part.depth for part in parts), default=0)
+    flat: list[Node] = []
+    depth = 1
+    for part in parts:
+        chained = part.kind == kind and (
+            kind in _ASSOCIATIVE or (kind == "implication" and part is parts[-1])
+        )
+        flat += part.parts if chained else [part]
+        depth = max(depth, part.depth + (not chained))
     if depth > MAX_DEPTH:
-        raise LimitError(f"the formula nests more than {MAX_DEPTH} levels deep")
-    return Node(kind, parts, None, text, start, end, depth)
+        raise _too_deep()
+    return Node(kind, tuple(flat), None, text, start, end, depth)
 
 
 def _literal(word: Node) -> str | int | float:
@@ -154,13 +179,12 @@ def _literal(word: Node) -> str | int | float:
     return int(word.value.lstrip("0") or 0) if word.value.isdigit() else number
 
 
-def _unexpected(text: str, error: "lark.UnexpectedInput") -> QueryError:
+def _unexpected(text: str, error: "lark.UnexpectedInput", accepted: set[str]) -> QueryError:
     token = getattr(error, "token", None)
     ended = token is not None and token.type == "$END"
     position = len(text.rstrip()) if ended else error.pos_in_stream or 0
     found = text[position : position + 1] if token is None else str(token)
     problem = "the text ends too soon" if ended else f"unexpected {found[:30]!r}"
-    accepted = getattr(error, "accepts", None) or ()
     if found in ('"', "'"):
         problem += "; close the quotation on the same line"
     elif found in _HABITS:
