@@ -47,7 +47,7 @@ class _Forest:
         return Vote(trees, "brt", np.array(values, dtype=object)[old], (1,) * len(trees))
 
 
-def _deciding(body: Ensemble) -> Inequality | bool:
+def deciding(body: Ensemble) -> Inequality | bool:
     """The inequality under which the class is the second, or whether it always is."""
     ways = body.ways({1})
     if len(ways) > 1 or (ways and len(ways[0].needs) > 1):
@@ -60,7 +60,7 @@ def _deciding(body: Ensemble) -> Inequality | bool:
 
 def exact_reading(body: Ensemble) -> Vote:
     """The same trees, leaves and threshold, with no rounding in the sum."""
-    forest, inequality = _Forest(), _deciding(body)
+    forest, inequality = _Forest(), deciding(body)
     if isinstance(inequality, bool):
         forest.plant(forest.leaf(1 if inequality else -1))
         return forest.vote()
@@ -88,7 +88,7 @@ def bracket(body: Ensemble, switch: int) -> Vote | None:
     Where the switch is on it is positive if the model may be, and where it is off it is negative
     if the model may be. So between them they cover the model's own floating-point answer.
     """
-    if isinstance(inequality := _deciding(body), bool):
+    if isinstance(inequality := deciding(body), bool):
         return None
     plus, minus, level, strict = inequality
     upper = body.comparison(inequality, _BITS)

@@ -1,7 +1,7 @@
 """`translate`: follow a route of the map, and prove each stage equal to the one before."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from xailogic.errors import LimitError, ModelError, QueryError, Undecided
@@ -14,12 +14,13 @@ from xailogic.models.model import Model
 from xailogic.models.space import Space
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline, OutOfTime
+from xailogic.translations.band import TooMany, band_points
 from xailogic.translations.constructions import Builder, whole_space, with_body
 from xailogic.translations.errors import Mismatch
 from xailogic.translations.map import SIZE_LIMIT, check_language, route
 from xailogic.translations.miter import Miter
 from xailogic.translations.pieces import equal_gate_by_gate
-from xailogic.translations.readings import exact_reading
+from xailogic.translations.readings import deciding, exact_reading
 from xailogic.translations.small_weights import Rewired
 
 T = TypeVar("T")
@@ -120,9 +121,21 @@ def prove(name: str, before: Model, after: Model, twins: list[int] | None = None
 
 def check_ties(model: Model, exact: Model) -> None:
     space = whole_space(model)
-    for cells in Miter(model, exact, space, near_ties=True).witnesses():
+    for cells in _rounded_otherwise(Miter(model, exact, space, near_ties=True)):
         message = "the model's floating-point sum and the exact sum give different classes on {}"
         raise _mismatch(f"{message}; {_EXACT_SUMS}", space, cells)
+
+
+def _rounded_otherwise(miter: Miter) -> Iterator[Ints]:
+    body = miter.left.body
+    assert isinstance(body, Ensemble)
+    if miter.same_terms or isinstance(inequality := deciding(body), bool):
+        return
+    try:
+        for points in band_points(miter.left, inequality, miter.space):
+            yield from points[miter.differ_at(points)]
+    except TooMany:
+        yield from miter.witnesses()
 
 
 def row_in(space: Space, cells: Ints) -> list[Any]:

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import GradientBoostingClassifier
+
+import xailogic as xl
+from tests.fuzz import FUZZ
+from tests.random_models import all_rows, random_model
+from tests.translations.checks import labels
+from tests.translations.test_trained_models import exact_labels
+from xailogic.translations.band import band_points
+from xailogic.translations.constructions import whole_space
+from xailogic.translations.readings import deciding
+
+
+@pytest.mark.parametrize("family", ["forest", "boosted"])
+def test_every_combination_that_rounding_decides_is_listed(family):
+    decided = 0
+    for seed in range(60 * FUZZ):
+        model = random_model(seed, family)
+        space = whole_space(model)
+
+        def leaves(points, model=model):
+            return set(map(tuple, model.body.trees.reach(model.table.on(points)).tolist()))
+
+        differs = np.array(exact_labels(model)) != labels(model)
+        if differs.any():
+            wanted = leaves(model.columns.table(all_rows(space))[differs])
+            listed = np.concatenate(list(band_points(model, deciding(model.body), space)))
+            assert wanted <= leaves(space.point(listed))
+            decided += 1
+    assert decided
+
+
+def test_twenty_trees_are_proved_to_have_no_tie():
+    rows, target = load_breast_cancer(return_X_y=True)
+    estimator = GradientBoostingClassifier(n_estimators=20, random_state=0).fit(rows, target)
+    translated = xl.translate(xl.load(estimator), "bt")
+    assert translated.predict(rows).tolist() == estimator.predict(rows).tolist()
