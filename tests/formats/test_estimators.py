@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
@@ -207,3 +208,35 @@ def test_data_gives_back_the_spaces_that_lightgbm_replaces():
     estimator = LGBMClassifier(n_estimators=9, verbose=-1).fit(frame, frame["net pay"] > 25)
     assert xl.load(estimator, frame).columns.names == list(frame)
     np.testing.assert_array_equal(xl.load(estimator).predict(frame), estimator.predict(frame))
+
+
+@pytest.mark.parametrize("kind", [int, str, bool])
+def test_an_answer_has_the_categories_that_catboost_takes(kind):
+    frame = pd.DataFrame({"a": np.arange(40.0), "k": pd.Series([0, 1] * 20).astype(kind)})
+    options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    estimator = CatBoostClassifier(5, learning_rate=1, cat_features=["k"], **options)
+    estimator.fit(frame, (frame.a + frame.index % 2 * 15 > 25).astype(int))
+    # A row of a frame of numbers holds 1.0 for the category 1.
+    found = xl.Explainer(xl.load(estimator, frame)).counterfactual(frame.iloc[1], frozen="k")
+    assert estimator.predict([found.row, found.instance]).tolist() == [0, 1]
+
+
+def test_a_reason_holds_for_the_rare_codes_that_lightgbm_does_not_list():
+    codes = np.array([0] * 300 + [2] * 300 + [1])
+    rows = np.column_stack([codes, np.arange(601) % 2]).astype(float)
+    labels = (codes == rows[:, 1] * 2).astype(int)
+    labels[:250] = 1
+    estimator = LGBMClassifier(n_estimators=20, learning_rate=0.5, verbose=-1)
+    explainer = xl.Explainer(estimator.fit(rows, labels, categorical_feature=[0]))
+    assert explainer.model.features[0].categories == (0, 1, 2)
+    grid = np.array([[code, flag] for code in range(3) for flag in range(2)], dtype=float)
+    for row in grid:
+        kept = list((found := explainer.reason(row)).indices)
+        alike = grid[(grid[:, kept] == row[kept]).all(axis=1)]
+        assert set(estimator.predict(alike)) == {found.prediction}
+
+
+def test_the_least_step_across_zero_has_its_true_length():
+    estimator = HistGradientBoostingClassifier(min_samples_leaf=1, max_iter=3)
+    found = xl.Explainer(estimator.fit([[-1], [1]] * 9, [0, 1] * 9)).counterfactual([0], None, "l2")
+    assert found.instance == [found.cost] == [5e-324]

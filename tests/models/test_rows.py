@@ -10,7 +10,7 @@ import pytest
 from scipy.sparse import csr_matrix
 
 import xailogic as xl
-from xailogic.models.features import Feature
+from xailogic.models.features import Feature, unnamed
 from xailogic.models.rows import Columns
 
 COLUMNS = Columns(tuple(Feature(name, accepts_missing=True) for name in "abc"))
@@ -35,6 +35,10 @@ def test_a_row_reads_the_same_in_every_form(form):
     np.testing.assert_array_equal(COLUMNS.table(table), MATRIX)
     row = COLUMNS.row(table if form == "arrow" else table[0])
     np.testing.assert_array_equal([row.point, row.values], [MATRIX[0]] * 2)
+
+
+def test_columns_numbered_from_one_match_unnamed_features_in_order():
+    assert Columns(unnamed(3)).match(["X1", "X2", "X3"]) == [0, 1, 2]
 
 
 def test_what_is_no_table_is_refused():

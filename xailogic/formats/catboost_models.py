@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import os
 import re
 import tempfile
 from collections.abc import Hashable
@@ -207,7 +208,8 @@ def _category_hashes(model: Model, info: Json, data: Any) -> dict[int, dict[int,
     known = {entry["value"]: entry["hash"] % 2**32 for entry in info.get("cat_features_hash", ())}
     listed: dict[int, list[Any]] = {index: [] for index in tested}
     if tested and data is not None:
-        listed = dict(zip(tested, categories_in(data, model, tested), strict=True))
+        for index, given in zip(tested, categories_in(data, model, tested), strict=True):
+            listed[index] = [int(name) if isinstance(name, bool) else name for name in given]
         if absent := {str(name) for names in listed.values() for name in names} - set(known):
             known |= _hashed(sorted(absent))
     names = {value: name for name, value in known.items()}
@@ -220,7 +222,8 @@ def _category_hashes(model: Model, info: Json, data: Any) -> dict[int, dict[int,
             )
         by_hash = {h: names[h] for h in hashes} | {known[str(n)]: n for n in listed[index]}
         # CatBoost reads a whole number as its text, and people write such categories as numbers.
-        if all(re.fullmatch(r"0|-?[1-9]\d*", str(name)) for name in by_hash.values()):
+        typed = listed[index] and not isinstance(data, str | os.PathLike)
+        if not typed and all(re.fullmatch(r"0|-?[1-9]\d*", str(n)) for n in by_hash.values()):
             by_hash = {h: int(name) for h, name in by_hash.items()}
         found[index] = dict(sorted(by_hash.items(), key=lambda pair: str(pair[1])))
         if not listed[index]:

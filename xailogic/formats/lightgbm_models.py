@@ -221,6 +221,10 @@ def _with_categories(
     lanes = lanes_of(model)
     for index in {*codes, *names}:
         listed = names.get(index) or codes[index]
+        if index not in names and data is None:
+            # LightGBM does not list rare codes, which all go the same way. One stands for them.
+            others = set(range(listed[0], listed[0] + len(listed) + 1)) - set(listed)
+            listed = sorted([*listed, min(others)])
         arriving = range(len(listed)) if index in names else listed
         lanes[index] = _categorical(lanes[index], listed, list(arriving))
     return rebuilt(model, lanes), list(names)

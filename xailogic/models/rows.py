@@ -82,7 +82,8 @@ class Columns:
         if not absent:
             return [positions[0] for positions in found]
         anonymous = self.names == [f"x{index}" for index in range(len(self.names))]
-        if (anonymous and not any(found)) or header == list(range(len(header))):
+        from_one = list(map(fold, header)) == [f"x{n + 1}" for n in range(len(header))]
+        if (anonymous and (from_one or not any(found))) or header == list(range(len(header))):
             self._check_width(len(header))
             return list(range(len(header)))
         more = f" or {len(absent) - 3} more" if len(absent) > 3 else ""
@@ -273,7 +274,10 @@ def _field_names(row: Any) -> Sequence[str]:
 
 
 def _tidy(feature: Feature, value: Any, code: float) -> Any:
-    """A given value as the source takes it: text read as a number, and NaN for a missing one."""
-    if value is None or (feature.categories and not math.isnan(code)):
-        return value
+    """A given value as the source takes it: a number for a text, 3 for the category 3.0, or NaN."""
+    if value is None:
+        return None
+    if code == len(feature.categories) > 0:
+        whole = isinstance(value, float) and isinstance(feature.categories[0], int)
+        return int(value) if whole and value.is_integer() else value
     return feature.decode(code) if code.is_integer() else code

@@ -91,6 +91,9 @@ class Distance:
     def total(self, moves: Floats) -> float:
         """The norm of each feature's weighted move."""
         moves = moves[moves > 0]
+        if self.norm == "l2" and moves.max(initial=0.0) < 1 / FAR:
+            # The squares would round to 0, as for a step from 0 across a threshold of 0.
+            return math.hypot(*moves.tolist())
         parts: Sequence[float] = (moves**2 if self.norm == "l2" else moves).tolist()
         return max(parts, default=0.0) if self.norm == "linf" else self.from_cost(math.fsum(parts))
 
