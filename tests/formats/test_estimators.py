@@ -8,7 +8,7 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PowerTransformer
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
@@ -240,3 +240,18 @@ def test_the_least_step_across_zero_has_its_true_length():
     estimator = HistGradientBoostingClassifier(min_samples_leaf=1, max_iter=3)
     found = xl.Explainer(estimator.fit([[-1], [1]] * 9, [0, 1] * 9)).counterfactual([0], None, "l2")
     assert found.instance == [found.cost] == [5e-324]
+
+
+@pytest.mark.parametrize(
+    "step", [PowerTransformer(), PowerTransformer("box-cox"), FunctionTransformer(np.log)]
+)
+def test_steep_powers_and_logarithms(step):
+    random = np.random.default_rng(0)
+    # The first column needs a high power, which would overflow on the second.
+    rows = np.column_stack([2 - random.exponential(0.01, 80), random.uniform(1e9, 1e12, (80, 2))])
+    labels = (rows[:, 0] > 1.99) & (rows[:, 1] > 4e11)
+    pipeline = make_pipeline(step, DecisionTreeClassifier()).fit(rows, labels)
+    explainer = xl.Explainer(pipeline)
+    np.testing.assert_array_equal(explainer.model.predict(rows), labels)
+    assert set(pipeline.predict(explainer.fairness(0).witnesses)) == {False, True}
+    assert pipeline.predict(explainer.check_rule(then=True).witnesses).tolist() == [False]

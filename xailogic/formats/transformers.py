@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import ModelError
-from xailogic.formats.imported import plain
+from xailogic.formats.imported import library, plain
 from xailogic.formats.lanes import ANYTHING, Lane, merged, toggled
 from xailogic.models.arrays import Array, Bools, Floats
 from xailogic.models.conditions import Condition
@@ -60,27 +60,25 @@ def _function(step: Any, lanes: Lanes, kind: type) -> Lanes:
             f"a FunctionTransformer of {name} is not supported, only of numpy's increasing"
             " functions such as log1p"
         )
-    return through(step.func, lanes, kind, optional=not step.validate)
+    found = through(step.func, lanes, kind, optional=not step.validate)
+    return [lane.having(positive=step.func in (np.log, np.log2, np.log10)) for lane in found]
 
 
 def _scaler(step: Any, lanes: Lanes, kind: type) -> Lanes:
-    def transform(rows: Array) -> Array:
-        if getattr(step, "method", None) == "box-cox":
-            rows = np.maximum(rows, np.finfo(rows.dtype).tiny)
-        return _dense(step.transform(rows))
+    box_cox = getattr(step, "method", None) == "box-cox"
 
-    optional = step.__sklearn_tags__().input_tags.allow_nan
-    # A power that overflows would be refused by the scaler inside the transformer.
-    powers = [abs(power - side) for power in getattr(step, "lambdas_", ()) for side in (0, 2)]
-    return through(transform, lanes, kind, optional, max(powers, default=1.0))
+    def transform(rows: Array) -> Array:
+        # A power may overflow, which keeps its order, but the scaler after it would refuse.
+        with library("sklearn", "a Pipeline").config_context(assume_finite=True):
+            least = np.finfo(rows.dtype).tiny if box_cox else -np.inf
+            return _dense(step.transform(np.maximum(rows, least)))
+
+    found = through(transform, lanes, kind, step.__sklearn_tags__().input_tags.allow_nan)
+    return [lane.having(positive=box_cox) for lane in found]
 
 
 def through(
-    transform: Callable[[Array], Array],
-    lanes: Lanes,
-    kind: type,
-    optional: bool = True,
-    power: float = 1.0,
+    transform: Callable[[Array], Array], lanes: Lanes, kind: type, optional: bool = True
 ) -> Lanes:
     """The lanes before a function that never decreases in any column, computed in `kind`.
 
@@ -98,7 +96,7 @@ def through(
         outputs = transform(values.reshape(-1, len(lanes)).astype(kind)).reshape(-1, *levels.shape)
         return np.asarray(np.isnan(outputs) | (outputs <= levels)).reshape(values.shape)
 
-    reach = (1e37 if kind is np.float32 else 1e300) ** (1 / float(power))
+    reach = 1e37 if kind is np.float32 else 1e300
     found = last_true(under, levels.size, reach).reshape(levels.shape)
     window = [np.where(np.isfinite(found), found, 1.0)]
     for _ in range(_NEARBY):

@@ -57,6 +57,8 @@ class Feature:
     """Whether the source predicts on NaN here."""
     accepts_unseen: bool = False
     """Whether the source predicts on a category that is not listed."""
+    positive: bool = field(default=False, repr=False, compare=False)
+    """Whether the source takes its logarithm, so that 0 will not do as an arbitrary value."""
     float32: bool = field(default=False, repr=False, compare=False)
     """Whether it is among the columns that `float32_differs` takes to come in float32."""
     float32_differs: tuple[tuple[float, ...], ...] = field(default=(), repr=False, compare=False)

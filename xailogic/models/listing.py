@@ -12,7 +12,7 @@ from xailogic.models.storage import stored
 if TYPE_CHECKING:
     from xailogic.models.model import Model
 
-FEATURE_FLAGS = ("missing", "integer", "accepts_missing", "accepts_unseen", "float32")
+FEATURE_FLAGS = ("missing", "integer", "accepts_missing", "accepts_unseen", "positive", "float32")
 CONDITION_FLAGS = ("below", "missing")
 
 

@@ -107,6 +107,8 @@ class Axis:
         least, most = self.ends(cell)
         if least <= near <= most:
             return near
+        if self.feature.positive and least <= 0 < most and math.isnan(near):
+            return 1.0 if most >= 1 else shortest(most, most / 2)
         if self.binary and (near in (0, 1) or math.isnan(near)):
             return float(cell)
         if least <= 0 <= most and math.isnan(near):
