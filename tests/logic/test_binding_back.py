@@ -28,3 +28,8 @@ def test_an_answer_that_holds_only_of_its_cell_is_refused():
     with pytest.raises(xl.QueryError, match="within one cell"):
         xl.Explainer(STEP).query("Full(x) and not exists y: y[0] < x[0]")
     assert xl.Explainer(STEP).query("Pos(x) and exists y: Neg(y) and y[0] < x[0]").holds
+
+
+def test_no_answer_says_how_numbers_were_compared():
+    result = xl.Explainer(STEP).query("Pos(x) and Pos(y) and x[0] < y[0]")
+    assert result.status == "no-solution" and "in one cell count as equal" in result.summary

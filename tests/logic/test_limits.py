@@ -86,3 +86,9 @@ def test_damaged_queries_are_refused_or_still_read():
             except xl.XailogicError:
                 outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_many_thresholds_on_one_feature():
+    windows = " or ".join(f"{n} <= x.age < {n + 3}" for n in range(100, 2100, 10))
+    found = xl.Explainer(MIXED).answers(f"({windows}) and 1500 < x.age <= 1520 and |x| = 1")
+    assert sorted(answer.values["x"][1] for answer in found) == [1501, 1510, 1520]

@@ -143,9 +143,9 @@ class Call:
 
     def answer(self, found: Mapping[str, Partial] | None, final: bool, **fields: Any) -> Result:
         if found is None:
-            return self.result(
-                Status.NO_SOLUTION, "No answer exists. This is proved.", {}, **fields
-            )
+            scope = ", where numbers in one cell count as equal" * self.query.by_cells
+            summary = f"No answer exists{scope}. This is proved."
+            return self.result(Status.NO_SOLUTION, summary, {}, **fields)
         cost = f", of cost {fields['cost']}" if "cost" in fields else ""
         if not final:
             summary = f"An answer{cost}. Time ran out, so it is not proved optimal."

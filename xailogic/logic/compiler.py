@@ -26,7 +26,7 @@ from xailogic.logic.formulas import (
     parts_of,
 )
 from xailogic.logic.partials import UNDEFINED, Partial
-from xailogic.models.space import members
+from xailogic.models.space import members, spans
 from xailogic.solvers import Term
 
 if TYPE_CHECKING:
@@ -243,9 +243,14 @@ class Compiler:
         elif test.cells == -1:
             literal = circuit.atom("defined", first, feature)
         else:
-            cells = members(test.cells)
-            literal = circuit.any_of(circuit.atom("value", first, feature, c) for c in cells)
+            literal = circuit.any_of(self._between(first, feature, *s) for s in spans(test.cells))
         return literal if test.expected else -literal
+
+    def _between(self, instance: str, feature: int, first: int, end: int) -> int:
+        if end == first + 1:
+            return self.has(instance, feature, first)
+        start, past = (self.circuit.atom("xl_from", instance, feature, c) for c in (first, end))
+        return self.circuit.all_of([-self.has(instance, feature, UNDEFINED), start, -past])
 
     def _compare(self, first: str, second: str) -> tuple[str, str]:
         self.declarations[f"xl_compared({first},{second})."] = None

@@ -46,6 +46,11 @@ class Count(NamedTuple):
     features: FeatureSet
     weight: int = 1
 
+    def __hash__(self) -> int:
+        # Python hashes integers modulo 2**61 - 1, so all masks of one run share a few hashes.
+        masks = self.features, *[test.cells for test in self.tests]
+        return hash((*self, *map(int.bit_length, masks), *map(int.bit_count, masks)))
+
 
 def total(counts: Iterable[Count], values: Mapping[str, Partial]) -> int:
     found = 0

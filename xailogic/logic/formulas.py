@@ -352,6 +352,8 @@ PREDICATES: Mapping[str, tuple[int, Callable[..., Formula]]] = {
 
 def named(tally: Formula, features: FeatureSet) -> tuple[str, tuple[str, ...]] | None:
     """The predicate and the arguments that a tally is, if it is one."""
+    if not isinstance(tally, Tally) or any(count.features != features for count in tally.counts):
+        return None
     for name, (arity, build) in PREDICATES.items():
         for terms in (tally.terms, tally.terms[::-1]) * (len(tally.terms) == arity):
             if build(*terms, features) is tally:

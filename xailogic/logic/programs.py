@@ -39,12 +39,14 @@ def source(program: str | Path) -> str:
     return program
 
 
-def _own_facts(model: Model) -> dict[Signature, list[str]]:
-    """The model's facts, apart from those about cells."""
+def _own_facts(model: Model, usage: Usage) -> dict[Signature, list[str]]:
+    """The model's predicates, apart from those about cells, with the facts that a program reads."""
     facts: dict[Signature, list[str]] = {}
     for fact in model_facts(model):
         name, _, arguments = _STRING.sub("", fact).partition("(")
-        facts.setdefault((name, arguments.count(",") + 1), []).append(fact)
+        lines = facts.setdefault(signature := (name, arguments.count(",") + 1), [])
+        if signature in usage.mentioned:
+            lines.append(fact)
     return {key: lines for key, lines in facts.items() if key not in vocabulary.ABOUT_CELLS}
 
 
@@ -55,13 +57,13 @@ class Program:
     structure: Structure
     text: str
     usage: Usage
+    facts: Mapping[Signature, list[str]]
     bound: Mapping[str, bool]
     """Whether each bound instance is full."""
 
     @cached_property
     def complete(self) -> str:
-        model, usage = self.structure.workspace.model, self.usage
-        facts = _own_facts(model)
+        model, usage, facts = self.structure.workspace.model, self.usage, self.facts
         # A tree of one leaf has no decisions, but the rules that read them are there.
         encoded = re.findall(r"#defined (\w+)/(\d+)", self.structure.program)
         fixed = {*facts, *((name, int(arity)) for name, arity in encoded)} - {("instance", 1)}
@@ -171,7 +173,8 @@ class Run:
 
     def ground(self, deadline: Deadline) -> Grounded:
         usage = isolate.run(vocabulary.usage, self.text, deadline=deadline)
-        return Grounded(Program(self.structure, self.text, usage, self._bound), deadline)
+        facts = isolate.run(_own_facts, self.structure.workspace.model, usage, deadline=deadline)
+        return Grounded(Program(self.structure, self.text, usage, facts, self._bound), deadline)
 
     def kept(self, deadline: Deadline) -> Grounded:
         """The workspace's session for this program, in which rows arrive as assumptions."""
