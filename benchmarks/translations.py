@@ -18,7 +18,7 @@ from xailogic.models.model import boolean_model
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 from xailogic.translations.map import SIZE_LIMIT
 from xailogic.translations.small_weights import by_carries, by_obdd
-from xailogic.translations.translate import build, read_exactly
+from xailogic.translations.translate import build
 
 INPUTS = 200
 
@@ -42,7 +42,7 @@ def random_formula(kind, literals):
 
 def _timed(model, to, verify):
     started = time.process_time()
-    body = build(read_exactly(model), to, verify, SIZE_LIMIT)
+    body = build(model, to, verify, SIZE_LIMIT)
     seconds = time.process_time() - started
     return body.size, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import GradientBoostingClassifier
+from xgboost import XGBClassifier
 
 import xailogic as xl
 from tests.fuzz import FUZZ
@@ -35,5 +36,15 @@ def test_every_combination_that_rounding_decides_is_listed(family):
 def test_twenty_trees_are_proved_to_have_no_tie():
     rows, target = load_breast_cancer(return_X_y=True)
     estimator = GradientBoostingClassifier(n_estimators=20, random_state=0).fit(rows, target)
-    translated = xl.translate(xl.load(estimator), "bt")
+    model = xl.load(estimator)
+    translated = xl.translate(model, "bt")
+    assert xl.equivalent(translated, model).holds
     assert translated.predict(rows).tolist() == estimator.predict(rows).tolist()
+
+
+def test_a_tie_tells_a_model_from_its_exact_sum():
+    rows, target = load_breast_cancer(return_X_y=True)
+    estimator = XGBClassifier(n_estimators=20, max_depth=3, n_jobs=1).fit(rows, target)
+    exact = xl.translate(model := xl.load(estimator), "brt", exact_sums=True)
+    witnesses = xl.equivalent(model, exact).witnesses
+    assert estimator.predict(witnesses) != exact.predict(witnesses)

@@ -224,7 +224,7 @@ def test_an_unfinished_proof_is_no_success():
         (lambda: xl.translate(families.parity(2), ["th"]), "no language"),
         (lambda: xl.translate("model.json", "th"), "xl.load"),
         (lambda: xl.translate(random_circuit(0, "dt", classes=3), "th"), "two classes.* 3"),
-        (lambda: xl.translate(families.parity(2), "th", time_limit=-1), "time limit"),
+        (lambda: xl.translate(families.parity(2), "th", time_limit=-1), "time_limit"),
         (lambda: xl.translate(families.parity(2), "th", size_limit=0), "size limit"),
         (lambda: families.majority(0), "positive"),
     ],

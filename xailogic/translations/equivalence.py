@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from xailogic.errors import LimitError, QueryError
+from xailogic.errors import LimitError, ModelError, QueryError
 from xailogic.models.arrays import Ints
 from xailogic.models.ensembles import Ensemble
 from xailogic.models.extents import plain
@@ -24,7 +24,13 @@ from xailogic.translations.regions import widen
 from xailogic.translations.semantics import class_terms, is_banded
 from xailogic.translations.smt import Script, apply
 from xailogic.translations.terms import Terms
-from xailogic.translations.translate import build, check_model, row_in
+from xailogic.translations.translate import (
+    build,
+    check_model,
+    read_exactly,
+    rounded_otherwise,
+    row_in,
+)
 
 _Difference = tuple[Ints, Sequence[CellSet]]
 
@@ -76,6 +82,11 @@ def _miter(a: Model, b: Model) -> Miter:
 def _differences(miter: Miter, count: int, deadline: Deadline) -> list[_Difference]:
     if _one_translates_the_other(miter):
         return []
+    first = None
+    if (ties := _against_own_reading(miter)) is not None:
+        first = next(rounded_otherwise(ties), None)
+        if first is None:
+            return []
     boxes: dict[bytes, list[CellSet]] = {}
 
     def box(cells: Ints) -> list[CellSet]:
@@ -84,7 +95,25 @@ def _differences(miter: Miter, count: int, deadline: Deadline) -> list[_Differen
             boxes[cells.tobytes()] = widen(miter, cells, soon)
         return boxes[cells.tobytes()]
 
-    return [(cells, box(cells)) for cells in islice(miter.witnesses(box), count)]
+    return [(cells, box(cells)) for cells in islice(miter.witnesses(box, first), count)]
+
+
+def _against_own_reading(miter: Miter) -> Miter | None:
+    """Where one model sums floats and the other is that sum made exact, only ties are left."""
+    trained, other = sorted(
+        (miter.left, miter.right), key=lambda m: not isinstance(m.body, Ensemble)
+    )
+    if not isinstance(trained.body, Ensemble) or isinstance(other.body, Ensemble):
+        return None
+    if len(trained.classes) != 2 or miter.obvious_witness is not None:
+        return None
+    try:
+        exact = Miter(read_exactly(trained), other, miter.space)
+    except ModelError:
+        return None
+    if not (exact.same_terms or _one_translates_the_other(exact)):
+        return None
+    return Miter(trained, exact.left, miter.space, near_ties=True)
 
 
 def _one_translates_the_other(miter: Miter) -> bool:

@@ -105,16 +105,18 @@ class Miter:
         sample = np.random.default_rng(0).integers(self.space.sizes, size=(256, len(self.space)))
         return next(iter(sample[self.differ_at(sample)]), None)
 
-    def witnesses(self, widen: Callable[[Ints], Box] | None = None) -> Iterator[Ints]:
+    def witnesses(
+        self, widen: Callable[[Ints], Box] | None = None, first: Ints | None = None
+    ) -> Iterator[Ints]:
         """Cells on which they differ, each outside the boxes that `widen` gave for those before.
 
-        It ends only when Z3 has proved that there are no more.
+        It starts with `first`, if one is known, and ends only when Z3 has proved there are no more.
         """
         if self.same_terms:
             return
         rng = np.random.default_rng(0)
         walks = [near_ties(model, self.space, rng) for model in self._floating]
-        found = self.obvious_witness
+        found = self.obvious_witness if first is None else first
         boxes: list[Box] = []
         search, seconds, spent = None, 0.5, 0.0
         while True:

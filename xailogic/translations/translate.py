@@ -51,12 +51,11 @@ def translate(
     if model.language == to and not (floating and exact_sums):
         return model
     check_two_classes(model)
-    source = read_exactly(model)
     late = f"time ran out before the translation to {to} was built" + " and proved" * verify
-    body = finish(late, deadline, build, source, to, verify, int(size_limit))
+    body = finish(late, deadline, build, model, to, verify, int(size_limit))
     if floating and not exact_sums:
         late = "time ran out looking for an input near a tie, where rounding changes the class"
-        finish(f"{late}; {_EXACT_SUMS}", deadline, check_ties, model, source)
+        finish(f"{late}; {_EXACT_SUMS}", deadline, check_ties, model)
     return with_body(model, body)
 
 
@@ -88,6 +87,7 @@ def finish(late: str, deadline: Deadline, work: Callable[..., T], *arguments: ob
 
 def build(model: Model, to: str, verify: bool, limit: int) -> Body:
     """Every stage is built before any is proved, so that a refusal does not wait for a proof."""
+    model = read_exactly(model)
     way, builder = route(model.language, to), Builder(model, limit)
     body = model.body
     stages: list[tuple[str, Body, Body, list[int] | None]] = []
@@ -119,14 +119,15 @@ def prove(name: str, before: Model, after: Model, twins: list[int] | None = None
         raise _mismatch(f"the translation {name} is wrong: it differs on {{}}", space, cells)
 
 
-def check_ties(model: Model, exact: Model) -> None:
-    space = whole_space(model)
-    for cells in _rounded_otherwise(Miter(model, exact, space, near_ties=True)):
+def check_ties(model: Model) -> None:
+    space, exact = whole_space(model), read_exactly(model)
+    for cells in rounded_otherwise(Miter(model, exact, space, near_ties=True)):
         message = "the model's floating-point sum and the exact sum give different classes on {}"
         raise _mismatch(f"{message}; {_EXACT_SUMS}", space, cells)
 
 
-def _rounded_otherwise(miter: Miter) -> Iterator[Ints]:
+def rounded_otherwise(miter: Miter) -> Iterator[Ints]:
+    """Cells on which a float ensemble, on the left, differs from its exact reading."""
     body = miter.left.body
     assert isinstance(body, Ensemble)
     if miter.same_terms or isinstance(inequality := deciding(body), bool):

@@ -5,10 +5,11 @@ from xailogic.models.ensembles import Ensemble
 from xailogic.models.features import Feature
 from xailogic.models.model import Model
 from xailogic.models.relaxed import Relaxed
+from xailogic.solvers import Deadline
 from xailogic.translations.constructions import with_body
 from xailogic.translations.map import check_language
 from xailogic.translations.readings import bracket
-from xailogic.translations.translate import check_two_classes, translate
+from xailogic.translations.translate import check_two_classes, finish, translate
 
 
 def via(model: Model, language: str, time_limit: float | None = 60) -> Model:
@@ -17,10 +18,13 @@ def via(model: Model, language: str, time_limit: float | None = 60) -> Model:
     if model.language == language:
         return model
     check_two_classes(model)
-    body = model.body
-    if not isinstance(body, Ensemble) or (both := bracket(body, len(model.conditions))) is None:
+    body, deadline, both = model.body, Deadline.after(time_limit), None
+    if isinstance(body, Ensemble):
+        late = f"time ran out before the translation to {language} was built"
+        both = finish(late, deadline, bracket, body, len(model.conditions))
+    if not isinstance(body, Ensemble) or both is None:
         # Rounding never decides this model's class, so its exact sums are its own.
-        return translate(model, language, exact_sums=True, time_limit=time_limit)
+        return translate(model, language, exact_sums=True, time_limit=deadline.remaining)
     name = "_" * (1 + max(map(len, model.columns.names), default=0))
     switched = Model(
         (*model.features, Feature(name, "boolean")),
@@ -28,4 +32,5 @@ def via(model: Model, language: str, time_limit: float | None = 60) -> Model:
         (*model.conditions, Condition.is_one(len(model.features))),
         both,
     )
-    return with_body(model, Relaxed(body, translate(switched, language, time_limit=time_limit)))
+    translated = translate(switched, language, time_limit=deadline.remaining)
+    return with_body(model, Relaxed(body, translated))
