@@ -118,14 +118,30 @@ def test_files_load_without_any_training_library(tmp_path):
     assert (ran.returncode, ran.stdout.strip(), ran.stderr) == (0, b"", b"")
 
 
+def test_xgboost_files_in_later_layouts_are_read_or_refused(tmp_path):
+    estimator = fitted("xgboost dart", 9, 3)[0]
+    document = json.loads(estimator.get_booster().save_raw("json"))
+    booster = document["learner"]["gradient_booster"]
+    stored = booster.get("gbtree", booster)["model"]
+    stored["weight_drop"] = booster.get("weight_drop") or stored["weight_drop"]
+    document["learner"]["gradient_booster"] = {"name": "gbtree", "model": stored}
+    (path := tmp_path / "model.json").write_text(json.dumps(document))
+    np.testing.assert_array_equal(xl.load(path).body.values, xl.load(estimator).body.values)
+    stored["tree_scales"] = [2.0]
+    path.write_text(json.dumps(document))
+    with pytest.raises(xl.ModelError, match="saves 'tree_scales', which is not known"):
+        xl.load(path)
+
+
 def test_non_ascii_xgboost_categories_come_from_the_data():
     frame, codes = table("typed")
     names = {"red": "röd", "green": "grön", "blue": "blå", "teal": "青"}
     frame = frame.assign(colour=frame.colour.cat.rename_categories(names))
     estimator = xgboost.XGBClassifier(n_estimators=4, enable_categorical=True).fit(frame, codes)
-    with pytest.raises(xl.ModelError, match="non-ASCII category names of 'colour'"):
-        xl.load(estimator)
-    model = xl.load(estimator, frame)
+    if cut_short := tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4):
+        with pytest.raises(xl.ModelError, match="non-ASCII category names of 'colour'"):
+            xl.load(estimator)
+    model = xl.load(estimator, frame if cut_short else None)
     assert set(model.features[3].categories) == set(names.values())
     np.testing.assert_array_equal(model.predict(frame), estimator.predict(frame))
 

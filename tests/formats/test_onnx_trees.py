@@ -5,7 +5,6 @@ import onnx
 import onnxmltools
 import onnxruntime
 import pytest
-import skl2onnx
 from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn.base import clone
 
@@ -22,6 +21,8 @@ def converted(name, kind=np.float32, labels=None):
     if name.startswith(("xgboost", "lightgbm")):
         convert = getattr(onnxmltools, f"convert_{name.split()[0]}")
         return convert(estimator, initial_types=[("X", FloatTensorType([None, 3]))])
+    # skl2onnx lags behind scikit-learn, and cannot be imported beside its newest releases.
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     return skl2onnx.to_onnx(estimator, np.nan_to_num(matrix[:1]))
 
 

@@ -56,6 +56,15 @@ _REGRESSORS: dict[str, Function] = {
     "reg:tweedie": "exp",
     "count:poisson": "exp",
 }
+_FIELDS = {
+    *("name", "model", "gbtree", "weight_drop", "cats", "gbtree_model_param", "iteration_indptr"),
+    *("base_score", "boost_from_average", "num_class", "num_feature", "num_target", "tree_info"),
+    *("trees", "id", "tree_param", "left_children", "right_children", "parents", "default_left"),
+    *("split_conditions", "split_indices", "split_type", "base_weights", "leaf_weights"),
+    *("categories", "categories_nodes", "categories_segments", "categories_sizes"),
+    *("loss_changes", "sum_hessian", "leaf_child_counts"),
+}
+"""What the releases up to 3.5 save of a booster."""
 
 
 def read_object(estimator: Any, data: Any) -> Imported:
@@ -63,12 +72,12 @@ def read_object(estimator: Any, data: Any) -> Imported:
     require_fitted(estimator, not wrapper or estimator.__sklearn_is_fitted__())
     booster = estimator.get_booster() if wrapper else estimator
     try:
-        learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
+        document = ubjson.loads(bytes(booster.save_raw("ubj")))
     except library("xgboost.core", "a booster").XGBoostError:
         raise ModelError("this Booster is not fitted; train it or load a model into it") from None
     if wrapper and callable(estimator.objective):
         raise ModelError("XGBoost's custom objectives are not supported")
-    model = _model(learner, wrapper, data)
+    model, learner = _model(document, wrapper, data), document["learner"]
     if hasattr(estimator, "classes_"):
         model = _as_classifier(model, plain(estimator.classes_))
     elif wrapper:
@@ -95,15 +104,25 @@ def read_object(estimator: Any, data: Any) -> Imported:
 
 
 def read_document(document: Json, data: Any) -> Imported:
+    """With no source to check against, a field that is not known might change the predictions."""
     learner = document["learner"]
-    return Imported(_model(learner, "scikit_learn" in learner.get("attributes", {}), data))
+    wrapper = "scikit_learn" in learner.get("attributes", {})
+    model, stored = _model(document, wrapper, data), _stored(learner)
+    parts = [learner["gradient_booster"], learner["learner_model_param"], stored, *stored["trees"]]
+    if unknown := sorted({key for part in parts for key in part} - _FIELDS):
+        raise ModelError(
+            f"this XGBoost release saves {unknown[0]!r}, which is not known; load the booster"
+            " itself, so that it can be checked"
+        )
+    return Imported(model)
 
 
 def read_bytes(content: bytes, data: Any) -> Imported:
     return read_document(ubjson.loads(content), data)
 
 
-def _model(learner: Json, wrapper: bool, data: Any) -> Model:
+def _model(document: Json, wrapper: bool, data: Any) -> Model:
+    learner = document["learner"]
     objective, booster = learner["objective"]["name"], learner["gradient_booster"]
     if booster["name"] == "gblinear":
         raise ModelError("XGBoost's gblinear booster has no trees, and is not supported")
@@ -140,8 +159,9 @@ def _model(learner: Json, wrapper: bool, data: Any) -> Model:
     link = Link((_CLASSIFIERS | _REGRESSORS)[objective])
     base = _margins(json.loads(sizes["base_score"]), link, count)
     values = _vector_leaves(trees, nodes, count) if "leaf_weights" in trees[0] else numbers[:, None]
-    if "weight_drop" in booster:
-        weights = np.array(booster["weight_drop"][: len(trees)], dtype=np.float32)
+    # Dart's weights moved in XGBoost 3.4.
+    if len(dropped := booster.get("weight_drop", stored.get("weight_drop", ()))):
+        weights = np.array(dropped[: len(trees)], dtype=np.float32)
         values = values * np.repeat(weights, nodes.sizes)[:, None]
     group = np.array(stored["tree_info"][: len(trees)], dtype=np.int64)
     if len(group) != len(trees):
@@ -154,7 +174,7 @@ def _model(learner: Json, wrapper: bool, data: Any) -> Model:
         level = 0.0 if objective == "binary:hinge" else 0.5
         body = replace(body, cutoffs=binary_cutoffs(link, base, level))
     model = Model(_features(learner, conditions), classes, conditions, body)
-    return _with_category_names(model, learner, data)
+    return _with_category_names(model, document, data)
 
 
 def _stored(learner: Json) -> Json:
@@ -229,13 +249,14 @@ def _features(learner: Json, conditions: tuple[Condition, ...]) -> tuple[Feature
     return tuple(features)
 
 
-def _with_category_names(model: Model, learner: Json, data: Any) -> Model:
+def _with_category_names(model: Model, document: Json, data: Any) -> Model:
     """Names for the codes: those that XGBoost stores since 3.1, or else a frame's own."""
     features = list(model.features)
     coded = [index for index, feature in enumerate(features) if feature.categories]
     names: dict[int, list[Any] | None] = {}
-    if encodings := _stored(learner).get("cats", {}).get("enc"):
-        names = {index: _names(encodings[index], model, index, data) for index in coded}
+    if encodings := _stored(document["learner"]).get("cats", {}).get("enc"):
+        whole = list(document["version"]) >= [3, 4]
+        names = {index: _names(encodings[index], whole, model, index, data) for index in coded}
     elif coded and data is not None:
         layout = lay_out(data, model)
         names = {index: layout.sheet.categories.get(layout.places[index]) for index in coded}
@@ -247,14 +268,16 @@ def _with_category_names(model: Model, learner: Json, data: Any) -> Model:
     return replace(model, features=tuple(features))
 
 
-def _names(stored: Json, model: Model, index: int, data: Any) -> list[Any]:
-    values: list[Any] = np.asarray(stored["values"]).tolist()
+def _names(stored: Json, whole: bool, model: Model, index: int, data: Any) -> list[Any]:
+    values: list[Any] = np.asarray(
+        stored["utf8_bytes" if "utf8_bytes" in stored else "values"]
+    ).tolist()
     if "offsets" not in stored:
         return values
     text, spans = bytes(value % 256 for value in values), list(pairwise(stored["offsets"]))
-    if text.isascii():
+    if whole or text.isascii():
         return [text[start:end].decode() for start, end in spans]
-    # XGBoost counts characters but cuts bytes, so only the data has the whole names.
+    # Before 3.4, XGBoost counts characters but cuts bytes, so only the data has the names.
     names = [] if data is None else list(map(str, categories_in(data, model, [index])[0]))
     lengths = [end - start for start, end in spans]
     if list(map(len, names)) != lengths or not "".join(names).encode().startswith(text):
