@@ -8,6 +8,7 @@ import atexit
 import ctypes
 import hashlib
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -74,10 +75,9 @@ def _builder() -> subprocess.Popen[bytes]:
     if sys.stderr is not None and sys.stderr.isatty():
         print("Compiling the search kernel, once for this machine.", file=sys.stderr)
     command = [sys.executable, "-P", "-m", f"{__package__}.build", str(_location())]
-    nowhere = subprocess.DEVNULL
-    return subprocess.Popen(
-        command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
-    )
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    quiet: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    return subprocess.Popen(command, env=environment, start_new_session=True, **quiet)
 
 
 @cache
