@@ -198,11 +198,12 @@ def query(
     workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
     """The truth of a formula, or values for its variables that have no binding."""
-    structure, best = Structure(workspace, workspace.space), None
-    unread = Outcome("query", structure, {}, workspace.question(query=text))
+    started, best = time.perf_counter(), None
     try:
         call = Call(workspace, text, bindings, deadline)
     except OutOfTime:
+        structure = Structure(workspace, workspace.space)
+        unread = Outcome("query", structure, {}, workspace.question(query=text), started)
         return unread.result(Status.UNKNOWN, "Time ran out while the query was read.", {})
     try:
         if not call.query.unknowns:
