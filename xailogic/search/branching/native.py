@@ -6,17 +6,18 @@ object file, and everyone else loads that file through llvmlite alone.
 
 import atexit
 import ctypes
+import fcntl
 import hashlib
-import math
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import llvmlite
 import platformdirs
@@ -63,21 +64,52 @@ def _location() -> Path:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path.parent).close()
+            path.with_suffix(".lock").open("ab").close()
     except OSError:
         path = Path(tempfile.mkdtemp(prefix="xailogic-")) / path.name
         atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
     return path
 
 
+def _lock(mode: int) -> IO[bytes] | None:
+    """The build's lock file, locked; `None` while a build holds it."""
+    file = _location().with_suffix(".lock").open("a+b")
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    except OSError:
+        pass  # On a file system without locks, each process builds for itself.
+    return file
+
+
 @cache
-def _builder() -> subprocess.Popen[bytes]:
-    """Starts the build. It outlives a caller that is in a hurry, for the sake of the next one."""
+def _builder() -> subprocess.Popen[bytes] | None:
+    """Starts the build, unless another process has.
+
+    It outlives a caller that is in a hurry, for the sake of the next one.
+    """
     if sys.stderr is not None and sys.stderr.isatty():
         print("Compiling the search kernel, once for this machine.", file=sys.stderr)
+    if (lock := _lock(fcntl.LOCK_EX)) is None:
+        return None
     command = [sys.executable, "-P", "-m", f"{__package__}.build", str(_location())]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    quiet: dict[str, Any] = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-    return subprocess.Popen(command, env=environment, start_new_session=True, **quiet)
+    quiet: dict[str, Any] = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+    with lock:
+        # As its standard input, the lock is held for as long as the build lives.
+        return subprocess.Popen(
+            command, stdin=lock, env=environment, start_new_session=True, **quiet
+        )
+
+
+def _building() -> bool:
+    if (builder := _builder()) is not None:
+        return builder.poll() is None
+    if (lock := _lock(fcntl.LOCK_SH)) is not None:
+        lock.close()
+    return lock is None
 
 
 @cache
@@ -93,12 +125,10 @@ def _load() -> Kernel:
 def kernel(deadline: Deadline) -> Kernel | None:
     """`None` while it is being built, or if it cannot be. A solver then answers in its place."""
     if not _load.cache_info().currsize and not _location().exists():
-        builder = _builder()
-        if deadline.remaining >= _WORTH_WAITING:
-            try:
-                builder.wait(None if deadline.remaining == math.inf else deadline.remaining * 2 / 3)
-            except subprocess.TimeoutExpired:
-                return None
+        seconds = deadline.remaining
+        patience = Deadline.after(seconds * 2 / 3 if seconds >= _WORTH_WAITING else 0)
+        while _building() and patience.remaining > 0 and not _location().exists():
+            time.sleep(0.05)
         if not _location().exists():
             return None
     return _load()

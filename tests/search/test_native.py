@@ -1,0 +1,29 @@
+import fcntl
+import subprocess
+from functools import cache
+
+from xailogic.search.branching import native
+from xailogic.solvers import Deadline
+
+
+def test_only_one_process_builds_the_kernel(tmp_path, monkeypatch):
+    builds, popen = [], subprocess.Popen
+
+    def slow_build(_, **options):
+        builds.append(popen(["sleep", "60"], **options))
+        return builds[-1]
+
+    monkeypatch.setattr(native, "_location", lambda: tmp_path / "kernel.o")
+    monkeypatch.setattr(subprocess, "Popen", slow_build)
+    # Without their caches, each call behaves as a new process does.
+    monkeypatch.setattr(native, "_builder", native._builder.__wrapped__)
+    monkeypatch.setattr(native, "_load", cache(native._load.__wrapped__))
+    try:
+        assert [native.kernel(Deadline.after(1)) for _ in range(3)] == [None] * 3
+        assert len(builds) == 1
+    finally:
+        for build in builds:
+            build.kill()
+            build.wait()
+    with open(tmp_path / "kernel.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
