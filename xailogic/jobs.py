@@ -1,5 +1,6 @@
 """Answering rows here or in joblib's workers. A bad row or a dead worker costs one row."""
 
+import copy
 import pickle
 import signal
 import threading
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 _DEATHS = ("TerminatedWorkerError", "KilledWorker")
 """What loky and Dask raise. They go by name, as Dask is optional."""
+
+_BUNDLE_SECONDS = 0.05, 0.2
+"""How much work a worker sends back at once, and so what Ctrl-C can lose. joblib's is up to 2 s."""
 
 _kept = threading.local()
 
@@ -60,10 +64,12 @@ def check_certifiable(question: Question) -> None:
     kinds = [kind for kind in KINDS if kind in (*CERTIFIED, "reasons")]
     if question.kind not in kinds:
         raise QueryError(f"{question.kind} has no certificate; these have: {', '.join(kinds)}")
+    if question.options.get("rank"):
+        raise QueryError("a reason with rank has no certificate")
 
 
 def certified(explainer: "Explainer", outcome: Outcome) -> Outcome:
-    """With the evidence for each final result, as far as the time limit allows."""
+    """With the evidence for each final result, as far as it can be had. The answers stay."""
     from xailogic.prover import prove
 
     for result in outcome.results:
@@ -73,7 +79,9 @@ def certified(explainer: "Explainer", outcome: Outcome) -> Outcome:
                 claim = prove(explainer, result, explainer.time_limit)
                 outcome = replace(outcome, claims=(*outcome.claims, claim))
         except OutOfTime:
-            return replace(outcome, timed_out=True)
+            return replace(outcome, timed_out=True, uncertified="time ran out")
+        except (QueryError, LimitError) as refusal:
+            outcome = replace(outcome, uncertified=str(refusal))
     return outcome
 
 
@@ -97,7 +105,7 @@ class _Pool:
     def __init__(self, task: Task, jobs: int) -> None:
         from joblib.parallel import get_active_backend
 
-        self._jobs, self._name, self._backend = jobs, uuid4().hex, None
+        self._jobs, self._name = jobs, uuid4().hex
         # joblib sends a large array to each worker once, and anything else again with every row.
         self._task = np.frombuffer(pickled := pickle.dumps(task), np.uint8)
         if type(active := get_active_backend()[0]).__name__ == "DaskDistributedBackend":
@@ -105,6 +113,9 @@ class _Pool:
 
             self._backend = Cluster.like(active)
             self._task = self._backend.share(pickled)
+        else:
+            self._backend = backend = copy.copy(active)
+            backend.MIN_IDEAL_BATCH_DURATION, backend.MAX_IDEAL_BATCH_DURATION = _BUNDLE_SECONDS
 
     def until_a_death(self, waiting: deque[Record]) -> Generator[Outcome, None, list[Record]]:
         """Answer the waiting rows. Returns those that were under way when a worker died."""

@@ -46,6 +46,8 @@ class Outcome:
     error: XailogicError | None = None
     claims: tuple[Any, ...] = ()
     """The evidence for a certificate, if it was asked for."""
+    uncertified: str | None = None
+    """Why some of that evidence is lacking."""
 
     @property
     def label(self) -> str:

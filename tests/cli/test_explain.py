@@ -9,6 +9,7 @@ import pytest
 import xailogic as xl
 from tests.cli.samples import MIXED, ROWS
 from tests.exhaustive import Exhaustive
+from tests.random_models import random_model
 from xailogic.cli.asking import DETAILS
 from xailogic.models.features import Feature
 from xailogic.questions import KINDS, Question
@@ -146,6 +147,25 @@ def test_a_row_without_reasons_costs_no_other_its_certificate(xailogic):
     ran = xailogic(f"{EXPLAIN} --kind reasons --exclude size --certificate proof.json --json")
     reasons = [r for row in ROWS for r in Exhaustive(MIXED, row).reasons() if 0 not in r]
     assert ran.status == 0 and "no-solution" in ran.out and f"{len(reasons)} claims" in ran.err
+
+
+def test_an_answer_that_cannot_be_certified_is_kept_and_costs_no_other_row(xailogic):
+    random_model(0, "dt").save("tree.json")
+    rows = [",".join(MIXED.columns.names), "-40,30,red,1", "60,30,red,1"]
+    Path("two.csv").write_text("\n".join(rows))
+    words = "explain tree.json two.csv --kind counterfactual --distance l2 --certificate proof.json"
+    ran = xailogic(words, "--json", "--where", "x.size >= x.age")
+    assert ran.status == 2 and [record["status"] for record in ran.records] == ["solved"] * 2
+    assert "The certificate lacks row 0: " in ran.err and "with 1 claim" in ran.err
+    assert xailogic("check proof.json").status == 0
+    ranked = xailogic(f"{EXPLAIN} --rank size --certificate proof.json")
+    assert (ranked.status, ranked.out) == (2, "") and "rank has no certificate" in ranked.err
+
+
+def test_an_attribution_at_its_limit_did_not_run_out_of_time(xailogic):
+    ran = xailogic(f"{EXPLAIN} --kind attribution --limit 1 --json")
+    assert ran.status == 0 and "feasible" in ran.out
+    assert not any(record["timed_out"] for record in ran.records)
 
 
 @pytest.mark.parametrize("picture", ["", "--shape 2x2", "--tree 1"])

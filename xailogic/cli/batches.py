@@ -65,6 +65,9 @@ class Batching:
                         complain(f"{outcome.label}: {outcome.error}")
                     elif self.output is None:
                         _print(outcome, as_json, first=position == 0)
+                    if outcome.uncertified:
+                        statuses.add(Exit.OUT_OF_TIME if outcome.timed_out else Exit.BAD_INPUT)
+                        remark(f"The certificate lacks {outcome.label}: {outcome.uncertified}.")
         except (KeyboardInterrupt, BrokenPipeError):
             replace(documents, plot=None, shape=None, tree=None).write(
                 explainer.model, entries, claims

@@ -60,7 +60,7 @@ class Documents:
                 f"Wrote the certificate {self.certificate}, with {counted(len(claims), 'claim')}."
             )
         elif self.certificate:
-            remark("Wrote no certificate, since nothing was proved.")
+            remark("Wrote no certificate, since there is no evidence to put in it.")
         if self.plot:
             answer, tree = entries[0][1], None if self.tree is None else model
             first = next(iter(answer), None) if isinstance(answer, xl.Enumeration) else answer
