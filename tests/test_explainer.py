@@ -64,3 +64,17 @@ def test_a_result_records_its_question():
         "where": "x.age >= u.age",
         "assume": "x.age > 0",
     }
+
+
+def test_long_constraints_are_read_within_the_time_limit():
+    """The mistake at the end would be an error if reading went on."""
+    explainer, row = xl.Explainer(random_model(0, "dt"), time_limit=0), [0.5, 30, "red", 1]
+    text = "x.age >= 0 and " * 1000 + "x.typo = 1"
+    assert explainer.counterfactual(row, where=text).status == "unknown"
+    assert explainer.check_rule(text, then=0).holds is None
+    several = explainer.counterfactuals(row, where=text)
+    assert not list(several) and not several.complete
+    with pytest.raises(xl.Undecided):
+        explainer.rectify(text, then=0)
+    with pytest.raises(xl.QueryError, match="typo"):
+        explainer.counterfactual(row, where="x.typo = 1")

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from inspect import signature
 from pathlib import Path
@@ -17,6 +17,7 @@ from xailogic.programs.weights import feature_set, feature_weights
 from xailogic.result import Result
 from xailogic.search.properties import ordered_feature, permitted_classes, protected_features
 from xailogic.search.robustness import check_radius
+from xailogic.solvers import Deadline, OutOfTime
 
 Arguments = Mapping[str, Any]
 
@@ -73,7 +74,8 @@ def _check_fairness(explainer: Explainer, features: Any, row: Any = None) -> Non
 def _check_rule(
     explainer: Explainer, when: Any = None, then: Any = None, never: Any = None
 ) -> None:
-    statement("when", when, explainer.model)
+    with suppress(OutOfTime):
+        statement("when", when, explainer.model, Deadline.after(explainer.time_limit))
     permitted_classes(explainer.model, then, never)
 
 

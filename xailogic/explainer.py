@@ -19,7 +19,7 @@ from xailogic.models.arrays import Floats
 from xailogic.models.model import Model
 from xailogic.models.rows import Row
 from xailogic.programs.weights import real
-from xailogic.result import Enumeration, Result
+from xailogic.result import Enumeration, Result, Status
 from xailogic.search import (
     dependence,
     enumeration,
@@ -46,6 +46,7 @@ Weights = Mapping[FeatureKey, float] | None
 
 _SETUP_SECONDS = 60
 """The least time for checking `assume` and for translating, however short the time limit is."""
+_UNREAD = "Time ran out while the constraints were read."
 
 
 class Explainer:
@@ -72,7 +73,9 @@ class Explainer:
         self.model: Model = load(model)
         self.solver, self.time_limit, self.assume, self.via = solver, time_limit, assume, via
         seconds = None if time_limit is None else max(time_limit, _SETUP_SECONDS)
-        knowledge, encoded = statement("assume", assume, self.model).parts, None
+        with _before("assume was read"):
+            knowledge = statement("assume", assume, self.model, Deadline.after(seconds)).parts
+        encoded = None
         if via is not None:
             from xailogic.translations.via import via as translated
 
@@ -217,10 +220,12 @@ class Explainer:
         probability must be at least that.
         """
         deadline, case = self._deadline(), self.workspace.case(row)
-        limits = statement("where", where, self.model, case.row)
-        return Recourse(case, target, distance, weights, frozen, limits, probability).nearest(
-            deadline
-        )
+        try:
+            limits = statement("where", where, self.model, deadline, case.row)
+        except OutOfTime:
+            return case.result("counterfactual", Status.UNKNOWN, summary=_UNREAD, solver="")
+        recourse = Recourse(case, target, distance, weights, frozen, limits, probability)
+        return recourse.nearest(deadline)
 
     def counterfactuals(
         self,
@@ -236,7 +241,10 @@ class Explainer:
     ) -> Enumeration:
         """Diverse counterfactuals, nearest first. None changes all that an earlier one changed."""
         case, deadline = self.workspace.case(row), timing.Allowance.of(self.time_limit)
-        limits = statement("where", where, self.model, case.row)
+        try:
+            limits = statement("where", where, self.model, deadline, case.row)
+        except OutOfTime:
+            return timing.enumeration(timing.unstarted(), deadline, limit)
         recourse = Recourse(case, target, distance, weights, frozen, limits, probability)
         return timing.enumeration(recourse.diverse(deadline), deadline, limit)
 
@@ -276,14 +284,18 @@ class Explainer:
 
     def check_rule(self, when: str | None = None, then: Any = None, never: Any = None) -> Result:
         """Whether every instance `x` that meets `when` has the class `then`, or never `never`."""
-        premise = statement("when", when, self.model)
-        return properties.rule(self.workspace, premise, then, never, self._deadline())
+        deadline, answer = self._deadline(), self.workspace.answering("rule")
+        try:
+            premise = statement("when", when, self.model, deadline)
+        except OutOfTime:
+            return answer(Status.UNKNOWN, summary=_UNREAD)
+        return properties.rule(self.workspace, premise, then, never, deadline)
 
     def rectify(self, when: str, then: Hashable) -> Model:
         """The model that gives the class `then` wherever `when` holds, and unchanged elsewhere."""
-        premise = statement("when", when, self.model)
         with _before("the model was rectified"):
-            return rectification.rectify(self.workspace, premise, then, self._deadline())
+            premise = statement("when", when, self.model, deadline := self._deadline())
+            return rectification.rectify(self.workspace, premise, then, deadline)
 
     def audit(self, path: str | os.PathLike[str]) -> list[Result]:
         """The result of each property in a TOML file, with its name in `details["property"]`."""
@@ -335,7 +347,9 @@ class Explainer:
         return explain_many(self, rows, kind, **options)
 
 
-def statement(name: str, text: Any, model: Model, row: Row | None = None) -> Statement:
+def statement(
+    name: str, text: Any, model: Model, deadline: Deadline, row: Row | None = None
+) -> Statement:
     """The constraints in the argument `name`."""
     if text is None:
         return Statement()
@@ -343,7 +357,7 @@ def statement(name: str, text: Any, model: Model, row: Row | None = None) -> Sta
         raise QueryError(f'{name} must be text such as "x.age >= 18", not {type(text).__name__}')
     from xailogic.logic.knowledge import constraints
 
-    return Statement(text, constraints(text, model, row))
+    return Statement(text, constraints(text, model, row, deadline))
 
 
 @contextmanager

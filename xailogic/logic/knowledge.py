@@ -6,26 +6,29 @@ from typing import Any
 
 from xailogic.logic import comparisons
 from xailogic.logic.comparisons import MIRROR, Field
-from xailogic.logic.syntax import Node, parse
+from xailogic.logic.syntax import SHORT, Node, parse
 from xailogic.models.conditions import Condition
 from xailogic.models.constraints import AllOf, AnyOf, Constraint, Not, Stated
 from xailogic.models.features import Feature
 from xailogic.models.model import Model
 from xailogic.models.rows import Row
+from xailogic.solvers.deadline import NEVER, Deadline
 
 _LONGEST_EQUIVALENCE = 8
 """A constraint is a tree, so each link of a chain of `<->` doubles it."""
 
 
-def constraints(text: str, model: Model, row: Row | None = None) -> tuple[Stated, ...]:
+def constraints(
+    text: str, model: Model, row: Row | None = None, deadline: Deadline = NEVER
+) -> tuple[Stated, ...]:
     """The conjuncts of a Boolean combination of comparisons on the features of `x`.
 
-    With a row, `u` stands for it.
+    With a row, `u` stands for it. A short text is read whatever the deadline.
     """
-    reader = _Reader(model.features, row)
+    reader = _Reader(model.features, row, NEVER if len(text) <= SHORT else deadline)
     return tuple(
         Stated(" ".join(conjunct.text.split("\n")), reader.read(conjunct))
-        for formula in parse(text).parts
+        for formula in parse(text, deadline=deadline).parts
         for conjunct in (formula.parts if formula.kind == "conjunction" else [formula])
     )
 
@@ -34,8 +37,10 @@ def constraints(text: str, model: Model, row: Row | None = None) -> tuple[Stated
 class _Reader:
     features: Sequence[Feature]
     row: Row | None
+    deadline: Deadline
 
     def read(self, node: Node, doublings: int = 0) -> Constraint:
+        self.deadline.check()
         if node.kind in ("comparison", "membership", "exclusion"):
             tests = comparisons.feature_tests(node, self.features)
             parts = tuple(self._compare(node, *test) for test in tests)

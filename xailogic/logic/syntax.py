@@ -20,7 +20,7 @@ MAX_LENGTH = 10_000_000
 
 _MOST_OPEN = 50_000
 """Unfinished symbols on the parser's stack: enough for 10,000 conjuncts, each in its bracket."""
-_SHORT = 10_000
+SHORT = 10_000
 """The longest text whose tree is kept, and which is read whatever the deadline."""
 
 _WRAPPERS = {"equivalence", "comparison", "sum"}
@@ -129,7 +129,7 @@ def parse(text: str, rule: str = "start", deadline: Deadline = NEVER) -> Node:
         raise QueryError(f"a formula must be text, not {type(text).__name__}")
     if len(text) > MAX_LENGTH:
         raise LimitError(f"the formula is longer than {MAX_LENGTH:,} characters")
-    return _parse_short(text, rule) if len(text) <= _SHORT else _parse(text, rule, deadline)
+    return _parse_short(text, rule) if len(text) <= SHORT else _parse(text, rule, deadline)
 
 
 def _word(text: str, token: "lark.Token") -> Node:

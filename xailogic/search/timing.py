@@ -36,6 +36,12 @@ def enumeration(source: Source, deadline: Allowance, limit: int | None) -> Enume
     return Enumeration(_metered(source, deadline, limit, time.monotonic()))
 
 
+def unstarted() -> Source:
+    """The source of an enumeration whose time ran out before its search began."""
+    yield from ()
+    return False
+
+
 def _metered(source: Source, deadline: Allowance, limit: int | None, paused: float) -> Source:
     with closing(source):
         count = 0
