@@ -37,8 +37,8 @@ def test_polynomial_routes_are_the_closure_of_figure_1():
     for pair in itertools.product(LANGUAGES, repeat=2):
         way = xl.route(*pair)
         assert way.polynomial == (pair in known) == (way.separation is None), pair
-        assert [step.source for step in way.steps] == list(way.languages[:-1])
-        assert way.languages[-1] == pair[1]
+        languages = [pair[0], *(step.target for step in way.steps)]
+        assert [*(step.source for step in way.steps), pair[1]] == languages
 
 
 @pytest.mark.parametrize(

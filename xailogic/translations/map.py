@@ -113,10 +113,6 @@ class Route:
         return all(step.polynomial for step in self.steps)
 
     @property
-    def languages(self) -> tuple[str, ...]:
-        return (self.source, *(step.target for step in self.steps))
-
-    @property
     def separation(self) -> Separation | None:
         """Why no translation is polynomial, if none is."""
         for known in SEPARATIONS:
