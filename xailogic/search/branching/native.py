@@ -47,6 +47,10 @@ def target_machine() -> Any:
     )
 
 
+def _cache() -> Path:
+    return platformdirs.user_cache_path("xailogic")
+
+
 @cache
 def _location() -> Path:
     here = Path(__file__).parent
@@ -59,7 +63,7 @@ def _location() -> Path:
     key = hashlib.sha256(
         b"".join([*(path.read_bytes() for path in sources), str(machine).encode()])
     )
-    path = platformdirs.user_cache_path("xailogic") / f"kernel-{key.hexdigest()[:24]}.o"
+    path = _cache() / f"kernel-{key.hexdigest()[:24]}.o"
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -90,8 +94,10 @@ def _builder() -> subprocess.Popen[bytes] | None:
 
     It outlives a caller that is in a hurry, for the sake of the next one.
     """
+    kept = _location().parent == _cache()
     if sys.stderr is not None and sys.stderr.isatty():
-        print("Compiling the search kernel, once for this machine.", file=sys.stderr)
+        why = "once for this machine" if kept else f"for this run, as {_cache()} cannot be written"
+        print(f"Compiling the search kernel, {why}.", file=sys.stderr)
     if (lock := _lock(fcntl.LOCK_EX)) is None:
         return None
     command = [sys.executable, "-P", "-m", f"{__package__}.build", str(_location())]
@@ -99,9 +105,12 @@ def _builder() -> subprocess.Popen[bytes] | None:
     quiet: dict[str, Any] = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
     with lock:
         # As its standard input, the lock is held for as long as the build lives.
-        return subprocess.Popen(
+        builder = subprocess.Popen(
             command, stdin=lock, env=environment, start_new_session=True, **quiet
         )
+    if not kept:
+        atexit.register(builder.kill)
+    return builder
 
 
 def _building() -> bool:
