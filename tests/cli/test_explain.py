@@ -135,6 +135,9 @@ def test_a_pickled_regressor_needs_trust_and_a_cut_off(xailogic):
 def test_a_certificate_is_checked_and_a_changed_one_rejected(xailogic):
     assert xailogic(f"{EXPLAIN} --rows 0-1 --certificate proof.json").status == 0
     assert xailogic("check proof.json --model mixed.json --json").records[0]["holds"] is True
+    reason, shown = xl.Explainer(MIXED).reason(ROWS[0]), xailogic("check proof.json").out
+    assert f"claim 0: for a row of class {reason.prediction}, " in shown
+    assert f"({', '.join(reason.features)}) is sufficient" in shown
     assert xailogic("check proof.json --model bits.json").status == 1
     proof = json.loads(Path("proof.json").read_text())
     assert len(proof["claims"]) == 2

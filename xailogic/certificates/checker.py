@@ -80,10 +80,12 @@ def _verified(source: Path | dict[str, Any], expected: str | None) -> dict[str, 
 
 
 def _shown(model: Model, claim: Claim) -> str:
-    statement, obligations = argue(Reading(model, claim))
+    statement, obligations = argue(reading := Reading(model, claim))
     needed = sorted(obligations)
     require(sorted(claim["proofs"].keys()) == needed, f"the proofs should be of {needed}")
     for what, obligation in obligations.items():
         drat.verify(obligation, claim["proofs"][what], what)
+    if claim["row"] is not None:
+        statement = f"for a row of class {plain(model.classes[reading.label])}, {statement}"
     options = "; ".join(f"{name}: {brief(value)}" for name, value in claim["question"].items())
     return f"{statement} ({options})" if options else statement

@@ -4,6 +4,7 @@ import math
 
 from xailogic.certificates.claims import Reading, require
 from xailogic.certificates.obligations import Argument, NoHittingSet, NoInstance
+from xailogic.display import brief
 from xailogic.models.extents import plain
 from xailogic.models.features import locate
 from xailogic.models.space import CellSet
@@ -47,7 +48,8 @@ def reason(reading: Reading) -> Argument:
         reading.example(example, f"the counterexample for {plain(names[feature])}", wanted, others)
     reading.agrees("cost", math.fsum(reading.weights[list(box)].tolist()))
     sufficiency = NoInstance.of_class(reading, wanted, box)
-    statement = f"the reason with {len(box)} features is sufficient, and needs each of them"
+    listed = f" ({brief(reading.answer['features'])})" if box else ""
+    statement = f"the reason with {len(box)} features{listed} is sufficient, and needs each of them"
     if kind != "minimum-reason":
         return Argument(statement, {"sufficiency": sufficiency})
 
