@@ -89,7 +89,15 @@ def test_names_stay_text_in_a_notebook_and_on_a_terminal():
     assert len(str(result).split("\n")) == len(AWKWARD) + 2
 
 
-def test_showing_an_enumeration_starts_no_search():
+def test_a_notebook_shows_the_first_results_of_a_new_enumeration():
+    found = Enumeration(Result("reason", Status.SOLVED, True, f"No. {n}.") for n in range(99))
+    assert "not started" in repr(found)
+    text = Page(found._repr_html_()).text
+    assert "No. 4." in text and "No. 5." not in text and "more may follow" in text
+    assert next(found).summary == "No. 0."
+
+
+def test_showing_a_started_enumeration_searches_no_further():
     def source():
         yield Result("reason", Status.SOLVED, True, "The first.")
         raise AssertionError

@@ -4,6 +4,7 @@ import math
 from collections.abc import Generator, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from xailogic.models.features import Feature
 
 FORMAT = 1
 """The version of `Result.to_dict()`."""
+
+_FIRST_SHOWN = 5
 
 
 class Status(StrEnum):
@@ -216,9 +219,13 @@ class Enumeration:
         return self._found[self._position - 1]
 
     def __repr__(self) -> str:
+        if self._source and not self._found:
+            return "<enumeration: not started; iterate over it, or pass it to list()>"
         state = "complete" if self.complete else "more may follow" if self._source else "cut short"
         return f"<enumeration: {len(self._found)} found, {state}>"
 
     def _repr_html_(self) -> str:
-        """Only what has been found, so that showing it starts no search."""
+        """What has been found. Only one that was never started searches, for its first few."""
+        if not self._found:
+            list(islice(self, _FIRST_SHOWN))
         return display.notebook(self._found, note=repr(self).strip("<>"))
