@@ -229,3 +229,15 @@ def test_the_same_call_runs_on_a_dask_cluster(explainer, tmp_path):
     assert steady(batch) == steady(explainer.explain_many(ROWS))
     assert list(damaged.errors) == [0]
     assert steady(damaged[1:]) == steady(batch[:3])
+
+
+def test_no_more_workers_start_than_there_are_rows(monkeypatch):
+    asked = []
+
+    def parallel(workers, backend, *_, **__):
+        asked.append((workers, backend.MAX_IDEAL_BATCH_DURATION))
+        return lambda calls: (call(*arguments) for call, arguments, _ in calls)
+
+    monkeypatch.setattr("joblib.Parallel", parallel)
+    batch = xl.Explainer(xl.BNN([([[1, 1]], [0])])).explain_many(["10", "00", "11"], jobs=99)
+    assert asked == [(3, 0.2)] and len(batch) == 3 and not batch.errors

@@ -90,7 +90,9 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
     if jobs == 1:
         yield from map(task, records)
         return
-    pool, waiting = _Pool(task, jobs), deque(records)
+    waiting = deque(records)
+    # joblib would start every worker, even one with no row, and runs a single job in the caller.
+    pool = _Pool(task, min(jobs, max(2, len(waiting))))
     while waiting:
         suspects = yield from pool.until_a_death(waiting)
         # One death can take the whole pool with it, so each row under way runs again alone.
