@@ -78,3 +78,14 @@ def test_long_constraints_are_read_within_the_time_limit():
         explainer.rectify(text, then=0)
     with pytest.raises(xl.QueryError, match="typo"):
         explainer.counterfactual(row, where="x.typo = 1")
+
+
+def test_batches_and_audits_check_a_long_query_within_the_time_limit(tmp_path):
+    explainer, row = xl.Explainer(random_model(0, "dt"), time_limit=0), [0.5, 30, "red", 1]
+    text = "u.age >= 0 and " * 1000 + "u.typo = 1"
+    assert explainer.explain_many([row], "query", text=text).rows[0].timed_out
+    audit = tmp_path / "audit.toml"
+    audit.write_text(f'[[property]]\nkind = "query"\ntext = "forall u: {text}"')
+    assert explainer.audit(audit)[0].holds is None
+    with pytest.raises(xl.QueryError, match="typo"):
+        explainer.explain_many([row], "query", text="u.typo = 1")

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from inspect import signature
@@ -35,7 +35,16 @@ class Audit:
 
 
 def _query(explainer: Explainer, text: str, let: Arguments | None = None) -> Result:
-    return explainer.query(text, **(let or {}))
+    result = explainer.query(text, **(let or {}))
+    # The check beforehand may have run out of time.
+    _require_values(result.values, let)
+    return result
+
+
+def _require_values(variables: Iterable[str], let: Arguments | None) -> None:
+    """A free variable would be solved for, and a property that is only satisfiable would pass."""
+    if free := [name for name in variables if name not in (let or {})]:
+        raise QueryError(f"{free[0]} has no value: give it one with let, or quantify it")
 
 
 def _check_query(explainer: Explainer, text: Any, let: Any = None) -> None:
@@ -43,9 +52,9 @@ def _check_query(explainer: Explainer, text: Any, let: Any = None) -> None:
 
     if not isinstance(text, str) or not isinstance(let or {}, Mapping):
         raise QueryError("a query is text, and let is a table of its variables")
-    # A free variable would be solved for, and a property that is only satisfiable would pass.
-    if free := [name for name in free_variables(explainer.model, text) if name not in (let or {})]:
-        raise QueryError(f"{free[0]} has no value: give it one with let, or quantify it")
+    with suppress(OutOfTime):
+        deadline = Deadline.after(explainer.time_limit)
+        _require_values(free_variables(explainer.model, text, deadline), let)
     for value in (let or {}).values():
         explainer.model.columns.row(value, partial=True)
 

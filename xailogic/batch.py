@@ -109,7 +109,7 @@ class Run:
         question.check(type(explainer))
         if certify:
             check_certifiable(question)
-        if not question.reads_row(explainer.model):
+        if not question.reads_row(explainer.model, explainer.time_limit):
             variable = question.options.get("variable", "u")
             raise QueryError(f"each row is bound to {variable}, but that is not free in the query")
         self._task, self._jobs = Task(explainer, question, certify), int(jobs)

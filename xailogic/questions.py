@@ -11,6 +11,7 @@ from xailogic.errors import QueryError, XailogicError
 from xailogic.formats.contents import content_of
 from xailogic.models.model import Model
 from xailogic.result import Enumeration, Result, Status
+from xailogic.solvers.deadline import Deadline, OutOfTime
 
 if TYPE_CHECKING:
     from xailogic.explainer import Explainer
@@ -108,8 +109,11 @@ class Question:
         ]:
             raise QueryError(f"the kind {self.kind} needs the option {absent[0]}")
 
-    def reads_row(self, model: Model) -> bool:
-        """Whether the answer can depend on a row. A query's must have the row's variable free."""
+    def reads_row(self, model: Model, time_limit: float | None = None) -> bool:
+        """Whether the answer can depend on a row. A query's must have the row's variable free.
+
+        One that is too long to read in time is taken to have it.
+        """
         if self.kind in KINDS:
             return True
         from xailogic.logic.answers import free_variables
@@ -119,7 +123,10 @@ class Question:
             return False
         if self.kind == "run":
             return re.search(rf"\b{re.escape(variable)}\b", re.sub("%.*", "", text)) is not None
-        return variable in free_variables(model, text)
+        try:
+            return variable in free_variables(model, text, Deadline.after(time_limit))
+        except OutOfTime:
+            return True
 
     def ask(self, explainer: "Explainer", row: Any = None) -> Result | Enumeration:
         """Call the method. A query needs no row."""

@@ -18,6 +18,7 @@ from xailogic.logic.outcomes import Outcome, bound_rows, placed, refuse_near_mis
 from xailogic.logic.partials import Partial
 from xailogic.logic.planner import Plan, Planned
 from xailogic.logic.queries import Query, read
+from xailogic.logic.syntax import deadline_for
 from xailogic.logic.wording import show_partial
 from xailogic.models.model import Model
 from xailogic.models.rows import Row
@@ -257,11 +258,11 @@ def _solved(call: Call, deadline: Deadline) -> Source:
     return True
 
 
-def _unbound(model: Model, text: str, bound: Iterable[str] = ()) -> Query:
+def _unbound(model: Model, text: str, bound: Iterable[str], deadline: Deadline = NEVER) -> Query:
     """A query read with stand-ins for the rows that will be bound."""
     values = [axis.feature.decode(axis.typical(0)) for axis in model.space.axes]
     rows = dict.fromkeys(bound, model.columns.row(values))
-    return read(text, model, model.space, rows, eliminating=False)
+    return read(text, model, model.space, rows, eliminating=False, deadline=deadline)
 
 
 def inspect(model: Model, text: str, bound: Iterable[str] = ()) -> fragments.Report:
@@ -269,13 +270,14 @@ def inspect(model: Model, text: str, bound: Iterable[str] = ()) -> fragments.Rep
     return fragments.report(_unbound(model, text, bound), model)
 
 
-def free_variables(model: Model, text: str) -> tuple[str, ...]:
-    """The variables of a query that a binding can fix."""
-    _, node = statement(text)
+def free_variables(model: Model, text: str, deadline: Deadline = NEVER) -> tuple[str, ...]:
+    """The variables of a query that a binding can fix. A short one ignores the deadline."""
+    deadline = deadline_for(text, deadline)
+    _, node = statement(text, deadline=deadline)
     nodes = [] if node is None else node.walk()
     names = [part.value for part in nodes if part.kind in ("name", "word")]
     # With every name bound, no comparison of two features can be refused.
-    return _unbound(model, text, names).parameters
+    return _unbound(model, text, names, deadline).parameters
 
 
 def has_formula(text: str) -> bool:

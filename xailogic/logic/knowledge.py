@@ -6,7 +6,7 @@ from typing import Any
 
 from xailogic.logic import comparisons
 from xailogic.logic.comparisons import MIRROR, Field
-from xailogic.logic.syntax import SHORT, Node, parse
+from xailogic.logic.syntax import Node, deadline_for, parse
 from xailogic.models.conditions import Condition
 from xailogic.models.constraints import AllOf, AnyOf, Constraint, Not, Stated
 from xailogic.models.features import Feature
@@ -25,7 +25,7 @@ def constraints(
 
     With a row, `u` stands for it. A short text is read whatever the deadline.
     """
-    reader = _Reader(model.features, row, NEVER if len(text) <= SHORT else deadline)
+    reader = _Reader(model.features, row, deadline_for(text, deadline))
     return tuple(
         Stated(" ".join(conjunct.text.split("\n")), reader.read(conjunct))
         for formula in parse(text, deadline=deadline).parts

@@ -20,7 +20,7 @@ MAX_LENGTH = 10_000_000
 
 _MOST_OPEN = 50_000
 """Unfinished symbols on the parser's stack: enough for 10,000 conjuncts, each in its bracket."""
-SHORT = 10_000
+_SHORT = 10_000
 """The longest text whose tree is kept, and which is read whatever the deadline."""
 
 _WRAPPERS = {"equivalence", "comparison", "sum"}
@@ -123,13 +123,18 @@ def _too_deep() -> LimitError:
     return LimitError(f"the formula nests more than {MAX_DEPTH} levels deep")
 
 
+def deadline_for(text: str, deadline: Deadline) -> Deadline:
+    """None for a short text, so that its mistakes are found however little time there is."""
+    return NEVER if len(text) <= _SHORT else deadline
+
+
 def parse(text: str, rule: str = "start", deadline: Deadline = NEVER) -> Node:
     """The definitions of a text, followed by its formula if it has one."""
     if not isinstance(text, str):
         raise QueryError(f"a formula must be text, not {type(text).__name__}")
     if len(text) > MAX_LENGTH:
         raise LimitError(f"the formula is longer than {MAX_LENGTH:,} characters")
-    return _parse_short(text, rule) if len(text) <= SHORT else _parse(text, rule, deadline)
+    return _parse_short(text, rule) if len(text) <= _SHORT else _parse(text, rule, deadline)
 
 
 def _word(text: str, token: "lark.Token") -> Node:
