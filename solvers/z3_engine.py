@@ -61,6 +61,10 @@ class Adapter:
             ]
             self._solver.from_string("\n".join(lines))
             self._declared |= used
+            # Z3 digests assertions when they are first needed, and silently drops the rest if it is
+            # cancelled then. Opening a scope makes it digest them now, with no time-out set.
+            self._solver.push()
+            self._solver.pop()
 
     def solve(
         self,

@@ -1,5 +1,6 @@
 """Deadlines, Ctrl-C, the worker process and rebuilding. Work that is not stopped never ends."""
 
+import contextlib
 import gc
 import operator
 import os
@@ -14,7 +15,9 @@ import pytest
 from tests.solvers.programs import pigeons
 from xailogic.errors import LimitError, QueryError, SolverError
 from xailogic.solvers import Deadline, OutOfTime, grounding, hosts, open_session
+from xailogic.solvers.constraints import AtLeast
 from xailogic.solvers.isolate import Worker, run
+from xailogic.solvers.z3_engine import Adapter
 
 PLACES = [
     *((solver, False) for solver in ["clingo", "z3", "z3:smt", "pysat", "pysat:glucose4"]),
@@ -157,3 +160,15 @@ def test_ctrl_c_during_short_clingo_calls_does_not_abort_the_process():
             while True:
                 session.solve([-hard])
     check_usable()
+
+
+def test_z3_keeps_every_constraint_when_a_first_call_is_cancelled():
+    # Digesting these takes longer than the shortest time-out.
+    sums = [AtLeast([(1, v + step) for step in range(6)], 2, v + 9) for v in range(1, 100_000, 10)]
+    adapter = Adapter({"core": "sat"}, None, alone=True)
+    adapter.add([], sums)
+    with contextlib.suppress(OutOfTime):
+        adapter.solve([], lambda model: None, Deadline.after(0.001), None)
+    for terms, _, when in (sums[0], sums[-1]):
+        broken = [when, *(-literal for _, literal in terms)]
+        assert adapter.solve(broken, lambda model: None, Deadline(), None) is not None

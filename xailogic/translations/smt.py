@@ -111,6 +111,10 @@ class Search:
     def require(self, term: int) -> None:
         lines = self._script.define([term], self._small)
         self._solver.from_string("\n".join([*lines, f"(assert {self._script.name(term)})"]))
+        if self._small:
+            # A time-out while QF_FD digests assertions silently drops some, so digest them now.
+            self._solver.push()
+            self._solver.pop()
 
     def satisfiable(self, seconds: float) -> bool | None:
         """`None` when the time is up."""
