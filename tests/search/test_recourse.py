@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+import re
 
 import numpy as np
 import pytest
@@ -67,7 +68,9 @@ def test_constraints_hold_and_no_row_of_a_grid_is_nearer(solver, monkeypatch):
         assert result.indices == tuple(np.flatnonzero(row != instance))
         assert result.cost == pytest.approx(distances(np.array(instance), row, distance, weights))
         nearest = distances(left(tests), row, distance, weights).min()
-        assert nearest - (distance != "l0") * 0.75 * weights[2:].sum() <= result.cost
+        # A comparison between features can leave a sliver that holds no row of the grid.
+        if not re.search(r"x\.\w+ \S+ x\.", f"{known.text} {where}"):
+            assert nearest - (distance != "l0") * 0.75 * weights[2:].sum() <= result.cost
         assert result.cost <= nearest + 1e-9
     assert blocked
 
