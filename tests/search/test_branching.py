@@ -18,10 +18,11 @@ from xailogic.models.links import Link
 from xailogic.models.model import Model
 from xailogic.models.space import members
 from xailogic.models.sums import Vote
+from xailogic.models.trees import LEAF, Trees
 from xailogic.search.auto import fastest_oracle
 from xailogic.search.branching.hitting import start_search
 from xailogic.search.branching.kernel.search import run
-from xailogic.search.branching.memory import Memory, addresses
+from xailogic.search.branching.memory import FOUND, Memory, addresses
 from xailogic.search.hitting import HittingSets
 from xailogic.search.oracle import Found, Region
 from xailogic.solvers.deadline import NEVER
@@ -186,6 +187,28 @@ def test_lower_bounds_on_the_way_to_an_optimum_are_true(monkeypatch):
         assert all(step.bound <= last.bound for step in steps)
         bounds += [step.bound for step in steps]
     assert max(bounds) > 0
+
+
+def test_a_refused_point_is_not_offered_again_for_features_off_its_paths():
+    # The best sum is a hair under the cut-off. It takes the first leaf of each tree, and the forks
+    # beside those leaves read features that it leaves free.
+    count = 30
+    test = np.concatenate([[13 + tree, LEAF, tree % 13, LEAF, LEAF] for tree in range(count)])
+    nodes = np.arange(len(test))
+    trees, old = Trees.build(nodes[::5], test, nodes + 1, nodes + 2)
+    values = np.concatenate([[0, 0.1, 0, -1 - tree % 5, -3] for tree in range(count)])
+    values = values.astype(np.float32)[old, None]
+    best = float(np.full(count, 0.1, np.float32).cumsum()[-1])
+    body = Ensemble(trees, values, np.zeros(count, int), np.zeros(1, np.float32), Link())
+    features, conditions = boolean_inputs(13 + count)
+    model = Model(features, (0, 1), conditions, replace(body, cutoffs=Cutoffs((best,))))
+    oracle, outcomes = fastest_oracle(model, model.space), []
+    driver = oracle._ready(NEVER)
+    entry = driver.entry
+    driver.entry = lambda address, order: outcomes.append(entry(address, order)) or outcomes[-1]
+    answer = oracle.find(Region(np.zeros(len(features), np.int64)), frozenset({1}), NEVER)
+    assert not isinstance(answer, Found)
+    assert outcomes.count(FOUND) == 2
 
 
 def test_hitting_sets_that_arrive_during_the_search():

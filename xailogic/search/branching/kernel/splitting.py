@@ -4,11 +4,13 @@ from xailogic.search.branching.kernel.boxes import is_open
 from xailogic.search.branching.kernel.compiled import compiled, inlined
 from xailogic.search.branching.kernel.messages import NOTHING, shares
 from xailogic.search.branching.memory import (
+    BOUND,
     DEPTH,
     DIALS_SIZE,
     LIVE_FEATURES,
     NONE,
     SAVES,
+    SCORE,
     SLOTS,
     TEMPERATURE,
     Memory,
@@ -58,6 +60,22 @@ def _choose_cut(m: Memory) -> tuple[int, int]:
 
 
 @inlined
+def _cut_on_path(m: Memory) -> tuple[int, int]:
+    """A cut that the point's own path makes, or NONE for one.
+
+    Any other would leave the leaves of a refused point in both halves, to be refused again in each.
+    """
+    fork = m.live_roots[0]
+    feature = m.slot_feature[m.tests[fork]]
+    for node in range(m.left[fork], m.left[fork] + 2):
+        for span in range(m.spans[m.edge[node]], m.spans[m.edge[node] + 1]):
+            first, end = m.span_first_cell[span], m.span_end_cell[span]
+            if first <= m.point[feature] < end:
+                return feature, end if is_open(m, end, m.end[feature]) else first
+    return feature, NONE
+
+
+@inlined
 def _exchange(m: Memory, depth: int, restore: bool) -> None:
     """Save a box's messages and dials as a start for its second half, or restore them."""
     size = m.intervals[m.state[SLOTS]]
@@ -73,7 +91,9 @@ def _exchange(m: Memory, depth: int, restore: bool) -> None:
 @compiled
 def descend(m: Memory) -> None:
     """Split the box, and enter the half that holds the last point."""
-    feature, cut = _choose_cut(m)
+    feature, cut = _cut_on_path(m)
+    if cut == NONE or m.state[SCORE] < m.state[BOUND]:
+        feature, cut = _choose_cut(m)
     depth = m.state[DEPTH]
     m.decision_feature[depth], m.decision_cut[depth] = feature, cut
     m.decision_first[depth], m.decision_end[depth] = m.first[feature], m.end[feature]
