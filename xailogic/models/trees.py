@@ -107,11 +107,10 @@ class Trees:
             levels.append(nodes)
         return levels
 
-    def facts(self, trees: Ints | None = None) -> Iterator[str]:
-        """`root(Tree, Node)` and `decision(Node, Condition, Else, Then)`, for some trees or all."""
-        trees = np.arange(len(self)) if trees is None else trees
-        yield from map("root({},{}).".format, trees.tolist(), self.roots[trees].tolist())
-        nodes = self.inner[np.isin(self.tree[self.inner], trees)]
+    def facts(self) -> Iterator[str]:
+        """`root(Tree, Node)` and `decision(Node, Condition, Else, Then)`."""
+        yield from map("root({},{}).".format, range(len(self)), self.roots.tolist())
+        nodes = self.inner
         columns = (a.tolist() for a in (nodes, self.test[nodes], self.low[nodes], self.high[nodes]))
         yield from map("decision({},{},{},{}).".format, *columns)
 

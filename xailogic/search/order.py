@@ -27,14 +27,14 @@ class Tracer:
             return self._follow(body, point)
         if isinstance(body, TreeSum):
             return self._attribute(body, point)
-        return int(self.model.decide(point[None])[0]), self._read.tolist()
+        return int(self.model.decide(point[None])[0]), self.read.tolist()
 
     @cached_property
     def _tested(self) -> Ints:
         return np.array([condition.feature for condition in self.model.conditions], dtype=np.int64)
 
     @cached_property
-    def _read(self) -> Ints:
+    def read(self) -> Ints:
         """The features that the body reads."""
         return np.flatnonzero(np.bincount(self._tested[self.model.body.reads]))
 
@@ -79,5 +79,5 @@ class Tracer:
             own = body.group[trees.tree[path]] == label
             support = shifts[:, 0] * np.where(own, 1.0, -1 / len(body.base))
         tested = self._tested[trees.test[trees.parent[path]]]
-        credit = np.bincount(tested, support, len(self.model.features))[self._read]
-        return label, self._read[np.argsort(credit, kind="stable")].tolist()
+        credit = np.bincount(tested, support, len(self.model.features))[self.read]
+        return label, self.read[np.argsort(credit, kind="stable")].tolist()

@@ -80,8 +80,7 @@ class Workspace:
     @cached_property
     def read(self) -> FeatureSet:
         """The features that the model reads."""
-        conditions = self.model.conditions
-        return sum({1 << conditions[k].feature for k in np.unique(self.model.body.reads).tolist()})
+        return sum(1 << feature for feature in self.tracer.read.tolist())
 
     @cached_property
     def bearing(self) -> FeatureSet:

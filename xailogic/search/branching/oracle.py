@@ -77,9 +77,7 @@ class BranchingOracle(Oracle):
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         try:
             driver = self._ready(deadline)
-            if (
-                goals := self._goals.get(wanted) or self._simple(wanted, driver, deadline)
-            ) is not None:
+            if (goals := self._simple(wanted, driver, deadline)) is not None:
                 return driver.find(region, goals, deadline)
             *_, last = self._improvements(
                 region, wanted, np.zeros(self.space.offsets[-1]), deadline
