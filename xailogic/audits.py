@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from xailogic.errors import QueryError, XailogicError
 from xailogic.explainer import Explainer, statement
-from xailogic.formats.contents import content_of
+from xailogic.files import content_of
 from xailogic.programs.distances import check_norm
 from xailogic.programs.weights import feature_set, feature_weights
 from xailogic.result import Result

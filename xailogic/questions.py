@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xailogic.errors import QueryError, XailogicError
-from xailogic.formats.contents import content_of
+from xailogic.files import content_of
 from xailogic.models.model import Model
 from xailogic.result import Enumeration, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime

@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 import xailogic as xl
 from tests.formats.sources import CLASSIFIERS, fitted, loaded, predictions, table, telling_rows
 from tests.fuzz import FUZZ
-from xailogic.formats import contents
+from xailogic import files
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -343,7 +343,7 @@ def test_a_file_with_one_value_changed_loads_or_is_refused(tmp_path):
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(contents, "LARGEST_FILE", 10)
+    monkeypatch.setattr(files, "LARGEST_FILE", 10)
     (path := tmp_path / "tree.json").write_text(json.dumps(FOIL))
     with pytest.raises(xl.LimitError, match="larger than the limit"):
         xl.load(path)

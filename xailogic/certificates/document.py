@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from xailogic.certificates.claims import Claim
-from xailogic.errors import DataError, LimitError
-from xailogic.files import write_text
+from xailogic.errors import DataError
+from xailogic.files import content_of, write_text
 from xailogic.models import storage
 from xailogic.models.model import Model
 
 FORMAT = "xailogic-certificate"
 VERSION = 1
-LARGEST_FILE = 1 << 30
 
 _BUILDERS = ("xailogic", "clingo", "python-sat", "pindakaas")
 """The packages on which the numbering of a formula's variables depends."""
@@ -62,12 +61,9 @@ def read(source: Path | dict[str, Any]) -> dict[str, Any]:
     """The parts of a certificate in this format. Nothing inside them is checked yet."""
     name, document = "the certificate", source
     if isinstance(source, Path):
+        content = content_of(source, DataError)
         try:
-            if source.stat().st_size > LARGEST_FILE:
-                raise LimitError(f"{source} is larger than the limit of 1 GiB")
-            name, document = str(source), json.loads(source.read_bytes())
-        except OSError as error:
-            raise DataError(f"cannot read {source}: {error.strerror}") from None
+            name, document = str(source), json.loads(content)
         except (ValueError, RecursionError) as error:
             raise DataError(f"{source} is damaged, or no certificate: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xailogic.errors import ModelError
-from xailogic.formats.contents import content_of
+from xailogic.files import content_of
 from xailogic.formats.imported import Imported
 
 _BY_LIBRARY = {

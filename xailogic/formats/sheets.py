@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import DataError
-from xailogic.formats.contents import content_of
+from xailogic.files import content_of
 from xailogic.models.float32 import type_name
 
 PREAMBLE = 50

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from xailogic.errors import LimitError, ModelError
-from xailogic.formats.contents import LARGEST_FILE
+from xailogic.files import LARGEST_FILE
 from xailogic.formats.imported import Imported, library
 from xailogic.formats.registry import import_object
 
