@@ -18,9 +18,12 @@ class ClosingCache(LRUCache[Hashable, Closeable]):
 
     def obtain(self, key: Hashable, make: Callable[[], Resource]) -> Resource:
         """What `make` gave for this key before, unless it has since been closed to make room."""
-        if (resource := self.get(key)) is None:
-            self[key] = resource = make()
-        return cast(Resource, resource)
+        try:
+            return cast(Resource, self[key])
+        except KeyError:
+            pass
+        self[key] = resource = make()
+        return resource
 
     def popitem(self) -> tuple[Hashable, Closeable]:
         key, resource = super().popitem()

@@ -92,6 +92,11 @@ class Workspace:
         tested = (condition.feature for condition in conditions_in(self.constraints))
         return self.read | mask_of(tested) | mask_of(related_in(self.constraints))
 
+    @cached_property
+    def outcomes(self) -> list[str]:
+        """Each class, as the conclusion of a rule."""
+        return [f"class = {plain(label)}" for label in self.model.classes]
+
     def named(self, features: FeatureSet) -> list[str]:
         return [self.names[feature] for feature in members(features)] if features else []
 
@@ -274,7 +279,7 @@ class Workspace:
     def case(self, row: Any, space: Space | None = None) -> "Case":
         """A user's row, placed in the workspace's space or in a finer one."""
         started = time.perf_counter()
-        parsed = row if isinstance(row, Row) and row.defined.all() else self.model.columns.row(row)
+        parsed = self.model.columns.row(row)
         if self.knowledge:
             self.check_row(parsed)
         space = (self.space if space is None else space).admitting(parsed.point)
@@ -330,7 +335,7 @@ class Case:
         return self.model.classes_but(self.label)
 
     def describe(self, label: int) -> str:
-        return f"class = {plain(self.model.classes[label])}"
+        return self.workspace.outcomes[label]
 
     def result(self, kind: str, status: Status, features: FeatureSet = 0, **fields: Any) -> Result:
         """An answer about this row."""

@@ -1,9 +1,9 @@
 """Predicting: the leaves that points reach, and their sums."""
 
-from xailogic.kernel.memory import Doubles, Longs, Singles
+from xailogic.kernel.memory import NONE, Doubles, Longs, Singles
 
 _ABREAST = 16
-"""This many points go down a tree together, so that the processor overlaps their steps."""
+"""This many walks are made together, so that the processor overlaps their steps."""
 
 
 def add_parities(
@@ -25,7 +25,7 @@ def walk(
     low: Longs,
     column: Longs,
     cut: Doubles,
-    flip: Longs,
+    truths: Longs,
     values: Doubles,
     points: int,
     width: int,
@@ -33,31 +33,48 @@ def walk(
 ) -> None:
     """Fill `reached` with each point's leaf in each tree, tree by tree.
 
-    Condition `c` holds where `values[column[c + 1]] <= cut[c + 1]` differs from `flip[c + 1]`. The
-    first entries serve the leaves, which are their own low children, and must never hold.
+    Condition `c` compares `values[column[c + 1]]` with `cut[c + 1]`. The bits of `truths[c + 1]`
+    say if it holds above the cut, up to it, and on NaN. The first entries serve the leaves, which
+    are their own low children, and must never hold.
     """
-    for tree in range(trees):
-        row = tree * points
-        for point in range(points):
-            reached[row + point] = roots[tree]
+    together = max(1, _ABREAST // max(1, points))
+    for group in range((trees + together - 1) // together):
+        first_tree, end_tree = group * together, min((group + 1) * together, trees)
+        for tree in range(first_tree, end_tree):
+            for point in range(points):
+                reached[tree * points + point] = roots[tree]
         for first in range(0, points, _ABREAST):
             end, going = min(first + _ABREAST, points), 1
             while going:
                 going = 0
-                for point in range(first, end):
-                    node = reached[row + point]
-                    asked = test[node] + 1
-                    holds = (values[point * width + column[asked]] <= cut[asked]) ^ flip[asked]
-                    reached[row + point] = low[node] + holds
-                    going |= asked
+                for tree in range(first_tree, end_tree):
+                    for point in range(first, end):
+                        node = reached[tree * points + point]
+                        asked = test[node] + 1
+                        value = values[point * width + column[asked]]
+                        side = int(value <= cut[asked]) + 2 * int(value != value)
+                        reached[tree * points + point] = low[node] + (truths[asked] >> side & 1)
+                        going |= asked
 
 
-def descend_from(leaves: Longs, trees: int, parent: Longs, depths: Longs, levels: Longs) -> None:
-    """Fill rows of `levels` with the node at each depth on the way to each tree's leaf."""
+def descend_from(
+    leaves: Longs, trees: int, parent: Longs, depths: Longs, path: Longs, room: int
+) -> int:
+    """Start `path` with the nodes below the roots on the way to each tree's leaf, depth by depth.
+
+    Returns how many they are. There must be room for a node of each tree at each depth.
+    """
+    for place in range(room):
+        path[place] = NONE
     for tree in range(trees):
         node = leaves[tree]
-        for depth in range(depths[node], -1, -1):
-            levels[depth * trees + tree], node = node, parent[node]
+        for level in range(depths[node] - 1, -1, -1):
+            path[level * trees + tree], node = node, parent[node]
+    count = 0
+    for place in range(room):
+        path[count] = path[place]
+        count += path[place] != NONE
+    return count
 
 
 def add_doubles(

@@ -85,15 +85,10 @@ class ConditionTable:
         self._parities = self.feature[several], starts, np.fromiter(chain(*cuts), float)
 
     @cached_property
-    def for_walking(self) -> tuple[Ints, Ints, Floats, Ints]:
-        """As the kernel's `walk` takes them: columns without and with gaps, cuts, and flips.
-
-        NaN fails every comparison. A condition that needs it to pass reads a second copy of the
-        columns, in which it is minus infinity.
-        """
-        second = self.column + self.width * (self.missing == self.below)
-        plain, gapped, flip = (np.append(0, each) for each in (self.column, second, ~self.below))
-        return plain, gapped, np.append(math.nan, self.cut), flip
+    def for_walking(self) -> tuple[Ints, Floats, Ints]:
+        """Each condition's column, cut and truths, as the kernel's `walk` takes them."""
+        truths = ~self.below + 2 * self.below + 4 * self.missing
+        return np.append(0, self.column), np.append(math.nan, self.cut), np.append(0, truths)
 
     def on(self, points: Floats) -> "Truth":
         """The conditions' truth on a matrix of codes, one row for each point."""
@@ -105,7 +100,7 @@ class ConditionTable:
             shape = len(points), self.width, self._several
             read, starts, cuts = map(view, self._parities)
             extension.add_parities(view(columns.ravel()), *shape, read, starts, cuts)
-        return Truth(self, columns, bool(np.isnan(points).any()))
+        return Truth(self, columns)
 
 
 @dataclass(frozen=True)
@@ -114,7 +109,6 @@ class Truth:
 
     table: ConditionTable
     columns: Floats
-    any_missing: bool
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -124,16 +118,9 @@ class Truth:
         table = self.table
         values = self.columns.take(points * self.columns.shape[1] + table.column.take(conditions))
         holds: Bools = (values <= table.cut.take(conditions)) == table.below.take(conditions)
-        if self.any_missing:
-            return np.where(np.isnan(values), table.missing.take(conditions), holds)
+        if (gaps := np.isnan(values)).any():
+            return np.where(gaps, table.missing.take(conditions), holds)
         return holds
-
-    def for_walking(self) -> tuple[Ints, Floats, Ints, Floats]:
-        """Each condition's column, cut and flip, and the values that they are about."""
-        plain, gapped, cut, flip = self.table.for_walking
-        if not self.any_missing:
-            return plain, cut, flip, self.columns
-        return gapped, cut, flip, np.hstack([self.columns, np.fmax(self.columns, -math.inf)])
 
     def matrix(self) -> Bools:
         """Every condition on every point."""

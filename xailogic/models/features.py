@@ -20,6 +20,8 @@ from xailogic.models.intake import EXACT_IN_FLOAT32, Container, Intake, NamedFlo
 FeatureKind = Literal["boolean", "numeric", "categorical"]
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_FLOATS = (float, np.floating)
+_NO_CODES = (str, bool, NamedInt, NamedFloat)
 
 
 def fold(name: object) -> str:
@@ -39,7 +41,7 @@ def label_text(label: object) -> str:
 
 
 def is_missing(value: object) -> bool:
-    if isinstance(value, float | np.floating):
+    if isinstance(value, _FLOATS):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
@@ -96,7 +98,7 @@ class Feature:
         if any(column.code not in range(len(self.categories)) for column in self.one_hot):
             raise ModelError(f"a one-hot column of {self.name!r} stands for no category")
 
-    @property
+    @cached_property
     def discrete(self) -> bool:
         """Whether its codes are whole numbers."""
         return self.integer or self.kind != "numeric"
@@ -119,7 +121,8 @@ class Feature:
         if self.kind == "categorical":
             return self._encode_category(value)
         try:
-            code = _TRUTH[fold(value)] if fold(value) in _TRUTH else float(value)
+            word = None if type(value) in (float, int) else fold(value)
+            code = _TRUTH[word] if word in _TRUTH else float(value)
         except (TypeError, ValueError, OverflowError):
             raise DataError(f"{self.name!r} must be a number, not {value!r:.60}") from None
         if math.isnan(code):
@@ -161,7 +164,7 @@ class Feature:
         """Whether libraries differ on if it is a listed category, as with "3" or 3.5 for 3."""
         if self.intake.coding == "words":
             return not isinstance(value, str) or value.isdecimal()
-        if isinstance(value, float | np.floating) and not float(value).is_integer():
+        if isinstance(value, _FLOATS) and not float(value).is_integer():
             return all(isinstance(category, int) for category in self.categories)
         spellings = (str(category) for category in self.categories if category is not None)
         return value is not None and str(value) in spellings
@@ -173,8 +176,8 @@ class Feature:
             if is_missing(value):
                 return value
             return self._by_text.get(_text(value), value)
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-        if coding in ("", "words") or not is_number or isinstance(value, NamedInt | NamedFloat):
+        is_code = not isinstance(value, _NO_CODES) and isinstance(value, numbers.Real)
+        if coding in ("", "words") or not is_code:
             return value
         if coding == "codes":
             # Libraries differ on a code between -1 and 0, which is therefore refused.

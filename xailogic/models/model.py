@@ -116,9 +116,11 @@ class Model:
     def decide(self, points: Floats) -> Ints:
         """The class index of each row of codes."""
         step = max(16, _BATCH // max(1, self.body.width))
-        batches = (points[start : start + step] for start in range(0, len(points), step))
-        decided = [self.body.decide(self.table.on(batch)) for batch in batches]
-        return np.concatenate(decided) if decided else np.zeros(0, dtype=np.int64)
+        decided = np.empty(len(points), dtype=np.int64)
+        for start in range(0, len(points), step):
+            batch = slice(start, start + step)
+            decided[batch] = self.body.decide(self.table.on(points[batch]))
+        return decided
 
     def trace(self, point: Floats) -> tuple[int, list[int]]:
         """A point's class, and the features that may matter to it, the least useful first.

@@ -4,7 +4,7 @@ import math
 import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,9 @@ from xailogic.models.portable import portable_ends
 
 CellSet = int
 """Cells of one feature, as a bit mask."""
+
+_KEPT_CELLS = 1 << 19
+"""About how many cells a space keeps in those made for rows. A feature counts as a hundred."""
 
 
 def members(mask: int) -> Iterator[int]:
@@ -54,6 +57,11 @@ class Axis:
     @cached_property
     def size(self) -> int:
         return len(self.cuts) + 1 + self.missing
+
+    @cached_property
+    def digest(self) -> int:
+        """A hash of its cells, which every space that shares it can use."""
+        return hash((self.cuts, self.missing))
 
     @cached_property
     def with_missing(self) -> "Axis":
@@ -255,7 +263,18 @@ class Space:
         """With a cell for each missing value and unseen category of a point."""
         missing = np.isnan(point).nonzero()[0].tolist()
         unseen = (point == self._unseen_codes).nonzero()[0].tolist()
-        return self.refined((), missing, unseen) if missing or unseen else self
+        if not (missing or unseen):
+            return self
+        if (space := self._admitted.get(pattern := (*missing, None, *unseen))) is None:
+            if len(self._admitted) * (len(self) * 100 + self.offsets.item(-1)) > _KEPT_CELLS:
+                self._admitted.clear()
+            space = self._admitted[pattern] = self.refined((), missing, unseen)
+        return space
+
+    @cached_property
+    def _admitted(self) -> dict[Hashable, "Space"]:
+        """Rows repeat their patterns of gaps, and a space keeps what was worked out about it."""
+        return {}
 
     def __len__(self) -> int:
         return len(self.axes)
@@ -265,7 +284,7 @@ class Space:
 
     @cached_property
     def _hash(self) -> int:
-        return hash(tuple((axis.cuts, axis.missing) for axis in self.axes))
+        return hash(tuple(axis.digest for axis in self.axes))
 
     @cached_property
     def _unseen_codes(self) -> Floats:
@@ -336,11 +355,17 @@ class Space:
 
     def cells(self, point: Floats) -> Ints:
         """The cells of a point that this space admits."""
-        if not self.axes:
-            return np.zeros(0, dtype=np.int64)
-        passed = self._tops < point.repeat(self.sizes)
-        cells = np.add.reduceat(passed, self.offsets[:-1], dtype=np.int64)
-        return np.where(np.isnan(point), self.sizes - 1, cells)
+        cells = np.fromiter(map(bisect_left, self._cuts, point.tolist()), np.int64, len(self.axes))
+        np.putmask(cells, np.isnan(point), self._last_cells)
+        return cells
+
+    @cached_property
+    def _last_cells(self) -> Ints:
+        return self.sizes - 1
+
+    @cached_property
+    def _cuts(self) -> list[tuple[float, ...]]:
+        return [axis.cuts for axis in self.axes]
 
     def point(self, cells: Ints) -> Floats:
         """Some point in these cells, good for evaluating conditions and not for showing."""

@@ -1,5 +1,6 @@
 """Users' rows and tables, read as the source reads them, into codes of a model's features."""
 
+import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -63,8 +64,18 @@ class Columns:
     def _flags(self) -> tuple[Bools, Bools, Bools]:
         """Which features are Boolean, which whole numbers, and which may be missing."""
         flags = [(f.kind == "boolean", f.discrete, f.accepts_missing) for f in self.features]
-        boolean, discrete, optional = np.array(flags, dtype=bool).reshape(-1, 3).T
+        boolean, discrete, optional = np.array(flags, dtype=bool).reshape(-1, 3).T.copy()
         return boolean, discrete, optional
+
+    @cached_property
+    def _ordinary_range(self) -> tuple[Floats, Floats]:
+        boolean, largest = self._flags[0], float(EXACT_IN_FLOAT32)
+        return np.where(boolean, 0.0, -largest), np.where(boolean, 1.0, largest)
+
+    @cached_property
+    def _all_defined(self) -> Bools:
+        """Full rows share it, so it cannot be written to."""
+        return np.broadcast_to(True, len(self.features))
 
     def match(self, header: Iterable[Any]) -> list[int]:
         """The position of each feature among named columns. Other columns are ignored.
@@ -268,36 +279,35 @@ class Columns:
                 )
             )
         form = form or self._form(row)
-        defined = np.ones(len(values), dtype=bool)
-        point, full = None, True
-        if self._numbers and (isinstance(row, np.ndarray) or set(map(type, values)) <= _NUMBERS):
+        point, defined = None, self._all_defined
+        if self._numbers and (
+            isinstance(row, np.ndarray) or _NUMBERS.issuperset(map(type, values))
+        ):
             given = row.ravel() if isinstance(row, np.ndarray) else np.array(values)
             point = given.astype(np.float64) if given.dtype.kind in "biuf" else None
         if point is None or not self._ordinary(point):
             if isinstance(row, str) or (partial and not _is_full(row)):
                 defined = np.array([value is not None for value in values], dtype=bool)
             point, values = self._encoded(values, defined, form.container)
-            self._check_finite(point, values)
-            full = bool(defined.all())
-        if (fractions := self._flags[1] & (point > np.floor(point))).any():
-            index = int(fractions.argmax())
-            raise DataError(f"{self.names[index]!r} must be a whole number, not {values[index]!r}")
         if form.types:
             given, point = point, as_float64(self.features, point[None], form)[0]
-            for index in np.flatnonzero((point < given) | (point > given)).tolist():
+            for index in ((point < given) | (point > given)).nonzero()[0].tolist():
                 values[index] = point.item(index)
-        if full:
+        if np.count_nonzero(defined) == len(values):
             return Row(FullValues(values), point, defined)
         return self.row(Row(tuple(values), point, defined), partial)
 
     def _full(self, row: Row) -> Row:
-        if not row.defined.all():
+        if np.count_nonzero(row.defined) < len(row.values):
             raise DataError(f"{self.names[row.defined.argmin()]!r} is undefined; give it a value")
         return row
 
     def _ordinary(self, point: Floats) -> bool:
         """Whether numbers are their own codes, and can stay in the row as they are given."""
-        return self._valid(point) and not np.count_nonzero(abs(point) > EXACT_IN_FLOAT32)
+        (low, high), (_, whole, optional) = self._ordinary_range, self._flags
+        nearest = np.minimum(np.maximum(point, low), high)
+        odd = np.floor(nearest, out=nearest, where=whole) != point
+        return not (np.count_nonzero(odd) and np.count_nonzero(odd & ~(optional & np.isnan(point))))
 
     def _encoded(
         self, values: list[Any], defined: Bools, container: Container
@@ -305,16 +315,22 @@ class Columns:
         """One row's codes, and its values in the form that our answers have."""
         codes, tidy = [], []
         for feature, value, given in zip(self.features, values, defined.tolist(), strict=True):
-            value = value.item() if isinstance(value, np.generic) else value
-            value = feature.meant_by(value, container)
-            codes.append(feature.encode(value) if given else 0.0)
-            tidy.append(_tidy(feature, value, codes[-1]) if given else None)
+            code, value = _read(feature, value, container) if given else (0.0, None)
+            codes.append(code)
+            tidy.append(value)
         return np.array(codes), tidy
 
-    def _check_finite(self, point: Floats, values: list[Any]) -> None:
-        for index in np.isinf(point).nonzero()[0].tolist():
-            if not self.features[index].intake.infinite:
-                raise DataError(f"{self.names[index]!r} must be finite, not {values[index]!r}")
+
+def _read(feature: Feature, value: Any, container: Container) -> tuple[float, Any]:
+    """One value's code, and its tidy form."""
+    if type(value) is float and math.isfinite(value) and not feature.discrete:
+        return value, value
+    value = feature.meant_by(value.item() if isinstance(value, np.generic) else value, container)
+    if math.isinf(code := feature.encode(value)) and not feature.intake.infinite:
+        raise DataError(f"{feature.name!r} must be finite, not {code!r}")
+    if feature.integer and code % 1 > 0:
+        raise DataError(f"{feature.name!r} must be a whole number, not {code!r}")
+    return code, _tidy(feature, value, code)
 
 
 def _container(given: Any) -> Container:
@@ -334,7 +350,7 @@ def _is_full(row: Any) -> bool:
 
 
 def _all_integers(row: Iterable[Any]) -> bool:
-    return all(isinstance(value, numbers.Integral) for value in row)
+    return all(issubclass(kind, numbers.Integral) for kind in set(map(type, row)))
 
 
 def _field_names(row: Any) -> Sequence[str]:

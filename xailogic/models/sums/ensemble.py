@@ -111,8 +111,8 @@ class Ensemble(Scored, TreeSum):
         scores = self.base[:, None].repeat(len(leaves), axis=1)
         reached = view(np.ascontiguousarray(leaves.T, np.int64).ravel())
         add = extension.add_singles if self.base.itemsize == 4 else extension.add_doubles
-        for sums, (trees, values) in zip(scores, self._addends, strict=True):
-            add(view(trees), len(trees), reached, len(leaves), view(values), view(sums))
+        for score, (trees, values) in enumerate(self._addends):
+            add(view(trees), len(trees), reached, len(leaves), view(values), view(scores[score]))
         return np.ascontiguousarray(scores.T)
 
     @cached_property
@@ -213,17 +213,17 @@ class Ensemble(Scored, TreeSum):
         return any(c.bound < c.sure for c in self.comparisons(self.ways(), TERM_BITS).values())
 
     @cached_property
-    def _shifts(self) -> Floats:
-        return mean_shifts(self.trees, self.values.astype(np.float64))
+    def _shifts(self) -> list[Floats]:
+        """For each column of `values`."""
+        return [mean_shifts(self.trees, column.astype(np.float64)) for column in self.values.T]
 
     def support(self, nodes: Ints, label: int) -> Floats:
-        shifts = self._shifts[nodes]
         if self.cutoffs is not None:
-            return shifts[:, -1] if label else -shifts[:, -1]
-        if shifts.shape[1] > 1:
-            return shifts[:, label]
-        own = self.group[self.trees.tree[nodes]] == label
-        return shifts[:, 0] * np.where(own, 1.0, -1 / len(self.base))
+            return self._shifts[-1][nodes] if label else -self._shifts[-1][nodes]
+        if len(self._shifts) > 1:
+            return self._shifts[label][nodes]
+        shares = np.where(self.group == label, 1.0, -1 / len(self.base))
+        return self._shifts[0][nodes] * shares[self.trees.tree[nodes]]
 
     def forcing(self, label: int) -> tuple[Self, Array]:
         return replace(self, kind="brt"), self._invented(label)

@@ -58,10 +58,10 @@ class Forest(TreeBody):
         """The features by the credit that their tests get on the point's paths (after Saabas)."""
         trees = self.trees
         leaves = trees.reach(table.on(point[None]))
-        label, path = int(self.label(leaves)[0]), trees.descent(leaves[0])
+        label, path = self.label(leaves).item(), trees.descent(leaves[0])
         tested = table.feature[trees.test[trees.parent[path]]]
         credit = np.bincount(tested, self.support(path, label), len(point))[read]
-        return label, read[np.argsort(credit, kind="stable")].tolist()
+        return label, read[credit.argsort(kind="stable")].tolist()
 
 
 def mean_shifts(trees: Trees, values: Floats) -> Floats:

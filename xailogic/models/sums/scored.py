@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -33,6 +34,15 @@ class Cutoffs:
     output: int = 0
     of_value: bool = field(default=False, metadata={"optional": True})
     """Whether the output is a regressor's value, where the classes' names no longer say so."""
+
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Ints]:
+        return np.array(self.cuts, dtype=np.float64), np.array(self.labels)
+
+    def classify(self, scores: Array) -> Ints:
+        """The label for each row of scores, which are compared in float64."""
+        cuts, labels = self._arrays
+        return labels[cuts.searchsorted(scores[:, self.output])]
 
 
 Pulls = set[tuple[int, int]]
@@ -86,8 +96,7 @@ class Scored(Forest):
         scores = self.scores(leaves)
         if self.cutoffs is None:
             return np.asarray(self.link(scores).argmax(axis=1))
-        score = scores[:, self.cutoffs.output].astype(np.float64)
-        return np.array(self.cutoffs.labels)[np.searchsorted(self.cutoffs.cuts, score)]
+        return self.cutoffs.classify(scores)
 
     def margin(self, truth: Truth, label: int) -> Floats:
         scores = self.scores(self.trees.reach(truth)).astype(np.float64)

@@ -174,14 +174,14 @@ class Trees:
 
     def reach(self, truth: Truth) -> Ints:
         """The leaf that each point reaches in each tree."""
-        column, cut, flip, values = truth.for_walking()
+        (column, cut, truths), values = truth.table.for_walking, truth.columns
         roots, test, low, tests = self._for_walking
         if tests >= len(cut) or values.shape[1] < truth.table.width:
             raise ModelError("the trees read a condition that the points do not give")
-        reached = np.empty((len(self), len(values)), dtype=np.int64)
-        conditions = view(column), view(cut), view(flip)
+        reached = np.empty((len(roots), len(values)), dtype=np.int64)
+        shape = view(roots), len(roots), view(test), view(low)
+        conditions = view(column), view(cut), view(truths)
         points = view(values.ravel()), len(values), values.shape[1]
-        shape = view(roots), len(self), view(test), view(low)
         extension.walk(*shape, *conditions, *points, view(reached.ravel()))
         return reached.T
 
@@ -194,11 +194,9 @@ class Trees:
 
     def descent(self, leaves: Ints) -> Ints:
         """The nodes below the roots on the way to one leaf of each tree, depth by depth."""
-        levels = np.full((len(self.levels) + 1) * len(self), -1, dtype=np.int64)
-        arrays = view(self.parent), view(self.depths), view(levels)
-        extension.descend_from(view(leaves), len(self), *arrays)
-        below = levels[len(self) :]
-        return below[below >= 0]
+        path = np.empty(len(self.levels) * len(leaves), dtype=np.int64)
+        arrays = view(self.parent), view(self.depths), view(path)
+        return path[: extension.descend_from(view(leaves), len(leaves), *arrays, len(path))]
 
     def detours(self, holds: Bools, tested: Ints) -> Ints:
         """The conditions that a point can meet, on one feature, when only that feature changes.
