@@ -23,15 +23,16 @@ _ORDINARY = 1e30
 """Libraries refuse numbers that overflow their floats, so cuts past this are not tried."""
 
 
-def threshold_codes(axis: Axis) -> list[float]:
+def threshold_codes(axis: Axis) -> Floats:
     """A feature's codes on both sides of each cut, with the unseen and missing ones it accepts."""
     feature = axis.feature
-    codes = [float(code) for code in range(axis.size - axis.missing + feature.accepts_unseen)]
-    if feature.kind == "numeric":
-        cuts = [cut for cut in axis.cuts if abs(cut) < _ORDINARY]
-        above = [cut + 1 if feature.integer else math.nextafter(cut, math.inf) for cut in cuts]
-        codes = cuts + above or [1.0]
-    return codes + [math.nan] * feature.accepts_missing
+    if feature.kind != "numeric":
+        codes = [np.arange(axis.size - axis.missing + feature.accepts_unseen, dtype=float)]
+    elif len(cuts := (every := np.array(axis.cuts))[abs(every) < _ORDINARY]):
+        codes = [cuts, cuts + 1 if feature.integer else np.nextafter(cuts, math.inf)]
+    else:
+        codes = [np.ones(1)]
+    return np.concatenate([*codes, [math.nan] * feature.accepts_missing])
 
 
 def source_table(model: Model, source: Source, points: Floats) -> Any:
@@ -41,10 +42,11 @@ def source_table(model: Model, source: Source, points: Floats) -> Any:
         columns[index] = columns[index].astype(kind)
     for index, feature in enumerate(model.features):
         if feature.categories:
-            values = [unmarked(feature.decode(code)) for code in points[:, index].tolist()]
+            codes, places = np.unique(points[:, index], return_inverse=True)
+            values = [unmarked(feature.decode(code)) for code in codes.tolist()]
             text = not all(isinstance(c, int | float) for c in feature.categories)
             whole = not text and not np.isnan(points[:, index]).any()
-            columns[index] = np.array(values, dtype=object if text or whole else float)
+            columns[index] = np.array(values, dtype=object if text or whole else float)[places]
     if not (source.named or source.typed):
         return np.column_stack(columns)
     pandas = library("pandas", "checking a model that was fitted on a data frame")
@@ -65,9 +67,8 @@ def require_agreement(model: Model, source: Source) -> None:
     if source.types:
         require_agreement(model, replace(source, types={}))
     random = np.random.default_rng(0)
-    points = np.column_stack(
-        [random.choice(threshold_codes(axis), _ROWS) for axis in model.space.axes]
-    )
+    codes = map(threshold_codes, model.space.axes)
+    points = np.column_stack([own[random.integers(len(own), size=_ROWS)] for own in codes])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if not source.takes_nan:

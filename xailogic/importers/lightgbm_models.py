@@ -5,6 +5,7 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from xailogic.importers.imported import (
 from xailogic.importers.lightgbm_categories import with_coded_columns
 from xailogic.importers.releases import Releases
 from xailogic.importers.tested_columns import overridden, rebuilt, tested_columns
-from xailogic.models.arrays import Array, Ints
+from xailogic.models.arrays import Array, Floats, Ints
 from xailogic.models.conditions import Condition
 from xailogic.models.features import Feature
 from xailogic.models.intake import Intake
@@ -212,20 +213,29 @@ def _nodes(trees: list[Fields]) -> tuple[Nodes, Array, Ints]:
     zeros = np.flatnonzero(kinds & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING)
     parts = (array[zeros].tolist() for array in (column, cut, missing_left))
     special = dict(zip(zeros.tolist(), map(zero_is_missing, *parts), strict=True))
-    for tree, root in zip(trees, roots.tolist(), strict=True):
-        special.update((root + node, test) for node, test in _category_splits(tree))
+    coded = np.flatnonzero(kinds & _CATEGORICAL)
+    owners = (roots.searchsorted(coded, "right") - 1).tolist()
+    splits_on_codes = _category_splits(trees, owners, column[coded], threshold[coded])
+    special |= zip(coded.tolist(), splits_on_codes, strict=True)
     values = np.zeros(len(inner))
     values[~inner] = leaf_values
     return Nodes(sizes, left, right, column, cut, missing_left, special), values, kinds
 
 
-def _category_splits(tree: Fields) -> Iterator[tuple[int, Condition]]:
-    """The listed codes go left. Such a split's threshold is the number of its list."""
-    if tree.get("num_cat", "0") == "0":
-        return
-    bounds, words = _numbers([tree], "cat_boundaries"), _numbers([tree], "cat_threshold")
-    bounded(32 * int(np.diff(bounds).max()), MOST_CATEGORIES, "categories")
-    features, lists = _numbers([tree], "split_feature"), tree["threshold"].split()
-    for node in np.flatnonzero(_numbers([tree], "decision_type") & _CATEGORICAL).tolist():
-        start, end = bounds[int(lists[node]) : int(lists[node]) + 2]
-        yield node, Condition.among(int(features[node]), set_bits(words[start:end]))
+def _category_splits(
+    trees: list[Fields], owners: list[int], features: Ints, numbers: Floats
+) -> Iterator[Condition]:
+    """The listed codes go left. Such a split's threshold is the number of its list in its tree."""
+
+    @cache
+    def lists_of(owner: int) -> list[tuple[str, ...]]:
+        words, bounds = (trees[owner][key].split() for key in ("cat_threshold", "cat_boundaries"))
+        return [tuple(words[start:end]) for start, end in pairwise(map(int, bounds))]
+
+    @cache
+    def goes_left(feature: int, words: tuple[str, ...]) -> Condition:
+        bounded(32 * len(words), MOST_CATEGORIES, "categories")
+        return Condition.among(feature, set_bits(np.array(words, np.int64)))
+
+    for owner, feature, number in zip(owners, features.tolist(), numbers.tolist(), strict=True):
+        yield goes_left(feature, lists_of(owner)[int(number)])

@@ -109,7 +109,7 @@ def _value_tables(
     codes = list(map(threshold_codes, Space.of(model.features, tests).axes))
     for index, values in declared.items():
         if columns[index].is_continuous:
-            codes[index] = [*values, *[np.nan] * model.features[index].accepts_missing]
+            codes[index] = np.append(values, [np.nan] * model.features[index].accepts_missing)
     points = np.column_stack([np.resize(own, max(map(len, codes))) for own in codes])
     found = dense(output_of(steps, source_table(model, source, points))).astype(np.float64)
     return [

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -68,6 +69,12 @@ _FIELDS = {
     *("loss_changes", "sum_hessian", "leaf_child_counts"),
 }
 """What the known releases save of a booster."""
+_CATEGORY_FIELDS = (
+    *("categories", "categories_nodes", "categories_segments", "categories_sizes"),
+    *("split_indices", "default_left"),
+)
+_NUMBERS = Intake(absent="missing", infinite=True)
+_CODES = replace(_NUMBERS, coding="codes")
 _NEWEST = (3, 5)
 _RELEASES = Releases(
     "XGBoost",
@@ -238,14 +245,21 @@ def _joined(trees: list[Json], name: str, kind: type = np.int64) -> Array:
 
 def _category_splits(trees: list[Json]) -> Iterator[tuple[int, Condition]]:
     """The listed categories go right."""
+
+    @cache
+    def goes_left(feature: int, codes: tuple[int, ...], by_default: bool) -> Condition:
+        bounded(max(codes, default=0), MOST_CATEGORIES, "categories")
+        return Condition.among(feature, codes, not by_default).negated()
+
     root = 0
     for tree in trees:
-        keys = ("categories_nodes", "categories_segments", "categories_sizes")
-        for node, start, size in zip(*(map(int, tree.get(key, ())) for key in keys), strict=True):
-            codes = [int(code) for code in tree["categories"][start : start + size]]
-            bounded(max(codes, default=0), MOST_CATEGORIES, "categories")
-            feature, default_left = int(tree["split_indices"][node]), tree["default_left"][node]
-            yield root + node, Condition.among(feature, codes, not default_left).negated()
+        if len(tree.get("categories_nodes", ())):
+            codes, nodes, starts, sizes, features, defaults = (
+                np.asarray(tree[key], np.int64).tolist() for key in _CATEGORY_FIELDS
+            )
+            for node, start, size in zip(nodes, starts, sizes, strict=True):
+                listed = tuple(codes[start : start + size])
+                yield root + node, goes_left(features[node], listed, bool(defaults[node]))
         root += len(tree["left_children"])
 
 
@@ -291,10 +305,13 @@ def _features(
     usual = {list(sides.values()).count({True}) > 0.75 * len(sides)}
     features = []
     for index, (name, kind) in enumerate(zip(names, types, strict=True)):
-        trained = sides.get(index, usual) != usual
-        feature = Feature(name, missing=trained, integer=kind == "int", accepts_missing=True)
-        intake = Intake(absent="missing", infinite=True, coding="codes" if kind == "c" else "")
-        feature = replace(feature, intake=intake)
+        feature = Feature(
+            name,
+            missing=sides.get(index, usual) != usual,
+            integer=kind == "int",
+            accepts_missing=True,
+            intake=_CODES if kind == "c" else _NUMBERS,
+        )
         if kind == "i":
             feature = replace(feature, kind="boolean")
         elif kind == "c":

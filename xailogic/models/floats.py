@@ -1,11 +1,13 @@
 """Exact boundaries among floating-point numbers."""
 
 import math
+import operator
 import sys
+from bisect import bisect_left
 from collections.abc import Callable
 from decimal import Context, Decimal
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -13,11 +15,13 @@ from xailogic.models.arrays import Array, Bools, Floats, Ints
 
 LARGEST = sys.float_info.max
 LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_TRIED = 128
+_context = cache(Context)
 
 
 def rounded(value: float, digits: int, rounding: str) -> float:
     """A number with at most so many significant digits, by one of `decimal`'s ways to round."""
-    return float(Context(digits, rounding).create_decimal(repr(float(value))))
+    return float(_context(digits, rounding).create_decimal(repr(float(value))))
 
 
 @lru_cache(maxsize=4096)
@@ -34,7 +38,7 @@ def greatest_float(limit: Fraction) -> float:
 
 def _mirrored(bits: Ints) -> Ints:
     """Turns a float's bits into its rank among all floats, and a rank back into bits."""
-    return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+    return np.where(bits < 0, -(2**63) - bits, bits)
 
 
 def last_true(holds: Callable[[Floats], Bools], count: int, reach: float = LARGEST) -> Floats:
@@ -63,17 +67,28 @@ def single_cuts(thresholds: Array, strict: bool = False) -> Floats:
         last = np.where(past, np.nextafter(near, down), near)
         # Past the largest float32, numbers round to infinity as if it were the next power of two.
         ends = np.clip(np.array([last, np.nextafter(last, up)], np.float64), -(2.0**128), 2.0**128)
-        halfway = ends.mean(axis=0)
+        halfway = (ends[0] + ends[1]) / 2
         rounds_down = halfway.astype(np.float32) == last
         cuts = np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
-    return np.select([last == up, past & (near == down)], [np.inf, -np.inf], cuts)
+    return np.where(last == up, np.inf, np.where(past & (near == down), -np.inf, cuts))
 
 
 def last_score(holds: Callable[[Array], Bools], base: Array) -> float:
     """The greatest score, in the type of `base`, that passes a test which higher scores fail."""
     kind = base.dtype.type
-    (cut,) = last_true(lambda scores: holds(scores.astype(kind)), 1, float(np.finfo(kind).max))
-    return float(kind(cut))
+    reach = np.float64(np.finfo(kind).max)
+    low, high = _mirrored(np.array([-reach, reach]).view(np.int64)).tolist()
+    with np.errstate(all="ignore"):
+        # One call tests many scores in about the time of one, so this takes few steps.
+        while True:
+            ranks = [*range(low, high, max(1, (high - low) // _TRIED)), high]
+            scores = _mirrored(np.array(ranks, np.int64)).view(np.float64).astype(kind)
+            if (held := holds(scores))[-1] or not held[0]:
+                return math.inf if held[-1] else -math.inf
+            passed = bisect_left(held.tolist(), True, key=operator.not_)
+            low, high = ranks[passed - 1], ranks[passed]
+            if low + 1 == high:
+                return float(scores[passed - 1])
 
 
 def exponential(values: Array) -> Array:
