@@ -245,6 +245,14 @@ def test_a_dead_worker_costs_one_row(explainer):
     assert steady([*batch[:4], *batch[5:]]) == steady(explainer.explain_many(ROWS))
 
 
+def test_a_death_among_many_rows_in_one_message_is_blamed_on_its_own_row(explainer):
+    before, after = ROWS * 30, ROWS * 5
+    batch = explain_many(Unreliable(MODEL), [*before, FATAL, *after], jobs=2)
+    assert list(batch.errors) == [len(before)]
+    others = [*batch[: len(before)], *batch[len(before) + 1 :]]
+    assert steady(others) == steady(explainer.explain_many(before + after))
+
+
 def test_the_same_call_runs_on_a_dask_cluster(explainer, tmp_path):
     import dask
     from distributed import Client, LocalCluster

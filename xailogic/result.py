@@ -21,6 +21,9 @@ FORMAT = 1
 """The version of `Result.to_dict()`."""
 
 _FIRST_SHOWN = 5
+_JSON = frozenset({str, int, bool, type(None)})
+"""The types whose every value is a JSON value."""
+_SEQUENCES = (list, tuple)
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,12 +35,13 @@ class Result(Findings):
 
         If an instance holds "Infinity" or "-Infinity" for a number, `infinite` names its feature.
         """
-        entries = {f.name: getattr(self, f.name) for f in fields(self)}
+        entries = {name: getattr(self, name) for name in self.__dataclass_fields__}
         instances = [self.row, self.instance, *self.witnesses, *self.values.values()]
-        pairs = (pair for own in instances for pair in zip(self.names, own or (), strict=False))
+        unbounded = (own for own in instances if own and (math.inf in own or -math.inf in own))
+        pairs = (pair for own in unbounded for pair in zip(self.names, own, strict=False))
         if infinite := {name for name, value in pairs if value in (math.inf, -math.inf)}:
             entries["infinite"] = sorted(infinite)
-        return {"format": FORMAT, **{name: jsonable(value) for name, value in entries.items()}}
+        return {"format": FORMAT, **jsonable(entries)}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Result":
@@ -121,19 +125,23 @@ def _extent(saved: Mapping[str, Any]) -> Extent:
 
 def jsonable(value: Any) -> Any:
     """A value as strict JSON has it."""
-    value = value.item() if isinstance(value, np.generic) else unmarked(value)
+    if type(value) in _JSON or (type(value) is float and math.isfinite(value)):
+        return value
+    if isinstance(value, _SEQUENCES):
+        return [item if type(item) in _JSON else jsonable(item) for item in value]
     if isinstance(value, Extent):
         feature = value.feature
         about = {"feature": feature.name, "kind": feature.kind, "integer": feature.integer}
         known = {"known": feature.categories} if feature.categories else {}
-        return jsonable({"text": str(value), **value.to_dict(), **about, **known})
+        value = {"text": str(value), **value.to_dict(), **about, **known}
     if isinstance(value, Mapping):
-        return {str(key): jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [jsonable(item) for item in value]
+        return {
+            str(k): item if type(item) in _JSON else jsonable(item) for k, item in value.items()
+        }
+    value = value.item() if isinstance(value, np.generic) else unmarked(value)
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value if value is None or type(value) in (bool, int, float) else str(value)
+    return value if type(value) in (*_JSON, float) else str(value)
 
 
 ResultStream = Generator[Result, None, bool]

@@ -15,8 +15,11 @@ from xailogic.formats.tables import Record
 from xailogic.questions import KINDS, Outcome, Question, Reasoner
 from xailogic.questions.kind import Listing
 from xailogic.questions.query import Query
-from xailogic.solvers.deadline import OutOfTime
+from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.solvers.isolate import Request, Worker
+
+_MOMENT = 0.02
+"""After so many seconds a worker starts no new row before it hands in its answers."""
 
 _kept = threading.local()
 
@@ -105,33 +108,55 @@ def _processes(jobs: int) -> int:
 def _in_workers(
     batch: str, pickled: bytes, waiting: deque[Record], jobs: int
 ) -> Generator[tuple[Record, Outcome | None], None, None]:
-    """Each worker has one row at a time, so a death is that row's, and its outcome is `None`."""
-    busy: dict[Worker, Record] = {}
+    """Each row with its outcome, which is `None` if the row kills its worker.
 
-    def assign(worker: Worker, task: bytes) -> None:
-        busy[worker] = record = waiting.popleft()
-        worker.send(Request(_answer, (batch, task, record)))
+    A message costs as much as an easy row, so a worker's share doubles while it keeps up. A new
+    worker starts with one row, and only a row that is alone is blamed for a death.
+    """
+    busy: dict[Worker, list[Record]] = {}
+    # Each has its share, and `None` is a worker that is yet to be started.
+    idle: list[tuple[Worker | None, int]] = [(None, 1)] * min(jobs, len(waiting))
+
+    def assign() -> None:
+        given = []
+        while idle and waiting:
+            known, share = idle.pop()
+            if (worker := known) is None:
+                stack.callback((worker := Worker()).kill)
+            count = min(share, 1 + (len(waiting) - 1) // jobs)
+            busy[worker] = [waiting.popleft() for _ in range(count)]
+            given.append((worker, b"" if known else pickled))
+        # Sending a model waits for its worker to start, so all are started first.
+        for worker, task in given:
+            worker.send(Request(_answer_some, (batch, task, busy[worker])))
 
     with ExitStack() as stack:
-
-        def hire() -> Worker:
-            stack.callback((worker := Worker()).kill)
-            return worker
-
-        for worker in [hire() for _ in range(min(jobs, len(waiting)))]:
-            assign(worker, pickled)
+        assign()
         while busy:
             for worker in Worker.first_done(busy):
-                record = busy.pop(worker)
+                records = busy.pop(worker)
                 try:
-                    outcome = worker.receive()
+                    answered = worker.receive()
                 except SolverError:
                     if worker.alive:
                         raise
-                    outcome = None
-                if waiting:
-                    assign(*((worker, b"") if worker.alive else (hire(), pickled)))
-                yield record, outcome
+                    answered = [None] * (len(records) == 1)
+                left = records[len(answered) :]
+                waiting.extendleft(reversed(left))
+                share = len(answered) * (1 if left else 2)
+                idle.append((worker, share) if worker.alive else (None, 1))
+                assign()
+                yield from zip(records, answered, strict=False)
+
+
+def _answer_some(batch: str, pickled: bytes, records: list[Record]) -> list[Outcome]:
+    """The outcomes of the first rows: at least one, and as many as a moment allows."""
+    answered, moment = [], Deadline.after(_MOMENT)
+    for record in records:
+        answered.append(_answer(batch, pickled, record))
+        if not moment.remaining:
+            break
+    return answered
 
 
 def _answer(batch: str, pickled: bytes, record: Record) -> Outcome:

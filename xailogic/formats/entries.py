@@ -89,6 +89,18 @@ class EntryReader:
             return float(entry)
         if type(entry) is float and not self.feature.discrete:
             return entry
+        if type(entry) not in (str, int):
+            return self._read(entry)
+        if entry not in self._seen:
+            self._seen[entry] = self._read(entry)
+        return self._seen[entry]
+
+    @cached_property
+    def _seen(self) -> dict[str | int, Any]:
+        """A column of categories or counts repeats a few entries."""
+        return {}
+
+    def _read(self, entry: Any) -> Any:
         if entry is None and self.container != "file" and self.feature.none_is_category:
             return None
         if is_missing(entry):

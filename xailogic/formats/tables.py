@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -128,14 +129,14 @@ class Layout:
             raise row
         if len(row) < self._width or not all(map(is_blank, row[len(self.header) :])):
             raise DataError(f"it has {len(row)} cells, but the table has {self._width} columns")
-        first = next((entry for entry in row if not is_blank(entry)), None)
-        if row is self.sheet.rows[-1] and isinstance(first, str) and _TOTAL.fullmatch(fold(first)):
+        first = next(filterfalse(is_blank, row), None) if row is self.sheet.rows[-1] else None
+        if isinstance(first, str) and _TOTAL.fullmatch(fold(first)):
             categories = (c for feature in self.model.features for c in feature.categories)
             if fold(first) not in map(fold, categories):
                 raise DataError(
                     f"it starts with {first!r}, so it is a summary and not a row of data"
                 )
-        return tuple(r.value(row[p]) for r, p in zip(self.readers, self.places, strict=True))
+        return tuple(map(EntryReader.value, self.readers, map(row.__getitem__, self.places)))
 
 
 def find_layout(source: Any, model: Model) -> Layout:

@@ -4,14 +4,12 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
-
-import numpy as np
 
 from xailogic.models.features import Feature, is_missing
 from xailogic.models.floats import rounded
-from xailogic.models.portable import portable_ends
+from xailogic.models.portable import portable_range
 
 _CLOSE = 1e-6
 """How far, relative to its size, a printed bound may lie inside the true one."""
@@ -34,6 +32,7 @@ def at_least(bound: float) -> str:
     return plain(rounded(bound, 6, ROUND_FLOOR))
 
 
+@lru_cache(maxsize=1 << 14)
 def shortest(start: float, stop: float) -> float:
     """The number with the fewest digits from `start` to `stop`, the nearest to `start` of those."""
     if min(start, stop) <= 0 <= max(start, stop):
@@ -78,8 +77,8 @@ def first_above(feature: Feature, cut: float) -> float:
 def _printable_ends(feature: Feature, low: float, high: float) -> tuple[float, float]:
     """An interval's first and last portable number, or its own ends if it holds none."""
     exact = first_above(feature, low), high
-    (least,), (most,) = portable_ends(feature, *np.array(exact)[:, None])
-    return (float(least), float(most)) if least <= most else exact
+    least, most = portable_range(feature, *exact)
+    return (least, most) if least <= most else exact
 
 
 @dataclass(frozen=True)
@@ -107,11 +106,11 @@ class Extent:
         return value in self.categories
 
     @cached_property
-    def _printable(self) -> dict[tuple[float, float], tuple[float, float]]:
-        return {interval: _printable_ends(self.feature, *interval) for interval in self.intervals}
+    def _text(self) -> str:
+        return self.describe()
 
     def __str__(self) -> str:
-        return self.describe()
+        return self._text
 
     def describe(self, value: Any = None, decimals: int | None = None) -> str:
         """A condition such as `age <= 40`, which `value` meets if it lies in the extent.
@@ -144,7 +143,7 @@ class Extent:
     ) -> str:
         if math.isinf(low) and math.isinf(high):
             return f"{name} is any number"
-        least, most = self._printable[low, high]
+        least, most = _printable_ends(self.feature, low, high)
         if inside := not is_missing(value) and low < value <= high:
             least, most = min(least, float(value)), max(most, float(value))
         if not self.feature.integer and math.isfinite(low):

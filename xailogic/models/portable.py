@@ -6,6 +6,7 @@ lies in the cell too. Rounding is monotone, so a cell's portable numbers are tho
 """
 
 from decimal import ROUND_CEILING, ROUND_FLOOR
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from xailogic.models.floats import LARGEST_SINGLE, rounded, single_cuts
 DIGITS = 15
 ROOM = 4e-7
 """Two numbers that differ by this share of their size are still apart in float32."""
+
+Differences = tuple[tuple[float, ...], ...]
+"""A feature's `float32_differs`."""
 
 
 def in_spreadsheet(values: Floats) -> Floats:
@@ -46,16 +50,34 @@ def copies(features: tuple[Feature, ...], point: Floats) -> Floats:
 
 def portable_ends(feature: Feature, least: Floats, most: Floats) -> tuple[Floats, Floats]:
     """The first and last portable number of each range. They cross where it holds none."""
-    first, last = _inwards(feature, least, 1), _inwards(feature, most, -1)
+    differs, integer = feature.float32_differs, feature.integer
+    first, last = _portable(differs, integer, least, 1), _portable(differs, integer, most, -1)
+    lost = (np.isnan(first) | np.isnan(last)) & ~np.isnan(least)
+    return np.where(lost, np.inf, first), np.where(lost, -np.inf, last)
+
+
+def portable_range(feature: Feature, least: float, most: float) -> tuple[float, float]:
+    """As `portable_ends`, for one range. If it holds none, they cross or one is NaN."""
+    differs, integer = feature.float32_differs, feature.integer
+    return _portable_end(differs, integer, least, 1), _portable_end(differs, integer, most, -1)
+
+
+@lru_cache(maxsize=1 << 14)
+def _portable_end(differs: Differences, integer: bool, end: float, direction: int) -> float:
+    """Rules end at the same thresholds row after row."""
+    return _portable(differs, integer, np.array([end]), direction).item()
+
+
+def _portable(differs: Differences, integer: bool, ends: Floats, direction: int) -> Floats:
+    """From each end, the nearest portable number upwards or downwards. NaN if there is none."""
+    found = _inwards(differs, ends, direction)
     # A Pipeline that overflows in float32 misreads every number from some point on.
     with np.errstate(invalid="ignore"):
-        lost = (first - least > LARGEST_SINGLE / 4) | (most - last > LARGEST_SINGLE / 4)
-    least, most = np.where(lost, np.inf, first), np.where(lost, -np.inf, last)
-    return (np.ceil(least), np.floor(most)) if feature.integer else (least, most)
+        found[direction * (found - ends) > LARGEST_SINGLE / 4] = np.nan
+    return np.ceil(direction * found) * direction if integer else found
 
 
-def _inwards(feature: Feature, ends: Floats, direction: int) -> Floats:
-    """From each end, the nearest portable number upwards or downwards."""
+def _inwards(differs: Differences, ends: Floats, direction: int) -> Floats:
     ends, held = ends.copy(), abs(ends) < LARGEST_SINGLE / 2
     edges, onwards = ends[held], np.float32(direction * np.inf)
     singles = _single(edges)
@@ -64,7 +86,7 @@ def _inwards(feature: Feature, ends: Floats, direction: int) -> Floats:
         while len(unsettled):
             tried = singles[unsettled]
             behind = (direction * (_readings(tried) - edges[unsettled]) < 0).any(axis=0)
-            misread, beyond = _misread(feature, tried, direction)
+            misread, beyond = _misread(differs, tried, direction)
             singles[unsettled] = np.where(misread, beyond, tried)
             singles[unsettled[behind]] = np.nextafter(tried[behind], onwards)
             unsettled = unsettled[behind | misread]
@@ -75,11 +97,11 @@ def _inwards(feature: Feature, ends: Floats, direction: int) -> Floats:
     return np.array([rounded(end, DIGITS, rounding) for end in ends.tolist()])
 
 
-def _misread(feature: Feature, singles: Array, direction: int) -> tuple[Bools, Array]:
+def _misread(differs: Differences, singles: Array, direction: int) -> tuple[Bools, Array]:
     """Which float32s a Pipeline scales across a threshold, and the next float32 to try for each."""
-    if not feature.float32_differs:
+    if not differs:
         return np.zeros(len(singles), dtype=bool), singles
-    lows, highs = np.array([interval[:2] for interval in feature.float32_differs]).T
+    lows, highs = np.array([interval[:2] for interval in differs]).T
     places = np.searchsorted(highs, singles).clip(max=len(highs) - 1)
     inside = (lows[places] < singles) & (singles <= highs[places]) & np.isfinite(singles)
     step = np.nextafter(singles, np.float32(direction * np.inf))
