@@ -12,8 +12,9 @@ from benchmarks.peers.workloads import HELD_OUT, LEGEND, ROWS
 METHOD = f"""\
 Times are CPU milliseconds on one core, with child processes. Set-up is importing the fitted model;
 for xailogic it is also one whole call on a spare row, except where a target is in seconds. Library
-imports are left out for every tool (xailogic's include `xailogic.explainer`). Memory is the
-process's peak, with the training libraries. A wrong answer gives no time.
+imports are left out for every tool (xailogic's include `xailogic.explainer`, and scikit-learn's a
+first fit). Memory is the process's peak, with the training libraries. A wrong answer gives no
+time.
 
 A tool runs up to {ROWS} rows within a budget. A ratio is the peer's mean time over xailogic's, on
 the rows that both got right (in brackets), each with 1/{ROWS} of its set-up. A row where the peer

@@ -14,7 +14,7 @@ import signal
 import sys
 import warnings
 
-import sklearn.ensemble  # noqa: F401
+import sklearn.ensemble
 import xgboost  # noqa: F401
 
 from benchmarks.peers.adapters import Job
@@ -68,6 +68,8 @@ def serve(name):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     adapter = importlib.import_module(name)
     warnings.simplefilter("ignore")
+    # On first use scikit-learn searches every installed package for plug-ins, which is an import.
+    sklearn.ensemble.RandomForestClassifier(1).fit([[0]], [0])
 
     def send(**fields):
         print(json.dumps(fields), file=channel, flush=True)

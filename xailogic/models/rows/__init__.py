@@ -83,7 +83,7 @@ class Columns:
         Letter case and surrounding spaces do not matter. Where the model or the columns have no
         names of their own, and are equally many, they match in order.
         """
-        header = list(header)
+        header = _listed(header)
         if header == self.names:
             return list(range(len(header)))
         places: dict[str, list[int]] = {}
@@ -148,7 +148,10 @@ class Columns:
         dtype = getattr(given, "dtype", object)
         if container == "matrix" or (hasattr(given, "keys") and dtype != np.dtype(object)):
             return RowForm(container, [type_name(dtype)] * len(self.features))
-        return RowForm(container, [type_name(getattr(v, "dtype", "")) for v in self._values(given)])
+        values = self._values(given)
+        return RowForm(
+            container, [type_name(v.dtype) if hasattr(v, "dtype") else "" for v in values]
+        )
 
     def dense(self, given: Any) -> Any:
         """A sparse matrix, or a library's own kind of array, as numpy's. Anything else stays."""
@@ -238,7 +241,7 @@ class Columns:
                 raise DataError(f"expected one row, but the table has {len(row)}")
             values = list(map(row.first_row().__getitem__, self.match(row.header)))
         elif hasattr(row, "keys"):
-            given = list(row.values() if isinstance(row, Mapping) else row)
+            given = _listed(row.values() if isinstance(row, Mapping) else row)
             values = [given[position] for position in self.match(row.keys())]
         elif isinstance(row, np.ndarray) and (row.ndim == 1 or row.shape[:-1] == (1,)):
             values = row.ravel().tolist()
@@ -323,14 +326,19 @@ class Columns:
 
 def _read(feature: Feature, value: Any, container: Container) -> tuple[float, Any]:
     """One value's code, and its tidy form."""
-    if type(value) is float and math.isfinite(value) and not feature.discrete:
-        return value, value
+    if isinstance(value, float) and math.isfinite(value) and not feature.discrete:
+        return float(value), float(value)
     value = feature.meant_by(value.item() if isinstance(value, np.generic) else value, container)
     if math.isinf(code := feature.encode(value)) and not feature.intake.infinite:
         raise DataError(f"{feature.name!r} must be finite, not {code!r}")
     if feature.integer and code % 1 > 0:
         raise DataError(f"{feature.name!r} must be a whole number, not {code!r}")
     return code, _tidy(feature, value, code)
+
+
+def _listed(items: Any) -> list[Any]:
+    """pandas gives its labels and values several times faster in one call than one by one."""
+    return list(items.to_list() if hasattr(items, "to_list") else items)
 
 
 def _container(given: Any) -> Container:
