@@ -1,3 +1,4 @@
+import itertools
 import math
 import re
 
@@ -75,3 +76,12 @@ def test_a_printed_condition_holds_of_its_row_and_of_nothing_outside_its_cell(cu
 def test_how_cells_read(feature, cuts, cell, text):
     (axis,) = Space.of([feature], [Condition(0, cuts)]).axes
     assert str(axis.extent(1 << cell)) == text
+
+
+def test_each_pattern_of_gaps_and_unseen_categories_gets_its_own_cells():
+    traits = {"categories": ("a", "b"), "accepts_missing": True, "accepts_unseen": True}
+    space = Space.of([Feature(name, "categorical", **traits) for name in "xyz"], ())
+    for codes in [*itertools.product([0, 2, math.nan], repeat=3)] * 2:
+        axes = space.admitting(np.array(codes)).axes
+        assert [axis.missing for axis in axes] == list(map(math.isnan, codes))
+        assert [axis.size for axis in axes] == [2 + (code != 0) for code in codes]
