@@ -9,7 +9,8 @@ import pysolvers
 from pysat.solvers import Solver
 
 from xailogic.solvers.cnf import clause_estimate, encode
-from xailogic.solvers.constraints import AtLeast, Clause, satisfied
+from xailogic.solvers.coarse_sums import CoarseSum
+from xailogic.solvers.constraints import AtLeast, Clause, clauses_and_sums, satisfied
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.solvers.engine import Core, Inspector, OutOfConflicts, TooHeavy, Valuation
 from xailogic.solvers.interface import Term
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _SLICE = 1000
 # With more clauses than this, encoding or one slice may take a good part of a second.
 _LIGHT = 100_000
-# A constraint of more clauses than this is encoded only once a model breaks it.
+# A constraint of more clauses than this is encoded only once a model breaks it, and coarsely.
 _EAGER = 2_000
 _PREFIXES = {"glucose4": "glucose41", "glucose42": "glucose421"}
 
@@ -32,7 +33,9 @@ class PySatEngine:
         self.encoding = 0.0
         self._fresh, self._alone = fresh, alone
         self._method = settings["encoding"]
-        self._waiting: list[AtLeast] = []
+        self._waiting: list[CoarseSum] = []
+        self._pairs: list[Clause] = []
+        self._phased = 1
         self._maxsat: MaxSat | None = None
         name = settings["engine"]
         if name.startswith("glucose") and not alone:
@@ -47,13 +50,11 @@ class PySatEngine:
         self._no_handler = (0,) if name.startswith("cadical") else (0, 1)
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
-        self._make_room(len(clauses))
-        for clause in clauses:
-            self._solver.add_clause(clause)
-        self.clauses += len(clauses)
+        self._load(clauses)
+        self._pairs += [clause for clause in clauses if len(clause) == 2]
         for constraint in constraints:
             if clause_estimate(constraint) > _EAGER:
-                self._waiting.append(constraint)
+                self._waiting.append(CoarseSum(constraint))
             else:
                 self._encode(constraint)
 
@@ -66,15 +67,12 @@ class PySatEngine:
     ) -> Core | None:
         while self._satisfiable(assumptions, deadline, conflicts):
             model = _reader(self._solver.get_model())
-            broken = [
-                constraint for constraint in self._waiting if not satisfied(constraint, model)
-            ]
+            broken = [each for each in self._waiting if not satisfied(each.constraint, model)]
             if not broken:
                 inspect(model)
                 return None
             started = time.perf_counter()
-            self._encode(smallest := min(broken, key=clause_estimate))
-            self._waiting.remove(smallest)
+            self._tighten(min(broken, key=lambda each: clause_estimate(each.constraint)), model)
             self.encoding += time.perf_counter() - started
             deadline.check()
         return list(self._solver.get_core() or ())
@@ -101,9 +99,29 @@ class PySatEngine:
         self._maxsat = maxsat
         return None
 
+    def _tighten(self, broken: CoarseSum, model: Valuation) -> None:
+        clauses, constraints = clauses_and_sums([broken.against(model, self._pairs)], self._fresh)
+        self._load(clauses)
+        for constraint in constraints:
+            first = self._fresh()
+            self._encode(constraint)
+            # Trying true commits to a leaf or a step, which settles many features at once. The
+            # variables that only count are better left false.
+            outside, inside = range(self._phased, first), range(first, end := self._fresh())
+            self._solver.set_phases([*outside, *(-variable for variable in inside)])
+            self._phased = end
+        if broken.is_exact:
+            self._waiting.remove(broken)
+
     def _encode(self, constraint: AtLeast) -> None:
         self._make_room(clause_estimate(constraint))
-        self.add(encode(constraint, self._method, self._fresh), ())
+        self._load(encode(constraint, self._method, self._fresh))
+
+    def _load(self, clauses: Sequence[Clause]) -> None:
+        self._make_room(len(clauses))
+        for clause in clauses:
+            self._solver.add_clause(clause)
+        self.clauses += len(clauses)
 
     def _make_room(self, clauses: int) -> None:
         if self.clauses + clauses > _LIGHT and not self._alone:

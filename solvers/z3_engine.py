@@ -23,6 +23,17 @@ _UNLIMITED = 2**32 - 1
 _LIGHT = 50_000
 # Z3 loses a Ctrl-C that it catches near the end of a call, so for these seconds it catches none.
 _QUICK = 0.3
+# Z3's own settings are many times slower once there is a sum of so many terms.
+_LONG_SUM = 100
+_FOR_LONG_SUMS = {
+    # Always trying true commits to a leaf or a step, which settles many features at once.
+    "phase": "always_true",
+    "phase.sticky": False,
+    "branching.heuristic": "chb",
+    # Lemmas about a sum are long, and tidying them or the formula costs more than it saves.
+    **dict.fromkeys(("minimize_lemmas", "dyn_sub_res", "subsumption", "asymm_branch"), False),
+    **dict.fromkeys(("probing", "scc", "elim_vars"), False),
+}
 
 # Compacting a model only tidies functions, and takes longer than a short search.
 z3.set_param("model.compact", False)
@@ -38,6 +49,7 @@ class Z3Engine:
             self._solver = z3.SolverFor("QF_FD", ctx=self._context)
         else:
             self._solver = z3.SimpleSolver(ctx=self._context)
+        self._tunable = settings["core"] == "sat"
         self._declared: set[int] = set()
         self._optimize: Any = None
         self._held: list[ClauseOrSum] = []
@@ -53,6 +65,8 @@ class Z3Engine:
             raise TooHeavy
         self.clauses += len(clauses)
         self.constraints += len(constraints)
+        if self._tunable and any(len(terms) >= _LONG_SUM for terms, _, _ in constraints):
+            self._solver.set(**_FOR_LONG_SUMS)
         used = {abs(literal) for clause in clauses for literal in clause}
         for terms, _, when in constraints:
             used.update([abs(literal) for _, literal in terms], [abs(when)] if when else [])
