@@ -1,7 +1,7 @@
 """Ground a program with gringo, once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import clingo
@@ -67,13 +67,18 @@ class _ShownAtoms:
 
 
 class _Rules:
-    def __init__(self, limit: float) -> None:
+    """Counts the rules, and keeps them if asked."""
+
+    def __init__(self, limit: float, keep: bool) -> None:
         self.rules: list[GroundRule] = []
-        self._limit = limit
+        self.count = 0
+        self._limit, self._keep = limit, keep
 
     def rule(self, choice: bool, head: Sequence[int], body: Sequence[int]) -> None:
-        self.rules.append((choice, head, body))
-        if len(self.rules) > self._limit:
+        if self._keep:
+            self.rules.append((choice, head, body))
+        self.count += 1
+        if self.count > self._limit:
             raise LimitError(
                 f"the program grounds to more than {self._limit:,} rules;"
                 " look for a recursion without a bound, or a very large range"
@@ -103,13 +108,13 @@ class Grounding:
         self.control = clingo.Control(options or [], log)
         self.control.enable_cleanup = False
         self._heard = _Listener()
-        self._kept = _Rules(
-            MAX_RULES + RULES_PER_LINE * text.count("\n") if untrusted else math.inf
-        )
+        keep_rules = keep_rules or options is None
+        limit = MAX_RULES + RULES_PER_LINE * text.count("\n") if untrusted else math.inf
+        self._kept = _Rules(limit, keep_rules)
         self._selective = "#show" in text
         observers: list[object] = [self._heard]
         observers += [_ShownAtoms(self._heard)] * self._selective
-        observers += [self._kept] * (options is None or keep_rules or untrusted)
+        observers += [self._kept] * (keep_rules or untrusted)
         for observer in observers:
             replace = options is None and observer is self._heard
             self.control.register_observer(observer, replace)  # type: ignore[arg-type]
@@ -142,21 +147,26 @@ class Grounding:
         return self._heard.special
 
     def count_rules(self) -> int:
-        """Where the rules were not kept, clingo knows their number only once it has solved."""
-        if self._kept.rules:
-            return len(self._kept.rules) + len(self._heard.sums)
+        """Where the rules were not counted, clingo knows their number only once it has solved."""
+        if self._kept.count:
+            return self._kept.count + len(self._heard.sums)
         return int(self.control.statistics["problem"]["lp"]["rules"])
 
     def atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
-        found = self.control.symbolic_atoms.by_signature(
-            predicate.removeprefix("-"), arity, not predicate.startswith("-")
-        )
         number = clingo.SymbolType.Number
         return {
             tuple([a.number if a.type is number else str(a) for a in atom.symbol.arguments]): lit
-            for atom in found
+            for atom in self._of(predicate, arity)
             if (lit := self._literal(atom))
         }
+
+    def listed(self, predicates: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+        return [
+            (str(atom.symbol), literal)
+            for predicate in predicates
+            for atom in self._of(*predicate)
+            if (literal := self.true if atom.is_fact else atom.literal)
+        ]
 
     def named(self) -> list[tuple[str, int]]:
         """The text and the literal of every atom."""
@@ -190,6 +200,10 @@ class Grounding:
         )
         rules = [rule for rule in rules if rule[0] or facts.isdisjoint(rule[1])]
         return GroundProgram(self.top, facts, rules, sums)
+
+    def _of(self, predicate: str, arity: int) -> Iterator[clingo.SymbolicAtom]:
+        name = predicate.removeprefix("-")
+        return self.control.symbolic_atoms.by_signature(name, arity, name == predicate)
 
     def _literal(self, atom: clingo.SymbolicAtom) -> int:
         return atom.literal or (self.true if atom.is_fact else 0)

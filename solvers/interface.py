@@ -3,7 +3,7 @@
 A literal is a non-zero integer, negative for negation. Weights and bounds are unbounded integers.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -49,6 +49,9 @@ class Session(Protocol):
 
     def atoms(self, predicate: str, arity: int) -> Mapping[Arguments, int]:
         """The literal of each atom of a predicate. Facts have one; an absent atom is false."""
+
+    def listed(self, predicates: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:
+        """The text and the literal of each atom of some predicates. Facts share a literal."""
 
     def shown(self) -> Sequence[tuple[str, int]]:
         """The text and the literal of everything that the program's `#show` statements select."""

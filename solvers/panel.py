@@ -23,7 +23,7 @@ class Panel:
         options = clingo_engine.options(native.settings) if native else None
         grounding = Grounding(text, options, keep_rules=len(setups) > 1, untrusted=untrusted)
         self._grounding = grounding
-        self.atoms, self.shown = grounding.atoms, grounding.shown
+        self.atoms, self.listed, self.shown = grounding.atoms, grounding.listed, grounding.shown
         self.objective = grounding.objective
         self._loaded = [Loaded(grounding, setup, alone) for setup in setups]
         self._added: list[ClauseOrSum] = []

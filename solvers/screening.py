@@ -4,8 +4,9 @@ import re
 
 from xailogic.errors import QueryError
 
-# Cheap to search for; only a text that has one of these is scanned in full.
-_SUSPECT = re.compile(r"#script|#include|[0-9]{10}|0[xob]")
+# Cheap to search for; only a text that has one of these, with its digits as zeros, is scanned.
+_SUSPECT = ("#script", "#include", "0000000000", "0x", "0o", "0b")
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 _TOKEN = re.compile(
     r"""(?P<block>%\*) | %[^\n]* | \#![^\n]* | "(?:[^"\\\n]|\\["\\n])*" | [A-Za-z_][A-Za-z0-9_']*
     | (?P<directive>\#script|\#include) | (?P<foreign>[^\x00-\x7f])
@@ -23,7 +24,7 @@ def screen(text: str) -> None:
     """Refuse what would run code, read files, wrap around or crash gringo."""
     if ("\0" in text or not text.isascii()) and (unreadable := _UNREADABLE.search(text)):
         raise _error_at(text, unreadable.start(), f"{unreadable[0]!r} is not a text character")
-    if text.isascii() and not _SUSPECT.search(text):
+    if text.isascii() and not any(map(text.translate(_AS_ZEROS).__contains__, _SUSPECT)):
         return
     position = 0
     while token := _TOKEN.search(text, position):

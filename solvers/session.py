@@ -5,7 +5,7 @@ into the worker, and sheds constraints that can no longer matter.
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -69,6 +69,10 @@ class LoggedSession:
 
     def atoms(self, predicate: str, arity: int) -> Mapping[Arguments, int]:
         found: Mapping[Arguments, int] = self._look_up("atoms", predicate, arity)
+        return found
+
+    def listed(self, predicates: Iterable[tuple[str, int]]) -> Sequence[tuple[str, int]]:
+        found: Sequence[tuple[str, int]] = self._look_up("listed", tuple(predicates))
         return found
 
     def shown(self) -> Sequence[tuple[str, int]]:

@@ -195,6 +195,7 @@ def _of_program(run: programs.ProgramCall, deadline: Deadline) -> _Counted:
         if unconfirmed(grounded, known, deadline):
             raise TooHard("only the oracle can confirm its classes")
         best = list(grounded.improvements(known, deadline))[-1:]
+        names = {text for text, _ in grounded.distinguishing}
     if best and best[0].answer.costs != best[0].answer.bounds:
         raise OutOfTime
     if not best:
@@ -206,7 +207,6 @@ def _of_program(run: programs.ProgramCall, deadline: Deadline) -> _Counted:
         raise TooHard("only clingo can run the program") from None
     limits = zip(formula.objective, grounded.costs(best[0]), strict=True)
     optimal = [AtLeast([(-weight, b) for weight, b in level], -cost) for level, cost in limits]
-    names = {text for text, _ in grounded.distinguishing}
     if not grounded.program.usage.projections:
         cells = [
             (f, c) for f, axis in enumerate(run.structure.space.axes) for c in range(axis.size)

@@ -1,7 +1,7 @@
 """Queries that a user writes as logic programs, over the vocabulary of partial instances."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,10 +29,11 @@ _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _RESERVED = "xl_"
 
 
-def _own_facts(model: Model, usage: Usage) -> dict[Signature, list[str]]:
+def _own_facts(model: Model, usage: Usage, deadline: Deadline) -> dict[Signature, list[str]]:
     """The model's predicates, apart from those about cells, with the facts that a program reads."""
     facts: dict[Signature, list[str]] = {}
     for fact in model.fact_lines():
+        deadline.check()
         name, _, arguments = _STRING.sub("", fact).partition("(")
         lines = facts.setdefault(signature := (name, arguments.count(",") + 1), [])
         if signature in usage.mentioned:
@@ -131,48 +132,50 @@ class Grounded:
         for (declared,), literal in session.atoms("instance", 1).items():
             if session.solve([-literal], (), deadline).satisfiable:
                 raise QueryError(f"instance({declared}) must be a fact, and not depend on a choice")
-        self.distinguishing = self._listed(set(program.own) - program.usage.data)
-        """The atoms by which answers differ. Without `#project`, so do their instances."""
-        if program.usage.projections:
-            chosen = {atom for (atom,) in session.atoms("xl_projected", 1)}
-            listed = self._listed(program.usage.projected)
-            self.distinguishing = [entry for entry in listed if entry[0] in chosen]
-        self.shown = session.shown() if program.usage.shows else self._listed(program.own)
+        self.shown = session.shown() if program.usage.shows else session.listed(sorted(program.own))
         self.levels = session.objective()
+        costly = (literal for level in self.levels for _, literal in level)
+        self._read = list(dict.fromkeys([*(literal for _, literal in self.shown), *costly]))
 
-    def _listed(self, signatures: Iterable[Signature]) -> list[tuple[str, int]]:
-        """The text and the literal of each atom of some predicates."""
-        return [
-            (f"{name}({','.join(map(str, arguments))})" if arity else name, literal)
-            for name, arity in sorted(signatures)
-            for arguments, literal in self.instances.session.atoms(name, arity).items()
-        ]
+    @cached_property
+    def distinguishing(self) -> Sequence[tuple[str, int]]:
+        """The atoms by which answers differ. Without `#project`, so do their instances."""
+        usage, session = self.program.usage, self.instances.session
+        if not usage.projections:
+            return session.listed(sorted(set(self.program.own) - usage.data))
+        chosen = {atom for (atom,) in session.atoms("xl_projected", 1)}
+        return [entry for entry in session.listed(sorted(usage.projected)) if entry[0] in chosen]
 
     def close(self) -> None:
         self.instances.close()
+
+    def tell_apart(self) -> None:
+        """Have later solutions hold what `exclude` needs."""
+        self._read = list(dict.fromkeys([*self._read, *(b for _, b in self.distinguishing)]))
 
     def improvements(self, known: Mapping[str, Partial], deadline: Deadline) -> Iterator[Solution]:
         """An answer, and then the best. One with no costs is there in case time runs out."""
         instances = self.instances
         assumed = [b for name, partial in known.items() for b in instances.fixing(name, partial)]
-        read = [literal for _, literal in [*self.shown, *self.distinguishing]]
-        read += [literal for level in self.levels for _, literal in level]
         near = next((partial for partial in known.values() if partial.full), None)
         for levels in [(), self.levels][: 1 + bool(self.levels)]:
-            if (found := instances.solve(assumed, read, deadline, levels, near)) is None:
+            if (found := instances.solve(assumed, self._read, deadline, levels, near)) is None:
                 return
             yield found
 
+    def truth(self, found: Solution) -> dict[int, int]:
+        return dict(zip(self._read, found.answer.values, strict=True))
+
     def costs(self, found: Solution) -> list[int]:
-        truth = iter(found.answer.values[len(self.shown) + len(self.distinguishing) :])
-        return [sum(weight * next(truth) for weight, _ in level) for level in self.levels]
+        truth = self.truth(found)
+        return [sum(weight * truth[literal] for weight, literal in level) for level in self.levels]
 
     def exclude(self, found: Solution) -> None:
         """Rule out the answers that do not differ from this one."""
         instances = {} if self.program.usage.projections else found.instances
         same = [b for entry in instances.items() for b in self.instances.fixing(*entry)]
-        truth = zip(self.distinguishing, found.answer.values[len(self.shown) :], strict=False)
-        same += [literal if true else -literal for (_, literal), true in truth]
+        truth = self.truth(found)
+        same += {literal if truth[literal] else -literal for _, literal in self.distinguishing}
         self.instances.session.add_clause([-literal for literal in same])
 
 
@@ -199,7 +202,7 @@ class ProgramCall:
 
     def ground(self, deadline: Deadline) -> Grounded:
         usage = isolate.run(vocabulary.usage, self.text, deadline=deadline)
-        facts = isolate.run(_own_facts, self.structure.workspace.model, usage, deadline=deadline)
+        facts = _own_facts(self.structure.workspace.model, usage, deadline)
         return Grounded(UserProgram(self.structure, self.text, usage, facts, self._bound), deadline)
 
     def kept(self, deadline: Deadline) -> Grounded:
@@ -209,6 +212,7 @@ class ProgramCall:
 
     def every(self, deadline: Deadline) -> ResultStream:
         with closing(self.ground(deadline)) as grounded:
+            grounded.tell_apart()
             known, optimum = placed(self.structure, self.rows, deadline), None
             while found := list(grounded.improvements(known, deadline))[-1:]:
                 answer = found[0].answer
@@ -227,8 +231,8 @@ class ProgramCall:
             return self.results.result(Status.NO_SOLUTION, "No answer exists. This is proved.", {})
         best = min(reversed(found), key=grounded.costs)
         costs, bounds = grounded.costs(best), list(found[-1].answer.bounds)
-        shown = zip(grounded.shown, best.answer.values, strict=False)
-        details: dict[str, Any] = {"atoms": [text for (text, _), true in shown if true]}
+        truth = grounded.truth(best)
+        details: dict[str, Any] = {"atoms": [text for text, b in grounded.shown if truth[b]]}
         details |= {"costs": costs} if len(costs) > 1 else {}
         summary = f"An optimal answer, of cost {costs[0]}." if costs else "An answer."
         if costs != bounds:
