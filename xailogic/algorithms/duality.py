@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from enum import IntEnum
+from itertools import pairwise
 
 import numpy as np
 
@@ -61,6 +62,22 @@ class SetFamily:
             if not features >> feature & 1:
                 left &= ~holding
         return self.sets[left.bit_length() - 1] if left else None
+
+    def count(self, feature: int) -> int:
+        """How many sets hold a feature."""
+        return self._holding.get(feature, 0).bit_count()
+
+    def tightest(self, hit: FeatureSet, barred: FeatureSet) -> FeatureSet | None:
+        """A set that `hit` misses, with the fewest features outside `barred`, counted to six."""
+        missed = (1 << len(self.sets)) - 1
+        for feature in members(hit):
+            missed &= ~self._holding.get(feature, 0)
+        at_least = [missed, 0, 0, 0, 0, 0, 0]
+        for feature, holding in self._holding.items():
+            if holding & missed and not barred >> feature & 1:
+                at_least[1:] = [more | fewer & holding for fewer, more in pairwise(at_least)]
+        sizes = (fewer & ~more for fewer, more in pairwise([*at_least, 0]))
+        return self.sets[next(filter(None, sizes)).bit_length() - 1] if missed else None
 
     def minimal_hitting(self, features: Sequence[int]) -> FeatureSet:
         """What deletion in this order leaves of features that hit every set."""

@@ -1,16 +1,16 @@
 """The features that are in some minimal reason of a row, and those that are in all of them."""
 
-import random
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from functools import reduce
-from operator import or_
+from functools import partial, reduce
+from operator import and_, or_
 from typing import NamedTuple
 
-import numpy as np
-
+from xailogic.algorithms.deletion import minimal_contrast
 from xailogic.algorithms.duality import Duality, Side
 from xailogic.algorithms.enumeration import all_features
+from xailogic.algorithms.sensitivity import Sensitivity
 from xailogic.backends.oracle import FeatureSet, Found, Region, pack
 from xailogic.backends.pairs.search import PairSolver
 from xailogic.backends.workspace import Case
@@ -20,8 +20,6 @@ from xailogic.models.space import mask_of, members
 from xailogic.models.trees import Trees
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-_TRIES = 600
-"""How many contrasts are sought around a feature's tests before a solver decides it."""
 _PATIENCE = 40
 """How many explanations may bring no new feature before each one left is decided alone."""
 
@@ -75,74 +73,86 @@ def _irrelevant(duality: Duality, deadline: Deadline) -> Iterator[FeatureSet]:
                 seen = _seen(duality)
         side = side.other
         stalled = stalled + 1 if seen == before else 0
-    excluded = 0
-    for feature in members(duality.universe):
-        if _seen(duality) >> feature & 1:
+    workspace, contrasts = duality.case.workspace, duality.minimal[Side.CONTRAST]
+    body = workspace.model.tree_body if workspace.solver == "auto" else None
+    seek = _seek_by_pairs if body is None else partial(_seek_in_trees, body.trees)
+    excluded, left = 0, members(duality.universe & ~seen)
+    # The features take turns, so that a hard one keeps no other undecided.
+    searches = deque((feature, seek(duality, feature, deadline)) for feature in left)
+    while searches:
+        feature, search = searches.popleft()
+        if contrasts.count(feature):
             continue
-        matters = _hunt(duality, feature, deadline)
-        if not (_matters(duality, feature, deadline) if matters is None else matters):
+        if (contrast := next(search, None)) is None:
             yield (excluded := excluded | 1 << feature)
-
-
-def _hunt(duality: Duality, feature: int, deadline: Deadline) -> bool | None:
-    """Try to decide a feature from the leaves to which its change diverts a tree.
-
-    A point that needs the change reaches one of them, and changes all of no known contrast.
-    """
-    case, contrasts, rng = duality.case, duality.minimal[Side.CONTRAST], random.Random(feature)
-    model, workspace = case.model, case.workspace
-    if workspace.solver != "auto" or workspace.knowledge or model.tree_body is None:
-        return None
-    trees = model.tree_body.trees
-    leaves = _diverted_leaves(case, trees, feature)
-    for _ in range(_TRIES):
-        deadline.check()
-        if not leaves:
-            return False
-        box = _path_box(case, trees, leaf := rng.choice(leaves))
-        changed = sum(1 << f for f, cells in box.items() if not cells >> case.cells.item(f) & 1)
-        if contrasts.within(changed) is not None:
-            leaves.remove(leaf)
-            continue
-        rng.shuffle(duality.order)
-        duality.order.sort(key=lambda f: f != feature)
-        kept = contrasts.minimal_hitting([f for f in duality.order if not changed >> f & 1])
-        within = {f: cells for f, cells in box.items() if not kept >> f & 1}
-        answer = case.oracle.glance(Region(case.cells, kept, within), duality.wanted, deadline)
-        if isinstance(answer, Found):
-            contrast = duality.shrunk(Side.CONTRAST, answer.changed & duality.universe, deadline)
+        else:
             duality.record(Side.CONTRAST, contrast)
-            if contrast >> feature & 1:
-                return True
-    return None
+            searches.append((feature, search))
 
 
-def _diverted_leaves(case: Case, trees: Trees, feature: int) -> list[int]:
-    """The leaves that a point cannot reach while a feature has the row's value."""
-    table = case.model.table
-    forks = trees.inner[table.feature[trees.test[trees.inner]] == feature]
-    diverted = np.zeros(len(trees.test), dtype=bool)
-    diverted[trees.low[forks] + ~table.on(case.row.point[None]).matrix()[0, trees.test[forks]]] = (
-        True
-    )
-    for nodes in trees.levels:
-        diverted[trees.low[nodes]] |= diverted[nodes]
-        diverted[trees.high[nodes]] |= diverted[nodes]
-    return list(trees.leaves[diverted[trees.leaves]].tolist())
+def _seek_in_trees(
+    trees: Trees, duality: Duality, feature: int, deadline: Deadline
+) -> Iterator[FeatureSet]:
+    """New minimal contrasts, each to be recorded. One has the feature, if any does.
+
+    Its point lies in a box where the feature's change is needed, and keeps a feature of every other
+    contrast. So the search branches, as DPLL does, on which feature of a known contrast is kept.
+    """
+    case, contrasts = duality.case, duality.minimal[Side.CONTRAST]
+    boxes: dict[FeatureSet, Box] = {}
+    for box in Sensitivity(case, trees, feature).boxes(deadline):
+        changes = mask_of(f for f, cells in box.items() if not cells >> case.cells.item(f) & 1)
+        boxes[changes] = _hull(boxes.get(changes, box), box)
+    waiting = deque([(0, 1 << feature, list(boxes))])
+    while waiting:
+        deadline.check()
+        kept, changed, live = waiting.pop()
+        live = [own for own in live if not own & kept and contrasts.within(own | changed) is None]
+        if not live:
+            continue
+        changed |= reduce(and_, live)
+        if (known := contrasts.tightest(kept, changed)) is not None:
+            for f in sorted(members(known & ~changed), key=contrasts.count, reverse=True):
+                waiting.append((kept | 1 << f, changed, live))
+                changed |= 1 << f
+            continue
+        region = _region(case, kept, changed, reduce(_hull, (boxes[own] for own in live)))
+        if (found := _near(duality, region, deadline)) is not None:
+            yield _shrunk(duality, found, feature, deadline)
+            waiting.append((kept, changed, live))
+            # Going on from the oldest branch keeps the search from staying in one barren corner.
+            waiting.rotate(-1)
 
 
-def _path_box(case: Case, trees: Trees, leaf: int) -> Box:
-    box: Box = {}
-    for parent, child in trees.path(leaf):
-        condition = case.model.conditions[trees.test[parent]]
-        axis = case.space.axes[condition.feature]
-        cells = axis.cells(condition if child == trees.high[parent] else condition.negated())
-        box[condition.feature] = box.get(condition.feature, cells) & cells
-    return box
+def _region(case: Case, kept: FeatureSet, changed: FeatureSet, box: Box) -> Region:
+    within = {f: cells for f, cells in box.items() if not kept >> f & 1}
+    for f in members(changed):
+        within[f] = within.get(f, case.space.axes[f].everything) & ~(1 << case.cells.item(f))
+    return Region(case.cells, kept, within)
 
 
-def _matters(duality: Duality, feature: int, deadline: Deadline) -> bool:
-    """Look for a minimal contrast with a feature, among points that need its change.
+def _shrunk(duality: Duality, found: Found, feature: int, deadline: Deadline) -> FeatureSet:
+    """A minimal contrast among a point's changes. Most lack the feature, so it is tried first."""
+    case = duality.case
+    without = Region(case.cells, case.everything & ~found.changed | 1 << feature)
+    found = _near(duality, without, deadline) or found
+    found = minimal_contrast(case.oracle, case.cells, duality.wanted, found, deadline)
+    return found.changed & duality.universe
+
+
+def _hull(first: Box, second: Box) -> Box:
+    return {f: cells | second[f] for f, cells in first.items() if f in second}
+
+
+def _near(duality: Duality, region: Region, deadline: Deadline) -> Found | None:
+    """A wanted point of a region, with few changes."""
+    oracle, asked = duality.case.oracle, (region, duality.wanted, deadline)
+    answer = oracle.find_near(*asked) or oracle.find(*asked)
+    return answer if isinstance(answer, Found) else None
+
+
+def _seek_by_pairs(duality: Duality, feature: int, deadline: Deadline) -> Iterator[FeatureSet]:
+    """A minimal contrast with a feature, if any, from among the points that need its change.
 
     Such a point has another class, and the row's class once the feature is put back. It changes
     all of no smaller contrast, so each of those that turns up rules out more candidates.
@@ -157,10 +167,10 @@ def _matters(duality: Duality, feature: int, deadline: Deadline) -> bool:
                 pairs.session.add_clause([at_home[f] for f in members(contrast)])
             told = len(contrasts.sets)
             if (pair := pairs.find(deadline, [at_home[feature]])) is None:
-                return False
+                return
             changed = pack(pair[1] != case.cells) & duality.universe
             duality.order.sort(key=lambda f: f != feature)
-            contrast = duality.shrunk(Side.CONTRAST, changed, deadline)
+            if (contrast := duality.shrunk(Side.CONTRAST, changed, deadline)) >> feature & 1:
+                break
             duality.record(Side.CONTRAST, contrast)
-            if contrast >> feature & 1:
-                return True
+    yield contrast
