@@ -128,12 +128,12 @@ def test_combinations_past_the_limit_are_refused(monkeypatch):
         xl.load(fitted("combined"), table(0)[0])
 
 
-def test_a_model_far_past_the_limit_is_refused_from_a_sample(monkeypatch):
+def test_a_model_clearly_past_the_limit_is_refused_from_a_sample(monkeypatch):
     source, frame = catboost.sum_models([fitted("combined")] * 20), table(0)[0]
     nodes = len(xl.load(source, frame).body.trees.test)
     monkeypatch.setattr(joint_splits, "MOST_NODES", nodes)
     assert len(xl.load(source, frame).body.trees.test) == nodes
-    monkeypatch.setattr(joint_splits, "MOST_NODES", nodes // 4)
+    monkeypatch.setattr(joint_splits, "MOST_NODES", nodes * 2 // 3)
     with pytest.raises(xl.LimitError, match=r"need about [\d,]+ nodes.*max_ctr_complexity=1"):
         xl.load(source, frame)
 

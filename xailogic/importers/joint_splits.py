@@ -16,7 +16,9 @@ from xailogic.models.trees import LEAF, Trees
 
 MOST_NODES = 4_000_000
 _SAMPLE = 20
-"""After this many trees, taken at random, a model that heads for twice the limit is refused."""
+"""After every so many trees, taken at random, the size of the whole is estimated."""
+_SURE = 4
+"""So many standard errors past the limit, it is refused. A giant tree raises the error too."""
 
 
 class Codes(NamedTuple):
@@ -109,14 +111,16 @@ class _Grower:
 
     def grow_all(self, roots: list[int]) -> list[int]:
         """The copy of each tree. Reaching the limit takes long, so it is foreseen if possible."""
-        grown, largest = list(roots), 0
+        grown, sizes = list(roots), []
         for done, tree in enumerate(np.random.default_rng(0).permutation(len(roots)).tolist(), 1):
             before = len(self.test)
             grown[tree] = self.grow(roots[tree], self.everything)
-            largest = max(largest, len(self.test) - before)
-            # The largest is left out, so that one giant does not speak for the rest.
-            expected = 2 * (len(self.test) - largest) * len(roots) // done
-            if done >= _SAMPLE and expected > 2 * MOST_NODES:
+            sizes.append(2 * (len(self.test) - before))
+            if done % _SAMPLE:
+                continue
+            expected, left = sum(sizes) * len(roots) // done, len(roots) - done
+            error = np.std(sizes, ddof=1) * math.sqrt(left * len(roots) / done)
+            if expected - _SURE * error > MOST_NODES:
                 raise LimitError(
                     f"the model's combinations of features need about {expected:,} nodes as trees,"
                     f" and the limit is {MOST_NODES:,}"
