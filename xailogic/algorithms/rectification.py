@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 
 from xailogic.backends.oracle import Found
-from xailogic.backends.paths import edges
 from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.encode.constraint_facts import constraint_facts
 from xailogic.encode.encoding import cell_facts, condition_facts
@@ -31,6 +31,8 @@ from xailogic.solvers.rules import rules
 
 MAX_NODES = 2_000_000
 """How many nodes a rectified model may have."""
+_PROVED_AT_ONCE = 300
+"""About how many new nodes one program checks."""
 
 Verdict = bool | Condition
 """Whether a rule applies throughout a box, or a condition that bears on that."""
@@ -53,8 +55,14 @@ def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline
     trees, sources = _graft(model, body, space, premise, conditions, forced, deadline)
     after = body.regrown(trees, np.concatenate([body.carried, forced])[sources])
     rectified = replace(model, conditions=model.conditions + conditions, body=after)
-    solver = workspace.session_solver
-    _prove(body, after, rectified.conditions, space, premise, forced, solver, deadline)
+    # Each tree is right on its own, and a solver's time grows with the square of what it is given.
+    firsts = np.unique(after.trees.roots // _PROVED_AT_ONCE, return_index=True)[1].tolist()
+    for some in starmap(slice, pairwise([*firsts, len(trees)])):
+        pair = _part(body, some), _part(after, some)
+        program = _wrong_points(*pair, rectified.conditions, space, premise, forced[some])
+        with closing(open_session(program, workspace.session_solver, deadline)) as session:
+            if session.solve(deadline=deadline).satisfiable:
+                raise Disagreement(f"{session.name} refutes the rectified model")
     return rectified
 
 
@@ -91,6 +99,14 @@ def _verdict(space: Space, premise: Constraint, box: Box) -> Verdict:
     return evaluate(premise, atom, negation, partial(joined, False), partial(joined, True))
 
 
+def _halves(space: Space, box: Box, condition: Condition) -> list[Box]:
+    """A box where a condition is false, and where it is true. It ignores other features."""
+    if (feature := condition.feature) not in box:
+        return [box, box]
+    inside = space.axes[feature].cells(condition)
+    return [{**box, feature: box[feature] & side} for side in (~inside, inside)]
+
+
 def _graft(
     model: Model,
     body: TreeBody,
@@ -102,7 +118,6 @@ def _graft(
 ) -> tuple[Trees, Ints]:
     """The new trees, and where each node's value is among the old nodes' and then the forced."""
     old, values = body.trees, body.carried
-    tested, cells, _ = edges(model, space)
     test, low, high, tree = (a.tolist() for a in (old.test, old.low, old.high, old.tree))
     numbers = {condition: len(model.conditions) + n for n, condition in enumerate(conditions)}
     sources, size = list(range(len(test))), len(test)
@@ -119,52 +134,53 @@ def _graft(
         if verdict is True:
             test[node], sources[node] = LEAF, size + tree[source]
         elif verdict is not False and test[node] != LEAF:
-            waiting += [
-                (child, {**box, tested[node]: cells[child]} if tested[node] in box else box)
-                for child in (low[node], high[node])
-                if cells[child]
-            ]
+            halves = _halves(space, box, model.conditions[test[node]])
+            sides = zip((low[node], high[node]), halves, strict=True)
+            waiting += [(child, half) for child, half in sides if all(half.values())]
         elif verdict is not False and not settled[source]:
             if len(test) > MAX_NODES:
                 raise LimitError(f"the rectified model would have more than {MAX_NODES:,} nodes")
             test[node], low[node], high[node] = numbers[verdict], len(test), len(test) + 1
-            inside = space.axes[feature := verdict.feature].cells(verdict)
-            for side in (~inside, inside):
-                waiting.append((len(test), {**box, feature: box[feature] & side}))
+            for half in _halves(space, box, verdict):
+                waiting.append((len(test), half))
                 for column, entry in ((test, LEAF), (low, 0), (high, 0), (sources, source)):
                     column.append(entry)
     trees, kept = Trees.build(old.roots, *map(np.array, (test, low, high)))
     return trees, np.array(sources, dtype=np.int64)[kept]
 
 
-def _prove(
-    before: TreeBody,
-    after: TreeBody,
+def _part(body: TreeBody, some: slice) -> tuple[Trees, Array]:
+    trees, nodes = body.trees.some(some)
+    return trees, body.carried[nodes]
+
+
+def _wrong_points(
+    before: tuple[Trees, Array],
+    after: tuple[Trees, Array],
     conditions: Sequence[Condition],
     space: Space,
     premise: Constraint,
     forced: Array,
-    solver: str,
-    deadline: Deadline,
-) -> None:
-    """Check the new trees against the old ones and the rule, with none of the code above."""
+) -> str:
+    """A program that checks new trees against the old and the rule, with none of the code above."""
     numbers: dict[str, int] = {}
 
     def number(value: Any) -> int:
         return numbers.setdefault(repr(value), len(numbers))
 
+    tested = {*before[0].test.tolist(), *after[0].test.tolist()} - {LEAF}
+    used = {k: conditions[k] for k in sorted(tested)}
+    uncut = (replace(a, cuts=()) if a.feature.kind == "numeric" else a for a in space.axes)
+    space = Space(tuple(uncut)).refined([*used.values(), *conditions_in([premise])])
     facts, tests = constraint_facts(Knowledge(space, [premise]), "xl_premise")
     lines = [rules("points.lp", "trees.lp", "constraints.lp", "rectified.lp"), *cell_facts(space)]
-    lines += [*facts, *condition_facts(space, [*enumerate(conditions), *tests])]
+    lines += [*facts, *condition_facts(space, [*used.items(), *tests])]
     lines += [f"xl_forced({tree},{number(value)})." for tree, value in enumerate(forced.tolist())]
-    for name, body, shift in (("old", before, 0), ("new", after, len(before.trees.test))):
-        trees = body.trees
+    for name, (trees, values), shift in (("old", before, 0), ("new", after, len(before[1]))):
         lines += [f"root({name},{root + shift})." for root in trees.roots.tolist()]
-        columns = (trees.tree, trees.test, trees.low + shift, trees.high + shift, body.carried)
+        columns = (trees.tree, trees.test, trees.low + shift, trees.high + shift, values)
         rows = enumerate(zip(*(column.tolist() for column in columns), strict=True), shift)
         for node, (tree, test, low, high, value) in rows:
             leaf = f"xl_{name}({tree},{node},{number(value)})."
             lines.append(leaf if test == LEAF else f"decision({node},{test},{low},{high}).")
-    with closing(open_session("\n".join(lines), solver, deadline)) as session:
-        if session.solve(deadline=deadline).satisfiable:
-            raise Disagreement(f"{solver} refutes the rectified model")
+    return "\n".join(lines)

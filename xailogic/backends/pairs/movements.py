@@ -51,7 +51,7 @@ class MovementSearch:
             return False
         heights = self._measure.body.pulled({(output, 1) for output in outputs})
         within = Knowledge(workspace.space, workspace.constraints).within
-        paths = DivergingPaths(workspace.model, workspace.space, within, deadline, heights)
+        paths = DivergingPaths(workspace.model, workspace.space, within, heights)
         return next(paths.pairs(self._features, direction, deadline), None) is None
 
     def partner(

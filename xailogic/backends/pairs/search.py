@@ -122,7 +122,6 @@ class PairSearch:
         self.influence: dict[int, bool] = {}
         """For each feature decided so far, whether the class depends on it."""
         self._loose: PairSolver | None = None
-        self._paths: DivergingPaths | None = None
 
     @classmethod
     def of(cls, workspace: Workspace) -> "PairSearch":
@@ -133,11 +132,10 @@ class PairSearch:
             self._loose.close()
             self._loose = None
 
-    def diverging(self, deadline: Deadline) -> DivergingPaths | None:
+    @cached_property
+    def _paths(self) -> DivergingPaths | None:
         model = self.workspace.encoded
-        if self._paths is None and self.workspace.solver == "auto" and model.tree_body is not None:
-            self._paths = DivergingPaths(model, self.space, self._within, deadline)
-        return self._paths
+        return None if model.tree_body is None else DivergingPaths(model, self.space, self._within)
 
     @cached_property
     def _within(self) -> Box:
@@ -195,7 +193,7 @@ class PairSearch:
             if (pair := self._sampled(difference, [], deadline)) is not None:
                 return True, pair
         self.name, leads = "paths", []
-        if (paths := self.diverging(deadline)) is not None:
+        if (paths := self._paths) is not None:
             found = paths.pairs(difference.features, difference.direction, deadline)
             if not (leads := list(islice(found, 1))):
                 return True, None

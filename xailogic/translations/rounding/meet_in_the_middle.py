@@ -85,7 +85,7 @@ def _near_bound(model: Model, trees: Trees, sides: Comparison, space: Space) -> 
 def _live_leaves(
     model: Model, trees: Trees, leaves: Ints, space: Space
 ) -> tuple[list[int], list[Box]]:
-    tested, cells, _ = edges(model, space)
+    tested, cells = edges(model, space)
     # A later step on a feature leaves it fewer cells, so it is the one to keep.
     boxes = {
         leaf: {tested[parent]: cells[child] for parent, child in [*trees.path(leaf)][::-1]}
