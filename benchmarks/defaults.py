@@ -17,7 +17,7 @@ from types import SimpleNamespace
 import shap
 
 import xailogic as xl
-from benchmarks.tables import LEARNERS, PUBLIC, SYNTHETIC, TUNED_ON, fitted
+from benchmarks.tables import HELD_OUT, LEARNERS, PUBLIC, SYNTHETIC, fitted
 from xailogic.solvers import deadline
 
 TASKS = {
@@ -89,12 +89,12 @@ def main():
             count = options.forest_rows if learner == "forest" else options.rows
             theirs = treeshap(estimator, frame[: count if learner == "forest" else None])
             seconds, times = measure(estimator, frame, count, options)
-            cells = [f"{name} {learner}" + " †" * (name not in TUNED_ON), f"{seconds:.2f}"]
+            cells = [f"{name} {learner}" + " †" * (name in HELD_OUT), f"{seconds:.2f}"]
             cells.append(f"{theirs * 1e3:,.2f}")
             for task, rows in times.items():
                 mean, proved = sum(took for took, _ in rows) / count, [done for _, done in rows]
                 cells.append("≥ " * (not all(proved)) + f"{mean * 1e3:,.1f}")
-                for group in ("all", learner, *["†"] * (name not in TUNED_ON)):
+                for group in ("all", learner, *["†"] * (name in HELD_OUT)):
                     ratios[group, task].append(mean / theirs)
                     proofs[group, task] += proved
             print("|", " | ".join(cells), "|", flush=True)

@@ -29,10 +29,17 @@ SYNTHETIC = {
     "survey": Recipe(2_000, 5, 15, 0.15, 0.6),
     "sensors": Recipe(10_000, 24, 0, 0.02, 0.3),
     "claims": Recipe(100_000, 9, 5, 0.20, 0.8),
+    "churn": Recipe(7_000, 4, 14, 0.02, 0.7),
+    "cards": Recipe(30_000, 16, 3, 0.05, 0.9),
+    "census": Recipe(50_000, 6, 8, 0.10, 0.5),
+    "parts": Recipe(3_000, 20, 2, 0.08, 0.5),
+    "leads": Recipe(12_000, 7, 3, 0.25, 1.0),
+    "wards": Recipe(4_000, 13, 7, 0.12, 0.6),
 }
 PUBLIC = ("spambase", "compas", "ann-thyroid", "pendigits")
 """Files of a data folder. The label is the last column."""
-TUNED_ON = ("loans", "visits", "spambase")
+HELD_OUT = ("churn", "cards", "census", "parts", "leads", "wards")
+"""They played no part in tuning."""
 
 LEARNERS = {
     "xgboost": lambda: XGBClassifier(enable_categorical=True, n_jobs=1),
