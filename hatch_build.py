@@ -238,7 +238,7 @@ def cython_source(folder: Path) -> str:
         **{name: "double" for name, value in constants.items() if isinstance(value, float)},
         **{f".{name}": _NUMBERS.get(hint) or _ARRAYS[hint][0] for name, hint in hints.items()},
         **{f"{function.name}()": _c_type(function.returns) for function in functions},
-        **dict.fromkeys(["float()", "exp()", "log()"], "double"),
+        **dict.fromkeys(["float()", "exp()", "log()", "log2()", "sqrt()"], "double"),
     }
     lines = [
         _PRELUDE,

@@ -5,7 +5,9 @@ explanation, or AXp) is one, and a minimal contrast (a contrastive explanation, 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
+from xailogic.algorithms.optimism import Find, Optimist
 from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Oracle, Region
 from xailogic.models.arrays import Ints
 from xailogic.models.space import mask_of, members
@@ -13,10 +15,7 @@ from xailogic.solvers.deadline import Deadline
 
 
 def shrink(
-    test: Callable[[FeatureSet], Found | Empty],
-    kept: FeatureSet,
-    order: Sequence[int],
-    core: FeatureSet = -1,
+    test: Callable[[FeatureSet], Found | Empty], kept: FeatureSet, order: Sequence[int]
 ) -> Iterator[FeatureSet]:
     """Ever smaller sets on which `test` finds nothing, from `kept`, which must be one.
 
@@ -25,7 +24,7 @@ def shrink(
     """
     pending = [1 << feature for feature in order if kept >> feature & 1]
     contrasts: list[FeatureSet] = []
-    position, run = 0, 0
+    position, run, core = 0, 0, -1
     while position < len(pending):
         if not core & pending[position]:
             kept ^= pending[position]
@@ -45,15 +44,23 @@ def shrink(
     yield kept
 
 
+def reasons_by_deletion(
+    oracle: Oracle, anchor: Ints, wanted: Classes, order: Sequence[int], deadline: Deadline
+) -> Iterator[FeatureSet]:
+    """As `shrink`, for features that together rule out the wanted classes."""
+
+    def deletions(kept: FeatureSet, find: Find) -> Iterator[FeatureSet]:
+        return shrink(lambda rest: find(Region(anchor, rest)), kept, order)
+
+    optimist = Optimist(oracle, wanted, deadline)
+    return optimist.grown(mask_of(order), deletions, partial(Region, anchor))
+
+
 def minimal_reason(
     oracle: Oracle, anchor: Ints, wanted: Classes, order: Sequence[int], deadline: Deadline
 ) -> FeatureSet:
     """What deletion leaves of some features that together rule out the wanted classes."""
-
-    def test(kept: FeatureSet) -> Found | Empty:
-        return oracle.find(Region(anchor, kept), wanted, deadline)
-
-    *_, reason = shrink(test, mask_of(order), order)
+    *_, reason = reasons_by_deletion(oracle, anchor, wanted, order, deadline)
     return reason
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.algorithms.deletion import shrink
+from xailogic.algorithms.deletion import reasons_by_deletion
 from xailogic.algorithms.minimum import minimum_reasons
-from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Region
+from xailogic.backends.oracle import Classes, Empty, FeatureSet, Region
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import whole_numbers
 from xailogic.models.arrays import Floats
@@ -105,14 +105,11 @@ def shrinking(
     case: Case, wanted: Classes, order: list[int], deadline: Deadline, proved: bool = False
 ) -> Iterator[FeatureSet]:
     """Ever smaller parts of `order` that rule out the wanted classes; none if it does not."""
-    oracle = case.oracle
-
-    def test(kept: FeatureSet) -> Found | Empty:
-        return oracle.find(Region(case.cells, kept), wanted, deadline)
-
-    kept = mask_of(order)
-    if isinstance(answer := Empty(kept) if proved else test(kept), Empty):
+    oracle, cells, kept = case.oracle, case.cells, mask_of(order)
+    if proved or isinstance(oracle.find(Region(cells, kept), wanted, deadline), Empty):
         yield kept
         deadline.check()
-        least = oracle.deleted(case.cells, wanted, order)
-        yield from shrink(test, kept, order, answer.core) if least is None else [least]
+        if (least := oracle.deleted(cells, wanted, order)) is not None:
+            yield least
+        else:
+            yield from reasons_by_deletion(oracle, cells, wanted, order, deadline)

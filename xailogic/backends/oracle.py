@@ -42,6 +42,13 @@ class Region(NamedTuple):
     within: Mapping[int, CellSet] = MappingProxyType({})
     """The cells that some of the features outside `kept` may take."""
 
+    def holds(self, point: "Found") -> bool:
+        """For a point that was found around the same anchor."""
+        limits = self.within.items()
+        return not point.changed & self.kept and all(
+            c >> point.cells.item(f) & 1 for f, c in limits
+        )
+
 
 class Found(NamedTuple):
     """A point of the region that the model really gives a wanted class."""

@@ -11,11 +11,17 @@ def is_open(m: Memory, first: int, end: int) -> bool:
     return m.opened[end] > m.opened[first]
 
 
-def passes(m: Memory, edge: int, cell: int) -> bool:
-    found = False
-    for span in range(m.spans[edge], m.spans[edge + 1]):
-        found |= (m.span_first_cell[span] <= cell) & (cell < m.span_end_cell[span])
-    return found
+def is_allowed(m: Memory, cell: int) -> bool:
+    return not m.closed[cell >> 6] >> (cell & 63) & 1
+
+
+def admits(m: Memory, feature: int, cell: int) -> bool:
+    """Whether a cell is open. Unlike `is_open`, it does not wait for `open_cells`."""
+    return (
+        m.first[feature] <= cell < m.end[feature]
+        and is_allowed(m, cell)
+        and m.cost[cell] - m.cost[m.home[feature]] <= m.spare
+    )
 
 
 def add_to_cells(m: Memory, feature: int, first: int, end: int, amount: int) -> None:
@@ -27,50 +33,59 @@ def add_to_cells(m: Memory, feature: int, first: int, end: int, amount: int) -> 
             m.sums[end] -= amount
 
 
-def _is_cheaper(m: Memory, cell: int, other: int) -> bool:
+def _is_cheaper(m: Memory, cell: int, other: int, anchor: int) -> bool:
+    """Than a cell before it. Ties go to the nearer to the anchor."""
     if m.cost[cell] != m.cost[other]:
         return m.cost[cell] < m.cost[other]
-    return m.true_cost[cell] < m.true_cost[other]
+    if m.true_cost[cell] != m.true_cost[other]:
+        return m.true_cost[cell] < m.true_cost[other]
+    return cell <= anchor
 
 
-def open_cells(m: Memory) -> bool:
-    """Find the cells that the box and the budget leave. False if some feature has none."""
+def find_homes(m: Memory) -> bool:
+    """Find each feature's cheapest cell in the box. False if no point is within the budget."""
     spare = m.budget
     for feature in range(m.features):
-        home = m.anchor[feature] + m.offsets[feature]
+        anchor = home = m.anchor[feature] + m.offsets[feature]
         if not (
             m.first[feature] <= home < m.end[feature]
-            and m.allowed[home]
+            and is_allowed(m, home)
             and m.cost[home] + m.true_cost[home] == 0
         ):
             home = NONE
             for cell in range(m.first[feature], m.end[feature]):
-                if m.allowed[cell] and (home == NONE or _is_cheaper(m, cell, home)):
+                if is_allowed(m, cell) and (home == NONE or _is_cheaper(m, cell, home, anchor)):
                     home = cell
         if home == NONE or m.cost[home] > spare:
             return False
         m.home[feature] = home
         spare -= m.cost[home]
     m.spare = spare
+    return True
+
+
+def open_cells(m: Memory) -> None:
+    """Count the cells that the box and the budget leave."""
     count = 0
     for feature in range(m.features):
-        first, end, most = m.first[feature], m.end[feature], spare + m.cost[m.home[feature]]
-        for cell in range(m.offsets[feature], m.offsets[feature + 1]):
-            count += (
-                (first <= cell) & (cell < end) & (m.allowed[cell] != 0) & (m.cost[cell] <= most)
-            )
+        first, end, most = m.first[feature], m.end[feature], m.spare + m.cost[m.home[feature]]
+        for cell in range(m.offsets[feature], first):
+            m.opened[cell + 1] = count
+        for cell in range(first, end):
+            count += is_allowed(m, cell) & (m.cost[cell] <= most)
+            m.opened[cell + 1] = count
+        for cell in range(end, m.offsets[feature + 1]):
             m.opened[cell + 1] = count
         if m.budget != UNLIMITED:
             _set_tolls(m, m.home[feature], first, 1)
             _set_tolls(m, m.home[feature], end - 1, -1)
-    return True
 
 
 def _set_tolls(m: Memory, home: int, outermost: int, step: int) -> None:
     least = UNLIMITED
     for distance in range((home - outermost) * step + 1):
         cell = outermost + distance * step
-        if m.allowed[cell]:
+        if is_allowed(m, cell):
             least = min(least, m.cost[cell] - m.cost[home])
         m.toll[cell] = least
 
@@ -83,7 +98,7 @@ def _enters(m: Memory, node: int, child: int, limited: bool) -> bool:
         if is_open(m, first, end):
             if not limited:
                 return True
-            toll = min(toll, m.toll[min(max(m.home[m.slot_feature[m.slot[node]]], first), end - 1)])
+            toll = min(toll, m.toll[min(max(m.home[m.feature[node]], first), end - 1)])
     if toll == UNLIMITED:
         return False
     m.edge_toll[child] = toll
@@ -114,7 +129,7 @@ def reduce_trees(m: Memory) -> int:
                     m.pending[waiting], m.placed[waiting] = child + 1, live + 1
                     node, place, waiting, live = child, live, waiting + 1, live + 2
                 else:
-                    feature = m.slot_feature[m.slot[node]]
+                    feature = m.feature[node]
                     m.core[feature >> 6] |= 1 << (feature & 63)
                     node = child + high
                     m.nearest[node] = outer

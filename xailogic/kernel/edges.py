@@ -22,14 +22,12 @@ def link_edges(m: Memory, nodes: int) -> None:
             waiting += 1
             if m.slot[node] != NONE:
                 for child in range(m.child[node], m.child[node] + 2):
-                    m.tests[child] = m.slot_feature[m.slot[node]]
+                    m.tests[child] = m.feature[node]
                     m.above[child], m.pending[waiting] = m.home[m.tests[child]], child
                     waiting += 1
 
 
-def span_edges(
-    m: Memory, nodes: int, parent: Longs, test: Longs, starts: Longs, flips: Ints, room: int
-) -> int:
+def span_edges(m: Memory, nodes: int, parent: Longs, starts: Longs, flips: Ints, room: int) -> int:
     """Set each edge's runs of cells. Returns how many there are, or NONE if more than `room`.
 
     A condition starts false, and changes at each of its `flips`, which begin at its `starts`.
@@ -40,8 +38,8 @@ def span_edges(
         fork, before = parent[node], m.above[node]
         if fork == NONE:
             continue
-        feature, wanted = m.slot_feature[m.slot[fork]], node - m.child[fork]
-        flip, last, truth = starts[test[fork]], starts[test[fork] + 1], 0
+        feature, wanted = m.feature[fork], node - m.child[fork]
+        flip, last, truth = starts[m.test[fork]], starts[m.test[fork] + 1], 0
         for index in range(1 if before == nodes else m.spans[before + 1] - m.spans[before]):
             first, end = m.offsets[feature], m.offsets[feature + 1]
             if before != nodes:

@@ -1,200 +1,184 @@
 """Depth-first search inside one box, on the plain bound: the sum of each tree's best leaf.
 
 That bound is weak, but on bit vectors it is thousands of times cheaper than one from messages. At
-each node the search tries both halves of every feature's range, as a look-ahead SAT solver does. A
-half that fails fixes the other, and the feature whose halves lose most is branched on.
+each node the search tries the parts of each feature's range, as a look-ahead SAT solver does. If
+all but one fail, that one is entered. The feature whose parts lose most is branched on.
 
 The plain bound knows nothing of a budget. So under one, a second bound of the same kind runs beside
 it, on the weights after the box's payments.
 """
 
-from xailogic.kernel.bitvectors import (
-    ALIVE,
-    EDGES,
-    END,
-    EXTRA,
-    FIRST,
-    FORGONE,
-    HALVES,
-    LAST_EDGE,
-    LAST_STRIKE,
-    LOSS,
-    LOW,
-    MORE,
-    PAID_STRIKES,
-    RANGE,
-    STRIKE,
-    STRIKES,
-    TREE,
-    WORDS,
-    cheapest_cell,
-    loss_after,
-    rank_leaves,
-    split_range,
-)
-from xailogic.kernel.memory import EXHAUSTED, FOUND, NONE, OPEN, UNLIMITED, Memory
+import math
 
-_FAILS = 9.0
-"""More than any harm."""
-_LEAST_HARM, _PAID_SHARE = 0.05, 0.3
-"""In choosing a branch: what is added to each half's harm, and the weight of the second bound."""
-_PROMISE, _MOST_WORK = 12, 20_000_000
+from xailogic.kernel.bitvectors import FULL, least_loss, rank_leaves, strike
+from xailogic.kernel.local_search import wander_when_due
+from xailogic.kernel.memory import EXHAUSTED, FOUND, NONE, OPEN, Memory
+from xailogic.kernel.ranges import EXTRA, FORGONE, MASK, PART_COUNT, PARTS, covers, grow_ranges
+
+_GAP, _PAID_GAP, _UNSPENT, _ALIVE = range(4)
+"""A frame, for one node: what it may still lose of the weights, of the weights after payments and
+of the budget; its leaves; its steps not yet taken; and each live feature's range and last merit."""
+
+_FAILS, _SETTLED = 9.0, -1.0
+"""More than any harm or merit, and the merit of a range with no parts."""
+_LEAST_HARM, _PAID_SHARE = 0.03, 0.3
+"""In a merit: what is added to each part's harm, and the weight of the second bound."""
+_HOPELESS, _FINE = 0.25, 1e6
+"""A feature whose last merit is under this share of the parent's waits. Frames keep millionths."""
+_PROMISE, _MOST_WORK = 40, 30_000_000
 """A search on course may take this many times its first allowance, and 0.1 s or so at most."""
-_DEEPEST = 400
+_DEEPEST = 300
 """How many decisions may be nested, which keeps the recursion within Python's limit."""
 
 
 def look_ahead(m: Memory, gap: int, paid_gap: int, allowance: int) -> int:
-    """Find a point that loses at most `gap`, or show that there is none. OPEN if that is too hard.
-
-    The heap starts with each live feature's current range.
-    """
-    m.work, m.allowance = 0, allowance
-    if not rank_leaves(m, gap, paid_gap):
+    """Find a point that loses at most `gap`, or show that there is none. OPEN if it is too hard."""
+    m.begun, m.allowance, m.settled = m.work, allowance, 0.0
+    rank_leaves(m, gap, paid_gap)
+    if not grow_ranges(m):
         return OPEN
-    m.gap, m.paid_gap, m.unspent, m.trail_end, m.settled = gap, max(0, paid_gap), m.spare, 0, 0.0
-    outcome = _explore(m, 1.0, 0)
-    if outcome == FOUND:
-        for index in range(m.live_feature_count):
-            feature, at = m.live_features[index], m.heap[index]
-            m.point[feature] = cheapest_cell(m, feature, m.heap[at + FIRST], m.heap[at + END])
-    return outcome
+    m.frames[_GAP], m.frames[_PAID_GAP], m.frames[_UNSPENT] = gap, max(0, paid_gap), m.spare
+    for word in range(2 * m.words):
+        m.frames[_ALIVE + word] = FULL
+    for index in range(m.live_feature_count):
+        at, whole, m.order[index] = _place(m, 0, index), index * (MASK + m.words), index
+        m.frames[at], m.frames[at + 1] = whole, int(_FINE)
+        if m.words > m.plain_words:
+            m.frames[_PAID_GAP] -= m.heap[whole + FORGONE]
+        if not _enter(m, 0, index, whole):
+            return EXHAUSTED
+    return _explore(m, 0, 1.0, 0.0, 0)
 
 
-def _set(m: Memory, place: int, value: int) -> None:
-    m.trail[m.trail_end], m.trail[m.trail_end + 1] = place, m.heap[place]
-    m.heap[place] = value
-    m.trail_end += 2
+def _place(m: Memory, frame: int, index: int) -> int:
+    """Where a frame has a live feature's range."""
+    return frame + _ALIVE + 2 * (m.words + index)
 
 
-def _undo(m: Memory, mark: int) -> None:
-    for place in range(m.trail_end - 2, mark - 1, -2):
-        m.heap[m.trail[place]] = m.trail[place + 1]
-    m.trail_end = mark
+def _enter(m: Memory, frame: int, index: int, part: int) -> bool:
+    """Narrow a feature's range. False if the frame cannot afford it."""
+    whole, alive = m.frames[_place(m, frame, index)], frame + _ALIVE
+    m.frames[_place(m, frame, index)] = part
+    m.frames[frame + _UNSPENT] -= m.heap[part + EXTRA] - m.heap[whole + EXTRA]
+    m.frames[frame + _GAP] -= strike(m, alive, part + MASK, 0, m.plain_words)
+    if m.words > m.plain_words:
+        loss = strike(m, alive, part + MASK, m.plain_words, m.words)
+        m.frames[frame + _PAID_GAP] -= loss + m.heap[part + FORGONE] - m.heap[whole + FORGONE]
+    m.work += m.words + 10
+    return min(m.frames[frame + _GAP], m.frames[frame + _PAID_GAP], m.frames[frame + _UNSPENT]) >= 0
 
 
-def _enter_half(m: Memory, index: int, side: int) -> None:
-    """Narrow a feature's range."""
-    at = m.heap[index]
-    _set(m, index, m.heap[at + HALVES] + side * RANGE)
-    m.unspent -= _rise(m, at, side, EXTRA)
-    m.gap -= _apply(m, m.heap[at + STRIKES], m.heap[at + PAID_STRIKES], side)
-    m.paid_gap -= _apply(m, m.heap[at + PAID_STRIKES], m.heap[at + LAST_STRIKE], side)
-    m.paid_gap -= _rise(m, at, side, FORGONE)
+def _harm(m: Memory, frame: int, whole: int, part: int) -> float:
+    """The share of the gaps that a part of a range would use up, or `_FAILS`."""
+    if m.heap[part + EXTRA] - m.heap[whole + EXTRA] > m.frames[frame + _UNSPENT]:
+        return _FAILS
+    m.work += m.words + 3
+    loss, gap = least_loss(m, frame + _ALIVE, part + MASK, 0, m.plain_words), m.frames[frame + _GAP]
+    harm = _FAILS if loss > gap else loss / (gap + 1)
+    if m.words == m.plain_words or harm == _FAILS:
+        return harm
+    loss = least_loss(m, frame + _ALIVE, part + MASK, m.plain_words, m.words)
+    loss, gap = loss + m.heap[part + FORGONE] - m.heap[whole + FORGONE], m.frames[frame + _PAID_GAP]
+    return _FAILS if loss > gap else harm + _PAID_SHARE * loss / (gap + 1)
 
 
-def _apply(m: Memory, first: int, end: int, side: int) -> int:
-    """Carry out some strikes. Returns what the trees lose by them."""
-    lost = 0
-    for strike in range(first, end, STRIKE):
-        tree, loss = m.heap[strike + TREE], loss_after(m, strike, side)
-        lost += loss - m.heap[tree + LOSS]
-        _set(m, tree + LOSS, loss)
-        _set(m, tree + ALIVE, m.heap[tree + ALIVE] & m.heap[strike + LOW + side])
-        for word in range(1, m.heap[tree + WORDS]):
-            left = m.heap[m.heap[strike + MORE] + 2 * (word - 1) + side]
-            _set(m, tree - word, m.heap[tree - word] & left)
-        m.work += m.heap[tree + WORDS]
-    return lost
+def _try_halves(m: Memory, frame: int, whole: int) -> float:
+    """The merit of branching, with the more hopeful half in `part`; `_SETTLED` if it is enough."""
+    low = m.heap[whole + PARTS]
+    high, alive = low + MASK + m.words, frame + _ALIVE
+    lower, upper = _harm(m, frame, whole, low), _harm(m, frame, whole, high)
+    m.part, m.lean = high if upper < lower else low, min(0.4, abs(upper - lower))
+    if max(lower, upper) == _FAILS:
+        return _FAILS if lower == upper else _SETTLED
+    if lower == 0 and covers(m, alive, low, high):
+        return _SETTLED
+    if upper == 0 and covers(m, alive, high, low):
+        m.part = high
+        return _SETTLED
+    return (lower + _LEAST_HARM) * (upper + _LEAST_HARM)
 
 
-def _losses(m: Memory, first: int, end: int) -> tuple[int, int]:
-    """What the trees would lose by some strikes, in each half."""
-    low, high = 0, 0
-    for strike in range(first, end, STRIKE):
-        loss = m.heap[m.heap[strike + TREE] + LOSS]
-        low += loss_after(m, strike, 0) - loss
-        high += loss_after(m, strike, 1) - loss
-    m.work += (end - first) // STRIKE + 5
-    return low, high
+def _try_parts(m: Memory, frame: int, whole: int) -> float:
+    """As `_try_halves`, with the merit that halves would need to do as much for each doubling."""
+    count, product, least, m.lean = 0, 1.0, _FAILS, 0.0
+    for number in range(m.heap[whole + PART_COUNT]):
+        part = m.heap[whole + PARTS] + number * (MASK + m.words)
+        harm = _harm(m, frame, whole, part)
+        if harm < least:
+            least, m.part = harm, part
+        if harm != _FAILS:
+            count, product = count + 1, product * (harm + _LEAST_HARM)
+    if count < 2:
+        return _SETTLED if count else _FAILS
+    harm = math.exp(math.log(product) / count) / math.log2(count)
+    return harm * harm
 
 
-def _rise(m: Memory, at: int, side: int, field: int) -> int:
-    return m.heap[m.heap[at + HALVES] + side * RANGE + field] - m.heap[at + field]
+def _try_feature(m: Memory, frame: int, index: int) -> float:
+    """Narrow a range as far as is forced, and return the merit of branching on it."""
+    at = _place(m, frame, index)
+    while m.heap[m.frames[at] + PART_COUNT]:
+        whole = m.frames[at]
+        halved = m.heap[whole + PART_COUNT] == 2
+        merit = _try_halves(m, frame, whole) if halved else _try_parts(m, frame, whole)
+        if merit != _SETTLED:
+            m.frames[at + 1] = int(merit * _FINE)
+            return merit
+        if not _enter(m, frame, index, m.part):
+            return _FAILS
+    return _SETTLED
 
 
-def _is_spent(m: Memory) -> bool:
-    """Whether the work is not on course to suffice, or the trail might not hold one more step."""
-    hopeless = m.work > min(m.allowance * (1 + _PROMISE * m.settled), _MOST_WORK)
-    return hopeless or m.trail_end + 8 * m.live_trees + m.live // 8 + 2 > m.heap_size
-
-
-def _explore(m: Memory, share: float, depth: int) -> int:
-    """`share` estimates this node's part of the whole search."""
-    chosen, side, best, lean, position = NONE, 0, -1.0, 0.5, 0
-    m.work += m.live_feature_count // 2
-    while position < m.live_feature_count:
+def _explore(m: Memory, frame: int, share: float, bar: float, depth: int) -> int:
+    """`share` estimates this node's part of the whole search, and `bar` is its parent's merit."""
+    chosen, part, best, lean = NONE, NONE, _SETTLED, 0.0
+    for position in range(m.live_feature_count):
         index = m.order[position]
-        at, feature = m.heap[index], m.live_features[index]
-        if m.heap[at + EDGES] == m.heap[at + LAST_EDGE]:
-            position += 1
+        last = _place(m, frame, index) + 1
+        if chosen != NONE and m.frames[last] < _HOPELESS * _FINE * bar:
+            m.frames[last] += m.frames[last] // 2
             continue
-        if m.heap[at + HALVES] == NONE:
-            if _is_spent(m) or not split_range(m, feature, at):
-                return OPEN
-            continue
-        lower, upper = _harms(m, at)
-        if min(lower, upper) == _FAILS:
-            _blame(m, position)
+        merit = _try_feature(m, frame, index)
+        if merit == _FAILS:
+            _try_first(m, position)
             m.settled += share
             return EXHAUSTED
-        if max(lower, upper) == _FAILS:
-            if _is_spent(m):
-                return OPEN
-            _enter_half(m, index, lower == _FAILS)
-            continue
-        merit = (lower + _LEAST_HARM) * (upper + _LEAST_HARM) * m.blame[feature]
         if merit > best:
-            above = m.home[feature] >= m.heap[m.heap[at + HALVES] + END]
-            chosen, side, best = index, upper < lower or (upper == lower and above), merit
-            lean = 0.5 + min(0.4, abs(upper - lower))
-        position += 1
+            chosen, part, best, lean = index, m.part, merit, m.lean
     if chosen == NONE:
+        for index in range(m.live_feature_count):
+            m.point[m.live_features[index]] = m.heap[m.frames[_place(m, frame, index)] + PARTS]
         return FOUND
-    return _branch(m, chosen, side, share, lean, depth + 1) if depth < _DEEPEST else OPEN
-
-
-def _harms(m: Memory, at: int) -> tuple[float, float]:
-    """For each half of a range, the share of the gaps that it uses up, or `_FAILS`."""
-    low, high = _losses(m, m.heap[at + STRIKES], m.heap[at + PAID_STRIKES])
-    scale = 1 / (m.gap + 1)
-    lower, upper = _FAILS if low > m.gap else low * scale, _FAILS if high > m.gap else high * scale
-    if m.budget == UNLIMITED:
-        return lower, upper
-    low, high = _losses(m, m.heap[at + PAID_STRIKES], m.heap[at + LAST_STRIKE])
-    return _with_payments(m, at, 0, lower, low), _with_payments(m, at, 1, upper, high)
-
-
-def _with_payments(m: Memory, at: int, side: int, harm: float, loss: int) -> float:
-    loss += _rise(m, at, side, FORGONE)
-    if harm == _FAILS or loss > m.paid_gap or _rise(m, at, side, EXTRA) > m.unspent:
-        return _FAILS
-    return harm + _PAID_SHARE * loss / (m.paid_gap + 1)
-
-
-def _branch(m: Memory, index: int, side: int, share: float, lean: float, depth: int) -> int:
-    """The half `side` comes first, and is thought to be the part `lean` of the work."""
-    mark, gap, paid_gap, unspent = m.trail_end, m.gap, m.paid_gap, m.unspent
-    for turn in range(2):
-        if _is_spent(m):
+    if wander_when_due(m):
+        return FOUND
+    # The part that loses least comes first, and is thought to be more of the work.
+    whole, stride = m.frames[_place(m, frame, chosen)], MASK + m.words
+    count, inner = m.heap[whole + PART_COUNT], _place(m, frame, m.live_feature_count)
+    for turn in range(count):
+        if _is_spent(m) or depth == _DEEPEST or 2 * inner - frame > m.heap_size:
             return OPEN
-        _enter_half(m, index, side ^ turn)
-        part = share * (1 - lean if turn else lean)
-        if min(m.gap, m.paid_gap, m.unspent) < 0:
-            m.settled += part
-        else:
-            outcome = _explore(m, part, depth)
+        for place in range(frame, inner):
+            m.frames[inner - frame + place] = m.frames[place]
+        portion = share * (1 / count + (-lean if turn else lean))
+        if _enter(m, inner, chosen, part):
+            outcome = _explore(m, inner, portion, best, depth + 1)
             if outcome != EXHAUSTED:
                 return outcome
-        _undo(m, mark)
-        m.gap, m.paid_gap, m.unspent = gap, paid_gap, unspent
+        else:
+            m.settled += portion
+        part += stride
+        part -= count * stride * (part == m.heap[whole + PARTS] + count * stride)
     return EXHAUSTED
 
 
-def _blame(m: Memory, position: int) -> None:
-    """A feature whose halves both failed is tried first from now on, and branched on sooner."""
+def _is_spent(m: Memory) -> bool:
+    """Whether the work is not on course to suffice."""
+    return m.work - m.begun > min(m.allowance * (1 + _PROMISE * m.settled), _MOST_WORK)
+
+
+def _try_first(m: Memory, position: int) -> None:
+    """A feature that has failed is tried first from now on."""
     index = m.order[position]
-    m.blame[m.live_features[index]] += 1
     for place in range(position, 0, -1):
         m.order[place] = m.order[place - 1]
     m.order[0] = index

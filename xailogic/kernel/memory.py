@@ -38,6 +38,9 @@ START, RESUME, REJECT, LEAVE = range(4)
 """How one begins: on a new region, where it stopped, after a point that the model refused, or after
 a box that was closed or refused."""
 
+POOL = 4
+"""How many points a goal remembers."""
+
 DIALS = 3
 """The temperature, the rate and the stride are saved with a box's messages."""
 
@@ -57,7 +60,7 @@ class Memory:
     budget: int = 0
     """The most that a point may cost."""
     effort: int = 0
-    """The work left before a pause."""
+    """The work before a pause."""
 
     glance_allowance: int = 0
     search_allowance: int = 0
@@ -70,6 +73,7 @@ class Memory:
     """Whether the box's last bound came from the messages."""
     score: int = 0
     """Of `point`."""
+    turns: int = 0
     floor: int = 0
     """A lower bound on the cost of every point that is wanted."""
 
@@ -86,25 +90,29 @@ class Memory:
     spare: int = 0
     """The budget above the box's cheapest point."""
 
-    heap_size: int = 0
-    """The length of `heap`, and of `trail`."""
-    used: int = 0
-    trail_end: int = 0
     work: int = 0
+    """What the search has done, in steps of a few nanoseconds."""
+    due: int = 0
+    """The work at which local search gets another turn."""
+    seed: int = 0
+
+    heap_size: int = 0
+    """The length of `heap`, and of `frames`."""
+    used: int = 0
+    words: int = 0
+    plain_words: int = 0
+    """The length of a vector of bits, and of its part for the weights before payments."""
+    begun: int = 0
     allowance: int = 0
-    """What the search on bit vectors has done, and what it may do before it shows progress."""
+    """When the search on bit vectors began, and what it may do before it shows progress."""
     glance_gap: int = 0
     search_gap: int = 0
     """The gaps under which a short and a long search on bit vectors are worth a try."""
-    lanes: int = 0
-    """How many records each tree has in the heap."""
-    gap: int = 0
-    paid_gap: int = 0
-    unspent: int = 0
-    """What that search may still lose of the weights, of the weights after payments, and of the
-    budget."""
     settled: float = 0.0
     """Its estimate of the share of its work that is done."""
+    part: int = 0
+    lean: float = 0.0
+    """The most hopeful part of the range last tried, and its share of the work over an even one."""
 
     temperature: float = 0.0
     rate: float = 0.0
@@ -115,10 +123,20 @@ class Memory:
 
     # The forest.
     offsets: Longs
+    unordered: Ints
+    """Whether a feature's cells are categories."""
     slot: Ints
     """The slot that a node tests; NONE for a leaf."""
+    feature: Ints
+    """That slot's feature; `features` for a leaf."""
+    test: Ints
+    """The condition that a node tests. A leaf has a spare one, which never holds."""
     child: Ints
-    """A node's first child. The second follows it."""
+    """A node's first child, which the second follows. A leaf is its own."""
+    flips: Ints
+    """Where each cell's entries start in `flipped`."""
+    flipped: Ints
+    """The conditions whose truth in a cell differs from that in the cell before."""
     above: Ints
     """For an edge, the one before it on its path in the same slot; the spare last node if none."""
     spans: Ints
@@ -139,13 +157,15 @@ class Memory:
     message: Doubles
     """What a tree pays a feature for an interval. Any values give a valid bound."""
     point: Longs
-    """The point offered, or the best seen. The next search starts from it, if it has no costs."""
+    """The point offered, or the best seen. The next search starts from it, if it has no costs.
+    Those that are remembered follow it, the latest first."""
 
     # The question.
     anchor: Longs
     kept: Words
     """Bits, 64 features to an integer, as in `changed` and `core`."""
-    allowed: Ints
+    closed: Words
+    """Bits too, for the cells that the region leaves out."""
     cost: Longs
     """Rounded down from `true_cost`."""
     true_cost: Doubles
@@ -186,20 +206,37 @@ class Memory:
     next_slot: Ints
     first_slot: Ints
 
+    # Local search.
+    followed: Longs
+    holds: Ints
+    """The truth of each condition in the cells `followed`."""
+    movable: Ints
+    before: Longs
+    """The point before a kick."""
+    reached: Ints
+    """The point's leaf in each tree."""
+    walker: Ints
+    mover: Ints
+    arrived: Ints
+    """For each of the `turns` in `placed`: its tree, its feature, and how far it has got."""
+
     # The search on bit vectors.
     heap: Longs
-    trail: Longs
-    """Pairs of a place in the heap and what it held before."""
-    record: Ints
-    """Where a live node's tree lies in the heap."""
-    kept_below: Ints
-    first_rank: Ints
-    ranks: Ints
-    """The bits of the leaves below a live node are `kept_below` of these, from its `first_rank`."""
+    """The ranges."""
+    frames: Longs
+    run: Ints
+    """The number of a cell's run."""
+    run_stake: Doubles
+    chosen: Ints
+    """The cells that stand for one feature's runs."""
+    ranked: Ints
+    """A bit's leaf; NONE for the last bit of a tree."""
+    step: Longs
+    stake: Doubles
+    scales: Longs
     order: Ints
     """The live features' indices, in the order that they are tried."""
-    blame: Longs
-    tally: Longs
+    marked: Longs
     worth: Longs
     forgone: Longs
     """How much less a feature earns in a cell than in its best, by the last `prove`."""

@@ -1,14 +1,15 @@
 """Depth-first search over boxes. It can stop after any box and resume."""
 
 from xailogic.kernel.boxes import (
+    find_homes,
     index_forks,
-    is_open,
+    is_allowed,
     open_cells,
     reduce_trees,
 )
 from xailogic.kernel.branching import backtrack, descend
 from xailogic.kernel.dual_bound import CAP, prove
-from xailogic.kernel.local_search import climb, economise, undo_changes
+from xailogic.kernel.local_search import climb, economise, recall, remember, undo_changes
 from xailogic.kernel.lookahead import look_ahead
 from xailogic.kernel.memory import (
     CLOSED,
@@ -28,12 +29,14 @@ from xailogic.kernel.memory import (
 )
 from xailogic.kernel.message_passing import sweep, warm
 
-_FEW_FEATURES, _LEAST_ALLOWANCE = 30, 40
+_FEW_FEATURES, _LEAST_ALLOWANCE = 20, 40
 """Past so many features, bit vectors seldom pay and get less. Under the least, they get nothing."""
 _FIRST_HEAT, _COOLING, _COLDEST = 0.05, 0.7, 1e-3
 """The temperature starts at a share of each tree's part of the gap, and cools as the gap closes."""
 _FIRST_RATE, _LEAST_RATE = 1e-2, 1e-4
 """Shares of the steepest rate."""
+_HEAD_START = 50
+"""The work on bit vectors, for each live node, before local search gets a second turn."""
 _HORIZON, _ROOT_HORIZON = 5, 8
 """A round is slow if this many more like it would not close the gap."""
 
@@ -44,45 +47,60 @@ def _start(m: Memory) -> None:
         if m.kept[feature >> 6] >> (feature & 63) & 1:
             first += m.anchor[feature]
             end = first + 1
+        while first < end and not is_allowed(m, first):
+            first += 1
+        while first < end and not is_allowed(m, end - 1):
+            end -= 1
         m.first[feature], m.end[feature] = first, end
         if m.budget != UNLIMITED:
             m.point[feature] = NONE
-        m.core[feature >> 6], m.blame[feature] = 0, 3
+        m.core[feature >> 6] = 0
     m.glance_gap = m.search_gap = UNLIMITED
-    m.depth = m.careful = m.muted = m.floor = 0
+    m.depth = m.careful = m.muted = m.floor = m.work = 0
+    m.due, m.seed = UNLIMITED, 1
     m.rate = m.stride = 0.0
 
 
-def _offers(m: Memory, believed: bool) -> bool:
-    """Climb from the relaxed point or from the last one, and say whether to offer the result."""
+def _offers(m: Memory) -> bool:
+    """Climb from the last point, and say whether to offer the result."""
+    climb(m)
+    # After a refusal, a point of the rounding band is offered only once its box is down to it.
+    return not m.muted and m.score >= (m.sure if m.careful else m.bound)
+
+
+def _offers_relaxed(m: Memory) -> bool:
+    """As `_offers`, from the cells that the messages favour."""
     for feature in range(m.features):
-        cell, live = m.point[feature], m.first_slot[feature] != NONE
-        if believed or not live or cell == NONE or not is_open(m, cell, cell + 1):
-            cell = m.home[feature]
-        if believed and live:
+        cell = m.home[feature]
+        if m.first_slot[feature] != NONE:
             for other in range(m.first[feature], m.end[feature]):
                 cell = other if m.belief[other] > m.belief[cell] else cell
         m.point[feature] = cell
-    score = m.score = climb(m)
-    if not m.live:
-        return score >= m.bound
-    # After a refusal, a point of the rounding band is offered only once its box is down to it.
-    return not m.muted and score >= (m.sure if m.careful else m.bound)
+    return _offers(m)
 
 
 def _visit_box(m: Memory) -> int:
     """Try each way to settle the box, from cheap to dear."""
-    m.effort -= m.trees + m.features + 1
+    m.work += m.trees + m.features + 1
     m.paid = 0
-    gap = reduce_trees(m) - m.bound if open_cells(m) else NONE
+    if not find_homes(m):
+        return EXHAUSTED
+    if m.depth == 0 and not m.careful and _offers(m):
+        return FOUND
+    if m.manner == HASTY:
+        return FOUND if not m.careful and recall(m) else OPEN
+    open_cells(m)
+    gap = reduce_trees(m) - m.bound
     if gap < 0:
         return EXHAUSTED
     index_forks(m)
-    m.effort -= m.live
-    if (m.depth == 0 or not m.live) and _offers(m, False):
+    m.work += 8 * (m.live + m.trees)
+    if not m.live:
+        # Every point of the box has the same leaves.
+        _offers_relaxed(m)
         return FOUND
-    if m.manner == HASTY:
-        return OPEN
+    if m.depth == 0:
+        m.due = m.work + _HEAD_START * m.live
     # Bit vectors leave no proof, and cannot step past a refused point.
     plain = not (m.careful or m.stepping)
     if plain and gap < m.glance_gap:
@@ -112,8 +130,7 @@ def _try_bits(m: Memory, gap: int, paid_gap: int, allowance: int) -> int:
     if allowance < _LEAST_ALLOWANCE:
         return OPEN
     outcome = look_ahead(m, gap, paid_gap, allowance * m.live)
-    m.effort -= m.live + m.work // 16
-    return OPEN if outcome == FOUND and not _offers(m, False) else outcome
+    return OPEN if outcome == FOUND and not _offers(m) else outcome
 
 
 def _next_gap(limit: int, gap: int, outcome: int) -> int:
@@ -136,7 +153,7 @@ def _tighten(m: Memory) -> int:
         warm(m)
         for _ in range(2):
             sweep(m)
-        m.effort -= 3 * m.live
+        m.work += 50 * m.live
         before, gap = gap, prove(m) - m.bound + 1
         if gap <= 0:
             return EXHAUSTED
@@ -144,14 +161,14 @@ def _tighten(m: Memory) -> int:
             # Each unit of budget that a point leaves unspent lowers its bound by the rate.
             unspent = int(min(gap / m.rate * (1 + 1e-9) + 1, UNLIMITED))
             m.floor = max(m.floor, m.budget - unspent)
-        if root and done & (done + 1) == 0 and _offers(m, True):
+        if root and done & (done + 1) == 0 and _offers_relaxed(m):
             return FOUND
         heat = m.temperature
         m.temperature = max(_COLDEST, heat * _COOLING, min(heat, gap / trees))
         patience -= (before - gap) * horizon < gap
         if not patience:
             break
-    return FOUND if _offers(m, True) else OPEN
+    return FOUND if _offers_relaxed(m) else OPEN
 
 
 def _note_changes(m: Memory) -> None:
@@ -175,6 +192,7 @@ def search_boxes(m: Memory, order: int) -> int:
         m.careful = m.muted = 1
     if order == LEAVE and not backtrack(m):
         return EXHAUSTED
+    pause = m.work + m.effort
     while True:
         outcome = _visit_box(m)
         m.muted = 0
@@ -183,6 +201,8 @@ def search_boxes(m: Memory, order: int) -> int:
                 economise(m)
             elif m.manner == FRUGAL and m.score >= m.sure:
                 undo_changes(m)
+            if m.due != UNLIMITED:
+                remember(m)
             _note_changes(m)
             return FOUND
         if outcome == OPEN:
@@ -193,5 +213,5 @@ def search_boxes(m: Memory, order: int) -> int:
             return OPEN if outcome == OPEN else CLOSED
         if outcome != OPEN and not backtrack(m):
             return EXHAUSTED
-        if m.effort <= 0:
+        if m.work >= pause:
             return PAUSED

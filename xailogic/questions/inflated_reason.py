@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from xailogic.algorithms.inflation import inflations
+from xailogic.algorithms.inflation import inflated_reasons
 from xailogic.backends.workspace import Case
 from xailogic.models.space import mask_of, members
 from xailogic.questions.kind import Essence
@@ -37,9 +36,7 @@ class InflatedReason(Reason):
         if reason.final:
             with suppress(OutOfTime):
                 wanted = ruled_out(case, self.against)[0]
-                find = partial(case.oracle.find, wanted=wanted, deadline=deadline)
-                glance = partial(case.oracle.glance, wanted=wanted, deadline=deadline)
-                for wider in inflations(case.space, case.cells, box, find, glance):
+                for wider in inflated_reasons(case.oracle, case.cells, wanted, box, deadline):
                     box = wider
                 final = True
         details = {}

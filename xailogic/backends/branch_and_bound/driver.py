@@ -1,13 +1,13 @@
 """Runs the kernel on a region: for any point, or for ever cheaper ones."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from xailogic.backends.branch_and_bound.goals import Goal
-from xailogic.backends.oracle import Cheapest, Empty, FeatureSet, Found, Region, unpack
+from xailogic.backends.oracle import Cheapest, Empty, FeatureSet, Found, Region
 from xailogic.kernel import extension
 from xailogic.kernel.memory import (
     EXHAUSTED,
@@ -23,13 +23,13 @@ from xailogic.kernel.memory import (
     Memory,
 )
 from xailogic.models.arrays import Floats, Ints
-from xailogic.models.space import Space
+from xailogic.models.space import CellSet, Space, mask_of
 from xailogic.solvers.deadline import Deadline
 
 _COST_BITS = 59
-_EFFORT = 200_000
-"""About how many nodes the kernel updates between two looks at the clock."""
-_ALLOWANCES = 100, 800
+_EFFORT = 3_000_000
+"""The work between two looks at the clock."""
+_ALLOWANCES = 400, 800
 """See `Memory.glance_allowance`. A round of messages is about 50."""
 _GLANCE = 0
 """The effort that stops after one box."""
@@ -64,7 +64,11 @@ class Driver:
         self._starts = space.offsets[:-1]
         self._anchor: Ints | None = None
         self._goal: Goal | None = None
-        self._masked = self._priced = False
+        self._closed = laid.closed.cast("B")[: space.offsets[-1] // 8 + 1]
+        self._within: Mapping[int, CellSet] = {}
+        self._shut = 0
+        """The cells that `_within` leaves out, as bits."""
+        self._priced = False
         self.floor = 0.0
         """No point of the last `attempt` costs less."""
 
@@ -80,12 +84,12 @@ class Driver:
             for goal in reversed(goals):
                 goal.restart(region.anchor)
         self._kept[:] = region.kept.to_bytes(len(self._kept), "little")
-        if region.within or self._masked:
-            self._masked, axes, starts = True, self.space.axes, self.space.offsets
-            limits = region.within.items()
-            closed = sum((axes[f].everything & ~cells) << starts.item(f) for f, cells in limits)
-            np.asarray(laid.allowed)[:] = ~unpack(closed, len(laid.allowed))
-            self._masked = bool(closed)
+        if region.within != self._within:
+            axes, starts = self.space.axes, self.space.offsets
+            for f, cells in region.within.items() ^ self._within.items():
+                self._shut ^= (axes[f].everything & ~cells) << starts.item(f)
+            self._within = dict(region.within)
+            self._closed[:] = self._shut.to_bytes(len(self._closed), "little")
         if self._priced:
             np.asarray(laid.cost)[:] = np.asarray(laid.true_cost)[:] = 0
             self._priced = False
@@ -121,8 +125,7 @@ class Driver:
         """
         self._load(region, goals)
         self.memory.budget, self.memory.manner, settled = UNLIMITED, manner, True
-        kept, narrowed = region.kept, sum(1 << f for f in region.within) if region.within else 0
-        core = narrowed
+        kept, core = region.kept, 0
         # Any one goal will do, so each gets one box before any gets a search.
         waiting, effort = goals, _GLANCE if len(goals) > 1 else _EFFORT
         while waiting:
@@ -143,9 +146,9 @@ class Driver:
                     settled = False
                 else:
                     used = int.from_bytes(self._core, "little") & kept
-                    core, goal.core = core | used, -1 if narrowed else used
+                    core, goal.core = core | used, -1 if region.within else used
             waiting, effort = hard, _EFFORT
-        return Empty(core) if settled else None
+        return Empty(core | mask_of(region.within)) if settled else None
 
     def attempt(
         self, region: Region, goal: Goal, costs: Floats | None, below: float, deadline: Deadline

@@ -6,7 +6,7 @@ import numpy as np
 
 from xailogic.backends.oracle import FeatureSet
 from xailogic.kernel.extension import view
-from xailogic.kernel.memory import NONE, Memory
+from xailogic.kernel.memory import NONE, POOL, Memory
 from xailogic.models.arrays import Ints
 from xailogic.models.sums import Comparison
 from xailogic.models.trees import Trees
@@ -34,7 +34,8 @@ class Goal:
         self.label, self.accepts = label, accepts
         self._comparison, self._roots = comparison, trees.roots[comparison.trees]
         self._message = view(np.zeros(len(shared.message)))
-        self.point = np.full(shared.features, NONE, np.int64)
+        self._points = np.full((1 + POOL) * shared.features, NONE, np.int64)
+        self.point = self._points[: shared.features]
         self.anchor: Ints | None = None
         self.core: FeatureSet = -1
         """Keeping these features of `anchor` is known to rule it out."""
@@ -48,11 +49,11 @@ class Goal:
             comparison.sure,
         )
         shared.roots, shared.weight = self._roots.data, comparison.weights.data
-        shared.message, shared.point = self._message, self.point.data
+        shared.message, shared.point = self._message, self._points.data
 
     def restart(self, anchor: Ints) -> None:
         np.asarray(self._message).fill(0)
-        self.point.fill(NONE)
+        self._points.fill(NONE)
         self.core, self.anchor = -1, anchor
 
 

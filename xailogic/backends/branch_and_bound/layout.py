@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from xailogic.kernel import extension
+from xailogic.kernel.bitvectors import WIDTH
 from xailogic.kernel.extension import element_types, view
 from xailogic.kernel.memory import DIALS, NONE, REACH, STEPS, Memory
 from xailogic.models.arrays import Array
@@ -20,11 +21,11 @@ _HEAP = 1 << 22
 """How many integers the search on bit vectors may use."""
 
 _BY_NODE = """above spans parent left edge tests outer gain next_fork placed nearest edge_toll
-    path_toll value price piece exact_value exact_piece worth"""
-_BY_CELL = """allowed cost true_cost opened toll decision_feature decision_first decision_end
-    decision_cut belief rising falling sums forgone"""
-_BY_FEATURE = """anchor kept point changed core first end home live_features first_slot order blame
-    tally"""
+    path_toll value price piece exact_value exact_piece worth walker mover arrived"""
+_BY_CELL = """closed cost true_cost opened toll decision_feature decision_first decision_end
+    decision_cut belief rising falling sums forgone run run_stake chosen"""
+_BY_FEATURE = """anchor kept point changed core first end home live_features first_slot order
+    marked before movable"""
 
 
 class Layout:
@@ -55,21 +56,24 @@ def _shape(laid: Memory, model: Model, space: Space) -> None:
     trees, width, cells = model.tree_body.trees, len(space), int(space.offsets[-1])
     nodes = len(trees.test)
     slot = np.full(nodes, NONE)
-    keys = trees.tree[trees.inner] * width + model.table.feature[trees.test[trees.inner]]
+    feature = np.append(model.table.feature, width)[trees.test]
+    keys = trees.tree[trees.inner] * width + feature[trees.inner]
     keys, slot[trees.inner] = np.unique(keys, return_inverse=True)
     laid.features, laid.slots, laid.trees = width, len(keys), len(trees)
     softening = np.log1p(np.exp(-(np.arange(STEPS * REACH) + 0.5) / STEPS))
     _store(laid, softening=np.append(softening, 0.0), offsets=space.offsets, roots=trees.roots)
     _store(laid, slot=slot, child=trees.low, slot_feature=keys % max(1, width))
+    _store(laid, feature=feature, test=trees.test % (len(model.conditions) + 1))
+    _store(laid, unordered=np.array([axis.feature.kind == "categorical" for axis in space.axes]))
     _reserve(laid, _BY_NODE, nodes + 1)
     _reserve(laid, _BY_CELL, cells + 1)
     _reserve(laid, _BY_FEATURE, width + 1)
-    _reserve(laid, "pending record kept_below first_rank ranks", 2 * nodes + 1)
-    _reserve(laid, "live_roots", len(trees))
+    _reserve(laid, "pending ranked step stake scales", 2 * nodes + 2 * WIDTH)
+    _reserve(laid, "live_roots reached", len(trees))
     _reserve(laid, "first_fork next_slot", len(keys))
     laid.heap_size = min(_HEAP, 256 * nodes)
-    _reserve(laid, "heap trail", laid.heap_size)
-    laid.nearest[nodes], np.asarray(laid.allowed)[:] = NONE, 1
+    _reserve(laid, "heap frames", laid.heap_size)
+    laid.nearest[nodes] = NONE
 
 
 def _store(laid: Memory, **arrays: Array) -> None:
@@ -89,16 +93,24 @@ def _span(laid: Memory, model: Model, space: Space) -> None:
     counts = np.fromiter(map(len, flips), np.int64, len(flips))
     shifted = np.fromiter(chain.from_iterable(flips), np.int32)
     shifted += np.repeat(space.offsets[model.table.feature], counts)
-    test, starts = np.ascontiguousarray(trees.test), np.concatenate([[0], np.cumsum(counts)])
-    arrays = [view(array) for array in (trees.parent, test, starts, shifted)]
-    nodes = room = len(test)
+    _index_flips(laid, shifted, np.repeat(np.arange(len(flips)), counts), len(flips))
+    parent, starts = view(trees.parent), view(np.concatenate([[0], np.cumsum(counts)]))
+    nodes = room = len(trees.test)
     extension.link_edges(laid, nodes)
     count = NONE
     while count == NONE:
         _reserve(laid, "span_first_cell span_end_cell", room := 2 * room)
-        count = extension.span_edges(laid, nodes, arrays[0], arrays[1], arrays[2], arrays[3], room)
+        count = extension.span_edges(laid, nodes, parent, starts, view(shifted), room)
     laid.span_first_cell = laid.span_first_cell[:count]
     laid.span_end_cell = laid.span_end_cell[:count]
+
+
+def _index_flips(laid: Memory, cells: Array, conditions: Array, count: int) -> None:
+    """List by cell the conditions that change there, and start before each feature's first cell."""
+    order, offsets = np.argsort(cells), np.asarray(laid.offsets)
+    starts = np.searchsorted(cells[order], np.arange(offsets[-1] + 1))
+    _store(laid, flips=starts, flipped=conditions[order], followed=offsets - 1)
+    _reserve(laid, "holds", count + 1)
 
 
 def _divide(laid: Memory, model: Model, space: Space) -> None:

@@ -1,7 +1,6 @@
 """The oracle on a sum of trees: the kernel's goals for some classes, and replay for near ties."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -103,10 +102,12 @@ class BranchingOracle(Oracle):
     def _search(
         self, region: Region, wanted: Classes, manner: int, deadline: Deadline
     ) -> Found | Empty | None:
-        with suppress(Beyond):
+        try:
             driver = self._ready(deadline)
             if (goals := self._simple(wanted, driver, deadline)) is not None:
                 return driver.search(region, goals, manner, deadline)
+        except Beyond:
+            pass
         return self.find(region, wanted, deadline) if manner == HASTY else None
 
     def cheapest(
