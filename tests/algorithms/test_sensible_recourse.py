@@ -179,6 +179,7 @@ def test_a_bad_option_is_refused(options, message):
 def test_a_proved_count_stays_solved_when_its_ties_take_too_long(monkeypatch):
     row = np.loadtxt("examples/demo/rows.csv", delimiter=",", skiprows=1)[1]
     exact = xl.Explainer("examples/demo/model.json").counterfactual(row)
+    monkeypatch.setattr("xailogic.algorithms.counterfactuals._FEW_SHARE", 0)
     monkeypatch.setattr("xailogic.algorithms.counterfactuals._TIE_SECONDS", 0)
     monkeypatch.setattr("xailogic.algorithms.counterfactuals._TIE_FACTOR", 0)
     hurried = xl.Explainer("examples/demo/model.json").counterfactual(row)

@@ -14,6 +14,7 @@ import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.random_models import boolean_inputs, random_trees
 from xailogic import kernel
+from xailogic.algorithms.leverage import leverage
 from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.branch_and_bound import driver
 from xailogic.backends.branch_and_bound.hitting_sets import HittingSearch
@@ -128,6 +129,22 @@ def check_against_brute_force(rng, model, oracle, questions):
             assert good[np.ravel_multi_index(best.cells, space.sizes)]
             assert math.fsum(costs[space.offsets[:-1] + best.cells]) == best.bound
 
+        changes, most = (cells != anchor).sum(axis=1), rng.randint(1, 4)
+        costs[space.places(anchor)] = 0
+        few = good & (changes <= most)
+        for prices in (None, costs):
+            if isinstance(answer := oracle.find_few(region, wanted, most, prices, NEVER), Found):
+                assert few[np.ravel_multi_index(answer.cells, space.sizes)]
+            else:
+                assert len(model.classes) > 2 if answer is None else not few.any()
+        if isinstance(answer, Found):
+            least = min(map(math.fsum, costs[space.places(cells[few])].tolist()))
+            assert math.fsum(costs[space.places(answer.cells)]) == least
+
+        if (singles := oracle.single_changes(anchor, wanted, NEVER)) is not None:
+            moved = space.moved(anchor, np.arange(space.offsets[-1]))[1]
+            assert (singles.wanted == hits[np.ravel_multi_index(moved.T, space.sizes)]).all()
+
 
 @pytest.fixture(params=[(0, 0), (0, 800), (100, 800)], ids=["messages", "both", "bit vectors"])
 def method(request, monkeypatch):
@@ -145,6 +162,21 @@ def test_points_cores_and_optima(kind, method):
         oracle = fastest_oracle(model, model.space)
         check_against_brute_force(rng, model, oracle, 12)
         assert oracle.name == "branch-and-bound" or len(model.classes) > 2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_feature_s_leverage_is_its_best_single_change(kind):
+    for seed in range(6 * FUZZ):
+        model = tangled(rng := random.Random(seed), kind)
+        space = model.space
+        row = space.values(np.array([rng.randrange(len(axis.cuts) + 1) for axis in space.axes]))
+        case = xl.Explainer(model).workspace.case(row)
+        features, points = space.moved(case.cells, np.arange(space.offsets[-1]))
+        margins = model.body.margin(model.table.on(space.point(points)), case.label)
+        falls = margins[case.cells[0]] - margins
+        falls[np.isnan(space.point(points)).any(axis=1)] = 0
+        expected = {f: falls[features == f].max() for f in range(len(space))}
+        assert leverage(case, range(len(space)), None, NEVER) == expected
 
 
 class Checked:

@@ -62,8 +62,9 @@ def check_proofs(seed, priced, seen):
     cells = np.array(list(itertools.product(*map(range, space.sizes))))
     leaves = trees.reach(model.table.on(space.point(cells)))
     costs = np.array([rng.randrange(9) * priced for _ in range(space.offsets[-1])])
-    budget = 4 * len(space) * priced
-    inside = (costs[space.offsets[:-1] + cells].sum(axis=1) <= budget) & (cells[:, 1] == 0)
+    totals = costs[space.offsets[:-1] + cells].sum(axis=1)
+    budget = max(4 * len(space) * priced, int(totals[cells[:, 1] == 0].min()))
+    inside = (totals <= budget) & (cells[:, 1] == 0)
     best = int(weights[leaves].sum(axis=1)[inside].max())
 
     def steps(level, accepted):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from xailogic.models.arrays import Floats, Ints
 from xailogic.models.space import members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
+_FEW_SHARE = 0.5
+"""Of the time, for a search that has no instance to show until it ends."""
 _TIE_BITS = 24
 """Moves that only break ties cost, in all, at least 2 to minus this of the changes themselves."""
 _TIE_SECONDS, _TIE_FACTOR = 5.0, 10
@@ -43,6 +46,8 @@ def nearest(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Neares
     started, least = time.monotonic(), True
     for portable in (True, False):
         with replace(around, portable=portable) as attempt:
+            if few := _few_changes(attempt, scales, deadline):
+                return Nearest(few, few.cost, True, attempt.oracle.name, least_moves=True)
             cells, bound, final = attempt.nearest(deadline)
             if cells is not None and final and around.norm == "l0":
                 seconds = max(_TIE_SECONDS, _TIE_FACTOR * (time.monotonic() - started))
@@ -63,6 +68,26 @@ def moves_of(case: Case, instance: list[Any], scales: Floats) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         moves = np.where(numeric & np.isfinite(before), abs(after - before).clip(max=FAR), 1.0)
     return np.where(np.isclose(before, after, 0, 0, equal_nan=True), 0.0, moves * scales)
+
+
+def _few_changes(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Placed | None:
+    """The answer for L0, if changes cost alike and the oracle can try one, then two, and so on."""
+    tolls, case = around.metric.weights, around.case
+    if around.norm != "l0" or not around.by_cells or case.label in around.wanted:
+        return None
+    if len(set(tolls.tolist())) != 1 or not 0 < tolls[0] < FAR / len(tolls):
+        return None
+    moves, oracle = around.measured("l1", scales, np.zeros(len(tolls))), around.oracle
+    soon = deadline.within(_FEW_SHARE * deadline.remaining)
+    with suppress(OutOfTime):
+        for most in range(1, len(tolls) - around.frozen.bit_count() + 1):
+            best = oracle.find_few(around.region, around.wanted, most, moves.metric.costs, soon)
+            if best is None:
+                break
+            if isinstance(best, Found):
+                instance = moves.metric.instance(best.cells)
+                return Placed(instance, most * tolls.item(0), best.changed, around.portable)
+    return None
 
 
 def _smallest_moves(

@@ -7,6 +7,8 @@ import numpy as np
 from xailogic.backends.oracle import unpack
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Knowledge
+from xailogic.models.arrays import Bools, Ints
+from xailogic.models.space import members
 from xailogic.solvers.deadline import Deadline
 
 _BATCH = 1 << 18
@@ -21,45 +23,53 @@ def leverage(
     It ranges over every cell that holds a value within the population's range and that the
     knowledge admits, so it is exact. No value becomes missing.
     """
-    model, knowledge = case.model, Knowledge(case.space, case.workspace.constraints)
-    borders = _borders(case)
-    tried = ((f, cell) for f in features for cell in _cells(case, knowledge, f, borders[f]))
-    moves = np.array(list(tried), np.int64)
+    model, space, allowed = case.model, case.space, _allowed(case, features)
     label, sign = (case.label, -1) if target is None else (target, 1)
+    wanted = case.others if target is None else frozenset({target})
+    if (singles := case.oracle.single_changes(case.cells, wanted, deadline)) is None:
+        runs = _runs(case)
+    else:
+        scores, runs = np.where(allowed, singles.scores, singles.scores.min()), singles.runs
+        least = np.maximum.reduceat(scores, space.offsets[:-1], axis=1) - singles.error
+        allowed &= (scores >= least.repeat(space.sizes, axis=1)).any(axis=0)
+    places = allowed.nonzero()[0]
+    places = places[np.diff(runs[places], prepend=-1) > 0]
     start = model.body.margin(model.table.on(case.row.point[None]), label)[0]
-    most = np.zeros(len(case.space))
-    step = max(16, _BATCH // max(model.body.width, len(case.space)))
-    for first in range(0, len(moves), step):
+    most = np.zeros(len(space))
+    step = max(16, _BATCH // max(model.body.width, len(space)))
+    for first in range(0, len(places), step):
         deadline.check()
-        moved, cells = moves[first : first + step].T
-        points = np.tile(case.cells, (len(moved), 1))
-        points[np.arange(len(moved)), moved] = cells
-        margins = model.body.margin(model.table.on(case.space.point(points)), label)
+        moved, points = space.moved(case.cells, places[first : first + step])
+        margins = model.body.margin(model.table.on(space.point(points)), label)
         np.maximum.at(most, moved, sign * (margins - start))
     return dict(enumerate(most.tolist()))
 
 
-def _borders(case: Case) -> list[Iterable[int]]:
-    """For each feature, the cells at which the score can change when it alone moves."""
-    model, axes = case.model, case.space.axes
+def _runs(case: Case) -> Ints:
+    """For each cell, a number that rises where the score can change as one feature moves."""
+    model, space = case.model, case.space
     if model.tree_body is None:
-        return [range(axis.size) for axis in axes]
+        return np.arange(space.offsets[-1])
     holds = model.table.on(case.row.point[None]).matrix()[0]
-    borders: list[set[int]] = [set() for _ in axes]
+    starts = np.zeros(space.offsets[-1] + 1, dtype=bool)
+    starts[space.offsets] = True
     for number in model.tree_body.trees.detours(holds, model.table.feature).tolist():
-        condition = model.conditions[number]
-        borders[condition.feature].update(axes[condition.feature].flips(condition))
-    return list(borders)
+        feature = (condition := model.conditions[number]).feature
+        starts[space.offsets[feature] :][space.axes[feature].flips(condition)] = True
+    return starts.cumsum()
 
 
-def _cells(case: Case, knowledge: Knowledge, feature: int, borders: Iterable[int]) -> list[int]:
-    """One cell that the feature may take between each two borders."""
-    axis, population = case.space.axes[feature], case.workspace.population
-    allowed = axis.present if population is None else population.cells(feature, axis)
-    cells = np.flatnonzero(unpack(allowed & knowledge.within.get(feature, -1), axis.size))
-    if knowledge.tangled:
-        home = case.cells.tolist()
-        moved = ([*home[:feature], cell, *home[feature + 1 :]] for cell in cells.tolist())
-        cells = cells[[knowledge.objection(point) is None for point in moved]]
-    _, firsts = np.unique(np.searchsorted(sorted(borders), cells, "right"), return_index=True)
-    return list(cells[firsts].tolist())
+def _allowed(case: Case, features: Iterable[int]) -> Bools:
+    """For each cell, whether one of some features may take it."""
+    space, population = case.space, case.workspace.population
+    knowledge, home = Knowledge(space, case.workspace.constraints), case.cells.tolist()
+    allowed = 0
+    for feature in features:
+        axis = space.axes[feature]
+        cells = axis.present if population is None else population.cells(feature, axis)
+        cells &= knowledge.within.get(feature, -1)
+        for cell in members(cells) if knowledge.tangled else ():
+            if knowledge.objection([*home[:feature], cell, *home[feature + 1 :]]) is not None:
+                cells ^= 1 << cell
+        allowed |= cells << space.offsets.item(feature)
+    return unpack(allowed, space.offsets.item(-1))

@@ -110,6 +110,11 @@ class Neighbourhood:
     def knowledge(self) -> Knowledge:
         return Knowledge(self.case.space, [*self.case.workspace.constraints, *self.where])
 
+    @property
+    def by_cells(self) -> bool:
+        """Whether an instance's cells alone say if it is wanted, and how far it is."""
+        return not (self.knowledge.relations or self._fragile or self.margin)
+
     @cached_property
     def _own_oracle(self) -> Oracle | None:
         if not self.where and self.case is self.origin:
@@ -272,11 +277,25 @@ class Neighbourhood:
     def nearest(self, deadline: Deadline, region: Region | None = None) -> Cheapest:
         """The cells of the nearest instance, with its bound as a distance."""
         region = region or self.region
-        if not (self.knowledge.relations or self._fragile or self.margin):
+        if self.by_cells:
             return self._nearest_box(region, deadline)
         relaxed = partial(self._nearest_box, deadline=deadline)
         judge = partial(self._judge, deadline=deadline)
         return next(best_first(self.case.space, region, relaxed, judge, deadline))
+
+    def changing(self, features: FeatureSet, deadline: Deadline) -> Ints | None:
+        """The cells of the nearest instance that changes no other features, or the best in time."""
+        kept = self.frozen | self.case.everything & ~features
+        region = Region(
+            self.case.cells,
+            kept,
+            {f: c for f, c in self.region.within.items() if not kept >> f & 1},
+        )
+        if self.by_cells and self.norm != "linf" and features.bit_count() == 1:
+            best = self.oracle.find_few(region, self.wanted, 1, self.metric.costs, deadline)
+            if best is not None:
+                return best.cells if isinstance(best, Found) else None
+        return self.nearest(deadline, region).cells
 
     def inside(self, radius: float, deadline: Deadline, guess: Ints | None = None) -> Cheapest:
         """The cells of any instance in a closed ball. Those of `guess` have a wanted class."""

@@ -10,9 +10,11 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+import numpy as np
+
 from xailogic.algorithms.duality import Duality, Side
 from xailogic.backends.boxes import outside
-from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Region, pack
+from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Region
 from xailogic.backends.workspace import Case
 from xailogic.models.space import mask_of, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -32,11 +34,9 @@ def causes(
     Ties follow the order, and the features outside it keep their values.
     """
     alone = 0
-    for feature in order:
-        region = Region(case.cells, case.everything ^ 1 << feature)
-        if isinstance(case.oracle.find(region, wanted, deadline), Found):
-            alone |= 1 << feature
-            yield Cause(feature, 1 << feature)
+    for feature in _sole_causes(case, wanted, order, deadline):
+        alone |= 1 << feature
+        yield Cause(feature, 1 << feature)
     # A feature that is a contrast by itself is in no other minimal one.
     rest = [feature for feature in order if not alone >> feature & 1]
     fixed = case.everything - mask_of(rest)
@@ -46,6 +46,15 @@ def causes(
             yield from sorted(filter(None, known), key=lambda cause: cause.contrast.bit_count())
         elif rest:
             yield from _joint_causes(duality, deadline)
+
+
+def _sole_causes(
+    case: Case, wanted: Classes, order: Sequence[int], deadline: Deadline
+) -> Iterator[int]:
+    if (singles := case.oracle.single_changes(case.cells, wanted, deadline)) is not None:
+        return filter(np.logical_or.reduceat(singles.wanted, case.space.offsets[:-1]).item, order)
+    regions = ((f, Region(case.cells, case.everything ^ 1 << f)) for f in order)
+    return (f for f, own in regions if isinstance(case.oracle.find(own, wanted, deadline), Found))
 
 
 def _smallest_known(duality: Duality, feature: int) -> Cause | None:
@@ -66,26 +75,34 @@ def _joint_causes(duality: Duality, deadline: Deadline) -> Iterator[Cause]:
         axes = case.space.axes
         return {f: axes[f].everything ^ 1 << case.cells.item(f) for f in members(features)}
 
-    def fewest(region: Region) -> tuple[int, FeatureSet] | None:
-        """How many changes the region needs, and a minimal contrast among them."""
-        best = case.oracle.cheapest(region, duality.wanted, costs, deadline)
-        if not best.final:
-            raise OutOfTime
-        if best.cells is None:
-            return None
-        changed = pack(best.cells != case.cells)
-        if (contrast := known.within(changed)) is None:
-            duality.record(
-                Side.CONTRAST, contrast := duality.shrunk(Side.CONTRAST, changed, deadline)
-            )
+    def fewest(region: Region, floor: int) -> tuple[int, FeatureSet | None] | None:
+        """How many changes the region needs, with a minimal contrast if so many suffice."""
+        answer = case.oracle.find_few(region, duality.wanted, floor, None, deadline)
+        if isinstance(answer, Empty):
+            return floor + 1, None
+        if answer is None:
+            best = case.oracle.cheapest(region, duality.wanted, costs, deadline)
+            if not best.final:
+                raise OutOfTime
+            if best.cells is None:
+                return None
+            answer = Found.at(best.cells, case.cells)
+        if (contrast := known.within(changed := answer.changed)) is None:
+            is_least = changed.bit_count() == least
+            contrast = changed if is_least else duality.shrunk(Side.CONTRAST, changed, deadline)
+            duality.record(Side.CONTRAST, contrast)
         return changed.bit_count(), contrast
 
-    everywhere = Region(case.cells, duality.fixed)
-    if (first := fewest(everywhere)) is None:
-        return
+    everywhere, least, smallest = Region(case.cells, duality.fixed), 2, None
+    while smallest is None:
+        if (first := fewest(everywhere, least)) is None:
+            return
+        least, smallest = first
+        if smallest is None and isinstance(duality.find(duality.universe, deadline), Empty):
+            return
     numbers, done = itertools.count(), 0
     heap: list[tuple[int, int, int, Region | Empty, FeatureSet | None]] = [
-        (first[0], place, next(numbers), everywhere._replace(within=away(1 << feature)), None)
+        (least, place, next(numbers), everywhere._replace(within=away(1 << feature)), None)
         for place, feature in enumerate(duality.order)
     ]
     while heap:
@@ -99,5 +116,5 @@ def _joint_causes(duality: Duality, deadline: Deadline) -> Iterator[Cause]:
         elif contrast is not None:
             for piece in outside(case.space, region, away(contrast)):
                 heapq.heappush(heap, (floor, place, next(numbers), piece, None))
-        elif solved := fewest(region):
+        elif solved := fewest(region, floor):
             heapq.heappush(heap, (solved[0], place, next(numbers), region, solved[1]))

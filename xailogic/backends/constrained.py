@@ -6,7 +6,16 @@ from collections.abc import Callable
 import numpy as np
 
 from xailogic.backends.boxes import allowed_cells, best_first, narrowed, outside
-from xailogic.backends.oracle import Cheapest, Classes, Empty, FeatureSet, Found, Oracle, Region
+from xailogic.backends.oracle import (
+    Cheapest,
+    Classes,
+    Empty,
+    FeatureSet,
+    Found,
+    Oracle,
+    Region,
+    SingleChanges,
+)
 from xailogic.encode.knowledge import Box, Knowledge
 from xailogic.models.arrays import Floats, Ints
 from xailogic.models.space import Space, mask_of, members
@@ -18,8 +27,13 @@ class GaplessOracle(Oracle):
 
     def __init__(self, base: Oracle, space: Space) -> None:
         self._base, self.space, self.name = base, space, base.name
-        self._extra = np.flatnonzero(base.space.sizes != space.sizes)
-        self._present = {f: space.axes[f].everything for f in self._extra.tolist()}
+        extra = np.flatnonzero(base.space.sizes != space.sizes).tolist()
+        self._present = {f: space.axes[f].everything for f in extra}
+
+    def _spread(self, costs: Floats) -> Floats:
+        spread = np.zeros(self._base.space.offsets[-1])
+        spread[self.space.gapped_places] = costs
+        return spread
 
     def _limited(self, region: Region) -> Region:
         present = {f: cells for f, cells in self._present.items() if not region.kept >> f & 1}
@@ -31,8 +45,21 @@ class GaplessOracle(Oracle):
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
-        costs = np.insert(costs, self.space.offsets[self._extra + 1], 0.0)
-        return self._base.cheapest(self._limited(region), wanted, costs, deadline)
+        return self._base.cheapest(self._limited(region), wanted, self._spread(costs), deadline)
+
+    def find_few(
+        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
+    ) -> Found | Empty | None:
+        costs = None if costs is None else self._spread(costs)
+        return self._base.find_few(self._limited(region), wanted, most, costs, deadline)
+
+    def single_changes(
+        self, anchor: Ints, wanted: Classes, deadline: Deadline
+    ) -> SingleChanges | None:
+        if (wide := self._base.single_changes(anchor, wanted, deadline)) is None:
+            return None
+        own = self.space.gapped_places
+        return SingleChanges(wide.wanted[own], wide.scores[:, own], wide.error, wide.runs[own])
 
     def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
         return self._base.glance(self._limited(region), wanted, deadline)

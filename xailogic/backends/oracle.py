@@ -85,6 +85,18 @@ class Hit(NamedTuple):
     bound: int
 
 
+class SingleChanges(NamedTuple):
+    """What giving one feature of an anchor another cell does, by cell as in `space.offsets`."""
+
+    wanted: Bools
+    scores: Ints
+    """A row for each way to a wanted class: how far the change goes along it."""
+    error: int
+    """Two scores of a row that differ by more are in the order of the model's own."""
+    runs: Ints
+    """Cells of one run have the same scores in the model."""
+
+
 class Oracle(ABC):
     """Answers exactly, about one model over one space. It may learn from call to call."""
 
@@ -113,6 +125,21 @@ class Oracle(ABC):
         self, region: Region, wanted: Classes, deadline: Deadline
     ) -> Found | Empty | None:
         """As `find`, with a point that changes few features; `None` if deletion does as well."""
+        return None
+
+    def find_few(
+        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
+    ) -> Found | Empty | None:
+        """As `find`, among the points with at most so many changes; `None` if that is not easy.
+
+        With costs, in which the anchor's cells are free, the point is the cheapest of them.
+        """
+        return None
+
+    def single_changes(
+        self, anchor: Ints, wanted: Classes, deadline: Deadline
+    ) -> SingleChanges | None:
+        """`None` unless one pass gives them all."""
         return None
 
     def contrasts(self, region: Region, wanted: Classes) -> list[FeatureSet] | None:

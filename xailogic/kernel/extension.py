@@ -49,6 +49,7 @@ if TYPE_CHECKING or PROBLEM:
     from xailogic.kernel.edges import link_edges as link_edges
     from xailogic.kernel.edges import span_edges as span_edges
     from xailogic.kernel.hitting_sets import search_sets as search_sets
+    from xailogic.kernel.local_search import score_changes as score_changes
     from xailogic.kernel.memory import Memory as Memory
     from xailogic.kernel.memory import Sets as Sets
     from xailogic.kernel.search import search_boxes as search_boxes

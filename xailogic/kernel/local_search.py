@@ -45,8 +45,11 @@ def _score(m: Memory) -> int:
     return score
 
 
-def _weigh_moves(m: Memory) -> None:
-    """Leave in `sums` what each single move would gain, as differences between cells."""
+def _weigh_moves(m: Memory) -> int:
+    """Leave in `sums` what each single move would gain, as differences between cells.
+
+    Returns how many turns it took.
+    """
     for feature in range(m.features):
         for cell in range(m.first[feature], m.end[feature]):
             m.sums[cell] = 0
@@ -67,6 +70,7 @@ def _weigh_moves(m: Memory) -> None:
                 m.arrived[turn], m.pending[going] = node + goes * (ahead - node), turn
                 going += goes
         first, end = end, _end_turns(m, first, end)
+    return end
 
 
 def _end_turns(m: Memory, first: int, end: int) -> int:
@@ -83,6 +87,26 @@ def _end_turns(m: Memory, first: int, end: int) -> int:
                 m.placed[count], m.walker[count], m.mover[count] = child, tree, feature
                 count += 1
     return count
+
+
+def score_changes(m: Memory) -> None:
+    """Leave in `sums` the anchor's score after each single change.
+
+    `run` marks the cells at which the leaves may differ from those of the cell before.
+    """
+    for feature in range(m.features):
+        m.first[feature], m.end[feature] = m.offsets[feature], m.offsets[feature + 1]
+        m.point[feature] = m.offsets[feature] + m.anchor[feature]
+    score = _score(m)
+    turns = _weigh_moves(m)
+    for feature in range(m.features):
+        total = score
+        for cell in range(m.first[feature], m.end[feature]):
+            total += m.sums[cell]
+            m.sums[cell], m.run[cell] = total, cell == m.first[feature]
+    for turn in range(turns):
+        for span in range(m.spans[m.placed[turn]], m.spans[m.placed[turn] + 1]):
+            m.run[m.span_first_cell[span]] = m.run[m.span_end_cell[span]] = 1
 
 
 def _room(m: Memory) -> int:

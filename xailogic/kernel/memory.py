@@ -41,6 +41,9 @@ a box that was closed or refused."""
 POOL = 4
 """How many points a goal remembers."""
 
+MOST_CHANGES = 4
+"""The largest subsets of features that are searched one by one."""
+
 DIALS = 3
 """The temperature, the rate and the stride are saved with a box's messages."""
 
@@ -59,6 +62,8 @@ class Memory:
     """No wanted point scores under `bound`, and from `sure` on a point needs no replay."""
     budget: int = 0
     """The most that a point may cost."""
+    most_changes: int = 0
+    """How many features it may change; NONE for any number."""
     effort: int = 0
     """The work before a pause."""
 
@@ -89,6 +94,10 @@ class Memory:
     """The score of the trees without forks."""
     spare: int = 0
     """The budget above the box's cheapest point."""
+
+    picks: int = 0
+    level: int = 0
+    """How many features a subset has, and how many are picked before the one at hand."""
 
     work: int = 0
     """What the search has done, in steps of a few nanoseconds."""
@@ -189,6 +198,20 @@ class Memory:
     decision_cut: Longs
     """Where the box was split, or NONE once its second half is entered."""
     saved: Doubles
+
+    # The subsets of features.
+    whole_first: Longs
+    whole_end: Longs
+    """The region's box."""
+    hopes: Longs
+    listed: Longs
+    """Where each level's hopes start."""
+    assured: Longs
+    """The sum of each tree's best leaf, with the features picked before a level."""
+    promise: Longs
+    """By level and feature; NONE for one that can no longer be picked."""
+    best_share: Longs
+    picked: Longs
 
     # The live nodes.
     live_roots: Ints

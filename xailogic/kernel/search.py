@@ -28,6 +28,7 @@ from xailogic.kernel.memory import (
     Memory,
 )
 from xailogic.kernel.message_passing import sweep, warm
+from xailogic.kernel.subsets import next_subset, start_subsets
 
 _FEW_FEATURES, _LEAST_ALLOWANCE = 20, 40
 """Past so many features, bit vectors seldom pay and get less. Under the least, they get nothing."""
@@ -42,6 +43,7 @@ _HORIZON, _ROOT_HORIZON = 5, 8
 
 
 def _start(m: Memory) -> None:
+    m.work = m.floor = 0
     for feature in range(m.features):
         first, end = m.offsets[feature], m.offsets[feature + 1]
         if m.kept[feature >> 6] >> (feature & 63) & 1:
@@ -55,10 +57,24 @@ def _start(m: Memory) -> None:
         if m.budget != UNLIMITED:
             m.point[feature] = NONE
         m.core[feature >> 6] = 0
+    m.level = NONE
+    if m.most_changes != NONE:
+        start_subsets(m)
+    _start_box(m)
+
+
+def _start_box(m: Memory) -> None:
     m.glance_gap = m.search_gap = UNLIMITED
-    m.depth = m.careful = m.muted = m.floor = m.work = 0
+    m.depth = m.careful = m.muted = 0
     m.due, m.seed = UNLIMITED, 1
     m.rate = m.stride = 0.0
+
+
+def _next_box(m: Memory) -> bool:
+    if backtrack(m):
+        return True
+    _start_box(m)
+    return next_subset(m)
 
 
 def _offers(m: Memory) -> bool:
@@ -85,7 +101,8 @@ def _visit_box(m: Memory) -> int:
     m.paid = 0
     if not find_homes(m):
         return EXHAUSTED
-    if m.depth == 0 and not m.careful and _offers(m):
+    # Most subsets hold no point, and their trees are soon cut down.
+    if m.depth == 0 and not m.careful and m.most_changes == NONE and _offers(m):
         return FOUND
     if m.manner == HASTY:
         return FOUND if not m.careful and recall(m) else OPEN
@@ -157,7 +174,7 @@ def _tighten(m: Memory) -> int:
         before, gap = gap, prove(m) - m.bound + 1
         if gap <= 0:
             return EXHAUSTED
-        if root and m.rate > 0:
+        if root and m.rate > 0 and m.most_changes == NONE:
             # Each unit of budget that a point leaves unspent lowers its bound by the rate.
             unspent = int(min(gap / m.rate * (1 + 1e-9) + 1, UNLIMITED))
             m.floor = max(m.floor, m.budget - unspent)
@@ -190,7 +207,7 @@ def search_boxes(m: Memory, order: int) -> int:
                 return REFUSED
             order = LEAVE
         m.careful = m.muted = 1
-    if order == LEAVE and not backtrack(m):
+    if order == LEAVE and not _next_box(m):
         return EXHAUSTED
     pause = m.work + m.effort
     while True:
@@ -211,7 +228,7 @@ def search_boxes(m: Memory, order: int) -> int:
             descend(m)
         if m.stepping:
             return OPEN if outcome == OPEN else CLOSED
-        if outcome != OPEN and not backtrack(m):
+        if outcome != OPEN and not _next_box(m):
             return EXHAUSTED
         if m.work >= pause:
             return PAUSED

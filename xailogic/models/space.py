@@ -259,6 +259,12 @@ class Space:
         """With a missing cell for every feature that the model accepts as missing."""
         return Space(tuple(a.with_missing if a.feature.accepts_missing else a for a in self.axes))
 
+    @cached_property
+    def gapped_places(self) -> Ints:
+        """Where its cells are among those of `gapped`, when all are laid in a row."""
+        shifts = (self.gapped.offsets - self.offsets)[:-1]
+        return np.asarray(np.arange(self.offsets[-1]) + shifts.repeat(self.sizes))
+
     def admitting(self, point: Floats) -> "Space":
         """With a cell for each missing value and unseen category of a point."""
         missing = np.isnan(point).nonzero()[0].tolist()
@@ -302,6 +308,13 @@ class Space:
     def places(self, cells: Ints) -> Ints:
         """Where a point's cells are, when all are laid in a row."""
         return self.offsets[:-1] + cells
+
+    def moved(self, anchor: Ints, places: Ints) -> tuple[Ints, Ints]:
+        """The feature of each place, and a row for each: the anchor with that one cell changed."""
+        features = self.offsets.searchsorted(places, "right") - 1
+        points = anchor[None].repeat(len(places), axis=0)
+        points[np.arange(len(places)), features] = places - self.offsets[features]
+        return features, points
 
     def changes(self, anchor: Ints) -> Floats:
         """Costs that count changes: 0 for the anchor's cells, and 1 for every other."""

@@ -1,11 +1,12 @@
 """The few features that a decline letter names, ranked by what would change the outcome."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from xailogic.algorithms.leverage import leverage
+from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.algorithms.responsibility import Cause, causes
 from xailogic.backends.oracle import Found, Region
 from xailogic.backends.workspace import Case, Workspace
@@ -53,11 +54,16 @@ class PrincipalReasons(AboutRow):
             usable = list(members(workspace.bearing & ~excluded))
             moves = leverage(case, usable, None if self.target is None else min(wanted), deadline)
             usable.sort(key=lambda feature: -moves[feature])
-            with closing(causes(case, wanted, usable, deadline)) as found:
+            nearby = Counterfactual(target=self.target, distance="l1").recourse(case, deadline)
+            with (
+                closing(causes(case, wanted, usable, deadline)) as found,
+                replace(nearby.around, portable=True) as around,
+            ):
                 while len(ranking) != self.limit and (cause := next(found, None)):
                     if (code := codes.get(cause.feature, cause.feature)) not in ranked:
+                        witness = _witness(around, cause, deadline)
                         ranking.append(
-                            self._entry(case, cause, code, moves[cause.feature], deadline)
+                            self._entry(case, cause, code, moves[cause.feature], witness)
                         )
                         ranked[code] = cause
             final = True
@@ -97,15 +103,15 @@ class PrincipalReasons(AboutRow):
         return codes
 
     def _entry(
-        self, case: Case, cause: Cause, code: str | int, move: float, deadline: Deadline
+        self, case: Case, cause: Cause, code: str | int, move: float, witness: list[Any]
     ) -> dict[str, Any]:
-        workspace, witness = case.workspace, self._witness(case, cause, deadline)
+        workspace = case.workspace
         label = case.model.classes[workspace.confirm(witness, ruled_out(case, self.target)[0])]
         changed = sorted(members(cause.contrast), key=lambda feature: feature != cause.feature)
         changed += [
             feature
             for feature, (new, old) in enumerate(zip(witness, case.row.values, strict=True))
-            if plain(new) != plain(old) and feature not in changed
+            if new is not old and feature not in changed and plain(new) != plain(old)
         ]
         texts = [map(plain, (workspace.names[f], witness[f], case.row.values[f])) for f in changed]
         *first, last = (f"{name} {new} in place of {old}" for name, new, old in texts)
@@ -119,19 +125,6 @@ class PrincipalReasons(AboutRow):
             "witness": witness,
             "sentence": f"With {changes}, the class is {plain(label)}.",
         }
-
-    def _witness(self, case: Case, cause: Cause, deadline: Deadline) -> list[Any]:
-        """The nearest sensible values that change just the contrast, or else any."""
-        kept = case.everything ^ cause.contrast
-        frozen = case.workspace.named(kept)
-        nearest = Counterfactual(target=self.target, distance="l1", frozen=frozen)
-        if instance := nearest.recourse(case, deadline).nearest(deadline).instance:
-            return _readable(case, instance, cause)
-        found = case.oracle.find(
-            Region(case.cells, kept), ruled_out(case, self.target)[0], deadline
-        )
-        assert isinstance(found, Found)
-        return case.workspace.instance(case.space, found.cells, case.row)
 
     def _verdict(self, case: Case, count: int, final: bool) -> tuple[Status, str]:
         subject = f"Principal reasons for {case.describe(case.label)}"
@@ -149,6 +142,19 @@ class PrincipalReasons(AboutRow):
         )
 
 
+def _witness(around: Neighbourhood, cause: Cause, deadline: Deadline) -> list[Any]:
+    """The nearest sensible values that change just the contrast, portable ones first; or any."""
+    case = around.origin
+    for portable in (True, False):
+        with nullcontext(around) if portable else replace(around, portable=False) as attempt:
+            if (cells := attempt.changing(cause.contrast, deadline)) is not None:
+                return _readable(case, attempt.answer(cells, deadline).instance, cause)
+    region = Region(case.cells, case.everything ^ cause.contrast)
+    found = case.oracle.find(region, around.wanted, deadline)
+    assert isinstance(found, Found)
+    return case.workspace.instance(case.space, found.cells, case.row)
+
+
 def _readable(case: Case, instance: list[Any], cause: Cause) -> list[Any]:
     """With about four digits in each number that has no precision from a population."""
     workspace, rounded = case.workspace, list(instance)
@@ -162,6 +168,8 @@ def _readable(case: Case, instance: list[Any], cause: Cause) -> list[Any]:
         if least <= value <= most:
             far = least if value < case.row.point[feature] else most
             rounded[feature] = rounded_inwards(just_inside(value, far), far, None)
+    if not workspace.constraints:
+        return rounded
     point = case.model.columns.row(rounded).point
     return rounded if all(holds(part, point) for part in workspace.constraints) else instance
 

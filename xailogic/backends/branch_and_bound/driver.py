@@ -1,18 +1,27 @@
 """Runs the kernel on a region: for any point, or for ever cheaper ones."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.backends.branch_and_bound.goals import Goal
-from xailogic.backends.oracle import Cheapest, Empty, FeatureSet, Found, Region
+from xailogic.backends.branch_and_bound.goals import BITS, Goal
+from xailogic.backends.oracle import (
+    Cheapest,
+    Empty,
+    FeatureSet,
+    Found,
+    Region,
+    SingleChanges,
+    unpack,
+)
 from xailogic.kernel import extension
 from xailogic.kernel.memory import (
     EXHAUSTED,
     FOUND,
     LEAVE,
+    NONE,
     OPEN,
     PAUSED,
     REJECT,
@@ -22,11 +31,13 @@ from xailogic.kernel.memory import (
     UNLIMITED,
     Memory,
 )
-from xailogic.models.arrays import Floats, Ints
+from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.space import CellSet, Space, mask_of
 from xailogic.solvers.deadline import Deadline
 
 _COST_BITS = 59
+_TRUSTED_BITS = 14
+"""A sum in float32 is right to so many bits of the weights' span, even with no rounding band."""
 _EFFORT = 3_000_000
 """The work between two looks at the clock."""
 _ALLOWANCES = 400, 800
@@ -72,9 +83,9 @@ class Driver:
         self.floor = 0.0
         """No point of the last `attempt` costs less."""
 
-    def _load(self, region: Region, goals: list[Goal]) -> None:
+    def _load(self, region: Region, goals: list[Goal], most: int = NONE) -> None:
         laid = self.memory
-        laid.stepping, laid.manner = 0, THOROUGH
+        laid.stepping, laid.manner, laid.most_changes = 0, THOROUGH, most
         if region.anchor is not self._anchor:
             np.asarray(laid.anchor)[:-1] = region.anchor
             self._anchor = region.anchor
@@ -94,12 +105,15 @@ class Driver:
             np.asarray(laid.cost)[:] = np.asarray(laid.true_cost)[:] = 0
             self._priced = False
 
-    def _run(self, goal: Goal, order: int, effort: int, deadline: Deadline) -> int:
-        """Run the kernel until it has a point that the goal accepts, or it ends or pauses."""
-        laid = self.memory
+    def _pursuing(self, goal: Goal) -> Memory:
         if goal is not self._goal:
             self._goal = goal
-            goal.enter(laid)
+            goal.enter(self.memory)
+        return self.memory
+
+    def _run(self, goal: Goal, order: int, effort: int, deadline: Deadline) -> int:
+        """Run the kernel until it has a point that the goal accepts, or it ends or pauses."""
+        laid = self._pursuing(goal)
         laid.effort = effort
         while True:
             deadline.check()
@@ -149,6 +163,51 @@ class Driver:
                     core, goal.core = core | used, -1 if region.within else used
             waiting, effort = hard, _EFFORT
         return Empty(core | mask_of(region.within)) if settled else None
+
+    def single_changes(
+        self, anchor: Ints, goals: list[Goal], are_wanted: Callable[[Ints], Bools]
+    ) -> SingleChanges:
+        """`are_wanted` replays rows of cells."""
+        self._load(Region(anchor), goals)
+        count, error = self.space.offsets.item(-1), 1 << BITS - _TRUSTED_BITS
+        scores, starts = np.empty((len(goals), count), np.int64), np.zeros(count, np.int32)
+        sure, possible = np.zeros((2, count), dtype=bool)
+        for goal, own in zip(goals, scores, strict=True):
+            extension.score_changes(laid := self._pursuing(goal))
+            own[:], error = laid.sums[:count], max(error, 2 * (laid.sure - laid.bound))
+            starts |= np.asarray(laid.run)[:count]
+            sure |= own >= laid.sure
+            possible |= own >= laid.bound
+        runs = starts.cumsum()
+        if len(firsts := (starts & (possible ^ sure)).nonzero()[0]):
+            sure |= np.isin(runs, runs[firsts[are_wanted(self.space.moved(anchor, firsts)[1])]])
+        return SingleChanges(sure, scores, error, runs)
+
+    def cheapest_among(self, region: Region, changes: Bools, costs: Floats) -> Found | Empty:
+        """Of some single changes. The region must hold its anchor."""
+        self._load(region, [])
+        changes = changes & ~unpack(self._shut, len(changes))
+        if region.kept:
+            changes &= unpack(self.space.everything ^ region.kept, len(self.space)).repeat(
+                self.space.sizes
+            )
+        if not len(places := changes.nonzero()[0]):
+            return Empty(-1)
+        (cells,) = self.space.moved(region.anchor, places[[costs[places].argmin()]])[1]
+        return Found.at(cells, region.anchor)
+
+    def find_few(
+        self, region: Region, goals: list[Goal], most: int, deadline: Deadline
+    ) -> Found | Empty:
+        self._load(region, goals, most)
+        self.memory.budget = UNLIMITED
+        for goal in goals:
+            order = START
+            while (outcome := self._run(goal, order, _EFFORT, deadline)) == PAUSED:
+                order = RESUME
+            if outcome == FOUND:
+                return Found(self._cells(goal), int.from_bytes(self._changed, "little"))
+        return Empty(-1)
 
     def attempt(
         self, region: Region, goal: Goal, costs: Floats | None, below: float, deadline: Deadline
@@ -204,9 +263,10 @@ class Driver:
         costs: Floats,
         deadline: Deadline,
         least: float = math.inf,
+        most: int = NONE,
     ) -> Iterator[Cheapest]:
         """Search for points cheaper than `least`, and lower the budget below each that is found."""
-        self._load(region, goals)
+        self._load(region, goals, most)
         self._priced, starts = True, self._starts
         np.asarray(self.memory.true_cost)[:-1] = costs
         ceiling = min(least, 2 * float(costs.max(initial=0) * len(starts)))
@@ -214,7 +274,9 @@ class Driver:
         if least == ceiling:
             self.memory.budget = unit.budget_below([least])
         floors = dict.fromkeys(goals, 0.0)
-        attempts = [(goal, _GLANCE if len(goals) > 1 else _EFFORT) for goal in goals]
+        attempts = [
+            (goal, _GLANCE if len(goals) > 1 and most == NONE else _EFFORT) for goal in goals
+        ]
         for goal, effort in attempts:
             order = START
             while (outcome := self._run(goal, order, effort, deadline)) != EXHAUSTED:

@@ -8,7 +8,8 @@ import numpy as np
 from xailogic.kernel import extension
 from xailogic.kernel.bitvectors import WIDTH
 from xailogic.kernel.extension import element_types, view
-from xailogic.kernel.memory import DIALS, NONE, REACH, STEPS, Memory
+from xailogic.kernel.memory import DIALS, MOST_CHANGES, NONE, REACH, STEPS, Memory
+from xailogic.kernel.subsets import HOPE
 from xailogic.models.arrays import Array
 from xailogic.models.model import Model
 from xailogic.models.space import Space
@@ -25,7 +26,7 @@ _BY_NODE = """above spans parent left edge tests outer gain next_fork placed nea
 _BY_CELL = """closed cost true_cost opened toll decision_feature decision_first decision_end
     decision_cut belief rising falling sums forgone run run_stake chosen"""
 _BY_FEATURE = """anchor kept point changed core first end home live_features first_slot order
-    marked before movable"""
+    marked before movable whole_first whole_end best_share"""
 
 
 class Layout:
@@ -71,6 +72,9 @@ def _shape(laid: Memory, model: Model, space: Space) -> None:
     _reserve(laid, "pending ranked step stake scales", 2 * nodes + 2 * WIDTH)
     _reserve(laid, "live_roots reached", len(trees))
     _reserve(laid, "first_fork next_slot", len(keys))
+    _reserve(laid, "listed assured picked", MOST_CHANGES + 1)
+    _reserve(laid, "promise", MOST_CHANGES * width)
+    _reserve(laid, "hopes", MOST_CHANGES * HOPE * (len(trees.leaves) + 1))
     laid.heap_size = min(_HEAP, 256 * nodes)
     _reserve(laid, "heap frames", laid.heap_size)
     laid.nearest[nodes] = NONE

@@ -1,6 +1,8 @@
 """The oracle on a sum of trees: the kernel's goals for some classes, and replay for near ties."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -9,15 +11,16 @@ from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import BITS, Goal, narrowed
 from xailogic.backends.branch_and_bound.layout import Layout
 from xailogic.backends.branch_and_bound.surrogates import Beyond, Conjunction
-from xailogic.backends.oracle import Cheapest, Classes, Empty, Found, Oracle, Region
-from xailogic.kernel.memory import FRUGAL, HASTY
-from xailogic.models.arrays import Floats, Ints
+from xailogic.backends.oracle import Cheapest, Classes, Empty, Found, Oracle, Region, SingleChanges
+from xailogic.kernel.memory import FRUGAL, HASTY, MOST_CHANGES
+from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.model import Model
 from xailogic.models.space import Space
 from xailogic.models.sums import Inequality, TreeSum
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _NAME = "branch-and-bound"
+_MOST_SUBSETS = 1_000_000
 _KEPT_WEIGHTS = 1 << 25
 """How many leaf weights are kept for classes other than those at hand."""
 
@@ -33,6 +36,8 @@ class BranchingOracle(Oracle):
         self._layout: Layout | None = None
         self._driver: Driver | None = None
         self._goals: dict[Classes, list[Goal]] = {}
+        self._singles: tuple[Ints | None, Classes, SingleChanges | None] = None, frozenset(), None
+        """Those last asked for, after their anchor and classes."""
 
     def close(self) -> None:
         self._fallback.close()
@@ -109,6 +114,40 @@ class BranchingOracle(Oracle):
         except Beyond:
             pass
         return self.find(region, wanted, deadline) if manner == HASTY else None
+
+    def single_changes(
+        self, anchor: Ints, wanted: Classes, deadline: Deadline
+    ) -> SingleChanges | None:
+        if self._singles[0] is not anchor or self._singles[1] != wanted:
+            driver = self._ready(deadline)
+            goals = self._simple(wanted, driver, deadline)
+
+            def are_wanted(cells: Ints) -> Bools:
+                return np.isin(self.model.decide(self.space.point(cells)), list(wanted))
+
+            singles = driver.single_changes(anchor, goals, are_wanted) if goals else None
+            self._singles = anchor, wanted, singles
+        return self._singles[2]
+
+    def find_few(
+        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
+    ) -> Found | Empty | None:
+        driver, anchor = self._ready(deadline), region.anchor
+        forced = sum(not cells >> anchor.item(f) & 1 for f, cells in region.within.items())
+        if most == 1 and not forced and costs is not None:
+            singles = self.single_changes(anchor, wanted, deadline)
+            return singles and driver.cheapest_among(region, singles.wanted, costs)
+        free = len(anchor) - region.kept.bit_count() - forced
+        if most > MOST_CHANGES or math.comb(free, max(0, most - forced)) > _MOST_SUBSETS:
+            return None
+        with suppress(Beyond):
+            if (goals := self._simple(wanted, driver, deadline)) is None:
+                return None
+            if costs is None:
+                return driver.find_few(region, goals, most, deadline)
+            *_, best = driver.improvements(region, goals, costs, deadline, most=most)
+            return Empty(-1) if best.cells is None else Found.at(best.cells, anchor)
+        return None
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
