@@ -20,6 +20,7 @@ from xailogic.kernel import extension
 from xailogic.kernel.memory import (
     EXHAUSTED,
     FOUND,
+    HASTY,
     LEAVE,
     NONE,
     OPEN,
@@ -271,6 +272,9 @@ class Driver:
         np.asarray(self.memory.true_cost)[:-1] = costs
         ceiling = min(least, 2 * float(costs.max(initial=0) * len(starts)))
         best, unit = None, self._rescale(costs, ceiling)
+        if len(goals) > 1 and most == NONE:
+            # The first goal's cheapest point is the budget for the others.
+            goals = sorted(goals, key=lambda goal: self._guessed_cost(goal, costs, deadline))
         if least == ceiling:
             self.memory.budget = unit.budget_below([least])
         floors = dict.fromkeys(goals, 0.0)
@@ -301,6 +305,12 @@ class Driver:
             else:
                 floors[goal] = math.inf
         yield Cheapest(best, least, final=True)
+
+    def _guessed_cost(self, goal: Goal, costs: Floats, deadline: Deadline) -> float:
+        self.memory.manner = HASTY
+        found = self._run(goal, START, _EFFORT, deadline) == FOUND
+        self.memory.manner = THOROUGH
+        return float(costs[goal.point].sum()) if found else math.inf
 
     def _rescale(self, costs: Floats, ceiling: float) -> _Unit:
         """Round costs down to integers that resolve totals up to `ceiling`. Returns their unit."""
