@@ -1,6 +1,7 @@
 """An oracle under constraints, or over finer cells, from one that knows of neither."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 
 import numpy as np
@@ -83,6 +84,7 @@ class ConstrainedOracle(Oracle):
     def __init__(self, base: Callable[[], Oracle], knowledge: Knowledge) -> None:
         self._base, self.knowledge, self.space = base, knowledge, knowledge.space
         self.name, self._coarse = base().name, base().space
+        self._anchors: tuple[Ints, Ints] | None = None
         self._merged: dict[int, list[int]] = {}
         """For each feature with more cells here, the base's cell that holds each of them."""
         for feature, (fine, coarse) in enumerate(
@@ -92,23 +94,33 @@ class ConstrainedOracle(Oracle):
                 tops = [*fine.cuts, math.inf, *[math.nan] * fine.missing]
                 self._merged[feature] = [coarse.cell(top) for top in tops]
 
+    def _coarse_anchor(self, anchor: Ints) -> Ints:
+        """The same array for the same anchor, since the base forgets all at a new one."""
+        if self._anchors is None or self._anchors[0] is not anchor:
+            self._anchors = anchor, (coarse := anchor.copy())
+            for feature, merged in self._merged.items():
+                coarse[feature] = merged[anchor[feature]]
+        return self._anchors[1]
+
     def _coarsened(self, region: Region) -> Region:
-        anchor, within = region.anchor.copy(), dict(region.within)
-        for feature, merged in self._merged.items():
-            anchor[feature] = merged[anchor[feature]]
-            if feature in within:
-                within[feature] = mask_of(merged[cell] for cell in members(within[feature]))
-        return Region(anchor, region.kept, within)
+        within = dict(region.within)
+        for feature in within.keys() & self._merged.keys():
+            within[feature] = mask_of(
+                map(self._merged[feature].__getitem__, members(within[feature]))
+            )
+        return Region(self._coarse_anchor(region.anchor), region.kept, within)
 
     def _refined(self, cells: Ints, region: Region, costs: Floats | None = None) -> Ints:
         """The cheapest cells of a region inside some of the base's, near the anchor."""
         cells = cells.copy()
         for feature, merged in self._merged.items():
             start, home = self.space.offsets[feature], region.anchor[feature]
+            inside = (1 << bisect_right(merged, cells[feature])) - (
+                1 << bisect_left(merged, cells[feature])
+            )
             *_, cells[feature] = min(
                 (0 if costs is None else costs[start + cell], abs(cell - home), cell)
-                for cell in members(allowed_cells(self.space, region, feature))
-                if merged[cell] == cells[feature]
+                for cell in members(allowed_cells(self.space, region, feature) & inside)
             )
         return cells
 
@@ -138,6 +150,44 @@ class ConstrainedOracle(Oracle):
                 deadline.check()
                 waiting += outside(self.space, part, box)
         return Empty(core)
+
+    def _plain(self, region: Region) -> Region | None:
+        """The part of a region that the knowledge admits, if it is a box with a point."""
+        part = narrowed(self.space, region, self.knowledge.within)
+        return None if isinstance(part, Empty) or self.knowledge.tangled else part
+
+    def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
+        if (part := self._plain(region)) is None:
+            return self.find(region, wanted, deadline)
+        answer = self._base().glance(self._coarsened(part), wanted, deadline)
+        return self._brought_back(answer, part)
+
+    def find_near(
+        self, region: Region, wanted: Classes, deadline: Deadline
+    ) -> Found | Empty | None:
+        if (part := self._plain(region)) is None:
+            return None
+        answer = self._base().find_near(self._coarsened(part), wanted, deadline)
+        return self._brought_back(answer, part)
+
+    def find_few(
+        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
+    ) -> Found | Empty | None:
+        if (part := self._plain(region)) is None:
+            return None
+        # The base would not count a change that is forced inside one of its cells.
+        if any(not part.within.get(f, -1) >> part.anchor.item(f) & 1 for f in self._merged):
+            return None
+        coarse = None if costs is None else self._coarse_costs(part, costs)
+        answer = self._base().find_few(self._coarsened(part), wanted, most, coarse, deadline)
+        return self._brought_back(answer, part, costs)
+
+    def _brought_back(
+        self, answer: Found | Empty | None, region: Region, costs: Floats | None = None
+    ) -> Found | Empty | None:
+        if not isinstance(answer, Found):
+            return answer
+        return Found.at(self._refined(answer.cells, region, costs), region.anchor)
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
