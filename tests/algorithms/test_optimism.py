@@ -10,6 +10,7 @@ import pytest
 
 from tests.backends.test_branch_and_bound import tangled
 from tests.fuzz import FUZZ
+from xailogic.algorithms import optimism
 from xailogic.algorithms.deletion import reasons_by_deletion
 from xailogic.algorithms.inflation import inflated_reasons, inflations
 from xailogic.backends.oracle import Empty, Found, Oracle, Region
@@ -57,8 +58,10 @@ def questions(blind, slow=0.0):
         yield oracle, oracle.cells[row], model.classes_but(oracle.labels[row]), order
 
 
-@pytest.mark.parametrize("blind", [0, 0.5, 1])
-def test_wrong_guesses_change_no_answer(blind):
+@pytest.mark.parametrize(("blind", "reach"), [(0, 120), (0.5, 120), (1, 120), (0.5, 0)])
+def test_wrong_guesses_change_no_answer(blind, reach, monkeypatch):
+    monkeypatch.setattr(optimism, "_REACH", reach)
+    monkeypatch.setattr(optimism, "_WIDE", reach)
     for oracle, anchor, wanted, order in questions(blind):
         kept = oracle.space.everything
         for feature in order:

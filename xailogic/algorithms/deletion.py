@@ -50,7 +50,9 @@ def reasons_by_deletion(
     """As `shrink`, for features that together rule out the wanted classes."""
 
     def deletions(kept: FeatureSet, find: Find) -> Iterator[FeatureSet]:
-        return shrink(lambda rest: find(Region(anchor, rest)), kept, order)
+        # The features before the last one that was deleted are done.
+        last = next((n for n in reversed(range(len(order))) if not kept >> order[n] & 1), 0)
+        return shrink(lambda rest: find(Region(anchor, rest)), kept, order[last:])
 
     optimist = Optimist(oracle, wanted, deadline)
     return optimist.grown(mask_of(order), deletions, partial(Region, anchor))

@@ -17,8 +17,10 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 _FIRST_SHARE = 0.1
 """If a proof takes more than this share of the time, shorter steps are proved on the way to it, so
 that there is an answer when time runs out."""
-_LEAST_REACH = 12
-"""After a wrong guess, a proof is tried within this many more, and twice those that still stand."""
+_REACH, _WIDE = 120, 64
+"""The more features there are, the more often a guess is wrong, and the less a proof costs beside a
+glance. So after a wrong guess, a proof is tried within the reach over their number, and as many
+more guesses as still stand. On a wide model, the first proof comes as soon."""
 
 State = TypeVar("State")
 Find = Callable[[Region], Found | Empty]
@@ -44,7 +46,8 @@ class Optimist:
 
         It must be able to go on from any of its own states.
         """
-        guesses, reach, pressed = list[State](), math.inf, False
+        least = max(1, _REACH // max(1, width := len(self._oracle.space)))
+        guesses, reach, pressed = list[State](), least if width > _WIDE else math.inf, False
         while True:
             self._guessed, before = bool(guesses), len(guesses)
             for state in grow(last := guesses[-1] if guesses else proved, self._hope):
@@ -70,7 +73,7 @@ class Optimist:
                 guesses, reach = [], 2 * reach
             else:
                 self._take_back(guesses, answer, region_of)
-                reach = 2 * max(0, len(guesses) - before) + _LEAST_REACH
+                reach = max(0, len(guesses) - before) + least
 
     def _hope(self, region: Region) -> Found | Empty:
         for point in self._missed:
