@@ -25,6 +25,9 @@ _ROOM = 0.25
 """A half-space should lie at least this share of the way from the misses to the good sums."""
 _NEAR = 1e-3
 """Misses this near to good sums, as a share of their ranges, are too near to be worth a split."""
+_TURN = 4
+"""Beside a plateau of gains, boxes of sums grow endlessly thin. So one split in so many is of the
+region of features."""
 _STALE = 0.9
 """Ceilings are lowered again when the best cost has fallen to this share."""
 
@@ -38,6 +41,7 @@ class SpatialSearch:
         """No wanted point costs less."""
         self._ceilings = np.ones(len(known.needs.whole))
         self._lowered_at: float | None = None
+        self._splits = 0
 
     def points(self) -> Iterator[Ints]:
         """Ever cheaper wanted points. When they end, none is left."""
@@ -86,12 +90,14 @@ class SpatialSearch:
     ) -> list[_Part]:
         """For misses that no half-space shuts out."""
         mean, space = found.mixture @ np.array([m.sums for m in misses]), self.known.driver.space
-        if (halves := self._needs.halves(box, mean, found.hoped)) is not None:
-            return [(region, half) for half in halves]
+        halves = self._needs.halves(box, mean, found.hoped)
         cells = np.array([miss.cells for miss in misses])[found.mixture > 1e-3]
         spread = np.ptp(cells, axis=0) / space.sizes
         if (costs := self.known.costs) is not None:
             spread = 1e-9 * spread + np.ptp(costs[space.offsets[:-1] + cells], axis=0)
+        self._splits += 1
+        if halves == [] or (halves and (self._splits % _TURN or not spread.any())):
+            return [(region, half) for half in halves]
         if spread.any():
             own = cells[:, feature := int(spread.argmax())]
             lower = (2 << (int(own.min()) + int(own.max())) // 2) - 1
