@@ -33,14 +33,15 @@ def leverage(
         least = np.maximum.reduceat(scores, space.offsets[:-1], axis=1) - singles.error
         allowed &= (scores >= least.repeat(space.sizes, axis=1)).any(axis=0)
     places = allowed.nonzero()[0]
-    places = places[np.diff(runs[places], prepend=-1) > 0]
-    start = model.body.margin(model.table.on(case.row.point[None]), label)[0]
-    most = np.zeros(len(space))
+    # The first is the row's own, which moves nothing.
+    places = np.append(case.cells[:1], places[np.diff(runs[places], prepend=-1) > 0])
+    most, start = np.zeros(len(space)), None
     step = max(16, _BATCH // max(model.body.width, len(space)))
     for first in range(0, len(places), step):
         deadline.check()
         moved, points = space.moved(case.cells, places[first : first + step])
         margins = model.body.margin(model.table.on(space.point(points)), label)
+        start = margins[0] if start is None else start
         np.maximum.at(most, moved, sign * (margins - start))
     return dict(enumerate(most.tolist()))
 

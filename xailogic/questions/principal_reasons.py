@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Annotated, Any
 
 from xailogic.algorithms.leverage import leverage
 from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.algorithms.responsibility import Cause, causes
-from xailogic.backends.oracle import Found, Region
+from xailogic.backends.oracle import FeatureSet, Found, Region
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.knowledge import holds
 from xailogic.encode.weights import feature_set
@@ -59,9 +60,10 @@ class PrincipalReasons(AboutRow):
                 closing(causes(case, wanted, usable, deadline)) as found,
                 replace(nearby.around, portable=True) as around,
             ):
+                witness_of = cache(partial(_witness, around, deadline=deadline))
                 while len(ranking) != self.limit and (cause := next(found, None)):
                     if (code := codes.get(cause.feature, cause.feature)) not in ranked:
-                        witness = _witness(around, cause, deadline)
+                        witness = list(witness_of(cause.contrast))
                         ranking.append(
                             self._entry(case, cause, code, moves[cause.feature], witness)
                         )
@@ -142,23 +144,23 @@ class PrincipalReasons(AboutRow):
         )
 
 
-def _witness(around: Neighbourhood, cause: Cause, deadline: Deadline) -> list[Any]:
+def _witness(around: Neighbourhood, contrast: FeatureSet, deadline: Deadline) -> list[Any]:
     """The nearest sensible values that change just the contrast, portable ones first; or any."""
     case = around.origin
     for portable in (True, False):
         with nullcontext(around) if portable else replace(around, portable=False) as attempt:
-            if (cells := attempt.changing(cause.contrast, deadline)) is not None:
-                return _readable(case, attempt.answer(cells, deadline).instance, cause)
-    region = Region(case.cells, case.everything ^ cause.contrast)
+            if (cells := attempt.changing(contrast, deadline)) is not None:
+                return _readable(case, attempt.answer(cells, deadline).instance, contrast)
+    region = Region(case.cells, case.everything ^ contrast)
     found = case.oracle.find(region, around.wanted, deadline)
     assert isinstance(found, Found)
     return case.workspace.instance(case.space, found.cells, case.row)
 
 
-def _readable(case: Case, instance: list[Any], cause: Cause) -> list[Any]:
+def _readable(case: Case, instance: list[Any], contrast: FeatureSet) -> list[Any]:
     """With about four digits in each number that has no precision from a population."""
     workspace, rounded = case.workspace, list(instance)
-    for feature in members(cause.contrast):
+    for feature in members(contrast):
         axis, value, population = case.space.axes[feature], instance[feature], workspace.population
         if axis.feature.discrete or (population and population.decimals[feature] is not None):
             continue
