@@ -25,7 +25,7 @@ def _tensions(m: Memory, feature: int) -> float:
             cut = m.interval_first[interval]
             if is_open(m, cut, m.interval_end[interval]):
                 if before != NOTHING:
-                    step = abs(m.message[interval] - before) + 10 * m.temperature
+                    step = abs(m.message[interval] - before) + m.temperature / 10
                     tension = step * (min(m.rising[cut - 1], 1 - m.rising[cut - 1]) + 0.01)
                     m.falling[cut] += tension
                     total += tension

@@ -32,7 +32,7 @@ from xailogic.kernel.subsets import next_subset, start_subsets
 
 _FEW_FEATURES, _LEAST_ALLOWANCE = 20, 40
 """Past so many features, bit vectors seldom pay and get less. Under the least, they get nothing."""
-_FIRST_HEAT, _COOLING, _COLDEST = 0.05, 0.7, 1e-3
+_FIRST_HEAT, _COOLING, _COLDEST = 0.025, 0.7, 1e-3
 """The temperature starts at a share of each tree's part of the gap, and cools as the gap closes."""
 _FIRST_RATE, _LEAST_RATE = 1e-2, 1e-4
 """Shares of the steepest rate."""
