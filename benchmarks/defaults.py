@@ -70,8 +70,8 @@ def arguments():
     add("--tables", type=names)
     add("--learners", type=names, default=list(LEARNERS))
     add("--tasks", type=names, default=list(TASKS))
-    add("--rows", type=int, default=10, help="for each boosted model")
-    add("--forest-rows", type=int, default=3)
+    add("--rows", type=int, default=20, help="for each boosted model")
+    add("--forest-rows", type=int, default=5)
     add("--limit", type=float, default=5, help="processor seconds for a row")
     add("--cache", type=Path, default=Path.home() / ".cache" / "xailogic-defaults")
     return parser.parse_args()
@@ -94,14 +94,15 @@ def main():
             for task, rows in times.items():
                 mean, proved = sum(took for took, _ in rows) / count, [done for _, done in rows]
                 cells.append("≥ " * (not all(proved)) + f"{mean * 1e3:,.1f}")
-                for group in ("all", learner, *["†"] * (name in HELD_OUT)):
+                kind, held = "forest" if learner == "forest" else "boosted", name in HELD_OUT
+                for group in ("all", kind, *["†", f"† {kind}"] * held):
                     ratios[group, task].append(mean / theirs)
                     proofs[group, task] += proved
             print("|", " | ".join(cells), "|", flush=True)
     print("\nTimes TreeSHAP's cost in the geometric mean, and rows proved within the limit:")
     for (group, task), own in sorted(ratios.items()):
         proved = proofs[group, task]
-        print(f"{group:10}{task:10}{geometric_mean(own):8.1f}  {sum(proved)} of {len(proved)}")
+        print(f"{group:11}{task:10}{geometric_mean(own):8.2f}  {sum(proved)} of {len(proved)}")
 
 
 if __name__ == "__main__":

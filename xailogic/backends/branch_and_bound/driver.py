@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.backends.branch_and_bound.costs import Unit, rescale
 from xailogic.backends.branch_and_bound.goals import BITS, Goal
 from xailogic.backends.oracle import (
     Cheapest,
@@ -36,7 +36,6 @@ from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.space import CellSet, Space, mask_of
 from xailogic.solvers.deadline import Deadline
 
-_COST_BITS = 59
 _TRUSTED_BITS = 14
 """A sum in float32 is right to so many bits of the weights' span, even with no rounding band."""
 _EFFORT = 3_000_000
@@ -45,23 +44,6 @@ _ALLOWANCES = 400, 800
 """See `Memory.glance_allowance`. A round of messages is about 50."""
 _GLANCE = 0
 """The effort that stops after one box."""
-
-
-class _Unit(NamedTuple):
-    """The cost that one of the kernel's integers stands for: `whole / 2**exponent`."""
-
-    whole: int
-    exponent: int
-
-    def budget_below(self, paid: list[float]) -> int:
-        """A budget that admits every point whose costs have a smaller `math.fsum` than these."""
-        total = math.fsum(paid)
-        ratios = [cost.as_integer_ratio() for cost in (total, math.nextafter(total, -1), *paid)]
-        shared = max(bottom for _, bottom in ratios)
-        upper, lower, *parts = (top * (shared // bottom) for top, bottom in ratios)
-        times, over = 1 << max(0, self.exponent), shared * self.whole << max(0, -self.exponent)
-        # Below the middle of the two floats, a sum rounds to the lower.
-        return min((upper + lower) * times // (2 * over), (sum(parts) * times - 1) // over)
 
 
 class Driver:
@@ -218,17 +200,17 @@ class Driver:
         It yields each outcome with the point at hand, which need meet the goal only once found.
         """
         self._load(region, [goal])
-        laid, unit, order, effort = self.memory, _Unit(0, 0), START, _GLANCE
+        laid, unit, order, effort = self.memory, Unit(0, 0), START, _GLANCE
         laid.budget = UNLIMITED
         if costs is not None and below < math.inf:
             self._priced = True
             np.asarray(laid.true_cost)[:-1] = costs
-            unit = self._rescale(costs, below)
+            unit = rescale(self.memory, costs, below)
             laid.budget = unit.budget_below([below])
         while True:
             outcome, order = self._run(goal, order, effort, deadline), RESUME
             cells, effort = self._cells(goal), _EFFORT
-            self.floor = math.ldexp(laid.floor * unit.whole * (1 - 1e-9), -unit.exponent)
+            self.floor = unit.least_cost(laid.floor)
             paid = costs[self._starts + cells] if costs is not None and outcome == FOUND else None
             if paid is not None and math.fsum(paid) >= below:
                 # Only its rounded cost is lower.
@@ -271,7 +253,7 @@ class Driver:
         self._priced, starts = True, self._starts
         np.asarray(self.memory.true_cost)[:-1] = costs
         ceiling = min(least, 2 * float(costs.max(initial=0) * len(starts)))
-        best, unit = None, self._rescale(costs, ceiling)
+        best, unit = None, rescale(self.memory, costs, ceiling)
         if len(goals) > 1 and most == NONE:
             # The first goal's cheapest point is the budget for the others.
             goals = sorted(goals, key=lambda goal: self._guessed_cost(goal, costs, deadline))
@@ -285,8 +267,7 @@ class Driver:
             order = START
             while (outcome := self._run(goal, order, effort, deadline)) != EXHAUSTED:
                 order = RESUME
-                floor = math.ldexp(self.memory.floor * unit.whole * (1 - 1e-9), -unit.exponent)
-                floors[goal] = max(floors[goal], floor)
+                floors[goal] = max(floors[goal], unit.least_cost(self.memory.floor))
                 if outcome == FOUND:
                     paid = costs[starts + (cells := self._cells(goal))]
                     paid = paid[paid > 0].tolist()
@@ -296,7 +277,7 @@ class Driver:
                         continue
                     best, least = cells, math.fsum(paid)
                     if least < ceiling / 16:
-                        ceiling, unit, order = least, self._rescale(costs, least), START
+                        ceiling, unit, order = least, rescale(self.memory, costs, least), START
                     self.memory.budget = unit.budget_below(paid)
                 yield Cheapest(best, min(least, *floors.values()), final=False)
                 if outcome == PAUSED and not effort:
@@ -311,12 +292,3 @@ class Driver:
         found = self._run(goal, START, _EFFORT, deadline) == FOUND
         self.memory.manner = THOROUGH
         return float(costs[goal.point].sum()) if found else math.inf
-
-    def _rescale(self, costs: Floats, ceiling: float) -> _Unit:
-        """Round costs down to integers that resolve totals up to `ceiling`. Returns their unit."""
-        exponent = min(1000, _COST_BITS - math.frexp(ceiling)[1])
-        whole = np.ldexp(np.minimum(costs, 2 * ceiling), exponent).astype(np.int64)
-        common = int(np.gcd.reduce(whole)) or 1
-        np.asarray(self.memory.cost)[:-1] = whole // common
-        self.memory.budget = (1 << _COST_BITS) // common
-        return _Unit(common, exponent)
