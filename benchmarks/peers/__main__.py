@@ -67,6 +67,7 @@ def measure(options):
     workloads, budget = chosen(options), Budget(options.rows, options.budget, options.limit)
     if not workloads:
         sys.exit("no workload matches --tasks, --models and the tables in --data")
+    options.cache.mkdir(parents=True, exist_ok=True)
     environments = options.environments or options.cache / "environments"
     pythons = {
         tool: interpreter(tool, environments, options.python)

@@ -42,6 +42,7 @@ def _boosted(rounds, depth, **more):
 LEARNERS = {
     "DT": DecisionTreeClassifier,
     "RF": lambda: RandomForestClassifier(100, max_depth=6),
+    "RF30": lambda: RandomForestClassifier(30, max_depth=5),
     "X50": lambda: _boosted(50, 4),
     "X100": lambda: _boosted(100, 6),
     "RF1000": lambda: RandomForestClassifier(1000, max_depth=8),
@@ -49,9 +50,10 @@ LEARNERS = {
     "X1000": lambda: _boosted(1000, 8, learning_rate=0.01),
 }
 LEGEND = (
-    "DT is one full-grown tree. RF is a forest of 100 trees of depth 6. X50 is XGBoost with 50"
-    " rounds of depth 4, and X100 has 100 of depth 6. RF1000 and X1000 have 1,000 trees of depth 8."
-    " MNIST is binarised, digit 3 against the rest. † marks data that played no part in tuning."
+    "DT is one full-grown tree. RF is a forest of 100 trees of depth 6, and RF30 has 30 of depth 5."
+    " X50 is XGBoost with 50 rounds of depth 4, and X100 has 100 of depth 6. RF1000 and X1000 have"
+    " 1,000 trees of depth 8. MNIST is binarised, digit 3 against the rest. † marks data that"
+    " played no part in tuning."
 )
 
 
@@ -79,7 +81,7 @@ WORKLOADS = [
     *_each(["minimal", "minimum", "l0"], "cancer:DT mnist:DT spambase:DT compas:DT german:DT"),
     *_each(["minimal"], "cancer:X50 cancer:X100 cancer:RF wine:RF ionosphere:RF"),
     *_each(["minimal"], "digits:X50 digits:X100 mnist:X50 mnist:X100"),
-    *(Workload("minimal", table, "X50") for table in TABLES),
+    *(Workload("minimal", table, learner) for learner in ("X50", "RF30") for table in TABLES),
     *_each(["minimum", "reasons"], "cancer:X50 ionosphere:X50 german:X50"),
     *_each(["l0"], "cancer:RF mnist:X50"),
     *_each(["l0", "l1"], "cancer:X50 spambase:X50 ionosphere:X50 biodegradation:X50"),
