@@ -4,13 +4,21 @@
 % minimal, and so an answer set, only if xl_valid follows from every choice. For this, the rules for
 % xl_valid read xl_true without negation.
 %
-% Reads    xl_universal(I)   input I is chosen in every way
-%          xl_valid          the choice satisfies what is asked
-% Defines  xl_true(L)        literal L holds, where L is I or -I
+% Small gates are facts. They all lie on one loop through xl_valid, so as rules of their own gringo
+% would visit every one again for each level of the circuit.
+%
+% Reads    xl_universal(I)      input I is chosen in every way
+%          xl_follows(L, A)     literal L follows from A
+%          xl_follows(L, A, B)  literal L follows from A and B
+%          xl_valid             the choice satisfies what is asked
+% Defines  xl_true(L)           literal L holds: an input or a gate, or its negative
 
-#defined xl_universal/1.
+#defined xl_universal/1. #defined xl_follows/2. #defined xl_follows/3.
 
 xl_true(I); xl_true(-I) :- xl_universal(I).
+
+xl_true(L) :- xl_follows(L, A), xl_true(A).
+xl_true(L) :- xl_follows(L, A, B), xl_true(A), xl_true(B).
 
 xl_true(I) :- xl_valid, xl_universal(I).
 xl_true(-I) :- xl_valid, xl_universal(I).

@@ -32,6 +32,11 @@ def saturated(
     def name(literal: int) -> str:
         return f"xl_true({literal})" if levels[abs(literal)] else circuit.name(literal)
 
+    def follows(literal: int, *body: int) -> str:
+        if len(body) in (1, 2) and all(levels[abs(b)] for b in body):
+            return f"xl_follows({','.join(map(str, (literal, *body)))})."
+        return f"{name(literal)} :- {', '.join(map(name, body))}."
+
     yield from (rules("saturation.lp"), "#defined xl_part/1.")
     for node, level in levels.items():
         if circuit[node].kind != "input":
@@ -45,9 +50,9 @@ def saturated(
                 elements = "; ".join(f"{w},{i} : {name(b)}" for i, (w, b) in enumerate(terms))
                 yield f"{name(literal)} :- #sum {{ {elements} }} >= {bound}."
             elif literal > 0:
-                yield f"{name(literal)} :- {', '.join(name(b) for _, b in terms)}."
+                yield follows(literal, *(b for _, b in terms))
             else:
-                yield from (f"{name(literal)} :- {name(b)}." for _, b in terms)
+                yield from (follows(literal, b) for _, b in terms)
     conjuncts = circuit.conjuncts(goal)
     yield from (f":- {name(-b)}." for b in conjuncts if not levels[abs(b)])
     deep = [name(b) for b in conjuncts if levels[abs(b)]]
