@@ -152,10 +152,32 @@ def _test(body: TreeSum | SeparableForest, need: Inequality) -> _Test:
     return _Test(sums, separable.possible, separable.possible)
 
 
-def _extremes(reached: Bools, weights: Ints, starts: Ints) -> Ints:
-    """For each box and tree, the greatest weight that it reaches; and below that, the least."""
-    most = np.maximum.reduceat(np.where(reached, weights, -_FAR), starts, axis=1)
-    return np.stack([most, np.minimum.reduceat(np.where(reached, weights, _FAR), starts, axis=1)])
+class _Ranked:
+    """Some trees' leaves in the order of their weights, as a table with a column for each tree.
+
+    A maximum over small ranks, along the table's rows, is many times faster than one over each
+    tree's own run of weights. A short column repeats its last leaf.
+    """
+
+    def __init__(self, places: Ints, owners: Ints, weights: Ints) -> None:
+        self.size = len(places)
+        _, starts, sizes = np.unique(owners, return_index=True, return_counts=True)
+        slots = np.arange(sizes.max(initial=1))[:, None]
+        table = np.lexsort([places, weights, owners])[starts + np.minimum(slots, sizes - 1)]
+        self._places = places[table]
+        self._ranks = (slots + 1).astype(np.min_scalar_type(len(slots)))[..., None]
+        marked = (weights[table] << _PLACE_BITS) + self._places
+        # The rank 0 stands for a tree in which no leaf is reached.
+        self._rising = np.insert(marked, 0, -_FAR, axis=0).T.ravel()
+        self._falling = np.insert(marked[::-1], 0, _FAR, axis=0).T.ravel()
+        self._columns = np.arange(len(starts))[:, None] * (len(slots) + 1)
+
+    def extremes(self, by_leaf: Bools) -> Ints:
+        """For each tree and box, the greatest weight that it reaches; and below that, the least."""
+        reached = by_leaf[self._places].view(np.uint8)
+        last, first = ((own * self._ranks).max(axis=0) for own in (reached, reached[::-1]))
+        most = self._rising.take(last + self._columns)
+        return np.stack([most, self._falling.take(first + self._columns)])
 
 
 class _Sum:
@@ -176,17 +198,15 @@ class _Sum:
         needs = dict.fromkeys(need for way in self._ways for need in way.needs)
         self._tests = {need: _test(body, need) for need in needs}
         self._sums = {
-            need: [self._placed(*own) for own in test.sums] for need, test in self._tests.items()
+            need: [self._ranked(*own) for own in test.sums] for need, test in self._tests.items()
         }
-        self.work = 1 + sum(len(own[0]) for sums in self._sums.values() for own in sums)
+        self.work = 1 + sum(own.size for sums in self._sums.values() for own in sums)
         """The leaves that are looked at for each box."""
 
-    def _placed(self, trees: Ints, weights: Ints) -> tuple[Ints, Ints, Ints]:
-        """Some trees' places among the leaves, their weights, and where each tree's start."""
+    def _ranked(self, trees: Ints, weights: Ints) -> _Ranked:
         owner = self._body.trees.tree[self.leaves]
         places = np.flatnonzero(np.isin(owner, trees))
-        shifted = weights[self.leaves[places]].astype(np.int64) << _PLACE_BITS
-        return places, shifted + places, np.unique(owner[places], return_index=True)[1]
+        return _Ranked(places, owner[places], weights[self.leaves[places]].astype(np.int64))
 
     def _mask(self, feature: int, cells: CellSet) -> Bools:
         """Over all cells laid in a row, those that this set of one feature's leaves possible."""
@@ -217,14 +237,14 @@ class _Sum:
         """For each box, whether its class is wanted, or the condition to split it on."""
         rows = np.arange(len(reached))
         widest, ends = np.zeros(len(rows), np.int64), np.zeros((2, len(rows)), np.int64)
-        possible = {}
+        possible, by_leaf = {}, np.ascontiguousarray(reached.T)
         for need, sums in self._sums.items():
-            ranges = [_extremes(reached[:, places], *rest) for places, *rest in sums]
-            highs, lows = np.stack([(each >> _PLACE_BITS).sum(axis=2) for each in ranges], axis=2)
+            ranges = [own.extremes(by_leaf) for own in sums]
+            highs, lows = np.stack([(each >> _PLACE_BITS).sum(axis=1) for each in ranges], axis=2)
             possible[need] = self._tests[need].possible(highs)
             unsettled = possible[need] & ~self._tests[need].sure(lows)
             for each in (each for each in ranges if each.size):
-                pair = each[:, rows, (each[0] - each[1]).argmax(axis=1)]
+                pair = each[:, (each[0] - each[1]).argmax(axis=0), rows]
                 spread = pair[0] - pair[1]
                 spread += _FAR * (unsettled & (spread > 0))
                 ends = np.where(spread > widest, pair & (1 << _PLACE_BITS) - 1, ends)
