@@ -92,3 +92,14 @@ def test_the_populations_precision_reaches_the_text_and_its_saved_form():
 def test_a_long_list_reads_as_its_complement(own, unseen, text):
     feature = xl.Feature("x", "categorical", categories=tuple("abcde"))
     assert str(Extent(feature, categories=tuple(own), unseen=unseen)) == text
+
+
+@pytest.mark.parametrize("entry", ["inf", "2.5"])
+def test_a_file_of_numbers_loses_the_rows_that_no_question_would_take(tmp_path, entry):
+    rows = pd.DataFrame({"count": range(20), "size": np.arange(20) / 4})
+    model = xl.load(DecisionTreeClassifier().fit(rows, rows["count"] > 9), data=rows)
+    (path := tmp_path / "rows.csv").write_text(f"count,size\n3,0.5\n{entry},1\n7,1.25\n")
+    with pytest.warns(UserWarning, match="leaves out 1 of"):
+        population = xl.Explainer(model, data=path).data
+    assert population.points.tolist() == [[3, 0.5], [7, 1.25]]
+    assert population.positions.tolist() == [0, 2]

@@ -45,7 +45,8 @@ def decimal_marks(entries: Iterable[str]) -> set[str]:
     """The marks that some entry can only be read with."""
     found = set()
     # Which digits a number has matters only for a leading 0, so few entries differ in shape.
-    shapes = {entry.translate(_ONES) for entry in entries}
+    joined = "\0".join(entries).translate(_ONES)
+    shapes = set(joined.replace("10", "11").replace("10", "11").split("\0"))
     for text in map(_simplified, {re.sub(r"(?<=\d)0", "1", shape) for shape in shapes}):
         fitting = [mark for mark, number in _NUMBER.items() if number.fullmatch(text)]
         if len(fitting) == 1:

@@ -2,13 +2,14 @@
 
 import os
 import warnings
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from xailogic.errors import DataError
-from xailogic.formats.tables import read_table
+from xailogic.formats.tables import find_layout, read_table
 from xailogic.models.model import Model
 from xailogic.models.population import Population
 
@@ -32,6 +33,11 @@ def read_population(data: Any, model: Model) -> Population:
 @lru_cache(maxsize=1)
 def _of_file(path: str, changed: int, model: Model) -> Population:
     """Kept while the file is unchanged, since a batch may name it for every row."""
+    layout = find_layout(path, model)
+    with suppress(DataError):
+        rows = list(map(layout.values, layout.sheet.rows))
+        if rows and (points := model.columns.full_rows(rows, layout.form)) is not None:
+            return Population(model.features, points, np.arange(len(points)))
     return _row_by_row(path, model)
 
 

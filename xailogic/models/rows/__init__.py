@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -192,6 +192,14 @@ class Columns:
         ]
         return np.concatenate(points)
 
+    def full_rows(self, rows: Sequence[Sequence[Any]], form: RowForm) -> Floats | None:
+        """The points that `row` gives, read by column; `None` if it might refuse one of them."""
+        with suppress(DataError):
+            points = self._matrix(np.array(rows, dtype=object).reshape(len(rows), -1), form)
+            if not (np.isinf(points).any() or (points[:, self._flags[1]] % 1 > 0).any()):
+                return points
+        return None
+
     def _matrix(self, rows: Array, form: RowForm) -> Floats:
         self._check_width(rows.shape[1])
         points = rows.astype(np.float64) if self._numbers and rows.dtype.kind in "biuf" else None
@@ -212,11 +220,7 @@ class Columns:
                     points[:, index] = column
                     if self._valid(points[:, index], index):
                         continue
-            for number, value in enumerate(column.tolist()):
-                try:
-                    points[number, index] = feature.encode(feature.meant_by(value, form.container))
-                except DataError as error:
-                    raise DataError(f"row {number}: {error}") from None
+            points[:, index] = _codes(feature, column.tolist(), form.container)
         return points
 
     def _unwrapped(self, row: Any) -> Any:
@@ -322,6 +326,22 @@ class Columns:
             codes.append(code)
             tidy.append(value)
         return np.array(codes), tidy
+
+
+def _codes(feature: Feature, values: list[Any], container: Container) -> list[float]:
+    """Of one column, which usually repeats a few values."""
+
+    def code(value: Any) -> float:
+        return feature.encode(feature.meant_by(value, container))
+
+    with suppress(DataError, TypeError):
+        return list(map(lru_cache(None, typed=True)(code), values))
+    codes: list[float] = []
+    try:
+        codes += map(code, values)
+    except DataError as error:
+        raise DataError(f"row {len(codes)}: {error}") from None
+    return codes
 
 
 def _read(feature: Feature, value: Any, container: Container) -> tuple[float, Any]:
