@@ -85,3 +85,21 @@ def test_each_pattern_of_gaps_and_unseen_categories_gets_its_own_cells():
         axes = space.admitting(np.array(codes)).axes
         assert [axis.missing for axis in axes] == list(map(math.isnan, codes))
         assert [axis.size for axis in axes] == [2 + (code != 0) for code in codes]
+
+
+def test_portable_ends_found_together_are_those_found_for_each_feature_alone():
+    rng = np.random.default_rng(0)
+    features = [
+        Feature("a"),
+        Feature("b", integer=True),
+        Feature("c", "categorical", categories=("x", "y")),
+        Feature("d", missing=True, accepts_missing=True),
+        Feature("e", float32_differs=((0.25, 0.75),)),
+        Feature("f", integer=True),
+    ]
+    conditions = [Condition(f, (cut,)) for f in (0, 1, 3, 4) for cut in rng.normal(0, 3, f + 2)]
+    together, alone = (Space.of(features, conditions) for _ in range(2))
+    expected = [axis.portable for axis in alone.axes]
+    np.testing.assert_array_equal(together.portable, np.hstack(expected))
+    for axis, own in zip(together.axes, expected, strict=True):
+        np.testing.assert_array_equal(axis.portable, own)

@@ -67,7 +67,7 @@ class Axis:
     def with_missing(self) -> "Axis":
         return self if self.missing else replace(self, missing=True)
 
-    @property
+    @cached_property
     def everything(self) -> CellSet:
         return (1 << self.size) - 1
 
@@ -268,7 +268,8 @@ class Space:
     def admitting(self, point: Floats) -> "Space":
         """With a cell for each missing value and unseen category of a point."""
         missing = np.isnan(point).nonzero()[0].tolist()
-        unseen = (point == self._unseen_codes).nonzero()[0].tolist()
+        codes = self._unseen_codes
+        unseen = [] if codes is None else (point == codes).nonzero()[0].tolist()
         if not (missing or unseen):
             return self
         if (space := self._admitted.get(pattern := (*missing, None, *unseen))) is None:
@@ -293,8 +294,9 @@ class Space:
         return hash(tuple(axis.digest for axis in self.axes))
 
     @cached_property
-    def _unseen_codes(self) -> Floats:
-        return np.array([len(axis.feature.categories) or math.nan for axis in self.axes])
+    def _unseen_codes(self) -> Floats | None:
+        counts = [len(axis.feature.categories) for axis in self.axes]
+        return np.array([count or math.nan for count in counts]) if any(counts) else None
 
     @cached_property
     def sizes(self) -> Ints:
@@ -348,6 +350,15 @@ class Space:
     @cached_property
     def portable(self) -> Floats:
         """Each axis's `portable` ends, laid in a row."""
+        # One call for many features takes little longer than for one, so their caches are filled.
+        groups = defaultdict(list)
+        for axis in self.axes:
+            if axis.feature.kind == "numeric" and "portable" not in vars(axis):
+                groups[axis.feature.float32_differs, axis.feature.integer].append(axis)
+        for alike in groups.values():
+            ends = np.array(portable_ends(alike[0].feature, *np.hstack([a.exact for a in alike])))
+            for axis in alike:
+                vars(axis)["portable"], ends = ends[:, : axis.size], ends[:, axis.size :]
         return np.hstack([np.zeros((2, 0)), *(axis.portable for axis in self.axes)])
 
     def holding(self, ends: Floats) -> dict[int, CellSet]:
