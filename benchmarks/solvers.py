@@ -31,7 +31,7 @@ PROGRAMS = {
 REPEATS = 10
 
 
-def progressed(return_X_y):  # noqa: N803
+def progressed(return_X_y):
     rows, values = load_diabetes(return_X_y=return_X_y)
     return rows, values > 140
 

@@ -28,15 +28,19 @@ def threshold_codes(axis: Axis) -> Floats:
     feature = axis.feature
     if feature.kind != "numeric":
         codes = [np.arange(axis.size - axis.missing + feature.accepts_unseen, dtype=float)]
-    elif len(cuts := (every := np.array(axis.cuts))[abs(every) < _ORDINARY]):
+    elif axis.cuts and len(cuts := (every := np.array(axis.cuts))[abs(every) < _ORDINARY]):
         codes = [cuts, cuts + 1 if feature.integer else np.nextafter(cuts, math.inf)]
     else:
-        codes = [np.ones(1)]
+        return np.array([1.0, *[math.nan] * feature.accepts_missing])
     return np.concatenate([*codes, [math.nan] * feature.accepts_missing])
 
 
 def source_table(model: Model, source: Source, points: Floats) -> Any:
     """Rows of codes as the matrix or data frame that a source takes."""
+    if not (
+        source.named or source.typed or source.types or any(f.categories for f in model.features)
+    ):
+        return points.copy()
     columns: list[Any] = list(points.T)
     for index, kind in source.types.items():
         columns[index] = columns[index].astype(kind)
@@ -66,9 +70,13 @@ def require_agreement(model: Model, source: Source) -> None:
     """Raise unless labels and outputs agree, so that a library's new release cannot mislead."""
     if source.types:
         require_agreement(model, replace(source, types={}))
-    random = np.random.default_rng(0)
-    codes = map(threshold_codes, model.space.axes)
-    points = np.column_stack([own[random.integers(len(own), size=_ROWS)] for own in codes])
+    codes = list(map(threshold_codes, model.space.axes))
+    sizes = np.array(list(map(len, codes)))
+    drawn = np.random.default_rng(0).integers(1 << 31, size=(_ROWS, len(codes)))
+    drawn *= sizes
+    drawn >>= 31
+    drawn += sizes.cumsum() - sizes
+    points = np.concatenate(codes).take(drawn)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if not source.takes_nan:
