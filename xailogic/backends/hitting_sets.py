@@ -23,7 +23,8 @@ class HittingSets:
         self.weights, self.solver = weights, solver
         self._sets: list[FeatureSet] = []
         self._blocked: list[FeatureSet] = []
-        self._floor = 0
+        self._floor: int | None = None
+        """The weight of the last `cheapest` from the kernel."""
         self._search: HittingSearch | None = None
         self._session: Session | None = None
         self._literals: dict[int, int] = {}
@@ -51,7 +52,7 @@ class HittingSets:
     @property
     def incremental(self) -> bool:
         """Whether a call goes on from where the last one stopped, so that calls are cheap."""
-        return self._search is not None
+        return self._search is not None or self._floor is not None
 
     def _new_search(self) -> HittingSearch | None:
         if self.solver != "auto" or self._session is not None or sum(self.weights) >= 1 << 62:
@@ -75,16 +76,15 @@ class HittingSets:
     def cheapest(self, deadline: Deadline) -> Hit | None:
         """`None` when there is no hitting set."""
         # One search serves as long as there are hitting sets as light as the last.
-        level = self._search
-        best = None if level is None else level.lighter_than(self._floor + 1, deadline)
-        if best is None:
-            if (descent := self._new_search()) is None:
-                return self._solve(deadline)
-            ceiling = sum(self.weights) + 1
-            while (lighter := descent.lighter_than(ceiling, deadline)) is not None:
-                best, ceiling = lighter, self.weight(lighter)
-            self._floor, self._search = ceiling, self._new_search()
-        return None if best is None else Hit(best, self._floor)
+        if self._floor is not None and (hit := self.lighter_than(self._floor + 1, deadline)):
+            return Hit(hit.chosen, self._floor)
+        if (descent := self._new_search()) is None:
+            return self._solve(deadline)
+        best, ceiling = None, sum(self.weights) + 1
+        while (lighter := descent.lighter_than(ceiling, deadline)) is not None:
+            best, ceiling = lighter, self.weight(lighter)
+        self._floor, self._search = ceiling, None
+        return None if best is None else Hit(best, ceiling)
 
     def any_of(self, features: FeatureSet, deadline: Deadline) -> FeatureSet | None:
         """Some hitting set, of whatever weight. Every set must lie within these features."""

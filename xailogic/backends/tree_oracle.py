@@ -112,7 +112,7 @@ class TreeOracle(Oracle):
 
         stays_clear([0] if classes[0] & goal else [], LEAF)
         for freed in order:
-            if stays_clear(shut[freed].copy(), freed):
+            if not shut[freed] or stays_clear(shut[freed].copy(), freed):
                 del shut[freed]
         return mask_of(shut)
 
@@ -148,7 +148,7 @@ class TreeOracle(Oracle):
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
-        if isinstance(self._start(region), Empty):
+        if isinstance(outside := self._start(region), Empty):
             return Cheapest(None, math.inf, final=True)
         feature, low, _, cells, classes = self.paths
         starts, goal = self.space.offsets, mask_of(wanted)
@@ -169,7 +169,7 @@ class TreeOracle(Oracle):
             ranked = np.lexsort((costs, np.repeat(np.arange(len(origin)), self.space.sizes)))
             free = dear & ~unpack(region.kept, len(origin))
             origin = np.where(free, ranked[starts[:-1]] - starts[:-1], origin)
-        for tested in region.within:
+        for tested in region.within.keys() & {*outside, *dear.nonzero()[0].tolist()}:
             origin[tested] = best(tested, allowed(tested))
         home = origin.tolist()
         # Dijkstra's search over paths. An entry has its extra cost as exact terms, and its moves.

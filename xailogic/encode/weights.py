@@ -24,7 +24,7 @@ def real(value: Any) -> float:
 
 def feature_set(features: Sequence[Feature], keys: Any) -> int:
     """One feature or several, each by name or index, as a bit mask."""
-    return mask_of(locate_all(features, keys))
+    return 0 if type(keys) is tuple and not keys else mask_of(locate_all(features, keys))
 
 
 def feature_weights(
@@ -45,10 +45,10 @@ def feature_weights(
 
 def whole_numbers(costs: Floats) -> tuple[list[int], Fraction]:
     """Floats as the smallest integers in the same proportions, and the unit that they count."""
-    distinct, places = np.unique(costs, return_inverse=True)
-    ratios = [value.as_integer_ratio() for value in distinct.tolist()]
+    distinct = set(listed := costs.tolist())
+    ratios = [value.as_integer_ratio() for value in distinct]
     denominator = max((below for _, below in ratios), default=1)
     scaled = [above * (denominator // below) for above, below in ratios]
     common = math.gcd(*scaled) or 1
-    whole = [value // common for value in scaled]
-    return [whole[place] for place in places.tolist()], Fraction(common, denominator)
+    whole = {cost: value // common for cost, value in zip(distinct, scaled, strict=True)}
+    return list(map(whole.__getitem__, listed)), Fraction(common, denominator)

@@ -61,6 +61,11 @@ class Columns:
         return all(feature.kind != "categorical" for feature in self.features)
 
     @cached_property
+    def _real_shape(self) -> tuple[int] | None:
+        """That of a row, if every feature is a real number."""
+        return None if any(f.discrete for f in self.features) else (len(self.features),)
+
+    @cached_property
     def _flags(self) -> tuple[Bools, Bools, Bools]:
         """Which features are Boolean, which whole numbers, and which may be missing."""
         flags = [(f.kind == "boolean", f.discrete, f.accepts_missing) for f in self.features]
@@ -271,7 +276,11 @@ class Columns:
         `None` is a gap, except that it leaves a feature of a partial instance undefined, unless
         the row comes from a data frame.
         """
-        if isinstance(row, Row):
+        if type(row) is np.ndarray and row.shape == self._real_shape and row.dtype == np.float64:
+            # The commonest row of all. A gap, or a number past the ordinary range, fails this test.
+            if math.hypot(*(values := row.tolist())) <= EXACT_IN_FLOAT32 and not form:
+                return Row(FullValues(values), row.copy(), self._all_defined)
+        elif isinstance(row, Row):
             return row if partial else self._full(row)
         row = self._unwrapped(row)
         try:
