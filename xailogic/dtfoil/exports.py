@@ -78,6 +78,7 @@ def compiled_text(
 def _prenex(evaluator: Evaluator, to: str, deciding: bool) -> PrenexCompiler:
     """With `deciding`, the parts that mention only bindings are decided beforehand."""
     compiler = PrenexCompiler(evaluator, lambda _: deciding, BRIEF, relaxing=True)
+    compiler.circuit.deadline = evaluator.deadline
     if to == "lp":
         compiler.circuit.largest_sum = _LARGEST_SUM
     return compiler

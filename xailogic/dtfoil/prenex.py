@@ -34,6 +34,7 @@ from xailogic.models.model import Model
 from xailogic.models.space import CellSet, Space, mask_of, spans
 from xailogic.models.terms import Terms
 from xailogic.models.trees import LEAF
+from xailogic.solvers.deadline import NEVER
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class PrenexCircuit(Terms, QueryCircuit):
         """Where the models were written."""
         self.largest_sum = math.inf
         """A sum that can have more partial sums than this is built from adders."""
+        self.deadline = NEVER
+        """Adders for a large ensemble have millions of gates, so every pass over them heeds it."""
         self.subject = Bits((), ())
         """The instance that a model's terms are being written about."""
 
@@ -80,6 +83,7 @@ class PrenexCircuit(Terms, QueryCircuit):
         return self.any_of([self.all_of([test, high]), self.all_of([-test, low])])
 
     def _conjunction(self, parts: tuple[int, ...]) -> int:
+        self.deadline.check()
         return QueryCircuit._conjunction(self, parts)
 
     def _sum(self, parts: tuple[int, ...], weights: list[int], bound: int) -> int:
@@ -130,6 +134,7 @@ class PrenexCircuit(Terms, QueryCircuit):
         own = {b: bits.level for bits in self.instances.values() for b in bits.inputs}
         found: dict[int, int] = {}
         for node in self.cone(roots):
+            self.deadline.check()
             found[node] = max((found[abs(b)] for b in self[node].parts), default=own.get(node, 0))
         return found
 
@@ -147,6 +152,7 @@ class PrenexCircuit(Terms, QueryCircuit):
         """The literals whose truth can help the roots': the cone, with each node's polarity."""
         found, waiting = set(roots), list(roots)
         while waiting:
+            self.deadline.check()
             literal = waiting.pop()
             parts = {b if literal > 0 else -b for b in self[literal].parts} - found
             found |= parts

@@ -44,6 +44,7 @@ def saturated(
         elif node not in circuit.atoms:
             yield f"xl_universal({node})." if level else f"{{ {name(node)} }}."
     for literal in circuit.implied([goal]):
+        circuit.deadline.check()
         if levels[abs(literal)] and circuit[literal].kind != "input":
             terms, bound = _as_sum(circuit, literal)
             if circuit[literal].kind == "sum":
@@ -87,6 +88,7 @@ def clausal(
     clauses: list[Clause] = [*program.clauses, [number(goal)]]
     sums = list(program.constraints)
     for literal in circuit.implied(roots):
+        circuit.deadline.check()
         if (kind := circuit[literal].kind) != "input" and abs(literal) != ON:
             terms, bound = _as_sum(circuit, literal)
             if kind == "sum":
