@@ -23,6 +23,9 @@ from xailogic.models.space import CellSet, Space, mask_of, members
 from xailogic.models.trees import LEAF
 from xailogic.solvers.deadline import Deadline
 
+_FEW = 4
+"""Past this many changes, one search for the fewest is quicker than a search for each number."""
+
 
 class TreeOracle(Oracle):
     """Each call visits a node at most once, so it looks at the clock only as it starts."""
@@ -145,10 +148,24 @@ class TreeOracle(Oracle):
             level = [entry for entry in following if not _covers(entry[1], containing)]
         return minimal
 
+    def find_few(
+        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
+    ) -> Found | Empty | None:
+        if most > _FEW:
+            return None
+        deadline.check()
+        costs = self.space.changes(region.anchor) if costs is None else costs
+        cells = self._cheapest(region, wanted, costs, most).cells
+        return Empty(-1) if cells is None else Found.at(cells, region.anchor)
+
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
-        if isinstance(outside := self._start(region), Empty):
+        return self._cheapest(region, wanted, costs, len(self.space))
+
+    def _cheapest(self, region: Region, wanted: Classes, costs: Floats, most: int) -> Cheapest:
+        """Among the points where the region and the path together force at most so many moves."""
+        if isinstance(outside := self._start(region), Empty) or len(outside) > most:
             return Cheapest(None, math.inf, final=True)
         feature, low, _, cells, classes = self.paths
         starts, goal = self.space.offsets, mask_of(wanted)
@@ -181,7 +198,11 @@ class TreeOracle(Oracle):
             while (tested := feature[node]) != LEAF:
                 cell, stay = moves.get(tested, home[tested]), low[node]
                 stay, other = (stay, stay + 1) if cells[stay] >> cell & 1 else (stay + 1, stay)
-                if classes[other] & goal and (among := cells[other] & allowed(tested)):
+                if (
+                    classes[other] & goal
+                    and (among := cells[other] & allowed(tested))
+                    and len({*outside, *moves, tested}) <= most
+                ):
                     new, start = best(tested, among), starts.item(tested)
                     more = (*terms, costs.item(start + new), -costs.item(start + cell))
                     entry = (math.fsum(base + more), other, more, {**moves, tested: new})
