@@ -363,7 +363,8 @@ class Space:
 
     def holding(self, ends: Floats) -> dict[int, CellSet]:
         """For each feature with a cell whose ends cross, its other cells."""
-        crossed = ends[0] > ends[1]
+        if not np.count_nonzero(crossed := ends[0] > ends[1]):
+            return {}
         mask = int.from_bytes(np.packbits(crossed, bitorder="little").tobytes(), "little")
         owners = np.unique(self.offsets.searchsorted(np.flatnonzero(crossed), "right")) - 1
         return {
