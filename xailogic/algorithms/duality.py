@@ -234,9 +234,16 @@ class Duality:
         cell_costs = np.repeat(costs * unpack(self.universe, len(space)), space.sizes)
         cell_costs[space.places(case.cells)] = 0
         new: dict[bytes, FeatureSet] = {}
+        priced = not case.workspace.bearing & ~self.universe & ~self.fixed
+        counted = priced and len(set(costs[self.order].tolist())) == 1
 
         def relaxed(part: Region) -> Cheapest:
             deadline.check()
+            for most in range(1, len(self.order) + 1) if counted else ():
+                if (few := case.oracle.find_few(part, self.wanted, most, None, deadline)) is None:
+                    break
+                if isinstance(few, Found):
+                    return Cheapest(few.cells, most * costs.item(self.order[0]), final=True)
             return case.oracle.cheapest(part, self.wanted, cell_costs, deadline)
 
         def judge(cells: Ints) -> tuple[float, Box]:

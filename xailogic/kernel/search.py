@@ -121,7 +121,8 @@ def _visit_box(m: Memory) -> int:
     # Bit vectors leave no proof, and cannot step past a refused point.
     plain = not (m.careful or m.stepping)
     if plain and gap < m.glance_gap:
-        outcome = _try_bits(m, gap, NONE, m.glance_allowance)
+        # The plain bound knows nothing of a budget.
+        outcome = _try_bits(m, gap, NONE, m.glance_allowance // (1 if m.budget == UNLIMITED else 4))
         m.glance_gap = _next_gap(m.glance_gap, gap, outcome)
         if outcome != OPEN:
             return outcome

@@ -32,7 +32,8 @@ class HittingSearch:
         sizes = {"sizes": count, "ranked": count, "unhit": sets.room}
         sizes.update(dict.fromkeys(["sets", "blocked"], count * sets.words))
         for name, size in sizes.items():
-            setattr(sets, name, np.resize(getattr(sets, name), size).data)
+            old = np.asarray(getattr(sets, name))[:size]
+            setattr(sets, name, np.concatenate([old, np.zeros(size - len(old), old.dtype)]).data)
 
     def _write(self, table: Words, number: int, features: FeatureSet) -> None:
         width = 8 * self._sets.words
