@@ -45,9 +45,11 @@ def treeshap(estimator, rows):
 
 
 def set_up(estimator, row, limit):
-    """An explainer that has laid its model out, for which one easy question is enough."""
-    explainer = xl.Explainer(estimator, time_limit=limit)
+    """An explainer that has laid out its model, and the values that its cells hold."""
+    explainer = xl.Explainer(estimator, time_limit=None)
     explainer.necessary(row)
+    explainer.counterfactual(row)
+    explainer.time_limit = limit
     return explainer
 
 

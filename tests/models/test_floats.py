@@ -1,12 +1,13 @@
 """Boundaries among floats, against the numbers that they were made from."""
 
 import math
+from decimal import ROUND_CEILING
 
 import numpy as np
 import pytest
 
 from xailogic.models.features import Feature
-from xailogic.models.floats import last_score
+from xailogic.models.floats import last_score, rounded, rounded_up
 from xailogic.models.portable import portable_ends, portable_range
 
 
@@ -28,3 +29,15 @@ def test_a_range_that_float32_misreads_to_its_end_holds_no_portable_number():
     assert least[1] > most[1]
     first, last = portable_range(feature, 2e30, math.inf)
     assert not first <= last
+
+
+def test_many_numbers_round_up_as_decimals_do():
+    rng = np.random.default_rng(0)
+    spread = rng.normal(size=4000) * 10.0 ** rng.integers(-12, 18, 4000)
+    short = [float(f"{value:.{rng.integers(1, 16)}g}") for value in spread]
+    tens = [float(f"{first}e{power}") for power in range(-12, 18) for first in (1, 1 - 1e-15)]
+    values = np.array([*spread, *short, *tens, 0, 1e-320, 1e308, math.inf, math.nan])
+    values = np.concatenate([values, np.nextafter(values, 0), np.nextafter(values, math.inf)])
+    for own in (values, -values):
+        expected = [rounded(value, 15, ROUND_CEILING) for value in own]
+        np.testing.assert_array_equal(rounded_up(own, 15), expected)

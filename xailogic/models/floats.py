@@ -5,7 +5,7 @@ import operator
 import sys
 from bisect import bisect_left
 from collections.abc import Callable
-from decimal import Context, Decimal
+from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 
@@ -16,12 +16,27 @@ from xailogic.models.arrays import Array, Bools, Floats, Ints
 LARGEST = sys.float_info.max
 LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _TRIED = 128
+_POWERS = np.array([float(10**power) for power in range(23)])
+"""The powers of ten that a float holds exactly."""
 _context = cache(Context)
 
 
 def rounded(value: float, digits: int, rounding: str) -> float:
     """A number with at most so many significant digits, by one of `decimal`'s ways to round."""
     return float(_context(digits, rounding).create_decimal(repr(float(value))))
+
+
+def rounded_up(values: Floats, digits: int) -> Floats:
+    """As `rounded` towards infinity, for many numbers and at most 15 digits."""
+    with np.errstate(all="ignore"):
+        places = np.nan_to_num(digits - 1 - np.floor(np.log10(abs(values))))
+        scales = _POWERS[places.clip(0, len(_POWERS) - 1).astype(np.int64)]
+        counts = np.rint(values * scales)
+        # A quotient of two exact floats is the float nearest to that decimal.
+        results = (counts + (counts / scales < values)) / scales
+    others = ~((10.0 ** (digits - 1) < abs(counts)) & (abs(counts) < 10.0**digits))
+    results[others] = [rounded(value, digits, ROUND_CEILING) for value in values[others].tolist()]
+    return np.asarray(results)
 
 
 @lru_cache(maxsize=4096)

@@ -5,14 +5,13 @@ the model. A number is *portable* in a cell if it has at most 15 digits, and eve
 lies in the cell too. Rounding is monotone, so a cell's portable numbers are those between two ends.
 """
 
-from decimal import ROUND_CEILING, ROUND_FLOOR
 from functools import lru_cache
 
 import numpy as np
 
 from xailogic.models.arrays import Array, Bools, Floats
 from xailogic.models.features import Feature
-from xailogic.models.floats import LARGEST_SINGLE, rounded, single_cuts
+from xailogic.models.floats import LARGEST_SINGLE, rounded_up, single_cuts
 
 DIGITS = 15
 ROOM = 4e-7
@@ -93,8 +92,7 @@ def _inwards(differs: Differences, ends: Floats, direction: int) -> Floats:
     # The numbers that round to a float32 begin half a step before it.
     before = single_cuts(direction * singles, strict=True)
     ends[held] = np.maximum(direction * edges, np.nextafter(before, np.inf)) * direction
-    rounding = ROUND_CEILING if direction > 0 else ROUND_FLOOR
-    return np.array([rounded(end, DIGITS, rounding) for end in ends.tolist()])
+    return direction * rounded_up(direction * ends, DIGITS)
 
 
 def _misread(differs: Differences, singles: Array, direction: int) -> tuple[Bools, Array]:

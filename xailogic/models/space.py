@@ -130,8 +130,11 @@ class Axis:
     def exact(self) -> Floats:
         """Two rows: each cell's least and greatest number, or NaN where it holds no numbers."""
         ends = np.full((2, self.size), math.nan)
-        if self.feature.kind != "categorical":
-            ends.T[: len(self.cuts) + 1] = [self.ends(cell) for cell in range(len(self.cuts) + 1)]
+        if self.feature.kind == "numeric":
+            least = [first_above(self.feature, cut) for cut in (-math.inf, *self.cuts)]
+            ends[:, : len(least)] = least, (*self.cuts, math.inf)
+        elif self.feature.kind != "categorical":
+            ends[:, : len(self.cuts) + 1] = range(len(self.cuts) + 1)
         return ends
 
     @cached_property
