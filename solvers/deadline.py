@@ -34,6 +34,10 @@ class Deadline:
         """This deadline, or one `seconds` from now if that comes first."""
         return Deadline(min(self.at, time.monotonic() + seconds))
 
+    def share(self, share: float) -> "Deadline":
+        """When a positive share of the time that is left has passed."""
+        return self.within(share * self.remaining)
+
     def check(self) -> None:
         if time.monotonic() >= self.at:
             raise OutOfTime

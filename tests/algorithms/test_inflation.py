@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from catboost import CatBoostClassifier
 
 import xailogic as xl
 from tests.algorithms.questions import models, some_row
@@ -96,3 +97,11 @@ def test_the_lower_bound_fails_no_more_often_than_its_risk(trials):
             sum(math.comb(trials, k) * true**k * (1 - true) ** (trials - k) for k in wrong) <= 0.05
         )
     assert probable.lower_bound(trials, trials, 0.05) == pytest.approx(0.05 ** (1 / trials))
+
+
+def test_a_gap_on_catboost_is_joined_by_real_values():
+    rows = np.append(np.arange(100) / 10, [math.nan] * 30)[:, None]
+    source = CatBoostClassifier(30, depth=2, verbose=0, allow_writing_files=False, thread_count=1)
+    source.fit(rows, ~(rows[:, 0] <= 7) * 1)
+    rule = xl.Explainer(source).inflated_reason([math.nan], data=rows)
+    assert rule.details["rows covered"] == source.predict(rows).sum() > 30

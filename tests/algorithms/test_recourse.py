@@ -5,6 +5,9 @@ import re
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import xailogic as xl
 from tests.algorithms.grids import NAMES, Grid, ordered_model, random_statement
@@ -163,6 +166,21 @@ def test_a_distance_that_overflows_is_refused_and_not_called_impossible(where):
     explainer = xl.Explainer(ordered_model(1))
     with pytest.raises(xl.LimitError, match="past a distance"):
         explainer.counterfactual([0, 0, 1e308, -1e308], distance="l2", where=where)
+
+
+@pytest.mark.parametrize("distance", ["l0", "l1"])
+def test_a_huge_weight_is_refused_and_not_capped(distance):
+    tree = DecisionTreeClassifier().fit([[0.0], [1.0]], [0, 1])
+    with pytest.raises(xl.LimitError, match="past a distance"):
+        xl.Explainer(tree).counterfactual([0.0], distance=distance, weights={0: 1e200})
+
+
+def test_a_probability_of_a_diverged_model_is_refused():
+    rows, labels = load_digits(return_X_y=True)
+    diverged = GradientBoostingClassifier(n_estimators=20, learning_rate=1.0, random_state=0)
+    explainer = xl.Explainer(diverged.fit(rows[:, 20:22], labels))
+    with pytest.raises(xl.LimitError, match="diverged"):
+        explainer.counterfactual(rows[0, 20:22], target=1, probability=0.6)
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "sklearn"])

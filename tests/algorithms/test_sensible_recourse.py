@@ -12,9 +12,12 @@ import xailogic as xl
 from tests.exhaustive import SOLVERS
 from tests.fuzz import FUZZ
 from tests.random_models import FAMILIES, random_model
+from xailogic.backends.branch_and_bound.oracle import BranchingOracle
+from xailogic.backends.oracle import Cheapest
 from xailogic.models.conditions import Condition
 from xailogic.models.features import Feature
 from xailogic.models.intake import Intake
+from xailogic.solvers.deadline import OutOfTime
 
 AXES = [range(-2, 5), np.arange(-10, 26) / 10, range(4), [0, 1]]
 GRID = np.array(list(itertools.product(*AXES)))
@@ -179,9 +182,23 @@ def test_a_bad_option_is_refused(options, message):
 def test_a_proved_count_stays_solved_when_its_ties_take_too_long(monkeypatch):
     row = np.loadtxt("examples/demo/rows.csv", delimiter=",", skiprows=1)[1]
     exact = xl.Explainer("examples/demo/model.json").counterfactual(row)
-    monkeypatch.setattr("xailogic.algorithms.counterfactuals._FEW_SHARE", 0)
     monkeypatch.setattr("xailogic.algorithms.counterfactuals._TIE_SECONDS", 0)
     monkeypatch.setattr("xailogic.algorithms.counterfactuals._TIE_FACTOR", 0)
     hurried = xl.Explainer("examples/demo/model.json").counterfactual(row)
     assert (hurried.status, hurried.cost) == ("solved", exact.cost)
     assert "not ruled out" in hurried.summary and "not ruled out" not in exact.summary
+
+
+def test_counts_that_were_ruled_out_are_the_bound_when_time_runs_out(monkeypatch):
+    row = np.loadtxt("examples/demo/rows.csv", delimiter=",", skiprows=1)[1]
+    find_few = BranchingOracle.find_few
+
+    def only_one(self, region, wanted, most, costs, deadline):
+        if most > 1:
+            raise OutOfTime
+        return find_few(self, region, wanted, most, costs, deadline)
+
+    monkeypatch.setattr(BranchingOracle, "find_few", only_one)
+    monkeypatch.setattr(BranchingOracle, "cheapest", lambda *_: Cheapest(None, 0.0, final=False))
+    result = xl.Explainer("examples/demo/model.json").counterfactual(row)
+    assert (result.status, result.bound) == ("unknown", 2)

@@ -4,6 +4,7 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,14 @@ from xailogic.algorithms.deletion import shrink
 from xailogic.algorithms.neighbourhood import Neighbourhood, Placed
 from xailogic.backends.oracle import Cheapest, Empty, Found, Region, pack
 from xailogic.backends.workspace import Case
-from xailogic.encode.distances import FAR
+from xailogic.encode.distances import FAR, check_near
 from xailogic.encode.weights import whole_numbers
 from xailogic.models.arrays import Floats, Ints
 from xailogic.models.space import members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _FEW_SHARE = 0.5
-"""Of the time, for a search that has no instance to show until it ends."""
+"""Of the time that is left, for each search that shows no instance if it is cut short."""
 _TIE_BITS = 24
 """Moves that only break ties cost, in all, at least 2 to minus this of the changes themselves."""
 _TIE_SECONDS, _TIE_FACTOR = 5.0, 10
@@ -46,12 +47,16 @@ def nearest(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Neares
     started, least = time.monotonic(), True
     for portable in (True, False):
         with replace(around, portable=portable) as attempt:
-            if few := _few_changes(attempt, scales, deadline):
+            if isinstance(few := _few_changes(attempt, scales, deadline), Placed):
                 return Nearest(few, few.cost, True, attempt.oracle.name, least_moves=True)
-            cells, bound, final = attempt.nearest(deadline)
+            cells, bound, final = few if few.final else attempt.nearest(deadline)
+            if bound < few.bound:
+                bound, final = (
+                    few.bound,
+                    cells is not None and attempt.metric.to(cells) == few.bound,
+                )
             if cells is not None and final and around.norm == "l0":
-                seconds = max(_TIE_SECONDS, _TIE_FACTOR * (time.monotonic() - started))
-                soon = deadline if math.isinf(deadline.at) else deadline.within(seconds)
+                soon = _for_ties(deadline, time.monotonic() - started)
                 found, least = _smallest_moves(attempt, cells, scales, soon)
             else:
                 found = None if cells is None else attempt.answer(cells, deadline)
@@ -70,24 +75,35 @@ def moves_of(case: Case, instance: list[Any], scales: Floats) -> Floats:
     return np.where(np.isclose(before, after, 0, 0, equal_nan=True), 0.0, moves * scales)
 
 
-def _few_changes(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Placed | None:
-    """The answer for L0, if changes cost alike and the oracle can try one, then two, and so on."""
-    tolls, case = around.metric.weights, around.case
-    if around.norm != "l0" or not around.by_cells or case.label in around.wanted:
-        return None
-    if len(set(tolls.tolist())) != 1 or not 0 < tolls[0] < FAR / len(tolls):
-        return None
-    moves, oracle = around.measured("l1", scales, np.zeros(len(tolls))), around.oracle
-    soon = deadline.within(_FEW_SHARE * deadline.remaining)
+def _for_ties(deadline: Deadline, spent: float) -> Deadline:
+    seconds = max(_TIE_SECONDS, _TIE_FACTOR * spent)
+    return deadline if math.isinf(deadline.at) else deadline.within(seconds)
+
+
+def _few_changes(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Placed | Cheapest:
+    """The answer for L0, if changes cost alike and the oracle can try one, then two, and so on.
+
+    Failing that, what has been proved of the count.
+    """
+    tolls, oracle, floor = around.metric.weights, around.oracle, 0.0
+    alike = len(set(tolls.tolist())) == 1 and 0 < tolls[0] < FAR / len(tolls)
+    if around.norm != "l0" or not (alike and around.by_cells) or around.case.label in around.wanted:
+        return Cheapest(None, floor, final=False)
+    moves = around.measured("l1", scales, np.zeros(len(tolls))).metric
+    find = partial(oracle.find_few, around.region, around.wanted)
     with suppress(OutOfTime):
         for most in range(1, len(tolls) - around.frozen.bit_count() + 1):
-            best = oracle.find_few(around.region, around.wanted, most, moves.metric.costs, soon)
+            floor = most * tolls.item(0)
+            try:
+                best = find(most, moves.costs, _for_ties(deadline.share(_FEW_SHARE), 0))
+            except OutOfTime:
+                if isinstance(best := find(most, None, deadline.share(_FEW_SHARE)), Found):
+                    return Cheapest(best.cells, floor, final=True)
             if best is None:
                 break
             if isinstance(best, Found):
-                instance = moves.metric.instance(best.cells)
-                return Placed(instance, most * tolls.item(0), best.changed, around.portable)
-    return None
+                return Placed(moves.instance(best.cells), floor, best.changed, around.portable)
+    return Cheapest(None, floor, final=False)
 
 
 def _smallest_moves(
@@ -101,6 +117,7 @@ def _smallest_moves(
     tolls, home = around.metric.weights, around.case.cells
     moves = around.measured("l1", scales, np.zeros(len(tolls)))
     cost, total, final = around.metric.to(best), moves.distance(best, deadline), True
+    check_near(cost)
     allowance = max(0.9 * float(whole_numbers(tolls)[1]), cost * 2.0**-_TIE_BITS)
     # The same features go first, since a small total leaves the full search few cells to try.
     kept = pack(best == home)

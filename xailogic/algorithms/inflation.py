@@ -7,6 +7,7 @@ from xailogic.algorithms.optimism import Find, Optimist
 from xailogic.backends.oracle import Classes, Empty, Found, Oracle, Region
 from xailogic.encode.knowledge import Box
 from xailogic.models.arrays import Ints
+from xailogic.models.floats import LARGEST_SINGLE
 from xailogic.models.space import CellSet, Space
 from xailogic.solvers.deadline import Deadline
 
@@ -46,7 +47,7 @@ def _widenings(space: Space, anchor: Ints, box: Box, feature: int, find: Find) -
     def look(cells: CellSet) -> Found | Empty:
         return find(Region(anchor, 0, {**box, feature: cells}))
 
-    def safe(cells: range) -> Iterator[int]:
+    def safe(cells: Iterable[int]) -> Iterator[int]:
         return (c for c in cells if not own >> c & 1 and isinstance(look(1 << c), Empty))
 
     def along(run: range) -> Iterator[CellSet]:
@@ -66,10 +67,11 @@ def _widenings(space: Space, anchor: Ints, box: Box, feature: int, find: Find) -
         yield from (1 << cell for cell in safe(range(axis.size)))
         return
     if not (present := own & axis.present):
-        if (first := next(safe(range(numbers)), None)) is None:
+        # CatBoost sends a missing value to a cell below every real one, which then comes last.
+        unreal = axis.bounds(0)[1] <= -LARGEST_SINGLE / 2
+        if (first := next(safe([*range(unreal, numbers), *range(unreal)]), None)) is None:
             return
         yield (present := 1 << first)
     yield from along(range(present.bit_length(), numbers))
-    if own & axis.present:
-        yield from along(range((present & -present).bit_length() - 2, -1, -1))
+    yield from along(range((present & -present).bit_length() - 2, -1, -1))
     yield from (1 << cell for cell in safe(range(numbers, axis.size)))

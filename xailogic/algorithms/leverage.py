@@ -43,7 +43,7 @@ def leverage(
         margins = model.body.margin(model.table.on(space.point(points)), label)
         start = margins[0] if start is None else start
         np.maximum.at(most, moved, sign * (margins - start))
-    return dict(enumerate(most.tolist()))
+    return dict(enumerate(abs(most).tolist()))
 
 
 def _runs(case: Case) -> Ints:

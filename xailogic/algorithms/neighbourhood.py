@@ -22,11 +22,18 @@ from xailogic.backends.oracle import (
     pack,
 )
 from xailogic.backends.workspace import Case
-from xailogic.encode.distances import FAR, Distance, fragile, pins, portable_values, spoilt_copy
+from xailogic.encode.distances import (
+    FAR,
+    Distance,
+    check_near,
+    fragile,
+    pins,
+    portable_values,
+    spoilt_copy,
+)
 from xailogic.encode.domain import Domain
 from xailogic.encode.knowledge import Box, Knowledge, conditions_in, related_in
 from xailogic.encode.linear_systems import System
-from xailogic.errors import LimitError
 from xailogic.models.arrays import Floats, Ints
 from xailogic.models.conditions import Condition
 from xailogic.models.constraints import Constraint
@@ -183,8 +190,7 @@ class Neighbourhood:
     def answer(self, cells: Ints, deadline: Deadline) -> Placed:
         """The instance in the cells that `nearest` or `inside` gave."""
         instance, cost = self.place(cells, deadline)
-        if cost >= FAR:
-            raise LimitError(f"the answer lies past a distance of {FAR:g}, where costs are capped")
+        check_near(cost)
         return Placed(instance, cost, pack(cells != self.case.cells), self.portable)
 
     def witness(self, cells: Ints, deadline: Deadline, radius: float = math.inf) -> Placed:

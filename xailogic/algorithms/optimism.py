@@ -96,9 +96,8 @@ class Optimist:
 
     def _within(self, share: float, region: Region) -> Found | Empty | None:
         """An exact answer, if a share of the time that is left suffices."""
-        soon = self._deadline.within(share * self._deadline.remaining)
         try:
-            return self._oracle.find(region, self._wanted, soon)
+            return self._oracle.find(region, self._wanted, self._deadline.share(share))
         except OutOfTime:
             if share == 1:
                 raise

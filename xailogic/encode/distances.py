@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.errors import QueryError
+from xailogic.errors import LimitError, QueryError
 from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.conditions import Condition
 from xailogic.models.extents import just_inside
+from xailogic.models.floats import LARGEST
 from xailogic.models.model import Model
 from xailogic.models.portable import copies, in_spreadsheet
 from xailogic.models.rows import Row
@@ -26,6 +27,11 @@ FAR = 1e150
 def check_norm(norm: object) -> None:
     if not isinstance(norm, str) or norm not in NORMS:
         raise QueryError(f"unknown distance {norm!r}; choose from {', '.join(NORMS)}")
+
+
+def check_near(cost: float) -> None:
+    if cost >= FAR:
+        raise LimitError(f"the answer lies past a distance of {FAR:g}, where costs are capped")
 
 
 def pins(point: Floats, features: Iterable[int]) -> list[Condition]:
@@ -114,7 +120,8 @@ class Distance:
             with np.errstate(over="ignore"):
                 moves = np.maximum(least - codes, codes - most)
             gaps = np.where(np.isnan(moves), 1.0, moves.clip(0, FAR))
-        reach = np.minimum(gaps * np.repeat(np.minimum(self.weights, FAR), space.sizes), FAR)
+        with np.errstate(over="ignore"):
+            reach = np.minimum(gaps * np.minimum(self.weights, LARGEST).repeat(space.sizes), FAR)
         if self.tolls is not None:
             reach += np.repeat(self.tolls, space.sizes)
         reach[space.places(self.cells)] = 0

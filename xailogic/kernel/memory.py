@@ -248,7 +248,7 @@ class Memory:
     """The ranges."""
     frames: Longs
     run: Ints
-    """The number of a cell's run."""
+    """The number of a cell's run; or after `score_changes`, whether one starts there."""
     run_stake: Doubles
     chosen: Ints
     """The cells that stand for one feature's runs."""

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.errors import LimitError
 from xailogic.models.arrays import Array, Bools, Floats, Ints
 from xailogic.models.combinations.member import Seat
 from xailogic.models.combinations.separable import Addend, Separable
 from xailogic.models.sums import Comparison, Inequality
 from xailogic.models.trees import Trees
 
+_MOST_ERROR = 300
+"""In the logarithm of a probability. Much more would overflow the odds."""
 _LEAST_PROBABILITY = 1e-30
 """Below this, a softmax probability may have lost digits to underflow."""
 
@@ -121,7 +124,12 @@ def softmax(trees: Trees, seat: Seat, inequality: Inequality, bits: int) -> Sepa
         return always(trees)
     link, body = seat.member.link, seat.body
     slope, inverse = link.scale / link.divisor, 1 / max(sign * level, _LEAST_PROBABILITY)
-    odds = inverse * math.exp(sign * softmax_error(seat)) - 1
+    if (error := sign * softmax_error(seat)) > _MOST_ERROR:
+        raise LimitError(
+            "the model's scores are so large that rounding can decide any probability, "
+            "as when its training has diverged"
+        )
+    odds = inverse * math.exp(error) - 1
     # Past this a single addend settles the matter, and larger numbers would only lose precision.
     cap = math.log(2 * abs(odds) + _LEAST_PROBABILITY)
 
