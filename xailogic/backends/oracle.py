@@ -42,12 +42,13 @@ class Region(NamedTuple):
     within: Mapping[int, CellSet] = MappingProxyType({})
     """The cells that some of the features outside `kept` may take."""
 
+    def admits(self, cells: Ints) -> bool:
+        """Whether a point keeps to `within`."""
+        return all(own >> cells.item(feature) & 1 for feature, own in self.within.items())
+
     def holds(self, point: "Found") -> bool:
         """For a point that was found around the same anchor."""
-        limits = self.within.items()
-        return not point.changed & self.kept and all(
-            c >> point.cells.item(f) & 1 for f, c in limits
-        )
+        return not point.changed & self.kept and self.admits(point.cells)
 
 
 class Found(NamedTuple):

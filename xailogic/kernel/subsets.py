@@ -14,8 +14,7 @@ HOPE = _NEEDS + MOST_CHANGES
 
 
 def start_subsets(m: Memory) -> None:
-    """List the hopes of the region, which is the current box."""
-    m.level = NONE
+    """List the hopes of the region, which is the current box. `level` starts as NONE."""
     if not find_homes(m):
         return
     open_cells(m)

@@ -72,7 +72,7 @@ def _settled(invariant: Invariant, search: Callable[[], Witnesses], deadline: De
         return Evidence(False, [workspace.decoded(point) for point in points.tolist()], details)
 
     if (population := workspace.population) is not None:
-        early = deadline.within(deadline.remaining / 2)
+        early = deadline.share(1 / 2)
         broken, unchecked = survey(invariant, population, early)
         details |= population.affected(broken) | (
             {"rows not checked": unchecked} if unchecked else {}

@@ -112,7 +112,7 @@ class _Findings:
             left = left[~in_box(self.miter.space, left, box)]
 
         def share() -> Deadline:
-            return deadline.within(deadline.remaining / (2 * min(4, wanted - len(boxes))))
+            return deadline.share(1 / (2 * min(4, wanted - len(boxes))))
 
         if len(left):
             covering = Covering(disagreements, left, share())

@@ -15,7 +15,7 @@ from xailogic.models.combinations.combination import SEARCH_BITS
 from xailogic.models.combinations.relaxation import always
 from xailogic.models.combinations.separable_forest import SeparableForest
 from xailogic.models.model import Model
-from xailogic.models.space import Space
+from xailogic.models.space import Space, mask_of
 from xailogic.models.sums import Way
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -56,7 +56,7 @@ class CombinationOracle(Oracle):
             yield SpatialSearch(known, region)
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        core = sum(1 << feature for feature in region.within)
+        core = mask_of(region.within)
         for search in self._searches(region, wanted, None, deadline):
             for cells in search.points():
                 return Found.at(cells, region.anchor)

@@ -105,8 +105,18 @@ class Driver:
                 return outcome
             order = REJECT
 
+    def _settle(self, goal: Goal, effort: int, deadline: Deadline) -> int:
+        """Search from the start, and past every pause unless it is a glance."""
+        outcome = self._run(goal, START, effort, deadline)
+        while outcome == PAUSED and effort:
+            outcome = self._run(goal, RESUME, effort, deadline)
+        return outcome
+
     def _cells(self, goal: Goal) -> Ints:
         return goal.point - self._starts
+
+    def _found(self, goal: Goal) -> Found:
+        return Found(self._cells(goal), int.from_bytes(self._changed, "little"))
 
     def find(self, region: Region, goals: list[Goal], deadline: Deadline) -> Found | Empty:
         answer = self.search(region, goals, THOROUGH, deadline)
@@ -131,12 +141,10 @@ class Driver:
                 if not goal.core & ~kept:
                     core |= goal.core
                     continue
-                outcome = self._run(goal, START, effort, deadline)
-                while outcome == PAUSED and effort:
-                    outcome = self._run(goal, RESUME, effort, deadline)
+                outcome = self._settle(goal, effort, deadline)
                 if outcome == FOUND:
                     goals.insert(0, goals.pop(goals.index(goal)))
-                    return Found(self._cells(goal), int.from_bytes(self._changed, "little"))
+                    return self._found(goal)
                 if outcome == PAUSED:
                     hard.append(goal)
                 elif outcome == OPEN:
@@ -185,11 +193,8 @@ class Driver:
         self._load(region, goals, most)
         self.memory.budget = UNLIMITED
         for goal in goals:
-            order = START
-            while (outcome := self._run(goal, order, _EFFORT, deadline)) == PAUSED:
-                order = RESUME
-            if outcome == FOUND:
-                return Found(self._cells(goal), int.from_bytes(self._changed, "little"))
+            if self._settle(goal, _EFFORT, deadline) == FOUND:
+                return self._found(goal)
         return Empty(-1)
 
     def attempt(
@@ -254,15 +259,13 @@ class Driver:
         np.asarray(self.memory.true_cost)[:-1] = costs
         ceiling = min(least, 2 * float(costs.max(initial=0) * len(starts)))
         best, unit = None, rescale(self.memory, costs, ceiling)
-        if len(goals) > 1 and most == NONE:
+        if scouted := len(goals) > 1 and most == NONE:
             # The first goal's cheapest point is the budget for the others.
             goals = sorted(goals, key=lambda goal: self._guessed_cost(goal, costs, deadline))
         if least == ceiling:
             self.memory.budget = unit.budget_below([least])
         floors = dict.fromkeys(goals, 0.0)
-        attempts = [
-            (goal, _GLANCE if len(goals) > 1 and most == NONE else _EFFORT) for goal in goals
-        ]
+        attempts = [(goal, _GLANCE if scouted else _EFFORT) for goal in goals]
         for goal, effort in attempts:
             order = START
             while (outcome := self._run(goal, order, effort, deadline)) != EXHAUSTED:

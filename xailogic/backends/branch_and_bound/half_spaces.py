@@ -67,8 +67,7 @@ class HalfSpaces:
         return [
             miss
             for miss in self.misses[first:]
-            if miss.cost < self.least
-            and all(cells >> miss.cells.item(f) & 1 for f, cells in region.within.items())
+            if miss.cost < self.least and region.admits(miss.cells)
         ]
 
     def _is_wanted(self, cells: Ints) -> bool:

@@ -15,7 +15,7 @@ from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.combinations.combination import SEARCH_BITS
 from xailogic.models.movements import Movement
 from xailogic.models.movements.relaxation import Fall
-from xailogic.models.space import CellSet
+from xailogic.models.space import CellSet, mask_of
 from xailogic.solvers.deadline import Deadline
 
 _PREDICTED = 1 << 17
@@ -33,7 +33,7 @@ class MovementOracle(CombinationOracle):
     body: Movement
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        nothing = Empty(region.kept | sum(1 << feature for feature in region.within))
+        nothing = Empty(region.kept | mask_of(region.within))
         if not all(region.within.values()):
             return nothing
         if (start := self._different(region, self.body.falls, deadline)) is None:

@@ -15,7 +15,7 @@ from xailogic.backends.oracle import Cheapest, Classes, Empty, Found, Oracle, Re
 from xailogic.kernel.memory import FRUGAL, HASTY, MOST_CHANGES
 from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.model import Model
-from xailogic.models.space import Space
+from xailogic.models.space import Space, mask_of
 from xailogic.models.sums import Inequality, TreeSum
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -93,7 +93,7 @@ class BranchingOracle(Oracle):
             self.name = self._fallback.name
             return self._fallback.find(region, wanted, deadline)
         if last.cells is None:
-            return Empty(region.kept | sum(1 << feature for feature in region.within))
+            return Empty(region.kept | mask_of(region.within))
         return Found.at(last.cells, region.anchor)
 
     def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
