@@ -11,9 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
+from interpret.glassbox import ExplainableBoostingClassifier
 from lightgbm import LGBMClassifier
 from sklearn import ensemble, preprocessing
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
@@ -22,6 +25,7 @@ import xailogic as xl
 from xailogic.models.families import majority
 
 LANGUAGES = "dt cnf dnf dnnf rf bt brt th th-small th-unit bmp bnn".split()  # noqa: SIM905
+CERTIFIED = "tree pipeline xgboost lightgbm scorecard sigmoid soft-vote cnf dnnf th bnn".split()  # noqa: SIM905
 
 
 def people():
@@ -65,6 +69,43 @@ def trained():
     yield "one-hot", xl.load(tree, one_hot={"town": "town_"}), rows[["ratio", "town"]].head(20)
 
 
+def composite():
+    """Scorecards, CatBoost's counters, and the models that combine several sums of trees."""
+    rows, score = people()
+    two, three = (score > score.median()).astype(int), pd.qcut(score, 3, labels=False)
+    numbers, complete = rows[["age", "ratio", "owner"]], rows.drop(columns="pay")
+    small = {"n_estimators": 3, "max_depth": 2}
+    forest = ensemble.RandomForestClassifier(**small, random_state=0)
+    members = [("forest", forest), ("boosted", XGBClassifier(**small))]
+    bins = make_column_transformer(
+        (preprocessing.KBinsDiscretizer(3), ["age", "ratio"]),
+        (preprocessing.OneHotEncoder(), ["town"]),
+    )
+    counters = CatBoostClassifier(
+        iterations=6,
+        depth=2,
+        cat_features=["town"],
+        one_hot_max_size=0,
+        verbose=0,
+        allow_writing_files=False,
+    )
+    additive = ExplainableBoostingClassifier(max_bins=6, interactions=0, outer_bags=1, n_jobs=1)
+    sources = {
+        "scorecard": (make_pipeline(bins, LogisticRegression()), complete),
+        "ebm": (additive, complete),
+        "counters": (counters, complete),
+        "sigmoid": (CalibratedClassifierCV(XGBClassifier(**small), cv=2, ensemble=False), numbers),
+        "isotonic-folds": (CalibratedClassifierCV(forest, method="isotonic", cv=2), numbers),
+        "soft-vote": (ensemble.VotingClassifier(members, voting="soft"), numbers),
+        "hard-vote": (ensemble.VotingClassifier(members, weights=[2, 1]), numbers),
+        "stack": (ensemble.StackingClassifier(members, cv=2), numbers),
+    }
+    for name, (source, data) in sources.items():
+        yield name, xl.load(source.fit(data, two), data=data), data.head(20)
+    softmax = XGBClassifier(**small).fit(numbers, three)
+    yield "softmax", xl.load(softmax, above=0.4, label=2), numbers.head(20)
+
+
 def logical():
     bits = [[n >> 2 & 1, n >> 1 & 1, n & 1] for n in range(8)]
     for language in LANGUAGES:
@@ -94,20 +135,50 @@ def others(ex, row):
     yield xl.equivalent(ex.model, ex.model)
 
 
+def with_population(folder):
+    """Save the answers that rest on data or on a query, and return their results."""
+    rows, _ = people()
+    ex, row = xl.Explainer(folder / "xgboost.json", data=rows), rows.iloc[0]
+    answers = [
+        ex.inflated_reason(row),
+        ex.principal_reasons(row),
+        ex.counterfactual(row, distance="l1", where="x.age >= u.age"),
+        ex.counterfactual(row, probability=0.55),
+        ex.fairness(["town"]),
+        ex.fairness(["town"], gap=0.05),
+        ex.monotonicity("age"),
+        ex.check_rule("x.ratio > 0.9 and x.age < 20", never=[1]),
+    ]
+    listings = [ex.reasons(row), ex.contrasts(row)]
+    xl.certify(ex, answers + listings).save(folder / "xgboost.population.certificate.json")
+    ex.explain_many(rows.head(20), "principal-reasons", output=folder / "batch-letters.jsonl")
+    tree, own = xl.Explainer(folder / "tree.json"), rows[["age", "ratio", "owner"]].iloc[0]
+    queries = [
+        tree.query("min x: SR(u, x) by size", u=own),
+        tree.query("exists x: Full(x) and Pos(x) and x.age < 10 and x.age > 20"),
+        tree.query("Full(x) and not Same(u, x)", u=own),
+    ]
+    xl.certify(tree, queries).save(folder / "tree.query.certificate.json")
+    other = xl.load(folder / "catboost.json")
+    differing = xl.equivalent(tree.model, other, data=rows[["age", "ratio", "owner"]])
+    return [*answers, *queries, tree.count("Full(x) and Pos(x)"), differing]
+
+
 def main(folder):
     folder.mkdir()
     labels, results = {}, []
-    for name, model, rows in (*trained(), *logical()):
+    for name, model, rows in (*trained(), *composite(), *logical()):
         for suffix in ("json", "lp"):
             model.save(folder / f"{name}.{suffix}")
         rows.to_csv(folder / f"{name}.csv", index=False)
         labels[name] = model.predict(rows).tolist()
         ex, row = xl.Explainer(model), rows.iloc[0]
-        if name in ("tree", "pipeline", "xgboost", "lightgbm", "cnf", "dnnf", "th", "bnn"):
+        if name in CERTIFIED:
             answers = list(certifiable(ex, row))
             xl.certify(ex, answers).save(folder / f"{name}.certificate.json")
         if name in ("tree", "xgboost"):
             results += [*answers, *others(ex, row)]
+    results += with_population(folder)
     (folder / "labels.json").write_text(json.dumps(labels))
     lines = [json.dumps({"saved": r.to_dict(), "text": str(r)}) + "\n" for r in results]
     (folder / "results.jsonl").write_text("".join(lines))
