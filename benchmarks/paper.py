@@ -25,8 +25,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import xailogic as xl
-from xailogic.dtfoil.answers import QueryCall
-from xailogic.dtfoil.minimisation import problem_for
+from xailogic.dtfoil.solving.answers import QueryCall
+from xailogic.dtfoil.solving.minimisation import problem_for
 from xailogic.solvers import Deadline, OutOfTime, recording
 
 QUERIES = {

@@ -5,8 +5,8 @@ import random
 
 import numpy as np
 
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature, unnamed
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature, unnamed
 from xailogic.models.model import Model
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Vote
 from xailogic.models.trees import LEAF, DecisionTree, Trees

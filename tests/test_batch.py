@@ -17,7 +17,7 @@ from tests.random_models import random_model
 from tests.unreliable import FATAL, LATE, Unreliable
 from xailogic.batch import Run, explain_many
 from xailogic.comparison.generators import random_model as generated
-from xailogic.models.features import Feature
+from xailogic.features.feature import Feature
 from xailogic.solvers.isolate import Worker
 
 MODEL = generated("rf", features=6, nodes=7, trees=3)

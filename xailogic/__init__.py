@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from xailogic.certificates import Certificate as Certificate
     from xailogic.certificates import check as check
     from xailogic.comparison import bench as bench
-    from xailogic.dtfoil.axioms import check_order as check_order
+    from xailogic.dtfoil.solving.axioms import check_order as check_order
     from xailogic.explainer import Explainer as Explainer
+    from xailogic.features.feature import Feature as Feature
     from xailogic.importers.load import load as load
     from xailogic.importers.networks import binarised_network as binarised_network
-    from xailogic.models.features import Feature as Feature
     from xailogic.models.model import BMP as BMP
     from xailogic.models.model import BNN as BNN
     from xailogic.models.model import Model as Model
@@ -53,7 +53,7 @@ _HOMES = {
     "Certificate": "certificates",
     "Enumeration": "result",
     "Explainer": "explainer",
-    "Feature": "models.features",
+    "Feature": "features.feature",
     "Mismatch": "translations.errors",
     "Model": "models.model",
     "Question": "questions",
@@ -64,7 +64,7 @@ _HOMES = {
     "cactus": "report.cactus",
     "certify": "prover",
     "check": "certificates",
-    "check_order": "dtfoil.axioms",
+    "check_order": "dtfoil.solving.axioms",
     "equivalent": "translations.equivalence",
     "html_report": "report.page",
     "load": "importers.load",

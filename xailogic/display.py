@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
+from xailogic.features.extents import Extent, plain
 from xailogic.findings import Findings
-from xailogic.models.extents import Extent, plain
 
 _LONG = 12
 """In a table with more lines than this, features on which all instances agree are left out."""

@@ -299,7 +299,7 @@ class Explainer(Reasoner):
 
     def compile(self, text: str | Path, /, to: str, program: bool = False, **bindings: Any) -> str:
         """A query or a logic program as a stock solver's file: lp, smt2, cnf, wcnf or qdimacs."""
-        from xailogic.dtfoil.exports import compiled_text
+        from xailogic.dtfoil.export.exports import compiled_text
 
         with self.workspace.lock, finishing("the query was compiled"):
             deadline = Deadline.after(self.time_limit)

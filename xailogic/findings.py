@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from xailogic.models.extents import Extent
+from xailogic.features.extents import Extent
 
 
 class Status(StrEnum):

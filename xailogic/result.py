@@ -11,11 +11,11 @@ import numpy as np
 
 from xailogic import display
 from xailogic.errors import DataError, ModelError
+from xailogic.features.extents import Extent
+from xailogic.features.feature import Feature
+from xailogic.features.intake import unmarked
 from xailogic.findings import Findings
 from xailogic.findings import Status as Status
-from xailogic.models.extents import Extent
-from xailogic.models.features import Feature
-from xailogic.models.intake import unmarked
 
 FORMAT = 1
 """The version of `Result.to_dict()`."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tests.random_models import FAMILIES, random_model
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
 
 NAMES = "abcd"
 OPERATORS = {

@@ -14,7 +14,7 @@ from xailogic.algorithms import optimism
 from xailogic.algorithms.deletion import reasons_by_deletion
 from xailogic.algorithms.inflation import inflated_reasons, inflations
 from xailogic.backends.oracle import Empty, Found, Oracle, Region
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.solvers.deadline import NEVER, Deadline, OutOfTime
 
 

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import xailogic as xl
 from tests.exhaustive import SOLVERS, stored
 from tests.fuzz import FUZZ
-from xailogic.models.conditions import Condition
+from xailogic.features.conditions import Condition
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(900, 4)).round(2)

@@ -14,9 +14,9 @@ from tests.fuzz import FUZZ
 from tests.random_models import FAMILIES, random_model
 from xailogic.backends.branch_and_bound.oracle import BranchingOracle
 from xailogic.backends.oracle import Cheapest
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.intake import Intake
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.intake import Intake
 from xailogic.solvers.deadline import OutOfTime
 
 AXES = [range(-2, 5), np.arange(-10, 26) / 10, range(4), [0, 1]]

@@ -20,12 +20,12 @@ from xailogic.backends.branch_and_bound import driver
 from xailogic.backends.branch_and_bound.hitting_sets import HittingSearch
 from xailogic.backends.hitting_sets import HittingSets
 from xailogic.backends.oracle import Found, Region
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.space import members
 from xailogic.kernel import extension, memory
 from xailogic.kernel.memory import FOUND
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
 from xailogic.models.model import Model
-from xailogic.models.space import members
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Vote
 from xailogic.models.trees import LEAF, Trees
 from xailogic.solvers.deadline import NEVER, OutOfTime

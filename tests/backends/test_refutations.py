@@ -15,7 +15,7 @@ from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.layout import lay_out
 from xailogic.backends.branch_and_bound.refutations import Closed, Refused, Split, refutation
 from xailogic.backends.oracle import Found, Region
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.models.sums import Comparison
 from xailogic.solvers.deadline import NEVER
 

@@ -11,7 +11,7 @@ from tests.fuzz import FUZZ
 from tests.random_circuits import random_circuit
 from tests.random_models import all_rows, random_model
 from xailogic.certificates import rup
-from xailogic.models.movements import Measure
+from xailogic.pairs import Measure
 
 
 def certifies(explainer, result):

@@ -18,7 +18,7 @@ from xailogic.certificates.absences import NoInstance, NoPair, NoSelection
 from xailogic.certificates.claims import Rejected
 from xailogic.certificates.pairs import holds_tree_by_tree
 from xailogic.encode.knowledge import holds
-from xailogic.models.constraints import AllOf, AnyOf, Not, Relation
+from xailogic.features.constraints import AllOf, AnyOf, Not, Relation
 from xailogic.models.sums import Link
 from xailogic.prover.splitting import steps_for
 from xailogic.solvers import NEVER

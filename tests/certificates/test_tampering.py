@@ -16,8 +16,8 @@ from tests.fuzz import FUZZ
 from tests.mutations import mutated
 from tests.random_models import boolean_inputs, random_model
 from xailogic.certificates import checker, document, drat
+from xailogic.features.conditions import Condition
 from xailogic.formats import saved
-from xailogic.models.conditions import Condition
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
 from xailogic.models.sums import Cutoffs, Ensemble, Link

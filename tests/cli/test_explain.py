@@ -12,7 +12,7 @@ from tests.cli.samples import MIXED, ROWS
 from tests.exhaustive import Exhaustive
 from tests.random_models import random_model
 from xailogic.cli.explain import flags
-from xailogic.models.features import Feature
+from xailogic.features.feature import Feature
 from xailogic.questions import READY_MADE
 
 EXPLAIN = "explain mixed.json rows.csv"

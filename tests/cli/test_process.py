@@ -15,7 +15,7 @@ import pytest
 
 from tests.cli.samples import BITS
 from xailogic.comparison.generators import random_model, random_rows
-from xailogic.models.features import Feature
+from xailogic.features.feature import Feature
 
 
 def write_work(count, **shape):

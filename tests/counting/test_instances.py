@@ -15,7 +15,7 @@ from tests.fuzz import FUZZ
 from tests.random_circuits import CIRCUITS, random_circuit
 from tests.random_models import FAMILIES, all_rows, random_model
 from xailogic.counting import Effort, TooHard, Wanted, count_instances
-from xailogic.dtfoil.knowledge import constraints
+from xailogic.dtfoil.language.knowledge import constraints
 from xailogic.models.circuits import Circuit, Gate
 from xailogic.models.formulas import Dnnf, DnnfNode
 from xailogic.models.model import boolean_model

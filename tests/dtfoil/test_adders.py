@@ -1,8 +1,8 @@
 import itertools
 import random
 
-from xailogic.dtfoil.adders import at_least_by_adders
-from xailogic.dtfoil.circuit import QueryCircuit
+from xailogic.dtfoil.export.adders import at_least_by_adders
+from xailogic.dtfoil.solving.circuit import QueryCircuit
 
 
 def test_adders_agree_with_the_sum():

@@ -9,10 +9,10 @@ import xailogic as xl
 from tests.dtfoil.brute_force import World, random_formula, text
 from tests.fuzz import FUZZ
 from tests.random_models import random_model
-from xailogic.dtfoil.elimination import EliminationLimits, eliminated
-from xailogic.dtfoil.formulas import Junction, Quantified, Tally
-from xailogic.dtfoil.partials import Partial
-from xailogic.dtfoil.queries import parse_query
+from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
+from xailogic.dtfoil.language.formulas import Junction, Quantified, Tally
+from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.language.queries import parse_query
 from xailogic.solvers import NEVER, recording
 
 

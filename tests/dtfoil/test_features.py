@@ -10,7 +10,7 @@ import xailogic as xl
 from tests.dtfoil.brute_force import World
 from tests.exhaustive import SOLVERS
 from tests.random_models import boolean_inputs, random_model, random_trees
-from xailogic.dtfoil.cegar import Problem
+from xailogic.dtfoil.solving.cegar import Problem
 from xailogic.models.model import Model
 from xailogic.models.trees import DecisionTree
 

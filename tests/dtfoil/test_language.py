@@ -12,8 +12,8 @@ import pytest
 
 import xailogic as xl
 from tests.random_models import random_model
-from xailogic.dtfoil.answers import free_variables, has_formula, inspect
-from xailogic.dtfoil.knowledge import constraints
+from xailogic.dtfoil.language.knowledge import constraints
+from xailogic.dtfoil.solving.answers import free_variables, has_formula, inspect
 from xailogic.encode.knowledge import holds
 from xailogic.solvers import OutOfTime, recording
 from xailogic.solvers.session import LoggedSession

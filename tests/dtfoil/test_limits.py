@@ -8,9 +8,9 @@ import pytest
 import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.random_models import random_model
-from xailogic.dtfoil.answers import inspect
-from xailogic.dtfoil.knowledge import constraints
-from xailogic.dtfoil.syntax import parse
+from xailogic.dtfoil.language.knowledge import constraints
+from xailogic.dtfoil.language.syntax import parse
+from xailogic.dtfoil.solving.answers import inspect
 from xailogic.solvers import Deadline, OutOfTime
 
 TREE = random_model(1, "dt", boolean=3)

@@ -11,7 +11,7 @@ from benchmarks.paper import random_rows, random_tree
 from tests.dtfoil.brute_force import World
 from tests.exhaustive import SOLVERS, Exhaustive
 from tests.random_models import random_model
-from xailogic.dtfoil.answers import QueryCall
+from xailogic.dtfoil.solving.answers import QueryCall
 from xailogic.solvers import NEVER, recording
 
 FOIL = """

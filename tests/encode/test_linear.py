@@ -6,7 +6,7 @@ import pytest
 
 from tests.fuzz import FUZZ
 from xailogic.encode.linear_systems import System
-from xailogic.models.constraints import Relation
+from xailogic.features.constraints import Relation
 
 
 def random_relation(rng):

@@ -13,10 +13,10 @@ from tests.fuzz import FUZZ
 from tests.random_circuits import LANGUAGES, random_circuit, truth_table
 from tests.random_models import random_model
 from tests.translations.checks import labels
+from xailogic.features.conditions import Condition
 from xailogic.files import write_bytes, write_text
 from xailogic.formats import dimacs, facts, nnf, saved
 from xailogic.models import families
-from xailogic.models.conditions import Condition
 from xailogic.models.storage import document, model_hash
 
 FAMILIES = (*LANGUAGES, "forest", "boosted", "interval")

@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import xailogic as xl
 from tests.importers.sources import table
+from xailogic.features.feature import Feature
 from xailogic.formats.tables import read_table
-from xailogic.models.features import Feature
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 

@@ -11,10 +11,10 @@ from tests.fuzz import FUZZ
 from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.oracle import Found, Region
 from xailogic.backends.solver_oracle import SolverOracle
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
 from xailogic.models.calibrators import Isotonic, Sigmoid
 from xailogic.models.combinations import Combination, Member
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
 from xailogic.models.model import Model
 from xailogic.models.storage import document
 from xailogic.models.sums import Cutoffs, Ensemble, Link

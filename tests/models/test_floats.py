@@ -6,9 +6,9 @@ from decimal import ROUND_CEILING
 import numpy as np
 import pytest
 
-from xailogic.models.features import Feature
-from xailogic.models.floats import last_score, rounded, rounded_up
-from xailogic.models.portable import portable_ends, portable_range
+from xailogic.features.feature import Feature
+from xailogic.features.floats import last_score, rounded, rounded_up
+from xailogic.features.portable import portable_ends, portable_range
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

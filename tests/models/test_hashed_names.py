@@ -5,7 +5,7 @@ import json
 import catboost
 import numpy as np
 
-from xailogic.models.hashed_names import name_hash, text_with_hash
+from xailogic.features.hashed_names import name_hash, text_with_hash
 
 
 def test_names_of_every_length_and_their_stand_ins_hash_as_in_catboost(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import xailogic as xl
-from xailogic.models.extents import Extent
+from xailogic.features.extents import Extent
 
 ROWS = pd.DataFrame(
     {

@@ -10,8 +10,8 @@ import pytest
 from scipy.sparse import csr_matrix
 
 import xailogic as xl
-from xailogic.models.features import Feature, unnamed
-from xailogic.models.rows import Columns
+from xailogic.features.feature import Feature, unnamed
+from xailogic.rows import Columns
 
 COLUMNS = Columns(tuple(Feature(name, accepts_missing=True) for name in "abc"))
 SHUFFLED = pd.DataFrame({"c": [3.0], "a": [1.0], "b": [math.nan]})

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fuzz import FUZZ
-from xailogic.models.conditions import Condition, ConditionTable
-from xailogic.models.features import Feature
-from xailogic.models.space import Space
+from xailogic.features.conditions import Condition, ConditionTable
+from xailogic.features.feature import Feature
+from xailogic.features.space import Space
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60 * FUZZ)
 numbers = st.floats(-1e30, 1e30) | st.sampled_from([0.0, -0.0, 0.5, 1.0, 2.0, 2.5, 5e-324])

@@ -114,7 +114,7 @@ def test_a_dropped_feature_has_no_direct_effect_and_its_stand_in_is_named():
 def test_the_strength_of_a_stand_in_is_scipys():
     from scipy.stats import spearmanr
 
-    from xailogic.models.disparities import association
+    from xailogic.population.disparities import association
 
     population = xl.Explainer(SOURCE, data=PEOPLE).data
     assert association(population, 0, 1) == pytest.approx(spearmanr(AGE, PEOPLE.seniority)[0])

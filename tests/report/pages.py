@@ -4,8 +4,8 @@ from html.parser import HTMLParser
 
 import numpy as np
 
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 

@@ -12,7 +12,7 @@ import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.translations.checks import copies
 from tests.translations.test_equivalence import rule
-from xailogic.models.conditions import Condition
+from xailogic.features.conditions import Condition
 
 GRID = np.array(list(itertools.product(range(4), repeat=3)), dtype=float)
 INTERVALS = list(itertools.combinations_with_replacement(range(4), 2))

@@ -12,13 +12,13 @@ from tests.fuzz import FUZZ
 from tests.random_circuits import LANGUAGES, random_circuit
 from tests.random_models import all_rows, random_model
 from tests.translations.checks import damaged
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import unnamed
+from xailogic.features.space import Space
 from xailogic.models import families
 from xailogic.models.alignment import aligned
 from xailogic.models.boolean_circuit import FALSE, TRUE
-from xailogic.models.conditions import Condition
-from xailogic.models.features import unnamed
 from xailogic.models.formulas import NormalForm
-from xailogic.models.space import Space
 from xailogic.models.terms import Terms
 from xailogic.solvers.rules import rules
 from xailogic.translations.disagreement_rules import point_box

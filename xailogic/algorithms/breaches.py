@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.oracle import Classes, FeatureSet, Found, Region, unpack
 from xailogic.backends.pairs.boundary_sampling import Pair
 from xailogic.backends.pairs.movements import MovementSearch
@@ -19,14 +20,13 @@ from xailogic.backends.workspace import Workspace
 from xailogic.counting import Effort, Wanted, count_instances
 from xailogic.counting.pairs import PairCounter
 from xailogic.encode.knowledge import Knowledge, conditions_in, holds, related_in
-from xailogic.models.arrays import Bools, Floats, Ints
-from xailogic.models.constraints import Constraint, Relation
-from xailogic.models.floats import decimal
-from xailogic.models.lookalikes import lookalikes, plausible_code
-from xailogic.models.movements import Measure, movement_model
-from xailogic.models.population import Population
-from xailogic.models.portable import copies
-from xailogic.models.space import CellSet, Space, members
+from xailogic.features.constraints import Constraint, Relation
+from xailogic.features.floats import decimal
+from xailogic.features.portable import copies
+from xailogic.features.space import CellSet, Space, members
+from xailogic.pairs import Measure, movement_model
+from xailogic.population.lookalikes import lookalikes, plausible_code
+from xailogic.population.population import Population
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _TRIES = 200

@@ -11,12 +11,12 @@ import numpy as np
 
 from xailogic.algorithms.deletion import shrink
 from xailogic.algorithms.neighbourhood import Neighbourhood, Placed
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.oracle import Cheapest, Empty, Found, Region, pack
 from xailogic.backends.workspace import Case
 from xailogic.encode.distances import FAR, check_near
 from xailogic.encode.weights import whole_numbers
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _FEW_SHARE = 0.5

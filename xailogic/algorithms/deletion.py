@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from xailogic.algorithms.optimism import Find, Optimist
+from xailogic.arrays import Ints
 from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Oracle, Region
-from xailogic.models.arrays import Ints
-from xailogic.models.space import mask_of, members
+from xailogic.features.space import mask_of, members
 from xailogic.solvers.deadline import Deadline
 
 

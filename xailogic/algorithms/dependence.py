@@ -6,7 +6,7 @@ from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.paths import Paths
 from xailogic.backends.workspace import Workspace
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.models.trees import LEAF
 from xailogic.solvers.deadline import Deadline
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from xailogic.algorithms.deletion import shrink
 from xailogic.algorithms.minimum import refine
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.boxes import best_first
 from xailogic.backends.hitting_sets import HittingSets
 from xailogic.backends.oracle import (
@@ -29,8 +30,7 @@ from xailogic.backends.oracle import (
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
 from xailogic.encode.weights import whole_numbers
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.space import mask_of, members
+from xailogic.features.space import mask_of, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 

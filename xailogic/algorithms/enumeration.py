@@ -7,9 +7,9 @@ import numpy as np
 
 from xailogic.algorithms.duality import Duality, Side
 from xailogic.algorithms.reasons import deletion_order
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet, Found, unpack
 from xailogic.backends.workspace import Case
-from xailogic.models.arrays import Floats
 from xailogic.solvers.deadline import Deadline
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from xailogic.algorithms.optimism import Find, Optimist
+from xailogic.arrays import Ints
 from xailogic.backends.oracle import Classes, Empty, Found, Oracle, Region
 from xailogic.encode.knowledge import Box
-from xailogic.models.arrays import Ints
-from xailogic.models.floats import LARGEST_SINGLE
-from xailogic.models.space import CellSet, Space
+from xailogic.features.floats import LARGEST_SINGLE
+from xailogic.features.space import CellSet, Space
 from xailogic.solvers.deadline import Deadline
 
 _WHOLE_TRIES = 3

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from xailogic.arrays import Bools, Ints
 from xailogic.backends.oracle import unpack
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Knowledge
-from xailogic.models.arrays import Bools, Ints
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline
 
 _BATCH = 1 << 18

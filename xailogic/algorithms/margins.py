@@ -5,11 +5,11 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import Region
-from xailogic.models.arrays import Floats
-from xailogic.models.conditions import Condition
-from xailogic.models.floats import decimal, greatest_float
-from xailogic.models.space import Space, mask_of
+from xailogic.features.conditions import Condition
+from xailogic.features.floats import decimal, greatest_float
+from xailogic.features.space import Space, mask_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from xailogic.algorithms.deletion import minimal_contrast
 from xailogic.backends.hitting_sets import HittingSets
 from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Hit, Region
 from xailogic.backends.workspace import Case
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline
 
 Refute = Callable[[FeatureSet], Found | Empty]

@@ -11,6 +11,7 @@ import numpy as np
 
 from xailogic.algorithms.deletion import minimal_reason
 from xailogic.algorithms.margins import Margin
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.boxes import best_first
 from xailogic.backends.oracle import (
     Cheapest,
@@ -34,12 +35,11 @@ from xailogic.encode.distances import (
 from xailogic.encode.domain import Domain
 from xailogic.encode.knowledge import Box, Knowledge, conditions_in, related_in
 from xailogic.encode.linear_systems import System
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import Constraint
-from xailogic.models.floats import LARGEST
-from xailogic.models.portable import ROOM
-from xailogic.models.space import members
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import Constraint
+from xailogic.features.floats import LARGEST
+from xailogic.features.portable import ROOM
+from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _FIRST_SLICE = 1.0

@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from xailogic.algorithms.reasons import deletion_order
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case
 from xailogic.counting import TooHard, Wanted, count_instances
 from xailogic.counting.effort import BRIEF
 from xailogic.encode.knowledge import Knowledge, conditions_in
 from xailogic.errors import DataError
-from xailogic.models.arrays import Bools, Floats, Ints
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline
 
 _LISTED = 1 << 15

@@ -7,12 +7,12 @@ import numpy as np
 
 from xailogic.algorithms.deletion import reasons_by_deletion
 from xailogic.algorithms.minimum import minimum_reasons
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, Empty, FeatureSet, Region
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import whole_numbers
-from xailogic.models.arrays import Floats
-from xailogic.models.extents import Extent
-from xailogic.models.space import mask_of, members
+from xailogic.features.extents import Extent
+from xailogic.features.space import mask_of, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 

@@ -13,17 +13,17 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Ints
 from xailogic.backends.oracle import Found
 from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.encode.constraint_facts import constraint_facts
 from xailogic.encode.encoding import cell_facts, condition_facts
 from xailogic.encode.knowledge import Box, Knowledge, conditions_in, evaluate, relations_in
 from xailogic.errors import Disagreement, LimitError, ModelError, QueryError
-from xailogic.models.arrays import Array, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import AllOf, Constraint, Relation, Statement
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import AllOf, Constraint, Relation, Statement
+from xailogic.features.space import Space
 from xailogic.models.model import Model
-from xailogic.models.space import Space
 from xailogic.models.trees import LEAF, TreeBody, Trees
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline

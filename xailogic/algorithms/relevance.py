@@ -16,7 +16,7 @@ from xailogic.backends.pairs.search import PairSolver
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
 from xailogic.encode.self_composition import Difference
-from xailogic.models.space import mask_of, members
+from xailogic.features.space import mask_of, members
 from xailogic.models.trees import Trees
 from xailogic.solvers.deadline import Deadline, OutOfTime
 

@@ -16,7 +16,7 @@ from xailogic.algorithms.duality import Duality, Side
 from xailogic.backends.boxes import outside
 from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Region
 from xailogic.backends.workspace import Case
-from xailogic.models.space import mask_of, members
+from xailogic.features.space import mask_of, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 

@@ -9,9 +9,9 @@ from itertools import islice
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
-from xailogic.models.arrays import Array
 from xailogic.models.sums import TreeSum
 from xailogic.models.sums.tree_sum import TERM_BITS
 from xailogic.models.trees import LEAF, Trees

@@ -9,11 +9,11 @@ from xailogic.backends.branch_and_bound.oracle import BranchingOracle
 from xailogic.backends.oracle import Oracle
 from xailogic.backends.solver_oracle import SolverOracle
 from xailogic.backends.tree_oracle import TreeOracle
+from xailogic.features.space import Space
 from xailogic.kernel import extension
 from xailogic.models.combinations.separable_forest import SeparableForest
 from xailogic.models.model import Model
-from xailogic.models.movements import Movement
-from xailogic.models.space import Space
+from xailogic.pairs import Movement
 
 
 def fastest_oracle(model: Model, space: Space) -> Oracle:

@@ -5,10 +5,10 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 
+from xailogic.arrays import Ints
 from xailogic.backends.oracle import Cheapest, Empty, Region
 from xailogic.encode.knowledge import Box
-from xailogic.models.arrays import Ints
-from xailogic.models.space import CellSet, Space
+from xailogic.features.space import CellSet, Space
 from xailogic.solvers.deadline import Deadline
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.boxes import allowed_cells, best_first, narrowed, outside
 from xailogic.backends.oracle import (
     Cheapest,
@@ -18,8 +19,7 @@ from xailogic.backends.oracle import (
     SingleChanges,
 )
 from xailogic.encode.knowledge import Box, Knowledge
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.space import Space, mask_of, members
+from xailogic.features.space import Space, mask_of, members
 from xailogic.solvers.deadline import Deadline
 
 

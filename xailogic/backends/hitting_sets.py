@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from xailogic.backends.branch_and_bound.hitting_sets import HittingSearch
 from xailogic.backends.oracle import FeatureSet, Hit
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.interface import Answer, Session

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.models.arrays import Bools, Floats, Ints
-from xailogic.models.space import CellSet, Space
+from xailogic.arrays import Bools, Floats, Ints
+from xailogic.features.space import CellSet, Space
 from xailogic.solvers.deadline import Deadline
 
 FeatureSet = int

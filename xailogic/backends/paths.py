@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from xailogic.features.space import CellSet, Space
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space
 from xailogic.models.trees import LEAF, DecisionTree
 
 

@@ -11,14 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.oracle import Classes, Region
 from xailogic.encode.knowledge import Box, Knowledge
 from xailogic.encode.tseitin import gate_literal
 from xailogic.errors import Disagreement
-from xailogic.models.arrays import Ints
+from xailogic.features.space import CellSet, Space, members, spans
 from xailogic.models.boolean_circuit import TRUE
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space, members, spans
 from xailogic.models.terms import Terms
 from xailogic.solvers import Deadline, Session, open_session
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.cache import ClosingCache
 from xailogic.backends.oracle import (
     Cheapest,
@@ -24,10 +25,9 @@ from xailogic.encode.encoding import Encoding, Point, tested_facts
 from xailogic.encode.knowledge import Knowledge
 from xailogic.encode.weights import whole_numbers
 from xailogic.errors import Disagreement
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.constraints import Constraint
+from xailogic.features.constraints import Constraint
+from xailogic.features.space import Space, mask_of, members
 from xailogic.models.model import Model
-from xailogic.models.space import Space, mask_of, members
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.solvers.interface import Answer

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.oracle import (
     Cheapest,
     Classes,
@@ -17,9 +18,8 @@ from xailogic.backends.oracle import (
     unpack,
 )
 from xailogic.backends.paths import Paths
-from xailogic.models.arrays import Floats, Ints
+from xailogic.features.space import CellSet, Space, mask_of, members
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space, mask_of, members
 from xailogic.models.trees import LEAF
 from xailogic.solvers.deadline import Deadline
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.cache import ClosingCache, Resource
 from xailogic.backends.constrained import ConstrainedOracle, GaplessOracle
@@ -20,15 +21,14 @@ from xailogic.encode.domain import Domain
 from xailogic.encode.encoding import Encoding
 from xailogic.encode.knowledge import Knowledge, conditions_in, holds, related_in
 from xailogic.errors import DataError, Disagreement, QueryError
-from xailogic.models.arrays import Ints
-from xailogic.models.constraints import Constraint, Stated
-from xailogic.models.extents import plain
-from xailogic.models.features import locate
+from xailogic.features.constraints import Constraint, Stated
+from xailogic.features.extents import plain
+from xailogic.features.feature import locate
+from xailogic.features.space import Space, mask_of, members
 from xailogic.models.model import Model, constant_model
-from xailogic.models.population import Population
-from xailogic.models.rows import Row
-from xailogic.models.space import Space, mask_of, members
+from xailogic.population.population import Population
 from xailogic.result import Result, Status
+from xailogic.rows import Row
 from xailogic.solvers.deadline import Deadline
 
 _KEPT = 12

@@ -23,11 +23,11 @@ from xailogic.formats.tables import Record, Table, read_table
 from xailogic.importers.load import load
 from xailogic.importers.recognition import is_model
 from xailogic.models.model import Model
-from xailogic.models.rows.frames import Frame, is_frame
 from xailogic.models.storage import model_hash
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Outcome, Question, Reasoner
 from xailogic.result import Result
+from xailogic.rows.frames import Frame, is_frame
 
 Output = str | os.PathLike[str] | None
 

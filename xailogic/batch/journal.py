@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 from xailogic.display import one_line
 from xailogic.errors import XailogicError
+from xailogic.features.extents import plain
 from xailogic.files import was_read, write_bytes
 from xailogic.formats.spreadsheets import MARK, csv_line
 from xailogic.formats.tables import Record
-from xailogic.models.extents import plain
 from xailogic.questions import Outcome
 from xailogic.result import Result, jsonable
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from xailogic.display import in_columns
 from xailogic.errors import DataError
+from xailogic.features.extents import plain
+from xailogic.features.feature import fold, is_missing
 from xailogic.formats.tables import find_layout
-from xailogic.models.extents import plain
-from xailogic.models.features import fold, is_missing
 from xailogic.models.model import Model
 from xailogic.result import Result, Status
 

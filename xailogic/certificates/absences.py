@@ -19,13 +19,13 @@ from xailogic.certificates.claims import Reading
 from xailogic.certificates.splits import Prices, Problem
 from xailogic.encode.distances import spoilt_copy
 from xailogic.encode.knowledge import Knowledge
+from xailogic.features.constraints import Constraint
+from xailogic.features.space import CellSet, Space
 from xailogic.models.combinations.separable import Separable
-from xailogic.models.constraints import Constraint
 from xailogic.models.model import Model, boolean_model
-from xailogic.models.movements.movement import Movement
-from xailogic.models.space import CellSet, Space
 from xailogic.models.sums import Ensemble, Vote, Way
 from xailogic.models.trees import Trees
+from xailogic.pairs.movement import Movement
 
 _GAP_BITS = 30
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from xailogic.encode.distances import FAR, Distance
 from xailogic.encode.weights import whole_numbers
-from xailogic.models.space import CellSet
+from xailogic.features.space import CellSet
 
 _BITS = 12
 """The precision of the relaxed sum. What it lets through wrongly is excluded case by case."""

@@ -12,10 +12,10 @@ from xailogic.certificates.claims import Reading, require
 from xailogic.display import brief
 from xailogic.encode.distances import Distance, fragile, pins, portable_values, spoilt_copy
 from xailogic.encode.domain import Domain
+from xailogic.features.extents import at_least, plain
+from xailogic.features.space import CellSet, Space
 from xailogic.models.assured import assured, reaching
-from xailogic.models.extents import at_least, plain
-from xailogic.models.rows import Row
-from xailogic.models.space import CellSet, Space
+from xailogic.rows import Row
 
 
 class _PortableReading(Reading):

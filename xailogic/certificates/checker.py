@@ -14,9 +14,9 @@ from xailogic.certificates.document import Certificate
 from xailogic.certificates.kinds import argue
 from xailogic.display import brief
 from xailogic.errors import DataError, LimitError, SolverError, XailogicError
+from xailogic.features.extents import plain
 from xailogic.formats import saved
 from xailogic.importers.load import load
-from xailogic.models.extents import plain
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
 from xailogic.result import Result, Status

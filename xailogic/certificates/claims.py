@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.dtfoil.knowledge import constraints
+from xailogic.arrays import Floats, Ints
+from xailogic.dtfoil.language.knowledge import constraints
 from xailogic.encode.distances import pins
 from xailogic.encode.knowledge import conditions_in, holds, related_in
 from xailogic.encode.weights import feature_set, feature_weights
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.constraints import Constraint
-from xailogic.models.extents import plain
-from xailogic.models.intake import BY_VALUE
+from xailogic.features.constraints import Constraint
+from xailogic.features.extents import plain
+from xailogic.features.intake import BY_VALUE
+from xailogic.features.space import CellSet, Space, members
 from xailogic.models.model import Model
-from xailogic.models.rows import Row
-from xailogic.models.space import CellSet, Space, members
 from xailogic.models.storage import restored, stored
+from xailogic.rows import Row
 
 Claim = dict[str, Any]
 """JSON values: `kind`, `row`, `question`, `answer`, `counterexamples` and `proofs`."""

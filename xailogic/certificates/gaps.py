@@ -9,12 +9,12 @@ import numpy as np
 from xailogic.certificates.absences import Absence, NoInstance
 from xailogic.certificates.claims import Reading, require
 from xailogic.encode.weights import real
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import Constraint, Not, Relation
-from xailogic.models.extents import plain
-from xailogic.models.movements import MOVED, Measure, movement_model
-from xailogic.models.rows import Row
-from xailogic.models.space import Space
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import Constraint, Not, Relation
+from xailogic.features.extents import plain
+from xailogic.features.space import Space
+from xailogic.pairs import MOVED, Measure, movement_model
+from xailogic.rows import Row
 
 
 class Gap:

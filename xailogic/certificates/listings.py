@@ -14,8 +14,8 @@ from xailogic.certificates.claims import Reading, require
 from xailogic.certificates.reasons import allowed_features, contrast_of
 from xailogic.display import brief
 from xailogic.encode.distances import Distance
-from xailogic.models.constraints import AnyOf
-from xailogic.models.features import locate
+from xailogic.features.constraints import AnyOf
+from xailogic.features.feature import locate
 
 
 def _features(reading: Reading, names: Iterable[str]) -> frozenset[int]:

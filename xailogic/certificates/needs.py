@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.models.arrays import Array, Floats, Ints
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.models.body import Body
 from xailogic.models.sums import Ensemble, Vote
 from xailogic.models.trees import LEAF, DecisionTree

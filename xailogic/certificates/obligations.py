@@ -14,7 +14,7 @@ from xailogic.certificates.budgets import Budget
 from xailogic.certificates.claims import require
 from xailogic.encode.encoding import Encoding, Point
 from xailogic.encode.self_composition import Difference, pair_program
-from xailogic.models.space import CellSet, members
+from xailogic.features.space import CellSet, members
 from xailogic.solvers import Arguments, Session, export
 from xailogic.solvers.constraints import Clause
 from xailogic.solvers.export import GroundFormula

@@ -7,7 +7,7 @@ import numpy as np
 
 from xailogic.certificates.absences import NoPair
 from xailogic.certificates.splits import Forest, forest_of
-from xailogic.models.space import CellSet
+from xailogic.features.space import CellSet
 
 
 def holds_tree_by_tree(pair: NoPair) -> bool:

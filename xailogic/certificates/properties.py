@@ -5,7 +5,7 @@ from xailogic.certificates.changes import moved
 from xailogic.certificates.claims import Reading, differing, require
 from xailogic.certificates.gaps import Gap
 from xailogic.display import brief
-from xailogic.models.features import locate
+from xailogic.features.feature import locate
 
 
 def _pair(reading: Reading, features: list[int], direction: int, subject: str) -> Argument:

@@ -13,16 +13,16 @@ import numpy as np
 
 from xailogic.certificates.absences import Absence, Argument, NoAnswer, NoInstance
 from xailogic.certificates.claims import Reading, require
-from xailogic.dtfoil.cardinalities import total
-from xailogic.dtfoil.compiler import Assignment
-from xailogic.dtfoil.formulas import Determinant, Formula, HasClass, Junction, Quantified
-from xailogic.dtfoil.minimisation import costs_apply
-from xailogic.dtfoil.partials import UNDEFINED, Partial
-from xailogic.dtfoil.relaxation import read, relaxation
+from xailogic.dtfoil.language.cardinalities import total
+from xailogic.dtfoil.language.formulas import Determinant, Formula, HasClass, Junction, Quantified
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.solving.compiler import Assignment
+from xailogic.dtfoil.solving.minimisation import costs_apply
+from xailogic.dtfoil.solving.relaxation import read, relaxation
 from xailogic.encode.knowledge import holds
-from xailogic.models.intake import BY_VALUE
-from xailogic.models.rows import Row
+from xailogic.features.intake import BY_VALUE
 from xailogic.models.storage import restored
+from xailogic.rows import Row
 
 
 def query(reading: Reading) -> Argument:

@@ -11,9 +11,9 @@ from xailogic.certificates.absences import Absence, Argument, NoInstance, NoSele
 from xailogic.certificates.claims import Reading, require
 from xailogic.display import brief
 from xailogic.encode.weights import whole_numbers
-from xailogic.models.extents import Extent, plain
-from xailogic.models.features import locate
-from xailogic.models.space import CellSet, members
+from xailogic.features.extents import Extent, plain
+from xailogic.features.feature import locate
+from xailogic.features.space import CellSet, members
 
 
 def conditions(reading: Reading) -> dict[int, CellSet]:

@@ -17,10 +17,10 @@ import numpy as np
 
 from xailogic.certificates.claims import Rejected, require
 from xailogic.certificates.needs import Need
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import AllOf, Constraint, Not, Relation
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import AllOf, Constraint, Not, Relation
+from xailogic.features.space import CellSet, Space
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space
 
 Step = list[Any]
 """A split is `["below", feature, cell]` or `["from", feature, cell]`, by the half that comes first.

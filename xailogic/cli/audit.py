@@ -11,7 +11,7 @@ from xailogic.cli.documents import Documents, Entry, documents
 from xailogic.cli.terminal import Exit, remark, say, show
 from xailogic.errors import QueryError
 from xailogic.explainer import Explainer
-from xailogic.models.extents import plain
+from xailogic.features.extents import plain
 from xailogic.models.model import Model
 from xailogic.questions import Question
 from xailogic.solvers import OutOfTime

@@ -7,10 +7,10 @@ import click
 from xailogic.cli import options
 from xailogic.cli.terminal import say, say_json, say_verbatim
 from xailogic.display import counted, in_columns
+from xailogic.features.extents import plain
+from xailogic.features.space import Axis
 from xailogic.models.decisions import threshold
-from xailogic.models.extents import plain
 from xailogic.models.model import Model
-from xailogic.models.space import Axis
 from xailogic.models.storage import model_hash
 from xailogic.result import jsonable
 

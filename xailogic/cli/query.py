@@ -11,7 +11,7 @@ from xailogic.cli.batches import Batching, batching, ending
 from xailogic.cli.documents import Documents, documents
 from xailogic.cli.terminal import Exit, remark, say, say_json, show
 from xailogic.display import counted
-from xailogic.dtfoil.answers import inspect
+from xailogic.dtfoil.solving.answers import inspect
 from xailogic.errors import LimitError, QueryError
 from xailogic.explainer import Explainer
 from xailogic.models.model import Model

@@ -14,11 +14,11 @@ from xailogic.cli.info import description, headline
 from xailogic.cli.query import show_answers, show_fragment
 from xailogic.cli.terminal import Exit, complain, remark, say
 from xailogic.display import in_columns
-from xailogic.dtfoil.answers import free_variables, has_formula
+from xailogic.dtfoil.solving.answers import free_variables, has_formula
 from xailogic.errors import QueryError, XailogicError
 from xailogic.explainer import Explainer
+from xailogic.features.extents import plain
 from xailogic.importers.recognition import is_model
-from xailogic.models.extents import plain
 from xailogic.questions import Question
 from xailogic.questions.query import read_query
 

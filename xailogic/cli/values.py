@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from xailogic.errors import DataError, QueryError
+from xailogic.features.feature import locate
 from xailogic.formats.entries import EntryReader
 from xailogic.formats.tables import Table, read_table
-from xailogic.models.features import locate
 from xailogic.models.model import Model
 from xailogic.questions.query import read_query
 
@@ -114,7 +114,7 @@ def _by_name(model: Model, text: str) -> list[Any]:
 
 def bindings(model: Model, texts: Iterable[str]) -> dict[str, Any]:
     """Instances and models by their names. The instances have the features of all the models."""
-    from xailogic.dtfoil.bindings import bound_models, on_shared_features
+    from xailogic.dtfoil.solving.bindings import bound_models, on_shared_features
 
     given = {}
     for text in texts:

@@ -17,12 +17,12 @@ from xailogic.comparison.trials import Entrant, Trial
 from xailogic.display import in_columns
 from xailogic.errors import DataError, QueryError
 from xailogic.explainer import Explainer
+from xailogic.features.extents import plain
 from xailogic.files import write_text
 from xailogic.formats.population import read_population
 from xailogic.formats.spreadsheets import MARK, csv_line
 from xailogic.formats.tables import Record
 from xailogic.importers.load import load
-from xailogic.models.extents import plain
 from xailogic.models.model import Model
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Question

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.errors import LimitError, ModelError
-from xailogic.models.arrays import Ints
 from xailogic.models.families import majority, parity
 from xailogic.models.model import BNN, Model, boolean_model
 from xailogic.models.sums import Vote

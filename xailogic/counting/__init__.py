@@ -12,9 +12,9 @@ from xailogic.counting.effort import FULL, Effort, TooHard
 from xailogic.counting.passes import CellWeights, circuit_mass, tree_mass
 from xailogic.counting.unfolding import Wanted, one_tree
 from xailogic.encode.knowledge import Knowledge, evaluate
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import Constraint
-from xailogic.models.space import Space
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import Constraint
+from xailogic.features.space import Space
 from xailogic.models.terms import Terms
 from xailogic.solvers.deadline import NEVER, Deadline
 

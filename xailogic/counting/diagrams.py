@@ -12,8 +12,8 @@ from oxidd.util import DDMemoryError
 
 from xailogic.counting.effort import Effort, TooHard
 from xailogic.counting.passes import CellWeights
+from xailogic.features.space import spans
 from xailogic.models.boolean_circuit import BooleanCircuit
-from xailogic.models.space import spans
 from xailogic.models.terms import Terms
 from xailogic.solvers.deadline import Deadline
 

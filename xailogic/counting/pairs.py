@@ -12,11 +12,11 @@ from xailogic.counting.effort import Effort
 from xailogic.counting.unfolding import Wanted, one_tree
 from xailogic.encode.knowledge import Knowledge
 from xailogic.encode.self_composition import joint_knowledge
+from xailogic.features.space import members
 from xailogic.models.boolean_circuit import FALSE, TRUE
 from xailogic.models.model import Model
-from xailogic.models.movements import MOVED
-from xailogic.models.space import members
 from xailogic.models.terms import Terms
+from xailogic.pairs import MOVED
 from xailogic.solvers.deadline import Deadline
 
 _UNFOLDED = 32

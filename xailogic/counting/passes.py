@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from xailogic.backends.paths import Paths
 from xailogic.counting.effort import TooHard
+from xailogic.features.space import Space, mask_of, members
 from xailogic.models.model import Model
-from xailogic.models.space import Space, mask_of, members
 from xailogic.models.terms import Terms
 
 CellWeights = Sequence[Sequence[int]]

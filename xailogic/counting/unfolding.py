@@ -11,12 +11,12 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from xailogic.arrays import Bools, Ints
 from xailogic.counting.effort import Effort, TooHard
-from xailogic.models.arrays import Bools, Ints
+from xailogic.features.conditions import Condition
+from xailogic.features.space import CellSet, Space
 from xailogic.models.combinations.separable_forest import SeparableForest
-from xailogic.models.conditions import Condition
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space
 from xailogic.models.sums import Inequality, TreeSum, Vote
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 from xailogic.solvers.deadline import Deadline

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xailogic.counting import Wanted
-from xailogic.dtfoil.answers import QueryCall
-from xailogic.dtfoil.compiler import Assignment
-from xailogic.dtfoil.formulas import (
+from xailogic.dtfoil.language.formulas import (
     TRUE,
     Formula,
     HasClass,
@@ -19,9 +17,11 @@ from xailogic.dtfoil.formulas import (
     parts_of,
     pieces,
 )
-from xailogic.dtfoil.partials import Partial
+from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.solving.answers import QueryCall
+from xailogic.dtfoil.solving.compiler import Assignment
+from xailogic.features.space import members
 from xailogic.models.model import Model
-from xailogic.models.space import members
 
 
 class Selection(NamedTuple):

@@ -12,16 +12,16 @@ from xailogic.counting import TooHard, count_instances, ganak
 from xailogic.counting.diagrams import Diagrams, features_in_order, within_memory
 from xailogic.counting.effort import BRIEF, FULL, Effort
 from xailogic.display import counted
-from xailogic.dtfoil import answers, programs
-from xailogic.dtfoil.answers import QueryCall
-from xailogic.dtfoil.bindings import placed
-from xailogic.dtfoil.circuit import ON
 from xailogic.dtfoil.count_planner import selection
-from xailogic.dtfoil.exports import fixed_program, unconfirmed
-from xailogic.dtfoil.prenex import PrenexCircuit, PrenexCompiler
-from xailogic.dtfoil.qbf_files import clausal
-from xailogic.dtfoil.results import ResultBuilder
-from xailogic.dtfoil.syntax import text_of
+from xailogic.dtfoil.export.exports import fixed_program, unconfirmed
+from xailogic.dtfoil.export.prenex import PrenexCircuit, PrenexCompiler
+from xailogic.dtfoil.export.qbf_files import clausal
+from xailogic.dtfoil.language.syntax import text_of
+from xailogic.dtfoil.solving import answers, programs
+from xailogic.dtfoil.solving.answers import QueryCall
+from xailogic.dtfoil.solving.bindings import placed
+from xailogic.dtfoil.solving.circuit import ON
+from xailogic.dtfoil.solving.results import ResultBuilder
 from xailogic.errors import LimitError, QueryError
 from xailogic.result import Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime

@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from xailogic.encode.knowledge import Knowledge, evaluate, is_order
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import Relation
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import Relation
 
 
 def relation_name(knowledge: Knowledge, relation: Relation) -> str:

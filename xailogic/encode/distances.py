@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.errors import LimitError, QueryError
-from xailogic.models.arrays import Bools, Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.extents import just_inside
-from xailogic.models.floats import LARGEST
+from xailogic.features.conditions import Condition
+from xailogic.features.extents import just_inside
+from xailogic.features.floats import LARGEST
+from xailogic.features.portable import copies, in_spreadsheet
+from xailogic.features.space import CellSet, Space
 from xailogic.models.model import Model
-from xailogic.models.portable import copies, in_spreadsheet
-from xailogic.models.rows import Row
-from xailogic.models.space import CellSet, Space
+from xailogic.rows import Row
 
 NORMS = ("l0", "l1", "l2", "linf")
 FAR = 1e150

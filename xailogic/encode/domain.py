@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from xailogic.models.arrays import Floats
-from xailogic.models.population import Population
-from xailogic.models.space import Space
+from xailogic.arrays import Floats
+from xailogic.features.space import Space
+from xailogic.population.population import Population
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.encode.constraint_facts import constraint_facts, relation_name
 from xailogic.encode.knowledge import Choice, Knowledge
-from xailogic.models.arrays import Ints
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import Constraint
+from xailogic.features.space import CellSet, Space, members, spans
 from xailogic.models.body import BodyRules
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import Constraint
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space, members, spans
 from xailogic.solvers.interface import Ladder, Session, Term
 from xailogic.solvers.rules import rules
 

@@ -12,14 +12,14 @@ from fractions import Fraction
 from functools import cached_property, reduce
 from typing import TypeVar
 
+from xailogic.arrays import Floats, Ints
 from xailogic.encode.linear_systems import Ranges, System
 from xailogic.errors import LimitError
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import AllOf, AnyOf, Constraint, Not, Relation, subconstraints
-from xailogic.models.features import Feature
-from xailogic.models.portable import ROOM
-from xailogic.models.space import Axis, CellSet, Space
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import AllOf, AnyOf, Constraint, Not, Relation, subconstraints
+from xailogic.features.feature import Feature
+from xailogic.features.portable import ROOM
+from xailogic.features.space import Axis, CellSet, Space
 
 Box = dict[int, CellSet]
 """The cells that some features may take."""

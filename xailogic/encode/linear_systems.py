@@ -15,9 +15,9 @@ from functools import cached_property, partial
 
 from xailogic.encode.projection import HalfSpace, Vector, project
 from xailogic.errors import LimitError
-from xailogic.models.constraints import Relation
-from xailogic.models.floats import decimal, greatest_float
-from xailogic.models.portable import DIGITS
+from xailogic.features.constraints import Relation
+from xailogic.features.floats import decimal, greatest_float
+from xailogic.features.portable import DIGITS
 
 Ranges = dict[int, tuple[float, float]]
 """The least and the greatest value of some features."""

@@ -11,13 +11,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from xailogic.arrays import Bools
 from xailogic.encode.encoding import Encoding, tested_facts
 from xailogic.encode.knowledge import Knowledge, evaluate
-from xailogic.models.arrays import Bools
-from xailogic.models.conditions import Condition
-from xailogic.models.constraints import AllOf, AnyOf, Constraint, Not, Relation
+from xailogic.features.conditions import Condition
+from xailogic.features.constraints import AllOf, AnyOf, Constraint, Not, Relation
+from xailogic.features.space import Space, members
 from xailogic.models.model import Model
-from xailogic.models.space import Space, members
 from xailogic.models.sum_facts import sum_facts
 from xailogic.models.sums import TreeSum, Way
 from xailogic.models.sums.staircase import Staircases

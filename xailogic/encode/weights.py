@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Floats
 from xailogic.errors import QueryError
-from xailogic.models.arrays import Floats
-from xailogic.models.features import Feature, locate, locate_all
-from xailogic.models.space import mask_of
+from xailogic.features.feature import Feature, locate, locate_all
+from xailogic.features.space import mask_of
 
 
 def real(value: Any) -> float:

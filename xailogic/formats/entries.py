@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any
 
 from xailogic.errors import DataError
-from xailogic.models.features import Feature, is_missing
-from xailogic.models.intake import Container
+from xailogic.features.feature import Feature, is_missing
+from xailogic.features.intake import Container
 
 _MISSING = {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _WORDS = {

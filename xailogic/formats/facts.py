@@ -4,9 +4,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, get_type_hints
 
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature, Indicator
+from xailogic.features.intake import Intake
 from xailogic.formats.saved import checked
 from xailogic.models.asp import CONDITION_FLAGS, FEATURE_FLAGS, term_value
-from xailogic.models.conditions import Condition
 from xailogic.models.fact_tables import (
     FactTables,
     choice,
@@ -16,8 +18,6 @@ from xailogic.models.fact_tables import (
     numbered,
     unquote,
 )
-from xailogic.models.features import Feature, Indicator
-from xailogic.models.intake import Intake
 from xailogic.models.model import Model, assemble
 from xailogic.models.registry import FACT_READERS
 

@@ -11,7 +11,7 @@ import numpy as np
 from xailogic.errors import DataError
 from xailogic.formats.tables import find_layout, read_table
 from xailogic.models.model import Model
-from xailogic.models.population import Population
+from xailogic.population.population import Population
 
 
 def read_population(data: Any, model: Model) -> Population:

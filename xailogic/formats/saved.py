@@ -3,7 +3,7 @@
 from typing import Any
 
 from xailogic.errors import ModelError
-from xailogic.models.conditions import check_cuts
+from xailogic.features.conditions import check_cuts
 from xailogic.models.model import Model, assemble
 from xailogic.models.registry import BODY_TYPES
 from xailogic.models.storage import VERSION, restored_fields

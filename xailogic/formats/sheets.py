@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import DataError
+from xailogic.features.intake import Container
 from xailogic.files import content_of
-from xailogic.models.intake import Container
-from xailogic.models.rows.frames import Frame, is_frame
+from xailogic.rows.frames import Frame, is_frame
 
 PREAMBLE = 50
 """How many rows may come before the header."""

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from typing import Any
 
-from xailogic.models.extents import plain
+from xailogic.features.extents import plain
 
 MARK = "\N{BYTE ORDER MARK}"
 """Without it, Excel reads UTF-8 in the local code page."""

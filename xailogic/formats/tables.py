@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import DataError
+from xailogic.features.feature import Feature, fold, is_missing
+from xailogic.features.intake import RowForm
 from xailogic.formats.entries import EntryReader, decimal_marks, number_in
 from xailogic.formats.sheets import PREAMBLE, Sheet, is_blank, read_sheets, sheet_of
-from xailogic.models.features import Feature, fold, is_missing
-from xailogic.models.intake import RowForm
 from xailogic.models.model import Model
-from xailogic.models.rows.one_hot import category_codes
+from xailogic.rows.one_hot import category_codes
 
 _ID = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
 _TOTAL = re.compile(r"((grand_)?totals?|sum|average|mean):?")

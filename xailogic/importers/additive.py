@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.intake import Intake
 from xailogic.importers.context import Context, ValueTable
 from xailogic.importers.imported import Imported, Source, at_most, names_or_default
 from xailogic.importers.sklearn_trees import classes_of, names_of
 from xailogic.importers.transformers import dense
-from xailogic.models.arrays import Array, Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.intake import Intake
 from xailogic.models.model import Model, constant_model
 from xailogic.models.outputs import REGRESSION
 from xailogic.models.sums import Cutoffs, Ensemble, Link

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Ints
 from xailogic.errors import LimitError, ModelError
 from xailogic.importers.imported import NeedsData
 from xailogic.importers.joint_splits import Codes, JointSplit, Part
-from xailogic.models.arrays import Array, Ints
 
 Json = dict[str, Any]
 

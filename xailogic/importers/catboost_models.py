@@ -15,7 +15,13 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.errors import LimitError, ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.floats import single_cuts
+from xailogic.features.hashed_names import HIDDEN, name_hash, text_with_hash
+from xailogic.features.intake import Intake
 from xailogic.formats.tables import categories_in
 from xailogic.importers.catboost_counters import Counters, hashes_counted
 from xailogic.importers.context import Context
@@ -29,12 +35,6 @@ from xailogic.importers.imported import (
 )
 from xailogic.importers.joint_splits import Codes, JointSplit, Part, expanded
 from xailogic.importers.releases import Releases
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.floats import single_cuts
-from xailogic.models.hashed_names import HIDDEN, name_hash, text_with_hash
-from xailogic.models.intake import Intake
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs
 from xailogic.models.sums import Ensemble, Link

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from xailogic.arrays import Floats
+from xailogic.features.feature import Feature
 from xailogic.formats.tables import find_layout
 from xailogic.importers.declarations import Categories, located_categories, named_by
 from xailogic.importers.imported import Imported
 from xailogic.importers.tested_columns import rebuilt, tested_columns
-from xailogic.models.arrays import Floats
-from xailogic.models.features import Feature
 from xailogic.models.model import Model, constant_model
 
 

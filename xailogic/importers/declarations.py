@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from xailogic.errors import DataError, ModelError
+from xailogic.features.feature import Feature, Indicator, is_missing, label_text, locate, locate_all
+from xailogic.features.intake import Intake
 from xailogic.formats.sheets import is_blank
 from xailogic.formats.tables import Layout, find_layout, is_anonymous
 from xailogic.importers.imported import python_values
 from xailogic.importers.tested_columns import TestedColumn, indicators, rebuilt, tested_columns
-from xailogic.models.features import Feature, Indicator, is_missing, label_text, locate, locate_all
-from xailogic.models.intake import Intake
 from xailogic.models.model import Model
 
 Names = Collection[str | int] | str | int

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Floats
 from xailogic.errors import DataError, ModelError
+from xailogic.features.intake import RowForm, unmarked
+from xailogic.features.space import Axis
 from xailogic.importers.imported import Source, library
-from xailogic.models.arrays import Array, Bools, Floats
-from xailogic.models.intake import RowForm, unmarked
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, scored
-from xailogic.models.rows.float32 import as_float64
-from xailogic.models.space import Axis
 from xailogic.models.sums import Scored
+from xailogic.rows.float32 import as_float64
 
 _ROWS = 256
 _ORDINARY = 1e30

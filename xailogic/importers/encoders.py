@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature, is_missing
 from xailogic.importers.imported import library, python_values
 from xailogic.importers.tested_columns import TestedColumn, TestedColumns
 from xailogic.importers.transformers import dense
-from xailogic.models.arrays import Array
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature, is_missing
 
 Encode = Callable[[Sequence[Any]], Array]
 """From values of one input, a row of its outputs for each. It raises on a value that it refuses."""

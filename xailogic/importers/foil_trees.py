@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
 from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
 from xailogic.importers.tested_columns import TestedColumn, TestedColumns
 from xailogic.importers.transformers import filled_with, through
-from xailogic.models.arrays import Array
-from xailogic.models.conditions import Condition
 
 _INCREASING = {
     *("log", "log1p", "log2", "log10", "sqrt", "cbrt", "exp", "exp2", "expm1", "positive"),

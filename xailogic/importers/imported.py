@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Bools, Floats, Ints
-from xailogic.models.conditions import Condition
+from xailogic.features.conditions import Condition
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, Trees
 

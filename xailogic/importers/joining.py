@@ -6,6 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.floats import single_cuts
+from xailogic.features.intake import EXACT_IN_FLOAT32, Intake
 from xailogic.importers.imported import NeedsData
 from xailogic.importers.tested_columns import (
     TestedColumn,
@@ -13,13 +17,9 @@ from xailogic.importers.tested_columns import (
     overridden,
     tested_columns,
 )
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.floats import single_cuts
-from xailogic.models.intake import EXACT_IN_FLOAT32, Intake
 from xailogic.models.model import Model
-from xailogic.models.rows.float32 import differences
 from xailogic.models.trees import LEAF, Trees
+from xailogic.rows.float32 import differences
 
 
 def joined(

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.errors import LimitError
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.conditions import Condition
+from xailogic.features.conditions import Condition
 from xailogic.models.trees import LEAF, Trees
 
 MOST_NODES = 4_000_000

@@ -10,7 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.intake import Intake
 from xailogic.importers.context import Context
 from xailogic.importers.imported import (
     MOST_CATEGORIES,
@@ -28,10 +32,6 @@ from xailogic.importers.imported import (
 from xailogic.importers.lightgbm_categories import with_coded_columns
 from xailogic.importers.releases import Releases
 from xailogic.importers.tested_columns import overridden, rebuilt, tested_columns
-from xailogic.models.arrays import Array, Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.intake import Intake
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 from xailogic.models.sums import Ensemble, Function, Link

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.errors import ModelError
 from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported, Source, library
@@ -14,7 +15,6 @@ from xailogic.importers.joining import joined
 from xailogic.importers.sklearn_trees import classes_of, names_of
 from xailogic.importers.tested_columns import gathered, rebuilt, tested_columns
 from xailogic.importers.transformers import dense
-from xailogic.models.arrays import Array
 from xailogic.models.calibrators import Calibrator, Isotonic, Sigmoid
 from xailogic.models.combinations import Combination, Member, Response
 from xailogic.models.combinations.one_sum import as_one_sum

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array
 from xailogic.models.circuits import exact_array
 from xailogic.models.model import BMP, BNN, Model
 

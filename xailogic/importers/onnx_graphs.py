@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.floats import last_true
 from xailogic.importers.imported import library
-from xailogic.models.arrays import Array, Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.floats import last_true
 
 Attributes = dict[str, Any]
 ColumnStep = Callable[[Array, Ints], Array]

@@ -7,7 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.floats import single_cuts
 from xailogic.importers import networks
 from xailogic.importers.context import Context
 from xailogic.importers.imported import (
@@ -21,10 +25,6 @@ from xailogic.importers.imported import (
 )
 from xailogic.importers.onnx_graphs import Attributes, GraphPath, attributes
 from xailogic.importers.onnx_opset5 import restated
-from xailogic.models.arrays import Array, Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.floats import single_cuts
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs
 from xailogic.models.sums import Ensemble, Link

@@ -22,7 +22,7 @@ from xailogic.importers.steps import (
 )
 from xailogic.importers.tested_columns import rebuilt, tested_columns
 from xailogic.models.model import Model
-from xailogic.models.rows.float32 import SHORT_INTEGERS, differences
+from xailogic.rows.float32 import SHORT_INTEGERS, differences
 
 
 def with_intake(

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.features.feature import Feature
+from xailogic.features.space import Space
 from xailogic.importers.context import Context, ValueTable
 from xailogic.importers.differential import source_table, threshold_codes
 from xailogic.importers.imported import Imported, NeedsData, Source, require_fitted
@@ -20,10 +22,8 @@ from xailogic.importers.tested_columns import (
     tested_columns,
 )
 from xailogic.importers.transformers import dense
-from xailogic.models.features import Feature
 from xailogic.models.model import Model, constant_model
-from xailogic.models.rows.frames import Frame, is_frame
-from xailogic.models.space import Space
+from xailogic.rows.frames import Frame, is_frame
 
 
 def acting_steps(pipeline: Any) -> list[Any]:

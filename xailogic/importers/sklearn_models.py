@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools
 from xailogic.errors import ModelError
+from xailogic.features.floats import last_score
 from xailogic.importers import additive, meta_estimators, sklearn_trees
 from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported, Source, library, require_fitted
 from xailogic.importers.pipelines import acting_steps, read_pipeline, read_scorecard
 from xailogic.importers.steps import before
 from xailogic.importers.tested_columns import rebuilt, tested_columns
-from xailogic.models.arrays import Array, Bools
-from xailogic.models.floats import last_score
 from xailogic.models.model import Model
 from xailogic.models.outputs import between, scored
 from xailogic.models.sums import Cutoffs

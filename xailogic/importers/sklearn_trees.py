@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.floats import last_score, single_cuts
+from xailogic.features.intake import Intake
 from xailogic.importers.imported import Nodes, library, names_or_default, python_values, set_bits
-from xailogic.models.arrays import Array, Bools, Floats, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.floats import last_score, single_cuts
-from xailogic.models.intake import Intake
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, within_classes
 from xailogic.models.sums import Cutoffs, Ensemble, Link, ScoredTree

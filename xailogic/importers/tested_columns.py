@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from xailogic.errors import DataError, ModelError
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.intake import unmarked
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.intake import unmarked
 from xailogic.models.model import Model
 
 ANYTHING = Feature("", "categorical", False, False, ("(any)",), True, True)

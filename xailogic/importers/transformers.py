@@ -10,7 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Floats
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature, is_missing
+from xailogic.features.floats import last_true
 from xailogic.importers.imported import library, python_values
 from xailogic.importers.tested_columns import (
     ANYTHING,
@@ -20,10 +24,6 @@ from xailogic.importers.tested_columns import (
     merged_column,
     toggled,
 )
-from xailogic.models.arrays import Array, Bools, Floats
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature, is_missing
-from xailogic.models.floats import last_true
 
 _NEARBY = 8
 """How many floats on each side of a cut are tried, since a rounded curve need not be monotone."""

@@ -10,7 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.floats import single_cuts
+from xailogic.features.intake import Intake
 from xailogic.importers import ubjson
 from xailogic.importers.context import Context
 from xailogic.importers.imported import (
@@ -28,11 +33,6 @@ from xailogic.importers.imported import (
 from xailogic.importers.releases import Releases, dotted
 from xailogic.importers.tested_columns import rebuilt, tested_columns
 from xailogic.importers.xgboost_categories import with_category_names
-from xailogic.models.arrays import Array, Ints
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
-from xailogic.models.floats import single_cuts
-from xailogic.models.intake import Intake
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 from xailogic.models.sums import Ensemble, Function, Link

@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import count
 
 from xailogic.errors import DataError, ModelError
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature, fold
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature, fold
+from xailogic.features.space import Space
 from xailogic.models.model import Model, assemble
-from xailogic.models.space import Space
 
 
 def aligned(left: Model, right: Model) -> tuple[Model, Model, Space]:

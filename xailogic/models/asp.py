@@ -6,12 +6,12 @@ from dataclasses import fields
 from typing import Any, get_type_hints
 
 from xailogic.errors import ModelError
-from xailogic.models.conditions import Condition
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
+from xailogic.features.intake import Intake
+from xailogic.features.space import Space
 from xailogic.models.exact_numbers import whole
 from xailogic.models.fact_tables import FactTables, declared, unquote
-from xailogic.models.features import Feature
-from xailogic.models.intake import Intake
-from xailogic.models.space import Space
 from xailogic.models.storage import restored, stored
 
 FEATURE_FLAGS = ("missing", "integer", "accepts_missing", "accepts_unseen", "positive", "float32")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.models.arrays import Floats, Ints
+from xailogic.arrays import Floats, Ints
 from xailogic.models.combinations import Combination, relaxation
 from xailogic.models.combinations.separable import Separable
 from xailogic.models.model import Model

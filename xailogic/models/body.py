@@ -11,9 +11,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.conditions import ConditionTable, Truth
+from xailogic.features.conditions import ConditionTable, Truth
 from xailogic.models.fact_tables import FactTables
 from xailogic.models.terms import Terms
 from xailogic.solvers.interface import Session

@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array
-from xailogic.models.floats import exponential
+from xailogic.features.floats import exponential
 
 _WAVER = 3 * float(np.finfo(np.float32).eps)
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 import numpy as np
 
 from xailogic.errors import ModelError
-from xailogic.models.extents import plain, shortest
+from xailogic.features.extents import plain, shortest
 from xailogic.models.model import Model
 from xailogic.models.outputs import cuts_value, renamed, scored
 from xailogic.models.sums import Scored

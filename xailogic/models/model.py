@@ -10,21 +10,21 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError, QueryError
+from xailogic.features.conditions import Condition, ConditionTable
+from xailogic.features.feature import Feature, unnamed
+from xailogic.features.space import Space
 from xailogic.files import write_text
-from xailogic.models.arrays import Array, Floats, Ints
 from xailogic.models.asp import input_facts, space_facts, value_term
 from xailogic.models.body import Body
 from xailogic.models.boolean_circuit import FALSE
 from xailogic.models.circuits import Layer, Network
-from xailogic.models.conditions import Condition, ConditionTable
 from xailogic.models.exact_numbers import Weight
-from xailogic.models.features import Feature, unnamed
-from xailogic.models.rows import Columns
-from xailogic.models.space import Space
 from xailogic.models.storage import json_text
 from xailogic.models.terms import Terms
 from xailogic.models.trees import DecisionTree, TreeBody, Trees
+from xailogic.rows import Columns
 
 _BATCH = 1 << 16
 """How many numbers one batch of predictions holds, so that it stays in the processor's cache."""

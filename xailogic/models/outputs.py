@@ -9,12 +9,12 @@ from typing import cast
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats
 from xailogic.errors import ModelError, QueryError
-from xailogic.models.arrays import Array, Floats
+from xailogic.features.floats import last_score
 from xailogic.models.body import Body
 from xailogic.models.combinations import Combination
 from xailogic.models.combinations.one_sum import as_combination, as_one_sum
-from xailogic.models.floats import last_score
 from xailogic.models.model import Model
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored, ScoredTree
 

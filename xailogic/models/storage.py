@@ -22,8 +22,8 @@ from typing import (
 import numpy as np
 from numpy.typing import NDArray
 
+from xailogic.arrays import Array
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array
 from xailogic.models.exact_numbers import exact, numeral
 
 FORMAT = "xailogic-model"

@@ -6,8 +6,8 @@ They are kept in a normal form, so that two models that are equal piece for piec
 import math
 from collections.abc import Iterable
 
+from xailogic.features.space import CellSet, Space
 from xailogic.models.boolean_circuit import FALSE, TRUE, BooleanCircuit, Operation
-from xailogic.models.space import CellSet, Space
 
 _FLAT = 64
 """The most parts of a conjunction that is merged into another."""

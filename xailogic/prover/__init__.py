@@ -13,10 +13,10 @@ from xailogic.certificates.kinds import argue
 from xailogic.certificates.pairs import holds_tree_by_tree
 from xailogic.encode.domain import Domain
 from xailogic.errors import QueryError, Undecided
+from xailogic.features.extents import Extent
+from xailogic.features.space import CellSet
 from xailogic.importers.load import load
-from xailogic.models.extents import Extent
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet
 from xailogic.models.storage import stored
 from xailogic.prover.counterexamples import add_counterexamples
 from xailogic.prover.splitting import Unsettled, steps_for

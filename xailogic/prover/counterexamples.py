@@ -16,7 +16,7 @@ from xailogic.backends.workspace import Case
 from xailogic.certificates import reasons
 from xailogic.certificates.claims import Reading, Rejected, require
 from xailogic.encode.weights import feature_set
-from xailogic.models.space import CellSet, members
+from xailogic.features.space import CellSet, members
 from xailogic.models.storage import stored
 from xailogic.result import Result
 from xailogic.solvers import Deadline

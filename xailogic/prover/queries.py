@@ -6,11 +6,11 @@ from typing import Any
 from xailogic.backends.workspace import Workspace
 from xailogic.certificates.claims import Reading, Rejected, require
 from xailogic.certificates.queries import Game
-from xailogic.dtfoil.compiler import Assignment
-from xailogic.dtfoil.evaluation import Evaluator
-from xailogic.dtfoil.formulas import Junction, Quantified
-from xailogic.dtfoil.partials import Partial
-from xailogic.dtfoil.structure import Structure
+from xailogic.dtfoil.language.formulas import Junction, Quantified
+from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.solving.compiler import Assignment
+from xailogic.dtfoil.solving.evaluation import Evaluator
+from xailogic.dtfoil.solving.structure import Structure
 from xailogic.models.model import Model
 from xailogic.models.storage import stored
 from xailogic.result import Result

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import BITS
 from xailogic.backends.branch_and_bound.layout import lay_out
@@ -20,11 +21,10 @@ from xailogic.certificates.claims import Rejected
 from xailogic.certificates.needs import Need
 from xailogic.certificates.splits import Box, Problem, Step, halves
 from xailogic.encode.knowledge import conditions_in, related_in
-from xailogic.models.arrays import Ints
+from xailogic.features.space import CellSet, Space, members
 from xailogic.models.model import Model
-from xailogic.models.movements.movement import Movement
-from xailogic.models.space import CellSet, Space, members
 from xailogic.models.sums import Comparison
+from xailogic.pairs.movement import Movement
 from xailogic.solvers.deadline import Deadline
 
 _COST_BITS = 59

@@ -9,7 +9,7 @@ from itertools import islice
 from xailogic.algorithms.duality import Side
 from xailogic.algorithms.enumeration import all_features
 from xailogic.backends.workspace import Case
-from xailogic.models.space import mask_of, members
+from xailogic.features.space import mask_of, members
 from xailogic.questions.kind import AboutRow, Essence
 from xailogic.questions.options import Limit, check_limit
 from xailogic.questions.reason import DEFINITION

@@ -9,15 +9,15 @@ import numpy as np
 from xailogic.algorithms.counterfactuals import blocking, moves_of, nearest
 from xailogic.algorithms.margins import Margin
 from xailogic.algorithms.neighbourhood import Neighbourhood
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.distances import FAR, check_norm
 from xailogic.encode.weights import feature_set, feature_weights, real
 from xailogic.errors import QueryError
-from xailogic.models.arrays import Floats
+from xailogic.features.constraints import Statement
+from xailogic.features.extents import at_least, plain
 from xailogic.models.assured import assured
-from xailogic.models.constraints import Statement
-from xailogic.models.extents import at_least, plain
 from xailogic.questions.kind import AboutRow, Essence, Listing
 from xailogic.questions.options import (
     UNREAD,

@@ -15,7 +15,7 @@ from xailogic.backends.semantics import Semantics, confirming
 from xailogic.backends.workspace import Workspace
 from xailogic.encode.knowledge import Knowledge
 from xailogic.errors import Disagreement
-from xailogic.models.space import mask_of
+from xailogic.features.space import mask_of
 from xailogic.questions.kind import Essence, Kind, same
 from xailogic.result import Enumeration, Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xailogic.algorithms.dependence import influential_features
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.workspace import Workspace
-from xailogic.models.space import mask_of
+from xailogic.features.space import mask_of
 from xailogic.questions.kind import AboutModel, Essence
 from xailogic.result import Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime

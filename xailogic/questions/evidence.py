@@ -13,9 +13,9 @@ from xailogic.algorithms.breaches import (
     lifelike_witnesses,
     survey,
 )
+from xailogic.arrays import Floats
 from xailogic.counting import Effort, TooHard, count_instances
 from xailogic.display import counted
-from xailogic.models.arrays import Floats
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 Witnesses = list[list[Any]]

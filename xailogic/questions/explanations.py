@@ -7,10 +7,10 @@ from typing import Any
 
 from xailogic.algorithms.enumeration import minimal_contrasts, minimal_reasons
 from xailogic.algorithms.neighbourhood import portable_change
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import feature_set, feature_weights
-from xailogic.models.arrays import Floats
 from xailogic.questions.kind import Essence, Listing
 from xailogic.questions.options import Against, Exclude, Smallest, Target, Weights
 from xailogic.questions.properties import caveat

@@ -12,15 +12,15 @@ import numpy as np
 
 from xailogic.algorithms.breaches import Change, Insensitivity, Steadiness
 from xailogic.algorithms.neighbourhood import Neighbourhood
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet, Region, pack
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.distances import fragile
 from xailogic.encode.weights import feature_set
 from xailogic.errors import Disagreement, QueryError
-from xailogic.models import disparities
-from xailogic.models.arrays import Floats
-from xailogic.models.extents import plain
-from xailogic.models.space import members
+from xailogic.features.extents import plain
+from xailogic.features.space import members
+from xailogic.population import disparities
 from xailogic.questions import gaps
 from xailogic.questions.kind import Kind
 from xailogic.questions.options import Features, Form, Option

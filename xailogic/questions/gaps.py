@@ -5,13 +5,13 @@ from collections.abc import Hashable
 from typing import Annotated, Any
 
 from xailogic.algorithms.breaches import Insensitivity, Steadiness
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Workspace
 from xailogic.encode.weights import real
 from xailogic.errors import QueryError
-from xailogic.models.arrays import Floats
-from xailogic.models.extents import plain
-from xailogic.models.movements import Measure
+from xailogic.features.extents import plain
+from xailogic.pairs import Measure
 from xailogic.questions.options import Form, Option
 
 Gap = Annotated[

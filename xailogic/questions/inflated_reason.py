@@ -9,7 +9,7 @@ import numpy as np
 
 from xailogic.algorithms.inflation import inflated_reasons
 from xailogic.backends.workspace import Case
-from xailogic.models.space import mask_of, members
+from xailogic.features.space import mask_of, members
 from xailogic.questions.kind import Essence
 from xailogic.questions.options import population_for
 from xailogic.questions.reason import Reason, ruled_out

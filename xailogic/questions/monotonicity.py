@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from xailogic.backends.workspace import Workspace
 from xailogic.errors import QueryError
-from xailogic.models.extents import plain
-from xailogic.models.features import locate
+from xailogic.features.extents import plain
+from xailogic.features.feature import locate
 from xailogic.questions import gaps
 from xailogic.questions.kind import AboutModel
 from xailogic.questions.options import FeatureKey, Form, Option

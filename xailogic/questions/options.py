@@ -16,12 +16,12 @@ from xailogic.backends.workspace import Workspace
 from xailogic.encode.distances import check_norm
 from xailogic.encode.weights import feature_set, feature_weights
 from xailogic.errors import QueryError
+from xailogic.features.constraints import Statement
+from xailogic.features.feature import locate
 from xailogic.formats.population import read_population
-from xailogic.models.constraints import Statement
-from xailogic.models.features import locate
 from xailogic.models.model import Model
-from xailogic.models.population import Population
-from xailogic.models.rows import Row
+from xailogic.population.population import Population
+from xailogic.rows import Row
 from xailogic.solvers.deadline import Deadline
 
 FeatureKey = str | int
@@ -96,7 +96,7 @@ def statement(
         return Statement()
     if not isinstance(text, str):
         raise QueryError(f'{name} must be text such as "x.age >= 18", not {type(text).__name__}')
-    from xailogic.dtfoil.knowledge import constraints
+    from xailogic.dtfoil.language.knowledge import constraints
 
     return Statement(text, constraints(text, model, row, deadline))
 

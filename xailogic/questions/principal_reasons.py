@@ -14,8 +14,8 @@ from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.knowledge import holds
 from xailogic.encode.weights import feature_set
 from xailogic.errors import QueryError
-from xailogic.models.extents import just_inside, plain, rounded_inwards
-from xailogic.models.space import members
+from xailogic.features.extents import just_inside, plain, rounded_inwards
+from xailogic.features.space import members
 from xailogic.questions.counterfactual import Counterfactual
 from xailogic.questions.kind import AboutRow, Essence
 from xailogic.questions.options import Exclude, Features, Form, Limit, Option, Target, check_limit

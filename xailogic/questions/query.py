@@ -55,8 +55,8 @@ class Query(Kind[Result | Enumeration]):
         return self.every or self.limit is not None
 
     def check_shared_rules(self, workspace: Workspace, deadline: Deadline) -> None:
-        from xailogic.dtfoil.bindings import Models
-        from xailogic.dtfoil.spot_checks import spot_check
+        from xailogic.dtfoil.solving.bindings import Models
+        from xailogic.dtfoil.solving.spot_checks import spot_check
 
         spot_check(Models.of(workspace, self.bindings), deadline)
 
@@ -76,19 +76,20 @@ class Query(Kind[Result | Enumeration]):
         return self.variable not in self.bindings and self.variable in self._free(model, deadline)
 
     def _free(self, model: Model, deadline: Deadline) -> Iterable[str]:
-        from xailogic.dtfoil.answers import free_variables
+        from xailogic.dtfoil.solving.answers import free_variables
 
         return free_variables(model, self.text, deadline, self.bindings)
 
     def _one(self, workspace: Workspace, bindings: Mapping[str, Any], deadline: Deadline) -> Result:
-        from xailogic.dtfoil import answers
+        from xailogic.dtfoil.solving import answers
 
         return answers.query(workspace, self.text, bindings, deadline)
 
     def _all(
         self, workspace: Workspace, bindings: Mapping[str, Any], deadline: Deadline
     ) -> ResultStream:
-        from xailogic.dtfoil import answers, syntax
+        from xailogic.dtfoil.language import syntax
+        from xailogic.dtfoil.solving import answers
 
         return answers.answers(workspace, syntax.text_of(self.text), bindings, deadline)
 
@@ -100,19 +101,19 @@ class Program(Query):
     name = "run"
 
     def _free(self, model: Model, deadline: Deadline) -> Iterable[str]:
-        from xailogic.dtfoil.syntax import text_of
+        from xailogic.dtfoil.language.syntax import text_of
 
         return re.findall(r"\w+", re.sub("%.*", "", text_of(self.text)))
 
     def _one(self, workspace: Workspace, bindings: Mapping[str, Any], deadline: Deadline) -> Result:
-        from xailogic.dtfoil import programs
+        from xailogic.dtfoil.solving import programs
 
         return programs.best_answer(workspace, self.text, bindings, deadline)
 
     def _all(
         self, workspace: Workspace, bindings: Mapping[str, Any], deadline: Deadline
     ) -> ResultStream:
-        from xailogic.dtfoil import programs
+        from xailogic.dtfoil.solving import programs
 
         return programs.answer_sets(workspace, self.text, bindings, deadline)
 
@@ -132,7 +133,7 @@ class Sentence(Kind[Result]):
             raise QueryError("a query is text, and let is a table of its variables")
 
     def check(self, workspace: Workspace, row: Any, deadline: Deadline) -> None:
-        from xailogic.dtfoil.answers import free_variables
+        from xailogic.dtfoil.solving.answers import free_variables
 
         for value in self.let.values():
             workspace.model.columns.row(value, partial=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from xailogic.algorithms.reasons import find_reason, rule_of
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import feature_set, feature_weights
 from xailogic.errors import DataError
-from xailogic.models.arrays import Floats
-from xailogic.models.extents import plain
-from xailogic.models.space import members
+from xailogic.features.extents import plain
+from xailogic.features.space import members
 from xailogic.questions.kind import AboutRow, Essence
 from xailogic.questions.options import (
     Against,

@@ -8,8 +8,8 @@ from xailogic.algorithms.neighbourhood import Neighbourhood, Placed
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import feature_set, feature_weights, real
 from xailogic.errors import QueryError
-from xailogic.models.extents import at_least, plain
-from xailogic.models.space import members
+from xailogic.features.extents import at_least, plain
+from xailogic.features.space import members
 from xailogic.questions.kind import AboutRow
 from xailogic.questions.options import Form, Frozen, Norm, Option, Weights
 from xailogic.questions.properties import caveat

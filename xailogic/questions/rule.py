@@ -9,8 +9,8 @@ from xailogic.backends.oracle import Classes, Found, Oracle
 from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.encode.knowledge import conditions_in
 from xailogic.errors import QueryError
-from xailogic.models.constraints import Constraint
-from xailogic.models.extents import plain
+from xailogic.features.constraints import Constraint
+from xailogic.features.extents import plain
 from xailogic.models.model import Model
 from xailogic.questions.evidence import Witnesses, gather
 from xailogic.questions.kind import AboutModel

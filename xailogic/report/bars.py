@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from xailogic.batch.summary import FeatureCounts
 from xailogic.display import ranking
 from xailogic.errors import QueryError
-from xailogic.models.extents import plain
+from xailogic.features.extents import plain
 from xailogic.report.canvas import (
     BLUE,
     GREY,

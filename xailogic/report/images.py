@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from xailogic.arrays import Bools, Floats
 from xailogic.errors import QueryError
-from xailogic.models.arrays import Bools, Floats
 from xailogic.report.canvas import BLUE, RED, YELLOW, caption, entitle, new_axes
 from xailogic.report.ranges import table_of
 from xailogic.result import Result

@@ -11,9 +11,9 @@ from xailogic.batch import Batch
 from xailogic.batch.summary import FeatureCounts
 from xailogic.display import brief, cells, pairs, tag
 from xailogic.errors import QueryError
+from xailogic.features.extents import plain
 from xailogic.importers.load import load
 from xailogic.models.decisions import threshold
-from xailogic.models.extents import plain
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
 from xailogic.report.canvas import clipped

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, cast
 
 from xailogic.batch import Batch
 from xailogic.errors import QueryError
+from xailogic.features.feature import Feature
 from xailogic.importers.load import load
-from xailogic.models.features import Feature
-from xailogic.models.rows import Columns
 from xailogic.report.bars import draw_attribution, draw_frequencies, draw_ranking
 from xailogic.report.images import draw_image
 from xailogic.report.ranges import draw_counterfactual, draw_reason
 from xailogic.report.tree_paths import draw_tree
 from xailogic.result import Result
+from xailogic.rows import Columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.errors import DataError
-from xailogic.models.arrays import Array
-from xailogic.models.extents import Extent, plain
-from xailogic.models.features import Feature, is_missing
-from xailogic.models.rows import Columns
-from xailogic.models.rows.frames import Frame, is_frame
+from xailogic.features.extents import Extent, plain
+from xailogic.features.feature import Feature, is_missing
 from xailogic.report.canvas import (
     BLUE,
     GREY,
@@ -26,6 +24,8 @@ from xailogic.report.canvas import (
     write,
 )
 from xailogic.result import Result
+from xailogic.rows import Columns
+from xailogic.rows.frames import Frame, is_frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from xailogic.encode.knowledge import Box
 from xailogic.errors import QueryError
-from xailogic.models.extents import plain
-from xailogic.models.intake import BY_VALUE
+from xailogic.features.extents import plain
+from xailogic.features.intake import BY_VALUE
+from xailogic.features.space import CellSet, Space
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space
 from xailogic.models.trees import LEAF, TreeBody
 from xailogic.report.canvas import (
     BLUE,

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from xailogic.models.extents import plain
+from xailogic.features.extents import plain
 from xailogic.questions import KINDS
 from xailogic.questions.kind import Kind
 from xailogic.result import Result, Status

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.errors import DataError
+from xailogic.features.feature import Feature
+from xailogic.features.space import Space
 from xailogic.formats.population import read_population
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.features import Feature
 from xailogic.models.model import Model
-from xailogic.models.population import Population
-from xailogic.models.space import Space
+from xailogic.population.population import Population
 
 
 class AffectedRows:

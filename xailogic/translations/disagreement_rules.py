@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from xailogic.algorithms.inflation import inflations
+from xailogic.arrays import Bools, Ints
 from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.oracle import Empty, Found, Oracle, Region, pack
 from xailogic.encode.knowledge import Box
-from xailogic.models.arrays import Bools, Ints
-from xailogic.models.space import Space
+from xailogic.features.space import Space
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.proofs.miter import Miter
 

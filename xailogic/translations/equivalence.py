@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.encode.knowledge import Box
 from xailogic.errors import LimitError, ModelError, QueryError
+from xailogic.features.extents import Extent, plain
 from xailogic.models.alignment import aligned, feature_places
-from xailogic.models.arrays import Ints
-from xailogic.models.extents import Extent, plain
-from xailogic.models.lookalikes import lifelike
 from xailogic.models.model import Model
-from xailogic.models.population import Population
 from xailogic.models.terms import Terms
+from xailogic.population.lookalikes import lifelike
+from xailogic.population.population import Population
 from xailogic.result import Result, Status
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline, OutOfTime

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xailogic.errors import LimitError, ModelError
+from xailogic.features.extents import plain
 from xailogic.models.body import Body
 from xailogic.models.circuits import Circuit
-from xailogic.models.extents import plain
 from xailogic.models.model import Model, assemble
 from xailogic.models.sums import Ensemble
 from xailogic.translations.constructions import multi_class

@@ -3,9 +3,9 @@
 That is the paper's purpose for the map: a method for one language serves all that translate to it.
 """
 
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature
 from xailogic.models.body import Body
-from xailogic.models.conditions import Condition
-from xailogic.models.features import Feature
 from xailogic.models.model import Model, assemble
 from xailogic.models.sums import Ensemble, Inequality
 from xailogic.models.sums.relaxed import Relaxed, Selected

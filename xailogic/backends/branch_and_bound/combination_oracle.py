@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.half_spaces import HalfSpaces, Miss
 from xailogic.backends.branch_and_bound.layout import lay_out
 from xailogic.backends.branch_and_bound.spatial import SpatialSearch
 from xailogic.backends.branch_and_bound.sum_boxes import Needs
 from xailogic.backends.oracle import Cheapest, Classes, Empty, Found, Oracle, Region, unpack
-from xailogic.models.arrays import Floats, Ints
+from xailogic.features.space import Space, mask_of
 from xailogic.models.combinations.combination import SEARCH_BITS
 from xailogic.models.combinations.relaxation import always
 from xailogic.models.combinations.separable_forest import SeparableForest
 from xailogic.models.model import Model
-from xailogic.models.space import Space, mask_of
 from xailogic.models.sums import Way
 from xailogic.solvers.deadline import Deadline, OutOfTime
 

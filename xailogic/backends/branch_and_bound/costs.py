@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Floats
 from xailogic.kernel.memory import Memory
-from xailogic.models.arrays import Floats
 
 _COST_BITS = 59
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.branch_and_bound.costs import Unit, rescale
 from xailogic.backends.branch_and_bound.goals import BITS, Goal
 from xailogic.backends.oracle import (
@@ -16,6 +17,7 @@ from xailogic.backends.oracle import (
     SingleChanges,
     unpack,
 )
+from xailogic.features.space import CellSet, Space, mask_of
 from xailogic.kernel import extension
 from xailogic.kernel.memory import (
     EXHAUSTED,
@@ -32,8 +34,6 @@ from xailogic.kernel.memory import (
     UNLIMITED,
     Memory,
 )
-from xailogic.models.arrays import Bools, Floats, Ints
-from xailogic.models.space import CellSet, Space, mask_of
 from xailogic.solvers.deadline import Deadline
 
 _TRUSTED_BITS = 14

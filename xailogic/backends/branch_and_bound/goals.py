@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.oracle import FeatureSet
 from xailogic.kernel.extension import view
 from xailogic.kernel.memory import NONE, POOL, Memory
-from xailogic.models.arrays import Ints
 from xailogic.models.sums import Comparison
 from xailogic.models.trees import Trees
 

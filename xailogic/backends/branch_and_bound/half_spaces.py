@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import Goal
 from xailogic.backends.branch_and_bound.sum_boxes import Needs
 from xailogic.backends.oracle import Classes, FeatureSet, Region
 from xailogic.kernel.memory import EXHAUSTED, FOUND, PAUSED
-from xailogic.models.arrays import Floats, Ints
 from xailogic.models.combinations.separable_forest import SeparableForest
 from xailogic.models.model import Model
 from xailogic.models.sums import Comparison

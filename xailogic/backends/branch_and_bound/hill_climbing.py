@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xailogic.models.arrays import Floats, Ints
+from xailogic.arrays import Floats, Ints
 from xailogic.solvers.deadline import Deadline
 
 _MOVES = 192

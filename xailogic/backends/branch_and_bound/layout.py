@@ -5,14 +5,14 @@ from itertools import chain
 
 import numpy as np
 
+from xailogic.arrays import Array
+from xailogic.features.space import Space
 from xailogic.kernel import extension
 from xailogic.kernel.bitvectors import WIDTH
 from xailogic.kernel.extension import element_types, view
 from xailogic.kernel.memory import DIALS, MOST_CHANGES, NONE, REACH, STEPS, Memory
 from xailogic.kernel.subsets import HOPE
-from xailogic.models.arrays import Array
 from xailogic.models.model import Model
-from xailogic.models.space import Space
 from xailogic.solvers.deadline import NEVER, Deadline
 
 _SAVED = 1 << 22

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.boxes import allowed_cells, narrowed
 from xailogic.backends.branch_and_bound.combination_oracle import CombinationOracle
 from xailogic.backends.branch_and_bound.goals import Goal
 from xailogic.backends.branch_and_bound.hill_climbing import HillClimber
 from xailogic.backends.oracle import Classes, Empty, Found, Region, unpack
-from xailogic.models.arrays import Bools, Floats, Ints
+from xailogic.features.space import CellSet, mask_of
 from xailogic.models.combinations.combination import SEARCH_BITS
-from xailogic.models.movements import Movement
-from xailogic.models.movements.relaxation import Fall
-from xailogic.models.space import CellSet, mask_of
+from xailogic.pairs import Movement
+from xailogic.pairs.relaxation import Fall
 from xailogic.solvers.deadline import Deadline
 
 _PREDICTED = 1 << 17

@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import BITS, Goal, narrowed
 from xailogic.backends.branch_and_bound.layout import Layout
 from xailogic.backends.branch_and_bound.surrogates import Beyond, Conjunction
 from xailogic.backends.oracle import Cheapest, Classes, Empty, Found, Oracle, Region, SingleChanges
+from xailogic.features.space import Space, mask_of
 from xailogic.kernel.memory import FRUGAL, HASTY, MOST_CHANGES
-from xailogic.models.arrays import Bools, Floats, Ints
 from xailogic.models.model import Model
-from xailogic.models.space import Space, mask_of
 from xailogic.models.sums import Inequality, TreeSum
 from xailogic.solvers.deadline import Deadline, OutOfTime
 

@@ -23,12 +23,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import BITS, Goal
 from xailogic.backends.oracle import Found, Region
 from xailogic.kernel.dual_bound import CAP
 from xailogic.kernel.memory import FOUND, NONE, OPEN, REFUSED, Memory
-from xailogic.models.arrays import Ints
 from xailogic.models.sums import Comparison
 from xailogic.models.trees import Trees
 from xailogic.solvers.deadline import Deadline

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.models.arrays import Floats, Ints
+from xailogic.arrays import Floats, Ints
 
 _PIVOTS = 300
 _ENOUGH = 0.25

@@ -12,12 +12,12 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.branch_and_bound.half_spaces import HalfSpaces, Miss
 from xailogic.backends.branch_and_bound.separation import Separation, separate
 from xailogic.backends.branch_and_bound.sum_boxes import SumBox
 from xailogic.backends.oracle import Region
-from xailogic.models.arrays import Ints
-from xailogic.models.space import CellSet
+from xailogic.features.space import CellSet
 
 _MISSES = 60
 """How many of the latest misses a half-space must shut out, besides those of its own box."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.branch_and_bound.goals import BITS
 from xailogic.backends.branch_and_bound.separation import Gains
-from xailogic.models.arrays import Floats, Ints
 from xailogic.models.combinations.separable import Rungs, Separable
 from xailogic.models.sums import Comparison
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import Goal
 from xailogic.backends.oracle import Cheapest, Region
-from xailogic.models.arrays import Floats, Ints
 from xailogic.models.sums import Comparison
 from xailogic.models.trees import Trees
 from xailogic.solvers.deadline import Deadline

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.oracle import Found, Region
 from xailogic.backends.pairs.diverging_paths import Lead
 from xailogic.backends.workspace import Workspace
 from xailogic.encode.knowledge import Box
 from xailogic.encode.self_composition import Difference
-from xailogic.models.arrays import Ints
-from xailogic.models.space import members
+from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline
 
 Pair = tuple[Ints, Ints]

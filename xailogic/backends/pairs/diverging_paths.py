@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.encode.knowledge import Box
 from xailogic.encode.self_composition import Difference
+from xailogic.features.space import CellSet, Space, members
 from xailogic.kernel.extension import view
-from xailogic.models.arrays import Ints
 from xailogic.models.model import Model
-from xailogic.models.space import CellSet, Space, members
 from xailogic.models.trees import LEAF
 from xailogic.solvers.deadline import Deadline
 

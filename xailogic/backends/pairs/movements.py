@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.backends.oracle import FeatureSet, Found, Region
 from xailogic.backends.pairs.boundary_sampling import Pair
 from xailogic.backends.pairs.diverging_paths import DivergingPaths
 from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.encode.knowledge import Knowledge
 from xailogic.encode.self_composition import joint_knowledge
-from xailogic.models.arrays import Ints
-from xailogic.models.constraints import Constraint, Relation, Stated
-from xailogic.models.movements import MOVED, Measure, movement_model
-from xailogic.models.space import Space, members
+from xailogic.features.constraints import Constraint, Relation, Stated
+from xailogic.features.space import Space, members
+from xailogic.pairs import MOVED, Measure, movement_model
 from xailogic.solvers.deadline import Deadline
 
 _FINE = 1e-3

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.pairs.boundary_sampling import BoundarySampler, Pair
 from xailogic.backends.pairs.diverging_paths import DivergingPaths, Lead
 from xailogic.backends.semantics import confirm_no_pair, is_confirming
@@ -16,8 +17,7 @@ from xailogic.encode.encoding import Point
 from xailogic.encode.knowledge import Box, Knowledge
 from xailogic.encode.self_composition import Difference, joint_knowledge, pair_program
 from xailogic.errors import Disagreement
-from xailogic.models.arrays import Floats, Ints
-from xailogic.models.space import Space, members
+from xailogic.features.space import Space, members
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline
 

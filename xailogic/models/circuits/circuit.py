@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Array, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
 from xailogic.models.circuits.encoding import threshold_rules
 from xailogic.models.circuits.gate import Gate, duel, gate_term
-from xailogic.models.conditions import Truth
 from xailogic.models.exact_numbers import bits, numeral
 from xailogic.models.fact_tables import (
     FactTables,

@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Array, Ints
 from xailogic.errors import LimitError, ModelError
-from xailogic.models.arrays import Array, Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
 from xailogic.models.circuits.circuit import Circuit
 from xailogic.models.circuits.gate import Gate, gate_term
-from xailogic.models.conditions import Truth
 from xailogic.models.exact_numbers import Weight, bits, exact, numeral
 from xailogic.models.fact_tables import (
     FactTables,

@@ -9,15 +9,15 @@ from typing import Self
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Bools, Floats, Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.asp import term_value, value_term
 from xailogic.models.combinations import relaxation
 from xailogic.models.combinations.member import Member, Seat
 from xailogic.models.combinations.semantics import SeparableTerms
 from xailogic.models.combinations.separable import Separable
 from xailogic.models.combinations.separable_forest import SeparableForest
-from xailogic.models.conditions import Truth
 from xailogic.models.fact_tables import FactTables, floating, numbered
 from xailogic.models.sums import Cutoffs, Ensemble, Inequality, Link, Scored
 from xailogic.models.sums.forest import mean_shifts

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from xailogic.models.arrays import Ints
+from xailogic.arrays import Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.combinations.separable import Separable
-from xailogic.models.conditions import Truth
 from xailogic.models.sum_facts import sum_facts
 from xailogic.models.sums import Inequality, Way
 from xailogic.models.sums.staircase import Staircases

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Floats, Ints
 from xailogic.models.calibrators import Isotonic, Sigmoid
 from xailogic.models.sums import Comparison, Cutoffs, Ensemble, Inequality, Link
 from xailogic.models.sums.scored import Pulls

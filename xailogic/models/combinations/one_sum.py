@@ -10,11 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from xailogic.models.arrays import Array, Bools
+from xailogic.arrays import Array, Bools
+from xailogic.features.floats import last_score
 from xailogic.models.calibrators import Calibrator
 from xailogic.models.combinations.combination import Combination
 from xailogic.models.combinations.member import Member
-from xailogic.models.floats import last_score
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored
 
 _MOST_TRIED = 1 << 16

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import LimitError
-from xailogic.models.arrays import Array, Bools, Floats, Ints
 from xailogic.models.combinations.member import Seat
 from xailogic.models.combinations.separable import Addend, Separable
 from xailogic.models.sums import Comparison, Inequality

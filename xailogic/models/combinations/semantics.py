@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from xailogic.models.arrays import Ints
+from xailogic.arrays import Ints
 from xailogic.models.combinations.separable import Addend, Separable
 from xailogic.models.sums.tree_sum import value_steps
 from xailogic.models.terms import Terms

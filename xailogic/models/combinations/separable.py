@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.models.arrays import Bools, Floats, Ints
+from xailogic.arrays import Bools, Floats, Ints
 
 _GRID = 128
 

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
 from xailogic.models.circuits import Circuit, Gate
-from xailogic.models.conditions import Truth
 from xailogic.models.fact_tables import FactTables, children_first, declared, in_order
 from xailogic.models.formulas.literals import literal_arguments, literal_reader, literal_term
 from xailogic.models.terms import Terms

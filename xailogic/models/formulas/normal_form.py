@@ -8,9 +8,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from xailogic.models.arrays import Ints
+from xailogic.arrays import Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
-from xailogic.models.conditions import Truth
 from xailogic.models.fact_tables import FactTables, declared, in_order
 from xailogic.models.formulas.literals import literal_arguments, literal_reader, literal_term
 from xailogic.models.terms import Terms

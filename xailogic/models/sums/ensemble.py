@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.kernel import extension
 from xailogic.kernel.extension import view
-from xailogic.models.arrays import Array, Bools, Floats, Ints
 from xailogic.models.fact_tables import FactTables, floating, index_below
 from xailogic.models.sums.forest import mean_shifts
 from xailogic.models.sums.inequalities import Comparison, Inequality

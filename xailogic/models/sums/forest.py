@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from xailogic.models.arrays import Array, Floats, Ints
-from xailogic.models.conditions import ConditionTable, Truth
+from xailogic.arrays import Array, Floats, Ints
+from xailogic.features.conditions import ConditionTable, Truth
 from xailogic.models.sums.inequalities import Inequality, Way
 from xailogic.models.terms import Terms
 from xailogic.models.trees import TreeBody, Trees

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from xailogic.models.arrays import Array, Ints
+from xailogic.arrays import Array, Ints
 
 
 class Inequality(NamedTuple):

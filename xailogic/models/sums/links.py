@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from xailogic.models.arrays import Array
+from xailogic.arrays import Array
+from xailogic.features.floats import exponential
 from xailogic.models.calibrators import Isotonic, Sigmoid
-from xailogic.models.floats import exponential
 
 Function = Literal["identity", "margin", "logits", "sigmoid", "samme", "softmax", "exp"]
 LINEAR = ("identity", "margin", "logits")

@@ -6,9 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from xailogic.models.arrays import Ints
+from xailogic.arrays import Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
-from xailogic.models.conditions import Truth
 from xailogic.models.terms import Terms
 from xailogic.models.trees import TreeBody
 from xailogic.solvers.interface import Session

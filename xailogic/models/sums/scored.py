@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Floats, Ints
+from xailogic.features.conditions import Truth, check_cuts
 from xailogic.models.asp import read_settings, setting_facts
-from xailogic.models.conditions import Truth, check_cuts
 from xailogic.models.fact_tables import (
     FactTables,
     choice,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xailogic.models.arrays import Array, Floats
-from xailogic.models.conditions import Truth
+from xailogic.arrays import Array, Floats
+from xailogic.features.conditions import Truth
 from xailogic.models.sums.ensemble import Ensemble
 from xailogic.models.trees import DecisionTree, TreeBody, Trees
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xailogic.models.arrays import Array, Ints
+from xailogic.arrays import Array, Ints
 from xailogic.models.trees import Trees
 
 

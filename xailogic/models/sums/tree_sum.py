@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
-from xailogic.models.arrays import Array, Ints
+from xailogic.arrays import Array, Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.body import BodyRules
 from xailogic.models.boolean_circuit import FALSE
-from xailogic.models.conditions import Truth
 from xailogic.models.sum_facts import sum_facts
 from xailogic.models.sums.forest import Forest
 from xailogic.models.sums.inequalities import Comparison, Inequality, Way

@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Floats, Ints
-from xailogic.models.conditions import Truth
+from xailogic.features.conditions import Truth
 from xailogic.models.exact_numbers import numeral
 from xailogic.models.fact_tables import (
     FactTables,

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Floats, Ints
+from xailogic.features.conditions import ConditionTable, Truth
 from xailogic.models.body import BodyRules
-from xailogic.models.conditions import ConditionTable, Truth
 from xailogic.models.fact_tables import FactTables, index_below
 from xailogic.models.terms import Terms
 from xailogic.models.trees.shape import LEAF, Trees

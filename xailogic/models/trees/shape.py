@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from xailogic.arrays import Array, Bools, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Truth
 from xailogic.kernel import extension
 from xailogic.kernel.extension import view
-from xailogic.models.arrays import Array, Bools, Ints
-from xailogic.models.conditions import Truth
 
 LEAF = -1
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array, Ints
 from xailogic.errors import ModelError
-from xailogic.models.arrays import Array, Ints
+from xailogic.features.conditions import Truth
 from xailogic.models.body import Body
 from xailogic.models.boolean_circuit import FALSE, TRUE
-from xailogic.models.conditions import Truth
 from xailogic.models.fact_tables import (
     FactTables,
     in_order,

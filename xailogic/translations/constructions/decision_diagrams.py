@@ -15,10 +15,10 @@ from oxidd.bdd import BDDFunction, BDDManager
 from oxidd.util import DDMemoryError
 
 from xailogic.errors import LimitError
+from xailogic.features.space import Space
 from xailogic.models.body import Body
 from xailogic.models.formulas import Dnnf, DnnfNode, NormalForm
 from xailogic.models.model import Model
-from xailogic.models.space import Space
 from xailogic.models.terms import Terms
 from xailogic.models.trees import DecisionTree, Trees
 from xailogic.translations.errors import check_size

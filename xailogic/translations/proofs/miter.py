@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Bools, Ints
 from xailogic.backends.oracle import unpack
 from xailogic.encode.knowledge import Box
 from xailogic.errors import SolverError
-from xailogic.models.arrays import Bools, Ints
+from xailogic.features.space import Space, members
 from xailogic.models.boolean_circuit import FALSE
 from xailogic.models.model import Model
-from xailogic.models.space import Space, members
 from xailogic.models.storage import stored
 from xailogic.models.sums import Ensemble
 from xailogic.models.terms import Terms

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from xailogic.arrays import Ints
 from xailogic.errors import SolverError
-from xailogic.models.arrays import Ints
+from xailogic.features.space import spans
 from xailogic.models.exact_numbers import numeral
-from xailogic.models.space import spans
 from xailogic.models.terms import Terms
 from xailogic.solvers.rules import rules
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.models.arrays import Array, Bools, Ints
+from xailogic.arrays import Array, Bools, Ints
 from xailogic.models.exact_numbers import numeral
 from xailogic.models.model import Model
 from xailogic.models.sums import Comparison, Ensemble, Inequality, Vote

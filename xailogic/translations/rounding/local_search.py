@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.models.arrays import Floats, Ints
+from xailogic.arrays import Floats, Ints
+from xailogic.features.space import Space
 from xailogic.models.model import Model
-from xailogic.models.space import Space
 
 _MOVES, _SETS, _GUESSES = 256, 32768, 64
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.arrays import Array, Ints
 from xailogic.backends.paths import edges
 from xailogic.encode.knowledge import Box
-from xailogic.models.arrays import Array, Ints
+from xailogic.features.space import Space
 from xailogic.models.model import Model
-from xailogic.models.space import Space
 from xailogic.models.sums import Comparison, Ensemble
 from xailogic.models.trees import Trees
 

@@ -1,0 +1,230 @@
+"""A query or a program as one file, which a stock solver runs to the same answer."""
+
+import contextlib
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from xailogic.backends.workspace import Workspace
+from xailogic.counting.effort import BRIEF, TooHard
+from xailogic.dtfoil.export.prenex import PrenexCompiler
+from xailogic.dtfoil.export.qbf_files import clausal, saturated
+from xailogic.dtfoil.language.formulas import Determinant, Formula, HasClass, Quantified
+from xailogic.dtfoil.language.orders import Level
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.language.printing import show_formula
+from xailogic.dtfoil.language.syntax import text_of
+from xailogic.dtfoil.solving.answers import QueryCall
+from xailogic.dtfoil.solving.bindings import placed
+from xailogic.dtfoil.solving.cegar import Problem
+from xailogic.dtfoil.solving.compiler import Assignment
+from xailogic.dtfoil.solving.evaluation import Evaluator
+from xailogic.dtfoil.solving.instances import Instances
+from xailogic.dtfoil.solving.minimisation import costs_apply
+from xailogic.dtfoil.solving.programs import Grounded, ProgramCall
+from xailogic.errors import QueryError
+from xailogic.solvers import NEVER, Deadline
+from xailogic.solvers import export as files
+
+FORMATS = {"lp": "asp", "smt2": "smtlib", "cnf": "dimacs", "wcnf": "wcnf", "qdimacs": "qdimacs"}
+
+_RELAXED = (
+    "This file is a relaxation: near a floating-point tie, or where `assume` relates features, it"
+    " can admit an instance that the model does not. Check its answers with predict()."
+)
+_LEGEND = "value(X,F,C) says that instance X gives feature F, from 0, its cell C."
+_LARGEST_SUM = 50_000
+
+
+class _File(NamedTuple):
+    content: str | tuple[files.GroundFormula, list[list[int]]]
+    """A logic program; or clauses, and the variables of each quantifier."""
+    relaxed: bool
+    minimises: bool = False
+
+
+def compiled_text(
+    workspace: Workspace,
+    text: str | Path,
+    bindings: Mapping[str, Any],
+    to: str,
+    program: bool = False,
+    deadline: Deadline = NEVER,
+) -> str:
+    """The text of a file in one of `FORMATS`. With `program`, `text` is a logic program."""
+    if to not in FORMATS:
+        raise QueryError(f"unknown format {to!r}: choose {', '.join(FORMATS)}")
+    try:
+        if program:
+            file = _of_program(ProgramCall(workspace, text, bindings), to, deadline)
+        else:
+            text = text_of(text)
+            file = _of_query(QueryCall(workspace, text, bindings, deadline), to, deadline)
+    except TooHard as cause:
+        raise QueryError(f"this has no form as a quantified circuit: {cause}") from None
+    if file.minimises and to in ("cnf", "qdimacs"):
+        raise QueryError("DIMACS cannot state what to minimise: choose wcnf, smt2 or lp")
+    notes = [*([] if program else [f"Query: {str(text).strip()}"]), _LEGEND]
+    if file.relaxed:
+        notes.append(_RELAXED)
+        warnings.warn(_RELAXED, stacklevel=2)
+    comment = "\n".join(notes)
+    if isinstance(file.content, str):
+        return files.export(file.content, FORMATS[to], {}, comment, deadline, untrusted=program)
+    return files.qdimacs(*file.content, comment, deadline)
+
+
+def _prenex(evaluator: Evaluator, to: str, deciding: bool) -> PrenexCompiler:
+    """With `deciding`, the parts that mention only bindings are decided beforehand."""
+    compiler = PrenexCompiler(evaluator, lambda _: deciding, BRIEF, relaxing=True)
+    compiler.circuit.deadline = evaluator.deadline
+    if to == "lp":
+        compiler.circuit.largest_sum = _LARGEST_SUM
+    return compiler
+
+
+def _one_level_only(to: str) -> QueryError:
+    return QueryError(
+        f"this has a universal quantifier, which {to} cannot state: choose lp or qdimacs. Outside a"
+        " single tree without `assume`, the class of a partial instance is one too"
+    )
+
+
+def _fixing(name: str, partial: Partial) -> Iterable[str]:
+    yield f"% The binding of {name}."
+    for feature, cell in enumerate(partial.cells):
+        atom = (
+            f"defined({name},{feature})"
+            if cell == UNDEFINED
+            else f"not value({name},{feature},{cell})"
+        )
+        yield f":- {atom}."
+
+
+def _maybe_partial(
+    instances: Instances, names: Iterable[Any], assumed: list[int], deadline: Deadline
+) -> list[Any]:
+    full, solve = instances.session.atoms("full", 1), instances.session.solve
+    return [name for name in names if solve([*assumed, -full[name,]], (), deadline).satisfiable]
+
+
+def unconfirmed(grounded: Grounded, known: Assignment, deadline: Deadline) -> list[tuple[str, str]]:
+    """The instances and models whose class a program only guesses, for the oracle to confirm."""
+    instances, program = grounded.instances, grounded.program
+    models = [name for name in program.classifiers if not program.structure.of(name).by_paths]
+    assumed = [b for entry in known.items() for b in instances.fixing(*entry)]
+    names = _maybe_partial(instances, instances.names if models else (), assumed, deadline)
+    return [(name, model) for name in names for model in models]
+
+
+def fixed_program(grounded: Grounded, known: Assignment) -> Iterator[str]:
+    """A user's program with its bindings, but without the models' rules."""
+    program = grounded.program
+    yield program.complete
+    yield from (line for entry in known.items() for line in _fixing(*entry))
+    yield from ["% For #project, add the option --project."] * bool(program.usage.projections)
+    if not program.usage.shows:
+        yield from _showing(name for name in grounded.instances.names if name not in known)
+        yield from (f"#show {name}/{arity}." for name, arity in program.own)
+
+
+def _of_program(call: ProgramCall, to: str, deadline: Deadline) -> _File:
+    structure, known = call.structure, placed(call.structure, call.rows, deadline)
+    with contextlib.closing(call.ground(deadline)) as grounded:
+        guessed = unconfirmed(grounded, known, deadline)
+    if guessed and to not in ("lp", "qdimacs"):
+        raise _one_level_only(to)
+    (evaluator := Evaluator(structure)).begin(deadline)
+    compiler = _prenex(evaluator, to, deciding=True)
+    goal = compiler.circuit.all_of([compiler.upheld(*guess) for guess in guessed])
+    text = "\n".join([*fixed_program(grounded, known), "", structure.program])
+    file = _File(text, structure.banded or compiler.relaxed, bool(grounded.levels))
+    if to == "qdimacs":
+        clauses = files.to_cnf(text, deadline, untrusted=True)
+        return file._replace(content=clausal(compiler.circuit, goal, {}, clauses))
+    lines = saturated(compiler.circuit, goal, {}, ()) if guessed else ()
+    return file._replace(content="\n".join([text, *lines]))
+
+
+def _showing(names: Iterable[Any]) -> list[str]:
+    return ["#show.", *(f"#show value({name},F,C) : value({name},F,C)." for name in names)]
+
+
+def _universal(formula: Formula) -> bool:
+    return any(
+        (isinstance(part, Quantified) and part.universal and not part.guard and not part.atomic)
+        or (isinstance(part, Determinant) and part.positive)
+        for part in formula.walk()
+    )
+
+
+def _of_query(call: QueryCall, to: str, deadline: Deadline) -> _File:
+    query, known = call.query, call.known(call.evaluator, deadline)
+    # Where no objective can stand for a `min`, its formula says that nothing is lower.
+    goal = query.goal
+    if goal is not None and (to == "qdimacs" or not costs_apply(goal, known, call.everything)):
+        goal = None
+    formula = query.formula if goal is None else goal.body
+    costs = () if goal is None else goal.order.levels
+    if to != "qdimacs" and (file := _existential(call, formula, costs, known, deadline)):
+        return file
+    if to not in ("lp", "qdimacs"):
+        raise _one_level_only(to)
+    compiler = _prenex(call.evaluator, to, deciding=bool(query.unknowns))
+    root, values = compiler.answer(formula, query.unknowns, known)
+    circuit, axes = compiler.circuit, query.space.axes
+    shown = {
+        f"value({values[name]},{feature},{cell})": compiler.has(values[name], feature, cell)
+        for name in query.unknowns
+        for feature, axis in enumerate(axes)
+        for cell in range(axis.size)
+    }
+    if to == "qdimacs":
+        return _File(clausal(circuit, root, shown), compiler.relaxed)
+    if max(circuit.levels([root]).values()) > 1:
+        raise QueryError(
+            "this has three or more levels of quantifiers, and ASP two: choose qdimacs"
+        )
+    lines = saturated(circuit, root, shown, [compiler.terms(cost, values) for cost in costs])
+    showing = ["#show.", "#show value/3." * bool(shown)]
+    return _File("\n".join([*lines, *showing]), compiler.relaxed, bool(costs))
+
+
+def _existential(
+    call: QueryCall, formula: Formula, costs: Sequence[Level], known: Assignment, deadline: Deadline
+) -> _File | None:
+    """Over the model's own rules, if the formula needs no refinement."""
+    query, evaluator, structure = call.query, call.evaluator, call.evaluator.structure
+    if not query.unknowns and _universal(formula):
+        return None
+
+    def outside(part: Formula) -> bool:
+        return _universal(part) or (
+            isinstance(part, HasClass) and not structure.of(part.model).by_paths
+        )
+
+    problem = Problem(
+        evaluator, formula, query.unknowns, query.constants, query.parameters, outside
+    )
+    compiler, values = problem.compiler, problem.values
+    if compiler.promises:
+        return None
+    settled = {values[name]: known[name] for name in query.parameters}
+    if compiler.claimed:
+        with contextlib.closing(problem):
+            instances, wiring = problem.session()
+            assumed = [wiring[literal] for literal in problem.inputs(settled)]
+            assumed += [b for entry in settled.items() for b in instances.fixing(*entry)]
+            if _maybe_partial(instances, compiler.claimed, assumed, deadline):
+                return None
+    levels = [compiler.terms(level, values) for level in costs]
+    notes = {
+        b: show_formula(part, query.models, query.space, 100)
+        for b, part in compiler.sources.items()
+    }
+    inputs = {abs(literal): literal > 0 for literal in problem.inputs(settled)}
+    lines = [*compiler.declarations, "", *compiler.circuit.rules(inputs, levels, notes), ""]
+    lines += _showing(name for name in compiler.instances if name not in settled)
+    lines += [line for entry in settled.items() for line in _fixing(*entry)]
+    return _File("\n".join([*lines, "", structure.program]), structure.banded, bool(costs))

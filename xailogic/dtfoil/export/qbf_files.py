@@ -1,0 +1,103 @@
+"""A quantified circuit for stock solvers: as a disjunctive logic program, or as clauses."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from xailogic.dtfoil.export.prenex import PrenexCircuit
+from xailogic.dtfoil.solving.circuit import ON
+from xailogic.solvers import Term
+from xailogic.solvers.constraints import AtLeast, Clause
+from xailogic.solvers.export import GroundFormula
+from xailogic.solvers.rules import rules
+
+NO_PROGRAM = GroundFormula(1, [[1]], (), {}, (), ())
+
+
+def _as_sum(circuit: PrenexCircuit, literal: int) -> tuple[list[Term], int]:
+    """A gate or its negation as weighted literals that reach a bound."""
+    kind, parts, numbers = circuit[literal]
+    *weights, bound = numbers if kind == "sum" else (*[1] * len(parts), len(parts))
+    if literal > 0:
+        return list(zip(weights, parts, strict=True)), bound
+    return [(w, -part) for w, part in zip(weights, parts, strict=True)], sum(weights) - bound + 1
+
+
+def saturated(
+    circuit: PrenexCircuit, goal: int, shown: Mapping[str, int], costs: Sequence[Sequence[Term]]
+) -> Iterator[str]:
+    """Rules for a goal with the levels 0 and 1, by the saturation of `saturation.lp`."""
+    needed = [goal, *shown.values(), *(literal for level in costs for _, literal in level)]
+    levels = circuit.levels(needed)
+
+    def name(literal: int) -> str:
+        return f"xl_true({literal})" if levels[abs(literal)] else circuit.name(literal)
+
+    def follows(literal: int, *body: int) -> str:
+        if len(body) in (1, 2) and all(levels[abs(b)] for b in body):
+            return f"xl_follows({','.join(map(str, (literal, *body)))})."
+        return f"{name(literal)} :- {', '.join(map(name, body))}."
+
+    yield from (rules("saturation.lp"), "#defined xl_part/1.")
+    for node, level in levels.items():
+        if circuit[node].kind != "input":
+            yield from [] if level else circuit.definition(node)
+        elif node not in circuit.atoms:
+            yield f"xl_universal({node})." if level else f"{{ {name(node)} }}."
+    for literal in circuit.implied([goal]):
+        circuit.deadline.check()
+        if levels[abs(literal)] and circuit[literal].kind != "input":
+            terms, bound = _as_sum(circuit, literal)
+            if circuit[literal].kind == "sum":
+                elements = "; ".join(f"{w},{i} : {name(b)}" for i, (w, b) in enumerate(terms))
+                yield f"{name(literal)} :- #sum {{ {elements} }} >= {bound}."
+            elif literal > 0:
+                yield follows(literal, *(b for _, b in terms))
+            else:
+                yield from (follows(literal, b) for _, b in terms)
+    conjuncts = circuit.conjuncts(goal)
+    yield from (f":- {name(-b)}." for b in conjuncts if not levels[abs(b)])
+    deep = [name(b) for b in conjuncts if levels[abs(b)]]
+    yield f"xl_valid :- {', '.join(deep) or '#true'}."
+    yield from (f"{text} :- {name(literal)}." for text, literal in shown.items())
+    yield from circuit.minimising(costs)
+
+
+def clausal(
+    circuit: PrenexCircuit, goal: int, shown: Mapping[str, int], program: GroundFormula = NO_PROGRAM
+) -> tuple[GroundFormula, list[list[int]]]:
+    """Plaisted and Greenbaum's clauses, with the variables of each level of the prefix.
+
+    They are added to those of the program whose atoms the circuit reads.
+    """
+    roots = [goal, *(sign * literal for literal in shown.values() for sign in (1, -1))]
+    blocks, count = [list(range(1, program.variables + 1))], program.variables
+    variables = {ON: 1}
+    for node, level in circuit.levels(roots).items():
+        if node in circuit.atoms:
+            variables[node] = program.atoms.get(str(circuit.atoms[node]), -1)
+        elif node != ON:
+            # A gate is chosen as soon as its inputs are known.
+            level += level % 2 * (circuit[node].kind != "input")
+            blocks += [[] for _ in range(len(blocks), level + 1)]
+            variables[node] = count = count + 1
+            blocks[level].append(count)
+
+    def number(literal: int) -> int:
+        return variables[literal] if literal > 0 else -variables[-literal]
+
+    clauses: list[Clause] = [*program.clauses, [number(goal)]]
+    sums = list(program.constraints)
+    for literal in circuit.implied(roots):
+        circuit.deadline.check()
+        if (kind := circuit[literal].kind) != "input" and abs(literal) != ON:
+            terms, bound = _as_sum(circuit, literal)
+            if kind == "sum":
+                sums.append(AtLeast([(w, number(b)) for w, b in terms], bound, number(literal)))
+            elif literal > 0:
+                clauses += [[-number(literal), number(b)] for _, b in terms]
+            else:
+                clauses.append([-number(literal), *(number(b) for _, b in terms)])
+    legend = [*program.shown, *((text, number(literal)) for text, literal in shown.items())]
+    return replace(
+        program, variables=count, clauses=clauses, constraints=sums, shown=legend
+    ), blocks

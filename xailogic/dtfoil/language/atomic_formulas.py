@@ -1,0 +1,268 @@
+"""The atomic formulas of a query: predicates and comparisons, read over one space."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from xailogic.dtfoil.language import cardinalities, comparisons, formulas
+from xailogic.dtfoil.language.cardinalities import Cardinality
+from xailogic.dtfoil.language.comparisons import MIRROR, Field, signed
+from xailogic.dtfoil.language.formulas import (
+    FALSE,
+    Formula,
+    HasClass,
+    IsNode,
+    all_of,
+    any_of,
+    within,
+)
+from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.language.subdivision import Meeting
+from xailogic.dtfoil.language.syntax import Node
+from xailogic.errors import DataError, QueryError
+from xailogic.features.conditions import Condition
+from xailogic.features.intake import BY_VALUE
+from xailogic.features.space import Space
+from xailogic.models.model import Model
+from xailogic.rows import Row
+
+Namer = Callable[[str, Node], str]
+"""Gives the term that a variable's name stands for."""
+
+NODE_KINDS = ("Node", "Leaf", "PosLeaf", "NegLeaf")
+BUILT_IN = {"Cons": 2, "SUF": 2, "Class": 2, "Same": 2} | dict.fromkeys(
+    ["Full", "AllPos", "AllNeg", *NODE_KINDS], 1
+)
+"""Each predicate that is not defined in the prelude, with its number of arguments."""
+
+_SUBSUMPTION = {"⊆": "<=", "⊂": "<", "⊇": ">=", "⊃": ">"}
+_COUNTS = {"Hamming": cardinalities.clashes, "Extra": cardinalities.surplus}
+_SIZE = {"⪯": "<=", "≺": "<"}
+OPERATORS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "!=": operator.ne,
+}
+
+
+class Unfit(Exception):
+    """A predicate that this model does not have."""
+
+
+def _class_index(model: Model, label: Node) -> int:
+    if label.kind != "value":
+        raise label.error('expected a class: a number, or a label in quotes such as "yes"')
+    try:
+        return model.class_index(label.value)
+    except QueryError as error:
+        raise label.error(str(error)) from None
+
+
+class AtomReader:
+    """Reads atoms, and notes the constants and conditions that the space must have cells for.
+
+    Without a model, only atoms that make sense in every dimension are read. With `sketch`, two
+    unknown numbers are compared by a stand-in, which shows where they meet in the formula.
+    """
+
+    def __init__(
+        self,
+        models: Mapping[str, Model],
+        space: Space,
+        rows: Mapping[str, Row],
+        sketch: bool = False,
+    ) -> None:
+        self._sketch = sketch
+        self.models, self.space, self.rows = models, space, dict(rows)
+        self.everything = space.everything
+        self.constants: dict[str, Partial] = {}
+        self._conditions: list[Condition] = []
+        self.read_values = False
+        """Whether what was read depends on the bound rows' own values."""
+        self.optimised: set[str] = set()
+        """The variables of `min`. Binding one must not cut a feature, which would add rivals."""
+        self.by_cells: set[str] = set()
+        """The variables whose numbers were compared with another unknown's."""
+        self.meetings: list[Meeting] = []
+        """Those comparisons, except in orders, which rank cells and not values."""
+
+    @property
+    def model(self) -> Model:
+        if not self.models:
+            raise QueryError(
+                "an order for all dimensions cannot mention the model, a feature or a constant"
+            )
+        return self.models[""]
+
+    def term(self, node: Node, name: Namer) -> str:
+        if node.kind == "name":
+            return name(node.value, node)
+        if node.kind != "vector" and not isinstance(node.value, str):
+            raise node.error("expected an instance: a variable, or a constant such as [1, 0, _]")
+        if odd := [part for part in node.parts if part.kind != "value"]:
+            raise odd[0].error("a constant holds numbers, quoted categories, nan and _")
+        values = [part.value for part in node.parts] if node.kind == "vector" else node.value
+        try:
+            row = self.model.columns.row(values, partial=True, form=BY_VALUE)
+        except DataError as error:
+            raise node.error(str(error)) from None
+        term = f"[{', '.join('_' if value is None else repr(value) for value in row.values)}]"
+        self.rows[term], self.constants[term] = row, Partial.of(row, self.space)
+        return term
+
+    def folded(self, formula: Formula) -> Formula:
+        """With the tallies of constants alone replaced by their truth."""
+        constant = [
+            part if part.holds(self.constants) else part.negation
+            for part in formula.walk()
+            if isinstance(part, formulas.Tally) and part.terms and not part.free
+        ]
+        return formulas.given(formula, constant) if constant else formula
+
+    def predicate(
+        self, predicate: str, arguments: tuple[Node, ...], name: Namer, of: str
+    ) -> Formula:
+        """A built-in predicate, about the model that is bound to the name `of`."""
+        if predicate in formulas.PREDICATES:
+            terms = [self.term(argument, name) for argument in arguments]
+            return self.folded(formulas.PREDICATES[predicate][1](*terms, self.everything))
+        model, term = self.models[of] if of else self.model, self.term(arguments[0], name)
+        classes = len(model.classes)
+        if predicate == "Class":
+            return HasClass.of(term, _class_index(model, arguments[1]), True, of)
+        if predicate == "Same":
+            pair = term, self.term(arguments[1], name)
+            return any_of(all_of(HasClass.of(t, c, True, of) for t in pair) for c in range(classes))
+        if predicate in NODE_KINDS and not model.body.is_one_tree:
+            raise Unfit(f"needs a single decision tree, but this model is {model.language!r}")
+        if predicate in NODE_KINDS and (wide := [a for a in model.space.axes if a.size > 2]):
+            feature, count = wide[0].feature.name, wide[0].size
+            raise Unfit(f"needs a tree over two-cell features, but {feature!r} has {count} cells")
+        if predicate not in ("Node", "Leaf") and classes != 2:
+            raise Unfit(f"needs two classes, but the model has {classes}; use Class or Same")
+        if predicate in NODE_KINDS:
+            return IsNode.of(term, predicate, True, of)
+        return HasClass.of(term, int(predicate == "AllPos"), True, of)
+
+    def comparison(self, node: Node, name: Namer) -> Formula:
+        """A `comparison`, `membership`, `exclusion`, `missing` or `present` node."""
+        kinds = {part.kind for side in node.parts for _, part in signed(side)}
+        if node.kind in ("missing", "present"):
+            field, test = comparisons.missing_test(node, self.model.features)
+            found = self._meets(name(field.instance, node), test)
+        elif len(node.parts) == 1:
+            raise node.error("the set is empty; list values in it, as in {1, 2}")
+        elif node.kind != "comparison" or kinds & {"attribute", "subscript"}:
+            tests = comparisons.feature_tests(node, self.model.features)
+            try:
+                parts = [self._feature_test(node, name, *test) for test in tests]
+            except ValueError as error:
+                raise node.error(str(error)) from None
+            found = formulas.junction(node.kind != "membership", parts)
+        else:
+            compare = self._instances if kinds & {"name", "vector"} else self._sizes
+            found = all_of(compare(*link, name) for link in comparisons.links(node))
+        return self.folded(found)
+
+    def _instances(self, left: Node, word: Node, right: Node, name: Namer) -> Formula:
+        first, second = self.term(left, name), self.term(right, name)
+        if word.value in _SIZE:
+            sizes = [cardinalities.size(term, self.everything) for term in (first, second)]
+            difference = (*sizes[0], *cardinalities.scaled(sizes[1], -1))
+            return formulas.compared(difference, _SIZE[word.value], 0)
+        relation = _SUBSUMPTION.get(word.value, word.value)
+        if relation in ("=", "!="):
+            equal = formulas.equal(first, second, self.everything)
+            return equal if relation == "=" else equal.negation
+        first, second = (first, second) if relation[0] == "<" else (second, first)
+        build = formulas.subsumed if relation.endswith("=") else formulas.properly_subsumed
+        return build(first, second, self.everything)
+
+    def _sizes(self, left: Node, word: Node, right: Node, name: Namer) -> Formula:
+        relation = _SIZE.get(word.value, word.value)
+        if relation not in MIRROR:
+            raise word.error(f"{relation} compares instances, not numbers")
+        counts: list[Cardinality] = []
+        bound = 0
+        for sign, part in [*signed(left), *((-sign, part) for sign, part in signed(right))]:
+            if not isinstance(sign, int):
+                raise left.error("the coefficient of a size must be a whole number")
+            if type(part.value) is int:
+                bound -= sign * part.value
+            elif part.kind == "size":
+                counted = cardinalities.size(self.term(part.parts[0], name), self.everything)
+                counts += cardinalities.scaled(counted, sign)
+            elif part.kind == "call" and part.parts[0].value in _COUNTS and len(part.parts) == 3:
+                first, second = (self.term(argument, name) for argument in part.parts[1:])
+                counted = _COUNTS[part.parts[0].value](first, second, self.everything)
+                counts += cardinalities.scaled(counted, sign)
+            else:
+                raise part.error("expected |x|, Hamming(x, y), Extra(x, y) or a whole number")
+        return formulas.compared(counts, relation, bound)
+
+    def _meets(self, term: str, condition: Condition) -> Formula:
+        self._conditions.append(condition)
+        return within(term, condition.feature, self.space.axes[condition.feature].cells(condition))
+
+    def _feature_test(
+        self, node: Node, name: Namer, field: Field, relation: str, other: Any
+    ) -> Formula:
+        features, term = self.model.features, name(field.instance, node)
+        if other is None:
+            if relation not in ("=", "!="):
+                raise ValueError("only = and != compare a feature with _")
+            defined = within(term, field.feature)
+            return defined if relation == "!=" else defined.negation
+        if not isinstance(other, Field):
+            return self._meets(term, comparisons.condition(features, field, relation, other))
+        second = name(other.instance, node)
+        yields = second in self.optimised and term not in self.optimised
+        if term in self.rows and (second not in self.rows or yields):
+            return self._feature_test(node, name, other, MIRROR.get(relation, relation), field)
+        if (row := self.rows.get(second)) is not None:
+            self.read_values = True
+            code = float(row.point[other.feature])
+            test = comparisons.against(features, field, relation, other, code)
+            if not row.defined[other.feature]:
+                return FALSE
+            if term in self.rows and self.optimised.isdisjoint([term, second]):
+                # As when they were unknowns, two values that differ lie in different cells.
+                own = self.rows[term].point.item(field.feature)
+                self._conditions += [Condition.exactly(field.feature, own)] * math.isfinite(own)
+            return self._meets(term, test)
+        if (cases := comparisons.cases(features, field, relation, other)) is not None:
+            return any_of(all_of([self._meets(term, a), self._meets(second, b)]) for a, b in cases)
+        if relation not in OPERATORS or field != replace(other, instance=field.instance):
+            raise ValueError(
+                "a variable holds cells, and these do not say how the two values compare;"
+                " bind one side, or state the comparison with `assume`"
+            )
+        self.by_cells |= {term, second}
+        ordered = relation not in ("=", "!=")
+        self.meetings.append(meeting := Meeting(field.feature, (term, second), ordered, node))
+        if self._sketch:
+            return meeting.stand_in(list(OPERATORS).index(relation))
+        return self._by_cells(field.feature, term, relation, second)
+
+    def _by_cells(self, feature: int, first: str, relation: str, second: str) -> Formula:
+        """Two unknown values of one numeric feature, compared by the cells that they lie in."""
+        axis = self.space.axes[feature]
+        cells = range(len(axis.cuts) + 1)
+        cases = [(1 << a, sum(OPERATORS[relation](a, b) << b for b in cells)) for a in cells]
+        if relation == "=" and axis.missing:
+            cases.append((1 << len(cells), 1 << len(cells)))
+        return any_of(
+            all_of([within(first, feature, a), within(second, feature, b)]) for a, b in cases
+        )
+
+    def needed_space(self) -> Space:
+        """The space, with cells for everything read so far."""
+        space = self.space.refined(self._conditions)
+        for term in self.constants:
+            space = space.admitting(self.rows[term].point)
+        return space

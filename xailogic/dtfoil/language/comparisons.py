@@ -1,0 +1,181 @@
+"""Comparisons of features, which queries, `assume` and `where` write in the same way."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xailogic.dtfoil.language.syntax import Node
+from xailogic.errors import XailogicError
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature, is_missing, locate
+
+MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
+"""Each operator with its sides exchanged."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """One feature of a named instance, plus a number."""
+
+    instance: str
+    feature: int
+    offset: float = 0
+
+
+def signed(node: Node) -> Iterator[tuple[float, Node]]:
+    """The summands of an expression, each with its sign times its coefficient."""
+    sign = 1
+    for part in node.parts if node.kind == "sum" else [node]:
+        if part.kind == "word":
+            sign = -1 if part.value == "-" else 1
+        elif part.kind == "product":
+            *numbers, rest = sorted(part.parts, key=lambda p: type(p.value) not in (int, float))
+            if type(numbers[-1].value) not in (int, float):
+                raise part.error("a product may have only one factor that is not a number")
+            yield sign * math.prod(number.value for number in numbers), rest
+        else:
+            yield sign, part
+
+
+def links(comparison: Node) -> Iterator[tuple[Node, Node, Node]]:
+    """Each left side, operator and right side of a chain such as `20 <= x.age < 40`."""
+    parts = comparison.parts
+    return zip(parts[::2], parts[1::2], parts[2::2], strict=False)
+
+
+def feature_index(key: Node, features: Sequence[Feature]) -> int:
+    """The feature that a name, a quoted name or an index stands for."""
+    if key.kind not in ("word", "name") and type(key.value) not in (int, str):
+        raise key.error("expected a feature's name or its index")
+    try:
+        return locate(features, key.value.removeprefix(".") if key.kind == "word" else key.value)
+    except XailogicError as error:
+        raise key.error(str(error)) from None
+
+
+def side(node: Node, features: Sequence[Feature]) -> Any:
+    """One side of a feature comparison: a `Field`, or a plain value."""
+    if node.kind == "value":
+        return node.value
+    if node.kind == "name":
+        raise node.error(f'expected a feature or a value; write x.{node.text} or "{node.text}"')
+    fields: list[tuple[str, int]] = []
+    offset = 0.0
+    for sign, part in signed(node):
+        if part.kind in ("attribute", "subscript") and sign == 1 and not fields:
+            fields.append((part.parts[0].value, feature_index(part.parts[1], features)))
+        elif type(part.value) in (int, float) and math.isfinite(offset + sign * part.value):
+            offset += sign * part.value
+        else:
+            raise part.error("each side of a comparison is a value, or one feature plus a number")
+    if fields and offset and features[fields[0][1]].categories:
+        raise node.error("a number cannot be added to a category")
+    return Field(*fields[0], offset) if fields else offset
+
+
+def condition(features: Sequence[Feature], field: Field, operator: str, value: Any) -> Condition:
+    """Where `field operator value` holds. A missing value equals only another, and has no order.
+
+    Raises `ValueError` with the reason when the two cannot be compared.
+    """
+    index, feature = field.feature, features[field.feature]
+    if operator not in MIRROR:
+        raise ValueError(f"{operator} compares instances, not features")
+    if is_missing(value):
+        return Condition(index, below=False, missing=operator == "=")
+    if feature.categories:
+        if operator not in ("=", "!="):
+            raise ValueError(f"the categories of {feature.name!r} have no order; use = or in")
+        equal = Condition.among(index, [_category(feature, value)])
+        return equal if operator == "=" else equal.negated()._replace(missing=False)
+    if isinstance(value, str):
+        raise ValueError(f"{feature.name!r} holds numbers, not {value!r}")
+    at = float(value) - field.offset
+    under = math.nextafter(at, -math.inf)
+    if not math.isfinite(under) or not math.isfinite(at):
+        raise ValueError("this number is too large")
+    cuts = {"<=": (at,), ">": (at,), "<": (under,), ">=": (under,)}.get(operator, (under, at))
+    return Condition(index, cuts, below=operator in ("<", "<=", "!="))
+
+
+def _category(feature: Feature, value: Any) -> int:
+    texts = [str(category) for category in feature.categories]
+    if value in feature.categories:
+        return feature.categories.index(value)
+    if str(value) in texts:
+        return texts.index(str(value))
+    known = ", ".join(map(repr, feature.categories[:8])) + ", ..." * (len(texts) > 8)
+    raise ValueError(f"{feature.name!r} has no category {value!r}; it has {known}")
+
+
+def against(
+    features: Sequence[Feature], field: Field, operator: str, other: Field, code: float
+) -> Condition:
+    """Where `field operator other` holds, when the feature of `other` is known to have `code`."""
+    feature, source = features[field.feature], features[other.feature]
+    if bool(feature.categories) != bool(source.categories):
+        raise ValueError(f"{feature.name!r} and {source.name!r} cannot be compared")
+    value = source.decode(code) if source.categories else code + other.offset
+    if feature.categories and not is_missing(value) and value not in feature.categories:
+        listed = condition(features, field, operator, feature.categories[0])
+        unseen = [len(feature.categories)] * (feature is source)
+        equal = Condition.among(listed.feature, unseen)
+        return equal if operator == "=" else equal.negated()._replace(missing=False)
+    return condition(features, field, operator, value)
+
+
+def finite_codes(feature: Feature) -> list[float] | None:
+    """Every code of a Boolean or categorical feature."""
+    if feature.kind == "numeric":
+        return None
+    return [*map(float, range((len(feature.categories) or 2) + feature.accepts_unseen)), math.nan]
+
+
+def cases(
+    features: Sequence[Feature], left: Field, operator: str, right: Field
+) -> list[tuple[Condition, Condition]] | None:
+    """A comparison of two features as pairs of conditions, one pair of which must hold.
+
+    There are none such between two numeric features.
+    """
+    if (codes := finite_codes(features[right.feature])) is not None:
+        return [
+            (against(features, left, operator, right, code), _exactly(right.feature, code))
+            for code in codes
+        ]
+    if finite_codes(features[left.feature]) is None:
+        return None
+    mirrored = cases(features, right, MIRROR.get(operator, operator), left) or []
+    return [(second, first) for first, second in mirrored]
+
+
+def _exactly(feature: int, code: float) -> Condition:
+    missing = math.isnan(code)
+    return Condition.among(feature, [] if missing else [int(code)], missing)
+
+
+def feature_tests(node: Node, features: Sequence[Feature]) -> Iterator[tuple[Field, str, Any]]:
+    """The comparisons of a `comparison`, `membership` or `exclusion` node, each feature first."""
+    if node.kind == "comparison":
+        triples = [(left, word.value, right) for left, word, right in links(node)]
+    else:
+        operator = "=" if node.kind == "membership" else "!="
+        triples = [(node.parts[0], operator, member) for member in node.parts[1:]]
+    for left, operator, right in triples:
+        first, second = side(left, features), side(right, features)
+        if isinstance(first, Field):
+            yield first, operator, second
+        elif isinstance(second, Field):
+            yield second, MIRROR.get(operator, operator), first
+        else:
+            raise left.error("one side of this comparison must be a feature, such as x.age")
+
+
+def missing_test(node: Node, features: Sequence[Feature]) -> tuple[Field, Condition]:
+    """The feature of a `missing` or `present` node, and where the test holds."""
+    field = side(node.parts[0], features)
+    if not isinstance(field, Field):
+        raise node.error("only a feature, such as x.age, can be missing")
+    absent = _exactly(field.feature, math.nan)
+    return field, absent if node.kind == "missing" else absent.negated()

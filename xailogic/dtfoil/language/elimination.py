@@ -1,0 +1,162 @@
+"""Quantifier elimination for atomic formulas: the encoding that the paper leaves open.
+
+Under an existential quantifier each pattern can be filled alone. So tallies that forbid patterns
+disappear by a truth table over one pattern, and so does one more tally, which every pattern should
+raise as far as it can. Several such tallies compete, which is Presburger arithmetic.
+
+It holds only where variables range over all partial instances, so not under background knowledge.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from xailogic.dtfoil.language.cardinalities import Cardinality
+from xailogic.dtfoil.language.formulas import (
+    Formula,
+    Junction,
+    Quantified,
+    Tally,
+    all_of,
+    any_of,
+    at_least,
+    junction,
+    none,
+    parts_of,
+)
+from xailogic.dtfoil.language.patterns import (
+    MAX_PATTERNS,
+    Group,
+    Options,
+    Pattern,
+    TooManyPatterns,
+    feature_groups,
+)
+from xailogic.features.space import Space
+from xailogic.solvers import Deadline
+
+_MOST_CUBES = 64
+
+
+class EliminationLimits(NamedTuple):
+    """What an elimination may spend."""
+
+    deadline: Deadline
+    most_sums: float = 4
+    """The most tallies that may compete at once. The result grows exponentially with them.
+
+    One needs only a truth table.
+    """
+
+
+def eliminated(formula: Formula, space: Space, effort: EliminationLimits) -> Formula | None:
+    """An atomic formula without its quantifiers, or None if that is out of reach."""
+    done: dict[Formula, Formula] = {}
+
+    def clear(part: Formula) -> Formula:
+        if part in done:
+            return done[part]
+        if isinstance(part, Junction):
+            done[part] = junction(part.conjunctive, [clear(child) for child in part.parts])
+        elif isinstance(part, Quantified) and part.universal:
+            done[part] = clear(part.negation).negation
+        elif isinstance(part, Quantified):
+            cubes = _cubes(clear(part.body), set(part.variables))
+            done[part] = any_of(_project(cube, part.variables, space, effort) for cube in cubes)
+        return done.get(part, part)
+
+    try:
+        return clear(formula)
+    except TooManyPatterns:
+        return None
+
+
+def _cubes(formula: Formula, variables: set[str]) -> list[Formula]:
+    """Disjunctive normal form, taking what does not mention the variables as it is."""
+    if not isinstance(formula, Junction) or variables.isdisjoint(formula.terms):
+        return [formula]
+    options = [_cubes(part, variables) for part in formula.parts]
+    cubes: list[Formula] = []
+    if formula.conjunctive:
+        cubes = [all_of(more[0] for more in options if len(more) == 1)]
+        options = [more for more in options if len(more) != 1]
+    for more in options:
+        products = (all_of(pair) for pair in itertools.product(cubes, more))
+        cubes = list(parts_of(any_of(products), False)) if formula.conjunctive else cubes + more
+        if len(cubes) > _MOST_CUBES:
+            raise TooManyPatterns
+    return cubes
+
+
+def _project(
+    cube: Formula, variables: Sequence[str], space: Space, effort: EliminationLimits
+) -> Formula:
+    inside = [part for part in parts_of(cube) if not set(variables).isdisjoint(part.terms)]
+    outside = [part for part in parts_of(cube) if set(variables).isdisjoint(part.terms)]
+    tallies = [part for part in inside if isinstance(part, Tally)]
+    if not tallies:
+        return cube
+    sums = [tally for tally in tallies if not tally.forbids]
+    # Z3 seldom gets past a remainder, so one counts for many.
+    if sum(10 if tally.modulus else 1 for tally in sums) > effort.most_sums:
+        raise TooManyPatterns
+    terms = all_of(tallies).terms
+    kept = [term for term in terms if term not in variables]
+    filled = [term for term in terms if term in variables]
+    tables = {
+        group: dict(_options(group, kept, filled, tallies, effort.deadline))
+        for group in feature_groups(tallies, space, len(terms))
+    }
+
+    def weigh(weights: Mapping[Options, int]) -> list[Cardinality]:
+        # Patterns with no options are ruled out already, so their weight is free to choose.
+        return _joined(
+            count
+            for group, table in tables.items()
+            for count in group.counts(
+                kept, {k: weights[options] for k, options in table.items() if options in weights}
+            )
+        )
+
+    possible = list(dict.fromkeys(o for table in tables.values() for o in table.values() if o))
+    outside.append(none(weigh({(): 1, **dict.fromkeys(possible, 0)})))
+    if len(sums) == 1 and not sums[0].modulus:
+        outside.append(at_least(weigh({o: max(o)[0] for o in possible}), sums[0].bound))
+    elif sums:
+        from xailogic.dtfoil.language.presburger import shared_out
+
+        outside.append(shared_out(possible, sums, weigh, effort.deadline))
+    return all_of(outside)
+
+
+def _options(
+    group: Group,
+    kept: Sequence[str],
+    filled: Sequence[str],
+    tallies: Sequence[Tally],
+    deadline: Deadline,
+) -> Iterator[tuple[Pattern, Options]]:
+    forbidding = [tally for tally in tallies if tally.forbids]
+    sums = [tally for tally in tallies if not tally.forbids]
+    monotone = not any(tally.modulus for tally in sums)
+    tried = 0
+    for kind in group.patterns(len(kept)):
+        found = set()
+        for cells in group.patterns(len(filled), kind):
+            deadline.check()
+            if (tried := tried + 1) > MAX_PATTERNS:
+                raise TooManyPatterns
+            pattern = dict(zip([*kept, *filled], cells, strict=True))
+            if not any(group.weigh(tally, pattern) for tally in forbidding):
+                found.add(tuple(group.weigh(tally, pattern) for tally in sums))
+        beaten = {a for a in found for b in found if a != b and all(map(int.__le__, a, b))}
+        yield kind, tuple(sorted(found - beaten if monotone else found))
+
+
+def _joined(counts: Iterable[Cardinality]) -> list[Cardinality]:
+    """Counts of separate groups, with those that read alike made one."""
+    joined: dict[Cardinality, int] = {}
+    for count in counts:
+        key = count if any(t.cells != -1 for t in count.tests) else count._replace(features=0)
+        joined[key] = joined.get(key, 0) | count.features
+    return [count._replace(features=features) for count, features in joined.items()]

@@ -1,0 +1,339 @@
+"""From query text to a formula: definitions are expanded, and the result is simplified."""
+
+import difflib
+from dataclasses import dataclass, replace
+from itertools import islice, product
+
+from xailogic.dtfoil.language import cardinalities, formulas, orders
+from xailogic.dtfoil.language.atomic_formulas import BUILT_IN, OPERATORS, AtomReader, Unfit
+from xailogic.dtfoil.language.comparisons import feature_index
+from xailogic.dtfoil.language.definitions import Definition, Scope, is_in_prelude
+from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
+from xailogic.dtfoil.language.formulas import (
+    FALSE,
+    TRUE,
+    Determinant,
+    Formula,
+    HasClass,
+    Quantified,
+    all_of,
+    any_of,
+    exists,
+    parts_of,
+)
+from xailogic.dtfoil.language.orders import Order
+from xailogic.dtfoil.language.syntax import Node
+from xailogic.errors import LimitError
+from xailogic.solvers import Deadline
+
+MAX_STEPS = 100_000
+"""How many nodes of definitions the expansion of one query may visit."""
+
+_COMPARISONS = ("comparison", "membership", "exclusion", "missing", "present")
+_CONNECTIVES = ("negation", "conjunction", "disjunction", "implication", "equivalence")
+_LISTING = ("rank", "ignoring")
+"""The orders that take features, and so cannot be written in the prelude."""
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """A `min` formula: `term` satisfies `body`, and nothing that does lies below it."""
+
+    term: str
+    body: Formula
+    rival: str
+    order: Order
+    """Between `term` and `rival`."""
+
+
+@dataclass(frozen=True)
+class Axioms:
+    """The two ways in which an order could fail to be strict and partial."""
+
+    order: Node
+    names: tuple[str, str, str]
+    reflexive: Formula
+    intransitive: Formula
+
+
+class Expander:
+    """Expands one text. With `eliminating`, quantifiers that are pointwise disappear."""
+
+    def __init__(self, reader: AtomReader, eliminating: bool, deadline: Deadline) -> None:
+        self.reader, self._eliminating, self._deadline = reader, eliminating, deadline
+        self.variables: dict[str, None] = {}
+        """The free variables, in the order of the text."""
+        self.goals: dict[Formula, Optimum] = {}
+        self.axioms: dict[tuple[Formula, Formula], Axioms] = {}
+        self.ranks_cells = False
+        """Whether some order compares numbers."""
+        self._calls: dict[tuple[Definition, tuple[str, ...], str], Formula] = {}
+        self._steps = self._depth = 0
+
+    def formula(self, node: Node, scope: Scope) -> Formula:
+        self._deadline.check()
+        self._steps += scope.closed
+        self._depth += 1
+        if self._steps > MAX_STEPS or self._depth > formulas.MAX_DEPTH:
+            raise LimitError(
+                "the formula is too large or too deep once its definitions are expanded"
+            )
+        try:
+            return self._formula(node, scope)
+        except Unfit as unfit:
+            if is_in_prelude(node):
+                raise
+            raise node.error(f"{node.parts[0].value} {unfit}") from None
+        finally:
+            self._depth -= 1
+
+    def _formula(self, node: Node, scope: Scope) -> Formula:
+        if node.kind in _COMPARISONS:
+            return self._comparison(node, scope)
+        if node.kind == "call":
+            return self._call(node, scope)
+        if node.kind == "model_call":
+            return self._model_call(node, scope)
+        if node.kind in ("exists_feature", "forall_feature"):
+            return self._over_features(node, scope)
+        if node.kind in ("exists", "forall"):
+            return self._quantifier(node, scope)
+        if node.kind in ("minimum", "maximum"):
+            return self._optimum(node, scope)
+        if isinstance(node.value, bool):
+            return TRUE if node.value else FALSE
+        if node.kind not in _CONNECTIVES:
+            raise node.error("expected a formula here, such as Pos(x), x <= y or x.age >= 40")
+        parts = [self.formula(part, scope) for part in node.parts]
+        if node.kind == "negation":
+            return parts[0].negation
+        if node.kind == "equivalence":
+            return formulas.equivalence(parts)
+        if node.kind == "implication":
+            return any_of([*(part.negation for part in parts[:-1]), parts[-1]])
+        return formulas.junction(node.kind == "conjunction", parts)
+
+    def _variable(self, name: str, at: Node, scope: Scope) -> str:
+        if scope.feature(name) is not None:
+            raise at.error(f"{name} is a feature here, and no instance; write x[{name}]")
+        if name in scope.terms:
+            return scope.terms[name]
+        if name in self.reader.models:
+            raise at.error(f"{name} is bound to a model, and no instance; write {name}.Pos(x)")
+        if scope.closed:
+            raise at.error(f"{name!r} is free in this definition; add it to the parameters")
+        self.variables[name] = None
+        return name
+
+    def _terms(self, nodes: tuple[Node, ...], scope: Scope) -> tuple[str, ...]:
+        """The arguments of a definition, which may be features too."""
+        return tuple(
+            scope.terms[node.value]
+            if node.kind == "name" and scope.feature(node.value) is not None
+            else self.reader.term(node, lambda name, at: self._variable(name, at, scope))
+            for node in nodes
+        )
+
+    def _comparison(self, node: Node, scope: Scope) -> Formula:
+        sides = node.parts[::2] if node.kind == "comparison" else node.parts
+        if not any(side.kind == "name" and scope.feature(side.value) is not None for side in sides):
+            node = scope.with_features(node)
+            return self.reader.comparison(node, lambda name, at: self._variable(name, at, scope))
+        first, *others = (self._feature_index(side, scope) for side in sides)
+        if node.kind in ("membership", "exclusion"):
+            return TRUE if (first in others) == (node.kind == "membership") else FALSE
+        if not others or any(word.value not in OPERATORS for word in node.parts[1::2]):
+            raise node.error("features compare by their indices, with =, !=, <, <= or in")
+        links = zip([first, *others], node.parts[1::2], others, strict=False)
+        return TRUE if all(OPERATORS[word.value](a, b) for a, word, b in links) else FALSE
+
+    def _feature_index(self, key: Node, scope: Scope) -> int:
+        return feature_index(scope.resolved(key), self.reader.model.features)
+
+    def _over_features(self, node: Node, scope: Scope) -> Formula:
+        """A quantifier over features is spelled out, as a conjunction or a disjunction."""
+        (word, names, *limits), body = node.parts[0].parts, node.parts[1]
+        if word.value != "feature":
+            raise names.error(
+                "expected ',' or ':'; to range over features, write `forall feature f:`"
+            )
+        features = list(range(len(self.reader.model.features)))
+        for limit in limits:
+            listed = {self._feature_index(key, scope) for key in limit.parts}
+            features = [f for f in features if (f in listed) == (limit.kind == "among")]
+        cases = []
+        for chosen in product(features, repeat=len(names.parts)):
+            self._steps += 1
+            terms = {name.value: f"#{f}" for name, f in zip(names.parts, chosen, strict=True)}
+            cases.append(self.formula(body, replace(scope, terms={**scope.terms, **terms})))
+        return formulas.junction(node.kind == "forall_feature", cases)
+
+    def _fresh(self, name: str, scope: Scope, *others: str) -> str:
+        """A name that captures nothing. Users cannot write the prime that it adds."""
+        while name in scope.terms.values() or name in self.reader.rows or name in others:
+            name += "′"
+        return name
+
+    def _call(self, node: Node, scope: Scope) -> Formula:
+        name, arguments = node.parts[0].value, node.parts[1:]
+        if name in scope.definitions:
+            return self._applied(node, scope, self._terms(arguments, scope))
+        if name not in BUILT_IN:
+            known = [*scope.definitions, *BUILT_IN]
+            raise node.error(f"{name!r} is not defined before this point{_hint(name, known)}")
+        _check_count(node, BUILT_IN[name])
+        return self.reader.predicate(
+            name, arguments, lambda v, at: self._variable(v, at, scope), scope.model
+        )
+
+    def _model_call(self, node: Node, scope: Scope) -> Formula:
+        model, predicate, *arguments = node.parts
+        if model.value not in self.reader.models:
+            raise model.error(
+                f"no model is called {model.value!r}; bind one, as in {model.value}=model"
+            )
+        name = replace(predicate, value=predicate.value.removeprefix("."))
+        call = replace(node, kind="call", parts=(name, *arguments))
+        return self.formula(call, replace(scope, model=model.value))
+
+    def _applied(self, node: Node, scope: Scope, terms: tuple[str, ...]) -> Formula:
+        definition = scope.definitions[node.parts[0].value]
+        _check_count(node, len(definition.parameters) - len(terms) + len(node.parts) - 1)
+        if (key := (definition, terms, scope.model)) not in self._calls:
+            passed = dict(zip(definition.parameters, terms, strict=True))
+            inner = Scope(definition.visible, passed, closed=True, model=scope.model)
+            self._calls[key] = self.formula(definition.body, inner)
+        return self._calls[key]
+
+    def _quantifier(self, node: Node, scope: Scope) -> Formula:
+        names, body = node.parts
+        variables = []
+        for word in names.parts:
+            variables.append(self._fresh(word.value, scope))
+            scope = replace(scope, terms={**scope.terms, word.value: variables[-1]})
+        inner = self.formula(body, scope)
+        if node.kind == "exists":
+            return self._exists(variables, inner)
+        return self._exists(variables, inner.negation).negation
+
+    def _exists(self, variables: list[str], body: Formula) -> Formula:
+        whole = exists(variables, formulas.in_context(body))
+        return all_of(self._simpler(part) for part in parts_of(whole))
+
+    def _simpler(self, part: Formula) -> Formula:
+        if not isinstance(part, Quantified) or part.universal or part.guard:
+            return part
+        if not part.atomic:
+            return self._idiom(part) or part
+        truth_tables = EliminationLimits(self._deadline, most_sums=1)
+        found = eliminated(part, self.reader.space, truth_tables) if self._eliminating else None
+        return part if found is None else self.reader.folded(found)
+
+    def _idiom(self, part: Quantified) -> Formula | None:
+        """The denial of AllPos or of DFS, where FOIL spells it out with a quantifier."""
+        if len(part.variables) != 1 or len(part.terms) != 1:
+            return None
+        (y,), (x,), everything = part.variables, part.terms, self.reader.everything
+        model = next((p.model for p in part.walk() if isinstance(p, HasClass)), "")
+        found, classes = set(parts_of(part.body)), len(self.reader.models[model].classes)
+        unlike = [HasClass.of(y, label, False, model) for label in range(classes)]
+        if found == {formulas.same_undefined(x, y, everything), *unlike}:
+            return Determinant.of(x, (everything, classes), False, model)
+        completes = {formulas.subsumed(x, y, everything), formulas.full(y, everything)}
+        for label in range(classes):
+            others = [unlike[label], *[unlike[label - 1].negation] * (classes == 2)]
+            if any(found == {*completes, other} for other in others):
+                return HasClass.of(x, label, False, model)
+        return None
+
+    def _optimum(self, node: Node, scope: Scope) -> Formula:
+        # It is expanded twice, so nesting doubles the work, and each time costs many nodes' worth.
+        self._steps += 100
+        word, body, by = node.parts
+        term = self._variable(word.value, word, scope)
+        self.reader.optimised.add(term)
+        holds = self.formula(body, scope)
+        # The rival's scope must not capture the variable that it is compared with.
+        rival = self._fresh(f"{word.value}′", scope, term)
+        terms = {**scope.terms, word.value: rival, "′": term}
+        beats = self.formula(body, replace(scope, terms=terms))
+        twin = self._fresh(rival, scope, term, rival)
+        order = self.order(by, scope, twin, rival)
+        if not order.trusted:
+            axioms = self.axioms_of(by, scope)
+            self.axioms[axioms.reflexive, axioms.intransitive] = axioms
+        # A twin takes the variable's place in the pair if it is also a parameter of its order, or
+        # if it is a row, whose numbers the order would compare exactly and not by their cells.
+        parameter = term in order.below.terms or (
+            term in self.reader.rows and twin in self.reader.by_cells
+        )
+        order = order if parameter else self.order(by, scope, term, rival)
+        order = order if node.kind == "minimum" else order.reversed()
+        same = formulas.equal(term, twin, self.reader.everything) if parameter else TRUE
+        beaten = self._exists([rival, twin], all_of([beats, order.above, same]))
+        whole = all_of([holds, beaten.negation])
+        if not parameter and term not in beats.terms:
+            self.goals[whole] = Optimum(term, holds, rival, order)
+        return whole
+
+    def axioms_of(self, by: Node, scope: Scope) -> Axioms:
+        a, b, c = (self._fresh(f"{name}′", scope) for name in "abc")
+        steps = [self.order(by, scope, *pair).below for pair in [(a, b), (b, c), (a, c), (a, a)]]
+        return Axioms(by, (a, b, c), steps[3], all_of([steps[0], steps[1], steps[2].negation]))
+
+    def order(self, by: Node, scope: Scope, lower: str, upper: str) -> Order:
+        meetings, calls = len(self.reader.meetings), len(self._calls)
+        stages = [stage for node in by.parts for stage in self._stages(node, scope, lower, upper)]
+        if len(self.reader.meetings) > meetings:
+            # An order ranks cells. Its definitions are read again if the formula calls them too.
+            del self.reader.meetings[meetings:]
+            self._calls = dict(islice(self._calls.items(), calls))
+            self.ranks_cells = True
+        return orders.lexicographic(stages)
+
+    def _stages(self, node: Node, scope: Scope, lower: str, upper: str) -> list[Order]:
+        name, everything = node.parts[0].value, self.reader.everything
+        pairs = [(lower, upper), (upper, lower)]
+        if node.kind == "written_order":
+            first, second, body = node.parts
+            if first.value == second.value:
+                raise second.error("an order compares two instances, which need two names")
+            named = [{**scope.terms, first.value: a, second.value: b} for a, b in pairs]
+            sides = [[self.formula(body, replace(scope, terms=terms)) for terms in named]]
+        elif name in scope.definitions:
+            terms = self._terms(node.parts[1:], scope)
+            sides = [[self._applied(node, scope, (*terms, *pair)) for pair in pairs]]
+        elif name not in _LISTING:
+            known = ["subset", "size", "distance", *_LISTING]
+            raise node.error(f"{name!r} is not an order{_hint(name, known)}")
+        elif len(node.parts) == 1:
+            raise node.error(f"{name} needs features, as in {name}(age, income)")
+        else:
+            listed = [self._feature_index(key, scope) for key in node.parts[1:]]
+            masks = [1 << feature for feature in dict.fromkeys(listed)]
+            if name == "ignoring":
+                return [orders.inclusion(lower, upper, everything - sum(masks))]
+            least_wanted_first = [everything - sum(masks), *reversed(masks)]
+            sides = [
+                [_fewer(*pair, group) for pair in pairs] for group in least_wanted_first if group
+            ]
+        return [orders.recognised(below, above, lower, upper, everything) for below, above in sides]
+
+
+def _fewer(first: str, second: str, features: int) -> Formula:
+    mine, theirs = (cardinalities.size(term, features) for term in (first, second))
+    return formulas.at_least([*theirs, *cardinalities.scaled(mine, -1)], 1)
+
+
+def _check_count(node: Node, wanted: int) -> None:
+    name, count = node.parts[0].value, len(node.parts) - 1
+    if wanted < 0:
+        raise node.error(f"{name} is not an order: it must have at least two parameters")
+    if count != wanted:
+        raise node.error(f"{name} takes {wanted} argument{'s' * (wanted != 1)} here, not {count}")
+
+
+def _hint(name: str, known: list[str]) -> str:
+    spelled = {word.casefold(): word for word in known}
+    close = difflib.get_close_matches(name.casefold(), spelled, n=1)
+    return f"; did you mean {spelled[close[0]]!r}?" if close else ""

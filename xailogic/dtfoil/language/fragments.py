@@ -1,0 +1,84 @@
+"""Which of the paper's logics a formula belongs to, and what that costs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from xailogic.dtfoil.language.formulas import Formula, Quantified, pieces
+from xailogic.dtfoil.language.printing import show_formula
+from xailogic.dtfoil.language.queries import ParsedQuery
+
+_MODEL_NOTE = "; on this model the class of a partial instance is itself a coNP question"
+
+
+@dataclass(frozen=True)
+class Report:
+    """What can be said of a query before it is solved."""
+
+    fragment: str
+    """One of "atomic", "DT-FOIL", "Q-DT-FOIL", "Opt-DT-FOIL" and "FOIL"."""
+    cost: str
+    """An upper bound on the complexity of answering it, for a fixed formula and a growing model."""
+    simplified: str
+    free: tuple[str, ...]
+    """The variables that would be solved for."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "free": list(self.free)}
+
+    def __str__(self) -> str:
+        lines = {"fragment": self.fragment, "cost": self.cost, "simplified": self.simplified}
+        lines |= {"solves for": ", ".join(self.free)} if self.free else {}
+        return "\n".join(f"{name}: {text}" for name, text in lines.items())
+
+
+def _levels(formula: Formula) -> dict[Formula, tuple[int, int]]:
+    """For each subformula, the least k for which it is Σk, and Πk, over DT-FOIL."""
+    levels: dict[Formula, tuple[int, int]] = {}
+    for part in sorted(formula.walk(), key=lambda part: part.depth):
+        below = [levels[child] for child in part.children]
+        sigma, pi = (max((level[side] for level in below), default=0) for side in (0, 1))
+        if isinstance(part, Quantified) and not part.guard and not part.atomic:
+            own = max(1, min(pi, sigma + 1) if part.universal else min(sigma, pi + 1))
+            sigma, pi = (own + 1, own) if part.universal else (own, own + 1)
+        levels[part] = sigma, pi
+    return levels
+
+
+def _level(letter: str, k: int) -> str:
+    names = {"Σ0": "P", "Π0": "P", "Σ1": "NP", "Π1": "coNP"}
+    return names.get(f"{letter}{k}", f"{letter}{k}^P, level {k} of the polynomial hierarchy")
+
+
+def classify(query: ParsedQuery) -> tuple[str, str]:
+    """The smallest of the paper's logics that has the formula's shape, and its cost."""
+    levels = _levels(query.formula)
+    sigma, pi = levels[query.formula]
+    goal = query.goal
+    if goal is not None and goal.order.below.atomic and _levels(goal.body)[goal.body] == (0, 0):
+        return "Opt-DT-FOIL", "FP^NP, polynomially many calls to a SAT solver"
+    deepest = max((min(levels[piece]) for piece in pieces(query.formula)), default=0)
+    fragment = ("DT-FOIL", "Q-DT-FOIL", "FOIL")[min(deepest, 2)]
+    fragment = "atomic" if query.formula.atomic else fragment
+    if query.unknowns and not query.formula.atomic:
+        return fragment, f"{_level('Σ', max(1, min(sigma, pi + 1)))}, to find an answer"
+    if deepest == 1 and min(sigma, pi) > 1:
+        return fragment, "the Boolean hierarchy, a fixed number of calls to a SAT solver"
+    return fragment, _level("Σ", sigma) if sigma <= pi else _level("Π", pi)
+
+
+def report(query: ParsedQuery) -> Report:
+    fragment, cost = classify(query)
+    if (
+        not all(model.body.is_one_tree for model in query.models.values())
+        and not query.formula.atomic
+    ):
+        cost = f"on a decision tree, {cost}{_MODEL_NOTE}"
+    if (goal := query.goal) is None:
+        simplified = show_formula(query.formula, query.models, query.space)
+    else:
+        body, below = (
+            show_formula(part, query.models, query.space) for part in (goal.body, goal.order.below)
+        )
+        pair = f"{goal.term}, {goal.rival}".replace("′", "'")
+        simplified = f"min {goal.term}: {body} by ({pair}): {below}"
+    return Report(fragment, cost, simplified, query.unknowns)

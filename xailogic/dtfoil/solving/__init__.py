@@ -1,0 +1,1 @@
+"""Answering formulas and logic programs about a model."""

@@ -1,0 +1,304 @@
+"""Answering a query's text on one model."""
+
+import time
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
+from typing import Any
+
+from xailogic.backends.cache import ClosingCache
+from xailogic.backends.workspace import Workspace
+from xailogic.dtfoil.language import fragments
+from xailogic.dtfoil.language.cardinalities import clashes, merged, scaled, size, total
+from xailogic.dtfoil.language.definitions import parse_statement
+from xailogic.dtfoil.language.expansion import Optimum
+from xailogic.dtfoil.language.formulas import Quantified
+from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.language.printing import show_partial
+from xailogic.dtfoil.language.queries import ParsedQuery, parse_query
+from xailogic.dtfoil.language.syntax import deadline_for
+from xailogic.dtfoil.solving.axioms import require_strict_order
+from xailogic.dtfoil.solving.bindings import (
+    Models,
+    bound_models,
+    bound_rows,
+    on_shared_features,
+    placed,
+    refuse_near_misses,
+)
+from xailogic.dtfoil.solving.evaluation import Evaluator
+from xailogic.dtfoil.solving.minimisation import (
+    Candidate,
+    costs_apply,
+    every_answer,
+    improvements,
+    problem_for,
+)
+from xailogic.dtfoil.solving.planner import Plan, Planned
+from xailogic.dtfoil.solving.results import ResultBuilder
+from xailogic.dtfoil.solving.structure import Structure
+from xailogic.errors import QueryError
+from xailogic.features.space import Space, members
+from xailogic.models.model import Model
+from xailogic.result import Result, ResultStream, Status, unstarted
+from xailogic.rows import Row
+from xailogic.solvers import NEVER, Deadline, OutOfTime
+
+_KEPT_PLANS = 256
+_KEPT_SPACES = 4
+_NONE: Mapping[str, Any] = {}
+
+
+class Library:
+    """The queries that have been read over some models, and the solvers of the latest spaces."""
+
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._parameters: dict[tuple[Any, ...], tuple[str, ...]] = {}
+        self._evaluators = ClosingCache(_KEPT_SPACES)
+
+    @classmethod
+    def of(cls, models: Models) -> "Library":
+        return models.workspace.resource(("queries", models), lambda: cls(models))
+
+    def close(self) -> None:
+        self._evaluators.close()
+
+    def plan(self, text: str, rows: Mapping[str, Row], deadline: Deadline) -> Plan:
+        models, workspace, asked = self._models, self._models.workspace, (str(text), *rows)
+        if asked in self._parameters and (plan := self._plans.get(self._key(asked, rows))):
+            return plan
+        query = parse_query(
+            text, models.models, models.space, rows, not workspace.knowledge, deadline
+        )
+        refuse_near_misses([name for name in rows if name not in query.parameters], query.unknowns)
+        plan = Plan(workspace, query)
+        if len(self._plans) >= _KEPT_PLANS:
+            self._plans, self._parameters = {}, {}
+        if query.reusable:
+            self._parameters[asked] = query.parameters
+            self._plans[self._key(asked, rows)] = plan
+        return plan
+
+    def _key(self, asked: tuple[str, ...], rows: Mapping[str, Row]) -> tuple[Any, ...]:
+        space = self._models.space
+        for name in self._parameters[asked]:
+            space = space.admitting(rows[name].point)
+        return asked, space
+
+    def evaluator(self, space: Space) -> Evaluator:
+        return self._evaluators.obtain(space, lambda: Evaluator(self._models.structure(space)))
+
+
+class QueryCall:
+    """One query with its bindings."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        text: str,
+        bindings: Mapping[str, Any],
+        deadline: Deadline = NEVER,
+    ) -> None:
+        started = time.perf_counter()
+        self._workspace, models = workspace, Models.of(workspace, bindings)
+        given, library = bound_rows(models.workspace.model, bindings), Library.of(models)
+        self.plan = library.plan(text, given, deadline)
+        self.query: ParsedQuery = self.plan.query
+        self.rows = {name: given[name] for name in self.query.parameters}
+        self.evaluator = library.evaluator(self.query.space)
+        everyone = {**self.rows, **self.query.constant_rows}
+        question = workspace.question(
+            query=text,
+            bindings={name: list(row.values) for name, row in self.rows.items()} or None,
+            models=[name for name in models.models if name],
+        )
+        self.results = ResultBuilder("query", self.evaluator.structure, everyone, question, started)
+        self.everything = self.evaluator.structure.everything
+        self._text, self._bindings, self._deadline = text, bindings, deadline
+        self._unused = [name for name in given if name not in self.rows]
+
+    def known(self, evaluator: Evaluator, deadline: Deadline) -> dict[str, Partial]:
+        """The constants and the parameters, once the query's orders have been checked for them."""
+        evaluator.begin(deadline)
+        known = {**self.query.constants, **placed(evaluator.structure, self.rows, deadline)}
+        for axioms in self.query.axioms:
+            require_strict_order(evaluator, axioms, known)
+        return known
+
+    def result(
+        self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
+    ) -> Result:
+        summary += " The order counts numbers in one cell as equal." * self.query.ranks_cells
+        if self._unused:
+            fields["details"] = {**fields.get("details", {}), "unused bindings": self._unused}
+        return self.results.result(status, summary, found, **fields)
+
+    def every(self, deadline: Deadline) -> ResultStream:
+        planned = self.plan.every(self.rows, deadline)
+        return _solved(self, deadline) if planned is None else _planned(self, planned)
+
+    def verdict(self, deadline: Deadline) -> Result:
+        """The truth of a formula that has nothing to solve for, with the instances that show it."""
+        evaluator, formula = self.evaluator, self.query.formula
+        known, shown = self.known(evaluator, deadline), None
+        if isinstance(formula, Quantified) and not formula.atomic:
+            shown = evaluator.witness(formula.negation if formula.universal else formula, known)
+            holds = (shown is None) == formula.universal
+        else:
+            holds = evaluator.holds(formula, known)
+        fields: dict[str, Any] = {"holds": holds}
+        if shown:
+            texts = {
+                name.replace("′", "'"): show_partial(p, self.query.space)
+                for name, p in shown.items()
+            }
+            fields["details"] = {"example" if holds else "counterexample": texts}
+            if not holds and all(partial.full for partial in shown.values()):
+                fields["witnesses"] = [self.results.values(partial) for partial in shown.values()]
+        return self.result(
+            Status.SOLVED, f"The query {'holds' if holds else 'does not hold'}.", {}, **fields
+        )
+
+    def answer(self, found: Mapping[str, Partial] | None, final: bool, **fields: Any) -> Result:
+        if found is None:
+            return self.result(
+                Status.NO_SOLUTION, "No answer exists. This is proved.", {}, **fields
+            )
+        cost = f", of cost {fields['cost']}" if "cost" in fields else ""
+        if not final:
+            summary = f"An answer{cost}. Time ran out, so it is not proved optimal."
+            return self.result(Status.FEASIBLE, summary, found, **fields)
+        summary = "An answer." if self.query.goal is None else f"An optimal answer{cost}."
+        return self.result(Status.SOLVED, summary, found, **fields)
+
+    def planned(self, planned: Planned) -> Result:
+        found = None if planned.found is None else {self.query.unknowns[0]: planned.found}
+        return self.answer(found, planned.final, **planned.fields)
+
+    def solved(self, candidate: Candidate, known: Mapping[str, Partial]) -> Result:
+        costs = self._costs(self.query.goal, candidate, known) if self.query.goal else {}
+        result = self.answer(candidate.values, candidate.final, **costs)
+        if self.query.by_cells and candidate.final:
+            bound = {**self._bindings, **result.values}
+            if query(self._workspace, self._text, bound, self._deadline).holds is False:
+                raise QueryError(
+                    "the answer depends on how two unknown numbers compare within one cell;"
+                    " bind one side of that comparison"
+                )
+        return result
+
+    def _costs(
+        self, goal: Optimum, candidate: Candidate, known: Mapping[str, Partial]
+    ) -> dict[str, Any]:
+        """Where the order starts with a size or a distance, that as the cost."""
+        if not costs_apply(goal, known, self.everything):
+            return {}
+        values, level = {**known, **candidate.values}, goal.order.levels[0]
+        sign = -1 if level and level[0].weight < 0 else 1
+        bound = None if candidate.bound is None else sign * candidate.bound
+        fields: dict[str, Any] = {"cost": sign * total(level, values), "bound": bound}
+        if scaled(level, sign) == size(goal.term, self.everything):
+            return fields
+        for name, centre in values.items():
+            if level and scaled(level, sign) == merged(clashes(name, goal.term, self.everything)):
+                answer = values[goal.term]
+                if name in self.rows and len(candidate.values) == 1 and answer.full and centre.full:
+                    fields["indices"] = tuple(members(self.everything & ~answer.alike(centre)))
+                    fields["row"] = list(self.rows[name].values)
+                return fields
+        return {}
+
+
+def unread(workspace: Workspace, text: str) -> ResultBuilder:
+    """For a result that is due before the query has been read."""
+    structure = Structure({"": workspace}, workspace.space)
+    return ResultBuilder("query", structure, {}, workspace.question(query=text))
+
+
+def query(
+    workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
+) -> Result:
+    """The truth of a formula, or values for its variables that have no binding."""
+    unanswered, best = unread(workspace, text), None
+    try:
+        call = QueryCall(workspace, text, bindings, deadline)
+    except OutOfTime:
+        return unanswered.result(Status.UNKNOWN, "Time ran out while the query was read.", {})
+    try:
+        if not call.query.unknowns:
+            return call.verdict(deadline)
+        if (planned := call.plan.one(call.rows, deadline)) is not None:
+            return call.planned(planned)
+        known = call.known(call.evaluator, deadline)
+        problem = problem_for(call.evaluator, call.query, call.query.goal)
+        for best in improvements(problem, call.query.goal, known, call.everything):  # noqa: B007
+            pass
+    except OutOfTime:
+        if best is None:
+            return call.result(Status.UNKNOWN, "Time ran out before the query was answered.", {})
+    return call.answer(None, final=True) if best is None else call.solved(best, known)
+
+
+def answers(
+    workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
+) -> ResultStream:
+    """Every answer; for a `min`, every minimal one. A bad query is refused at once.
+
+    A formula with nothing to solve for has one answer if it holds.
+    """
+    try:
+        call = QueryCall(workspace, text, bindings, deadline)
+    except OutOfTime:
+        return unstarted()
+    return call.every(deadline)
+
+
+def _planned(call: QueryCall, found: Generator[Planned, None, None]) -> ResultStream:
+    with closing(found):
+        yield from map(call.planned, found)
+    return True
+
+
+def _solved(call: QueryCall, deadline: Deadline) -> ResultStream:
+    # Excluding answers spoils a problem for later calls, so these are not the workspace's.
+    with closing(Evaluator(call.evaluator.structure)) as evaluator:
+        known = call.known(evaluator, deadline)
+        for candidate in every_answer(evaluator, call.query, known):
+            if not candidate.final:
+                return False
+            yield call.solved(candidate, known)
+    return True
+
+
+def _unbound(
+    model: Model, text: str, bound: Iterable[str], bindings: Mapping[str, Any], deadline: Deadline
+) -> ParsedQuery:
+    """A query read with the models among the bindings, and stand-ins for the rows."""
+    models = on_shared_features(model, bound_models(bindings))
+    space = models[""].space.refined(c for model in models.values() for c in model.conditions)
+    row = models[""].columns.row([axis.value(0) for axis in space.axes])
+    rows = {name: row for name in bound if name not in models}
+    return parse_query(text, models, space, rows, eliminating=False, deadline=deadline)
+
+
+def inspect(model: Model, text: str, bindings: Mapping[str, Any] = _NONE) -> fragments.Report:
+    """A query's fragment, its cost and its simplified form. Bound rows need no values."""
+    return fragments.report(_unbound(model, text, bindings, bindings, NEVER))
+
+
+def free_variables(
+    model: Model, text: str, deadline: Deadline = NEVER, bindings: Mapping[str, Any] = _NONE
+) -> tuple[str, ...]:
+    """The variables of a query that a binding can fix. A short one ignores the deadline."""
+    deadline = deadline_for(text, deadline)
+    _, node = parse_statement(text, deadline=deadline)
+    nodes = [] if node is None else node.walk()
+    names = [part.value for part in nodes if part.kind in ("name", "word")]
+    # With every name bound, no comparison of two features can be refused.
+    return _unbound(model, text, names, bindings, deadline).parameters
+
+
+def has_formula(text: str) -> bool:
+    """Whether a text is more than definitions."""
+    return parse_statement(text)[1] is not None

@@ -1,0 +1,164 @@
+"""Checking the axioms of a strict partial order: on one model, or in every dimension."""
+
+import math
+import time
+from contextlib import closing
+from dataclasses import replace
+from typing import NamedTuple
+
+from xailogic.backends.workspace import Workspace
+from xailogic.dtfoil.language.atomic_formulas import AtomReader
+from xailogic.dtfoil.language.definitions import parse_statement
+from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
+from xailogic.dtfoil.language.expansion import Axioms, Expander
+from xailogic.dtfoil.language.formulas import Formula, Quantified
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.language.patterns import TooManyPatterns
+from xailogic.dtfoil.language.printing import show_partial
+from xailogic.dtfoil.solving.compiler import Assignment
+from xailogic.dtfoil.solving.evaluation import Evaluator
+from xailogic.dtfoil.solving.structure import FEW_FEATURES, Structure
+from xailogic.features.feature import unnamed
+from xailogic.features.space import Space
+from xailogic.models.model import constant_model
+from xailogic.result import Result, Status
+from xailogic.solvers import Deadline, OutOfTime
+
+
+def _breach(axioms: Axioms, axiom: Formula, found: Assignment, space: Space) -> str:
+    shown = {name: show_partial(partial, space) for name, partial in found.items()}
+    a, b, c = (shown.get(name, "anything") for name in axioms.names)
+    others = [f"{n.rstrip('′')} = {text}" for n, text in shown.items() if n not in axioms.names]
+    where = f", where {' and '.join(others)}" if others else ""
+    if axiom is axioms.reflexive:
+        return f"not strict: {a} is below itself{where}"
+    return f"not transitive: {a} is below {b}, and that below {c}, but {a} is not{where}"
+
+
+def _patterns(
+    axiom: Formula,
+    space: Space,
+    known: Assignment,
+    effort: EliminationLimits,
+    any_dimension: bool = False,
+) -> list[dict[str, int]] | None:
+    from xailogic.dtfoil.language.presburger import satisfying_patterns
+
+    if (plain := eliminated(axiom, space, effort)) is None:
+        raise TooManyPatterns
+    return satisfying_patterns(plain, space, known, effort.deadline, any_dimension)
+
+
+def _proved_by_counting(evaluator: Evaluator, axiom: Formula, known: Assignment) -> bool:
+    """Transitivity of sizes is a pigeonhole problem for a SAT solver, and easy as arithmetic."""
+    structure = evaluator.structure
+    quantified = any(isinstance(part, Quantified) for part in axiom.walk())
+    if not axiom.atomic or len(structure.space) <= FEW_FEATURES:
+        return False
+    if quantified and structure.workspace.knowledge:
+        return False
+    try:
+        return (
+            _patterns(axiom, structure.space, known, EliminationLimits(evaluator.deadline)) is None
+        )
+    except TooManyPatterns:
+        return False
+
+
+def _breaking(evaluator: Evaluator, axiom: Formula, known: Assignment) -> Assignment | None:
+    if variables := tuple(term for term in axiom.free if term not in known):
+        return evaluator.witness(Quantified.of(False, variables, axiom), known)
+    return {} if evaluator.holds(axiom, known) else None
+
+
+def require_strict_order(evaluator: Evaluator, axioms: Axioms, known: Assignment) -> None:
+    """Refuse an order that is not strict and partial on this model, for these parameters.
+
+    A parameter without a value must do for every value.
+    """
+    for axiom in (axioms.reflexive, axioms.intransitive):
+        key = axiom, tuple(known.get(term) for term in axiom.free)
+        proved = key in evaluator.checked_axioms or _proved_by_counting(evaluator, axiom, known)
+        if not proved and (found := _breaking(evaluator, axiom, known)) is not None:
+            breach = _breach(axioms, axiom, found, evaluator.structure.space)
+            raise axioms.order.error(f"this order is {breach}")
+        evaluator.checked_axioms.add(key)
+
+
+class _Breach(NamedTuple):
+    axioms: Axioms
+    axiom: Formula
+    found: Assignment
+    dimension: int
+
+
+def _axioms_in(text: str, dimension: int, deadline: Deadline) -> Axioms:
+    scope, by = parse_statement(text, "ordering", deadline)
+    assert by is not None
+    return Expander(AtomReader({}, _boolean(dimension), {}), True, deadline).axioms_of(by, scope)
+
+
+def _boolean(dimension: int) -> Space:
+    return Space.of(unnamed(dimension), ())
+
+
+def _in_any_dimension(axioms: Axioms, effort: EliminationLimits) -> _Breach | None:
+    for axiom in (axioms.reflexive, axioms.intransitive):
+        if (patterns := _patterns(axiom, _boolean(1), {}, effort, any_dimension=True)) is not None:
+            found = {
+                t: Partial(pattern.get(t, UNDEFINED) for pattern in patterns) for t in axiom.free
+            }
+            return _Breach(axioms, axiom, found, len(patterns))
+    return None
+
+
+def _in_small_dimensions(text: str, deadline: Deadline) -> _Breach | None:
+    for dimension in range(1, FEW_FEATURES + 1):
+        model = constant_model(unnamed(dimension))
+        axioms = _axioms_in(text, dimension, deadline)
+        with closing(Evaluator(Structure({"": Workspace(model)}, model.space))) as evaluator:
+            evaluator.begin(deadline)
+            for axiom in (axioms.reflexive, axioms.intransitive):
+                if (found := _breaking(evaluator, axiom, {})) is not None:
+                    return _Breach(axioms, axiom, found, dimension)
+    return None
+
+
+def check_order(text: str, time_limit: float | None = 60) -> Result:
+    """Whether an order is strict and partial in every dimension, for all values of its parameters.
+
+    This is Proposition 8 of Arenas et al., over Boolean features. `text` is what follows `by` in a
+    query, such as `(y, z): y < z`, after any definitions. If the order fails, `values` shows how:
+    `a` is below itself, or `a` is below `b` and `b` below `c`, but `a` is not below `c`.
+    """
+    started, deadline = time.perf_counter(), Deadline.after(time_limit)
+    try:
+        axioms = _axioms_in(text, 1, deadline)
+        try:
+            breach = _in_any_dimension(axioms, EliminationLimits(deadline))
+        except TooManyPatterns:
+            # Most faults show in a few dimensions, which costs less than the whole elimination.
+            breach = _in_small_dimensions(text, deadline)
+            breach = breach or _in_any_dimension(axioms, EliminationLimits(deadline, math.inf))
+    except (TooManyPatterns, OutOfTime):
+        summary = "Undecided: the order is too large to check in the time given."
+        result = Result("order", Status.UNKNOWN, None, summary)
+    else:
+        summary = "The order is strict and partial in every dimension. This is proved."
+        result = (
+            Result("order", Status.SOLVED, True, summary) if breach is None else _refuted(*breach)
+        )
+    return replace(result, solver="z3", seconds=time.perf_counter() - started)
+
+
+def _refuted(axioms: Axioms, axiom: Formula, found: Assignment, dimension: int) -> Result:
+    names = axioms.names[: 1 if axiom is axioms.reflexive else 3]
+    found = {**dict.fromkeys(names, Partial([UNDEFINED] * dimension)), **found}
+    values = {
+        name.rstrip("′") if name.rstrip("′") not in found else name: [
+            None if c == UNDEFINED else c for c in partial.cells
+        ]
+        for name, partial in found.items()
+    }
+    summary = f"The order is {_breach(axioms, axiom, found, _boolean(dimension))}."
+    return Result("order", Status.SOLVED, False, summary, values=values)

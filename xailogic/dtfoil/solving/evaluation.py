@@ -1,0 +1,162 @@
+"""Model checking: the truth of a formula whose free variables all have values."""
+
+import math
+from collections.abc import Hashable, Iterator
+from typing import TypeGuard
+
+from xailogic.backends.cache import ClosingCache
+from xailogic.dtfoil.language.cardinalities import clashes
+from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
+from xailogic.dtfoil.language.formulas import (
+    TRUE,
+    Determinant,
+    Formula,
+    HasClass,
+    IsNode,
+    Junction,
+    Quantified,
+    Tally,
+    all_of,
+    is_constant,
+    parts_of,
+)
+from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.solving.cegar import Problem
+from xailogic.dtfoil.solving.compiler import Assignment, Values
+from xailogic.dtfoil.solving.nodes import NodeSet, TreeNodes
+from xailogic.dtfoil.solving.structure import Structure
+from xailogic.features.space import members
+from xailogic.solvers import NEVER, Deadline
+
+_PATIENCE = 5.0
+"""The seconds that one elimination may take before expansion by counterexamples takes over."""
+_OPEN_PROBLEMS = 16
+_REMEMBERED = 100_000
+_LARGEST_KEPT = 200_000
+"""The most gates of a problem that stays open for later calls."""
+
+
+class Evaluator:
+    """Owns the problems of one structure. A quantifier over known values is one of them."""
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+        self.deadline = NEVER
+        self.checked_axioms: set[Hashable] = set()
+        """The axioms of orders, each with its parameters, that have been checked."""
+        self.problems = ClosingCache(math.inf)
+        """Problems call each other, so none is closed until the next call begins."""
+        self._truth: dict[tuple[Formula, tuple[Partial, ...]], bool] = {}
+        self._nodes: dict[str, TreeNodes] = {}
+        self._ranges: dict[Formula, NodeSet] = {}
+        self._plain: dict[Formula, Formula | None] = {}
+
+    def begin(self, deadline: Deadline) -> None:
+        """Start a call, and shed what earlier ones piled up."""
+        self.deadline = deadline
+        if len(self._truth) + len(self._ranges) + len(self._plain) > _REMEMBERED:
+            self._truth, self._ranges, self._plain, self.checked_axioms = {}, {}, {}, set()
+        self.problems.shed(_OPEN_PROBLEMS, lambda old: old.compiler.circuit.size > _LARGEST_KEPT)
+
+    def close(self) -> None:
+        self.problems.close()
+
+    def holds(self, formula: Formula, values: Assignment) -> bool:
+        if isinstance(formula, Tally):
+            return formula.holds(values)
+        key = formula, tuple([values[term] for term in formula.free])
+        if (truth := self._truth.get(key)) is None:
+            truth = self._decide(formula, values)
+            # Pairs of nodes are too many to remember, and quick to compare again.
+            if len(key[1]) < 2 or formula.depth > 2:
+                self._truth[key] = truth
+        return truth
+
+    def _decide(self, formula: Formula, values: Assignment) -> bool:
+        self.deadline.check()
+        if isinstance(formula, Junction):
+            for part in formula.parts:
+                if self.holds(part, values) != formula.conjunctive:
+                    return not formula.conjunctive
+            return formula.conjunctive
+        if isinstance(formula, Quantified):
+            if (plain := self.without_quantifiers(formula)) is not None:
+                return self.holds(plain, values)
+            claim = formula.negation if formula.universal else formula
+            return (self.witness(claim, values) is None) == formula.universal
+        if isinstance(formula, Determinant):
+            return self.holds(formula.definition, values)
+        assert isinstance(formula, HasClass | IsNode)
+        structure, partial = self.structure.of(formula.model), values[formula.term]
+        if not formula.positive:
+            return not self.holds(formula.negation, values)
+        if isinstance(formula, IsNode):
+            nodes = self.nodes(formula.model)
+            return bool(nodes.only(partial) & nodes.kinds[formula.about])
+        if partial.full and not structure.workspace.knowledge:
+            return bool(structure.label(partial.cells) == formula.about)
+        return structure.completion(partial, formula.about, self.deadline) is None
+
+    def witness(
+        self, claim: Quantified, values: Assignment, closest: bool = False
+    ) -> Assignment | None:
+        """Values of an existential formula's variables that make it true."""
+        self.deadline.check()
+        if claim.guard:
+            nodes, body = self.guarded(claim, values)
+            trial, (variable,) = dict(values), claim.variables
+            for trial[variable] in nodes:
+                if self.holds(body, trial):
+                    return {variable: trial[variable]}
+            return None
+        known = {term: values[term] for term in claim.terms if is_constant(term)}
+        problem = self.problems.obtain(
+            claim, lambda: Problem(self, claim.body, claim.variables, known, claim.free)
+        )
+        everything = self.structure.everything
+        levels = [clashes(claim.variables[0], claim.variables[-1], everything)] * closest
+        found = problem.solve({term: values[term] for term in claim.free}, levels=levels)
+        return None if found is None else found.instances
+
+    def without_quantifiers(self, formula: Quantified) -> Formula | None:
+        """An atomic formula as tallies, where that is possible and worth the work."""
+        space = self.structure.space
+        if not formula.atomic or not self.structure.by_patterns:
+            return None
+        claim = formula.negation if formula.universal else formula
+        if claim not in self._plain:
+            plain = eliminated(claim, space, EliminationLimits(self.deadline.within(_PATIENCE)))
+            self.deadline.check()
+            self._plain[claim] = plain
+        plain = self._plain[claim]
+        return plain.negation if plain is not None and formula.universal else plain
+
+    def guarded(self, formula: Quantified, values: Values) -> tuple[Iterator[Partial], Formula]:
+        """The nodes that a guarded formula turns on, and what is left of its body at each."""
+        claim, (variable,) = formula.negation if formula.universal else formula, formula.variables
+        assert claim.guard is not None
+        nodes = self.nodes(claim.guard.model)
+        if claim not in self._ranges:
+            own = all_of(part for part in parts_of(claim.body) if set(part.free) <= {variable})
+            every = nodes.kinds[claim.guard.about]
+            numbered = () if own is TRUE else zip(members(every), nodes.listed(every), strict=True)
+            failing = (n for n, node in numbered if not self.holds(own, {**values, variable: node}))
+            self._ranges[claim] = every - sum(1 << number for number in failing)
+        found, rest = self._ranges[claim], []
+        for part in parts_of(claim.body):
+            others = [values[term] for term in part.free if term != variable]
+            if others and _sieves(part) and all(isinstance(other, Partial) for other in others):
+                found &= nodes.satisfying(part, variable, values)
+            elif others:
+                rest.append(part)
+        return nodes.listed(found), all_of(rest).negation if formula.universal else all_of(rest)
+
+    def nodes(self, model: str) -> TreeNodes:
+        if model not in self._nodes:
+            self._nodes[model] = TreeNodes(self.structure.of(model), self.deadline)
+        return self._nodes[model]
+
+
+def _sieves(formula: Formula) -> TypeGuard[Tally]:
+    """Whether it forbids some patterns, or asks for one."""
+    return any(isinstance(f, Tally) and f.forbids for f in (formula, formula.negation))

@@ -1,0 +1,185 @@
+"""A ground program over partial instances, whose answers are checked against the model."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xailogic.algorithms.deletion import minimal_contrast, minimal_reason
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.solving.structure import Structure
+from xailogic.encode.encoding import Point
+from xailogic.errors import Disagreement
+from xailogic.features.space import members
+from xailogic.solvers import Answer, Deadline, Ladder, Session, Term, open_session
+
+
+@dataclass(frozen=True)
+class Solution:
+    instances: Mapping[Any, Partial]
+    answer: Answer
+    """With the values of the literals that the caller asked for."""
+
+
+class Instances:
+    """One session. `text` declares instances and says what is asked of them."""
+
+    def __init__(
+        self, structure: Structure, text: str, deadline: Deadline, untrusted: bool = False
+    ) -> None:
+        self.structure = structure
+        program, solver = f"{text}\n{structure.program}", structure.workspace.session_solver
+        self.session = session = open_session(program, solver, deadline, untrusted=untrusted)
+        self.names = [name for (name,) in session.atoms("instance", 1)]
+        defined, features = session.atoms("defined", 2), range(len(structure.space))
+        self._defined = {name: [defined[name, f] for f in features] for name in self.names}
+        self._classifiers = [_Classifier(structure.of(m), session) for m in structure.workspaces]
+        self._points = self._classifiers[0].points
+        self._read: list[Ladder] = [
+            *(ladder for classifier in self._classifiers for ladder in classifier.ladders),
+            *([literal] for name in self.names for literal in self._defined[name]),
+        ]
+
+    def close(self) -> None:
+        self.session.close()
+
+    def fixing(self, name: Any, partial: Partial) -> list[int]:
+        """Literals that together say that an instance is this one."""
+        features = zip(partial.cells, self._defined[name], self._points[name].at, strict=True)
+        return [
+            literal
+            for cell, defined, at in features
+            for literal in ((-defined,) if cell == UNDEFINED else (defined, at[cell]))
+        ]
+
+    def solve(
+        self,
+        assumptions: Sequence[int],
+        read: Sequence[int],
+        deadline: Deadline,
+        levels: Sequence[Sequence[Term]] = (),
+        near: Partial | None = None,
+    ) -> Solution | None:
+        """An answer set, of least cost if there are levels, in which every class is the true one.
+
+        For parts of the full instance `near`, counterexamples are chosen close to it.
+        """
+        ladders = [*([literal] for literal in read), *self._read]
+        while True:
+            if levels:
+                answer = self.session.minimize(levels, assumptions, ladders, deadline)
+            else:
+                answer = self.session.solve(assumptions, ladders, deadline)
+            if not answer.satisfiable:
+                return None
+            values: Iterator[int] = iter(answer.values[len(read) :])
+            said = [classifier.read(values) for classifier in self._classifiers]
+            points = said[0].points
+            instances = {
+                name: Partial([cell if next(values) else UNDEFINED for cell in points[name]])
+                for name in self.names
+            }
+            if all(
+                classifier.confirms(claims, instances, near, deadline)
+                for classifier, claims in zip(self._classifiers, said, strict=True)
+            ):
+                return Solution(instances, replace(answer, values=answer.values[: len(read)]))
+
+
+class _Claims(NamedTuple):
+    """What an answer set says about one model."""
+
+    points: Mapping[Any, list[int]]
+    classes: Mapping[Any, int]
+    """The class that all completions of an instance are said to share."""
+    labels: Mapping[Any, int]
+    """The class that a point is said to have."""
+
+
+class _Classifier:
+    """One model's part of a session. It checks answers, and refines the session by wrong ones."""
+
+    def __init__(self, structure: Structure, whole: Session) -> None:
+        self.structure, self._whole = structure, whole
+        self.session = session = structure.namespace.view(whole)
+        names: list[Any] = [name for (name,) in session.atoms("xl_point", 1)]
+        self.points = {name: Point(structure.encoding, session, name) for name in names}
+        self._classes = [*session.atoms("class", 2).items()]
+        self._labels = [*session.atoms("xl_class", 2).items()]
+        self.ladders: list[Ladder] = [
+            *(ladder for point in self.points.values() for ladder in point.ladders),
+            *([literal] for _, literal in [*self._classes, *self._labels]),
+        ]
+
+    def read(self, values: Iterator[int]) -> _Claims:
+        """Takes the values of `ladders`."""
+        width = len(self.structure.space)
+        points = {name: list(itertools.islice(values, width)) for name in self.points}
+        classes, labels = (
+            {name: int(label) for (name, label), _ in atoms if next(values)}
+            for atoms in (self._classes, self._labels)
+        )
+        return _Claims(points, classes, labels)
+
+    def confirms(
+        self,
+        claims: _Claims,
+        instances: Mapping[Any, Partial],
+        near: Partial | None,
+        deadline: Deadline,
+    ) -> bool:
+        return self._replayed(claims.points, claims.labels) and all(
+            self._upheld(name, label, instances[name], claims.points[name], near, deadline)
+            for name, label in claims.classes.items()
+        )
+
+    def _replayed(self, points: Mapping[Any, list[int]], labels: Mapping[Any, int]) -> bool:
+        exact = all(
+            point.replay(points[name], {labels[name]})
+            if name in labels
+            else point.admits(points[name])
+            for name, point in self.points.items()
+        )
+        if not exact and not self.structure.encoding.banded:
+            raise Disagreement(f"{self.session.name} found a point that the model contradicts")
+        return exact
+
+    def _upheld(
+        self,
+        name: Any,
+        label: int,
+        partial: Partial,
+        point: list[int],
+        near: Partial | None,
+        deadline: Deadline,
+    ) -> bool:
+        """Whether every completion has the class. If not, the session is shown one without."""
+        structure = self.structure
+        if structure.by_paths and structure.label(point) != label:
+            raise Disagreement(f"{self.session.name} found a point that the model contradicts")
+        if structure.by_paths or partial.full:
+            return True
+        part_of_near = near is not None and partial.alike(near) == partial.defined
+        anchor = np.array(near.cells if near and part_of_near else point, dtype=np.int64)
+        if (found := structure.completion(partial, label, deadline, anchor)) is None:
+            return True
+        features: Sequence[int] = range(len(point))
+        if part_of_near or structure.workspace.knowledge:
+            # The fewer its changes, the more parts of the anchor it completes.
+            others = structure.workspace.model.classes_but(label)
+            cells = minimal_contrast(structure.oracle, anchor, others, found, deadline).cells
+        else:
+            # Only the features that rule the class out, whatever the others are.
+            cells, own = found.cells, frozenset({label})
+            features = [*members(minimal_reason(structure.oracle, cells, own, features, deadline))]
+        value = self._whole.atoms("value", 3)
+        apart = [
+            value[name, feature, cell]
+            for feature in features
+            for cell in range(structure.space.axes[feature].size)
+            if cell != cells[feature]
+        ]
+        self.session.add_clause([-self.session.atoms("class", 2)[name, label], *apart])
+        return False

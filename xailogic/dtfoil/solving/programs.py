@@ -1,0 +1,271 @@
+"""Queries that a user writes as logic programs, over the vocabulary of partial instances."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from xailogic.backends.workspace import Workspace
+from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.language.syntax import text_of
+from xailogic.dtfoil.solving import vocabulary
+from xailogic.dtfoil.solving.bindings import Models, bound_rows, placed
+from xailogic.dtfoil.solving.instances import Instances, Solution
+from xailogic.dtfoil.solving.namespaces import CONSTANT
+from xailogic.dtfoil.solving.results import ResultBuilder
+from xailogic.dtfoil.solving.structure import Structure
+from xailogic.dtfoil.solving.vocabulary import Signature, Usage, error_on_line
+from xailogic.errors import QueryError
+from xailogic.models.asp import space_facts
+from xailogic.models.model import Model
+from xailogic.result import Result, ResultStream, Status
+from xailogic.solvers import Deadline, OutOfTime, isolate
+from xailogic.solvers.rules import rules
+
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_RESERVED = "xl_"
+
+
+def _own_facts(model: Model, usage: Usage, deadline: Deadline) -> dict[Signature, list[str]]:
+    """The model's predicates, apart from those about cells, with the facts that a program reads."""
+    facts: dict[Signature, list[str]] = {}
+    for fact in model.fact_lines():
+        deadline.check()
+        name, _, arguments = _STRING.sub("", fact).partition("(")
+        lines = facts.setdefault(signature := (name, arguments.count(",") + 1), [])
+        if signature in usage.mentioned:
+            lines.append(fact)
+    return {key: lines for key, lines in facts.items() if key not in vocabulary.ABOUT_CELLS}
+
+
+@dataclass(frozen=True, eq=False)
+class UserProgram:
+    """A user's text, with everything that gives its vocabulary a meaning but the model's rules."""
+
+    structure: Structure
+    text: str
+    usage: Usage
+    facts: Mapping[Signature, list[str]]
+    bound: Mapping[str, bool]
+    """Whether each bound instance is full."""
+
+    @cached_property
+    def complete(self) -> str:
+        model, usage, facts = self.structure.workspace.model, self.usage, self.facts
+        # A tree of one leaf has no decisions, but the rules that read them are there.
+        encoded = re.findall(r"#defined (\w+)/(\d+)", self.structure.program)
+        fixed = {*facts, *((name, int(arity)) for name, arity in encoded)} - {("instance", 1)}
+        fixed |= vocabulary.ABOUT_INSTANCES | vocabulary.ABOUT_CELLS
+        fixed |= vocabulary.ABOUT_MODELS if self.structure.others else set()
+        for (name, arity), line in usage.mentioned.items():
+            if name.removeprefix("-").startswith(_RESERVED):
+                raise error_on_line(line, f"names that start with {_RESERVED} are reserved")
+            if arity == 1:
+                _require_two_classes(name, model, line)
+        for (name, arity), line in usage.derived.items():
+            if (name, arity) in fixed:
+                problem = f"{name}/{arity} is given, and cannot be derived; constrain it with :-"
+                raise error_on_line(line, f"{problem}, or choose another name")
+        lines = [self.text, "#program base.", *usage.projections, rules("vocabulary.lp")]
+        lines += [f"instance({name})." for name in self.bound]
+        lines += [f"xl_given_full({name})." for name, full in self.bound.items() if full]
+        for use, signatures in [
+            ("comparisons", vocabulary.COMPARISONS),
+            ("classes", vocabulary.CLASSES),
+        ]:
+            lines += [f"xl_uses({use})."] * (not signatures.isdisjoint(usage.mentioned))
+        lines += self._about_models()
+        if not vocabulary.ABOUT_CELLS.isdisjoint(usage.mentioned):
+            lines += space_facts(self.structure.space)
+        return "\n".join(lines + [fact for key in usage.mentioned for fact in facts.get(key, ())])
+
+    def _about_models(self) -> Iterator[str]:
+        others = self.structure.others
+        for predicate, name, _, line in self.usage.models if others else ():
+            if name and name not in others:
+                raise error_on_line(line, f"no model is bound to {name}")
+            for other in [others[name]] if name else others.values():
+                _require_two_classes(predicate, other.workspace.model, line)
+        for name, other in others.items():
+            yield other.namespace.rules("other_vocabulary.lp")
+            if name in self.classifiers:
+                yield f"{other.namespace.prefix}name({name})."
+
+    @property
+    def classifiers(self) -> list[str]:
+        """The models whose classes it reads."""
+        own, others = (
+            not signatures.isdisjoint(self.usage.mentioned)
+            for signatures in (vocabulary.CLASSES, vocabulary.ABOUT_MODELS)
+        )
+        return [name for name in self.structure.workspaces if (others if name else own)]
+
+    @property
+    def own(self) -> list[Signature]:
+        return [signature for signature in self.usage.derived if signature != ("instance", 1)]
+
+
+def _require_two_classes(predicate: str, model: Model, line: int) -> None:
+    if predicate in ("all_pos", "all_neg") and len(model.classes) != 2:
+        problem = f"{predicate} needs two classes, but the model has {len(model.classes)}"
+        raise error_on_line(line, f"{problem}; use class")
+
+
+class Grounded:
+    """A program in a session."""
+
+    def __init__(self, program: UserProgram, deadline: Deadline) -> None:
+        self.program = program
+        self.instances = Instances(program.structure, program.complete, deadline, untrusted=True)
+        session, names = self.instances.session, list(map(str, self.instances.names))
+        classified = program.usage.models if program.structure.others else []
+        used = {name: line for _, _, name, line in classified if name} | program.usage.instances
+        for name, line in used.items():
+            if name not in names:
+                problem = f"{name} is not an instance; bind it, or declare instance({name})"
+                raise error_on_line(line, problem)
+        if lost := [name for name in program.bound if name not in names]:
+            raise QueryError(f"{lost[0]} is bound, and so cannot be a #const of the program too")
+        for (declared,), literal in session.atoms("instance", 1).items():
+            if session.solve([-literal], (), deadline).satisfiable:
+                raise QueryError(f"instance({declared}) must be a fact, and not depend on a choice")
+        self.shown = session.shown() if program.usage.shows else session.listed(sorted(program.own))
+        self.levels = session.objective()
+        costly = (literal for level in self.levels for _, literal in level)
+        self._read = list(dict.fromkeys([*(literal for _, literal in self.shown), *costly]))
+
+    @cached_property
+    def distinguishing(self) -> Sequence[tuple[str, int]]:
+        """The atoms by which answers differ. Without `#project`, so do their instances."""
+        usage, session = self.program.usage, self.instances.session
+        if not usage.projections:
+            return session.listed(sorted(set(self.program.own) - usage.data))
+        chosen = {atom for (atom,) in session.atoms("xl_projected", 1)}
+        return [entry for entry in session.listed(sorted(usage.projected)) if entry[0] in chosen]
+
+    def close(self) -> None:
+        self.instances.close()
+
+    def tell_apart(self) -> None:
+        """Have later solutions hold what `exclude` needs."""
+        self._read = list(dict.fromkeys([*self._read, *(b for _, b in self.distinguishing)]))
+
+    def improvements(self, known: Mapping[str, Partial], deadline: Deadline) -> Iterator[Solution]:
+        """An answer, and then the best. One with no costs is there in case time runs out."""
+        instances = self.instances
+        assumed = [b for name, partial in known.items() for b in instances.fixing(name, partial)]
+        near = next((partial for partial in known.values() if partial.full), None)
+        for levels in [(), self.levels][: 1 + bool(self.levels)]:
+            if (found := instances.solve(assumed, self._read, deadline, levels, near)) is None:
+                return
+            yield found
+
+    def truth(self, found: Solution) -> dict[int, int]:
+        return dict(zip(self._read, found.answer.values, strict=True))
+
+    def costs(self, found: Solution) -> list[int]:
+        truth = self.truth(found)
+        return [sum(weight * truth[literal] for weight, literal in level) for level in self.levels]
+
+    def exclude(self, found: Solution) -> None:
+        """Rule out the answers that do not differ from this one."""
+        instances = {} if self.program.usage.projections else found.instances
+        same = [b for entry in instances.items() for b in self.instances.fixing(*entry)]
+        truth = self.truth(found)
+        same += {literal if truth[literal] else -literal for _, literal in self.distinguishing}
+        self.instances.session.add_clause([-literal for literal in same])
+
+
+class ProgramCall:
+    """One program with its bindings."""
+
+    def __init__(
+        self, workspace: Workspace, program: str | Path, bindings: Mapping[str, Any]
+    ) -> None:
+        # A program can read the model's own facts, which a translation's would overwrite.
+        self._models = models = Models.of(workspace, bindings, translated=False)
+        for name in bindings:
+            if not CONSTANT.fullmatch(name):
+                raise QueryError(f"{name!r} cannot name an instance: start it with a small letter")
+        self.text, self.rows = text_of(program), bound_rows(models.workspace.model, bindings)
+        space = models.space
+        for row in self.rows.values():
+            space = space.admitting(row.point)
+        self.structure = models.structure(space)
+        self.results = ResultBuilder(
+            "program", self.structure, self.rows, workspace.question(program=self.text)
+        )
+        self._bound = {name: bool(row.defined.all()) for name, row in self.rows.items()}
+
+    def ground(self, deadline: Deadline) -> Grounded:
+        usage = isolate.run(vocabulary.usage, self.text, deadline=deadline)
+        facts = _own_facts(self.structure.workspace.model, usage, deadline)
+        return Grounded(UserProgram(self.structure, self.text, usage, facts, self._bound), deadline)
+
+    def kept(self, deadline: Deadline) -> Grounded:
+        """The workspace's session for this program, in which rows arrive as assumptions."""
+        key = "program", self._models, self.text, self.structure.space, tuple(self._bound.items())
+        return self.structure.workspace.resource(key, lambda: self.ground(deadline))
+
+    def every(self, deadline: Deadline) -> ResultStream:
+        with closing(self.ground(deadline)) as grounded:
+            grounded.tell_apart()
+            known, optimum = placed(self.structure, self.rows, deadline), None
+            while found := list(grounded.improvements(known, deadline))[-1:]:
+                answer = found[0].answer
+                if optimum is not None and answer.bounds > optimum:
+                    break
+                if answer.bounds != answer.costs:
+                    return False
+                yield self.result(grounded, found)
+                grounded.exclude(found[0])
+                optimum = answer.costs
+        return True
+
+    def result(self, grounded: Grounded, found: Sequence[Solution]) -> Result:
+        """From the improvements so far."""
+        if not found:
+            return self.results.result(Status.NO_SOLUTION, "No answer exists. This is proved.", {})
+        best = min(reversed(found), key=grounded.costs)
+        costs, bounds = grounded.costs(best), list(found[-1].answer.bounds)
+        truth = grounded.truth(best)
+        details: dict[str, Any] = {"atoms": [text for text, b in grounded.shown if truth[b]]}
+        details |= {"costs": costs} if len(costs) > 1 else {}
+        summary = f"An optimal answer, of cost {costs[0]}." if costs else "An answer."
+        if costs != bounds:
+            summary = f"An answer, of cost {costs[0]}. Time ran out, so it is not proved optimal."
+        return self.results.result(
+            Status.SOLVED if costs == bounds else Status.FEASIBLE,
+            summary,
+            {str(name): value for name, value in best.instances.items() if name not in self.rows},
+            cost=costs[0] if costs else None,
+            bound=bounds[0] if bounds else None,
+            details=details,
+        )
+
+
+def best_answer(
+    workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
+) -> Result:
+    """An answer set of a program; an optimal one if it minimises."""
+    call, found = ProgramCall(workspace, program, bindings), []
+    try:
+        known, grounded = placed(call.structure, call.rows, deadline), call.kept(deadline)
+        for solution in grounded.improvements(known, deadline):
+            found.append(solution)
+    except OutOfTime:
+        if not found:
+            return call.results.result(
+                Status.UNKNOWN, "Time ran out before any answer was found.", {}
+            )
+    return call.result(grounded, found)
+
+
+def answer_sets(
+    workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
+) -> ResultStream:
+    """Every answer set, or every optimal one, that differs in an instance or the user's atoms."""
+    return ProgramCall(workspace, program, bindings).every(deadline)

@@ -1,0 +1,92 @@
+"""The query compiler without any search, which is what the checker of certificates trusts."""
+
+from collections.abc import Iterator, Mapping
+from typing import NoReturn
+
+import numpy as np
+
+from xailogic.backends.workspace import Workspace
+from xailogic.dtfoil.language.formulas import Formula, HasClass, Quantified
+from xailogic.dtfoil.language.knowledge import constraints
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.language.queries import ParsedQuery, parse_query
+from xailogic.dtfoil.solving.compiler import Assignment, Compiler
+from xailogic.dtfoil.solving.evaluation import Evaluator
+from xailogic.dtfoil.solving.structure import Structure
+from xailogic.errors import QueryError
+from xailogic.features.space import CellSet, Space, members
+from xailogic.models.model import Model
+from xailogic.rows import Row
+
+
+def _refuse(what: str) -> NoReturn:
+    raise QueryError(f"a query that needs refinement has no certificate, and {what} needs it here")
+
+
+class _Unsearched(Workspace):
+    def oracle(self, space: Space) -> NoReturn:
+        _refuse("the class of a partial instance, or a node under `assume`,")
+
+
+class DirectEvaluator(Evaluator):
+    """Decides what running the model or walking its one tree can, and refuses the rest."""
+
+    def holds(self, formula: Formula, values: Assignment) -> bool:
+        if not isinstance(formula, HasClass):
+            return super().holds(formula, values)
+        labels = self._labels(values[formula.term])
+        return all(label == formula.about for label in labels) == formula.positive
+
+    def witness(
+        self, claim: Quantified, values: Assignment, closest: bool = False
+    ) -> Assignment | None:
+        if not claim.guard:
+            _refuse("a quantifier inside a guarded one")
+        return super().witness(claim, values)
+
+    def without_quantifiers(self, formula: Quantified) -> None:
+        """Elimination may call a solver."""
+
+    def _labels(self, partial: Partial) -> Iterator[int]:
+        """The classes of its completions. Under `assume`, it must have one."""
+        structure = self.structure
+        model, axes = structure.workspace.model, structure.space.axes
+        if partial.full:
+            yield structure.label(partial.cells)
+            return
+        if not structure.by_paths or model.tree_body is None:
+            _refuse("the class of a partial instance")
+        trees, pairs = model.tree_body.trees, zip(axes, partial.cells, strict=True)
+        box: list[CellSet] = [a.everything if c == UNDEFINED else 1 << c for a, c in pairs]
+        waiting = [(int(trees.roots[0]), box)]
+        while waiting:
+            node, box = waiting.pop()
+            if trees.test[node] < 0:
+                yield structure.label(np.array([next(iter(members(cells))) for cells in box]))
+                continue
+            test = model.conditions[trees.test[node]]
+            feature, passing = test.feature, axes[test.feature].cells(test)
+            for child, cells in ((trees.low[node], ~passing), (trees.high[node], passing)):
+                if left := box[feature] & cells:
+                    waiting.append((child, [*box[:feature], left, *box[feature + 1 :]]))
+
+
+def read(
+    model: Model, assume: str | None, text: str, rows: Mapping[str, Row]
+) -> tuple[ParsedQuery, DirectEvaluator]:
+    workspace = _Unsearched(model, knowledge=constraints(assume, model) if assume else ())
+    query = parse_query(text, {"": model}, workspace.space, rows, eliminating=False)
+    return query, DirectEvaluator(Structure({"": workspace}, query.space))
+
+
+def relaxation(evaluator: DirectEvaluator, formula: Quantified, values: Assignment) -> str:
+    """A program that has an answer set if an existential formula is true, and may have otherwise.
+
+    What refinement would check is taken on trust: universal quantifiers, the class of a partial
+    instance, and near ties. So only the lack of an answer set says anything.
+    """
+    compiler = Compiler(evaluator, outside=lambda _: False)
+    compiler.circuit.require(compiler.literal(formula, values))
+    # No promise is ever negated, so keeping them all loses no answer set.
+    rules = compiler.circuit.rules(dict.fromkeys(compiler.promises, True), (), {})
+    return "\n".join([*compiler.declarations, *rules, evaluator.structure.program])

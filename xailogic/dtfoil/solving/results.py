@@ -1,0 +1,68 @@
+"""Partial instances as results, in the user's own values."""
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.solving.structure import Structure
+from xailogic.features.space import mask_of
+from xailogic.result import Result, Status
+from xailogic.rows import Row
+from xailogic.solvers import NEVER
+
+
+@dataclass(frozen=True)
+class ResultBuilder:
+    """Builds the results of one call."""
+
+    kind: str
+    structure: Structure
+    rows: Mapping[str, Row]
+    """Bound rows and constants, whose values an answer keeps where it can."""
+    question: Mapping[str, Any]
+    started: float = field(default_factory=time.perf_counter)
+
+    def values(self, partial: Partial) -> list[Any]:
+        """Real values in an instance's cells, with `None` for undefined."""
+        structure, cells = self.structure, partial.cells
+        workspace, space = structure.workspace, structure.space
+        found = structure.typical_values(cells)
+        codes, inside = np.full(len(cells), math.nan), np.zeros(len(cells), dtype=bool)
+        for feature in structure.varied if self.rows else ():
+            if (cell := cells[feature]) == UNDEFINED:
+                continue
+            axis, rows = space.axes[feature], [r for r in self.rows.values() if r.defined[feature]]
+            for row in reversed(rows):
+                code = row.point.item(feature)
+                if axis.cell(code) == cell:
+                    found[feature], inside[feature] = row.values[feature], True
+                    codes[feature] = code
+                elif not inside[feature]:
+                    found[feature] = axis.value(cell, code)
+                    codes[feature] = code
+        related = workspace.knowledge and structure.encoding.knowledge.relations
+        if related and (whole := structure.completion(partial, None, NEVER)):
+            found = workspace.instance(space, whole.cells, Row(tuple(found), codes, inside))
+            return [None if c == UNDEFINED else v for v, c in zip(found, cells, strict=True)]
+        return found
+
+    def result(
+        self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
+    ) -> Result:
+        """Unless given, `indices` are the features that a single instance defines."""
+        structure, workspace = self.structure, self.structure.workspace
+        defined = next(iter(found.values())).defined if len(found) == 1 else 0
+        features = mask_of(fields.pop("indices")) if "indices" in fields else defined
+        values = {name: self.values(partial) for name, partial in found.items()}
+        if "row" in fields and "rule" not in fields:
+            (fields["instance"],) = map(list, values.values())
+        cells = {name: structure.extents(partial.cells) for name, partial in found.items()}
+        fields |= {"summary": summary, "values": values, "cells": cells, "question": self.question}
+        fields.setdefault("solver", workspace.session_solver)
+        kind = fields.pop("kind", self.kind)
+        return workspace.result(kind, status, features, structure.space, self.started, **fields)

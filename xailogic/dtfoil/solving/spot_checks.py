@@ -1,0 +1,98 @@
+"""For cross-validation: the rules that give queries their vocabulary, tried on chosen instances.
+
+Every solver reads those rules, so a fault in them is common to all. Here each atom of the
+vocabulary must have the value that its definition gives, and no other. This is a test, not a proof.
+"""
+
+import random
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import pairwise, permutations
+from weakref import WeakSet
+
+import numpy as np
+
+from xailogic.algorithms.deletion import minimal_reason
+from xailogic.backends.oracle import Found, Region
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.solving.bindings import Models
+from xailogic.dtfoil.solving.instances import Instances
+from xailogic.dtfoil.solving.structure import Structure
+from xailogic.errors import Disagreement
+from xailogic.solvers import Arguments, Deadline
+from xailogic.solvers.rules import rules
+
+_POINTS = 6
+"""How many full instances of each model are tried, each with three of its parts."""
+
+_passed: WeakSet[Models] = WeakSet()
+
+
+def spot_check(models: Models, deadline: Deadline) -> None:
+    """Raise `Disagreement` on a wrong atom. Models that have passed are not tried again."""
+    if models in _passed:
+        return
+    structure = models.structure()
+    lines = [rules("vocabulary.lp"), "instance(x; y). xl_uses(comparisons; classes)."]
+    for name, other in structure.others.items():
+        namespace = other.namespace
+        lines += [namespace.rules("other_vocabulary.lp"), f"{namespace.prefix}name({name})."]
+    samples = [p for name in structure.workspaces for p in _samples(structure.of(name), deadline)]
+    with closing(Instances(structure, "\n".join(lines), deadline)) as instances:
+        for x, y in pairwise(samples):
+            _compare(instances, {"x": x, "y": y}, deadline)
+    _passed.add(models)
+
+
+def _samples(structure: Structure, deadline: Deadline) -> Iterator[Partial]:
+    """Instances of each class in turn, each with a minimal reason, less than that, and any part."""
+    rng, oracle, model = random.Random(0), structure.oracle, structure.workspace.model
+    width = len(structure.space)
+    for turn in range(_POINTS):
+        anchor = np.array([rng.randrange(size) for size in structure.space.sizes.tolist()])
+        own = frozenset({turn % len(model.classes)})
+        kepts = structure.everything, rng.getrandbits(width), 0
+        answers = (oracle.find(Region(anchor, kept), own, deadline) for kept in kepts)
+        if (found := next((a for a in answers if isinstance(a, Found)), None)) is None:
+            continue
+        order = rng.sample(range(width), width)
+        reason = minimal_reason(oracle, found.cells, model.classes_but(*own), order, deadline)
+        for kept in (structure.everything, reason, reason & reason - 1, rng.getrandbits(width)):
+            cells = enumerate(found.cells.tolist())
+            yield Partial(cell if kept >> f & 1 else UNDEFINED for f, cell in cells)
+
+
+def _definitions(
+    structure: Structure, given: dict[str, Partial], deadline: Deadline
+) -> Iterator[tuple[str, Arguments, bool]]:
+    """Each atom of the vocabulary, with its truth."""
+    for (x, one), (y, other) in permutations(given.items()):
+        yield "subsumed", (x, y), one.alike(other) == one.defined
+        yield "consistent", (x, y), one.alike(other) == one.defined & other.defined
+    for x, partial in given.items():
+        yield "full", (x,), partial.full
+        for feature, size in enumerate(structure.space.sizes.tolist()):
+            for cell in range(size):
+                yield "value", (x, feature, cell), partial.cells[feature] == cell
+        for name, workspace in structure.workspaces.items():
+            model = (name,) * bool(name)
+            for label in range(len(workspace.model.classes)):
+                shared = structure.of(name).completion(partial, label, deadline) is None
+                yield "class", (*model, x, label), shared
+                if label < 2:
+                    yield ("all_neg", "all_pos")[label], (*model, x), shared
+
+
+def _compare(instances: Instances, given: dict[str, Partial], deadline: Deadline) -> None:
+    session, expected = instances.session, []
+    for name, arguments, true in _definitions(instances.structure, given, deadline):
+        if (literal := session.atoms(name, len(arguments)).get(arguments)) is not None:
+            expected.append(literal if true else -literal)
+        elif true:
+            raise Disagreement(f"the rules never derive {name}/{len(arguments)} where it holds")
+    fixed = [literal for entry in given.items() for literal in instances.fixing(*entry)]
+    otherwise = session.new_literal()
+    session.add_clause([-otherwise, *(-literal for literal in expected)])
+    admitted = instances.solve(fixed, (), deadline) is not None
+    if not admitted or instances.solve([*fixed, otherwise], (), deadline) is not None:
+        raise Disagreement("the rules and the definitions of the vocabulary differ on an instance")

@@ -1,0 +1,133 @@
+"""What formulas and programs are about: a structure, in the logician's sense."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from xailogic.arrays import Ints
+from xailogic.backends.oracle import FeatureSet, Found, Oracle, Region
+from xailogic.backends.paths import Paths
+from xailogic.backends.workspace import Workspace
+from xailogic.dtfoil.language.partials import UNDEFINED, Partial
+from xailogic.dtfoil.solving.namespaces import Namespace
+from xailogic.encode.encoding import Encoding, tested_facts
+from xailogic.features.extents import Extent
+from xailogic.features.space import Space
+from xailogic.solvers import Deadline
+from xailogic.solvers.rules import rules
+
+FEW_FEATURES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """Some models over one space. Its methods are about one of them, and `of` gives the others."""
+
+    workspaces: Mapping[str, Workspace]
+    """By the names that the models are bound to. The `Explainer`'s own has the empty name."""
+    space: Space
+    name: str = ""
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.workspaces[self.name]
+
+    @property
+    def namespace(self) -> Namespace:
+        return Namespace(self.name)
+
+    @cached_property
+    def others(self) -> Mapping[str, "Structure"]:
+        return {name: replace(self, name=name) for name in self.workspaces if name != self.name}
+
+    def of(self, model: str) -> "Structure":
+        return self if model == self.name else self.others[model]
+
+    @property
+    def oracle(self) -> Oracle:
+        return self.workspace.oracle(self.space)
+
+    @property
+    def banded(self) -> bool:
+        """Whether `program` is a relaxation."""
+        return any(self.of(name).encoding.banded for name in self.workspaces)
+
+    @property
+    def everything(self) -> FeatureSet:
+        return self.space.everything
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return self.workspace.encoding(self.space)
+
+    @property
+    def by_paths(self) -> bool:
+        """Whether the program alone decides the class of a partial instance."""
+        tree = self.workspace.encoded.body.is_one_tree
+        return tree and not self.workspace.knowledge
+
+    @property
+    def by_patterns(self) -> bool:
+        """Whether to reason about atomic formulas one feature's pattern at a time.
+
+        Knowledge ties features together, and a few features are quicker to enumerate.
+        """
+        return not self.workspace.knowledge and len(self.space) > FEW_FEATURES
+
+    @cached_property
+    def program(self) -> str:
+        """The models, and the vocabulary for whichever instances are declared beside them."""
+        lines = [rules("instances.lp"), self._classifier()]
+        for other in self.others.values():
+            namespace = other.namespace
+            lines += [namespace.rules("other_model.lp"), namespace.renamed(other._classifier())]
+        return "\n".join(lines)
+
+    def _classifier(self) -> str:
+        how = "class_by_paths.lp" if self.by_paths else "class_by_witness.lp"
+        lines = [rules(how), self.encoding.program]
+        if self.by_paths:
+            model = self.workspace.encoded
+            lines += tested_facts(model)
+            live = enumerate(Paths.of(model, self.space).classes)
+            lines += [f"xl_live({node})." for node, classes in live if classes]
+        return "\n".join(lines)
+
+    @cached_property
+    def _extents(self) -> list[list[Extent | None]]:
+        """Each feature's cells, and last None, which `UNDEFINED` indexes."""
+        return [[*(a.extent(1 << cell) for cell in range(a.size)), None] for a in self.space.axes]
+
+    def extents(self, cells: Sequence[int]) -> list[Extent | None]:
+        return list(map(list.__getitem__, self._extents, cells))
+
+    @cached_property
+    def _typical(self) -> list[list[Any]]:
+        return [[*map(axis.value, range(axis.size)), None] for axis in self.space.axes]
+
+    def typical_values(self, cells: Sequence[int]) -> list[Any]:
+        return list(map(list.__getitem__, self._typical, cells))
+
+    @cached_property
+    def varied(self) -> list[int]:
+        """The features of which one cell can hold several values."""
+        return [f for f, axis in enumerate(self.space.axes) if axis.feature.kind != "boolean"]
+
+    def completion(
+        self, partial: Partial, without: int | None, deadline: Deadline, near: Ints | None = None
+    ) -> Found | None:
+        """An admissible completion of any class but `without`, if there is one."""
+        if not (wanted := self.workspace.model.classes_but(without)):
+            return None
+        cells = np.array(partial.cells, dtype=np.int64)
+        anchor = np.where(cells == UNDEFINED, 0 if near is None else near, cells)
+        found = self.oracle.find(Region(anchor, partial.defined), wanted, deadline)
+        return found if isinstance(found, Found) else None
+
+    def label(self, cells: Sequence[int] | Ints) -> int:
+        """The class of a full instance."""
+        point = self.space.point(np.array(cells, dtype=np.int64))
+        return self.workspace.model.trace(point)[0]

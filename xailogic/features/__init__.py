@@ -1,0 +1,1 @@
+"""Features and their values: conditions, the cells that conditions cut, and sets of values."""

@@ -1,0 +1,115 @@
+"""Exact boundaries among floating-point numbers."""
+
+import math
+import operator
+import sys
+from bisect import bisect_left
+from collections.abc import Callable
+from decimal import ROUND_CEILING, Context, Decimal
+from fractions import Fraction
+from functools import cache, lru_cache
+
+import numpy as np
+
+from xailogic.arrays import Array, Bools, Floats, Ints
+
+LARGEST = sys.float_info.max
+LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_TRIED = 128
+_POWERS = np.array([float(10**power) for power in range(23)])
+"""The powers of ten that a float holds exactly."""
+_context = cache(Context)
+
+
+def rounded(value: float, digits: int, rounding: str) -> float:
+    """A number with at most so many significant digits, by one of `decimal`'s ways to round."""
+    return float(_context(digits, rounding).create_decimal(repr(float(value))))
+
+
+def rounded_up(values: Floats, digits: int) -> Floats:
+    """As `rounded` towards infinity, for many numbers and at most 15 digits."""
+    with np.errstate(all="ignore"):
+        places = np.nan_to_num(digits - 1 - np.floor(np.log10(abs(values))))
+        scales = _POWERS[places.clip(0, len(_POWERS) - 1).astype(np.int64)]
+        counts = np.rint(values * scales)
+        # A quotient of two exact floats is the float nearest to that decimal.
+        results = (counts + (counts / scales < values)) / scales
+    others = ~((10.0 ** (digits - 1) < abs(counts)) & (abs(counts) < 10.0**digits))
+    results[others] = [rounded(value, digits, ROUND_CEILING) for value in values[others].tolist()]
+    return np.asarray(results)
+
+
+@lru_cache(maxsize=4096)
+def decimal(value: float) -> Fraction:
+    """The number that a float prints as: for 0.1, exactly a tenth."""
+    return Fraction(Decimal(repr(float(value))))
+
+
+def greatest_float(limit: Fraction) -> float:
+    """The greatest float that prints as a number up to the limit."""
+    near = float(limit) if abs(limit) < LARGEST else LARGEST if limit > 0 else -LARGEST
+    return near if decimal(near) <= limit else math.nextafter(near, -math.inf)
+
+
+def _mirrored(bits: Ints) -> Ints:
+    """Turns a float's bits into its rank among all floats, and a rank back into bits."""
+    return np.where(bits < 0, -(2**63) - bits, bits)
+
+
+def last_true(holds: Callable[[Floats], Bools], count: int, reach: float = LARGEST) -> Floats:
+    """The greatest float64 at which each of `count` tests holds, by bisection.
+
+    Each test is true up to some point and false above it. The answer is `inf` for one that holds
+    at `reach`, and `-inf` for one that fails at `-reach`.
+    """
+    ends = np.full(count, reach)
+    with np.errstate(all="ignore"):
+        always, never = holds(ends), ~holds(-ends)
+        low, high = _mirrored((-ends).view(np.int64)), _mirrored(ends.view(np.int64))
+        while (low + 1 < high).any():
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            held = holds(_mirrored(middle).view(np.float64))
+            low, high = np.where(held, middle, low), np.where(held, high, middle)
+    return np.select([always, never], [np.inf, -np.inf], _mirrored(low).view(np.float64))
+
+
+def single_cuts(thresholds: Array, strict: bool = False) -> Floats:
+    """Cuts with `x <= cut` exactly where `float32(x) <= threshold`, or `<` when strict."""
+    down, up = np.float32(-np.inf), np.float32(np.inf)
+    with np.errstate(all="ignore"):
+        near = thresholds.astype(np.float32)
+        past = near >= thresholds if strict else near > thresholds
+        last = np.where(past, np.nextafter(near, down), near)
+        # Past the largest float32, numbers round to infinity as if it were the next power of two.
+        ends = np.clip(np.array([last, np.nextafter(last, up)], np.float64), -(2.0**128), 2.0**128)
+        halfway = (ends[0] + ends[1]) / 2
+        rounds_down = halfway.astype(np.float32) == last
+        cuts = np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
+    return np.where(last == up, np.inf, np.where(past & (near == down), -np.inf, cuts))
+
+
+def last_score(holds: Callable[[Array], Bools], base: Array) -> float:
+    """The greatest score, in the type of `base`, that passes a test which higher scores fail."""
+    kind = base.dtype.type
+    reach = np.float64(np.finfo(kind).max)
+    low, high = _mirrored(np.array([-reach, reach]).view(np.int64)).tolist()
+    with np.errstate(all="ignore"):
+        # One call tests many scores in about the time of one, so this takes few steps.
+        while True:
+            ranks = [*range(low, high, max(1, (high - low) // _TRIED)), high]
+            scores = _mirrored(np.array(ranks, np.int64)).view(np.float64).astype(kind)
+            if (held := holds(scores))[-1] or not held[0]:
+                return math.inf if held[-1] else -math.inf
+            passed = bisect_left(held.tolist(), True, key=operator.not_)
+            low, high = ranks[passed - 1], ranks[passed]
+            if low + 1 == high:
+                return float(scores[passed - 1])
+
+
+def exponential(values: Array) -> Array:
+    """The exponential as the C library gives it, from which numpy's can differ in the last bit."""
+    with np.errstate(over="ignore"):
+        if values.dtype == np.float64:
+            # For a complex argument numpy calls the C library.
+            return np.asarray(np.exp(values.astype(np.complex128)).real)
+        return np.asarray(np.exp(values.astype(np.float64)).astype(values.dtype))

@@ -1,0 +1,117 @@
+"""The model of a pair of instances, which says whether an output falls by more than a gap."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+
+from xailogic.arrays import Array, Floats, Ints
+from xailogic.errors import ModelError
+from xailogic.features.space import members
+from xailogic.models.combinations.separable import Separable
+from xailogic.models.combinations.separable_forest import SeparableForest
+from xailogic.models.model import Model
+from xailogic.models.sums import Inequality, Way
+from xailogic.models.trees import Clashes, Trees
+from xailogic.pairs.difference_trees import DifferenceTrees
+from xailogic.pairs.measure import Measure
+from xailogic.pairs.relaxation import Fall
+
+MOVED = frozenset({1})
+"""The class of the pairs that pass the gap."""
+
+
+@dataclass(frozen=True, eq=False)
+class Movement(SeparableForest):
+    """It is only searched and counted, and is never saved, explained or rebuilt."""
+
+    trees: Trees
+    measure: Measure
+    doubled: DifferenceTrees
+    outputs: list[int]
+    gap: float
+
+    @cached_property
+    def falls(self) -> list[Fall]:
+        return [Fall(self.measure, self.doubled, output, self.gap) for output in self.outputs]
+
+    def excess(self, leaves: Ints) -> Floats:
+        """How far each row of leaves falls past the gap, in the source's own arithmetic."""
+        first, second = map(self.measure.on_leaves, self.doubled.leaves(leaves))
+        return np.asarray((first - second)[:, self.outputs].max(axis=1) - self.gap)
+
+    def label(self, leaves: Ints) -> Ints:
+        return (self.excess(leaves) > 0).astype(np.int64)
+
+    def ways(self, wanted: Collection[int] | None = None) -> list[Way]:
+        return [way for way in self._ways if wanted is None or way.label in wanted]
+
+    @cached_property
+    def _ways(self) -> list[Way]:
+        moved = [Way(1, needs) for fall in self.falls for needs in fall.ways()]
+        return [*moved, Way(0, tuple(fall.within for fall in self.falls))]
+
+    def _relaxed(self, inequality: Inequality, bits: int) -> Separable:
+        (fall,) = (fall for fall in self.falls if fall.output == inequality.plus)
+        return fall.relaxed(inequality, bits)
+
+    def support(self, nodes: Ints, label: int) -> Floats:
+        return np.zeros(len(nodes))
+
+    @property
+    def language(self) -> str:
+        return "movement"
+
+    @property
+    def size(self) -> int:
+        return len(self.trees.test)
+
+    def facts(self) -> Iterator[str]:
+        _refuse()
+
+    @property
+    def carried(self) -> Array:
+        _refuse()
+
+    def regrown(self, trees: Trees, carried: Array) -> NoReturn:
+        _refuse()
+
+    def forcing(self, label: int) -> NoReturn:
+        _refuse()
+
+    def levers(self, clashes: Clashes) -> list[Ints]:
+        _refuse()
+
+
+def _refuse() -> NoReturn:
+    raise ModelError("the model of a pair of instances can only be searched")
+
+
+def movement_model(
+    measure: Measure, outputs: list[int], gap: float, features: int, direction: int = 0
+) -> Model:
+    """Whether one of some outputs is over `gap` higher on an instance than on its changed copy.
+
+    With a `direction` of 1 or -1 there is one feature, and the model is right only where the copy
+    is a greater number, or a smaller one.
+    """
+    model, source = measure.model, measure.body.trees
+    copies = {feature: len(model.features) + n for n, feature in enumerate(members(features))}
+    primes = "'" * (1 + max(len(feature.name) for feature in model.features))
+    twins = [replace(model.features[f], name=model.features[f].name + primes) for f in copies]
+    conditions, count = list(model.conditions), len(model.conditions)
+    # The last entries are for the leaves, whose test is -1.
+    seconds, partings = np.append(np.arange(count), -1), np.zeros((count + 1, 2), dtype=bool)
+    for number, condition in enumerate(model.conditions):
+        if condition.feature in copies:
+            seconds[number], partings[number] = len(conditions), True
+            conditions.append(condition._replace(feature=copies[condition.feature]))
+            if direction and len(condition.cuts) < 2:
+                # The smaller number cannot be above a cut alone, and with no cut neither can part.
+                partings[number] = False
+                partings[number, int(condition.below == (direction > 0))] = bool(condition.cuts)
+    doubled = DifferenceTrees(source, seconds[source.test], partings[source.test])
+    body = Movement(doubled.trees, measure, doubled, outputs, gap)
+    return Model((*model.features, *twins), (0, 1), tuple(conditions), body)

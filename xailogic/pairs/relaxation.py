@@ -1,0 +1,260 @@
+"""That an output falls by more than a gap, as separable inequalities over difference trees.
+
+A fall needs three things, each with room for the library's rounding:
+
+- the two instances' outputs, each bounded by its own sums, lie that far apart;
+- the *differences* of the sums, in which shared leaves cancel, make up the gap at the link's
+  steepest slope;
+- some tree favours the first instance, since floating-point addition is monotone.
+
+The first is the claim itself. The second proves most gaps, and the third settles a gap of 0.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from xailogic.arrays import Array, Bools, Floats, Ints
+from xailogic.models.calibrators import Sigmoid
+from xailogic.models.combinations.member import Seat
+from xailogic.models.combinations.relaxation import addend_of, softmax_error, weighted_columns
+from xailogic.models.combinations.separable import Addend, Separable
+from xailogic.models.sums import Comparison, Inequality, Link
+from xailogic.pairs.difference_trees import DifferenceTrees
+from xailogic.pairs.measure import Measure
+
+_APART, _DIFFERENT, _GAINING, _WITHIN = (float(number) for number in range(4))
+"""The three needs and the contrary of the first, as levels of inequalities that only name them."""
+_LOGISTIC = ("sigmoid", "samme")
+"""Over a distance d, such a link rises by at most tanh(d times its steepest slope)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fall:
+    measure: Measure
+    doubled: DifferenceTrees
+    output: int
+    gap: float
+
+    def least_differences(self, bits: int) -> Iterator[Comparison]:
+        """Linear inequalities of which every fall meets one. No sum is `sure`."""
+        for needs in self.ways():
+            steps = (self.relaxed(need, bits) for need in needs[1:])
+            (step,) = next(own.addends for own in steps if len(own.addends) == 1)
+            starts, gains, _ = step.rungs(0, step.most, 2)
+            if gains[-1]:
+                least = starts.item(gains.argmax())
+                yield Comparison(step.trees, step.weights, least, step.most + 1)
+
+    def ways(self) -> Iterator[tuple[Inequality, ...]]:
+        """A softmax falls only where its score loses ground to a rival's: a way for each rival."""
+        if not self._gaining.any():
+            return
+        apart, gaining = self.apart, Inequality(self.output, None, _GAINING, True)
+        if self.is_softmax and self._least_lead > 0:
+            for rival in self._rivals:
+                yield apart, Inequality(self.output, rival, _DIFFERENT, True), gaining
+        elif self.is_softmax or any(s.member.response == "vote" for s in self._seats):
+            yield apart, gaining
+        else:
+            yield apart, Inequality(self.output, None, _DIFFERENT, True), gaining
+
+    @property
+    def apart(self) -> Inequality:
+        return Inequality(self.output, None, _APART, True)
+
+    @property
+    def within(self) -> Inequality:
+        """What a pair needs in order not to pass the gap."""
+        return Inequality(self.output, None, _WITHIN, False)
+
+    def relaxed(self, need: Inequality, bits: int) -> Separable:
+        if need.level == _GAINING:
+            return self._above(self._comparison(self._gaining.astype(np.int64), 0, 1.0), 0.0)
+        if need.level == _APART:
+            return self._paired(self._apart(bits), self.doubled.first, self.doubled.second)
+        if need.level == _WITHIN:
+            # A slope bounds only a positive gap, so the level goes, and the exact test stays.
+            contrary = replace(self, gap=math.nextafter(-self.gap, -math.inf))._apart(bits)
+            loose = replace(contrary, level=-math.inf)
+            return self._paired(loose, self.doubled.second, self.doubled.first)
+        if need.minus is None:
+            return self._differences(bits)
+        leads = (self._lead(*pair, bits) for pair in (need[:2], need[1::-1]))
+        return self._above(self._difference(*leads), self._least_lead)
+
+    @property
+    def _seats(self) -> list[Seat]:
+        return self.measure.body.seats
+
+    @cached_property
+    def _gaining(self) -> Bools:
+        levers = self.measure.body.pulled({(self.output, 1)})
+        nowhere = np.zeros(len(self.doubled.trees.test), dtype=bool)
+        return np.asarray(np.any([nowhere, *map(self.doubled.gaining, levers)], axis=0))
+
+    def _comparison(self, weights: Ints, bound: int, scale: float) -> Comparison:
+        used = np.unique(self.doubled.trees.tree[weights != 0])
+        return Comparison(used if len(used) else np.arange(1), weights, bound, bound, scale)
+
+    def _above(self, difference: Comparison, least: float) -> Separable:
+        step = addend_of(self.doubled.trees, difference, lambda d: np.where(d > least, 1.0, 0.0))
+        return Separable((step,), 0.5)
+
+    def _difference(self, up: Comparison, down: Comparison) -> Comparison:
+        """A score on the first instance less that on the second, from bounds on it either way."""
+        source = self.doubled.source
+        rounding = int(np.maximum.reduceat(up.weights + down.weights, source.roots).sum())
+        bound = up.bound + down.bound - rounding
+        return self._comparison(self.doubled.difference(up.weights), bound, up.scale)
+
+    def _apart(self, bits: int) -> Separable:
+        """Over the source's trees: the higher instance's addends, and then the lower one's."""
+        return self._softmaxes(bits) if self.is_softmax else self._outputs(bits)
+
+    def _paired(self, apart: Separable, *lifts: Callable[[Ints], Ints]) -> Separable:
+        """The same over the difference trees, given how each instance's weights move there."""
+        trees, half = self.doubled.trees, max(1, len(apart.addends) // 2)
+        addends, floors = [], []
+        for number, addend in enumerate(apart.addends):
+            weights = lifts[number // half](addend.weights)
+            leaves = trees.leaves
+            lowest = np.minimum.reduceat(weights[leaves], leaves.searchsorted(trees.roots))
+            weights[leaves] -= lowest[trees.tree[leaves]]
+            most = int(np.maximum.reduceat(weights, trees.roots).sum())
+            floors.append(floor := int(lowest.sum()))
+            used, curve = self._comparison(weights, 0, 1.0).trees, partial(_gain, addend)
+            addends.append(Addend(used, weights, most, 1.0, float(-floor), curve))
+        tops, exactly = [addend.most for addend in apart.addends], apart.exactly
+        if exactly is None:
+            return Separable(tuple(addends), apart.level)
+        return Separable(tuple(addends), apart.level, lambda s: exactly((s + floors).clip(0, tops)))
+
+    def _outputs(self, bits: int) -> Separable:
+        body = self.measure.body
+
+        def holds(columns: Array) -> Bools:
+            first, second = (body.link(body.weighed(own)) for own in np.hsplit(columns, 2))
+            return np.asarray(
+                first[:, self.output].astype(float) - second[:, self.output] > self.gap
+            )
+
+        weights = body.weights[self.output].astype(np.float64)
+        rows = np.column_stack([np.kron(np.eye(2), weights), body.base[[self.output] * 2]])
+        level, seats = self._least_score, self._seats * 2
+        return weighted_columns(body.trees, seats, rows, level, body.epsilon, holds, bits)
+
+    @cached_property
+    def _least_score(self) -> float:
+        """How far the combination's own score must fall, before its link."""
+        body = self.measure.body
+        largest = np.concatenate([seat.largest for seat in self._seats])
+        reach = float(abs(body.weights[self.output]) @ largest + abs(body.base[self.output]))
+        slope, error = _steepest(body.link, reach, body.epsilon)
+        least = self.gap - error
+        if body.link.function in _LOGISTIC and 0 < least < 1:
+            least = math.atanh(least)
+        return least / slope - 4 * (len(largest) + 4) * body.epsilon * reach
+
+    def _differences(self, bits: int) -> Separable:
+        """Each member moves the score by at most its steepest slope times its sum's difference."""
+        shares, rises = iter(self.measure.body.weights[self.output].tolist()), []
+        for seat in self._seats:
+            pulls = Counter[tuple[int, int]]()
+            for (score, sign), share in zip(seat.sources, shares, strict=False):
+                pulls[score, sign if share > 0 else -sign] += abs(share)
+            for (score, sign), share in (+pulls).items():
+                both = (seat.pushing(score, way, bits) for way in (sign, -sign))
+                rises.append((self._difference(*both), _rise(seat, share)))
+        addends = tuple(addend_of(self.doubled.trees, *rise) for rise in rises)
+        # Where no member rises at all, rounding cannot make the output rise.
+        level = max(self._least_score, math.ulp(0.0))
+        if len(addends) > 1:
+            return Separable(addends, level)
+        ((_, curve),) = rises
+        step = replace(addends[0], curve=lambda d: np.where(curve(d) >= level, 1.0, 0.0))
+        return Separable((step,), 0.5)
+
+    @property
+    def is_softmax(self) -> bool:
+        return self._seats[0].member.link.function == "softmax"
+
+    @property
+    def _rivals(self) -> list[int]:
+        return [k for k in range(len(self.measure.body.base)) if k != self.output]
+
+    def _lead(self, plus: int | None, minus: int | None, bits: int) -> Comparison:
+        return self._seats[0].comparison(Inequality(plus, minus, 0.0, strict=False), bits)
+
+    @cached_property
+    def _least_move(self) -> float:
+        """How far a softmax must fall in exact arithmetic."""
+        return self.gap - 4 * softmax_error(self._seats[0])
+
+    @property
+    def _least_lead(self) -> float:
+        """The log-odds fall by no more than some lead does, and a sigmoid by tanh(that / 4)."""
+        link = self._seats[0].member.link
+        return 4 * math.atanh(max(0.0, self._least_move)) * link.divisor / link.scale * (1 - 1e-9)
+
+    def _softmaxes(self, bits: int) -> Separable:
+        """A probability is at most that against any one rival, and at least 1 less theirs."""
+        link, own, count = self._seats[0].member.link, self.output, len(self._rivals)
+        pairs = [*((own, k) for k in self._rivals), *((k, own) for k in self._rivals)]
+        shifts = [link.shift(plus) - link.shift(minus) for plus, minus in pairs]
+
+        def odds(shift: float, excess: Floats) -> Floats:
+            return np.asarray(np.exp(((excess + shift) * link.scale / link.divisor).clip(-99, 99)))
+
+        def duel(shift: float, share: float, excess: Floats) -> Floats:
+            return share / (1 + 1 / odds(shift, excess))
+
+        shares, trees = [1 / count] * count + [1.0] * count, self.doubled.source
+        addends: Sequence[Addend] = [
+            addend_of(trees, self._lead(*pair, bits), partial(duel, shift, share))
+            for pair, shift, share in zip(pairs, shifts, shares, strict=True)
+        ]
+
+        def exactly(sums: Ints) -> Bools:
+            each = zip(shifts, addends, sums.T, strict=True)
+            ours, theirs = np.split(np.array([odds(s, a.excess(n)) for s, a, n in each]), 2)
+            highest, lowest = 1 / (1 + (1 / ours).sum(axis=0)), 1 / (1 + theirs.sum(axis=0))
+            return np.asarray(highest - lowest > self._least_move)
+
+        return Separable(tuple(addends), 1 + self._least_move, exactly)
+
+
+def _gain(addend: Addend, sums: Floats) -> Floats:
+    return addend.gain(sums.clip(0, addend.most).astype(np.int64))
+
+
+def _steepest(link: Link, reach: float, epsilon: float) -> tuple[float, float]:
+    """A link's greatest slope on scores up to some size, and twice its greatest rounding error."""
+    unit = link.scale / link.divisor
+    raw = reach * unit + max(map(abs, link.offsets), default=0.0)
+    slopes = {"sigmoid": 0.25, "samme": 0.5, "exp": math.exp(min(raw, 700.0))}
+    slope = slopes.get(link.function, 1.0)
+    return slope * unit * (1 + 1e-9), 16 * epsilon * slope * (raw + 4)
+
+
+def _rise(seat: Seat, share: float) -> Callable[[Floats], Floats]:
+    """The most that a member's weighted columns can rise, for each rise of their score."""
+    reach, epsilon = 2 * max(sums[-1] for sums in seat.body.partial_sums), seat.body.epsilon
+    slope, error = _steepest(seat.member.link, reach, epsilon)
+    calibrator, waver = seat.member.calibrator, 0.0
+    if calibrator is not None and not calibrator.is_monotone:
+        waver = error * calibrator.steepest + 32 * epsilon
+
+    def most(rise: Floats) -> Floats:
+        moved = slope * rise
+        moved = (np.tanh(moved) if seat.member.link.function in _LOGISTIC else moved) + error
+        if calibrator is not None:
+            moved *= calibrator.steepest
+            moved = (np.tanh(moved) if isinstance(calibrator, Sigmoid) else moved) + 32 * epsilon
+        return share * np.where(rise > 0, moved + 4 * epsilon, waver)
+
+    return most

@@ -1,0 +1,1 @@
+"""The population: a sample of real rows, and the statistics that questions take from it."""
