@@ -95,3 +95,15 @@ def test_raw_options_and_several_languages_in_one_run(capsys):
         (name, via, True) for via in (None, "cnf") for name in (solver, "auto")
     ]
     assert trials[0]["atoms"] != trials[2]["atoms"]
+
+
+def test_a_formula_can_name_a_second_model_with_more_features():
+    old = random_model("dt", features=7, nodes=15)
+    rows = random_rows(old, 8)
+    formula = "Pos(u) and old.Neg(u)"
+    comparison = xl.bench(MODEL, formula, rows, "clingo", old=old)
+    gained = (MODEL.predict([row[:6] for row in rows]) == 1) & (old.predict(rows) == 0)
+    assert 0 < gained.sum() < 8
+    assert [trial.holds for trial in comparison.trials] == gained.tolist()
+    with pytest.raises(xl.QueryError, match="solver is no option of bench"):
+        xl.bench(MODEL, formula, old=old, solver="z3")

@@ -1,4 +1,4 @@
-"""`xailogic bench`."""
+"""The command `xailogic bench`, which reads its arguments and calls `xailogic.bench`."""
 
 import os
 import re
@@ -13,7 +13,7 @@ import xailogic as xl
 from xailogic.cli import asking, options, values
 from xailogic.cli.documents import check_plot, save_plot
 from xailogic.cli.terminal import Exit, complain, say, say_json
-from xailogic.comparison import RANDOM_ROWS, SOLVERS, Benchmark, bench
+from xailogic.comparison import RANDOM_ROWS, SOLVERS, Benchmark, bench, model_of_rows
 from xailogic.comparison.generators import generated, is_recipe
 from xailogic.errors import QueryError
 from xailogic.questions import READY_MADE, Question
@@ -25,6 +25,7 @@ flags = asking.Flags(READY_MADE)
 
 
 def _list_solvers(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    """Print every solver's name and exit, if --list-solvers was given."""
     if wanted:
         say("\n".join(["auto", *solver_names()]))
         context.exit()
@@ -119,19 +120,20 @@ def command(
     suite = list(_suite([query, *also]))
     kinds = [name for name in suite if name in READY_MADE]
     # A limit is the one option that formulas and programs share with the kinds.
-    limited = kinds == suite or any("limit" in READY_MADE[kind].options() for kind in kinds)
-    own = details if limited else details | {"limit": None}
-    questions = dict(zip(kinds, flags.questions(model, kinds, own, None), strict=True))
-    shared = {
-        "bindings": values.bindings(model, lets),
-        "variable": variable,
-        "limit": details["limit"],
-    }
+    limit_is_for_kinds = kinds == suite or any(
+        "limit" in READY_MADE[kind].options() for kind in kinds
+    )
+    kind_options = details if limit_is_for_kinds else details | {"limit": None}
+    questions = dict(zip(kinds, flags.questions(model, kinds, kind_options, None), strict=True))
+    bindings = values.bindings(model, lets)
+    shared = {"bindings": bindings, "variable": variable, "limit": details["limit"]}
+    # A kind of question reads the rows of the first model alone.
+    reader = model if kinds else model_of_rows(model, bindings)
     comparison = bench(
         models,
         {name: questions.get(name) or _formula(name, shared) for name in suite},
-        values.chosen_rows(table, model, rows) if table else count,
-        [one for text in solvers for name in _names(text) for one in _meant(name)],
+        values.chosen_rows(table, reader, rows) if table else count,
+        [one for text in solvers for name in _names(text) for one in _expanded(name)],
         time_limit=time_limit,
         assume=values.conjunction(assume),
         via=[None if name == "none" else name for text in via for name in values.items(text)],
@@ -148,7 +150,10 @@ def command(
 
 
 def _names(text: str) -> list[str]:
-    """A comma among a solver's arguments, as in --restarts=L,100, starts no new name."""
+    """Split a list of solvers at its commas.
+
+    A comma inside a solver's own arguments, as in --restarts=L,100, starts no new name.
+    """
     starts = {"auto", "all", *(solver.name for solver in PROGRAMS), *solver_names()}
     names: list[str] = []
     for part in values.items(text):
@@ -159,11 +164,13 @@ def _names(text: str) -> list[str]:
     return names
 
 
-def _meant(solver: str) -> Iterable[str]:
+def _expanded(solver: str) -> Iterable[str]:
+    """Return the solvers that a name means. Here "all" is the three built-in ones, each alone."""
     return SOLVERS if solver == "all" else [solver]
 
 
 def _suite(queries: Iterable[str]) -> Iterator[str]:
+    """Yield the queries to run, with each folder replaced by its .foil and .lp files."""
     for query in queries:
         if query in READY_MADE or not os.path.isdir(query):
             yield query
@@ -174,6 +181,7 @@ def _suite(queries: Iterable[str]) -> Iterator[str]:
 
 
 def _formula(query: str, shared: dict[str, Any]) -> Question | Path:
+    """Return the question for a formula or a program, or the path of an audit file."""
     if query.lower().endswith(".toml"):
         return Path(query)
     kind = "run" if values.is_program(query) else "query"
@@ -181,6 +189,7 @@ def _formula(query: str, shared: dict[str, Any]) -> Question | Path:
 
 
 def _report(comparison: Benchmark, as_json: bool) -> Exit:
+    """Print the trials, their errors and any disagreement, and return the exit status."""
     trials = comparison.trials
     if as_json:
         for trial in trials:
@@ -193,12 +202,10 @@ def _report(comparison: Benchmark, as_json: bool) -> Exit:
             failures.setdefault(trial.error, {})[trial.entrant] = None
     for error, solvers in failures.items():
         complain(QueryError(f"{', '.join(solvers)}: {error}"))
-    for model, query, row in dict.fromkeys(
-        (t.model, t.query, t.row) for t in trials if t.agrees is False
-    ):
-        complain(
-            f"the solvers disagree about {query} on {model}" + f", row {row}" * (row is not None)
-        )
+    disputed = [(trial.model, trial.query, trial.row) for trial in trials if trial.agrees is False]
+    for model, query, row in dict.fromkeys(disputed):
+        which_row = "" if row is None else f", row {row}"
+        complain(f"the solvers disagree about {query} on {model}{which_row}")
     if not comparison.agree:
         return Exit.DISAGREEMENT
     if failures:

@@ -1,103 +1,40 @@
-"""`bench`: the same queries on several solvers, with their sizes, times and agreement."""
+"""Compare solvers: `bench` runs the same queries on each, and records sizes, times and agreement.
+
+A *trial* is one solver answering one query about one row. An *entrant* is a solver together with
+the model and the query that it is given. A *round* is all the entrants of one model and query,
+whose answers must agree.
+"""
 
 import numbers
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, astuple, dataclass, fields, replace
+from dataclasses import replace
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from xailogic.audits import read_audit
-from xailogic.batch import data_frame, records_of
+from xailogic.batch import records_of
+from xailogic.comparison.benchmark import Benchmark
 from xailogic.comparison.generators import generated, is_recipe, random_rows
 from xailogic.comparison.trials import Entrant, Trial
-from xailogic.display import in_columns
 from xailogic.errors import DataError, QueryError
 from xailogic.explainer import Explainer
-from xailogic.features.extents import plain
-from xailogic.files import write_text
 from xailogic.formats.population import read_population
-from xailogic.formats.spreadsheets import MARK, csv_line
 from xailogic.formats.tables import Record
 from xailogic.importers.load import load
 from xailogic.models.model import Model
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Question
 from xailogic.questions.kind import Essence, same
-from xailogic.questions.query import read_query
+from xailogic.questions.query import Query, read_query
+
+__all__ = ["RANDOM_ROWS", "SOLVERS", "Benchmark", "Trial", "bench", "model_of_rows"]
 
 SOLVERS = ("clingo", "z3", "pysat")
 RANDOM_ROWS = 10
-
-_COLUMNS = tuple(field.name for field in fields(Trial))
-_TIMES = ("grounding", "encoding", "solving")
-
-
-@dataclass(frozen=True, repr=False)
-class Benchmark:
-    """Every trial. It prints as a table with a line for each model, query and solver."""
-
-    trials: tuple[Trial, ...]
-
-    @property
-    def agree(self) -> bool:
-        """Whether no two solvers that finished contradict each other."""
-        return all(trial.agrees is not False for trial in self.trials)
-
-    def times(self) -> dict[str, list[float]]:
-        """For each solver, the seconds of the trials that it finished, shortest first."""
-        return {
-            name: sorted(t.seconds for t in self.trials if t.entrant == name and t.finished)
-            for name in dict.fromkeys(trial.entrant for trial in self.trials)
-        }
-
-    def to_frame(self) -> Any:
-        """A pandas DataFrame with a line for each trial."""
-        return data_frame([asdict(trial) for trial in self.trials], _COLUMNS)
-
-    def to_csv(self, path: str | os.PathLike[str]) -> None:
-        write_text(path, MARK + "".join(map(csv_line, [_COLUMNS, *map(astuple, self.trials)])))
-
-    def __str__(self) -> str:
-        groups: dict[tuple[str, str], dict[str, list[Trial]]] = defaultdict(dict)
-        for trial in self.trials:
-            groups[trial.model, trial.query].setdefault(trial.entrant, []).append(trial)
-        return "\n\n".join(
-            f"{plain(query)} on {plain(model)}{_table(by_solver)}"
-            for (model, query), by_solver in groups.items()
-        )
-
-    __repr__ = __str__
-
-
-def _table(by_solver: Mapping[str, Sequence[Trial]]) -> str:
-    lines = [{"solver": solver} | _summary(trials) for solver, trials in by_solver.items()]
-    return "\n  ".join(
-        ["", *in_columns([list(lines[0]), *(list(line.values()) for line in lines)])]
-    )
-
-
-def _summary(trials: Sequence[Trial]) -> dict[str, str]:
-    seconds = [trial.seconds for trial in trials if trial.error is None] or [0.0]
-    verdicts = {trial.agrees for trial in trials}
-    return {
-        "done": f"{sum(trial.finished for trial in trials)}/{len(trials)}",
-        "errors": str(sum(trial.error is not None for trial in trials)),
-        "agree": "NO" if False in verdicts else "yes" if True in verdicts else "-",
-        "total s": f"{sum(seconds):.3f}",
-        "median": f"{median(seconds):.3f}",
-        "worst": f"{max(seconds):.3f}",
-        **{name: f"{sum(getattr(trial, name) for trial in trials):.3f}" for name in _TIMES},
-        **{name: str(sum(getattr(t, name) for t in trials)) for name in ("calls", "portable")},
-        **{
-            name: str(max(getattr(trial, name) for trial in trials))
-            for name in ("atoms", "rules", "clauses", "constraints")
-        },
-        "MB": f"{max(trial.megabytes for trial in trials):.0f}",
-    }
 
 
 def bench(
@@ -113,19 +50,72 @@ def bench(
     fresh: bool = False,
     seed: int = 0,
     progress: bool = False,
+    **bindings: Any,
 ) -> Benchmark:
-    """Run each query on each row of each model with each solver, one at a time.
+    """Run the same queries on several solvers, and compare their sizes, times and answers.
 
-    `model` is anything that `load` reads, or a recipe such as "dt:features=50:nodes=500,1000".
-    `query` is a kind such as "minimum-reason", a formula in which `u` is the row, a `Question`, or
-    the `Path` of a query or an audit file. Either can be a list, or a dict by name. `rows` is a
-    table, or a number of random rows. A solver keeps what it learns from row to row, unless
-    `fresh`. With several languages in `via` each solver runs on each, and `None` is the original.
+    Each query runs on each row of each model with each solver, one trial at a time. Every solver
+    has a process of its own, so a crash or a hang costs one trial.
+
+    Parameters
+    ----------
+    model : object, list or dict
+        Anything that `load` reads, or a recipe for random models such as
+        ``"dt:features=50:nodes=500,1000"``. Give several as a list, or as a dict by name.
+    query : str, Question, pathlib.Path, list or dict
+        A kind of question such as ``"minimum-reason"``, a formula in which ``u`` is the row, a
+        `Question`, or the path of a query, a logic program or an audit file. Give several as a
+        list, or as a dict by name.
+    rows : table or int, optional
+        The rows to ask about, or a number of random rows. The default is ten random rows. A query
+        that is about no row runs once.
+    solvers : str or iterable of str, default ("clingo", "z3", "pysat")
+        The solvers to compare, each with any options, as in ``"pysat:cadical195"``.
+    time_limit : float or None, default 60
+        The seconds that each trial may take.
+    assume : str, optional
+        Background knowledge that every instance satisfies.
+    via : str or iterable of str or None, optional
+        Languages to translate the model into. Each solver runs on each translation, and ``None``
+        among them means the model itself.
+    data : table, optional
+        The population, for questions that use one.
+    fresh : bool, default False
+        Whether to ground again for each row. Otherwise a solver keeps what it has learned.
+    seed : int, default 0
+        The seed of the random rows.
+    progress : bool, default False
+        Whether to show a progress bar.
+    **bindings : model or row
+        Other models and instances that the formulas and programs name, as in `Explainer.query`.
+
+    Returns
+    -------
+    Benchmark
+        Every trial. A trial that fails is recorded there with its error.
+
+    Raises
+    ------
+    QueryError
+        If there is no model, query or solver, a query is invalid, or no query uses a binding.
+    ModelError
+        If a model cannot be read or generated.
+    SolverError
+        If a solver's name or options are unknown.
+    DataError
+        If `rows` holds no row.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> comparison = xl.bench("majority:n=5", "minimum-reason", rows=2, solvers=["clingo", "z3"])
+    >>> comparison.agree, [trial.solver for trial in comparison.trials]
+    (True, ['clingo', 'clingo', 'z3', 'z3'])
     """
     solvers = list(dict.fromkeys([solvers] if isinstance(solvers, str) else solvers))
     languages = list(dict.fromkeys([via] if via is None or isinstance(via, str) else via)) or [None]
     models = _models(model)
-    questions = list(_questions(query, assume))
+    questions = _with_bindings(list(_questions(query, assume)), bindings)
     if not (solvers and models and questions):
         raise QueryError("a comparison needs a model, a query and a solver")
     rounds = []
@@ -152,24 +142,29 @@ def bench(
 
 
 def _round(entrants: list[Entrant], records: Sequence[Record | None], bar: Progress) -> list[Trial]:
+    """Run each entrant on every row, and mark whether those that finished a row agree on it."""
     ran: list[Trial] = []
     verdicts: dict[int | None, list[Essence]] = defaultdict(list)
     for entrant in entrants:
         with closing(entrant.trials(records)) as trials:
             for trial, verdict in trials:
                 ran.append(trial)
-                verdicts[trial.row] += [] if verdict is None else [verdict]
+                if verdict is not None:
+                    verdicts[trial.row].append(verdict)
                 bar.advance()
     agreement = {
         row: all(same(given[0], other) for other in given[1:])
         for row, given in verdicts.items()
         if len(given) > 1
     }
-    return [replace(t, agrees=agreement.get(t.row)) if t.finished else t for t in ran]
+    return [
+        replace(trial, agrees=agreement.get(trial.row)) if trial.finished else trial
+        for trial in ran
+    ]
 
 
 def _named(given: Any, noun: str) -> dict[str, Any]:
-    """One or several things by name: text and paths are their own names."""
+    """Return one thing or several by name. Text and paths name themselves; others use `noun`."""
     if isinstance(given, Mapping):
         return {str(name): thing for name, thing in given.items()}
     if not isinstance(given, list | tuple):
@@ -181,6 +176,7 @@ def _named(given: Any, noun: str) -> dict[str, Any]:
 
 
 def _models(given: Any) -> dict[str, Model]:
+    """Load or generate each model, and return them by name."""
     models: dict[str, Model] = {}
     for name, source in _named(given, "model").items():
         if isinstance(source, str) and is_recipe(source):
@@ -191,7 +187,7 @@ def _models(given: Any) -> dict[str, Model]:
 
 
 def _questions(queries: Any, assume: str | None) -> Iterator[tuple[str, Question, str | None]]:
-    """Each question, with its name and its background knowledge."""
+    """Yield each question with its name and its background knowledge. An audit file has many."""
     for name, query in _named(queries, "query").items():
         if isinstance(query, Path) and query.suffix.lower() == ".toml":
             audit = read_audit(query)
@@ -202,6 +198,7 @@ def _questions(queries: Any, assume: str | None) -> Iterator[tuple[str, Question
 
 
 def _question(query: Any) -> Question:
+    """Turn a kind's name, a formula or a file into a `Question`."""
     if isinstance(query, Path):
         kind = "run" if query.suffix.lower() == ".lp" else "query"
         query = Question(kind, {"text": read_query(query)})
@@ -212,10 +209,43 @@ def _question(query: Any) -> Question:
     return query
 
 
+def _with_bindings(
+    questions: list[tuple[str, Question, str | None]], bindings: Mapping[str, Any]
+) -> list[tuple[str, Question, str | None]]:
+    """Give the bindings to each formula and program. A question's own bindings come first."""
+    if not bindings:
+        return questions
+    from xailogic.dtfoil.language.syntax import text_of
+    from xailogic.dtfoil.solving.bindings import bound_models
+
+    # Models are loaded here, so that no trial's time includes that.
+    bindings = {**bindings, **bound_models(bindings)}
+    bound, unused = [], set(bindings)
+    for name, question, knowledge in questions:
+        if isinstance(formula := question.parsed, Query):
+            unused -= set(re.findall(r"\w+", text_of(formula.text)))
+            options = {**question.options, "bindings": {**bindings, **formula.bindings}}
+            question = replace(question, options=options)
+        bound.append((name, question, knowledge))
+    if unused:
+        raise QueryError(f"{min(unused)} is no option of bench, and no formula or program names it")
+    return bound
+
+
+def model_of_rows(model: Model, bindings: Mapping[str, Any]) -> Model:
+    """Return the model that reads a query's rows, with the features of its bound models too."""
+    if not bindings:
+        return model
+    from xailogic.dtfoil.solving.bindings import bound_models, on_shared_features
+
+    return on_shared_features(model, bound_models(bindings))[""]
+
+
 def _records(model: Model, question: Question, rows: Any, seed: int) -> Sequence[Record | None]:
-    """A query that is about no row runs once."""
+    """Return the rows to ask a question about, or a single `None` if it is about no row."""
     if not question.reads_row(model):
         return [None]
+    model = model_of_rows(model, question.options.get("bindings", {}))
     rows = RANDOM_ROWS if rows is None else rows
     if isinstance(rows, numbers.Integral):
         rows = random_rows(model, int(rows), seed)
