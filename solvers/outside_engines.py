@@ -21,7 +21,6 @@ from xailogic.solvers.registry import words
 from xailogic.solvers.worker import scratch_folder
 
 _MOST_OUTPUT = 1 << 27
-_STATUS = re.compile(r"^s (SATISFIABLE|UNSATISFIABLE|OPTIMUM FOUND)\s*$", re.MULTILINE)
 
 
 class _Program(ABC):
@@ -108,20 +107,8 @@ class _Program(ABC):
     ) -> Iterable[str]: ...
 
     def _read(self, output: str, variables: int) -> tuple[str, set[int]]:
-        """The `s` line, and the variables that the `v` lines make true."""
-        if len(found := set(_STATUS.findall(output))) != 1:
-            raise ValueError("gave no verdict" if not found else "gave two verdicts")
-        values = " ".join(re.findall(r"^v\b(.*)$", output, re.MULTILINE)).split()
-        if (status := found.pop()) == "UNSATISFIABLE":
-            return status, set()
-        if not values:
-            raise ValueError("printed no model")
-        # The MaxSAT Evaluation has a model as one string of bits.
-        if len(values) == 1 and len(values[0]) == variables and not values[0].strip("01"):
-            return status, {variable for variable, bit in enumerate(values[0], 1) if bit == "1"}
-        if not all(re.fullmatch(r"-?x?[0-9]{1,18}", value) for value in values):
-            raise ValueError("printed a model that cannot be read")
-        return status, {int(value.lstrip("x")) for value in values if value[0] != "-"}
+        """Return the program's verdict, and the variables that its model makes true."""
+        return competitions.read_answer(output, variables)
 
 
 class _Optimiser(_Program):
@@ -136,9 +123,17 @@ class _Optimiser(_Program):
         deadline: Deadline,
     ) -> int | None:
         objective, _ = positive(terms)
-        if not 0 < sum(weight for weight, _ in objective) < self.widest:
+        total = sum(weight for weight, _ in objective)
+        if not 0 < total < self.widest:
             raise Unsupported
-        if (best := self._ask(assumptions, objective, inspect)) is None:
+        try:
+            best = self._ask(assumptions, objective, inspect)
+        except SolverError:
+            # Some programs, such as clasp, reject weights that need more than 32 bits.
+            if total + 1 >= 2**31:
+                raise Unsupported from None
+            raise
+        if best is None:
             raise SolverError(f"{self._command} denies a model that it has given itself")
         return None if best else 0
 

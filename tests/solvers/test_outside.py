@@ -19,6 +19,7 @@ from tests.solvers.test_random_programs import Mirror, random_terms
 from xailogic.comparison.generators import random_model
 from xailogic.errors import SolverError
 from xailogic.solvers import Deadline, OutOfTime, check_solver, open_session, registry, solver_names
+from xailogic.solvers.competitions import read_answer
 from xailogic.solvers.isolate import Worker
 
 MODEL = random_model("rf", features=5, nodes=7, trees=3)
@@ -32,7 +33,8 @@ def installed(solver):
     return pytest.param(solver, marks=absent)
 
 
-REAL = [installed("dimacs:cadical -q"), installed("smtlib:cvc5"), installed("opb:minisat+")]
+CLASP = [installed("wcnf:clasp"), installed("opb:clasp")]
+REAL = [*map(installed, ["dimacs:cadical -q", "smtlib:cvc5", "opb:minisat+"]), *CLASP]
 RC2 = f"wcnf:{PYTHON} -m pysat.examples.rc2 -vv"
 
 
@@ -66,7 +68,7 @@ def test_a_program_gives_a_minimum_reason(solver):
     assert Exhaustive(MODEL, ROW).minimal(found.indices) and found.solver == solver
 
 
-@pytest.mark.parametrize("solver", [RC2, f"{RC2} --vnew", installed("opb:minisat+")])
+@pytest.mark.parametrize("solver", [RC2, f"{RC2} --vnew", installed("opb:minisat+"), *CLASP])
 def test_an_optimising_program_does_its_own_optimising(solver):
     session = open_session("3 {a(1..6)}.", solver)
     a = list(session.atoms("a", 1).values())
@@ -100,6 +102,27 @@ def test_a_program_that_misbehaves_is_an_error(script, form, code, said):
     session = open_session("{a; b}. :- a, b.", f"{form}:{script(code)}")
     with pytest.raises(SolverError, match=said):
         session.solve()
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "v -1 2 -3 0\no 3\nv 1 -2\nv 3 0\no 2\ns OPTIMUM FOUND",
+        "v 2 0\nv 1 3 0\ns OPTIMUM FOUND",
+        "v -x1 x2 -x3\no 3\nv x1 ~x2\nc more\nv x3\ns OPTIMUM FOUND",
+        "v 010\r\no 3\r\nv 101\r\ns OPTIMUM FOUND\r\n",
+        "s SATISFIABLE\nv 1 2 3\ns OPTIMUM FOUND\nv 1 -2 3",
+    ],
+)
+def test_only_the_last_model_of_an_optimiser_counts(output):
+    assert read_answer(output, 3) == ("OPTIMUM FOUND", {1, 3})
+
+
+@pytest.mark.parametrize("solver", CLASP)
+def test_weights_that_a_program_rejects_go_to_the_portable_optimiser(solver):
+    session = open_session("2 {a(1..4)}.", solver)
+    terms = [(2**40 + n, literal) for (n,), literal in session.atoms("a", 1).items()]
+    assert session.minimize([terms]).costs == (2**41 + 3,)
 
 
 def test_a_program_that_hangs_is_ended_and_leaves_no_file(script, tmp_path):
