@@ -61,9 +61,9 @@ def count_instances(
 def _mass(terms: Terms, goal: int, weights: CellWeights, deadline: Deadline, effort: Effort) -> int:
     with suppress(TooHard):
         return circuit_mass(terms, goal, weights)
-    from xailogic.counting.diagrams import diagram_mass
+    from xailogic.counting.bdd_counts import weigh_by_diagram
 
-    return diagram_mass(terms, goal, weights, deadline, effort)
+    return weigh_by_diagram(terms, goal, weights, deadline, effort)
 
 
 def constraint_term(terms: Terms, constraint: Constraint) -> int:
