@@ -9,7 +9,8 @@ from tests.fuzz import FUZZ
 from tests.mutations import mutated
 from tests.random_models import all_rows, random_model
 from tests.report.pages import AWKWARD, Page, awkward_model
-from xailogic.result import Enumeration, Result, Status
+from xailogic.results import Enumeration, Result, Status
+from xailogic.scope import Scope
 
 
 def answers(seed):
@@ -45,7 +46,7 @@ def test_a_category_called_nan_is_not_a_missing_value():
         True,
         row=["NaN", math.nan],
         names=("a", "b"),
-        possibly_missing=("b",),
+        scope=Scope(possibly_missing=("b",)),
     )
     first, second = Result.from_dict(result.to_dict()).row
     assert first == "NaN" and math.isnan(second)

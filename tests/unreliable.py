@@ -32,7 +32,7 @@ class Unreliable(Explainer):
         ):
             time.sleep(0.01)
         self.identity = self.identity or uuid4().hex
-        return replace(super().ask(question, row), details={"explainer": self.identity})
+        return replace(super().ask(question, row), other_details={"explainer": self.identity})
 
 
 class Flawed(Question):

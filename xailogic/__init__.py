@@ -34,9 +34,9 @@ if TYPE_CHECKING:
     from xailogic.report.cactus import cactus as cactus
     from xailogic.report.page import html_report as html_report
     from xailogic.report.plots import plot as plot
-    from xailogic.result import Enumeration as Enumeration
-    from xailogic.result import Result as Result
-    from xailogic.result import Status as Status
+    from xailogic.results import Enumeration as Enumeration
+    from xailogic.results import Result as Result
+    from xailogic.results import Status as Status
     from xailogic.translations.equivalence import equivalent as equivalent
     from xailogic.translations.errors import Mismatch as Mismatch
     from xailogic.translations.map import route as route
@@ -51,14 +51,14 @@ _HOMES = {
     "BNN": "models.model",
     "Batch": "batch",
     "Certificate": "certificates",
-    "Enumeration": "result",
+    "Enumeration": "results",
     "Explainer": "explainer",
     "Feature": "features.feature",
     "Mismatch": "translations.errors",
     "Model": "models.model",
     "Question": "questions",
-    "Result": "result",
-    "Status": "result",
+    "Result": "results",
+    "Status": "results",
     "bench": "comparison",
     "binarised_network": "importers.networks",
     "cactus": "report.cactus",

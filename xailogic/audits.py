@@ -13,7 +13,7 @@ from xailogic.files import read_text
 from xailogic.questions import READY_MADE, Question, Reasoner
 from xailogic.questions.kind import Kind, Listing
 from xailogic.questions.query import Sentence
-from xailogic.result import Result
+from xailogic.results import Result
 
 _KINDS: dict[str, type[Kind[Any]]] = {
     **{name: kind for name, kind in READY_MADE.items() if not issubclass(kind, Listing)},
@@ -87,4 +87,4 @@ def run_audit(reasoner: Reasoner, audit: Audit) -> Iterator[tuple[str, Result]]:
         for name, question in audit.properties:
             result = question.ask(reasoner)
             assert isinstance(result, Result)
-            yield name, replace(result, details={"property": name, **result.details})
+            yield name, replace(result, property_name=name)

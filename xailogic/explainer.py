@@ -28,7 +28,28 @@ from xailogic.questions.reasoner import Reasoner, finishing
 from xailogic.questions.relevance import Necessary, Relevant
 from xailogic.questions.robustness import Robustness, SafeRadius
 from xailogic.questions.rule import Rule
-from xailogic.result import Enumeration, Result
+from xailogic.results import (
+    AttributionResult,
+    ContrastResult,
+    CounterfactualResult,
+    CountResult,
+    DependenceResult,
+    Enumeration,
+    FairnessResult,
+    InflatedReasonResult,
+    MonotonicityResult,
+    NecessaryResult,
+    PrincipalReasonsResult,
+    ProbableReasonResult,
+    ProgramResult,
+    QueryResult,
+    ReasonResult,
+    RelevantResult,
+    Result,
+    RobustnessResult,
+    RuleResult,
+    SafeRadiusResult,
+)
 from xailogic.solvers import Deadline
 
 if TYPE_CHECKING:
@@ -53,7 +74,7 @@ class Explainer(Reasoner):
         *,
         rank: Iterable[Features] = (),
         against: Hashable = None,
-    ) -> Result:
+    ) -> ReasonResult:
         """Features of the row that fix its class, or that rule out the class `against`.
 
         No feature can be dropped from the reason. With `minimum`, no reason weighs less. `rank`
@@ -74,7 +95,7 @@ class Explainer(Reasoner):
         rank: Iterable[Features] = (),
         against: Hashable = None,
         data: Any = None,
-    ) -> Result:
+    ) -> InflatedReasonResult:
         """A reason whose conditions are as wide as they can be, with its coverage of `data`."""
         return self.ask(
             InflatedReason(
@@ -90,7 +111,7 @@ class Explainer(Reasoner):
 
     def probable_reason(
         self, row: Any, share: float = 0.95, *, data: Any = None, confidence: float = 0.999
-    ) -> Result:
+    ) -> ProbableReasonResult:
         """Features under which at least a share of the completions have the row's class.
 
         Free features are uniform over their cells, or follow their frequencies in `data`. The share
@@ -106,7 +127,7 @@ class Explainer(Reasoner):
         exclude: Features = (),
         groups: Mapping[str, Features] | None = None,
         target: Hashable = None,
-    ) -> Result:
+    ) -> PrincipalReasonsResult:
         """The features most responsible for the row's class, in order, in `details["ranking"]`.
 
         `groups` maps the wording of each reason code to its features. A code is named only once.
@@ -123,7 +144,7 @@ class Explainer(Reasoner):
         weights: Weights = None,
         exclude: Features = (),
         against: Hashable = None,
-    ) -> Enumeration:
+    ) -> Enumeration[ReasonResult]:
         """Every subset-minimal reason; with `smallest`, by increasing weight."""
         return self.ask(
             Reasons(
@@ -141,7 +162,7 @@ class Explainer(Reasoner):
         weights: Weights = None,
         exclude: Features = (),
         target: Hashable = None,
-    ) -> Enumeration:
+    ) -> Enumeration[ContrastResult]:
         """Every subset-minimal set of features whose change can give another class, or `target`."""
         return self.ask(
             Contrasts(
@@ -150,15 +171,15 @@ class Explainer(Reasoner):
             row,
         )
 
-    def relevant(self, row: Any) -> Result:
+    def relevant(self, row: Any) -> RelevantResult:
         """The features that are in some minimal reason."""
         return self.ask(Relevant(), row)
 
-    def necessary(self, row: Any) -> Result:
+    def necessary(self, row: Any) -> NecessaryResult:
         """The features that are in every minimal reason."""
         return self.ask(Necessary(), row)
 
-    def attribution(self, row: Any, limit: int | None = None) -> Result:
+    def attribution(self, row: Any, limit: int | None = None) -> AttributionResult:
         """Each feature's share of the minimal reasons, in `details["shares"]`."""
         return self.ask(Attribution(limit=limit), row)
 
@@ -173,7 +194,7 @@ class Explainer(Reasoner):
         *,
         probability: float | None = None,
         margin: float | None = None,
-    ) -> Result:
+    ) -> CounterfactualResult:
         """The nearest instance of the target class, or of any other class.
 
         `where` constrains it as `x`, with `u` for the row. With `probability`, the target's
@@ -206,7 +227,7 @@ class Explainer(Reasoner):
         *,
         probability: float | None = None,
         margin: float | None = None,
-    ) -> Enumeration:
+    ) -> Enumeration[CounterfactualResult]:
         """Counterfactuals, nearest first. Each leaves alone the earlier ones' largest moves."""
         return self.ask(
             Counterfactuals(
@@ -229,7 +250,7 @@ class Explainer(Reasoner):
         distance: str = "linf",
         weights: Weights = None,
         frozen: Features = (),
-    ) -> Result:
+    ) -> RobustnessResult:
         """Whether every instance within the radius has the row's class. The ball is closed."""
         return self.ask(
             Robustness(radius=radius, distance=distance, weights=weights, frozen=frozen), row
@@ -237,31 +258,35 @@ class Explainer(Reasoner):
 
     def safe_radius(
         self, row: Any, distance: str = "linf", weights: Weights = None, frozen: Features = ()
-    ) -> Result:
+    ) -> SafeRadiusResult:
         """The row is robust at every radius below the result's `cost`, and at no larger one."""
         return self.ask(SafeRadius(distance=distance, weights=weights, frozen=frozen), row)
 
     def monotonicity(
         self, feature: FeatureKey, increasing: bool = True, *, gap: float | None = None
-    ) -> Result:
+    ) -> MonotonicityResult:
         """Whether raising a feature never moves the class down `model.classes`, or never up.
 
         With `gap`, whether it never moves the probability that way by more.
         """
         return self.ask(Monotonicity(feature=feature, increasing=increasing, gap=gap))
 
-    def fairness(self, features: Features, row: Any = None, *, gap: float | None = None) -> Result:
+    def fairness(
+        self, features: Features, row: Any = None, *, gap: float | None = None
+    ) -> FairnessResult:
         """Whether changing only these features never changes any class, or the row's.
 
         With `gap`, whether it never moves a probability by more.
         """
         return self.ask(Fairness(features=features, gap=gap), row)
 
-    def dependence(self) -> Result:
+    def dependence(self) -> DependenceResult:
         """The features whose change alone changes the class of some instance."""
         return self.ask(Dependence())
 
-    def check_rule(self, when: str | None = None, then: Any = None, never: Any = None) -> Result:
+    def check_rule(
+        self, when: str | None = None, then: Any = None, never: Any = None
+    ) -> RuleResult:
         """Whether every instance `x` that meets `when` has the class `then`, or never `never`."""
         return self.ask(Rule(when=when, then=then, never=never))
 
@@ -276,26 +301,26 @@ class Explainer(Reasoner):
         """The result of each property in a TOML file, with its name in `details["property"]`."""
         return [result for _, result in run_audit(self, read_audit(path))]
 
-    def query(self, text: str, /, **bindings: Any) -> Result:
+    def query(self, text: str, /, **bindings: Any) -> QueryResult:
         """Answer a formula of the query language. A free variable with no binding is solved for."""
-        return cast(Result, self.ask(Query(text=text, bindings=bindings)))
+        return cast(QueryResult, self.ask(Query(text=text, bindings=bindings)))
 
-    def run(self, program: str | Path, /, **bindings: Any) -> Result:
+    def run(self, program: str | Path, /, **bindings: Any) -> ProgramResult:
         """Solve a logic program, given as text or a path."""
-        return cast(Result, self.ask(Program(text=program, bindings=bindings)))
+        return cast(ProgramResult, self.ask(Program(text=program, bindings=bindings)))
 
     def answers(
         self, text: str | Path, /, limit: int | None = None, program: bool = False, **bindings: Any
-    ) -> Enumeration:
+    ) -> Enumeration[QueryResult | ProgramResult]:
         """Every answer of a query, or of a logic program if `program` or a path to a .lp file."""
         kind = Program if _is_program(text, program) else Query
         question = kind(text=text, bindings=bindings, every=True, limit=limit)
-        return cast(Enumeration, self.ask(question))
+        return cast(Enumeration[QueryResult | ProgramResult], self.ask(question))
 
-    def count(self, text: str | Path, /, program: bool = False, **bindings: Any) -> Result:
+    def count(self, text: str | Path, /, program: bool = False, **bindings: Any) -> CountResult:
         """How many answers `answers` would list. The result's `count` is an exact integer."""
         kind = Program if _is_program(text, program) else Query
-        return cast(Result, self.ask(kind(text=text, bindings=bindings, count=True)))
+        return cast(CountResult, self.ask(kind(text=text, bindings=bindings, count=True)))
 
     def compile(self, text: str | Path, /, to: str, program: bool = False, **bindings: Any) -> str:
         """A query or a logic program as a stock solver's file: lp, smt2, cnf, wcnf or qdimacs."""

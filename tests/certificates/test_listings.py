@@ -18,6 +18,7 @@ from tests.mutations import mutated
 from tests.random_circuits import random_circuit
 from tests.random_models import all_rows, random_model
 from xailogic.certificates import checker, document
+from xailogic.features.feature import locate
 from xailogic.prover import claimed
 
 SUBSETS = [s for size in range(5) for s in itertools.combinations(range(4), size)]
@@ -62,7 +63,9 @@ def test_only_the_whole_list_is_certified_complete(truth, kind):
     whole = claimed(list(listing), True)[-1]
     for odd in SUBSETS:
         for sets in (real ^ {odd}, {*sorted(real)[1:], odd}):
-            listed = replace(whole, details={"sets": [[names[f] for f in own] for own in sets]})
+            listed = replace(
+                whole, other_details={"sets": [[names[f] for f in own] for own in sets]}
+            )
             assert certifies(explainer, listed) == (sets == real)
     for feature in range(4):
         if found := list(getattr(explainer, kind)(truth.row, exclude=[feature])):
@@ -80,12 +83,12 @@ def test_a_list_that_stops_at_a_limit_claims_only_its_reasons(truth):
 def test_just_the_true_rankings_are_certified(truth):
     explainer = xl.Explainer(truth.model)
     whole = explainer.principal_reasons(truth.row, limit=None)
-    entries, contrasts = whole.details["ranking"], contrasts_of(truth)
+    entries, contrasts = whole.ranking, contrasts_of(truth)
     sizes = sorted(min(len(c) for c in contrasts if f in c) for f in set().union(*contrasts))
     for count in range(1, len(entries) + 1):
         for ranking, limit in itertools.product(itertools.permutations(entries, count), (count, 9)):
-            result = replace(whole, details={"ranking": ranking}, question={"limit": limit})
-            true = [entry["changes"] for entry in ranking] == sizes[:limit]
+            result = replace(whole, ranking=ranking, question={"limit": limit})
+            true = [entry.changes for entry in ranking] == sizes[:limit]
             assert certifies(explainer, result) == true
     groups = {"who": ["age", "member"]}
     assert certifies(
@@ -143,7 +146,7 @@ def is_true(model, claim):
     truth, answer = Exhaustive(model, claim["row"]), claim["answer"]
 
     def indices(names):
-        return tuple(sorted(xl.models.features.locate(model.features, name) for name in names))
+        return tuple(sorted(locate(model.features, name) for name in names))
 
     if claim["kind"] in ("reasons", "contrasts"):
         real = truth.reasons() if claim["kind"] == "reasons" else contrasts_of(truth)

@@ -11,7 +11,7 @@ from tests.exhaustive import Exhaustive
 from tests.fuzz import FUZZ
 from tests.random_circuits import CIRCUITS, random_circuit
 from tests.random_models import FAMILIES, all_rows, random_model
-from xailogic.result import Status
+from xailogic.results import Status
 
 NORMS = ("l0", "l1", "l2", "linf")
 WEIGHTS = {"size": 0.1, "age": 0.3, "colour": 2.5}

@@ -12,7 +12,7 @@ from tests.random_models import all_rows
 from xailogic.comparison.generators import random_model
 from xailogic.questions import KINDS
 from xailogic.questions.kind import same
-from xailogic.result import Enumeration
+from xailogic.results import Enumeration
 
 MODEL = random_model("rf", features=5, nodes=11, trees=3)
 ROWS = all_rows(MODEL.space)

@@ -8,7 +8,7 @@ import xailogic as xl
 from tests.random_models import random_model
 from tests.report.pages import AWKWARD, Page, awkward_model
 from xailogic.models.storage import model_hash
-from xailogic.result import Status
+from xailogic.results import Status
 
 ONES = [1] * len(AWKWARD)
 

@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +22,10 @@ from xailogic.encode.encoding import Encoding
 from xailogic.encode.knowledge import Knowledge, conditions_in, holds, related_in
 from xailogic.errors import DataError, Disagreement, QueryError
 from xailogic.features.constraints import Constraint, Stated
-from xailogic.features.extents import plain
-from xailogic.features.feature import locate
+from xailogic.features.extents import Extent, plain
 from xailogic.features.space import Space, mask_of, members
 from xailogic.models.model import Model, constant_model
 from xailogic.population.population import Population
-from xailogic.result import Result, Status
 from xailogic.rows import Row
 from xailogic.solvers.deadline import Deadline
 
@@ -59,7 +57,6 @@ class Workspace:
         self.assume = assume
         """The text of the knowledge."""
         self.encoded = encoded or model
-        self._assumptions = tuple(stated.text for stated in knowledge)
         self.population = population
         self.names = tuple(model.columns.names)
         self.lock = threading.RLock()
@@ -92,62 +89,11 @@ class Workspace:
         tested = (condition.feature for condition in conditions_in(self.constraints))
         return self.read | mask_of(tested) | mask_of(related_in(self.constraints))
 
-    @cached_property
-    def outcomes(self) -> list[str]:
-        """Each class, as the conclusion of a rule."""
-        return [f"class = {plain(label)}" for label in self.model.classes]
-
     def named(self, features: FeatureSet) -> list[str]:
         return [self.names[feature] for feature in members(features)] if features else []
 
     def listed(self, features: FeatureSet) -> str:
         return ", ".join(map(plain, self.named(features)))
-
-    def question(
-        self, weights: Mapping[Any, float] | None = None, **arguments: Any
-    ) -> dict[str, Any]:
-        """A call's arguments for `Result.question`, without those that say nothing."""
-        if weights is not None:
-            features = self.model.features
-            arguments["weights"] = {self.names[locate(features, f)]: w for f, w in weights.items()}
-        arguments["assume"] = self.assume or None
-        return {
-            name: value
-            for name, value in arguments.items()
-            if value is not None and not (type(value) is list and not value)
-        }
-
-    def answering(self, kind: str, **arguments: Any) -> "Answering":
-        """The start of a question that is about no row."""
-        return Answering(self, kind, self.question(**arguments), time.perf_counter())
-
-    def result(
-        self,
-        kind: str,
-        status: Status,
-        features: FeatureSet,
-        space: Space,
-        started: float,
-        **fields: Any,
-    ) -> Result:
-        """An answer. Unless given, `holds` says whether there is a solution."""
-        indices = tuple(members(features))
-        unknown = status is Status.UNKNOWN
-        fields.setdefault("holds", None if unknown else status is not Status.NO_SOLUTION)
-        if self.population is not None and "rule" in fields:
-            places = {self.names[index]: self.population.decimals[index] for index in indices}
-            fields["decimals"] = {name: n for name, n in places.items() if n is not None}
-        return Result(
-            kind,
-            status,
-            features=tuple(map(self.names.__getitem__, indices)),
-            indices=indices,
-            names=self.names,
-            possibly_missing=space.possibly_missing,
-            assumptions=self._assumptions,
-            seconds=time.perf_counter() - started,
-            **fields,
-        )
 
     def resource(self, key: Hashable, make: Callable[[], Resource]) -> Resource:
         """What `make` gave for this key before, unless it has since been closed to make room."""
@@ -291,19 +237,6 @@ class Workspace:
             self._resources.close()
 
 
-class Answering(NamedTuple):
-    """Makes the result of a question about the whole model."""
-
-    workspace: Workspace
-    kind: str
-    question: Mapping[str, Any]
-    started: float
-
-    def __call__(self, status: Status, features: FeatureSet = 0, **fields: Any) -> Result:
-        workspace, kind, fields["question"], started = self
-        return workspace.result(kind, status, features, workspace.space, started, **fields)
-
-
 @dataclass(frozen=True, eq=False)
 class Case:
     """One row that a question is about."""
@@ -334,12 +267,29 @@ class Case:
         """Every class but the row's own."""
         return self.model.classes_but(self.label)
 
-    def describe(self, label: int) -> str:
-        return self.workspace.outcomes[label]
+    @property
+    def anchor(self) -> Ints:
+        """The row as the oracle sees it."""
+        return self.cells
 
-    def result(self, kind: str, status: Status, features: FeatureSet = 0, **fields: Any) -> Result:
-        """An answer about this row."""
-        if "solver" not in fields:
-            fields["solver"] = self.oracle.name
-        fields["prediction"], fields["row"] = self.model.classes[self.label], list(self.row.values)
-        return self.workspace.result(kind, status, features, self.space, self.started, **fields)
+    @property
+    def solver(self) -> str:
+        return self.workspace.solver
+
+    @property
+    def read(self) -> FeatureSet:
+        """The features that the model reads."""
+        return self.workspace.read
+
+    @property
+    def bearing(self) -> FeatureSet:
+        """The features that the model or the knowledge mentions."""
+        return self.workspace.bearing
+
+    @property
+    def has_knowledge(self) -> bool:
+        return bool(self.workspace.knowledge)
+
+    def rule_of(self, kept: FeatureSet) -> tuple[Extent, ...]:
+        """Describe the row's own cell of each kept feature."""
+        return tuple(self.space.axes[f].extent(1 << self.cells.item(f)) for f in members(kept))

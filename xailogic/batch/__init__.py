@@ -26,7 +26,7 @@ from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Outcome, Question, Reasoner
-from xailogic.result import Result
+from xailogic.results import Result
 from xailogic.rows.frames import Frame, is_frame
 
 Output = str | os.PathLike[str] | None

@@ -13,14 +13,13 @@ from io import FileIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from xailogic.display import one_line
 from xailogic.errors import XailogicError
 from xailogic.features.extents import plain
 from xailogic.files import was_read, write_bytes
 from xailogic.formats.spreadsheets import MARK, csv_line
 from xailogic.formats.tables import Record
 from xailogic.questions import Outcome
-from xailogic.result import Result, jsonable
+from xailogic.results import Result, jsonable
 
 COLUMNS = (
     *("row_number", "id", "kind", "status", "holds", "prediction", "features", "explanation"),
@@ -60,7 +59,7 @@ def flat_records(outcome: Outcome) -> Iterator[dict[str, Any]]:
 
 
 def _explanation(result: Result) -> str:
-    if (line := one_line(result)) or result.table():
+    if (line := result.one_line) or result.table():
         return line
     return json.dumps(jsonable(result.details), ensure_ascii=False) if result.details else ""
 

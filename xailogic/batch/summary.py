@@ -11,7 +11,7 @@ from xailogic.features.extents import plain
 from xailogic.features.feature import fold, is_missing
 from xailogic.formats.tables import find_layout
 from xailogic.models.model import Model
-from xailogic.result import Result, Status
+from xailogic.results import PrincipalReasonsResult, Result, Status
 
 MOST_GROUPS = 100
 
@@ -38,7 +38,11 @@ class FeatureCounts:
         """Rows that failed, or ran out of time with nothing, are left out."""
         answered = [results for results in rows if results[0].status is not Status.UNKNOWN]
         used = Counter(name for results in answered for name in _features(results))
-        first = Counter(r[0].features[0] for r in answered if r[0].details.get("ranking"))
+        first = Counter(
+            r[0].features[0]
+            for r in answered
+            if isinstance(r[0], PrincipalReasonsResult) and r[0].ranking
+        )
         counts = (Count(name, n, n / len(answered), first[name]) for name, n in used.items())
         return cls(
             len(answered), tuple(sorted(counts, key=lambda c: (-c.rows, -c.first, c.feature)))

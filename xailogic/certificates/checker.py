@@ -19,7 +19,7 @@ from xailogic.formats import saved
 from xailogic.importers.load import load
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
-from xailogic.result import Result, Status
+from xailogic.results import CertificateResult, Result, Status
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.isolate import run
 
@@ -65,8 +65,16 @@ def check(
     except OutOfTime:
         status, summary = Status.UNKNOWN, "Time ran out before the certificate was checked."
     seconds = time.perf_counter() - started
-    return Result(
-        "certificate", status, holds, summary, details=details, solver="checker", seconds=seconds
+    return CertificateResult(
+        "certificate",
+        status,
+        holds,
+        summary,
+        model_hash=details.pop("model hash", None),
+        proved_afresh=details.pop(_AFRESH, []),
+        other_details=details,
+        solver="checker",
+        seconds=seconds,
     )
 
 

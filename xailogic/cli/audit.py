@@ -122,9 +122,8 @@ def command(
         if as_json:
             show(result, as_json)
         else:
-            unnamed = {key: value for key, value in result.details.items() if key != "property"}
             verdict = _VERDICTS[Exit.verdict(result)].upper()
-            say(f"{verdict} {plain(name)}: {replace(result, details=unnamed)}\n")
+            say(f"{verdict} {plain(name)}: {replace(result, property_name=None)}\n")
     statuses = [Exit.verdict(result) for _, result in entries]
     if dependence:
         entries.append(("dependence", result := explainer.dependence()))

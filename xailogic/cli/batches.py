@@ -18,7 +18,7 @@ from xailogic.cli.values import chosen_rows
 from xailogic.display import counted
 from xailogic.explainer import Explainer
 from xailogic.questions import Outcome, Question
-from xailogic.result import jsonable
+from xailogic.results import jsonable
 
 
 @dataclass(frozen=True)

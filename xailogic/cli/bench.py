@@ -17,7 +17,7 @@ from xailogic.comparison import RANDOM_ROWS, SOLVERS, Benchmark, bench, model_of
 from xailogic.comparison.generators import generated, is_recipe
 from xailogic.errors import QueryError
 from xailogic.questions import READY_MADE, Question
-from xailogic.result import jsonable
+from xailogic.results import jsonable
 from xailogic.solvers import solver_names
 from xailogic.solvers.registry import PROGRAMS
 

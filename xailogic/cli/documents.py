@@ -18,7 +18,7 @@ from xailogic.errors import XailogicError
 from xailogic.files import write_bytes, write_text
 from xailogic.formats.tables import read_table
 from xailogic.models.model import Model
-from xailogic.result import Result
+from xailogic.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

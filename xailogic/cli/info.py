@@ -12,7 +12,7 @@ from xailogic.features.space import Axis
 from xailogic.models.decisions import threshold
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
-from xailogic.result import jsonable
+from xailogic.results import jsonable
 
 _SHOWN = 40
 

@@ -16,7 +16,7 @@ from xailogic.errors import LimitError, QueryError
 from xailogic.explainer import Explainer
 from xailogic.models.model import Model
 from xailogic.questions import Question
-from xailogic.result import Result
+from xailogic.results import Result
 from xailogic.solvers import OutOfTime
 
 

@@ -13,7 +13,7 @@ from xailogic.errors import Disagreement, QueryError, Undecided, XailogicError
 from xailogic.progress import Progress
 
 if TYPE_CHECKING:
-    from xailogic.result import Result
+    from xailogic.results import Result
 
 
 class Exit(IntEnum):

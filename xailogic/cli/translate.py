@@ -8,7 +8,7 @@ import click
 import xailogic as xl
 from xailogic.cli import options
 from xailogic.cli.terminal import Exit, complain, say, say_json
-from xailogic.result import jsonable
+from xailogic.results import jsonable
 from xailogic.translations.map import LANGUAGES, SIZE_LIMIT
 
 

@@ -23,7 +23,7 @@ from xailogic.dtfoil.solving.bindings import placed
 from xailogic.dtfoil.solving.circuit import ON
 from xailogic.dtfoil.solving.results import ResultBuilder
 from xailogic.errors import LimitError, QueryError
-from xailogic.result import Result, ResultStream, Status
+from xailogic.results import Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.constraints import AtLeast
 from xailogic.solvers.export import to_cnf
@@ -72,7 +72,7 @@ def _result(results: ResultBuilder, tally: _Counted) -> Result:
     summary = "Time ran out before the answers were counted."
     summary += f" It found {amount}." * bool(number)
     summary += " The extra xailogic[count] adds another counter." * (not ganak.is_installed())
-    return results.result(Status.UNKNOWN, summary, {}, details={"at least": number}, **fields)
+    return results.result(Status.UNKNOWN, summary, {}, at_least=number, **fields)
 
 
 def _first(deadline: Deadline, *methods: Callable[[], _Counted]) -> _Counted | None:
@@ -83,7 +83,7 @@ def _first(deadline: Deadline, *methods: Callable[[], _Counted]) -> _Counted | N
     return None
 
 
-def _listed(source: ResultStream, solver: str) -> _Counted:
+def _listed(source: ResultStream[Result], solver: str) -> _Counted:
     number = 0
     with closing(source):
         try:

@@ -90,9 +90,9 @@ class Population:
         """The details of a result that count some of the rows."""
         count = int(rows.sum())
         return {
-            "rows affected": count,
-            "share affected": count / len(self),
-            "row positions": self.positions[rows].tolist(),
+            "rows_affected": count,
+            "share_affected": count / len(self),
+            "row_positions": self.positions[rows].tolist(),
         }
 
 

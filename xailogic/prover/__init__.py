@@ -21,7 +21,7 @@ from xailogic.models.storage import stored
 from xailogic.prover.counterexamples import add_counterexamples
 from xailogic.prover.splitting import Unsettled, steps_for
 from xailogic.questions import Reasoner
-from xailogic.result import Enumeration, Result, Status, jsonable
+from xailogic.results import Enumeration, Result, Status, jsonable
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.isolate import run
 
@@ -38,7 +38,9 @@ class _OwnReading(Reading):
 
 
 def certify(
-    source: Any, results: Result | Iterable[Result | Enumeration], time_limit: float | None = 60
+    source: Any,
+    results: Result | Iterable[Result | Enumeration[Result]],
+    time_limit: float | None = 60,
 ) -> Certificate:
     """A certificate for results about a model or an Explainer. The limit is for each result."""
     source = source if isinstance(source, Reasoner) else load(source)
@@ -71,7 +73,7 @@ def claimed(results: Sequence[Result], complete: bool) -> list[Result]:
         first,
         kind=f"{first.kind}s",
         question={name: value for name, value in first.question.items() if name != "weights"},
-        details={"sets": [list(result.features) for result in results]},
+        other_details={"sets": [list(result.features) for result in results]},
     )
     if first.kind == "contrast":
         return [whole] if complete else [first]

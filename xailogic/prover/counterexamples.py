@@ -18,7 +18,7 @@ from xailogic.certificates.claims import Reading, Rejected, require
 from xailogic.encode.weights import feature_set
 from xailogic.features.space import CellSet, members
 from xailogic.models.storage import stored
-from xailogic.result import Result
+from xailogic.results import Result
 from xailogic.solvers import Deadline
 
 

@@ -13,7 +13,7 @@ from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.models.model import Model
 from xailogic.models.storage import stored
-from xailogic.result import Result
+from xailogic.results import Result
 from xailogic.solvers import Deadline
 
 _FALSE = "a part of its formula is false, or a constant in it breaks `assume`"

@@ -3,10 +3,13 @@
 import time
 from contextlib import closing
 from dataclasses import replace
+from typing import TypeVar
 
 from xailogic.questions.options import check_limit
-from xailogic.result import Enumeration, ResultStream
+from xailogic.results import Enumeration, Result, ResultStream
 from xailogic.solvers.deadline import Deadline, OutOfTime
+
+R = TypeVar("R", bound=Result)
 
 
 class Allowance(Deadline):
@@ -16,12 +19,14 @@ class Allowance(Deadline):
     def of(cls, seconds: float | None) -> "Allowance":
         return cls(Deadline.after(seconds).at)
 
-    def enumeration(self, source: ResultStream, limit: int | None) -> Enumeration:
+    def enumeration(self, source: ResultStream[R], limit: int | None) -> Enumeration[R]:
         """At most `limit` results of a source that works to this deadline."""
         check_limit(limit)
         return Enumeration(self._metered(source, limit, time.monotonic()))
 
-    def _metered(self, source: ResultStream, limit: int | None, paused: float) -> ResultStream:
+    def _metered(
+        self, source: ResultStream[R], limit: int | None, paused: float
+    ) -> ResultStream[R]:
         with closing(source):
             count = 0
             while count != limit:

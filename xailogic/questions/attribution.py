@@ -8,24 +8,24 @@ from itertools import islice
 
 from xailogic.algorithms.duality import Side
 from xailogic.algorithms.enumeration import all_features
+from xailogic.answering import about_row
 from xailogic.backends.workspace import Case
 from xailogic.features.space import mask_of, members
 from xailogic.questions.kind import AboutRow, Essence
 from xailogic.questions.options import Limit, check_limit
-from xailogic.questions.reason import DEFINITION
-from xailogic.result import Result, Status
+from xailogic.results import AttributionResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attribution(AboutRow):
+class Attribution(AboutRow[AttributionResult]):
     """The shares among all minimal reasons, or among the first `limit`."""
 
     name = "attribution"
 
     limit: Limit = None
 
-    def answer(self, case: Case, deadline: Deadline) -> Result:
+    def answer(self, case: Case, deadline: Deadline) -> AttributionResult:
         check_limit(self.limit)
         counts: Counter[int] = Counter()
         total, complete = 0, False
@@ -43,21 +43,18 @@ class Attribution(AboutRow):
             cause = "The limit was reached" if total == self.limit else "Time ran out"
             summary = f"{cause}, so these are shares of only the first {total} minimal reasons."
         shares = {case.workspace.names[feature]: counts[feature] / total for feature in ranked}
-        return case.result(
-            self.name,
+        answer = about_row(AttributionResult, case, limit=self.limit)
+        return answer(
             status,
             mask_of(counts),
             summary=summary,
-            details={"shares": shares, "reasons": total, "complete": complete},
-            question=case.workspace.question(limit=self.limit),
+            shares=shares,
+            reasons=total,
+            complete=complete,
         )
 
-    def essence(self, results: Sequence[Result], complete: bool) -> Essence:
-        return (results[0].details["shares"] if complete else results[0].details["reasons"],)
+    def essence(self, results: Sequence[AttributionResult], complete: bool) -> Essence:
+        return (results[0].shares if complete else results[0].reasons,)
 
-    def stopped_at_limit(self, result: Result) -> bool:
-        return not result.final and result.details["reasons"] == self.limit
-
-    @classmethod
-    def meaning(cls, result: Result) -> list[str]:
-        return [DEFINITION]
+    def stopped_at_limit(self, result: AttributionResult) -> bool:
+        return not result.final and result.reasons == self.limit

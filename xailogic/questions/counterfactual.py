@@ -9,6 +9,7 @@ import numpy as np
 from xailogic.algorithms.counterfactuals import blocking, moves_of, nearest
 from xailogic.algorithms.margins import Margin
 from xailogic.algorithms.neighbourhood import Neighbourhood
+from xailogic.answering import Answering, about_row, class_text, scope_of
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Case, Workspace
@@ -31,10 +32,8 @@ from xailogic.questions.options import (
     statement,
 )
 from xailogic.questions.properties import caveat
-from xailogic.result import Result, ResultStream, Status, unstarted
+from xailogic.results import CounterfactualResult, Result, ResultStream, Status, unstarted
 from xailogic.solvers.deadline import Deadline, OutOfTime
-
-NEAREST = "No smaller change that is allowed does so."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +68,9 @@ class _Wish:
         spreads = np.ones(len(features)) if population is None else population.spreads
         scales = feature_weights(features, self.weights, usual=1 / spreads)
         check_norm(self.distance)
-        question = workspace.question(
+        answer = about_row(
+            CounterfactualResult,
+            case,
             target=self.target,
             distance=self.distance,
             weights=self.weights,
@@ -89,7 +90,7 @@ class _Wish:
             domain=workspace.domain,
             margin=self._margin(goal, spreads),
         )
-        return _Recourse(case, around, scales, where, remark, question)
+        return _Recourse(case, around, scales, where, remark, answer)
 
     def _margin(self, case: Case, spreads: Floats) -> Margin | None:
         if self.margin is not None and not 0 <= real(self.margin) < FAR:
@@ -117,7 +118,7 @@ class _Wish:
 
         goal = workspace.resource(("probability", target, probability), derived).case(case.row)
         chance = f"P({plain(model.classes[target])}) >= {plain(probability)}"
-        return goal, frozenset({1}), f"{case.describe(target)} and {chance}"
+        return goal, frozenset({1}), f"{class_text(case.model, target)} and {chance}"
 
 
 class _Recourse(NamedTuple):
@@ -129,9 +130,9 @@ class _Recourse(NamedTuple):
     """What a unit of each feature's move counts for."""
     where: Statement
     remark: str
-    question: dict[str, Any]
+    answer: Answering[CounterfactualResult]
 
-    def nearest(self, deadline: Deadline) -> Result:
+    def nearest(self, deadline: Deadline) -> CounterfactualResult:
         result = self._search(0, deadline)
         if result.status is not Status.NO_SOLUTION:
             return result
@@ -142,10 +143,10 @@ class _Recourse(NamedTuple):
         texts += [*(part.text for part in self.where.parts), "the data's values", "the margin"]
         need = ", and each is needed to." if minimal else "; time ran out, so fewer may."
         summary = f"{result.summary} These constraints block it{need}"
-        details = {"blocked by": [texts[number] for number in needed]}
-        return self._result(result.status, result.solver, summary, details=details)
+        blocked_by = [texts[number] for number in needed]
+        return self._result(result.status, result.solver, summary, blocked_by=blocked_by)
 
-    def diverse(self, deadline: Deadline) -> ResultStream:
+    def diverse(self, deadline: Deadline) -> ResultStream[CounterfactualResult]:
         """Each is the nearest that leaves alone the feature that each earlier one moved most."""
         spent = 0
         while (result := self._search(spent, deadline)).instance is not None:
@@ -156,25 +157,23 @@ class _Recourse(NamedTuple):
             spent |= 1 << max(result.indices, key=moves.item)
         return result.final
 
-    def _search(self, spent: FeatureSet, deadline: Deadline) -> Result:
+    def _search(self, spent: FeatureSet, deadline: Deadline) -> CounterfactualResult:
         """`spent` has the features that earlier answers moved most."""
         around = replace(self.around, frozen=self.around.frozen | spent)
         found, bound, final, solver, least_moves = nearest(around, self.scales, deadline)
-        scope = " among values in the data's range and precision" * bool(around.domain)
+        keeping = f", keeping {self.case.workspace.listed(spent)}" if spent else ""
         if found is None and final:
-            summary = f"No counterfactual exists{scope}. This is proved."
+            summary = "No counterfactual exists. This is proved."
             return self._result(Status.NO_SOLUTION, solver, summary)
         if found is None:
             summary = "Time ran out before any counterfactual was found."
             return self._result(Status.UNKNOWN, solver, summary, bound=bound)
         label = around.origin.workspace.confirm(found.instance, around.wanted)
-        outcome = self.remark or self.case.describe(label)
-        if spent:
-            scope += f", keeping {self.case.workspace.listed(spent)}"
+        outcome = self.remark or class_text(self.case.model, label)
         if not final:
-            proof = f"time ran out; none is nearer than {at_least(bound)}{scope}"
+            proof = f"time ran out; none is nearer than {at_least(bound)}{keeping}"
         else:
-            proof = f"proved nearest{scope}" + "; smaller moves are not ruled out" * (
+            proof = f"proved nearest{keeping}" + "; smaller moves are not ruled out" * (
                 not least_moves
             )
         summary = f"Counterfactual with {outcome} at {around.norm} distance {found.cost:.6g}"
@@ -187,49 +186,48 @@ class _Recourse(NamedTuple):
             outcome=outcome,
             cost=found.cost,
             bound=found.cost if final else bound,
-            question={**self.question, "diverse": spent.bit_count()} if spent else self.question,
+            question={**self.answer.question, "diverse": spent.bit_count()}
+            if spent
+            else self.answer.question,
         )
 
     def _steadiness(self) -> str:
         if self.around.margin is None:
             return ""
-        width = plain(self.question["margin"]) + " of its spread" * bool(self.around.domain)
+        width = plain(self.answer.question["margin"]) + " of its spread" * bool(self.around.domain)
         return f" That holds while each number is off by up to {width}."
 
-    def _result(self, status: Status, solver: str, summary: str, **fields: Any) -> Result:
-        fields.setdefault("question", self.question)
-        return self.case.result("counterfactual", status, solver=solver, summary=summary, **fields)
+    def _result(
+        self, status: Status, solver: str, summary: str, **fields: Any
+    ) -> CounterfactualResult:
+        scope = scope_of(self.case.workspace, self.case.space, within_data=True)
+        return self.answer(status, scope=scope, solver=solver, summary=summary, **fields)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counterfactual(_Wish, AboutRow):
+class Counterfactual(_Wish, AboutRow[CounterfactualResult]):
     name = "counterfactual"
 
     def check(self, workspace: Workspace, row: Any, deadline: Deadline) -> None:
         self.recourse(workspace.case(row), deadline)
 
-    def answer(self, case: Case, deadline: Deadline) -> Result:
+    def answer(self, case: Case, deadline: Deadline) -> CounterfactualResult:
         try:
             recourse = self.recourse(case, deadline)
         except OutOfTime:
-            return case.result(self.name, Status.UNKNOWN, summary=UNREAD, solver="")
+            return about_row(CounterfactualResult, case)(Status.UNKNOWN, summary=UNREAD, solver="")
         return recourse.nearest(deadline)
-
-    @classmethod
-    def meaning(cls, result: Result) -> list[str]:
-        proved = result.final and result.instance is not None and "diverse" not in result.question
-        return super().meaning(result) + [NEAREST] * proved
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counterfactuals(_Wish, Listing):
+class Counterfactuals(_Wish, Listing[CounterfactualResult]):
     """Nearest first. None changes the feature that an earlier one moved most."""
 
     name = "counterfactuals"
 
     limit: Limit = 3
 
-    def answers(self, case: Case, deadline: Deadline) -> ResultStream:
+    def answers(self, case: Case, deadline: Deadline) -> ResultStream[CounterfactualResult]:
         try:
             return self.recourse(case, deadline).diverse(deadline)
         except OutOfTime:

@@ -17,7 +17,7 @@ from xailogic.encode.knowledge import Knowledge
 from xailogic.errors import Disagreement
 from xailogic.features.space import mask_of
 from xailogic.questions.kind import Essence, Kind, same
-from xailogic.result import Enumeration, Result, ResultStream, Status
+from xailogic.results import Enumeration, Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.registry import ALL, BUILT_IN
 
@@ -41,7 +41,7 @@ class CrossValidation:
         }
         self._question = replace(question, **{name: list(v) for name, v in once.items()})
 
-    def answer(self) -> Result | Enumeration:
+    def answer(self) -> Result | Enumeration[Result]:
         """The routes share the time limit. If one runs out, its unfinished answer is given."""
         deadline = Deadline.after(self._time_limit)
         # With no time left, each route says so in the question's own words.
@@ -50,7 +50,7 @@ class CrossValidation:
         results: dict[str, Result] = {}
         for route in ROUTES:
             seconds = None if self._time_limit is None else deadline.remaining
-            result: Result | Enumeration = self._ask(route, seconds)
+            result: Result | Enumeration[Result] = self._ask(route, seconds)
             if isinstance(result, Enumeration):
                 return self._enumeration(seconds)
             if not (result.final or self._question.stopped_at_limit(result)):
@@ -90,12 +90,14 @@ class CrossValidation:
         )
         return own.resource(("route", solver), make)
 
-    def _enumeration(self, seconds: float | None) -> Enumeration:
+    def _enumeration(self, seconds: float | None) -> Enumeration[Result]:
         """Each route, and the confirmation of reasons, gets an equal part of the time."""
         share = seconds and seconds / (len(ROUTES) + 1)
         return Enumeration(self._in_step({r: self._ask(r, share) for r in ROUTES}, share))
 
-    def _in_step(self, listings: dict[str, Enumeration], seconds: float | None) -> ResultStream:
+    def _in_step(
+        self, listings: dict[str, Enumeration[Result]], seconds: float | None
+    ) -> ResultStream[Result]:
         """Each answer waits for one from every route. Their sets are compared at the end."""
         found: dict[str, list[Result]] = {route: [] for route in ROUTES}
         limit, given = getattr(self._question, "limit", None), found["auto"]

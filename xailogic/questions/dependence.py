@@ -5,38 +5,42 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from xailogic.algorithms.dependence import influential_features
+from xailogic.answering import about_model
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.workspace import Workspace
 from xailogic.features.space import mask_of
 from xailogic.questions.kind import AboutModel, Essence
-from xailogic.result import Result, Status
+from xailogic.results import DependenceResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dependence(AboutModel):
+class Dependence(AboutModel[DependenceResult]):
     name = "dependence"
 
-    def answer(self, workspace: Workspace, deadline: Deadline) -> Result:
+    def answer(self, workspace: Workspace, deadline: Deadline) -> DependenceResult:
         search = PairSearch.of(workspace)
-        answer = workspace.answering(self.name)
+        answer = about_model(DependenceResult, workspace)
         with suppress(OutOfTime):
             influential_features(workspace, deadline)
         proved = sum(matters << feature for feature, matters in search.influence.items())
         undecided = workspace.read - mask_of(search.influence)
         count = f"{proved.bit_count()} of {len(workspace.names)} features"
-        details = {
-            "depends on": workspace.named(proved),
-            "never matters": workspace.named(workspace.space.everything - proved - undecided),
-        }
         status, summary = Status.SOLVED, f"The class depends on {count}, and provably on no other."
         if undecided:
-            details["undecided"] = workspace.named(undecided)
             status = Status.FEASIBLE if proved else Status.UNKNOWN
             summary = (
                 f"The class depends on at least {count}. Time ran out before all were decided."
             )
-        return answer(status, proved, summary=summary, details=details, solver=search.name)
+        return answer(
+            status,
+            proved,
+            summary=summary,
+            depends_on=workspace.named(proved),
+            never_matters=workspace.named(workspace.space.everything - proved - undecided),
+            undecided=workspace.named(undecided),
+            solver=search.name,
+        )
 
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
         return results[0].indices

@@ -7,20 +7,21 @@ from typing import Any
 
 from xailogic.algorithms.enumeration import minimal_contrasts, minimal_reasons
 from xailogic.algorithms.neighbourhood import portable_change
+from xailogic.answering import Answering, about_row, class_text
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import feature_set, feature_weights
-from xailogic.questions.kind import Essence, Listing
+from xailogic.questions.kind import Essence, Listing, R
 from xailogic.questions.options import Against, Exclude, Smallest, Target, Weights
 from xailogic.questions.properties import caveat
 from xailogic.questions.reason import reason_result, ruled_out, weight_of
-from xailogic.result import Result, ResultStream, Status
+from xailogic.results import ContrastResult, ReasonResult, Result, ResultStream, Status
 from xailogic.solvers.deadline import Deadline
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Explanations(Listing):
+class _Explanations(Listing[R]):
     smallest: Smallest = False
     weights: Weights = None
     exclude: Exclude = ()
@@ -30,16 +31,20 @@ class _Explanations(Listing):
             return tuple(sorted(result.indices for result in results))
         return tuple(result.cost for result in results) if self.smallest else (len(results),)
 
-    def _preferences(self, case: Case, **more: Any) -> tuple[Floats, FeatureSet, dict[str, Any]]:
+    def _preferences(
+        self, result_class: type[R], case: Case, **more: Any
+    ) -> tuple[Floats, FeatureSet, Answering[R]]:
         workspace, features = case.workspace, case.model.features
         costs = feature_weights(features, self.weights)
         excluded = feature_set(features, self.exclude)
-        question = workspace.question(self.weights, exclude=workspace.named(excluded), **more)
-        return costs, excluded, question
+        answer = about_row(
+            result_class, case, weights=self.weights, exclude=workspace.named(excluded), **more
+        )
+        return costs, excluded, answer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reasons(_Explanations):
+class Reasons(_Explanations[ReasonResult]):
     """Every subset-minimal reason."""
 
     name = "reasons"
@@ -47,44 +52,41 @@ class Reasons(_Explanations):
 
     against: Against = None
 
-    def answers(self, case: Case, deadline: Deadline) -> ResultStream:
+    def answers(self, case: Case, deadline: Deadline) -> ResultStream[ReasonResult]:
         wanted, outcome = ruled_out(case, self.against)
-        costs, excluded, question = self._preferences(case, against=self.against)
+        costs, excluded, answer = self._preferences(ReasonResult, case, against=self.against)
         found = minimal_reasons(case, wanted, deadline, self.smallest, excluded, costs)
 
-        def results() -> ResultStream:
+        def results() -> ResultStream[ReasonResult]:
             with closing(found):
                 for kept in found:
                     cost = weight_of(kept, costs)
-                    yield reason_result(
-                        case, "reason", kept, True, outcome, cost=cost, question=question
-                    )
+                    yield reason_result(answer, case, kept, True, outcome=outcome, cost=cost)
             return True
 
         return results()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contrasts(_Explanations):
+class Contrasts(_Explanations[ContrastResult]):
     """Every subset-minimal set of features whose change can give another class."""
 
     name = "contrasts"
 
     target: Target = None
 
-    def answers(self, case: Case, deadline: Deadline) -> ResultStream:
+    def answers(self, case: Case, deadline: Deadline) -> ResultStream[ContrastResult]:
         wanted, _ = ruled_out(case, self.target)
-        costs, excluded, question = self._preferences(case, target=self.target)
+        costs, excluded, answer = self._preferences(ContrastResult, case, target=self.target)
         found = minimal_contrasts(case, wanted, deadline, self.smallest, excluded, costs)
 
-        def results() -> ResultStream:
+        def results() -> ResultStream[ContrastResult]:
             with closing(found):
                 for cells, changed in found:
                     instance = case.workspace.instance(case.space, cells, case.row)
                     instance, portable = portable_change(case, instance, changed, wanted, deadline)
-                    outcome = case.describe(case.workspace.confirm(instance, wanted))
-                    yield case.result(
-                        "contrast",
+                    outcome = class_text(case.model, case.workspace.confirm(instance, wanted))
+                    yield answer(
                         Status.SOLVED,
                         changed,
                         summary=f"Minimal contrast: changing {changed.bit_count()} of"
@@ -92,7 +94,6 @@ class Contrasts(_Explanations):
                         instance=instance,
                         outcome=outcome,
                         cost=weight_of(changed, costs),
-                        question=question,
                     )
             return True
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from xailogic.algorithms.breaches import Change, Insensitivity, Steadiness
 from xailogic.algorithms.neighbourhood import Neighbourhood
+from xailogic.answering import Answering, about_model, about_row, class_text
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet, Region, pack
 from xailogic.backends.workspace import Case, Workspace
@@ -26,12 +27,12 @@ from xailogic.questions.kind import Kind
 from xailogic.questions.options import Features, Form, Option
 from xailogic.questions.properties import caveat, pair_property
 from xailogic.questions.robustness import changed
-from xailogic.result import Result, Status
+from xailogic.results import FairnessResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fairness(Kind[Result]):
+class Fairness(Kind[FairnessResult]):
     """Of one row if there is one, and otherwise of every instance."""
 
     name = "fairness"
@@ -47,30 +48,31 @@ class Fairness(Kind[Result]):
         self._invariant(workspace)
         super().check(workspace, row, deadline)
 
-    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> Result:
+    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> FairnessResult:
         deadline, invariant = Deadline.after(time_limit), self._invariant(workspace)
         protected, gap = invariant.features, gaps.checked(self.gap)
         arguments: dict[str, Any] = {"features": workspace.named(protected), "gap": gap}
         effect = "direct effect" + " past the gap" * bool(gap)
         if row is not None:
-            question = workspace.question(**arguments)
-            return self._of_row(workspace.case(row), invariant, effect, question, deadline)
+            case = workspace.case(row)
+            answer = about_row(FairnessResult, case, **arguments)
+            return self._of_row(case, invariant, effect, answer, deadline)
         claim = f"changing only {workspace.listed(protected)} never {gaps.forbidden(invariant)}"
-        answer = workspace.answering(self.name, **arguments)
+        answer = about_model(FairnessResult, workspace, **arguments)
         result = pair_property(invariant, answer, (f"No {effect}", f"A {effect}"), claim, deadline)
         details = _disparities(workspace, protected)
-        summary = result.summary + _indirectly(details.get("stand-ins")) * bool(result.holds)
-        return replace(result, summary=summary, details={**result.details, **details})
+        summary = result.summary + _indirectly(details.get("proxies")) * bool(result.holds)
+        return replace(result, summary=summary, **details)
 
     def _of_row(
         self,
         case: Case,
         invariant: Insensitivity,
         effect: str,
-        question: dict[str, Any],
+        answer: Answering[FairnessResult],
         deadline: Deadline,
-    ) -> Result:
-        verdict, fields = f"A {effect} on this row:", dict[str, Any](question=question)
+    ) -> FairnessResult:
+        verdict, fields = f"A {effect} on this row:", dict[str, Any]()
         final, others = True, case.everything & ~invariant.features
         if isinstance(invariant, Steadiness):
             try:
@@ -78,13 +80,13 @@ class Fairness(Kind[Result]):
             except OutOfTime:
                 witness, final = None, False
             if witness is not None:
-                return self._moving(case, invariant, witness, verdict, **fields)
+                return self._moving(case, invariant, witness, answer, verdict, **fields)
         elif wanted := invariant.too_far(case.label):
             with Neighbourhood(case, wanted, frozen=others, gaps=True) as around:
                 cells, _, final = around.inside(math.inf, deadline)
                 if cells is not None:
                     placed = around.witness(cells, deadline)
-                    return changed(around, placed, self.name, verdict, **fields)
+                    return changed(around, placed, answer, verdict, **fields)
         listed, happens = (
             case.workspace.listed(invariant.features),
             gaps.forbidden(invariant, "its"),
@@ -93,13 +95,19 @@ class Fairness(Kind[Result]):
             summary = (
                 f"No {effect} on this row: no change to only {listed} {happens}. This is proved."
             )
-            return case.result(self.name, Status.SOLVED, summary=summary, **fields)
+            return answer(Status.SOLVED, summary=summary, **fields)
         summary = f"Time ran out before it was decided whether, on this row, {listed} {happens}."
-        return case.result(self.name, Status.UNKNOWN, summary=summary, **fields)
+        return answer(Status.UNKNOWN, summary=summary, **fields)
 
     def _moving(
-        self, case: Case, invariant: Steadiness, witness: Floats, verdict: str, **fields: Any
-    ) -> Result:
+        self,
+        case: Case,
+        invariant: Steadiness,
+        witness: Floats,
+        answer: Answering[FairnessResult],
+        verdict: str,
+        **fields: Any,
+    ) -> FairnessResult:
         workspace, classes = case.workspace, case.model.classes
         instance = workspace.decoded(witness.tolist(), case.row)
         label = workspace.confirm(instance, range(len(classes)))
@@ -109,16 +117,15 @@ class Fairness(Kind[Result]):
         effect, details = gaps.happening(invariant, pair, [classes[case.label], classes[label]])
         differing = ~np.isclose(pair[0], pair[1], 0, 0, equal_nan=True)
         portable = not differing[fragile(case.model, witness)].any()
-        return case.result(
-            self.name,
+        return answer(
             Status.SOLVED,
             pack(differing),
             holds=False,
             summary=f"{verdict} this change {effect}.{caveat(portable)}",
             instance=instance,
             witnesses=[instance],
-            outcome=case.describe(label),
-            details=details,
+            outcome=class_text(case.model, label),
+            **details,
             **fields,
         )
 
@@ -164,7 +171,7 @@ def _disparities(workspace: Workspace, protected: FeatureSet) -> dict[str, Any]:
     stand_ins = {
         name: round(strength, 2) for name, strength in ranked if strength >= disparities.STRONG
     }
-    return {"outcome rates": rates, "stand-ins": stand_ins}
+    return {"outcome_rates": rates, "proxies": stand_ins}
 
 
 def _indirectly(stand_ins: Iterable[str] | None) -> str:

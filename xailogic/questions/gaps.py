@@ -64,7 +64,7 @@ def forbidden(invariant: Insensitivity, whose: str = "the") -> str:
 def happening(
     invariant: Insensitivity, pair: Floats, classes: list[Hashable]
 ) -> tuple[str, dict[str, Any]]:
-    """What happens between two witnesses, in words and as details."""
+    """What happens between two witnesses, in words and as fields of the result."""
     if not isinstance(invariant, Steadiness):
         return f"turns class {' into '.join(map(plain, classes))}", {"classes": classes}
     measure = invariant.measure
@@ -73,7 +73,7 @@ def happening(
     before, after = values[:, place].tolist()
     details: dict[str, Any] = {"classes": classes}
     if len(measure.outputs) > 1:
-        details["probability of"] = measure.model.classes[place]
+        details["probability_of"] = measure.model.classes[place]
     details["probabilities" if measure.is_probability else "outputs"] = [before, after]
     # As few digits as still show that the gap is passed.
     for digits in range(3, 18):

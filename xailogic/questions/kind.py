@@ -14,10 +14,11 @@ from xailogic.backends.workspace import Case, Workspace
 from xailogic.models.model import Model
 from xailogic.questions.allowance import Allowance
 from xailogic.questions.options import CHECKS, Limit, Option
-from xailogic.result import Enumeration, Result, ResultStream
+from xailogic.results import Enumeration, Result, ResultStream
 from xailogic.solvers.deadline import Deadline
 
-Answer = TypeVar("Answer", bound=Result | Enumeration, covariant=True)
+Answer = TypeVar("Answer", bound=Result | Enumeration[Result], covariant=True)
+R = TypeVar("R", bound=Result, covariant=True)
 
 Essence = tuple[Any, ...]
 """The part of an answer on which all solvers must agree."""
@@ -60,7 +61,7 @@ class Kind(ABC, Generic[Answer]):
         """Whether the answer can depend on a row."""
         return self.about_row
 
-    def essence(self, results: Sequence[Result], complete: bool) -> Essence:
+    def essence(self, results: Sequence[Any], complete: bool) -> Essence:
         """Among equally good answers solvers may differ, so this has only what is unique."""
         first = results[0]
         optimal = len(results) == 1 and first.cost is not None and first.cost == first.bound
@@ -74,16 +75,9 @@ class Kind(ABC, Generic[Answer]):
         """For a kind whose result has a `count`: the question that lists what it counts."""
         raise NotImplementedError
 
-    def stopped_at_limit(self, result: Result) -> bool:
+    def stopped_at_limit(self, result: Any) -> bool:
         """Whether a result is unfinished because of an option, and not because time ran out."""
         return False
-
-    @classmethod
-    def meaning(cls, result: Result) -> list[str]:
-        """Sentences for a reader who does not know the field's terms."""
-        if result.instance is None:
-            return []
-        return [f"With the changes below and no others, it has {result.outcome}."]
 
     @classmethod
     def parameters(cls) -> dict[str, Field[Any]]:
@@ -108,40 +102,40 @@ class Kind(ABC, Generic[Answer]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AboutModel(Kind[Result]):
+class AboutModel(Kind[R]):
     """A question about every instance."""
 
     about_row, about_model = False, True
 
     @abstractmethod
-    def answer(self, workspace: Workspace, deadline: Deadline) -> Result: ...
+    def answer(self, workspace: Workspace, deadline: Deadline) -> R: ...
 
-    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> Result:
+    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> R:
         return self.answer(workspace, Deadline.after(time_limit))
 
 
 @dataclass(frozen=True, kw_only=True)
-class AboutRow(Kind[Result]):
+class AboutRow(Kind[R]):
     """A question about one row, with one answer."""
 
     @abstractmethod
-    def answer(self, case: Case, deadline: Deadline) -> Result: ...
+    def answer(self, case: Case, deadline: Deadline) -> R: ...
 
-    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> Result:
+    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> R:
         deadline = Deadline.after(time_limit)
         return self.answer(workspace.case(row), deadline)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listing(Kind[Enumeration]):
+class Listing(Kind[Enumeration[R]]):
     """A question about one row, whose answers are found as they are asked for."""
 
     limit: Limit = None
 
     @abstractmethod
-    def answers(self, case: Case, deadline: Deadline) -> ResultStream:
+    def answers(self, case: Case, deadline: Deadline) -> ResultStream[R]:
         """It refuses bad options at once, and searches only when it is iterated."""
 
-    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> Enumeration:
+    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> Enumeration[R]:
         case, deadline = workspace.case(row), Allowance.of(time_limit)
         return deadline.enumeration(self.answers(case, deadline), self.limit)

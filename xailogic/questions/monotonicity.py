@@ -6,6 +6,7 @@ With a gap, it is whether that never moves the probability the wrong way by more
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from xailogic.answering import about_model
 from xailogic.backends.workspace import Workspace
 from xailogic.errors import QueryError
 from xailogic.features.extents import plain
@@ -14,12 +15,12 @@ from xailogic.questions import gaps
 from xailogic.questions.kind import AboutModel
 from xailogic.questions.options import FeatureKey, Form, Option
 from xailogic.questions.properties import pair_property
-from xailogic.result import Result
+from xailogic.results import MonotonicityResult
 from xailogic.solvers.deadline import Deadline
 
 
 @dataclass(frozen=True, kw_only=True)
-class Monotonicity(AboutModel):
+class Monotonicity(AboutModel[MonotonicityResult]):
     name = "monotonicity"
 
     feature: Annotated[FeatureKey, Option(Form.FEATURE, "The feature that is raised")]
@@ -34,10 +35,12 @@ class Monotonicity(AboutModel):
     def check(self, workspace: Workspace, row: Any, deadline: Deadline) -> None:
         gaps.invariant(workspace, 1 << self._index(workspace), 1, gaps.checked(self.gap))
 
-    def answer(self, workspace: Workspace, deadline: Deadline) -> Result:
+    def answer(self, workspace: Workspace, deadline: Deadline) -> MonotonicityResult:
         index, rising = self._index(workspace), bool(self.increasing)
         name, gap = workspace.names[index], gaps.checked(self.gap)
-        answer = workspace.answering(self.name, feature=name, increasing=rising, gap=gap)
+        answer = about_model(
+            MonotonicityResult, workspace, feature=name, increasing=rising, gap=gap
+        )
         invariant = gaps.invariant(workspace, 1 << index, 1 if rising else -1, gap)
         claim = f"raising {plain(name)} never {gaps.forbidden(invariant)}"
         within = " within the gap" * bool(gap)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from xailogic.algorithms.leverage import leverage
 from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.algorithms.responsibility import Cause, causes
+from xailogic.answering import about_row, class_text
 from xailogic.backends.oracle import FeatureSet, Found, Region
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.knowledge import holds
@@ -20,12 +21,12 @@ from xailogic.questions.counterfactual import Counterfactual
 from xailogic.questions.kind import AboutRow, Essence
 from xailogic.questions.options import Exclude, Features, Form, Limit, Option, Target, check_limit
 from xailogic.questions.reason import ruled_out
-from xailogic.result import Result, Status
+from xailogic.results import PrincipalReason, PrincipalReasonsResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrincipalReasons(AboutRow):
+class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
     """By causal responsibility, and then by how far each feature alone can move the score."""
 
     name = "principal-reasons"
@@ -43,13 +44,13 @@ class PrincipalReasons(AboutRow):
         super().check(workspace, row, deadline)
         self._codes(workspace)
 
-    def answer(self, case: Case, deadline: Deadline) -> Result:
+    def answer(self, case: Case, deadline: Deadline) -> PrincipalReasonsResult:
         check_limit(self.limit)
         workspace, codes = case.workspace, self._codes(case.workspace)
         wanted, _ = ruled_out(case, self.target)
         excluded = feature_set(case.model.features, self.exclude)
         ranked: dict[str | int, Cause] = {}
-        ranking: list[dict[str, Any]] = []
+        ranking: list[PrincipalReason] = []
         final = False
         with suppress(OutOfTime):
             usable = list(members(workspace.bearing & ~excluded))
@@ -70,28 +71,23 @@ class PrincipalReasons(AboutRow):
                         ranked[code] = cause
             final = True
         indices = tuple(cause.feature for cause in ranked.values())
-        details: dict[str, Any] = {"ranking": ranking}
+        data = None
         if workspace.population is not None:
-            details["data"] = f"{len(workspace.population):,} rows, for ties and the values shown"
+            data = f"{len(workspace.population):,} rows, for ties and the values shown"
         status, summary = self._verdict(case, len(ranking), final)
-        question = workspace.question(
+        answer = about_row(
+            PrincipalReasonsResult,
+            case,
             limit=self.limit,
             exclude=workspace.named(excluded),
             groups=_by_code(workspace, codes),
             target=self.target,
         )
-        result = case.result(self.name, status, summary=summary, details=details, question=question)
+        result = answer(status, summary=summary, ranking=ranking, data=data)
         return replace(result, indices=indices, features=tuple(workspace.names[f] for f in indices))
 
-    def essence(self, results: Sequence[Result], complete: bool) -> Essence:
-        return tuple((e["feature"], e["changes"]) for e in results[0].details["ranking"])
-
-    @classmethod
-    def meaning(cls, result: Result) -> list[str]:
-        return [
-            "A feature ranks higher when fewer changes, its own among them, give another class.",
-            "In each sentence below, every change is needed.",
-        ] * bool(result.features)
+    def essence(self, results: Sequence[PrincipalReasonsResult], complete: bool) -> Essence:
+        return tuple((entry.feature, entry.changes) for entry in results[0].ranking)
 
     def _codes(self, workspace: Workspace) -> dict[int, str]:
         """The wording of each feature that is in a group."""
@@ -106,7 +102,7 @@ class PrincipalReasons(AboutRow):
 
     def _entry(
         self, case: Case, cause: Cause, code: str | int, move: float, witness: list[Any]
-    ) -> dict[str, Any]:
+    ) -> PrincipalReason:
         workspace = case.workspace
         label = case.model.classes[workspace.confirm(witness, ruled_out(case, self.target)[0])]
         changed = sorted(members(cause.contrast), key=lambda feature: feature != cause.feature)
@@ -118,18 +114,18 @@ class PrincipalReasons(AboutRow):
         texts = [map(plain, (workspace.names[f], witness[f], case.row.values[f])) for f in changed]
         *first, last = (f"{name} {new} in place of {old}" for name, new, old in texts)
         changes = f"{', '.join(first)} and {last}" if first else last
-        return {
-            "feature": workspace.names[cause.feature],
-            **({"group": code} if isinstance(code, str) else {}),
-            "changes": cause.contrast.bit_count(),
-            "contrast": workspace.named(cause.contrast),
-            "score change": move,
-            "witness": witness,
-            "sentence": f"With {changes}, the class is {plain(label)}.",
-        }
+        return PrincipalReason(
+            feature=workspace.names[cause.feature],
+            group=code if isinstance(code, str) else None,
+            changes=cause.contrast.bit_count(),
+            contrast=workspace.named(cause.contrast),
+            score_change=move,
+            witness=witness,
+            sentence=f"With {changes}, the class is {plain(label)}.",
+        )
 
     def _verdict(self, case: Case, count: int, final: bool) -> tuple[Status, str]:
-        subject = f"Principal reasons for {case.describe(case.label)}"
+        subject = f"Principal reasons for {class_text(case.model, case.label)}"
         if not final and count:
             return Status.FEASIBLE, f"{subject}. Time ran out after the first {count}."
         if not final:

@@ -7,18 +7,19 @@ from typing import Annotated, Any
 
 from xailogic.algorithms.probable import Completions, Share, probable_subsets
 from xailogic.algorithms.reasons import find_reason
+from xailogic.answering import about_row, class_text
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import real
 from xailogic.errors import QueryError
 from xailogic.questions.kind import AboutRow
 from xailogic.questions.options import Form, Option, population_for
 from xailogic.questions.reason import reason_result
-from xailogic.result import Result
+from xailogic.results import ProbableReasonResult
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProbableReason(AboutRow):
+class ProbableReason(AboutRow[ProbableReasonResult]):
     """Features are dropped from the minimal reason for as long as the share holds."""
 
     name = "probable-reason"
@@ -39,7 +40,7 @@ class ProbableReason(AboutRow):
         if not 0 < real(self.confidence) < 1:
             raise QueryError(f"confidence must lie between 0 and 1, not {self.confidence!r}")
 
-    def answer(self, case: Case, deadline: Deadline) -> Result:
+    def answer(self, case: Case, deadline: Deadline) -> ProbableReasonResult:
         share, confidence = self.share, self.confidence
         population = population_for(case.workspace, self.data)
         points = None if population is None else population.points
@@ -52,10 +53,7 @@ class ProbableReason(AboutRow):
                 for smaller in probable_subsets(completions, kept, deadline):
                     kept, best = smaller
                 final = True
-        details: dict[str, Any] = {"share": best.estimate}
-        if not best.exact:
-            details |= {"least share": best.least, "confidence": confidence}
-        details["distribution"] = (
+        distribution = (
             "independent features, each uniform over its cells"
             if points is None
             else "independent features, each with its frequencies in the data"
@@ -67,15 +65,18 @@ class ProbableReason(AboutRow):
         else:
             proof = "No one of them can be dropped."
         amount = f"{best.estimate:.6g}" if best.exact else f"at least {share:g}"
+        conclusion = class_text(case.model, case.label)
         count = kept.bit_count()
         return reason_result(
+            about_row(ProbableReasonResult, case, share=share, confidence=confidence),
             case,
-            self.name,
             kept,
             final,
-            f"{case.describe(case.label)} for a share of {amount} of the completions",
+            outcome=f"{conclusion} for a share of {amount} of the completions",
             summary=f"Probable reason with {count} of {len(case.space)} features. {proof}",
             cost=float(count),
-            details=details,
-            question=case.workspace.question(share=share, confidence=confidence),
+            share=best.estimate,
+            least_share=None if best.exact else best.least,
+            confidence=None if best.exact else confidence,
+            distribution=distribution,
         )

@@ -5,23 +5,25 @@ from contextlib import suppress
 import numpy as np
 
 from xailogic.algorithms.breaches import Insensitivity
+from xailogic.answering import Answering
 from xailogic.backends.oracle import pack
 from xailogic.backends.pairs.search import PairKnowledge
-from xailogic.backends.workspace import Answering, Workspace
+from xailogic.backends.workspace import Workspace
 from xailogic.errors import Disagreement
 from xailogic.questions.evidence import Evidence, Witnesses, gather
 from xailogic.questions.gaps import happening
-from xailogic.result import Result, Status
+from xailogic.questions.kind import R
+from xailogic.results import Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 def pair_property(
     invariant: Insensitivity,
-    answer: Answering,
+    answer: Answering[R],
     verdicts: tuple[str, str],
     claim: str,
     deadline: Deadline,
-) -> Result:
+) -> R:
     """A proof of the claim, or two instances that differ only in the features and refute it.
 
     `verdicts` are the words for those two outcomes.
@@ -53,7 +55,7 @@ def pair_property(
         return undecided(answer, claim, solver, evidence)
     if holds:
         summary = f"{verdicts[0]}: {claim}. This is proved."
-        return answer(Status.SOLVED, summary=summary, details=details, solver=solver)
+        return answer(Status.SOLVED, summary=summary, solver=solver, **details)
     labels = [workspace.confirm(witness, range(len(model.classes))) for witness in witnesses]
     first, second = points = model.columns.table(witnesses)
     if not invariant.is_broken_by(points):
@@ -68,8 +70,9 @@ def pair_property(
         summary=f"{verdicts[1]}: {change} {effect}.{evidence.extent}"
         + caveat(is_portable(witnesses)),
         witnesses=witnesses,
-        details={**shown, **details},
         solver=solver,
+        **shown,
+        **details,
     )
 
 
@@ -78,6 +81,6 @@ def caveat(portable: bool) -> str:
     return "" if portable else " Use its values exactly: float32 or 15 digits may change the class."
 
 
-def undecided(answer: Answering, claim: str, solver: str, evidence: Evidence) -> Result:
+def undecided(answer: Answering[R], claim: str, solver: str, evidence: Evidence) -> R:
     summary = f"Time ran out before it was decided whether {claim}.{evidence.extent}"
-    return answer(Status.UNKNOWN, summary=summary, details=evidence.details, solver=solver)
+    return answer(Status.UNKNOWN, summary=summary, solver=solver, **evidence.details)

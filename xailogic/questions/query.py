@@ -16,12 +16,12 @@ from xailogic.models.model import Model
 from xailogic.questions.allowance import Allowance
 from xailogic.questions.kind import Essence, Kind
 from xailogic.questions.options import Limit
-from xailogic.result import Enumeration, Result, ResultStream
+from xailogic.results import Enumeration, Result, ResultStream
 from xailogic.solvers.deadline import Deadline
 
 
 @dataclass(frozen=True, kw_only=True)
-class Query(Kind[Result | Enumeration]):
+class Query(Kind[Result | Enumeration[Result]]):
     """One answer, or with `every` or a `limit` an enumeration. A row is bound to `variable`."""
 
     name = "query"
@@ -60,7 +60,9 @@ class Query(Kind[Result | Enumeration]):
 
         spot_check(Models.of(workspace, self.bindings), deadline)
 
-    def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> Result | Enumeration:
+    def ask(
+        self, workspace: Workspace, row: Any, time_limit: float | None
+    ) -> Result | Enumeration[Result]:
         bindings = {**self.bindings, **({} if row is None else {self.variable: row})}
         if self.count:
             from xailogic.dtfoil.counts import count
@@ -87,7 +89,7 @@ class Query(Kind[Result | Enumeration]):
 
     def _all(
         self, workspace: Workspace, bindings: Mapping[str, Any], deadline: Deadline
-    ) -> ResultStream:
+    ) -> ResultStream[Result]:
         from xailogic.dtfoil.language import syntax
         from xailogic.dtfoil.solving import answers
 
@@ -112,7 +114,7 @@ class Program(Query):
 
     def _all(
         self, workspace: Workspace, bindings: Mapping[str, Any], deadline: Deadline
-    ) -> ResultStream:
+    ) -> ResultStream[Result]:
         from xailogic.dtfoil.solving import programs
 
         return programs.answer_sets(workspace, self.text, bindings, deadline)

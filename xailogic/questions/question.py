@@ -11,7 +11,7 @@ from xailogic.models.model import Model
 from xailogic.questions.kind import Essence, Kind
 from xailogic.questions.reasoner import Reasoner
 from xailogic.questions.registry import KINDS
-from xailogic.result import Enumeration, Result, ResultStream, Status
+from xailogic.results import Enumeration, Result, ResultStream, Status, class_for
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
@@ -37,13 +37,13 @@ class Outcome:
         return f"row {self.number}" + ("" if self.id is None else f" ({self.id})")
 
     @property
-    def answer(self) -> Result | Enumeration | XailogicError:
+    def answer(self) -> Result | Enumeration[Result] | XailogicError:
         """The one result, the results with whether they are all that there are, or the error."""
         first, *others = self.results
         if self.error or not (others or (first.final and not self.complete)):
             return self.error or first
 
-        def again() -> ResultStream:
+        def again() -> ResultStream[Result]:
             yield from self.results
             return self.complete
 
@@ -72,7 +72,7 @@ class Question:
             raise QueryError(f"the kind {self.kind} needs the option {absent[0]}")
 
     @cached_property
-    def parsed(self) -> Kind[Result | Enumeration]:
+    def parsed(self) -> Kind[Result | Enumeration[Result]]:
         return KINDS[self.kind](**{n: value for n, value in self.options.items() if n != "row"})
 
     def check(self, reasoner: Reasoner) -> None:
@@ -89,7 +89,7 @@ class Question:
         except OutOfTime:
             return True
 
-    def ask(self, reasoner: Reasoner, row: Any = None) -> Result | Enumeration:
+    def ask(self, reasoner: Reasoner, row: Any = None) -> Result | Enumeration[Result]:
         return reasoner.ask(self.parsed, self.options.get("row", row))
 
     def outcome(self, reasoner: Reasoner, row: Any, number: int, name: str | None) -> Outcome:
@@ -106,18 +106,22 @@ class Question:
         """What every solver that finishes must agree on."""
         return self.parsed.essence(outcome.results, outcome.complete)
 
-    def ran_out(self, ended: Enumeration, found: int) -> bool:
+    def ran_out(self, ended: Enumeration[Result], found: int) -> bool:
         """Whether it was the time limit that ended an enumeration."""
         limit = getattr(self.parsed, "limit", None)
         return not ended.complete and (limit is None or found < limit)
 
-    def nothing(self, ended: Enumeration) -> Result:
+    def nothing(self, ended: Enumeration[Result]) -> Result:
         """What stands for an enumeration that gave no result."""
         if ended.complete:
-            return Result(self.kind, Status.NO_SOLUTION, False, "There are none. This is proved.")
-        return Result(self.kind, Status.UNKNOWN, None, "None was found within the limits.")
+            return class_for(self.kind)(
+                self.kind, Status.NO_SOLUTION, False, "There are none. This is proved."
+            )
+        return class_for(self.kind)(
+            self.kind, Status.UNKNOWN, None, "None was found within the limits."
+        )
 
     def failure(self, error: XailogicError, number: int, name: str | None) -> Outcome:
         message = str(error).removeprefix(f"row {number}: ")
-        result = Result(self.kind, Status.UNKNOWN, None, f"No answer: {message}")
+        result = class_for(self.kind)(self.kind, Status.UNKNOWN, None, f"No answer: {message}")
         return Outcome(number, name, (result,), False, error=type(error)(message))

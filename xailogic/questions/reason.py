@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from xailogic.algorithms.reasons import find_reason, rule_of
+from xailogic.algorithms.reasons import find_reason
+from xailogic.answering import Answering, about_row, class_text
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Case
@@ -13,7 +14,7 @@ from xailogic.encode.weights import feature_set, feature_weights
 from xailogic.errors import DataError
 from xailogic.features.extents import plain
 from xailogic.features.space import members
-from xailogic.questions.kind import AboutRow, Essence
+from xailogic.questions.kind import AboutRow, Essence, R
 from xailogic.questions.options import (
     Against,
     Exclude,
@@ -23,17 +24,14 @@ from xailogic.questions.options import (
     Weights,
     ranked_groups,
 )
-from xailogic.result import Result, Status
+from xailogic.results import ReasonResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
-
-DEFINITION = "A minimal reason is a set of the row's values that fixes the class, with none spare."
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reason(AboutRow):
-    """Features of the row that fix its class, of which none can be dropped."""
+class ReasonOptions(AboutRow[R]):
+    """The options and the search that a reason and the widest rule share."""
 
-    name = "reason"
     gives_reasons = True
 
     minimum: Annotated[bool, Option(Form.FLAG, "Use a reason of the least weight")] = False
@@ -45,14 +43,17 @@ class Reason(AboutRow):
     ] = ()
     against: Against = None
 
-    def answer(self, case: Case, deadline: Deadline) -> Result:
+    def reason(self, case: Case, deadline: Deadline) -> ReasonResult:
+        """Find a minimal reason, or with `minimum` one of the least weight."""
         workspace, features = case.workspace, case.model.features
         kind = "minimum-reason" if self.minimum else "reason"
         wanted, outcome = ruled_out(case, self.against)
         costs = None if self.weights is None else feature_weights(features, self.weights)
         groups, excluded = ranked_groups(workspace, self.rank), feature_set(features, self.exclude)
-        question = workspace.question(
-            self.weights,
+        answer = about_row(
+            ReasonResult,
+            case,
+            weights=self.weights,
             exclude=workspace.named(excluded),
             rank=[*map(workspace.named, groups)],
             against=self.against,
@@ -61,30 +62,36 @@ class Reason(AboutRow):
             found = find_reason(case, wanted, deadline, self.minimum, excluded, costs, groups)
         except OutOfTime:
             summary = "Time ran out before any reason was found."
-            return case.result(kind, Status.UNKNOWN, summary=summary, question=question)
+            return answer(Status.UNKNOWN, kind=kind, summary=summary)
         if found is None:
             summary = "No reason: the features that are not excluded do not fix the class."
-            return case.result(kind, Status.NO_SOLUTION, summary=summary, question=question)
+            return answer(Status.NO_SOLUTION, kind=kind, summary=summary)
         cost = weight_of(found.kept, costs)
         bound = (cost if found.final else found.bound) if self.minimum else None
         return reason_result(
-            case, kind, found.kept, found.final, outcome, cost=cost, bound=bound, question=question
+            answer,
+            case,
+            found.kept,
+            found.final,
+            kind=kind,
+            outcome=outcome,
+            cost=cost,
+            bound=bound,
         )
 
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
         (result,) = results
         return result.holds, result.cost if self.minimum else result.indices
 
-    @classmethod
-    def meaning(cls, result: Result) -> list[str]:
-        if not result.is_rule:
-            return []
-        scope = " and the assumptions" * bool(result.assumptions)
-        return [
-            f"Every instance that meets the conditions below{scope} has {result.outcome},"
-            " whatever its other values are.",
-            *["No condition can be dropped."] * (result.final and bool(result.rule)),
-        ]
+
+@dataclass(frozen=True, kw_only=True)
+class Reason(ReasonOptions[ReasonResult]):
+    """Features of the row that fix its class, of which none can be dropped."""
+
+    name = "reason"
+
+    def answer(self, case: Case, deadline: Deadline) -> ReasonResult:
+        return self.reason(case, deadline)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +106,7 @@ class MinimumReason(Reason):
 def ruled_out(case: Case, label: Any) -> tuple[Classes, str]:
     """The classes that a reason rules out, all others unless one is named, and that in words."""
     if label is None:
-        return case.others, case.describe(case.label)
+        return case.others, class_text(case.model, case.label)
     if (index := case.model.class_index(label)) == case.label:
         raise DataError(f"the row has the class {case.model.classes[index]!r} itself")
     return frozenset({index}), f"class != {plain(case.model.classes[index])}"
@@ -112,14 +119,14 @@ def weight_of(features: FeatureSet, costs: Floats | None) -> float:
 
 
 def reason_result(
-    case: Case, kind: str, kept: FeatureSet, final: bool, outcome: str, **fields: Any
-) -> Result:
+    answer: Answering[R], case: Case, kept: FeatureSet, final: bool, **fields: Any
+) -> R:
     """A reason as a rule over the row's cells."""
     count = f"{kept.bit_count()} of {len(case.space)} features"
-    best = "minimum" if kind == "minimum-reason" else "minimal"
+    best = "minimum" if fields.get("kind") == "minimum-reason" else "minimal"
     cut_short = f"Sufficient reason with {count}. Time ran out, so it is not proved {best}."
     fields.setdefault(
         "summary", f"{best.capitalize()} reason with {count}." if final else cut_short
     )
     status = Status.SOLVED if final else Status.FEASIBLE
-    return case.result(kind, status, kept, rule=rule_of(case, kept), outcome=outcome, **fields)
+    return answer(status, kept, rule=case.rule_of(kept), **fields)

@@ -12,7 +12,7 @@ from xailogic.models.model import Model
 from xailogic.questions.cross_validation import CrossValidation
 from xailogic.questions.kind import Answer, Kind
 from xailogic.questions.options import statement
-from xailogic.result import Enumeration
+from xailogic.results import Enumeration
 from xailogic.solvers import Deadline, OutOfTime, check_solver
 from xailogic.solvers.registry import ALL
 

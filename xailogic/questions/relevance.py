@@ -4,48 +4,45 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xailogic.algorithms.relevance import Decided, necessary_features, relevant_features
+from xailogic.answering import Answering, about_row
 from xailogic.backends.workspace import Case
-from xailogic.questions.kind import AboutRow, Essence
-from xailogic.questions.reason import DEFINITION
-from xailogic.result import Result, Status
+from xailogic.questions.kind import AboutRow, Essence, R
+from xailogic.results import NecessaryResult, RelevantResult, Result, Status
 from xailogic.solvers.deadline import Deadline
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Membership(AboutRow):
+class _Membership(AboutRow[R]):
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
         return results[0].indices
 
-    @classmethod
-    def meaning(cls, result: Result) -> list[str]:
-        return [DEFINITION]
-
-    def _result(self, case: Case, which: str, decided: Decided) -> Result:
+    def _result(self, case: Case, answer: Answering[R], which: str, decided: Decided) -> R:
         proved, undecided = decided
         count, status = proved.bit_count(), Status.SOLVED
         summary = f"{count} of {len(case.space)} features are in {which} minimal reason."
-        details = {self.name: case.workspace.named(proved)}
         if undecided:
             status = Status.FEASIBLE if proved else Status.UNKNOWN
             summary = f"At least {summary} Time ran out with {undecided.bit_count()} undecided."
-            details["undecided"] = case.workspace.named(undecided)
-        question = case.workspace.question()
-        return case.result(
-            self.name, status, proved, summary=summary, details=details, question=question
-        )
+        named = {
+            self.name: case.workspace.named(proved),
+            "undecided": case.workspace.named(undecided),
+        }
+        return answer(status, proved, summary=summary, **named)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Relevant(_Membership):
+class Relevant(_Membership[RelevantResult]):
     name = "relevant"
 
-    def answer(self, case: Case, deadline: Deadline) -> Result:
-        return self._result(case, "some", relevant_features(case, deadline))
+    def answer(self, case: Case, deadline: Deadline) -> RelevantResult:
+        answer = about_row(RelevantResult, case)
+        return self._result(case, answer, "some", relevant_features(case, deadline))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Necessary(_Membership):
+class Necessary(_Membership[NecessaryResult]):
     name = "necessary"
 
-    def answer(self, case: Case, deadline: Deadline) -> Result:
-        return self._result(case, "every", necessary_features(case, deadline))
+    def answer(self, case: Case, deadline: Deadline) -> NecessaryResult:
+        answer = about_row(NecessaryResult, case)
+        return self._result(case, answer, "every", necessary_features(case, deadline))

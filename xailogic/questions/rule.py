@@ -1,10 +1,11 @@
 """Whether every instance that meets a condition has a permitted class."""
 
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from xailogic.algorithms.breaches import Implication
+from xailogic.answering import about_model
 from xailogic.backends.oracle import Classes, Found, Oracle
 from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.encode.knowledge import conditions_in
@@ -16,12 +17,12 @@ from xailogic.questions.evidence import Witnesses, gather
 from xailogic.questions.kind import AboutModel
 from xailogic.questions.options import UNREAD, Form, Option, statement
 from xailogic.questions.properties import caveat, undecided
-from xailogic.result import Result, Status
+from xailogic.results import RuleResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule(AboutModel):
+class Rule(AboutModel[RuleResult]):
     name = "rule"
 
     when: Annotated[str | None, Option(Form.FORMULA, "The instances x of the rule")] = None
@@ -32,8 +33,10 @@ class Rule(AboutModel):
         self._permitted(workspace.model)
         statement("when", self.when, workspace.model, deadline)
 
-    def answer(self, workspace: Workspace, deadline: Deadline) -> Result:
-        answer = workspace.answering(self.name, when=self.when, then=self.then, never=self.never)
+    def answer(self, workspace: Workspace, deadline: Deadline) -> RuleResult:
+        answer = about_model(
+            RuleResult, workspace, when=self.when, then=self.then, never=self.never
+        )
         try:
             when = statement("when", self.when, workspace.model, deadline)
         except OutOfTime:
@@ -43,6 +46,7 @@ class Rule(AboutModel):
         texts = [stated.text for stated in when.parts]
         claim = f"{conclusion} when {plain(' and '.join(texts))}" if texts else conclusion
         space = workspace.space.refined(conditions_in(constraints))
+        answer = replace(answer, space=space)
         forbidden = frozenset(range(len(model.classes))) - permitted
         with closing(workspace.constrained(space, constraints)) as oracle:
             vacuous = False
@@ -70,7 +74,7 @@ class Rule(AboutModel):
         if holds:
             proof = "But no instance meets its condition." if vacuous else "This is proved."
             summary = f"The rule holds: {claim}. {proof}"
-            return answer(Status.SOLVED, summary=summary, details=details, solver=oracle.name)
+            return answer(Status.SOLVED, summary=summary, solver=oracle.name, **details)
         label = model.classes[workspace.confirm(witnesses[0], forbidden)]
         return answer(
             Status.SOLVED,
@@ -79,8 +83,9 @@ class Rule(AboutModel):
             + evidence.extent
             + caveat(workspace.is_portable(witnesses[0])),
             witnesses=witnesses,
-            details={"classes": [label], **details},
+            classes=[label],
             solver=oracle.name,
+            **details,
         )
 
     def _permitted(self, model: Model) -> tuple[Classes, str]:

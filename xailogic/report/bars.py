@@ -5,7 +5,6 @@ from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from xailogic.batch.summary import FeatureCounts
-from xailogic.display import ranking
 from xailogic.errors import QueryError
 from xailogic.features.extents import plain
 from xailogic.report.canvas import (
@@ -20,7 +19,7 @@ from xailogic.report.canvas import (
     feature_lines,
     write,
 )
-from xailogic.result import Result
+from xailogic.results import PrincipalReasonsResult, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,19 +39,17 @@ def draw_attribution(result: Result, shares: Mapping[str, float], ax: "Axes | No
     return ax
 
 
-def draw_ranking(result: Result, ax: "Axes | None") -> "Axes":
-    entries, named = result.details["ranking"][:MOST_LINES], ranking(result)
+def draw_ranking(result: PrincipalReasonsResult, ax: "Axes | None") -> "Axes":
+    entries, named = result.ranking[:MOST_LINES], result.layout().ranking
     key = "Bar: how far the feature alone can move the score."
     labels = [f"{place}. {name}" for place, (name, _) in enumerate(named, 1)]
     ax = feature_lines(ax, result.summary, labels, key, 0.55)
-    longest = max(entry["score change"] for entry in entries) or 1.0
+    longest = max(entry.score_change for entry in entries) or 1.0
     ax.set_xlim(-0.02, 1.25)
     for line, (entry, (_, sentence)) in enumerate(zip(entries, named, strict=False)):
         ax.barh(line, 1, 0.3, color=PALE)
-        ax.barh(line, entry["score change"] / longest, 0.3, color=BLUE)
-        write(
-            ax, 1.25, line, f"{entry['changes']} change{'s' * (entry['changes'] > 1)}", ha="right"
-        )
+        ax.barh(line, entry.score_change / longest, 0.3, color=BLUE)
+        write(ax, 1.25, line, f"{entry.changes} change{'s' * (entry.changes > 1)}", ha="right")
         write(ax, 0, line + 0.2, clipped(sentence, 96), ha="left", va="top", color=GREY, size=7)
     return ax
 

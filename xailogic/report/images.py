@@ -10,7 +10,7 @@ from xailogic.arrays import Bools, Floats
 from xailogic.errors import QueryError
 from xailogic.report.canvas import BLUE, RED, YELLOW, caption, entitle, new_axes
 from xailogic.report.ranges import table_of
-from xailogic.result import Result
+from xailogic.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,7 +18,7 @@ from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
 from xailogic.report.canvas import clipped
 from xailogic.report.wording import LANGUAGES, LIMITS, Standing, meaning, standing
-from xailogic.result import Enumeration, Result
+from xailogic.results import Enumeration, Result
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_BYTES = 1_900_000
@@ -94,7 +94,7 @@ def _entry(number: int, entry: Any) -> _Entry:
         raise QueryError(f"a report shows results and errors, not a {type(odd[0]).__name__}")
     if label is None and results and results[0].row is None:
         kind = results[0].kind.replace("-", " ").capitalize()
-        heading = plain(results[0].details.get("property", kind))
+        heading = plain(results[0].property_name or kind)
     standings = list(map(standing, results))
     note = "" if isinstance(entry, Result) else f"{len(results)} found."
     if isinstance(entry, Enumeration):
@@ -111,7 +111,10 @@ def _badge(standing: Standing) -> str:
 def _card(entry: _Entry) -> str:
     parts = [tag("header", cells("h3", [entry.label]) + _badge(entry.standing))]
     opening = entry.note or meaning(entry.results[0])
-    parts += [cells("p", [opening] * bool(opening)), "<hr>".join(map(display.html, entry.results))]
+    parts += [
+        cells("p", [opening] * bool(opening)),
+        "<hr>".join(display.html(r.layout()) for r in entry.results),
+    ]
     for first in entry.results[:1]:
         if asked := [(k, brief(value)) for k, value in first.question.items() if k != "assume"]:
             parts.append(_folded("The question's options", asked))

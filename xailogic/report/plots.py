@@ -11,7 +11,7 @@ from xailogic.report.bars import draw_attribution, draw_frequencies, draw_rankin
 from xailogic.report.images import draw_image
 from xailogic.report.ranges import draw_counterfactual, draw_reason
 from xailogic.report.tree_paths import draw_tree
-from xailogic.result import Result
+from xailogic.results import AttributionResult, PrincipalReasonsResult, Result
 from xailogic.rows import Columns
 
 if TYPE_CHECKING:
@@ -56,9 +56,9 @@ def plot(
         pixels = Columns(tuple(Feature(name, accepts_missing=True) for name in result.names))
         values = result.row if row is None else pixels.row(row).values
         ax = draw_image(result, shape, values, answer, data, ax)
-    elif result.kind == "attribution":
-        ax = draw_attribution(result, result.details["shares"], ax)
-    elif "ranking" in result.details:
+    elif isinstance(result, AttributionResult):
+        ax = draw_attribution(result, result.shares, ax)
+    elif isinstance(result, PrincipalReasonsResult):
         ax = draw_ranking(result, ax)
     elif result.instance is not None:
         ax = draw_counterfactual(result, data, ax)

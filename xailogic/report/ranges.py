@@ -23,7 +23,7 @@ from xailogic.report.canvas import (
     feature_lines,
     write,
 )
-from xailogic.result import Result
+from xailogic.results import Result
 from xailogic.rows import Columns
 from xailogic.rows.frames import Frame, is_frame
 

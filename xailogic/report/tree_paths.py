@@ -25,7 +25,7 @@ from xailogic.report.canvas import (
     new_axes,
     write,
 )
-from xailogic.result import Result
+from xailogic.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,9 +3,7 @@
 from enum import Enum
 
 from xailogic.features.extents import plain
-from xailogic.questions import KINDS
-from xailogic.questions.kind import Kind
-from xailogic.result import Result, Status
+from xailogic.results import ProbableReasonResult, Result, Status
 
 LANGUAGES = {
     "dt": "Decision tree",
@@ -51,7 +49,7 @@ def standing(result: Result) -> Standing:
     if result.status is not Status.SOLVED:
         others = {Status.NO_SOLUTION: Standing.NONE, Status.FEASIBLE: Standing.PARTIAL}
         return others.get(result.status, Standing.UNKNOWN)
-    if result.details.get("confidence", 1) < 1:
+    if isinstance(result, ProbableReasonResult) and result.confidence is not None:
         return Standing.ESTIMATED
     return Standing.PROVED if result.holds else Standing.REFUTED
 
@@ -61,4 +59,4 @@ def meaning(result: Result) -> str:
     if result.row is None:
         return ""
     opening = f"The model gives this row the class {plain(result.prediction)}."
-    return " ".join([opening, *KINDS.get(result.kind, Kind).meaning(result)])
+    return " ".join([opening, *result.meaning])

@@ -19,7 +19,8 @@ from xailogic.models.model import Model
 from xailogic.models.terms import Terms
 from xailogic.population.lookalikes import lifelike
 from xailogic.population.population import Population
-from xailogic.result import Result, Status
+from xailogic.results import EquivalenceResult, Status
+from xailogic.scope import Scope
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.affected_rows import AffectedRows, cells_of
@@ -38,7 +39,7 @@ from xailogic.translations.translate import BuildRequest, build, check_model
 
 def equivalent(
     a: Model, b: Model, time_limit: float | None = 60, *, regions: int = 1, data: Any = None
-) -> Result:
+) -> EquivalenceResult:
     """Whether two models give the same label on every input that both predict on.
 
     If not, `details["where"]` has up to `regions` rules on all of which they differ, and
@@ -143,17 +144,17 @@ class _Findings:
         if not self.gaps_agree:
             self.miter, self.complete = gapped, False
 
-    def result(self) -> Result:
-        differ = bool(self.rules or self.counted.get("rows affected"))
-        result = Result(
+    def result(self) -> EquivalenceResult:
+        differ = bool(self.rules or self.counted.get("rows_affected"))
+        result = EquivalenceResult(
             "equivalence",
             Status.SOLVED if differ or self.complete else Status.UNKNOWN,
             False if differ else self.complete or None,
             names=tuple(self.miter.left.columns.names),
-            possibly_missing=self.miter.space.possibly_missing,
-            details=self.counted,
+            scope=self._scope(),
             # Two copies of one ensemble are compared as they stand.
             solver="auto" if self.miter.same_arithmetic else "z3",
+            **self.counted,
         )
         if differ:
             return self._with_rules(result)
@@ -166,7 +167,12 @@ class _Findings:
         summary = "The models are equivalent: proved for every input with no undeclared gap."
         return replace(result, summary=summary)
 
-    def _with_rules(self, result: Result) -> Result:
+    def _scope(self) -> Scope:
+        miter = self.miter
+        read = np.union1d(miter.left.features_read, miter.right.features_read)
+        return Scope.of(miter.space.gapped if self.gaps_agree else miter.space, read.tolist())
+
+    def _with_rules(self, result: EquivalenceResult) -> EquivalenceResult:
         space, models = self.miter.space, (self.miter.left, self.miter.right)
         where, extents, witnesses, changes = {}, [], [], []
         for rule in self.rules:
@@ -177,11 +183,11 @@ class _Findings:
             witnesses += [] if witness is None else [witness]
             texts = [self._describe(f, extent, witness) for f, extent in extents[-1].items()]
             where[" and ".join(texts) or "everywhere"] = " becomes ".join(changes[-1])
-        details = {**self.counted, "where": where}
+        details: dict[str, Any] = {"where": where}
         if self.population is not None:
             covered = [in_box(space, self.affected, rule.box) for rule in self.rules]
-            details["rows covered"] = [int(rows.sum()) for rows in covered]
-        if self.complete and len(self.affected) == self.counted.get("rows affected", 0):
+            details["rows_covered"] = [int(rows.sum()) for rows in covered]
+        if self.complete and len(self.affected) == self.counted.get("rows_affected", 0):
             details["elsewhere"] = "they agree"
         first = extents[0] if extents else {}
         return replace(
@@ -191,7 +197,7 @@ class _Findings:
             features=tuple(result.names[index] for index in first),
             indices=tuple(first),
             rule=tuple(first.values()),
-            details=details,
+            **details,
         )
 
     def _describe(self, feature: int, extent: Extent, witness: list[Any] | None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
+from xailogic.answering import recorded
 from xailogic.backends.cache import ClosingCache
 from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language import fragments
@@ -39,7 +40,7 @@ from xailogic.dtfoil.solving.structure import Structure
 from xailogic.errors import QueryError
 from xailogic.features.space import Space, members
 from xailogic.models.model import Model
-from xailogic.result import Result, ResultStream, Status, unstarted
+from xailogic.results import Result, ResultStream, Status, unstarted
 from xailogic.rows import Row
 from xailogic.solvers import NEVER, Deadline, OutOfTime
 
@@ -108,7 +109,8 @@ class QueryCall:
         self.rows = {name: given[name] for name in self.query.parameters}
         self.evaluator = library.evaluator(self.query.space)
         everyone = {**self.rows, **self.query.constant_rows}
-        question = workspace.question(
+        question = recorded(
+            workspace,
             query=text,
             bindings={name: list(row.values) for name, row in self.rows.items()} or None,
             models=[name for name in models.models if name],
@@ -131,10 +133,10 @@ class QueryCall:
     ) -> Result:
         summary += " The order counts numbers in one cell as equal." * self.query.ranks_cells
         if self._unused:
-            fields["details"] = {**fields.get("details", {}), "unused bindings": self._unused}
+            fields["unused_bindings"] = self._unused
         return self.results.result(status, summary, found, **fields)
 
-    def every(self, deadline: Deadline) -> ResultStream:
+    def every(self, deadline: Deadline) -> ResultStream[Result]:
         planned = self.plan.every(self.rows, deadline)
         return _solved(self, deadline) if planned is None else _planned(self, planned)
 
@@ -153,7 +155,7 @@ class QueryCall:
                 name.replace("′", "'"): show_partial(p, self.query.space)
                 for name, p in shown.items()
             }
-            fields["details"] = {"example" if holds else "counterexample": texts}
+            fields["example" if holds else "counterexample"] = texts
             if not holds and all(partial.full for partial in shown.values()):
                 fields["witnesses"] = [self.results.values(partial) for partial in shown.values()]
         return self.result(
@@ -213,7 +215,7 @@ class QueryCall:
 def unread(workspace: Workspace, text: str) -> ResultBuilder:
     """For a result that is due before the query has been read."""
     structure = Structure({"": workspace}, workspace.space)
-    return ResultBuilder("query", structure, {}, workspace.question(query=text))
+    return ResultBuilder("query", structure, {}, recorded(workspace, query=text))
 
 
 def query(
@@ -242,7 +244,7 @@ def query(
 
 def answers(
     workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
-) -> ResultStream:
+) -> ResultStream[Result]:
     """Every answer; for a `min`, every minimal one. A bad query is refused at once.
 
     A formula with nothing to solve for has one answer if it holds.
@@ -254,13 +256,13 @@ def answers(
     return call.every(deadline)
 
 
-def _planned(call: QueryCall, found: Generator[Planned, None, None]) -> ResultStream:
+def _planned(call: QueryCall, found: Generator[Planned, None, None]) -> ResultStream[Result]:
     with closing(found):
         yield from map(call.planned, found)
     return True
 
 
-def _solved(call: QueryCall, deadline: Deadline) -> ResultStream:
+def _solved(call: QueryCall, deadline: Deadline) -> ResultStream[Result]:
     # Excluding answers spoils a problem for later calls, so these are not the workspace's.
     with closing(Evaluator(call.evaluator.structure)) as evaluator:
         known = call.known(evaluator, deadline)

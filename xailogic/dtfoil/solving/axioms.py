@@ -21,7 +21,7 @@ from xailogic.dtfoil.solving.structure import FEW_FEATURES, Structure
 from xailogic.features.feature import unnamed
 from xailogic.features.space import Space
 from xailogic.models.model import constant_model
-from xailogic.result import Result, Status
+from xailogic.results import OrderResult, Status
 from xailogic.solvers import Deadline, OutOfTime
 
 
@@ -124,7 +124,7 @@ def _in_small_dimensions(text: str, deadline: Deadline) -> _Breach | None:
     return None
 
 
-def check_order(text: str, time_limit: float | None = 60) -> Result:
+def check_order(text: str, time_limit: float | None = 60) -> OrderResult:
     """Whether an order is strict and partial in every dimension, for all values of its parameters.
 
     This is Proposition 8 of Arenas et al., over Boolean features. `text` is what follows `by` in a
@@ -142,16 +142,18 @@ def check_order(text: str, time_limit: float | None = 60) -> Result:
             breach = breach or _in_any_dimension(axioms, EliminationLimits(deadline, math.inf))
     except (TooManyPatterns, OutOfTime):
         summary = "Undecided: the order is too large to check in the time given."
-        result = Result("order", Status.UNKNOWN, None, summary)
+        result = OrderResult("order", Status.UNKNOWN, None, summary)
     else:
         summary = "The order is strict and partial in every dimension. This is proved."
         result = (
-            Result("order", Status.SOLVED, True, summary) if breach is None else _refuted(*breach)
+            OrderResult("order", Status.SOLVED, True, summary)
+            if breach is None
+            else _refuted(*breach)
         )
     return replace(result, solver="z3", seconds=time.perf_counter() - started)
 
 
-def _refuted(axioms: Axioms, axiom: Formula, found: Assignment, dimension: int) -> Result:
+def _refuted(axioms: Axioms, axiom: Formula, found: Assignment, dimension: int) -> OrderResult:
     names = axioms.names[: 1 if axiom is axioms.reflexive else 3]
     found = {**dict.fromkeys(names, Partial([UNDEFINED] * dimension)), **found}
     values = {
@@ -161,4 +163,4 @@ def _refuted(axioms: Axioms, axiom: Formula, found: Assignment, dimension: int) 
         for name, partial in found.items()
     }
     summary = f"The order is {_breach(axioms, axiom, found, _boolean(dimension))}."
-    return Result("order", Status.SOLVED, False, summary, values=values)
+    return OrderResult("order", Status.SOLVED, False, summary, values=values)

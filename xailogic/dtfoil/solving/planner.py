@@ -9,7 +9,8 @@ import numpy as np
 from xailogic.algorithms.counterfactuals import farthest
 from xailogic.algorithms.dependence import influential_features
 from xailogic.algorithms.enumeration import minimal_reasons
-from xailogic.algorithms.reasons import find_reason, rule_of
+from xailogic.algorithms.reasons import find_reason
+from xailogic.answering import class_text
 from xailogic.backends.oracle import Classes, FeatureSet, Region, unpack
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.workspace import Case, Workspace
@@ -58,8 +59,8 @@ class ReasonSearch:
     def _planned(self, case: Case, kept: FeatureSet, final: bool, bound: int | None) -> Planned:
         fields = {
             "indices": tuple(members(kept)),
-            "rule": rule_of(case, kept),
-            "outcome": case.describe(case.label),
+            "rule": case.rule_of(kept),
+            "outcome": class_text(case.model, case.label),
             "prediction": case.model.classes[case.label],
             "row": list(case.row.values),
             "solver": case.oracle.name,

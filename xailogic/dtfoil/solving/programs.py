@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from xailogic.answering import recorded
 from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.language.syntax import text_of
@@ -21,7 +22,7 @@ from xailogic.dtfoil.solving.vocabulary import Signature, Usage, error_on_line
 from xailogic.errors import QueryError
 from xailogic.models.asp import space_facts
 from xailogic.models.model import Model
-from xailogic.result import Result, ResultStream, Status
+from xailogic.results import Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime, isolate
 from xailogic.solvers.rules import rules
 
@@ -196,7 +197,7 @@ class ProgramCall:
             space = space.admitting(row.point)
         self.structure = models.structure(space)
         self.results = ResultBuilder(
-            "program", self.structure, self.rows, workspace.question(program=self.text)
+            "program", self.structure, self.rows, recorded(workspace, program=self.text)
         )
         self._bound = {name: bool(row.defined.all()) for name, row in self.rows.items()}
 
@@ -210,7 +211,7 @@ class ProgramCall:
         key = "program", self._models, self.text, self.structure.space, tuple(self._bound.items())
         return self.structure.workspace.resource(key, lambda: self.ground(deadline))
 
-    def every(self, deadline: Deadline) -> ResultStream:
+    def every(self, deadline: Deadline) -> ResultStream[Result]:
         with closing(self.ground(deadline)) as grounded:
             grounded.tell_apart()
             known, optimum = placed(self.structure, self.rows, deadline), None
@@ -232,8 +233,6 @@ class ProgramCall:
         best = min(reversed(found), key=grounded.costs)
         costs, bounds = grounded.costs(best), list(found[-1].answer.bounds)
         truth = grounded.truth(best)
-        details: dict[str, Any] = {"atoms": [text for text, b in grounded.shown if truth[b]]}
-        details |= {"costs": costs} if len(costs) > 1 else {}
         summary = f"An optimal answer, of cost {costs[0]}." if costs else "An answer."
         if costs != bounds:
             summary = f"An answer, of cost {costs[0]}. Time ran out, so it is not proved optimal."
@@ -243,7 +242,8 @@ class ProgramCall:
             {str(name): value for name, value in best.instances.items() if name not in self.rows},
             cost=costs[0] if costs else None,
             bound=bounds[0] if bounds else None,
-            details=details,
+            atoms=[text for text, b in grounded.shown if truth[b]],
+            costs=costs if len(costs) > 1 else None,
         )
 
 
@@ -266,6 +266,6 @@ def best_answer(
 
 def answer_sets(
     workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
-) -> ResultStream:
+) -> ResultStream[Result]:
     """Every answer set, or every optimal one, that differs in an instance or the user's atoms."""
     return ProgramCall(workspace, program, bindings).every(deadline)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.answering import Answering
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.features.space import mask_of
-from xailogic.result import Result, Status
+from xailogic.results import Result, Status, class_for
 from xailogic.rows import Row
 from xailogic.solvers import NEVER
 
@@ -62,7 +63,10 @@ class ResultBuilder:
         if "row" in fields and "rule" not in fields:
             (fields["instance"],) = map(list, values.values())
         cells = {name: structure.extents(partial.cells) for name, partial in found.items()}
-        fields |= {"summary": summary, "values": values, "cells": cells, "question": self.question}
+        fields |= {"summary": summary, "values": values, "cells": cells}
         fields.setdefault("solver", workspace.session_solver)
         kind = fields.pop("kind", self.kind)
-        return workspace.result(kind, status, features, structure.space, self.started, **fields)
+        answer = Answering(
+            class_for(kind), workspace, structure.space, self.question, started=self.started
+        )
+        return answer(status, features, **fields)

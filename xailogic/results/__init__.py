@@ -1,0 +1,66 @@
+"""What questions return: `Result`, and a subclass of it for each kind of question."""
+
+from xailogic.results.audits import (
+    DependenceResult,
+    EquivalenceResult,
+    FairnessResult,
+    MonotonicityResult,
+    PairResult,
+    PropertyResult,
+    RuleResult,
+)
+from xailogic.results.certificates import CertificateResult
+from xailogic.results.changes import (
+    ContrastResult,
+    CounterfactualResult,
+    RobustnessResult,
+    SafeRadiusResult,
+)
+from xailogic.results.enumeration import Enumeration, ResultStream, unstarted
+from xailogic.results.explanations import (
+    AttributionResult,
+    InflatedReasonResult,
+    NecessaryResult,
+    PrincipalReason,
+    PrincipalReasonsResult,
+    ProbableReasonResult,
+    ReasonResult,
+    RelevantResult,
+)
+from xailogic.results.queries import CountResult, OrderResult, ProgramResult, QueryResult
+from xailogic.results.result import Result, Status, class_for
+from xailogic.results.saving import jsonable
+
+__all__ = [
+    "AttributionResult",
+    "CertificateResult",
+    "ContrastResult",
+    "CountResult",
+    "CounterfactualResult",
+    "DependenceResult",
+    "Enumeration",
+    "EquivalenceResult",
+    "FairnessResult",
+    "InflatedReasonResult",
+    "MonotonicityResult",
+    "NecessaryResult",
+    "OrderResult",
+    "PairResult",
+    "PrincipalReason",
+    "PrincipalReasonsResult",
+    "ProbableReasonResult",
+    "ProgramResult",
+    "PropertyResult",
+    "QueryResult",
+    "ReasonResult",
+    "RelevantResult",
+    "Result",
+    "ResultStream",
+    "RobustnessResult",
+    "RuleResult",
+    "SafeRadiusResult",
+    "Status",
+    "class_for",
+    "jsonable",
+    "unstarted",
+]

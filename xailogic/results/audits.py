@@ -1,0 +1,158 @@
+"""The answers that prove or refute a property of a whole model, or of two."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from xailogic.display import Note, enumerated
+from xailogic.features.extents import plain
+from xailogic.results.result import Result, detail
+
+
+@dataclass(frozen=True, repr=False)
+class PropertyResult(Result):
+    """Whether a property holds. If it does not, `witnesses` refute it.
+
+    Attributes
+    ----------
+    classes : list
+        The class of each witness.
+    rows_affected : int or None
+        How many of the data's rows break the property. It is None without data.
+    share_affected : float or None
+        Their share of the data.
+    row_positions : list of int or None
+        Where those rows stand in the data, from 0.
+    rows_not_checked : int
+        How many rows time ran out for. If there are any, `rows_affected` is a lower bound.
+    """
+
+    classes: list[Hashable] = detail("classes", list)
+    rows_affected: int | None = detail("rows affected")
+    share_affected: float | None = detail("share affected")
+    row_positions: list[int] | None = detail("row positions")
+    rows_not_checked: int = detail("rows not checked", 0)
+
+    def _note(self, key: str, value: Any) -> Note | None:
+        if key == "share affected":
+            return None
+        if key == "row positions":
+            return (key, enumerated(value)) if value else None
+        return super()._note(key, value)
+
+
+@dataclass(frozen=True, repr=False)
+class RuleResult(PropertyResult):
+    """Whether every instance that meets a condition has a permitted class.
+
+    Its fields are those of `PropertyResult`.
+    """
+
+    KINDS = ("rule",)
+
+
+@dataclass(frozen=True, repr=False)
+class PairResult(PropertyResult):
+    """Whether a property of pairs of instances holds. If it does not, a pair refutes it.
+
+    Attributes
+    ----------
+    probabilities : list of float or None
+        With `gap`, the probability at each of the two instances.
+    probability_of : hashable
+        The class whose probability that is, where the model has more than two.
+    outputs : list of float or None
+        With `gap`, a regressor's output at each of the two instances.
+    """
+
+    probability_of: Hashable = detail("probability of")
+    probabilities: list[float] | None = detail("probabilities")
+    outputs: list[float] | None = detail("outputs")
+
+
+@dataclass(frozen=True, repr=False)
+class MonotonicityResult(PairResult):
+    """Whether raising one feature never moves the prediction the wrong way.
+
+    Its fields are those of `PairResult`.
+    """
+
+    KINDS = ("monotonicity",)
+
+
+@dataclass(frozen=True, repr=False)
+class FairnessResult(PairResult):
+    """Whether changing only the protected features never changes the prediction.
+
+    It has the fields of `PairResult` too.
+
+    Attributes
+    ----------
+    outcome_rates : dict or None
+        For each protected group in the data, its number of "rows" and its share of each class.
+    proxies : dict of str to float or None
+        The features that go with a protected one in the data, each with its Cramér's V.
+    """
+
+    KINDS = ("fairness",)
+
+    outcome_rates: dict[str, dict[str, float]] | None = detail("outcome rates")
+    proxies: dict[str, float] | None = detail("stand-ins")
+
+    def _note(self, key: str, value: Any) -> Note | None:
+        if key == "outcome rates":
+            return key, [(plain(group), _rates(**rates)) for group, rates in value.items()]
+        return super()._note("proxy features" if key == "stand-ins" else key, value)
+
+
+def _rates(rows: int, **shares: float) -> str:
+    return f"{rows:,} rows: " + ", ".join(f"{share:.1%} {name}" for name, share in shares.items())
+
+
+@dataclass(frozen=True, repr=False)
+class DependenceResult(Result):
+    """The features whose change alone changes the class of some instance.
+
+    Attributes
+    ----------
+    depends_on : list of str
+        The features for which such an instance was found.
+    never_matters : list of str
+        The features for which it is proved that there is none.
+    undecided : list of str
+        The features for which time ran out.
+    """
+
+    KINDS = ("dependence",)
+
+    depends_on: list[str] = detail("depends on", list, always=True)
+    never_matters: list[str] = detail("never matters", list, always=True)
+    undecided: list[str] = detail("undecided", list)
+
+
+@dataclass(frozen=True, repr=False)
+class EquivalenceResult(PropertyResult):
+    """Whether two models give the same label on every input.
+
+    If not, `rule` is the first rule of `where`, and `witnesses` has an instance in each rule. It
+    has the fields of `PropertyResult` too.
+
+    Attributes
+    ----------
+    where : dict of str to str or None
+        Rules on all of which the models differ, each with its change of class.
+    rows_covered : list of int or None
+        How many of the data's affected rows each rule covers.
+    elsewhere : str or None
+        "they agree", if the models are proved to agree outside those rules.
+    """
+
+    KINDS = ("equivalence",)
+
+    where: dict[str, str] | None = detail("where")
+    rows_covered: list[int] | None = detail("rows covered")
+    elsewhere: str | None = detail("elsewhere")
+
+    def _claims_all(self) -> bool:
+        # Each rule says that the models differ on every instance that meets it.
+        return self.final

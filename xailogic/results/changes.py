@@ -1,0 +1,108 @@
+"""The answers that say what would change a row's class, or that nothing nearby does."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from xailogic.results.result import Result, detail
+from xailogic.results.saving import ValueReader
+
+
+@dataclass(frozen=True, repr=False)
+class ContrastResult(Result):
+    """A minimal set of features whose change can give a row another class.
+
+    `features` names them, `instance` shows one such change, and `cost` is their total weight. The
+    other fields are those of `Result`.
+    """
+
+    KINDS = ("contrast", "contrasts")
+
+
+@dataclass(frozen=True, repr=False)
+class _AroundRow(Result):
+    """An answer about the instances near a row, in which frozen features keep their values."""
+
+    def _fixed_features(self) -> Collection[str]:
+        return frozenset(self.question.get("frozen", ()))
+
+
+@dataclass(frozen=True, repr=False)
+class CounterfactualResult(_AroundRow):
+    """The nearest instance that has another class. It is in `instance`.
+
+    Attributes
+    ----------
+    blocked_by : list of str
+        Where no counterfactual exists, the constraints that rule every one out.
+    """
+
+    KINDS = ("counterfactual", "counterfactuals")
+
+    blocked_by: list[str] = detail("blocked by", list)
+
+    @property
+    def distance(self) -> float | None:
+        """How far the counterfactual is from the row; None if there is none."""
+        return self.cost
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The new value of each feature that changes."""
+        if self.instance is None:
+            return {}
+        return {self.names[index]: self.instance[index] for index in self.indices}
+
+    @property
+    def meaning(self) -> list[str]:
+        """Sentences that explain the change to a reader who does not know the field's terms."""
+        if self.final and self.instance is not None and "diverse" not in self.question:
+            return [*super().meaning, "No smaller change that is allowed does so."]
+        return super().meaning
+
+
+@dataclass(frozen=True, repr=False)
+class RobustnessResult(_AroundRow):
+    """Whether every instance within a radius has the row's class.
+
+    If not, `instance` is one that has another, and `cost` is its distance. The other fields are
+    those of `Result`.
+    """
+
+    KINDS = ("robustness",)
+
+
+@dataclass(frozen=True, repr=False)
+class SafeRadiusResult(_AroundRow):
+    """The distance from a row to the nearest instance of another class.
+
+    Attributes
+    ----------
+    boundary : dict of str to object
+        The new values that reach another class at exactly `radius`.
+    """
+
+    KINDS = ("safe-radius",)
+
+    boundary: dict[str, Any] = detail("boundary", dict)
+
+    @property
+    def radius(self) -> float:
+        """The row is proved robust at every radius below this.
+
+        If the result is `final`, it is robust at no larger one. The radius is infinite if no
+        change gives another class.
+        """
+        return self.bound or 0.0
+
+    @classmethod
+    def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
+        boundary = {name: reader.value(name, v) for name, v in saved.get("boundary", {}).items()}
+        return super()._restored_details(saved, reader) | {"boundary": boundary}
+
+    @property
+    def meaning(self) -> list[str]:
+        """Sentences that explain the radius to a reader who does not know the field's terms."""
+        if self.final and self.instance is not None:
+            return [*super().meaning, "No change within the safe radius does so."]
+        return super().meaning

@@ -1,0 +1,243 @@
+"""The answers that say why a row has its class."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+from xailogic.display import Note
+from xailogic.features.extents import plain
+from xailogic.results.result import Result, detail
+from xailogic.results.saving import ValueReader
+
+_MINIMAL_REASON = (
+    "A minimal reason is a set of the row's values that fixes the class, with none spare."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class ReasonResult(Result):
+    """A sufficient reason: some of a row's features, which fix its class whatever the others are.
+
+    `features` names them, and `conditions()` gives the rule as text. `cost` is their total weight.
+    The other fields are those of `Result`.
+    """
+
+    KINDS: ClassVar[tuple[str, ...]] = ("reason", "minimum-reason", "reasons")
+
+    def _fixed_features(self) -> Collection[str]:
+        return self.features
+
+    @property
+    def meaning(self) -> list[str]:
+        """Sentences that explain the rule to a reader who does not know the field's terms."""
+        if not self.is_rule:
+            return []
+        limited = " and is in the scope" if self.scope_line or self.assumptions else ""
+        sentences = [
+            f"Every instance that meets the conditions below{limited} has {self.outcome},"
+            " whatever its other values are."
+        ]
+        if self.final and self.rule:
+            sentences.append("No condition can be dropped.")
+        return sentences
+
+
+@dataclass(frozen=True, repr=False)
+class InflatedReasonResult(ReasonResult):
+    """A reason as a rule whose conditions are as wide as they can be.
+
+    Attributes
+    ----------
+    coverage : float or None
+        The share of the data's rows that meet the rule. It is None without data.
+    rows_covered : int or None
+        The number of those rows.
+    """
+
+    KINDS = ("inflated-reason",)
+
+    coverage: float | None = detail("coverage")
+    rows_covered: int | None = detail("rows covered")
+
+    def _fixed_features(self) -> Collection[str]:
+        # A wide condition spans many values, and the scope says which of them were proved.
+        return ()
+
+
+@dataclass(frozen=True, repr=False)
+class ProbableReasonResult(Result):
+    """Features of a row under which most completions, but perhaps not all, have its class.
+
+    Attributes
+    ----------
+    share : float or None
+        The share of the completions that have the class. It is an estimate if `confidence` is set.
+    least_share : float or None
+        For an estimate, the share that holds with that confidence.
+    confidence : float or None
+        The confidence of an estimate. It is None where the share is exact.
+    distribution : str or None
+        How the free features are distributed, in words.
+    """
+
+    KINDS = ("probable-reason",)
+
+    share: float | None = detail("share")
+    least_share: float | None = detail("least share")
+    confidence: float | None = detail("confidence")
+    distribution: str | None = detail("distribution")
+
+    def _fixed_features(self) -> Collection[str]:
+        return self.features
+
+
+@dataclass(frozen=True)
+class PrincipalReason:
+    """One feature in a ranking of principal reasons, with the change that proves its part.
+
+    Attributes
+    ----------
+    feature : str
+        The feature's name.
+    group : str or None
+        The wording of the reason code that covers the feature, if `groups` gave one.
+    changes : int
+        The fewest features, this one among them, whose change gives another class and needs it.
+    contrast : list of str
+        Those features.
+    score_change : float
+        How far this feature alone can move the score towards another class.
+    witness : list
+        The row with the features of `contrast` changed.
+    sentence : str
+        The change and its outcome, in words.
+    """
+
+    feature: str
+    group: str | None = field(default=None, kw_only=True)
+    changes: int
+    contrast: list[str]
+    score_change: float
+    witness: list[Any]
+    sentence: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """Write the entry as `details["ranking"]` holds it."""
+        named = {name.replace("_", " "): value for name, value in vars(self).items()}
+        return {key: value for key, value in named.items() if value is not None}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any], reader: ValueReader) -> Self:
+        """Read back what `to_dict` wrote."""
+        named = {key.replace(" ", "_"): value for key, value in saved.items()}
+        named["witness"] = reader.instance(saved["witness"])
+        return cls(**named)
+
+
+@dataclass(frozen=True, repr=False)
+class PrincipalReasonsResult(Result):
+    """The features most responsible for a row's class, in order.
+
+    Attributes
+    ----------
+    ranking : list of PrincipalReason
+        The reasons, the most responsible first.
+    data : str or None
+        How the population was used, in words. It is None without one.
+    """
+
+    KINDS = ("principal-reasons",)
+
+    ranking: list[PrincipalReason] = detail("ranking", list, always=True)
+    data: str | None = detail("data")
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The fields that are particular to this kind of result, by the keys that save them."""
+        return super().details | {"ranking": [entry.to_dict() for entry in self.ranking]}
+
+    @classmethod
+    def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
+        ranking = [PrincipalReason.from_dict(entry, reader) for entry in saved.get("ranking", ())]
+        return super()._restored_details(saved, reader) | {"ranking": ranking}
+
+    def _ranking(self) -> list[tuple[str, str]]:
+        return [(plain(entry.group or entry.feature), entry.sentence) for entry in self.ranking]
+
+    def _note(self, key: str, value: Any) -> Note | None:
+        return None if key == "ranking" else super()._note(key, value)
+
+    @property
+    def meaning(self) -> list[str]:
+        """Sentences that explain the ranking to a reader who does not know the field's terms."""
+        if not self.ranking:
+            return []
+        return [
+            "A feature ranks higher when fewer changes, its own among them, give another class.",
+            "In each sentence below, every change is needed.",
+        ]
+
+
+@dataclass(frozen=True, repr=False)
+class _AboutMinimalReasons(Result):
+    @property
+    def meaning(self) -> list[str]:
+        """A sentence that says what a minimal reason is."""
+        return [_MINIMAL_REASON]
+
+
+@dataclass(frozen=True, repr=False)
+class RelevantResult(_AboutMinimalReasons):
+    """The features that are in some minimal reason of a row.
+
+    Attributes
+    ----------
+    relevant : list of str
+        The features that are proved to be.
+    undecided : list of str
+        The features for which time ran out.
+    """
+
+    KINDS = ("relevant",)
+
+    relevant: list[str] = detail("relevant", list, always=True)
+    undecided: list[str] = detail("undecided", list)
+
+
+@dataclass(frozen=True, repr=False)
+class NecessaryResult(_AboutMinimalReasons):
+    """The features that are in every minimal reason of a row.
+
+    Attributes
+    ----------
+    necessary : list of str
+        The features that are proved to be.
+    undecided : list of str
+        The features for which time ran out.
+    """
+
+    KINDS = ("necessary",)
+
+    necessary: list[str] = detail("necessary", list, always=True)
+    undecided: list[str] = detail("undecided", list)
+
+
+@dataclass(frozen=True, repr=False)
+class AttributionResult(_AboutMinimalReasons):
+    """Each feature's share of a row's minimal reasons.
+
+    Attributes
+    ----------
+    shares : dict of str to float
+        For each feature in some reason, the share of the reasons that have it, the largest first.
+    reasons : int
+        How many reasons the shares are taken over.
+    complete : bool
+        Whether those are all the minimal reasons.
+    """
+
+    KINDS = ("attribution",)
+
+    shares: dict[str, float] = detail("shares", dict, always=True)
+    reasons: int = detail("reasons", 0, always=True)
+    complete: bool = detail("complete", False, always=True)

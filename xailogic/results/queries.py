@@ -1,0 +1,100 @@
+"""The answers to users' own queries and logic programs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from xailogic.display import Note
+from xailogic.features.extents import Extent, plain
+from xailogic.results.result import Result, detail
+
+
+@dataclass(frozen=True, repr=False)
+class _Solved(Result):
+    """An answer that gives partial instances to variables, in `values` and `cells`."""
+
+    def _columns(self) -> dict[str, list[str]]:
+        solved = {
+            plain(name): list(map(_cell_text, self.values[name], cells))
+            for name, cells in self.cells.items()
+        }
+        return solved | super()._columns()
+
+    def _notes(self) -> list[Note]:
+        if self.is_rule or self.table():
+            return super()._notes()
+        return [*((name, "undefined everywhere") for name in self.cells), *super()._notes()]
+
+
+def _cell_text(value: Any, cell: Extent | None) -> str:
+    """Write a solved value, followed by the other values in its cell if there are any."""
+    if cell is None:
+        return "_"
+    cuts = [end for interval in cell.intervals for end in interval if math.isfinite(end)]
+    binary = len(cuts) == 1 and 0 <= cuts[0] < 1 and value in (0, 1)
+    return plain(value) if binary or not cuts else f"{plain(value)}  [{cell.describe(value)}]"
+
+
+@dataclass(frozen=True, repr=False)
+class QueryResult(_Solved):
+    """The truth of a formula, or values for its free variables in `values` and `cells`.
+
+    Attributes
+    ----------
+    example : dict of str to str or None
+        For a true formula that starts with `exists`, the instances that show it.
+    counterexample : dict of str to str or None
+        For a false formula that starts with `forall`, the instances that refute it.
+    unused_bindings : list of str
+        The names that were bound, and that the formula does not mention.
+    """
+
+    KINDS = ("query", "sentence")
+
+    example: dict[str, str] | None = detail("example")
+    counterexample: dict[str, str] | None = detail("counterexample")
+    unused_bindings: list[str] = detail("unused bindings", list)
+
+
+@dataclass(frozen=True, repr=False)
+class ProgramResult(_Solved):
+    """An answer set of a logic program. Its instances are in `values` and `cells`.
+
+    Attributes
+    ----------
+    atoms : list of str or None
+        The atoms that the program shows. It is None if there is no answer.
+    costs : list of int or None
+        The cost at each priority, the highest first, where the program has several.
+    """
+
+    KINDS = ("program", "run")
+
+    atoms: list[str] | None = detail("atoms")
+    costs: list[int] | None = detail("costs")
+
+
+@dataclass(frozen=True, repr=False)
+class CountResult(Result):
+    """How many answers a query or a logic program has. The exact number is `count`.
+
+    Attributes
+    ----------
+    at_least : int or None
+        If time ran out, a proved lower bound on the number.
+    """
+
+    KINDS = ("count",)
+
+    at_least: int | None = detail("at least")
+
+
+@dataclass(frozen=True, repr=False)
+class OrderResult(Result):
+    """Whether a formula is a strict partial order in every dimension.
+
+    If not, `values` has the partial instances that break an axiom. The other fields are those of
+    `Result`.
+    """
+
+    KINDS = ("order",)

@@ -1,0 +1,96 @@
+"""The values inside a result, as strict JSON has them and back.
+
+JSON has no NaN and no infinity, so they are saved as the texts "NaN", "Infinity" and "-Infinity".
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from xailogic.features.extents import Extent, plain
+from xailogic.features.feature import Feature
+from xailogic.features.intake import unmarked
+
+_JSON = frozenset({str, int, bool, type(None)})
+"""The types whose every value is a JSON value."""
+_SEQUENCES = (list, tuple)
+
+
+def jsonable(value: Any) -> Any:
+    """Convert a value to what strict JSON can hold. A value of any other type becomes its text."""
+    if type(value) in _JSON or (type(value) is float and math.isfinite(value)):
+        return value
+    if isinstance(value, _SEQUENCES):
+        return [item if type(item) in _JSON else jsonable(item) for item in value]
+    if isinstance(value, Mapping):
+        return {
+            str(k): item if type(item) in _JSON else jsonable(item) for k, item in value.items()
+        }
+    value = value.item() if isinstance(value, np.generic) else unmarked(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    return value if type(value) in (*_JSON, float) else str(value)
+
+
+def saved_extent(extent: Extent, text: str) -> dict[str, Any]:
+    """Write a set of values with the text that was printed for it."""
+    feature = extent.feature
+    saved = {"text": text, **extent.to_dict()}
+    saved |= {"feature": feature.name, "kind": feature.kind, "integer": feature.integer}
+    if feature.categories:
+        saved["known"] = feature.categories
+    return saved
+
+
+@dataclass(frozen=True)
+class _RestoredExtent(Extent):
+    """An extent that prints as it did when it was saved, since its model is no longer at hand."""
+
+    text: str = ""
+
+    def describe(self, *_: Any, **__: Any) -> str:
+        return plain(self.text)
+
+
+def restored_extent(saved: Mapping[str, Any]) -> Extent:
+    """Read back what `saved_extent` wrote."""
+    known = tuple(saved.get("known", ()))
+    feature = Feature(saved["feature"], saved["kind"], integer=saved["integer"], categories=known)
+    intervals = tuple(
+        (-math.inf if low is None else float(low), math.inf if high is None else float(high))
+        for low, high in saved.get("intervals", ())
+    )
+    return _RestoredExtent(
+        feature,
+        intervals=intervals,
+        categories=tuple(saved.get("categories", ())),
+        missing=saved["missing"],
+        unseen=saved.get("unseen", False),
+        text=saved["text"],
+    )
+
+
+class ValueReader:
+    """Turns the texts "NaN" and "Infinity" in a saved result back into numbers.
+
+    A category may have one of those names, so only the features that the result lists as possibly
+    missing or as infinite are converted.
+    """
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self._names = saved.get("names", ())
+        self._numbers = {(name, "NaN") for name in saved.get("possibly_missing", ())}
+        for name in saved.get("infinite", ()):
+            self._numbers |= {(name, "Infinity"), (name, "-Infinity")}
+
+    def value(self, feature: str, saved: Any) -> Any:
+        """Read one feature's value."""
+        is_number = isinstance(saved, str) and (feature, saved) in self._numbers
+        return float(saved) if is_number else saved
+
+    def instance(self, saved: Sequence[Any]) -> list[Any]:
+        """Read a value for each feature."""
+        return [self.value(name, value) for name, value in zip(self._names, saved, strict=True)]

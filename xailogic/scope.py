@@ -1,0 +1,334 @@
+"""The scope of a claim: the set of instances that it ranges over.
+
+A model accepts more inputs than most claims cover. A column may be declared to hold whole numbers,
+a feature that is never missing in the data is taken as present, and a counterfactual keeps to the
+data's range. Each of these is a `Limit`, and a `Scope` lists them all. Every scope is built here,
+from the same cells that the search ranges over, and a result's text is printed from it.
+"""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from xailogic.display import enumerated
+from xailogic.features.space import Axis, Space
+
+NumberType = Literal["float64", "float32"]
+
+
+class LimitKind(StrEnum):
+    """A way in which a scope is narrower than what the source accepts."""
+
+    WHOLE = "whole numbers"
+    PRESENT = "not missing"
+    KNOWN = "known categories"
+    RANGE = "range"
+    DECIMALS = "decimal places"
+    CATEGORIES = "categories"
+    ONE_HOT = "one-hot"
+
+
+class Origin(StrEnum):
+    """Where a limit came from."""
+
+    DECLARED = "declared"
+    """An option of `load`, or the type of a column of `data`."""
+    DATA = "data"
+    """The values that occur in the population."""
+    DEFAULT = "default"
+    """Nothing brought these values into scope: no option, no row and no question."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One way in which a scope is narrowed, on the features to which it applies.
+
+    Attributes
+    ----------
+    kind : LimitKind
+        What is limited.
+    origin : Origin
+        Where the limit came from.
+    features : mapping of str to object
+        Each limited feature's name, with its range, its decimal places, its categories or its
+        one-hot columns. The value is None for a limit that needs none.
+    exceptions : tuple of str
+        The features that could have this limit, and do not.
+    """
+
+    kind: LimitKind
+    origin: Origin
+    features: Mapping[str, Any]
+    exceptions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FeatureScope:
+    """The values of one feature that a claim ranges over.
+
+    Attributes
+    ----------
+    range : tuple of (float, float) or None
+        The least and the greatest value, if they are limited.
+    decimals : int or None
+        The number of decimal places, if it is limited. It is 0 for whole numbers.
+    categories : tuple or None
+        The categories that a change may give the feature, if they are limited.
+    missing : bool
+        Whether the claim covers a missing value.
+    origins : mapping of LimitKind to Origin
+        Each limit on this feature, with where it came from.
+    """
+
+    range: tuple[float, float] | None
+    decimals: int | None
+    categories: tuple[Hashable, ...] | None
+    missing: bool
+    origins: Mapping[LimitKind, Origin]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The instances that a claim ranges over: all that the source accepts, within some limits.
+
+    `str(scope)` says it in one line, and `scope["age"]` gives one feature's `FeatureScope`. A
+    feature that neither the model nor the question reads cannot matter, and has no limits.
+
+    Attributes
+    ----------
+    limits : tuple of Limit
+        The ways in which the scope is narrower than what the source accepts.
+    possibly_missing : tuple of str
+        The features for which the claim covers a missing value.
+    assumptions : tuple of str
+        The background knowledge that every instance meets.
+    number_type : {"float64", "float32"}
+        The type in which the instances' numbers reach the source.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> tree = DecisionTreeClassifier().fit([[20], [30], [40]], [0, 1, 1])
+    >>> ex = xl.Explainer(xl.load(tree, integers=["x0"]))
+    >>> scope = ex.monotonicity("x0").scope
+    >>> print(scope)
+    among whole numbers, with no value missing
+    >>> scope["x0"].decimals
+    0
+    """
+
+    limits: tuple[Limit, ...] = ()
+    possibly_missing: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    number_type: NumberType = "float64"
+
+    @classmethod
+    def of(cls, space: Space, relevant: Iterable[int], assumptions: Sequence[str] = ()) -> Self:
+        """Describe the instances that a space of cells stands for.
+
+        Parameters
+        ----------
+        space : Space
+            The cells that the search ranges over.
+        relevant : iterable of int
+            The indices of the features that the model or the question reads.
+        assumptions : sequence of str
+            The background knowledge.
+
+        Returns
+        -------
+        Scope
+            The scope of a claim about every point of the space.
+        """
+        axes = [space.axes[feature] for feature in relevant]
+        whole = {a.feature.name: a.feature.integer for a in axes if a.feature.kind == "numeric"}
+        present = {a.feature.name: not a.missing for a in axes if a.feature.accepts_missing}
+        known = {
+            axis.feature.name: not _has_unseen(axis)
+            for axis in axes
+            if axis.feature.categories and axis.feature.accepts_unseen
+        }
+        grouped = {
+            axis.feature.name: [column.name for column in axis.feature.one_hot]
+            for axis in axes
+            if axis.feature.one_hot
+        }
+        limits = (
+            _limit(LimitKind.WHOLE, Origin.DECLARED, whole),
+            _limit(LimitKind.PRESENT, Origin.DEFAULT, present),
+            _limit(LimitKind.KNOWN, Origin.DEFAULT, known),
+            Limit(LimitKind.ONE_HOT, Origin.DECLARED, grouped),
+        )
+        return cls(_in_force(limits), space.possibly_missing, tuple(assumptions))
+
+    def within_data(
+        self,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        decimals: Mapping[str, int] | None = None,
+        categories: Mapping[str, Sequence[Hashable]] | None = None,
+        dummies: Mapping[str, Sequence[str]] | None = None,
+    ) -> Self:
+        """Narrow the scope to values like those of a population.
+
+        Parameters
+        ----------
+        ranges : mapping of str to (float, float), optional
+            The least and the greatest value that a change may give each number.
+        decimals : mapping of str to int, optional
+            The decimal places that a change may give each number.
+        categories : mapping of str to sequence, optional
+            The categories that a change may give each feature.
+        dummies : mapping of str to sequence of str, optional
+            Each group of 0/1 columns that stands for one category, by the group's name.
+
+        Returns
+        -------
+        Scope
+            A scope with these limits too.
+        """
+        given = {
+            LimitKind.RANGE: ranges,
+            LimitKind.DECIMALS: decimals,
+            LimitKind.CATEGORIES: categories,
+            LimitKind.ONE_HOT: dummies,
+        }
+        more = [Limit(kind, Origin.DATA, features or {}) for kind, features in given.items()]
+        return replace(self, limits=self.limits + _in_force(more))
+
+    def __getitem__(self, feature: str) -> FeatureScope:
+        own = {limit.kind: limit for limit in self.limits if feature in limit.features}
+        values = {kind: limit.features[feature] for kind, limit in own.items()}
+        return FeatureScope(
+            range=tuple(values[LimitKind.RANGE]) if LimitKind.RANGE in own else None,
+            decimals=0 if LimitKind.WHOLE in own else values.get(LimitKind.DECIMALS),
+            categories=tuple(values[LimitKind.CATEGORIES]) if LimitKind.CATEGORIES in own else None,
+            missing=feature in self.possibly_missing,
+            origins={kind: limit.origin for kind, limit in own.items()},
+        )
+
+    def __str__(self) -> str:
+        return self.line() or "every instance that the model accepts"
+
+    def line(self, fixed: Collection[str] = ()) -> str:
+        """Say in plain words how the scope is narrowed, leaving out the assumptions.
+
+        Parameters
+        ----------
+        fixed : collection of str
+            Features whose values the claim itself fixes, so that their limits cannot matter.
+
+        Returns
+        -------
+        str
+            A phrase such as "among whole numbers, with no value missing". It is empty if no limit
+            could matter.
+        """
+        phrases: dict[str, None] = {}
+        if self.number_type == "float32":
+            phrases["among float32 numbers"] = None
+        for limit in self.limits:
+            if names := [name for name in limit.features if name not in fixed]:
+                exceptions = [name for name in limit.exceptions if name not in fixed]
+                phrases[_phrase(limit.kind, names, exceptions)] = None
+        return ", ".join(phrases)
+
+    @cached_property
+    def saved(self) -> dict[str, Any]:
+        """The limits and the number type, as values for JSON. A result saves the other fields."""
+        limits = [
+            {
+                "kind": limit.kind.value,
+                "origin": limit.origin.value,
+                "features": _saved_features(limit),
+                "exceptions": list(limit.exceptions),
+            }
+            for limit in self.limits
+        ]
+        return {"number type": self.number_type, "limits": limits}
+
+    @classmethod
+    def from_saved(
+        cls, saved: Mapping[str, Any], possibly_missing: Sequence[str], assumptions: Sequence[str]
+    ) -> Self:
+        """Rebuild a scope from its `saved` form.
+
+        Parameters
+        ----------
+        saved : mapping
+            The limits and the number type.
+        possibly_missing : sequence of str
+            The features for which the claim covers a missing value.
+        assumptions : sequence of str
+            The background knowledge.
+
+        Returns
+        -------
+        Scope
+            The scope that was saved.
+        """
+        limits = tuple(
+            Limit(
+                LimitKind(limit["kind"]),
+                Origin(limit["origin"]),
+                _restored_features(limit["features"]),
+                tuple(limit["exceptions"]),
+            )
+            for limit in saved["limits"]
+        )
+        return cls(limits, tuple(possibly_missing), tuple(assumptions), saved["number type"])
+
+
+def _limit(kind: LimitKind, origin: Origin, limited: Mapping[str, bool]) -> Limit:
+    """Make a limit from whether each feature that could have it does."""
+    features = {name: None for name, is_limited in limited.items() if is_limited}
+    exceptions = tuple(name for name, is_limited in limited.items() if not is_limited)
+    return Limit(kind, origin, features, exceptions)
+
+
+def _in_force(limits: Iterable[Limit]) -> tuple[Limit, ...]:
+    return tuple(limit for limit in limits if limit.features)
+
+
+def _has_unseen(axis: Axis) -> bool:
+    """Tell whether a categorical axis has a cell after those of its listed categories."""
+    return len(axis.cuts) >= len(axis.feature.categories)
+
+
+def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) -> str:
+    """Put one limit in words."""
+    match kind:
+        case LimitKind.WHOLE:
+            return "among whole numbers" + _where(names, exceptions)
+        case LimitKind.PRESENT:
+            return "with no value missing" + _where(names, exceptions)
+        case LimitKind.KNOWN:
+            return "with no unseen category" + _where(names, exceptions)
+        case LimitKind.ONE_HOT:
+            return f"with one category at a time for {enumerated(names)}"
+        case LimitKind.RANGE | LimitKind.DECIMALS:
+            return "with changes within the data's range and precision"
+        case LimitKind.CATEGORIES:
+            return "with changes to categories that the data has"
+
+
+def _where(names: Sequence[str], exceptions: Sequence[str]) -> str:
+    """Say which features a limit applies to, by the shorter of the two lists."""
+    if not exceptions:
+        return ""
+    if len(exceptions) < len(names):
+        return f" (except in {enumerated(exceptions)})"
+    return f" (in {enumerated(names)})"
+
+
+def _saved_features(limit: Limit) -> list[str] | dict[str, Any]:
+    """Write a limit that needs no values as a list of names."""
+    if all(value is None for value in limit.features.values()):
+        return list(limit.features)
+    return dict(limit.features)
+
+
+def _restored_features(saved: list[str] | Mapping[str, Any]) -> Mapping[str, Any]:
+    return dict.fromkeys(saved) if isinstance(saved, list) else dict(saved)
