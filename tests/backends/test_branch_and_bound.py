@@ -2,15 +2,17 @@
 
 import importlib
 import itertools
-import math
 import pkgutil
 import random
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import xailogic as xl
+from tests.backends.brute_force import check_against_brute_force
+from tests.backends.ensembles import KINDS, tangled
 from tests.fuzz import FUZZ
 from tests.random_models import boolean_inputs, random_trees
 from xailogic import kernel
@@ -20,130 +22,13 @@ from xailogic.backends.branch_and_bound import driver
 from xailogic.backends.branch_and_bound.hitting_sets import HittingSearch
 from xailogic.backends.hitting_sets import HittingSets
 from xailogic.backends.oracle import Found, Region
-from xailogic.features.conditions import Condition
-from xailogic.features.feature import Feature
 from xailogic.features.space import members
 from xailogic.kernel import extension, memory
 from xailogic.kernel.memory import FOUND
 from xailogic.models.model import Model
-from xailogic.models.sums import Cutoffs, Ensemble, Link, Vote
+from xailogic.models.sums import Cutoffs, Ensemble, Link
 from xailogic.models.trees import LEAF, Trees
 from xailogic.solvers.deadline import NEVER, OutOfTime
-
-KINDS = ("real", "tenths", "softmax", "forest", "votes", "huge")
-
-
-def many_cells(rng):
-    features = [Feature(f"n{i}", missing=i == 0, accepts_missing=True) for i in range(4)]
-    features.append(Feature("c", "categorical", categories=tuple("abcde")))
-    conditions = [
-        Condition(
-            i,
-            tuple(sorted(rng.sample([1.0, 2.0, 3.0, 4.0], rng.choice([1, 1, 2])))),
-            missing=rng.random() < 0.5,
-        )
-        for i in range(4)
-        for _ in range(4)
-    ]
-    conditions += [Condition.among(4, rng.sample(range(5), 2)) for _ in range(4)]
-    return tuple(features), tuple(conditions)
-
-
-def tangled(rng, kind, count=24, depth=4):
-    features, conditions = boolean_inputs(11) if rng.random() < 0.5 else many_cells(rng)
-    trees = random_trees(rng, count, len(conditions), depth)
-    draw, nodes = np.random.default_rng(rng.randrange(10**6)), len(trees.test)
-    classes = 3 if kind in ("softmax", "forest") else 2
-    if kind == "votes":
-        body = Vote(trees, "rf", draw.choice([-1, -1, 1], nodes).astype(object), (1,) * count)
-    elif kind == "huge":
-        values = draw.integers(-3, 3, nodes).astype(object) * 2**70 + draw.integers(
-            -2, 3, nodes
-        ).astype(object)
-        body = Vote(trees, "brt", values, (1,) * count)
-    elif kind == "forest":
-        counts = (
-            draw.choice([0, 0, 0, 1, 2], (nodes, 3)) + np.eye(3)[draw.choice([0, 0, 1, 2], nodes)]
-        )
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        body = Ensemble(trees, shares, np.zeros(count, int), np.zeros(3), Link(divisor=count))
-    else:
-        values = (
-            draw.normal(size=(nodes, 1))
-            if kind == "real"
-            else draw.integers(-4, 5, (nodes, 1)) / 10
-        )
-        base = np.zeros(3 if kind == "softmax" else 1, np.float32)
-        link = Link("softmax" if kind == "softmax" else "sigmoid")
-        body = Ensemble(trees, values.astype(np.float32), np.arange(count) % len(base), base, link)
-        if kind != "softmax":
-            body = replace(body, cutoffs=Cutoffs((6.0 if kind == "real" else 1.5,)))
-    return Model(features, tuple(range(classes)), conditions, body)
-
-
-def check_against_brute_force(rng, model, oracle, questions):
-    space = model.space
-    cells = np.array(list(itertools.product(*map(range, space.sizes))))
-    labels = model.decide(space.point(cells))
-
-    def inside(region, limited):
-        flags = np.ones(len(cells), dtype=bool)
-        for f in members(limited):
-            allowed = (
-                1 << int(region.anchor[f]) if region.kept >> f & 1 else region.within.get(f, -1)
-            )
-            flags &= (allowed >> cells[:, f] & 1).astype(bool)
-        return flags
-
-    for _ in range(questions):
-        anchor = cells[position := rng.randrange(len(cells))].copy()
-        wanted = frozenset(model.classes) - {labels[position]}
-        if rng.random() < 0.3:
-            wanted = frozenset({rng.choice(model.classes)})
-        kept = sum(1 << f for f in range(len(space)) if rng.random() < 0.3)
-        free = [f for f in range(len(space)) if not kept >> f & 1]
-        within = {f: rng.randint(1, space.axes[f].everything) for f in free if rng.random() < 0.3}
-        region = Region(anchor, kept, within)
-        hits = np.isin(labels, list(wanted))
-        good = hits & inside(region, 2 ** len(space) - 1)
-
-        other = rng.choice([oracle.glance, oracle.find_near])
-        for answer in (oracle.find(region, wanted, NEVER), other(region, wanted, NEVER)):
-            if isinstance(answer, Found):
-                assert good[np.ravel_multi_index(answer.cells, space.sizes)]
-                assert [*members(answer.changed)] == np.flatnonzero(answer.cells != anchor).tolist()
-            elif answer is not None:
-                assert not good.any()
-                assert not (hits & inside(region, answer.core)).any()
-
-        prices = rng.choice([[1.0], [0.1, 0.2, 0.3, 1e-3 / 3], [1e-9, 1.0, math.pi, 1e12], None])
-        costs = np.array(
-            [rng.choice(prices) if prices else rng.random() for _ in range(space.offsets[-1])]
-        )
-        costs[space.offsets[:-1] + anchor] *= rng.random() < 0.2
-        totals = np.array(list(map(math.fsum, costs[space.offsets[:-1] + cells[good]].tolist())))
-        best = oracle.cheapest(region, wanted, costs, NEVER)
-        assert best.final
-        assert best.bound == totals.min(initial=math.inf)
-        if good.any():
-            assert good[np.ravel_multi_index(best.cells, space.sizes)]
-            assert math.fsum(costs[space.offsets[:-1] + best.cells]) == best.bound
-
-        changes, most = (cells != anchor).sum(axis=1), rng.randint(1, 4)
-        costs[space.places(anchor)] = 0
-        few = good & (changes <= most)
-        for prices in (None, costs):
-            if isinstance(answer := oracle.find_few(region, wanted, most, prices, NEVER), Found):
-                assert few[np.ravel_multi_index(answer.cells, space.sizes)]
-            else:
-                assert len(model.classes) > 2 if answer is None else not few.any()
-        if isinstance(answer, Found):
-            least = min(map(math.fsum, costs[space.places(cells[few])].tolist()))
-            assert math.fsum(costs[space.places(answer.cells)]) == least
-
-        if (singles := oracle.single_changes(anchor, wanted, NEVER)) is not None:
-            moved = space.moved(anchor, np.arange(space.offsets[-1]))[1]
-            assert (singles.wanted == hits[np.ravel_multi_index(moved.T, space.sizes)]).all()
 
 
 @pytest.fixture(params=[(0, 0), (0, 800), (100, 800)], ids=["messages", "both", "bit vectors"])
@@ -155,13 +40,32 @@ def method(request, monkeypatch):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_points_cores_and_optima(kind, method):
+    checked = Counter()
     for seed in range(4 * FUZZ):
         rng = random.Random(f"{method} {seed}")
         # Every fourth has trees with more leaves than a word has bits.
         model = tangled(rng, kind, *((24, 4) if seed % 4 else (8, 11)))
         oracle = fastest_oracle(model, model.space)
-        check_against_brute_force(rng, model, oracle, 12)
-        assert oracle.name == "branch-and-bound" or len(model.classes) > 2
+        checked += check_against_brute_force(rng, model, oracle, 12)
+    by_kernel = {(call, answer) for call, answer, name in checked if name == "branch-and-bound"}
+    assert by_kernel >= {*itertools.product(["find", "cheapest", "FewChanges"], ["Found", "Empty"])}
+    assert by_kernel >= {
+        ("QuickSearch", "Found"),
+        ("NearSearch", "Found"),
+        ("SingleChanges", "ChangeScores"),
+    }
+    if len(model.classes) == 2:
+        assert {name for *_, name in checked} == {"branch-and-bound"}
+        assert "NoneType" not in {answer for _, answer, _ in checked}
+    else:
+        # One class among several needs a conjunction, for which there is no shortcut. The kernel
+        # must settle most of those itself, or this would only be a test of clingo.
+        conjunctions = sum(
+            n for key, n in checked.items() if key[:2] == ("SingleChanges", "NoneType")
+        )
+        for call in ("find", "cheapest"):
+            by_clingo = checked[call, "Found", "clingo"] + checked[call, "Empty", "clingo"]
+            assert by_clingo < conjunctions / 2
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from tests.backends.test_branch_and_bound import tangled
+from tests.backends.ensembles import tangled
 from tests.fuzz import FUZZ
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.layout import lay_out

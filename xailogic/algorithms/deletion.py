@@ -1,15 +1,25 @@
-"""Deletion: drop each element in turn if it is not needed, which leaves a subset-minimal set.
+"""The deletion algorithm: drop each element in turn unless it is needed, to leave a minimal set.
 
-It is the usual way to a minimal unsatisfiable subset (MUS). A minimal reason (an abductive
-explanation, or AXp) is one, and a minimal contrast (a contrastive explanation, or CXp) is its dual.
+It is the usual way to extract a minimal unsatisfiable subset (MUS). Ignatiev, Narodytska and
+Marques-Silva (AAAI 2019) use it for a minimal *reason* (an abductive explanation, or AXp): features
+whose values alone rule out the wanted classes. The dual is a minimal *contrast* (a contrastive
+explanation, or CXp): features whose change can reach a wanted class.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from xailogic.algorithms.optimism import Find, Optimist
-from xailogic.arrays import Ints
-from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Oracle, Region
+from xailogic.algorithms.speculation import Find, SpeculativeSearch
+from xailogic.arrays import Array
+from xailogic.backends.oracle import (
+    ALL_FEATURES,
+    Classes,
+    Empty,
+    FeatureOracle,
+    FeatureSet,
+    Found,
+    Region,
+)
 from xailogic.features.space import mask_of, members
 from xailogic.solvers.deadline import Deadline
 
@@ -17,66 +27,76 @@ from xailogic.solvers.deadline import Deadline
 def shrink(
     test: Callable[[FeatureSet], Found | Empty], kept: FeatureSet, order: Sequence[int]
 ) -> Iterator[FeatureSet]:
-    """Ever smaller sets on which `test` finds nothing, from `kept`, which must be one.
+    """Yield ever smaller subsets of `kept` on which `test` finds nothing, as it must on `kept`.
 
-    The last is what plain deletion of the features in `order` leaves. Cores, earlier points and
-    deleting in chunks only skip calls whose outcome they imply, so every oracle gives the same set.
+    The last is what plain deletion of the features in `order` leaves. Three refinements skip calls
+    whose outcome they imply, so every oracle gives the same set. A feature outside the last core is
+    dropped untested. A set that misses an earlier point's changes is refused untested. After a run
+    of deletions, several features are tried at once.
     """
     pending = [1 << feature for feature in order if kept >> feature & 1]
     contrasts: list[FeatureSet] = []
-    position, run, core = 0, 0, -1
+    position, streak, core = 0, 0, ALL_FEATURES
     while position < len(pending):
         if not core & pending[position]:
             kept ^= pending[position]
             position += 1
             continue
-        # Only a long run of deletions makes a chunk worth the risk of a wasted call.
-        chunk = pending[position : position + max(1, run // 2)]
+        # Only a long streak of deletions makes a chunk worth the risk of a wasted call.
+        chunk = pending[position : position + max(1, streak // 2)]
         rest = kept - sum(chunk)
-        if all(map(rest.__and__, contrasts)):
+        if all(rest & contrast for contrast in contrasts):
             yield kept
-            if isinstance(answer := test(rest), Empty):
+            answer = test(rest)
+            if isinstance(answer, Empty):
                 kept, core = rest, answer.core
-                position, run = position + len(chunk), run + len(chunk)
+                position += len(chunk)
+                streak += len(chunk)
                 continue
             contrasts.append(answer.changed)
-        position, run = (position + 1, 0) if len(chunk) == 1 else (position, run // 4)
+        if len(chunk) == 1:
+            position, streak = position + 1, 0
+        else:
+            streak //= 4
     yield kept
 
 
 def reasons_by_deletion(
-    oracle: Oracle, anchor: Ints, wanted: Classes, order: Sequence[int], deadline: Deadline
+    oracle: FeatureOracle, anchor: Array, wanted: Classes, order: Sequence[int], deadline: Deadline
 ) -> Iterator[FeatureSet]:
-    """As `shrink`, for features that together rule out the wanted classes."""
+    """Yield ever smaller reasons, down to a minimal one. The features of `order` must be one."""
 
     def deletions(kept: FeatureSet, find: Find) -> Iterator[FeatureSet]:
-        # The features before the last one that was deleted are done.
-        last = next((n for n in reversed(range(len(order))) if not kept >> order[n] & 1), 0)
-        return shrink(lambda rest: find(Region(anchor, rest)), kept, order[last:])
+        # The features before the last one that was deleted have been tried already.
+        deleted = (place for place, feature in enumerate(order) if not kept >> feature & 1)
+        untried = order[max(deleted, default=0) :]
+        return shrink(lambda rest: find(Region(anchor, rest)), kept, untried)
 
-    optimist = Optimist(oracle, wanted, deadline)
-    return optimist.grown(mask_of(order), deletions, partial(Region, anchor))
+    search = SpeculativeSearch(oracle, wanted, deletions, partial(Region, anchor), deadline)
+    return search.proved_states(mask_of(order))
 
 
 def minimal_reason(
-    oracle: Oracle, anchor: Ints, wanted: Classes, order: Sequence[int], deadline: Deadline
+    oracle: FeatureOracle, anchor: Array, wanted: Classes, order: Sequence[int], deadline: Deadline
 ) -> FeatureSet:
-    """What deletion leaves of some features that together rule out the wanted classes."""
+    """Return the minimal reason that deletion leaves of `order`, which must be a reason."""
     *_, reason = reasons_by_deletion(oracle, anchor, wanted, order, deadline)
     return reason
 
 
 def minimal_contrast(
-    oracle: Oracle, anchor: Ints, wanted: Classes, found: Found, deadline: Deadline
+    oracle: FeatureOracle, anchor: Array, wanted: Classes, found: Found, deadline: Deadline
 ) -> Found:
-    """A wanted point whose changes to the anchor are a subset-minimal part of those of `found`.
+    """Return a wanted point whose changes are a minimal contrast among the changes of `found`.
 
-    It follows the oracle's points, which is quicker than `shrink`, so oracles may differ in it.
+    Each step goes on from the oracle's latest point. That is quicker than `shrink`, but different
+    oracles may end at different contrasts.
     """
     everything = (1 << len(anchor)) - 1
     for feature in reversed(list(members(found.changed))):
         if found.changed >> feature & 1:
-            kept = everything & ~found.changed | 1 << feature
-            if isinstance(answer := oracle.find(Region(anchor, kept), wanted, deadline), Found):
+            kept = (everything & ~found.changed) | (1 << feature)
+            answer = oracle.find(Region(anchor, kept), wanted, deadline)
+            if isinstance(answer, Found):
                 found = answer
     return found

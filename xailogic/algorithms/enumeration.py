@@ -1,4 +1,4 @@
-"""All the minimal reasons (AXps) or minimal contrasts (CXps) of a row, lazily."""
+"""Lazy enumerations of a row's minimal reasons (AXps) and minimal contrasts (CXps)."""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -6,29 +6,30 @@ from contextlib import closing
 import numpy as np
 
 from xailogic.algorithms.duality import Duality, Side
+from xailogic.algorithms.problem import ExplanationProblem
 from xailogic.algorithms.reasons import deletion_order
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet, Found, unpack
-from xailogic.backends.workspace import Case
 from xailogic.solvers.deadline import Deadline
 
 
-def all_features(case: Case) -> Duality:
-    """The duality of a row's plain reasons and contrasts."""
-    return Duality(case, case.others, deletion_order(case, case.everything, None, whole=True))
+def all_features(problem: ExplanationProblem) -> Duality:
+    """Start a search for the explanations of the row's class, with no feature excluded."""
+    order = deletion_order(problem, problem.everything, None, complete=True)
+    return Duality(problem, problem.others, order)
 
 
 def minimal_reasons(
-    case: Case,
+    problem: ExplanationProblem,
     wanted: Classes,
     deadline: Deadline,
     smallest: bool,
     excluded: FeatureSet,
     costs: Floats,
 ) -> Generator[FeatureSet, None, None]:
-    """Those without the excluded features; with `smallest`, by increasing cost."""
-    order = deletion_order(case, case.everything & ~excluded, costs)
-    with closing(Duality(case, wanted, order)) as duality:
+    """Enumerate the minimal reasons that avoid `excluded`; with `smallest`, by increasing cost."""
+    order = deletion_order(problem, problem.everything & ~excluded, costs)
+    with closing(Duality(problem, wanted, order)) as duality:
         if smallest:
             yield from duality.cheapest_reasons(costs, deadline)
         else:
@@ -36,23 +37,26 @@ def minimal_reasons(
 
 
 def minimal_contrasts(
-    case: Case,
+    problem: ExplanationProblem,
     wanted: Classes,
     deadline: Deadline,
     smallest: bool,
     excluded: FeatureSet,
     costs: Floats,
 ) -> Generator[Found, None, None]:
-    """The same for contrasts, each as a point that changes just its features."""
-    order = deletion_order(case, case.everything & ~excluded, costs)
-    with closing(Duality(case, wanted, order, excluded)) as duality:
+    """Enumerate the minimal contrasts that avoid `excluded`; with `smallest`, by increasing cost.
+
+    Each comes as a wanted point that changes exactly the features of the contrast.
+    """
+    order = deletion_order(problem, problem.everything & ~excluded, costs)
+    with closing(Duality(problem, wanted, order, fixed=excluded)) as duality:
         if smallest:
             contrasts = duality.cheapest_contrasts(costs, deadline)
         else:
             contrasts = duality.lazily(Side.CONTRAST, deadline)
-        for changed in contrasts:
-            found = duality.find(changed, deadline)
+        for contrast in contrasts:
+            found = duality.find(contrast, deadline)
             assert isinstance(found, Found)
-            yield Found(
-                np.where(unpack(changed, len(case.space)), found.cells, case.cells), changed
-            )
+            # The oracle was free to move the features that have no bearing on the class.
+            in_contrast = unpack(contrast, len(problem.anchor))
+            yield Found(np.where(in_contrast, found.point, problem.anchor), contrast)

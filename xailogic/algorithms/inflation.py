@@ -1,38 +1,46 @@
-"""Inflated reasons: each feature of a reason widened as far as the class allows."""
+"""Inflated reasons: a reason whose features are each widened as far as the class allows.
+
+The algorithm is the greedy one of Izza, Ignatiev, Stuckey and Marques-Silva, "Delivering inflated
+explanations", AAAI 2024. A numeric feature grows into an interval, and any other into a set.
+"""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from xailogic.algorithms.optimism import Find, Optimist
+from xailogic.algorithms.speculation import Find, SpeculativeSearch
 from xailogic.arrays import Ints
-from xailogic.backends.oracle import Classes, Empty, Found, Oracle, Region
+from xailogic.backends.oracle import CellOracle, Classes, Empty, Found, Region
 from xailogic.encode.knowledge import Box
 from xailogic.features.floats import LARGEST_SINGLE
-from xailogic.features.space import CellSet, Space
+from xailogic.features.space import CellSet, Space, members
 from xailogic.solvers.deadline import Deadline
 
 _WHOLE_TRIES = 3
-"""Points come near the anchor as a rule. After so many, the rest of a run is bisected."""
+"""How often all the remaining cells on one side are tried at once, before they are bisected.
+
+Oracles prefer points near the anchor, so the first point usually marks the end of the interval.
+"""
 
 
 def inflated_reasons(
-    oracle: Oracle, anchor: Ints, wanted: Classes, reason: Box, deadline: Deadline
+    oracle: CellOracle, anchor: Ints, wanted: Classes, reason: Box, deadline: Deadline
 ) -> Iterator[Box]:
-    """As `inflations`, for a box that must rule out the wanted classes."""
+    """Yield ever wider boxes that rule out the wanted classes, as `reason` must, to a widest."""
     features = list(reason)
 
     def grow(box: Box, find: Find) -> Iterator[Box]:
-        # The features before the last one that was widened are done.
-        last = max((n for n, f in enumerate(features) if box[f] != reason[f]), default=0)
-        return inflations(oracle.space, anchor, box, find, features[last:])
+        # The features before the last one that was widened have been tried already.
+        widened = (place for place, f in enumerate(features) if box[f] != reason[f])
+        return inflations(oracle.space, anchor, box, find, features[max(widened, default=0) :])
 
-    return Optimist(oracle, wanted, deadline).grown(reason, grow, partial(Region, anchor, 0))
+    search = SpeculativeSearch(oracle, wanted, grow, partial(Region, anchor, 0), deadline)
+    return search.proved_states(reason)
 
 
 def inflations(
     space: Space, anchor: Ints, reason: Box, find: Find, features: Iterable[int] | None = None
 ) -> Iterator[Box]:
-    """Ever wider boxes in which nothing is found. In the last, no feature can take another cell."""
+    """Yield ever wider boxes in which `find` finds nothing, until no feature can be widened."""
     box = dict(reason)
     for feature in reason if features is None else features:
         for cells in _widenings(space, anchor, box, feature, find):
@@ -41,37 +49,46 @@ def inflations(
 
 
 def _widenings(space: Space, anchor: Ints, box: Box, feature: int, find: Find) -> Iterator[CellSet]:
-    """Cells that one feature can take as well, while the others stay in the box."""
-    axis, own = space.axes[feature], box[feature]
+    """Yield further cells that one feature can safely take, while the others stay in the box."""
+    axis, start = space.axes[feature], box[feature]
 
-    def look(cells: CellSet) -> Found | Empty:
+    def find_in(cells: CellSet) -> Found | Empty:
         return find(Region(anchor, 0, {**box, feature: cells}))
 
-    def safe(cells: Iterable[int]) -> Iterator[int]:
-        return (c for c in cells if not own >> c & 1 and isinstance(look(1 << c), Empty))
+    def each_safe(cells: Iterable[int]) -> Iterator[CellSet]:
+        """Test cells one by one, and yield those that are safe and new."""
+        for cell in cells:
+            if not start >> cell & 1 and isinstance(find_in(1 << cell), Empty):
+                yield 1 << cell
 
-    def along(run: range) -> Iterator[CellSet]:
-        """The longest start of a run of cells that is safe."""
+    def safe_prefix(run: range) -> Iterator[CellSet]:
+        """Yield, in pieces, the cells of a run up to the first that is not safe."""
         tries = 0
         while run:
-            part, tries = run if tries < _WHOLE_TRIES else run[: (len(run) + 1) // 2], tries + 1
-            cells = (1 << len(part)) - 1 << min(part[0], part[-1])
-            if isinstance(answer := look(cells), Found):
+            part = run if tries < _WHOLE_TRIES else run[: (len(run) + 1) // 2]
+            tries += 1
+            cells = ((1 << len(part)) - 1) << min(part[0], part[-1])
+            answer = find_in(cells)
+            if isinstance(answer, Found):
                 run = run[: run.index(answer.cells.item(feature))]
             else:
                 yield cells
                 run = run[len(part) :]
 
-    numbers = len(axis.cuts) + 1
     if axis.feature.kind != "numeric":
-        yield from (1 << cell for cell in safe(range(axis.size)))
+        yield from each_safe(range(axis.size))
         return
-    if not (present := own & axis.present):
-        # CatBoost sends a missing value to a cell below every real one, which then comes last.
-        unreal = axis.bounds(0)[1] <= -LARGEST_SINGLE / 2
-        if (first := next(safe([*range(unreal, numbers), *range(unreal)]), None)) is None:
+    number_cells, interval = len(axis.cuts) + 1, start & axis.present
+    if not interval:
+        # The value is missing, so the interval grows from the first safe cell. CatBoost sends a
+        # missing value to a cell below every real number, and that cell is tried last.
+        first_real = 1 if axis.bounds(0)[1] <= -LARGEST_SINGLE / 2 else 0
+        interval = next(each_safe([*range(first_real, number_cells), *range(first_real)]), 0)
+        if not interval:
             return
-        yield (present := 1 << first)
-    yield from along(range(present.bit_length(), numbers))
-    yield from along(range((present & -present).bit_length() - 2, -1, -1))
-    yield from (1 << cell for cell in safe(range(numbers, axis.size)))
+        yield interval
+    lowest, highest = next(members(interval)), interval.bit_length() - 1
+    yield from safe_prefix(range(highest + 1, number_cells))
+    yield from safe_prefix(range(lowest - 1, -1, -1))
+    if axis.missing:
+        yield from each_safe([number_cells])

@@ -1,63 +1,79 @@
-"""Minimum reasons (smallest AXps), by implicit hitting sets.
+"""Minimum reasons (smallest AXps), by the implicit hitting set method.
 
-A reason meets every contrast. So a lightest hitting set of the contrasts found so far is either a
-minimum reason, or leaves room for another contrast. That is counterexample-guided abstraction
-refinement (CEGAR).
+A reason shares a feature with every contrast. So a hitting set of the contrasts found so far is a
+candidate, and the oracle either proves it a reason or returns a contrast that it misses. Once no
+hitting set is lighter than the best reason, that reason is a minimum one. See Ignatiev, Previti,
+Liffiton and Marques-Silva, "Smallest MUS extraction with minimal hitting set dualization", CP 2015.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
 from xailogic.algorithms.deletion import minimal_contrast
+from xailogic.algorithms.problem import ExplanationProblem
 from xailogic.backends.hitting_sets import HittingSets
-from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Hit, Region
-from xailogic.backends.workspace import Case
+from xailogic.backends.oracle import (
+    AllContrasts,
+    Classes,
+    Empty,
+    FeatureSet,
+    Found,
+    Hit,
+    LightestReason,
+    NearSearch,
+    Region,
+)
 from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline
 
 Refute = Callable[[FeatureSet], Found | Empty]
-"""Gives a small contrast that keeps some features, or a proof that they are a reason."""
+"""Returns a small contrast that avoids some features, or a proof that they are a reason."""
 
 
 def minimum_reasons(
-    case: Case,
+    problem: ExplanationProblem,
     wanted: Classes,
     reason: FeatureSet,
     allowed: FeatureSet,
     weights: Sequence[int],
     deadline: Deadline,
 ) -> Iterator[Hit]:
-    """Sufficient reasons within `allowed`, none dearer than `reason`, each with a lower bound.
+    """Yield reasons within `allowed`, none heavier than `reason`, each with a lower bound.
 
-    The last meets its bound, unless time ran out.
+    The last one meets its bound, unless time ran out.
     """
-    oracle = case.oracle
-    with closing(HittingSets(weights, case.workspace.solver)) as hitting:
-        if (contrasts := oracle.contrasts(Region(case.cells), wanted)) is not None:
+    oracle, anywhere = problem.oracle, Region(problem.anchor)
+    with closing(HittingSets(weights, problem.solver)) as hitting:
+        contrasts = oracle.shortcut(AllContrasts(), anywhere, wanted, deadline)
+        if contrasts is not None:
             for contrast in contrasts:
                 hitting.add(contrast & allowed)
             hit = hitting.cheapest(deadline)
         else:
-            hit = oracle.lightest_reason(case.cells, wanted, allowed, weights, deadline)
+            hit = oracle.shortcut(LightestReason(allowed, weights), anywhere, wanted, deadline)
         if hit is None:
-            yield from descend(hitting, refuter(case, wanted, allowed, deadline), reason, deadline)
+            refute = refuter(problem, wanted, allowed, deadline)
+            yield from descend(hitting, refute, reason, deadline)
         else:
             yield Hit(min(reason, hit.chosen, key=hitting.weight), hit.bound)
 
 
-def refuter(case: Case, wanted: Classes, allowed: FeatureSet, deadline: Deadline) -> Refute:
-    """Its contrasts list only the allowed features among their changes."""
-    oracle = case.oracle
+def refuter(
+    problem: ExplanationProblem, wanted: Classes, allowed: FeatureSet, deadline: Deadline
+) -> Refute:
+    """Build the test of a candidate reason. Its contrasts list only the `allowed` features."""
+    oracle = problem.oracle
 
     def refute(kept: FeatureSet) -> Found | Empty:
-        region = Region(case.cells, kept)
-        if (answer := oracle.find_near(region, wanted, deadline)) is None:
+        region = Region(problem.anchor, kept)
+        answer = oracle.shortcut(NearSearch(), region, wanted, deadline)
+        if answer is None:
             answer = oracle.find(region, wanted, deadline)
             if isinstance(answer, Found):
-                answer = minimal_contrast(oracle, case.cells, wanted, answer, deadline)
-        return (
-            answer if isinstance(answer, Empty) else Found(answer.cells, answer.changed & allowed)
-        )
+                answer = minimal_contrast(oracle, problem.anchor, wanted, answer, deadline)
+        if isinstance(answer, Empty):
+            return answer
+        return Found(answer.point, answer.changed & allowed)
 
     return refute
 
@@ -65,27 +81,33 @@ def refuter(case: Case, wanted: Classes, allowed: FeatureSet, deadline: Deadline
 def descend(
     hitting: HittingSets, refute: Refute, best: FeatureSet, deadline: Deadline
 ) -> Iterator[Hit]:
-    """Ever lighter reasons from `best` on, until no hitting set is lighter."""
+    """Yield the best reason and a lower bound after each candidate, until none is lighter."""
     bound = 0
-    while bound < (ceiling := hitting.weight(best)):
-        if (hit := hitting.lighter_than(ceiling, deadline)) is None:
+    while bound < hitting.weight(best):
+        hit = hitting.lighter_than(hitting.weight(best), deadline)
+        if hit is None:
             break
-        # Disjoint contrasts give the first bound.
-        contrasts, reason = refine(hitting, refute, hit.chosen, thorough=not bound)
+        contrasts, reason = add_disjoint_contrasts(hitting, refute, hit.chosen, thorough=bound == 0)
         if reason is not None:
             best = min(best, reason, key=hitting.weight)
-        weights = (min((hitting.weights[f] for f in members(c)), default=0) for c in contrasts)
-        bound = max(bound, hit.bound, sum(weights))
+        # Every reason has a feature of each contrast, and these contrasts share none.
+        packing_bound = sum(
+            min((hitting.weights[feature] for feature in members(contrast)), default=0)
+            for contrast in contrasts
+        )
+        bound = max(bound, hit.bound, packing_bound)
         yield Hit(best, bound)
     yield Hit(best, hitting.weight(best))
 
 
-def refine(
+def add_disjoint_contrasts(
     hitting: HittingSets, refute: Refute, kept: FeatureSet, thorough: bool = False
 ) -> tuple[list[FeatureSet], FeatureSet | None]:
-    """Add disjoint contrasts that some features miss. Also gives a reason, if it comes to one.
+    """Find disjoint contrasts that a candidate misses, and add them to the sets to hit.
 
-    One contrast is enough where the next hitting set is cheap, unless it is to be `thorough`.
+    Each contrast's features join the candidate, until it is a reason. Return the contrasts and that
+    reason. Where the next hitting set is cheap to find, stop at the first contrast, with no reason,
+    unless `thorough` is set.
     """
     contrasts: list[FeatureSet] = []
     while isinstance(answer := refute(kept), Found):

@@ -41,7 +41,7 @@ def probable_subsets(
 ) -> Iterator[tuple[FeatureSet, Share]]:
     """Ever smaller parts of a reason under which the share holds, until no feature can go."""
     # Dropping one feature can raise the share, so a feature that was needed is tried again.
-    waiting, refused = deletion_order(completions.case, kept, None, whole=True), 0
+    waiting, refused = deletion_order(completions.case, kept, None, complete=True), 0
     while refused < len(waiting):
         deadline.check()
         feature = waiting.pop(0)

@@ -1,4 +1,8 @@
-"""Sufficient reasons (abductive explanations, or AXps): features of a row that fix its class."""
+"""One sufficient reason (an abductive explanation, or AXp): features that fix a row's class.
+
+A *minimal* reason has no needless feature, and is found by deletion (`deletion.py`). A *minimum*
+reason is the cheapest of all, and is found by hitting sets (`minimum.py`).
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,11 +11,10 @@ import numpy as np
 
 from xailogic.algorithms.deletion import reasons_by_deletion
 from xailogic.algorithms.minimum import minimum_reasons
+from xailogic.algorithms.problem import ExplanationProblem
 from xailogic.arrays import Floats
-from xailogic.backends.oracle import Classes, Empty, FeatureSet, Region
-from xailogic.backends.workspace import Case
+from xailogic.backends.oracle import Classes, Empty, FeatureSet, ReasonByDeletion, Region
 from xailogic.encode.weights import whole_numbers
-from xailogic.features.extents import Extent
 from xailogic.features.space import mask_of, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -27,7 +30,7 @@ class Sufficient(NamedTuple):
 
 
 def find_reason(
-    case: Case,
+    problem: ExplanationProblem,
     wanted: Classes,
     deadline: Deadline,
     minimum: bool = False,
@@ -35,33 +38,37 @@ def find_reason(
     costs: Floats | None = None,
     groups: Sequence[FeatureSet] = (),
 ) -> Sufficient | None:
-    """A subset-minimal reason without the excluded features; with `minimum`, a cheapest one.
+    """Find a minimal reason that avoids `excluded`, or with `minimum`, a cheapest one.
 
-    `groups` lists the most wanted features first, and the rest are wanted least. A reason avoids
-    the less wanted at any cost in the more wanted. Raises `OutOfTime` only when it has no reason.
+    `groups` ranks features from the most preferred down, and features in no group come last. The
+    reason avoids less preferred features, whatever that costs in more preferred ones.
+
+    Return `None` if every reason needs an excluded feature. When time runs out, return the best
+    reason so far, or raise `OutOfTime` if there is none yet.
     """
-    allowed = case.everything & ~excluded
-    order = deletion_order(case, allowed, costs, whole=bool(groups))
+    allowed = problem.everything & ~excluded
+    order = deletion_order(problem, allowed, costs, complete=bool(groups))
     for group in reversed(groups):
+        # Deletion keeps what it tries last.
         order.sort(key=lambda feature: group >> feature & 1)
-    # The row itself is a reason, so there is an answer before any search.
+    # The whole row is a reason, so without exclusions there is an answer before any search.
     kept = None if excluded else mask_of(order)
-    bound, minimal, final = 0.0, True, not minimum
+    bound, final = 0.0, not minimum
     try:
-        for kept in shrinking(case, wanted, order, deadline, proved=kept is not None):  # noqa: B007, B020
-            pass
+        for smaller in _shrinking(problem, wanted, order, deadline, proved=kept is not None):
+            kept = smaller
         if kept is None:
             return None
         if minimum:
-            whole, unit = whole_numbers(np.ones(len(case.space)) if costs is None else costs)
-            whole = _lexicographic(whole, groups)
-            for hit in minimum_reasons(case, wanted, kept, allowed, whole, deadline):
-                minimal &= hit.chosen == kept
-                kept, bound = hit.chosen, 0.0 if groups else float(hit.bound * unit)
-                final = hit.bound >= sum(whole[feature] for feature in members(kept))
-            if not minimal and not all(whole):
+            weights, unit = whole_numbers(np.ones(len(problem.anchor)) if costs is None else costs)
+            weights, by_deletion = _lexicographic(weights, groups), kept
+            for hit in minimum_reasons(problem, wanted, kept, allowed, weights, deadline):
+                kept = hit.chosen
+                bound = 0.0 if groups else float(hit.bound * unit)
+                final = hit.bound >= sum(weights[feature] for feature in members(kept))
+            if kept != by_deletion and 0 in weights:
                 # A feature that costs nothing can be in a cheapest reason without being needed.
-                *_, kept = shrinking(case, wanted, list(members(kept)), deadline, proved=True)
+                *_, kept = _shrinking(problem, wanted, list(members(kept)), deadline, proved=True)
     except OutOfTime:
         if kept is None:
             raise
@@ -69,47 +76,47 @@ def find_reason(
     return Sufficient(kept, final, bound)
 
 
-def rule_of(case: Case, kept: FeatureSet) -> tuple[Extent, ...]:
-    """The row's cell in each of some features."""
-    return tuple(case.space.axes[f].extent(1 << case.cells.item(f)) for f in members(kept))
+def deletion_order(
+    problem: ExplanationProblem, allowed: FeatureSet, costs: Floats | None, complete: bool = False
+) -> list[int]:
+    """List the allowed features in the order that deletion tries them, the dearest first.
+
+    Unless `complete` is set, the list may leave out features that deletion would be sure to drop.
+    """
+    order = problem.order
+    if costs is None and allowed == problem.everything and not (complete or problem.has_knowledge):
+        return order
+    order = [*members(problem.bearing & ~mask_of(order)), *order]
+    order = [feature for feature in order if allowed >> feature & 1]
+    return order if costs is None else sorted(order, key=lambda feature: -costs[feature])
 
 
 def _lexicographic(weights: list[int], groups: Sequence[FeatureSet]) -> list[int]:
-    """Weights under which any saving in a less wanted group outweighs all the more wanted ones."""
+    """Scale weights so that any saving in a less preferred group outweighs all earlier groups."""
     if not groups:
         return weights
+    ungrouped = (1 << len(weights)) - 1 - sum(groups)
     scaled, scale = list(weights), 1
-    for group in [*groups, (1 << len(weights)) - 1 - sum(groups)]:
+    for group in [*groups, ungrouped]:
         for feature in members(group):
             scaled[feature] *= scale
         scale += sum(scaled[feature] for feature in members(group))
     return scaled
 
 
-def deletion_order(
-    case: Case, allowed: FeatureSet, costs: Floats | None, whole: bool = False
-) -> list[int]:
-    """The allowed features in the order that deletion tries them: the dearest first.
-
-    Unless `whole`, it may leave out features that this order would be sure to delete.
-    """
-    order = case.order
-    if costs is None and allowed == case.everything and not (whole or case.workspace.knowledge):
-        return order
-    order = [*members(case.workspace.bearing & ~mask_of(order)), *order]
-    order = [feature for feature in order if allowed >> feature & 1]
-    return order if costs is None else sorted(order, key=lambda feature: -costs[feature])
-
-
-def shrinking(
-    case: Case, wanted: Classes, order: list[int], deadline: Deadline, proved: bool = False
+def _shrinking(
+    problem: ExplanationProblem, wanted: Classes, order: list[int], deadline: Deadline, proved: bool
 ) -> Iterator[FeatureSet]:
-    """Ever smaller parts of `order` that rule out the wanted classes; none if it does not."""
-    oracle, cells, kept = case.oracle, case.cells, mask_of(order)
-    if proved or isinstance(oracle.find(Region(cells, kept), wanted, deadline), Empty):
+    """Yield ever smaller reasons among the features of `order`, if they are a reason at all.
+
+    `proved` says that they are already known to be one.
+    """
+    oracle, anchor, kept = problem.oracle, problem.anchor, mask_of(order)
+    if proved or isinstance(oracle.find(Region(anchor, kept), wanted, deadline), Empty):
         yield kept
         deadline.check()
-        if (least := oracle.deleted(cells, wanted, order)) is not None:
-            yield least
+        minimal = oracle.shortcut(ReasonByDeletion(order), Region(anchor), wanted, deadline)
+        if minimal is not None:
+            yield minimal
         else:
-            yield from reasons_by_deletion(oracle, cells, wanted, order, deadline)
+            yield from reasons_by_deletion(oracle, anchor, wanted, order, deadline)

@@ -1,7 +1,7 @@
-"""Features by causal responsibility (Chockler and Halpern, JAIR 2004).
+"""Ranking features by causal responsibility (Chockler and Halpern, JAIR 2004).
 
 A feature's responsibility for a row's class is 1/k, where k is the size of the smallest minimal
-contrast that contains it.
+contrast that contains it. A feature that is in no minimal contrast is no cause at all.
 """
 
 import heapq
@@ -10,37 +10,48 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-import numpy as np
-
-from xailogic.algorithms.duality import Duality, Side
-from xailogic.backends.boxes import outside
+from xailogic.algorithms.duality import Branch, Duality, Side
+from xailogic.algorithms.problem import ExplanationProblem
 from xailogic.backends.oracle import Classes, Empty, FeatureSet, Found, Region
-from xailogic.backends.workspace import Case
-from xailogic.features.space import mask_of, members
-from xailogic.solvers.deadline import Deadline, OutOfTime
+from xailogic.features.space import mask_of
+from xailogic.solvers.deadline import Deadline
 
 
 class Cause(NamedTuple):
+    """A feature, and a smallest one of the minimal contrasts that contain it."""
+
     feature: int
     contrast: FeatureSet
-    """A smallest of the minimal contrasts that contain it."""
+
+
+class _Entry(NamedTuple):
+    """A branch that waits to be searched for one feature. The first three fields order the heap."""
+
+    size: int
+    """A lower bound on the number of changes of each wanted point in the branch."""
+    place: int
+    """The feature's place in the order."""
+    age: int
+    branch: Branch
+    contrast: FeatureSet | None = None
+    """Once the branch is solved, a minimal contrast among its fewest changes."""
 
 
 def causes(
-    case: Case, wanted: Classes, order: Sequence[int], deadline: Deadline
+    problem: ExplanationProblem, wanted: Classes, order: Sequence[int], deadline: Deadline
 ) -> Generator[Cause, None, None]:
-    """The features of `order` that are in some minimal contrast, the most responsible first.
+    """Yield the features of `order` that are causes, the most responsible first.
 
-    Ties follow the order, and the features outside it keep their values.
+    Ties follow the order. Features outside the order keep their values.
     """
     alone = 0
-    for feature in _sole_causes(case, wanted, order, deadline):
+    for feature in problem.oracle.sole_causes(problem.anchor, order, wanted, deadline):
         alone |= 1 << feature
         yield Cause(feature, 1 << feature)
     # A feature that is a contrast by itself is in no other minimal one.
     rest = [feature for feature in order if not alone >> feature & 1]
-    fixed = case.everything - mask_of(rest)
-    with closing(Duality(case, wanted, rest, fixed)) as duality:
+    fixed = problem.everything - mask_of(rest)
+    with closing(Duality(problem, wanted, rest, fixed)) as duality:
         if duality.all_contrasts:
             known = (_smallest_known(duality, feature) for feature in rest)
             yield from sorted(filter(None, known), key=lambda cause: cause.contrast.bit_count())
@@ -48,73 +59,65 @@ def causes(
             yield from _joint_causes(duality, deadline)
 
 
-def _sole_causes(
-    case: Case, wanted: Classes, order: Sequence[int], deadline: Deadline
-) -> Iterator[int]:
-    if (singles := case.oracle.single_changes(case.cells, wanted, deadline)) is not None:
-        return filter(np.logical_or.reduceat(singles.wanted, case.space.offsets[:-1]).item, order)
-    regions = ((f, Region(case.cells, case.everything ^ 1 << f)) for f in order)
-    return (f for f, own in regions if isinstance(case.oracle.find(own, wanted, deadline), Found))
-
-
 def _smallest_known(duality: Duality, feature: int) -> Cause | None:
-    own = [c for c in duality.minimal[Side.CONTRAST].sets if c >> feature & 1]
-    return Cause(feature, min(own, key=int.bit_count)) if own else None
+    """Pair a feature with the smallest known contrast that contains it, if there is one."""
+    known = duality.minimal[Side.CONTRAST].sets
+    containing = [contrast for contrast in known if contrast >> feature & 1]
+    return Cause(feature, min(containing, key=int.bit_count)) if containing else None
 
 
 def _joint_causes(duality: Duality, deadline: Deadline) -> Iterator[Cause]:
-    """Best-first search, for all features at once, over regions in which one of them changes.
+    """Yield the causes that need other changes too, by one best-first search for all features.
 
-    The fewest changes in such a region hold a minimal contrast. If that lacks the feature, the
-    points that change all of it are cut out of the region, as no answer is among them.
+    Each feature starts with the branch of the points that change it. The fewest changes in a branch
+    include a minimal contrast. If that contrast lacks the feature, then no point that changes all
+    of it is an answer, so those points are cut out and the rest of the branch is split.
     """
-    case, known = duality.case, duality.minimal[Side.CONTRAST]
-    costs = case.space.changes(case.cells)
+    anchor, known = duality.problem.anchor, duality.minimal[Side.CONTRAST]
 
-    def away(features: FeatureSet) -> dict[int, int]:
-        axes = case.space.axes
-        return {f: axes[f].everything ^ 1 << case.cells.item(f) for f in members(features)}
+    def fewest_changes(branch: Branch, at_least: int) -> Found | Empty | None:
+        return duality.problem.oracle.fewest_changes(
+            Region(anchor, branch.kept), branch.moved, duality.wanted, at_least, deadline
+        )
 
-    def fewest(region: Region, floor: int) -> tuple[int, FeatureSet | None] | None:
-        """How many changes the region needs, with a minimal contrast if so many suffice."""
-        answer = case.oracle.find_few(region, duality.wanted, floor, None, deadline)
-        if isinstance(answer, Empty):
-            return floor + 1, None
-        if answer is None:
-            best = case.oracle.cheapest(region, duality.wanted, costs, deadline)
-            if not best.final:
-                raise OutOfTime
-            if best.cells is None:
-                return None
-            answer = Found.at(best.cells, case.cells)
-        if (contrast := known.within(changed := answer.changed)) is None:
-            is_least = changed.bit_count() == least
-            contrast = changed if is_least else duality.shrunk(Side.CONTRAST, changed, deadline)
+    # The smallest contrast of all gives every feature its first lower bound.
+    least = 2
+    while (first := fewest_changes(Branch(duality.fixed), least)) is None:
+        if isinstance(duality.find(duality.universe, deadline), Empty):
+            return
+        least += 1
+    if isinstance(first, Empty):
+        return
+    least = first.changed.bit_count()
+
+    def contrast_among(changed: FeatureSet) -> FeatureSet:
+        if (contrast := known.subset_of(changed)) is None:
+            is_minimal = changed.bit_count() == least
+            contrast = changed if is_minimal else duality.shrunk(Side.CONTRAST, changed, deadline)
             duality.record(Side.CONTRAST, contrast)
-        return changed.bit_count(), contrast
+        return contrast
 
-    everywhere, least, smallest = Region(case.cells, duality.fixed), 2, None
-    while smallest is None:
-        if (first := fewest(everywhere, least)) is None:
-            return
-        least, smallest = first
-        if smallest is None and isinstance(duality.find(duality.universe, deadline), Empty):
-            return
-    numbers, done = itertools.count(), 0
-    heap: list[tuple[int, int, int, Region | Empty, FeatureSet | None]] = [
-        (least, place, next(numbers), everywhere._replace(within=away(1 << feature)), None)
+    contrast_among(first.changed)
+    age, ranked = itertools.count(), 0
+    heap = [
+        _Entry(least, place, next(age), Branch(duality.fixed, moved=1 << feature))
         for place, feature in enumerate(duality.order)
     ]
     while heap:
         deadline.check()
-        floor, place, _, region, contrast = heapq.heappop(heap)
-        if done >> (feature := duality.order[place]) & 1 or isinstance(region, Empty):
+        size, place, _, branch, contrast = heapq.heappop(heap)
+        feature = duality.order[place]
+        if ranked >> feature & 1:
             continue
-        if (cause := _smallest_known(duality, feature)) and cause.contrast.bit_count() <= floor:
-            done |= 1 << feature
+        cause = _smallest_known(duality, feature)
+        if cause is not None and cause.contrast.bit_count() <= size:
+            ranked |= 1 << feature
             yield cause
         elif contrast is not None:
-            for piece in outside(case.space, region, away(contrast)):
-                heapq.heappush(heap, (floor, place, next(numbers), piece, None))
-        elif solved := fewest(region, floor):
-            heapq.heappush(heap, (solved[0], place, next(numbers), region, solved[1]))
+            for piece in branch.without(contrast):
+                heapq.heappush(heap, _Entry(size, place, next(age), piece))
+        elif (answer := fewest_changes(branch, size)) is None:
+            heapq.heappush(heap, _Entry(size + 1, place, next(age), branch))
+        elif isinstance(answer, Found):
+            size, contrast = answer.changed.bit_count(), contrast_among(answer.changed)
+            heapq.heappush(heap, _Entry(size, place, next(age), branch, contrast))

@@ -6,7 +6,7 @@ from functools import cache
 from xailogic.backends.branch_and_bound.combination_oracle import CombinationOracle
 from xailogic.backends.branch_and_bound.movement_oracle import MovementOracle
 from xailogic.backends.branch_and_bound.oracle import BranchingOracle
-from xailogic.backends.oracle import Oracle
+from xailogic.backends.oracle import CellOracle
 from xailogic.backends.solver_oracle import SolverOracle
 from xailogic.backends.tree_oracle import TreeOracle
 from xailogic.features.space import Space
@@ -16,7 +16,7 @@ from xailogic.models.model import Model
 from xailogic.pairs import Movement
 
 
-def fastest_oracle(model: Model, space: Space) -> Oracle:
+def fastest_oracle(model: Model, space: Space) -> CellOracle:
     """For a model without background knowledge."""
     if model.body.is_one_tree:
         return TreeOracle(model, space)

@@ -1,4 +1,4 @@
-"""Cutting a region into parts, and best-first search over those parts."""
+"""Cutting a region of cells into parts, and searching those parts best first."""
 
 import heapq
 import itertools
@@ -13,24 +13,30 @@ from xailogic.solvers.deadline import Deadline
 
 
 def allowed_cells(space: Space, region: Region, feature: int) -> CellSet:
+    """Return the cells that a region allows to one feature."""
     if region.kept >> feature & 1:
-        return 1 << region.anchor.item(feature)
+        home: int = region.anchor.item(feature)
+        return 1 << home
     return region.within.get(feature, space.axes[feature].everything)
 
 
 def narrowed(space: Space, region: Region, box: Mapping[int, CellSet]) -> Region | Empty:
-    """The part of a region inside a box."""
+    """Return the part of a region inside a box. If it is empty, the core is a feature at fault."""
     within = dict(region.within)
     for feature, cells in box.items():
-        if not (left := allowed_cells(space, region, feature) & cells):
+        shared = allowed_cells(space, region, feature) & cells
+        if not shared:
             return Empty(1 << feature)
         if not region.kept >> feature & 1:
-            within[feature] = left
+            within[feature] = shared
     return region._replace(within=within)
 
 
 def outside(space: Space, region: Region, box: Box) -> Iterator[Region | Empty]:
-    """The part of a region outside a box, in disjoint pieces."""
+    """Split the part of a region outside a box into disjoint pieces.
+
+    Each piece leaves the box in one feature, and stays inside it in all the features before.
+    """
     inside: Box = {}
     for feature, cells in box.items():
         yield narrowed(space, region, {**inside, feature: ~cells})
@@ -44,33 +50,40 @@ def best_first(
     judge: Callable[[Ints], tuple[float, Box | None]],
     deadline: Deadline,
 ) -> Iterator[Cheapest]:
-    """Points of a region by increasing cost, by Lawler's partition over a relaxation.
+    """Yield points of a region by increasing cost, by Lawler's partition over a relaxation.
 
-    `judge` gives the true cost of a part's relaxed optimum, infinite to refuse it, and a box around
-    it that needs no more search; `None` for the whole part. The last answer has no point, unless
-    time ran out: it is then the best one waiting, and not final.
+    `relaxed` returns the optimum of a part under the relaxation. `judge` returns that point's true
+    cost, which is infinite if the point is not admissible, and a box around it that needs no more
+    search. The rest of the part is split and searched later. A box of `None` closes the whole part.
+
+    The last answer has no point, and says that no more exist. If time runs out, the last answer is
+    instead the best point that is waiting, and is not final.
     """
-    numbers = itertools.count()
-    parts = [(0.0, next(numbers), region)]
+    # Both heaps break ties by age. A part's key is a lower bound on the cost of its points.
+    age = itertools.count()
+    parts = [(0.0, next(age), region)]
+    # The entry without a point is a sentinel, which stays last.
     points: list[tuple[float, int, Ints | None]] = [(math.inf, -1, None)]
     while parts or len(points) > 1:
         if not parts or points[0][0] <= parts[0][0]:
             cost, _, cells = heapq.heappop(points)
             yield Cheapest(cells, cost, final=True)
             continue
-        floor, _, part = heapq.heappop(parts)
+        bound, _, part = heapq.heappop(parts)
         if isinstance(part, Empty):
             continue
         answer = relaxed(part)
-        floor, box = max(floor, answer.bound), None
+        bound, searched = max(bound, answer.bound), None
         if answer.cells is not None:
-            cost, box = judge(answer.cells)
+            cost, searched = judge(answer.cells)
             if cost < math.inf:
-                heapq.heappush(points, (cost, next(numbers), answer.cells))
-        if not answer.final or (box is not None and not deadline.remaining):
-            floors = [floor, points[0][0], *(entry[0] for entry in parts[:1])]
-            yield Cheapest(points[0][2], min(floors), final=False)
+                heapq.heappush(points, (cost, next(age), answer.cells))
+        if not answer.final or (searched is not None and not deadline.remaining):
+            least_cost, _, best = points[0]
+            other_parts = parts[0][0] if parts else math.inf
+            yield Cheapest(best, min(bound, least_cost, other_parts), final=False)
             return
-        for piece in () if box is None else outside(space, part, box):
-            heapq.heappush(parts, (floor, next(numbers), piece))
+        if searched is not None:
+            for piece in outside(space, part, searched):
+                heapq.heappush(parts, (bound, next(age), piece))
     yield Cheapest(None, math.inf, final=True)

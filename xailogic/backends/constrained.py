@@ -1,193 +1,129 @@
-"""An oracle under constraints, or over finer cells, from one that knows of neither."""
+"""Oracles that answer by translating each call for another oracle.
+
+An oracle is costly to build, so one is shared by questions that differ only in their constraints,
+in how finely the features are cut, or in which features may be missing.
+"""
 
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from xailogic.arrays import Floats, Ints
 from xailogic.backends.boxes import allowed_cells, best_first, narrowed, outside
 from xailogic.backends.oracle import (
+    CellOracle,
+    ChangeScores,
     Cheapest,
     Classes,
     Empty,
-    FeatureSet,
+    FewChanges,
     Found,
-    Oracle,
+    NearSearch,
+    QuickSearch,
     Region,
-    SingleChanges,
+    Shortcut,
 )
 from xailogic.encode.knowledge import Box, Knowledge
 from xailogic.features.space import Space, mask_of, members
 from xailogic.solvers.deadline import Deadline
 
 
-class GaplessOracle(Oracle):
-    """A view of an oracle in whose space more features can be missing. It owns nothing."""
+class GaplessOracle(CellOracle):
+    """A view of an oracle in which fewer features may be missing.
 
-    def __init__(self, base: Oracle, space: Space) -> None:
+    The base's space has an extra "missing" cell for some features. That cell comes last, so cell
+    numbers agree, and it is enough to leave it out of every region. The view does not own the base.
+    """
+
+    def __init__(self, base: CellOracle, space: Space) -> None:
         self._base, self.space, self.name = base, space, base.name
-        extra = np.flatnonzero(base.space.sizes != space.sizes).tolist()
-        self._present = {f: space.axes[f].everything for f in extra}
+        never_missing = np.flatnonzero(base.space.sizes != space.sizes).tolist()
+        self._present = {feature: space.axes[feature].everything for feature in never_missing}
 
-    def _spread(self, costs: Floats) -> Floats:
-        spread = np.zeros(self._base.space.offsets[-1])
-        spread[self.space.gapped_places] = costs
-        return spread
+    def _base_costs(self, costs: Floats) -> Floats:
+        base_costs = np.zeros(self._base.space.offsets[-1])
+        base_costs[self.space.gapped_places] = costs
+        return base_costs
 
-    def _limited(self, region: Region) -> Region:
+    def _base_region(self, region: Region) -> Region:
         present = {f: cells for f, cells in self._present.items() if not region.kept >> f & 1}
         return region._replace(within={**present, **region.within})
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        return self._base.find(self._limited(region), wanted, deadline)
+        return self._base.find(self._base_region(region), wanted, deadline)
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
-        return self._base.cheapest(self._limited(region), wanted, self._spread(costs), deadline)
+        base_region, base_costs = self._base_region(region), self._base_costs(costs)
+        return self._base.cheapest(base_region, wanted, base_costs, deadline)
 
-    def find_few(
-        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
-    ) -> Found | Empty | None:
-        costs = None if costs is None else self._spread(costs)
-        return self._base.find_few(self._limited(region), wanted, most, costs, deadline)
-
-    def single_changes(
-        self, anchor: Ints, wanted: Classes, deadline: Deadline
-    ) -> SingleChanges | None:
-        if (wide := self._base.single_changes(anchor, wanted, deadline)) is None:
-            return None
-        own = self.space.gapped_places
-        return SingleChanges(wide.wanted[own], wide.scores[:, own], wide.error, wide.runs[own])
-
-    def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
-        return self._base.glance(self._limited(region), wanted, deadline)
-
-    def find_near(
-        self, region: Region, wanted: Classes, deadline: Deadline
-    ) -> Found | Empty | None:
-        return self._base.find_near(self._limited(region), wanted, deadline)
-
-    def contrasts(self, region: Region, wanted: Classes) -> list[FeatureSet] | None:
-        return self._base.contrasts(self._limited(region), wanted)
+    def shortcut(
+        self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
+    ) -> Any:
+        """Pass on any request. Only the arrays that are laid out by cell need translating."""
+        if isinstance(request, FewChanges) and request.costs is not None:
+            request = FewChanges(request.most, self._base_costs(request.costs))
+        answer = self._base.shortcut(request, self._base_region(region), wanted, deadline)
+        if isinstance(answer, ChangeScores):
+            own = self.space.gapped_places
+            return ChangeScores(
+                answer.wanted[own], answer.scores[:, own], answer.error, answer.runs[own]
+            )
+        return answer
 
 
-class ConstrainedOracle(Oracle):
-    """Puts limits on single features into the region, and branches on the other constraints.
+class ConstrainedOracle(CellOracle):
+    """An oracle under constraints, built on one that knows nothing of them.
 
-    `base` gives an oracle whose cells are unions of these. It is asked for anew at each call, since
-    its owner may have closed the last one.
+    A constraint on one feature narrows the region. Constraints across features are enforced lazily:
+    when the base's point breaks one, a box of points that break it is cut out of the region, and
+    the search goes on in the remaining pieces.
+
+    Constraints may cut features more finely than the model does. Each *coarse* cell of the base is
+    then a union of *fine* cells of this oracle.
+
+    `base` returns the other oracle. It is called anew for each question, because the owner of that
+    oracle may have closed the last one.
     """
 
-    def __init__(self, base: Callable[[], Oracle], knowledge: Knowledge) -> None:
+    def __init__(self, base: Callable[[], CellOracle], knowledge: Knowledge) -> None:
         self._base, self.knowledge, self.space = base, knowledge, knowledge.space
-        self.name, self._coarse = base().name, base().space
+        self.name, coarse_space = base().name, base().space
         self._anchors: tuple[Ints, Ints] | None = None
-        self._merged: dict[int, list[int]] = {}
-        """For each feature with more cells here, the base's cell that holds each of them."""
-        for feature, (fine, coarse) in enumerate(
-            zip(self.space.axes, self._coarse.axes, strict=True)
-        ):
+        """The last anchor, in fine and in coarse cells."""
+        self._coarse_cell: dict[int, list[int]] = {}
+        """For each feature that is cut more finely here, the coarse cell of each fine cell."""
+        axes = zip(self.space.axes, coarse_space.axes, strict=True)
+        for feature, (fine, coarse) in enumerate(axes):
             if fine.size != coarse.size:
-                tops = [*fine.cuts, math.inf, *[math.nan] * fine.missing]
-                self._merged[feature] = [coarse.cell(top) for top in tops]
-
-    def _coarse_anchor(self, anchor: Ints) -> Ints:
-        """The same array for the same anchor, since the base forgets all at a new one."""
-        if self._anchors is None or self._anchors[0] is not anchor:
-            self._anchors = anchor, (coarse := anchor.copy())
-            for feature, merged in self._merged.items():
-                coarse[feature] = merged[anchor[feature]]
-        return self._anchors[1]
-
-    def _coarsened(self, region: Region) -> Region:
-        within = dict(region.within)
-        for feature in within.keys() & self._merged.keys():
-            within[feature] = mask_of(
-                map(self._merged[feature].__getitem__, members(within[feature]))
-            )
-        return Region(self._coarse_anchor(region.anchor), region.kept, within)
-
-    def _refined(self, cells: Ints, region: Region, costs: Floats | None = None) -> Ints:
-        """The cheapest cells of a region inside some of the base's, near the anchor."""
-        cells = cells.copy()
-        for feature, merged in self._merged.items():
-            start, home = self.space.offsets[feature], region.anchor[feature]
-            inside = (1 << bisect_right(merged, cells[feature])) - (
-                1 << bisect_left(merged, cells[feature])
-            )
-            *_, cells[feature] = min(
-                (0 if costs is None else costs[start + cell], abs(cell - home), cell)
-                for cell in members(allowed_cells(self.space, region, feature) & inside)
-            )
-        return cells
-
-    def _coarse_costs(self, region: Region, costs: Floats) -> Floats:
-        parts = np.split(costs, self.space.offsets[1:-1])
-        for feature, merged in self._merged.items():
-            allowed = list(members(allowed_cells(self.space, region, feature)))
-            least = np.full(merged[-1] + 1, parts[feature].max())
-            np.minimum.at(least, np.take(merged, allowed), parts[feature][allowed])
-            parts[feature] = least
-        return np.concatenate(parts)
-
-    def _objection(self, cells: Ints) -> Box | None:
-        return self.knowledge.objection(cells.tolist()) if self.knowledge.tangled else None
+                upper_ends = [*fine.cuts, math.inf]
+                if fine.missing:
+                    upper_ends.append(math.nan)
+                self._coarse_cell[feature] = [coarse.cell(end) for end in upper_ends]
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         base, core = self._base(), 0
         waiting = [narrowed(self.space, region, self.knowledge.within)]
         while waiting:
-            if isinstance(part := waiting.pop(), Empty):
+            part = waiting.pop()
+            if isinstance(part, Empty):
                 core |= part.core
-            elif isinstance(answer := base.find(self._coarsened(part), wanted, deadline), Empty):
+                continue
+            answer = base.find(self._coarse_region(part), wanted, deadline)
+            if isinstance(answer, Empty):
                 core |= answer.core
-            elif (box := self._objection(cells := self._refined(answer.cells, part))) is None:
+                continue
+            cells = self._fine_point(answer.cells, part)
+            forbidden = self._forbidden_box(cells)
+            if forbidden is None:
                 return Found.at(cells, region.anchor)
-            else:
-                deadline.check()
-                waiting += outside(self.space, part, box)
+            deadline.check()
+            waiting += outside(self.space, part, forbidden)
         return Empty(core)
-
-    def _plain(self, region: Region) -> Region | None:
-        """The part of a region that the knowledge admits, if it is a box with a point."""
-        part = narrowed(self.space, region, self.knowledge.within)
-        return None if isinstance(part, Empty) or self.knowledge.tangled else part
-
-    def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
-        if (part := self._plain(region)) is None:
-            return self.find(region, wanted, deadline)
-        answer = self._base().glance(self._coarsened(part), wanted, deadline)
-        return self._brought_back(answer, part)
-
-    def find_near(
-        self, region: Region, wanted: Classes, deadline: Deadline
-    ) -> Found | Empty | None:
-        if (part := self._plain(region)) is None:
-            return None
-        answer = self._base().find_near(self._coarsened(part), wanted, deadline)
-        return self._brought_back(answer, part)
-
-    def find_few(
-        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
-    ) -> Found | Empty | None:
-        if (part := self._plain(region)) is None:
-            return None
-        # The base would not count a change that is forced inside one of its cells.
-        if any(not part.within.get(f, -1) >> part.anchor.item(f) & 1 for f in self._merged):
-            return None
-        coarse = None if costs is None else self._coarse_costs(part, costs)
-        answer = self._base().find_few(self._coarsened(part), wanted, most, coarse, deadline)
-        return self._brought_back(answer, part, costs)
-
-    def _brought_back(
-        self, answer: Found | Empty | None, region: Region, costs: Floats | None = None
-    ) -> Found | Empty | None:
-        if not isinstance(answer, Found):
-            return answer
-        return Found.at(self._refined(answer.cells, region, costs), region.anchor)
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
@@ -195,15 +131,87 @@ class ConstrainedOracle(Oracle):
         base = self._base()
 
         def relaxed(part: Region) -> Cheapest:
-            best = base.cheapest(
-                self._coarsened(part), wanted, self._coarse_costs(part, costs), deadline
-            )
-            cells = None if best.cells is None else self._refined(best.cells, part, costs)
+            coarse_costs = self._coarse_costs(part, costs)
+            best = base.cheapest(self._coarse_region(part), wanted, coarse_costs, deadline)
+            cells = None if best.cells is None else self._fine_point(best.cells, part, costs)
             return best._replace(cells=cells)
 
         def judge(cells: Ints) -> tuple[float, Box | None]:
-            box, paid = self._objection(cells), costs[self.space.places(cells)]
-            return math.fsum(paid.tolist()) if box is None else math.inf, box
+            if (forbidden := self._forbidden_box(cells)) is not None:
+                return math.inf, forbidden
+            return math.fsum(costs[self.space.places(cells)].tolist()), None
 
         start = narrowed(self.space, region, self.knowledge.within)
         return next(best_first(self.space, start, relaxed, judge, deadline))
+
+    def shortcut(
+        self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
+    ) -> Any:
+        """Pass on the searches for one point, when the constraints leave the region a box."""
+        if self.knowledge.tangled or not isinstance(request, QuickSearch | NearSearch | FewChanges):
+            return None
+        part = narrowed(self.space, region, self.knowledge.within)
+        if isinstance(part, Empty):
+            return None
+        costs = None
+        coarse_request: Shortcut[Any] = request
+        if isinstance(request, FewChanges):
+            if self._forces_fine_change(part):
+                return None
+            if (costs := request.costs) is not None:
+                coarse_request = FewChanges(request.most, self._coarse_costs(part, costs))
+        answer = self._base().shortcut(coarse_request, self._coarse_region(part), wanted, deadline)
+        if isinstance(answer, Found):
+            return Found.at(self._fine_point(answer.cells, part, costs), part.anchor)
+        return answer
+
+    def _forces_fine_change(self, region: Region) -> bool:
+        """Say whether a finely cut feature must move. The base might not count that as a change."""
+        return any(
+            not region.within[feature] >> region.anchor.item(feature) & 1
+            for feature in region.within.keys() & self._coarse_cell.keys()
+        )
+
+    def _forbidden_box(self, cells: Ints) -> Box | None:
+        """If a point breaks a constraint across features, return a box of points that all do."""
+        return self.knowledge.objection(cells.tolist()) if self.knowledge.tangled else None
+
+    def _coarse_anchor(self, anchor: Ints) -> Ints:
+        """Return the same array for the same anchor, so that the base keeps what it has learnt."""
+        if self._anchors is None or self._anchors[0] is not anchor:
+            coarse = anchor.copy()
+            for feature, coarse_cell in self._coarse_cell.items():
+                coarse[feature] = coarse_cell[anchor[feature]]
+            self._anchors = anchor, coarse
+        return self._anchors[1]
+
+    def _coarse_region(self, region: Region) -> Region:
+        within = dict(region.within)
+        for feature in within.keys() & self._coarse_cell.keys():
+            coarse_cell = self._coarse_cell[feature]
+            within[feature] = mask_of(coarse_cell[cell] for cell in members(within[feature]))
+        return Region(self._coarse_anchor(region.anchor), region.kept, within)
+
+    def _coarse_costs(self, region: Region, costs: Floats) -> Floats:
+        """Give each coarse cell the cost of the cheapest fine cell that the region allows in it."""
+        by_feature = np.split(costs, self.space.offsets[1:-1])
+        for feature, coarse_cell in self._coarse_cell.items():
+            allowed = list(members(allowed_cells(self.space, region, feature)))
+            least = np.full(coarse_cell[-1] + 1, by_feature[feature].max())
+            np.minimum.at(least, np.take(coarse_cell, allowed), by_feature[feature][allowed])
+            by_feature[feature] = least
+        return np.concatenate(by_feature)
+
+    def _fine_point(self, coarse: Ints, region: Region, costs: Floats | None = None) -> Ints:
+        """Choose allowed fine cells inside coarse ones: the cheapest, and then the nearest."""
+        cells = coarse.copy()
+        for feature, coarse_cell in self._coarse_cell.items():
+            start, home = self.space.offsets[feature], region.anchor[feature]
+            first = bisect_left(coarse_cell, coarse[feature])
+            end = bisect_right(coarse_cell, coarse[feature])
+            inside = (1 << end) - (1 << first)
+            *_, cells[feature] = min(
+                (0 if costs is None else costs[start + cell], abs(cell - home), cell)
+                for cell in members(allowed_cells(self.space, region, feature) & inside)
+            )
+        return cells

@@ -1,169 +1,306 @@
-"""The oracle: what a back end answers, and all that the algorithms ask of one.
+"""The oracle: the interface between the explanation algorithms and the back ends.
 
-It has two calls: find a point of some classes in a region, and find the cheapest such point. A new
-back end is a subclass of `Oracle` in a file of its own, and a line in `auto.py`.
+An oracle decides whether a *region* of instances holds a point of some *wanted* classes. It is the
+NP oracle of the literature on formal explanations, and has two levels.
+
+`FeatureOracle` knows only which features of a row are kept and which may change. Reasons,
+contrasts, relevance and responsibility need no more, so they work for any model that has one, even
+if its features are real numbers.
+
+`CellOracle` is for models whose conditions cut each feature into finitely many cells. Its points
+are arrays of cell numbers, its regions can confine a feature to some cells, and it can minimise a
+cost given for each cell. Counterfactuals, widest rules and the audits need this level.
+
+A back end may also offer *shortcuts*, which give an answer faster than the general algorithm would.
+Each is a subclass of `Shortcut`, and is asked for through the one method `FeatureOracle.shortcut`.
+
+To add a back end, derive from one of the two levels, and have `auto.py` choose it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from xailogic.arrays import Bools, Floats, Ints
-from xailogic.features.space import CellSet, Space
-from xailogic.solvers.deadline import Deadline
+from xailogic.arrays import Array, Bools, Floats, Ints
+from xailogic.features.space import CellSet, Space, members
+from xailogic.solvers.deadline import Deadline, OutOfTime
 
 FeatureSet = int
-"""Features, as a bit mask."""
+"""A set of features as a bit mask, in which feature `f` is `1 << f`."""
+
+ALL_FEATURES: FeatureSet = -1
+"""The mask with every bit set, whatever the number of features."""
 
 Classes = frozenset[int]
+"""A set of classes, by their positions in the model's list of classes."""
 
 
 def pack(chosen: Bools) -> int:
-    """Flags as a bit mask."""
+    """Turn an array of flags into a bit mask."""
     return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
 
 
 def unpack(mask: int, count: int) -> Bools:
-    """A bit mask as `count` flags."""
+    """Turn a bit mask into an array of `count` flags."""
     octets = np.frombuffer(mask.to_bytes((count + 7) // 8, "little"), dtype=np.uint8)
     return np.unpackbits(octets, count=count, bitorder="little").view(np.bool_)
 
 
 class Region(NamedTuple):
-    """A box of cells around an anchor. Features that it does not name are free."""
+    """A box of instances around a row. A feature that it does not name may take any value."""
 
-    anchor: Ints
-    """The cells of a row. Oracles prefer points near it."""
+    anchor: Array
+    """The row, as a point of the oracle. Oracles prefer points near it.
+
+    An oracle may keep what it has learnt for as long as it is given the same array object.
+    """
     kept: FeatureSet = 0
-    """The features that keep the anchor's cell."""
+    """The features that must stay as they are in the anchor."""
     within: Mapping[int, CellSet] = MappingProxyType({})
-    """The cells that some of the features outside `kept` may take."""
+    """The cells allowed to some features that are not kept. Only a `CellOracle` is given any."""
 
     def admits(self, cells: Ints) -> bool:
-        """Whether a point keeps to `within`."""
-        return all(own >> cells.item(feature) & 1 for feature, own in self.within.items())
+        """Say whether a point lies in the cells that `within` allows."""
+        return all(allowed >> cells.item(feature) & 1 for feature, allowed in self.within.items())
 
-    def holds(self, point: "Found") -> bool:
-        """For a point that was found around the same anchor."""
-        return not point.changed & self.kept and self.admits(point.cells)
+    def holds(self, found: "Found") -> bool:
+        """Say whether the region holds a point that was found around the same anchor."""
+        return not found.changed & self.kept and self.admits(found.point)
 
 
 class Found(NamedTuple):
-    """A point of the region that the model really gives a wanted class."""
+    """A point of the region to which the model's own arithmetic gives a wanted class."""
 
-    cells: Ints
+    point: Array
+    """One entry for each feature, in the same form as the anchor."""
     changed: FeatureSet
-    """Where it differs from the anchor."""
+    """The features in which the point differs from the anchor."""
 
     @classmethod
-    def at(cls, cells: Ints, anchor: Ints) -> "Found":
-        return cls(cells, pack(cells != anchor))
+    def at(cls, point: Array, anchor: Array) -> "Found":
+        """Pair a point with the features in which it differs from the anchor."""
+        return cls(point, pack(point != anchor))
+
+    @property
+    def cells(self) -> Ints:
+        """The point of a `CellOracle`, whose entries are cell numbers."""
+        return self.point
 
 
 class Empty(NamedTuple):
-    """A proof that the region holds no such point."""
+    """The proved answer that a region holds no point of a wanted class."""
 
     core: FeatureSet
-    """The region would stay empty if only these features were limited."""
+    """An unsatisfiable core: the region would still be empty if only these features were limited.
+
+    `ALL_FEATURES` is always a valid core.
+    """
+
+
+class Undecided:
+    """The answer of a `QuickSearch` that found neither a point nor a proof."""
 
 
 class Cheapest(NamedTuple):
-    """The best point found, if any, and a proved lower bound on the cost of every point."""
+    """The outcome of a minimisation, which a deadline may have cut short."""
 
     cells: Ints | None
+    """The cheapest point that was found, if any."""
     bound: float
+    """A proved lower bound on the cost of every wanted point."""
     final: bool
     """Whether the point is proved cheapest, or it is proved that there is none."""
 
 
 class Hit(NamedTuple):
-    """Features that meet each of some sets, and a lower bound on the weight of any that do."""
+    """A hitting set, with a proved lower bound on the weight of every hitting set."""
 
     chosen: FeatureSet
     bound: int
 
 
-class SingleChanges(NamedTuple):
-    """What giving one feature of an anchor another cell does, by cell as in `space.offsets`."""
+class ChangeScores(NamedTuple):
+    """The effect of each change of one feature. The arrays are laid out by `Space.offsets`."""
 
     wanted: Bools
+    """Whether moving the anchor to this cell gives a wanted class."""
     scores: Ints
-    """A row for each way to a wanted class: how far the change goes along it."""
+    """One row for each inequality that leads to a wanted class: its sum after the change."""
     error: int
-    """Two scores of a row that differ by more are in the order of the model's own."""
+    """The rounding error. Scores that differ by more are in the same order in the model."""
     runs: Ints
-    """Cells of one run have the same scores in the model."""
+    """A number shared by adjacent cells that reach the same leaves, and so score the same."""
 
 
-class Oracle(ABC):
-    """Answers exactly, about one model over one space. It may learn from call to call."""
+Answer = TypeVar("Answer")
+
+
+class Shortcut(Generic[Answer]):
+    """A request that only some oracles can serve. `Answer` is the type of their reply."""
+
+
+class QuickSearch(Shortcut[Found | Empty | Undecided]):
+    """Search as `find` does, but give up where the answer needs more than a local search."""
+
+
+class NearSearch(Shortcut[Found | Empty]):
+    """Search as `find` does, for a point that changes few features, though maybe not the fewest."""
+
+
+@dataclass
+class FewChanges(Shortcut[Found | Empty]):
+    """Search as `find` does, among the points that change at most `most` features."""
+
+    most: int
+    costs: Floats | None = None
+    """If given, the point is the cheapest of those. The anchor's cells must cost nothing."""
+
+
+class AllContrasts(Shortcut[list[FeatureSet]]):
+    """List every subset-minimal change that reaches a wanted point. The region holds its anchor."""
+
+
+@dataclass
+class ReasonByDeletion(Shortcut[FeatureSet]):
+    """Delete features in `order` from a reason, and return what is left. The region is free."""
+
+    order: Sequence[int]
+    """Features that together rule out the wanted classes."""
+
+
+@dataclass
+class LightestReason(Shortcut[Hit]):
+    """Find the lightest `allowed` features that rule out the wanted classes. The region is free."""
+
+    allowed: FeatureSet
+    weights: Sequence[int]
+
+
+class SingleChanges(Shortcut[ChangeScores]):
+    """Score every change of one feature of the anchor in one pass, whatever the region allows."""
+
+
+class FeatureOracle(ABC):
+    """Decides exactly which changes to a row can give it a wanted class.
+
+    Its points are arrays with one entry for each feature, in whatever form the oracle chooses. Its
+    methods raise `OutOfTime` when the deadline passes, unless they say otherwise.
+    """
 
     name: str
-    space: Space
+    """The name of the solver or algorithm, as results report it."""
 
     @abstractmethod
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        """Raises `OutOfTime` when the deadline passes."""
+        """Find a point of a wanted class in the region, or prove that there is none."""
+
+    @abstractmethod
+    def lightest_change(
+        self,
+        region: Region,
+        moved: FeatureSet,
+        wanted: Classes,
+        weights: Floats,
+        deadline: Deadline,
+    ) -> Found | Empty:
+        """Find the wanted point of the region whose changed features weigh least in total.
+
+        The point must change every feature of `moved`. No weight is negative.
+        """
+
+    def fewest_changes(
+        self, region: Region, moved: FeatureSet, wanted: Classes, at_least: int, deadline: Deadline
+    ) -> Found | Empty | None:
+        """Find a wanted point with the fewest changes, given that none has under `at_least`.
+
+        The point must change every feature of `moved`. An oracle that tries one size at a time
+        returns `None` once it has proved that `at_least` changes do not suffice.
+        """
+        return self.lightest_change(region, moved, wanted, np.ones(len(region.anchor)), deadline)
+
+    def sole_causes(
+        self, anchor: Array, features: Iterable[int], wanted: Classes, deadline: Deadline
+    ) -> Iterator[int]:
+        """Yield those of some features whose change alone can give a wanted class."""
+        everything = (1 << len(anchor)) - 1
+        for feature in features:
+            region = Region(anchor, kept=everything ^ (1 << feature))
+            if isinstance(self.find(region, wanted, deadline), Found):
+                yield feature
+
+    def shortcut(
+        self, request: Shortcut[Answer], region: Region, wanted: Classes, deadline: Deadline
+    ) -> Answer | None:
+        """Serve a request, or return `None`, upon which the caller takes the general route."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Release the solvers and the memory that the oracle holds."""
+
+
+class CellOracle(FeatureOracle):
+    """An oracle whose points are the cells of a finite `space`."""
+
+    space: Space
 
     @abstractmethod
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
-        """The wanted point with the least `math.fsum` of its cells' costs.
+        """Find the wanted point of the region with the least `math.fsum` of its cells' costs.
 
-        `costs` is finite, not negative, and laid out by `space.offsets`. When the deadline passes,
-        the answer is not final.
+        The costs are finite, not negative, and laid out by `space.offsets`. When the deadline
+        passes, it returns the best point so far, in an answer that is not final.
         """
 
-    def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
-        """As `find`, or `None` where that would take far longer than looking for an easy point."""
-        return self.find(region, wanted, deadline)
+    def lightest_change(
+        self,
+        region: Region,
+        moved: FeatureSet,
+        wanted: Classes,
+        weights: Floats,
+        deadline: Deadline,
+    ) -> Found | Empty:
+        costs = weights.repeat(self.space.sizes) * self.space.changes(region.anchor)
+        best = self.cheapest(self._moving(region, moved), wanted, costs, deadline)
+        if not best.final:
+            raise OutOfTime
+        return Empty(ALL_FEATURES) if best.cells is None else Found.at(best.cells, region.anchor)
 
-    def find_near(
-        self, region: Region, wanted: Classes, deadline: Deadline
+    def fewest_changes(
+        self, region: Region, moved: FeatureSet, wanted: Classes, at_least: int, deadline: Deadline
     ) -> Found | Empty | None:
-        """As `find`, with a point that changes few features; `None` if deletion does as well."""
-        return None
+        answer = self.shortcut(FewChanges(at_least), self._moving(region, moved), wanted, deadline)
+        if answer is None:
+            return super().fewest_changes(region, moved, wanted, at_least, deadline)
+        return answer if isinstance(answer, Found) else None
+
+    def sole_causes(
+        self, anchor: Array, features: Iterable[int], wanted: Classes, deadline: Deadline
+    ) -> Iterator[int]:
+        changes = self.shortcut(SingleChanges(), Region(anchor), wanted, deadline)
+        if changes is None:
+            return super().sole_causes(anchor, features, wanted, deadline)
+        is_cause = np.logical_or.reduceat(changes.wanted, self.space.offsets[:-1])
+        return filter(is_cause.item, features)
 
     def find_few(
         self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
     ) -> Found | Empty | None:
-        """As `find`, among the points with at most so many changes; `None` if that is not easy.
+        """Ask for the shortcut `FewChanges`."""
+        return self.shortcut(FewChanges(most, costs), region, wanted, deadline)
 
-        With costs, in which the anchor's cells are free, the point is the cheapest of them.
-        """
-        return None
+    def _moving(self, region: Region, moved: FeatureSet) -> Region:
+        """Return the part of a region in which some features have left the anchor's cells."""
+        within = dict(region.within)
+        for feature in members(moved):
+            allowed = within.get(feature, self.space.axes[feature].everything)
+            within[feature] = allowed & ~(1 << region.anchor.item(feature))
+        return region._replace(within=within)
 
-    def single_changes(
-        self, anchor: Ints, wanted: Classes, deadline: Deadline
-    ) -> SingleChanges | None:
-        """`None` unless one pass gives them all."""
-        return None
 
-    def contrasts(self, region: Region, wanted: Classes) -> list[FeatureSet] | None:
-        """Every subset-minimal change to the anchor that reaches a wanted point, if that is easy.
-
-        The region must hold its anchor.
-        """
-        return None
-
-    def deleted(self, anchor: Ints, wanted: Classes, order: Sequence[int]) -> FeatureSet | None:
-        """What deletion leaves of features that rule the classes out, if one pass gives it."""
-        return None
-
-    def lightest_reason(
-        self,
-        anchor: Ints,
-        wanted: Classes,
-        allowed: FeatureSet,
-        weights: Sequence[int],
-        deadline: Deadline,
-    ) -> Hit | None:
-        """The lightest allowed features that rule the classes out, if one search can give them."""
-        return None
-
-    def close(self) -> None:  # noqa: B027
-        """Release what it holds."""
+Oracle = CellOracle

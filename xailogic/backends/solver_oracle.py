@@ -1,23 +1,30 @@
-"""The oracle on a named solver, which does all the reasoning."""
+"""The oracle on a named solver (clingo, Z3, PySAT or an outside one), which does all the reasoning.
+
+The model's rules are grounded once for each set of wanted classes, and each region arrives as
+assumptions. Leaf weights are rounded outwards for the solver, so every point that it finds is
+replayed on the model, and excluded if it is an artefact of rounding.
+"""
 
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from xailogic.arrays import Floats, Ints
 from xailogic.backends.cache import ClosingCache
 from xailogic.backends.oracle import (
+    CellOracle,
     Cheapest,
     Classes,
     Empty,
-    FeatureSet,
     Found,
     Hit,
-    Oracle,
+    LightestReason,
     Region,
+    Shortcut,
 )
 from xailogic.backends.paths import Paths
 from xailogic.backends.semantics import Semantics, is_confirming
@@ -36,110 +43,64 @@ from xailogic.solvers.rules import rules
 _OPEN_SESSIONS = 16
 _COST_BITS = 20
 """The precision at which costs are first minimised, before the exact ones settle near ties."""
+_ENOUGH_BITS = 12
+"""If the rounded optimum has fewer bits than this, it is minimised again at a finer scale."""
 
 
-class _OwnPoint(Point):
-    """The one point of a session."""
+class _SessionPoint(Point):
+    """The only point of its session, so closing the point closes the session."""
 
     def close(self) -> None:
         self.session.close()
 
 
-class SolverOracle(Oracle):
-    """Grounds once for each set of wanted classes. Regions arrive as assumptions."""
+class SolverOracle(CellOracle):
+    """Answers with one solver, under some constraints that every point must satisfy."""
 
     def __init__(
         self, model: Model, space: Space, solver: str, constraints: Sequence[Constraint] = ()
     ) -> None:
         self.model, self.space, self.name, self.constraints = model, space, solver, constraints
-        self._points = ClosingCache(_OPEN_SESSIONS)
-
-    def point(self, wanted: Classes, deadline: Deadline) -> Point:
-        """The point of the session whose answers have a wanted class."""
-
-        def ground() -> _OwnPoint:
-            encoding = Encoding(self.model, self.space, wanted, self.constraints)
-            facts = (f"xl_wanted({label})." for label in sorted(wanted))
-            return self._opened(encoding, [rules("wanted.lp"), *facts], deadline)
-
-        return self._points.obtain(wanted, ground)
-
-    def _opened(self, encoding: Encoding, lines: list[str], deadline: Deadline) -> _OwnPoint:
-        program = "\n".join([encoding.program, *lines])
-        return _OwnPoint(encoding, open_session(program, self.name, deadline), "p")
-
-    def lightest_reason(
-        self,
-        anchor: Ints,
-        wanted: Classes,
-        allowed: FeatureSet,
-        weights: Sequence[int],
-        deadline: Deadline,
-    ) -> Hit | None:
-        """On one tree, sufficiency is reachability, so one program serves every row."""
-        model, goal = self.model, mask_of(wanted)
-        if not model.body.is_one_tree or self.constraints:
-            return None
-
-        def ground() -> _OwnPoint:
-            below = enumerate(Paths.of(model, self.space).classes)
-            lines = [rules("open_paths.lp"), *tested_facts(model)]
-            lines += [f"xl_leads({node})." for node, classes in below if classes & goal]
-            return self._opened(Encoding(model, self.space), lines, deadline)
-
-        point = self._points.obtain(("open paths", wanted), ground)
-        keeps = [point.session.atoms("xl_keep", 1)[f,] for f in range(len(self.space))]
-        assumed = [at[cell] for at, cell in zip(point.at, anchor.tolist(), strict=True)]
-        assumed += [-keep for feature, keep in enumerate(keeps) if not allowed >> feature & 1]
-        terms = list(zip(weights, keeps, strict=True))
-        answer = point.session.minimize([terms], assumed, [[keep] for keep in keeps], deadline)
-        return Hit(sum(value << f for f, value in enumerate(answer.values)), answer.bounds[0])
+        self._sessions = ClosingCache(_OPEN_SESSIONS)
 
     def close(self) -> None:
-        self._points.close()
+        self._sessions.close()
+
+    def point(self, wanted: Classes, deadline: Deadline) -> Point:
+        """Return the literals of an instance, in a session that gives it a wanted class."""
+
+        def ground() -> _SessionPoint:
+            encoding = Encoding(self.model, self.space, wanted, self.constraints)
+            facts = (f"xl_wanted({label})." for label in sorted(wanted))
+            return self._open(encoding, [rules("wanted.lp"), *facts], deadline)
+
+        return self._sessions.obtain(wanted, ground)
+
+    def _open(self, encoding: Encoding, lines: list[str], deadline: Deadline) -> _SessionPoint:
+        program = "\n".join([encoding.program, *lines])
+        return _SessionPoint(encoding, open_session(program, self.name, deadline), "p")
 
     def _semantics(self, deadline: Deadline) -> Semantics:
-        knowledge = partial(Knowledge, self.space, self.constraints)
-        return self._points.obtain(
-            "semantics", lambda: Semantics(self.model, knowledge(), deadline)
-        )
+        """Return the independent check that cross-validation applies to each proved answer."""
 
-    @staticmethod
-    def _assumptions(point: Point, region: Region) -> Iterator[tuple[int, int]]:
-        """The region's literals, each with its feature."""
-        anchor = region.anchor.tolist()
-        yield from ((point.at[f][anchor[f]], f) for f in members(region.kept) if point.ladders[f])
-        for feature, cells in region.within.items():
-            yield from ((literal, feature) for literal in point.within(feature, cells))
+        def build() -> Semantics:
+            return Semantics(self.model, Knowledge(self.space, self.constraints), deadline)
 
-    @staticmethod
-    def _replayed(point: Point, wanted: Classes, ask: Callable[[], Answer]) -> Answer:
-        """Ask until the answer is not an artefact of rounding."""
-        while (answer := ask()).satisfiable and not point.replay(answer.values, wanted):
-            if not point.encoding.banded:
-                raise Disagreement(f"{point.session.name} found a point that the model contradicts")
-        return answer
-
-    def _solve(
-        self, point: Point, wanted: Classes, assumed: Sequence[int], deadline: Deadline
-    ) -> Answer:
-        return self._replayed(
-            point, wanted, partial(point.session.solve, assumed, point.ladders, deadline)
-        )
+        return self._sessions.obtain("semantics", build)
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         point = self.point(wanted, deadline)
-        assumed = list(self._assumptions(point, region))
-        answer = self._solve(point, wanted, [literal for literal, _ in assumed], deadline)
+        assumed = list(_assumptions(point, region))
+        answer = _solve(point, wanted, [literal for literal, _ in assumed], deadline)
         if answer.satisfiable:
-            return Found.at(np.array(answer.values, dtype=np.int64), region.anchor)
-        core = set(answer.core)
-        needed = mask_of(feature for literal, feature in assumed if literal in core)
+            return Found.at(_cells(answer), region.anchor)
+        core_literals = set(answer.core)
+        core = mask_of(feature for literal, feature in assumed if literal in core_literals)
         if is_confirming():
-            within = {f: cells for f, cells in region.within.items() if needed >> f & 1}
-            wider = Region(region.anchor, region.kept & needed, within)
+            within = {f: cells for f, cells in region.within.items() if core >> f & 1}
+            wider = Region(region.anchor, region.kept & core, within)
             self._semantics(deadline).confirm_empty(wider, wanted, deadline)
-        return Empty(needed)
+        return Empty(core)
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
@@ -152,60 +113,128 @@ class SolverOracle(Oracle):
                 best = found
         return best
 
+    def shortcut(
+        self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
+    ) -> Any:
+        is_plain_tree = self.model.body.is_one_tree and not (self.constraints or region.within)
+        if isinstance(request, LightestReason) and is_plain_tree:
+            return self._lightest_reason(request, region.anchor, wanted, deadline)
+        return None
+
+    def _lightest_reason(
+        self, request: LightestReason, anchor: Ints, wanted: Classes, deadline: Deadline
+    ) -> Hit:
+        """Find a minimum reason of a single tree with one call to the solver.
+
+        Features are a reason if they close every path to a wanted leaf. That is a matter of
+        reachability, so it needs no second level of search, and one program serves every row.
+        """
+
+        def ground() -> _SessionPoint:
+            classes_below, goal = Paths.of(self.model, self.space).classes, mask_of(wanted)
+            lines = [rules("open_paths.lp"), *tested_facts(self.model)]
+            lines += [f"xl_leads({n})." for n, below in enumerate(classes_below) if below & goal]
+            return self._open(Encoding(self.model, self.space), lines, deadline)
+
+        point = self._sessions.obtain(("open paths", wanted), ground)
+        keeps = [point.session.atoms("xl_keep", 1)[f,] for f in range(len(self.space))]
+        assumed = [at[cell] for at, cell in zip(point.at, anchor.tolist(), strict=True)]
+        assumed += [-keep for f, keep in enumerate(keeps) if not request.allowed >> f & 1]
+        terms = list(zip(request.weights, keeps, strict=True))
+        answer = point.session.minimize([terms], assumed, [[keep] for keep in keeps], deadline)
+        return Hit(mask_of(f for f, kept in enumerate(answer.values) if kept), answer.bounds[0])
+
     def _confirm(
         self, best: Cheapest, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> None:
+        """Check a final answer of `cheapest` against the model's SMT semantics."""
         semantics = self._semantics(deadline)
         if best.cells is None:
             semantics.confirm_empty(region, wanted, deadline)
         else:
             exact, _ = whole_numbers(costs)
-            least = sum(exact[at] for at in self.space.places(best.cells).tolist())
+            least = sum(exact[place] for place in self.space.places(best.cells).tolist())
             semantics.confirm_least(region, wanted, exact, least, deadline)
 
     def _improvements(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Iterator[Cheapest]:
-        """Minimise costs rounded down, then ask for anything truly cheaper until there is none."""
+        """Yield ever cheaper points and higher bounds. The last is final unless time runs out.
+
+        As exact integers, the costs can be too wide for a solver's optimiser. So they are first
+        minimised with their low bits dropped, and a linear search then settles the near ties.
+        """
         point = self.point(wanted, deadline)
-        assumed = [literal for literal, _ in self._assumptions(point, region)]
+        assumed = [literal for literal, _ in _assumptions(point, region)]
         exact, unit = whole_numbers(costs)
 
         def total(cells: Ints) -> int:
-            return sum(exact[index] for index in self.space.places(cells).tolist())
+            return sum(exact[place] for place in self.space.places(cells).tolist())
 
-        answer = self._solve(point, wanted, assumed, deadline)
+        answer = _solve(point, wanted, assumed, deadline)
         if not answer.satisfiable:
             yield Cheapest(None, math.inf, final=True)
             return
-        best, floor = np.array(answer.values, dtype=np.int64), 0
+        best, floor = _cells(answer), 0
         yield Cheapest(best, 0.0, final=False)
+
         while True:
             # No cell dearer than the best point matters, so a much better point buys a finer scale.
             ceiling = total(best)
             shift = max(0, min(ceiling, max(exact, default=0)).bit_length() - _COST_BITS)
-            terms, constant = point.objective([min(c, ceiling) >> shift for c in exact])
+            terms, constant = point.objective([min(cost, ceiling) >> shift for cost in exact])
             minimize = partial(point.session.minimize, [terms], assumed, point.ladders, deadline)
-            answer = self._replayed(point, wanted, minimize)
-            best = min(best, np.array(answer.values, dtype=np.int64), key=total)
+            answer = _replayed(point, wanted, minimize)
+            best = min(best, _cells(answer), key=total)
             floor = max(floor, (answer.bounds[0] + constant) << shift)
-            yield Cheapest(best, float(floor * unit), final=floor >= total(best))
-            if floor >= total(best) or answer.bounds != answer.costs:
+            is_optimal, was_cut_short = floor >= total(best), answer.bounds != answer.costs
+            yield Cheapest(best, float(floor * unit), final=is_optimal)
+            if is_optimal or was_cut_short:
                 return
-            if total(best) >> shift > 1 << (_COST_BITS - 8):
+            if total(best) >> shift > 1 << _ENOUGH_BITS:
                 break
+
         while answer.satisfiable:
-            switch, most = point.session.new_literal(), total(best) - 1
+            selector, budget = point.session.new_literal(), total(best) - 1
             try:
                 # The rounded bound is implied, and propagates better than the exact one.
-                for scale in (shift, 0):
-                    terms, constant = point.objective([min(c, most + 1) >> scale for c in exact])
+                for dropped_bits in (shift, 0):
+                    scaled = [min(cost, budget + 1) >> dropped_bits for cost in exact]
+                    terms, constant = point.objective(scaled)
                     negated = [(-weight, literal) for weight, literal in terms]
-                    point.session.add_at_least(negated, constant - (most >> scale), when=switch)
-                answer = self._solve(point, wanted, [*assumed, switch], deadline)
+                    least = constant - (budget >> dropped_bits)
+                    point.session.add_at_least(negated, least, when=selector)
+                answer = _solve(point, wanted, [*assumed, selector], deadline)
             finally:
-                point.session.add_clause([-switch])
+                point.session.add_clause([-selector])
             if answer.satisfiable:
-                best = np.array(answer.values, dtype=np.int64)
+                best = _cells(answer)
                 yield Cheapest(best, float(floor * unit), final=False)
         yield Cheapest(best, float(total(best) * unit), final=True)
+
+
+def _cells(answer: Answer) -> Ints:
+    return np.array(answer.values, dtype=np.int64)
+
+
+def _assumptions(point: Point, region: Region) -> Iterator[tuple[int, int]]:
+    """Yield the literals that confine a point to a region, each with the feature that it limits."""
+    anchor = region.anchor.tolist()
+    for feature in members(region.kept):
+        if point.ladders[feature]:
+            yield point.at[feature][anchor[feature]], feature
+    for feature, cells in region.within.items():
+        for literal in point.within(feature, cells):
+            yield literal, feature
+
+
+def _replayed(point: Point, wanted: Classes, ask: Callable[[], Answer]) -> Answer:
+    """Ask until the answer is not an artefact of rounding. A failed replay excludes its point."""
+    while (answer := ask()).satisfiable and not point.replay(answer.values, wanted):
+        if not point.encoding.banded:
+            raise Disagreement(f"{point.session.name} found a point that the model contradicts")
+    return answer
+
+
+def _solve(point: Point, wanted: Classes, assumed: Sequence[int], deadline: Deadline) -> Answer:
+    return _replayed(point, wanted, partial(point.session.solve, assumed, point.ladders, deadline))

@@ -1,20 +1,27 @@
-"""The oracle on one decision tree, by walking its paths."""
+"""The oracle for one decision tree, which walks the tree's paths and needs no solver."""
 
 import heapq
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from xailogic.arrays import Floats, Ints
+from xailogic.backends.boxes import allowed_cells
 from xailogic.backends.oracle import (
+    ALL_FEATURES,
+    AllContrasts,
+    CellOracle,
     Cheapest,
     Classes,
     Empty,
     FeatureSet,
+    FewChanges,
     Found,
-    Oracle,
+    ReasonByDeletion,
     Region,
+    Shortcut,
     unpack,
 )
 from xailogic.backends.paths import Paths
@@ -26,9 +33,18 @@ from xailogic.solvers.deadline import Deadline
 _FEW = 4
 """Past this many changes, one search for the fewest is quicker than a search for each number."""
 
+_ROOT = 0
+_ANY_CELL: CellSet = -1
 
-class TreeOracle(Oracle):
-    """Each call visits a node at most once, so it looks at the clock only as it starts."""
+Moves = dict[int, int]
+"""The new cell of each feature that a point changes."""
+
+
+class TreeOracle(CellOracle):
+    """Searches the paths that lead to a wanted class.
+
+    A call visits each node at most once, so it checks the deadline only as it starts.
+    """
 
     name = "paths"
 
@@ -36,15 +52,15 @@ class TreeOracle(Oracle):
         self.space, self.paths = space, Paths.of(model, space)
         self._anchor: tuple[Ints | None, list[int]] = (None, [])
 
-    def _listed(self, anchor: Ints) -> list[int]:
-        """An anchor as a list, kept because a search asks about the same one many times."""
+    def _as_list(self, anchor: Ints) -> list[int]:
+        """Return the anchor as a list, cached because a search asks about it many times."""
         if self._anchor[0] is not anchor:
             self._anchor = (anchor, anchor.tolist())
         return self._anchor[1]
 
-    def _start(self, region: Region) -> dict[int, int] | Empty:
-        """The moves that bring the anchor into the region."""
-        anchor = self._listed(region.anchor)
+    def _forced_moves(self, region: Region) -> Moves | Empty:
+        """Return moves that bring the anchor into the region."""
+        anchor = self._as_list(region.anchor)
         moves = {}
         for feature, cells in region.within.items():
             if not cells:
@@ -54,179 +70,201 @@ class TreeOracle(Oracle):
         return moves
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        """Search depth first. The core is the features that closed a path to a wanted leaf."""
         deadline.check()
-        moves = self._start(region)
+        moves = self._forced_moves(region)
         if isinstance(moves, Empty):
             return moves
         feature, low, _, cells, classes = self.paths
-        anchor, kept, within = self._listed(region.anchor), region.kept, region.within
+        anchor, kept, within = self._as_list(region.anchor), region.kept, region.within
         goal, core = mask_of(wanted), 0
-        waiting = [0] if classes[0] & goal else []
+        waiting = [_ROOT] if classes[_ROOT] & goal else []
         while waiting:
             node = waiting.pop()
             if (tested := feature[node]) == LEAF:
-                return self._found(node, region, moves)
-            home, child = 1 << anchor[tested], low[node]
-            allowed = home if kept >> tested & 1 else within.get(tested, -1)
+                return self._point_in(node, region, moves)
+            home, first = 1 << anchor[tested], low[node]
+            allowed = home if kept >> tested & 1 else within.get(tested, _ANY_CELL)
             # The anchor's own branch goes on top, so that the point found changes little.
-            for node in (child + 1, child) if cells[child] & home else (child, child + 1):
-                if classes[node] & goal:
-                    if cells[node] & allowed:
-                        waiting.append(node)
+            for child in (first + 1, first) if cells[first] & home else (first, first + 1):
+                if classes[child] & goal:
+                    if cells[child] & allowed:
+                        waiting.append(child)
                     else:
                         core |= 1 << tested
         return Empty(core)
 
-    def _found(self, leaf: int, region: Region, moves: Mapping[int, int]) -> Found:
-        paths, anchor, moved = self.paths, self._listed(region.anchor), dict(moves)
+    def _point_in(self, leaf: int, region: Region, forced: Moves) -> Found:
+        """Return a point of the region that reaches a leaf, and moves only where it has to."""
+        paths, anchor, moves = self.paths, self._as_list(region.anchor), dict(forced)
         node = leaf
-        while node:
+        while node != _ROOT:
             cells, node = paths.cells[node], paths.parent[node]
             tested = paths.feature[node]
-            if not cells >> moved.get(tested, anchor[tested]) & 1:
-                cells &= region.within.get(tested, -1)
-                moved[tested] = (cells & -cells).bit_length() - 1
-        return Found(_moved(region.anchor, moved), mask_of(moved))
-
-    def deleted(self, anchor: Ints, wanted: Classes, order: Sequence[int]) -> FeatureSet:
-        """Freeing a feature walks on from the nodes that it alone has kept shut."""
-        feature, low, _, cells, classes = self.paths
-        home, goal = self._listed(anchor), mask_of(wanted)
-        shut: dict[int, list[int]] = {tested: [] for tested in order}
-
-        def stays_clear(waiting: list[int], freed: int) -> bool:
-            met = []
-            while waiting:
-                if (tested := feature[node := waiting.pop()]) == LEAF:
-                    return False
-                for child in (low[node], low[node] + 1):
-                    if classes[child] & goal:
-                        if (
-                            tested == freed
-                            or tested not in shut
-                            or cells[child] >> home[tested] & 1
-                        ):
-                            waiting.append(child)
-                        else:
-                            met.append((tested, child))
-            for tested, child in met:
-                shut[tested].append(child)
-            return True
-
-        stays_clear([0] if classes[0] & goal else [], LEAF)
-        for freed in order:
-            if not shut[freed] or stays_clear(shut[freed].copy(), freed):
-                del shut[freed]
-        return mask_of(shut)
-
-    def contrasts(self, region: Region, wanted: Classes) -> list[FeatureSet]:
-        feature, low, _, cells, classes = self.paths
-        home, goal = self._listed(region.anchor), mask_of(wanted)
-        _, kept, within = region
-        minimal: list[FeatureSet] = []
-        containing: dict[int, list[FeatureSet]] = {}
-        # Paths are taken by their number of changes, so each contrast comes before its supersets.
-        level: list[tuple[int, FeatureSet]] = [(0, 0)] if classes[0] & goal else []
-        while level:
-            following, found = [], set()
-            for node, changed in level:
-                if (tested := feature[node]) == LEAF:
-                    found.add(changed)
-                    continue
-                allowed = 1 << home[tested] if kept >> tested & 1 else within.get(tested, -1)
-                for child in (low[node], low[node] + 1):
-                    if classes[child] & goal and cells[child] & allowed:
-                        if cells[child] >> home[tested] & 1 or changed >> tested & 1:
-                            level.append((child, changed))
-                        else:
-                            following.append((child, changed | 1 << tested))
-            if 0 in found:
-                return [0]
-            for contrast in sorted(found):
-                minimal.append(contrast)
-                containing.setdefault(contrast & -contrast, []).append(contrast)
-            level = [entry for entry in following if not _covers(entry[1], containing)]
-        return minimal
-
-    def find_few(
-        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
-    ) -> Found | Empty | None:
-        if most > _FEW:
-            return None
-        deadline.check()
-        costs = self.space.changes(region.anchor) if costs is None else costs
-        cells = self._cheapest(region, wanted, costs, most).cells
-        return Empty(-1) if cells is None else Found.at(cells, region.anchor)
+            if not cells >> moves.get(tested, anchor[tested]) & 1:
+                moves[tested] = next(members(cells & region.within.get(tested, _ANY_CELL)))
+        return Found(_after(region.anchor, moves), mask_of(moves))
 
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
-        return self._cheapest(region, wanted, costs, len(self.space))
+        return self._cheapest(region, wanted, costs, most=len(self.space))
+
+    def shortcut(
+        self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
+    ) -> Any:
+        match request:
+            case ReasonByDeletion(order) if not region.within:
+                return self._reason_by_deletion(region.anchor, wanted, order)
+            case AllContrasts():
+                return self._all_contrasts(region, wanted)
+            case FewChanges(most, costs) if most <= _FEW:
+                deadline.check()
+                costs = self.space.changes(region.anchor) if costs is None else costs
+                cells = self._cheapest(region, wanted, costs, most).cells
+                return Empty(ALL_FEATURES) if cells is None else Found.at(cells, region.anchor)
+        return None
+
+    def _reason_by_deletion(
+        self, anchor: Ints, wanted: Classes, order: Sequence[int]
+    ) -> FeatureSet:
+        """Run deletion incrementally, without walking again what earlier steps have reached.
+
+        For each kept feature, `blocked` lists the nodes that lead to a wanted leaf and that only
+        this feature keeps out of reach. Freeing the feature walks on from those nodes.
+        """
+        feature, low, _, cells, classes = self.paths
+        home, goal = self._as_list(anchor), mask_of(wanted)
+        blocked: dict[int, list[int]] = {kept: [] for kept in order}
+
+        def reaches_no_wanted_leaf(waiting: list[int], freed: int | None) -> bool:
+            newly_blocked = []
+            while waiting:
+                node = waiting.pop()
+                if (tested := feature[node]) == LEAF:
+                    return False
+                is_free = tested == freed or tested not in blocked
+                for child in (low[node], low[node] + 1):
+                    if classes[child] & goal:
+                        if is_free or cells[child] >> home[tested] & 1:
+                            waiting.append(child)
+                        else:
+                            newly_blocked.append((tested, child))
+            for tested, child in newly_blocked:
+                blocked[tested].append(child)
+            return True
+
+        if classes[_ROOT] & goal:
+            reaches_no_wanted_leaf([_ROOT], None)
+        for freed in order:
+            if not blocked[freed] or reaches_no_wanted_leaf(blocked[freed].copy(), freed):
+                del blocked[freed]
+        return mask_of(blocked)
+
+    def _all_contrasts(self, region: Region, wanted: Classes) -> list[FeatureSet]:
+        """List the minimal contrasts, which are the minimal disagreements with a wanted path.
+
+        Paths are taken by their number of changes, so each contrast comes before its supersets.
+        """
+        feature, low, _, cells, classes = self.paths
+        anchor, goal = self._as_list(region.anchor), mask_of(wanted)
+        _, kept, within = region
+        minimal: list[FeatureSet] = []
+        by_lowest_bit: dict[int, list[FeatureSet]] = {}
+        # A level holds the nodes that need equally many changes, each with those changes.
+        level: list[tuple[int, FeatureSet]] = [(_ROOT, 0)] if classes[_ROOT] & goal else []
+        while level:
+            next_level, found = [], set()
+            for node, changed in level:
+                if (tested := feature[node]) == LEAF:
+                    found.add(changed)
+                    continue
+                home = 1 << anchor[tested]
+                allowed = home if kept >> tested & 1 else within.get(tested, _ANY_CELL)
+                for child in (low[node], low[node] + 1):
+                    if classes[child] & goal and cells[child] & allowed:
+                        if cells[child] & home or changed >> tested & 1:
+                            level.append((child, changed))
+                        else:
+                            next_level.append((child, changed | (1 << tested)))
+            if 0 in found:
+                return [0]
+            for contrast in sorted(found):
+                minimal.append(contrast)
+                by_lowest_bit.setdefault(contrast & -contrast, []).append(contrast)
+            level = [entry for entry in next_level if not _includes_any(entry[1], by_lowest_bit)]
+        return minimal
 
     def _cheapest(self, region: Region, wanted: Classes, costs: Floats, most: int) -> Cheapest:
-        """Among the points where the region and the path together force at most so many moves."""
-        if isinstance(outside := self._start(region), Empty) or len(outside) > most:
+        """Run Dijkstra's search over the paths that force at most `most` features to move."""
+        forced = self._forced_moves(region)
+        if isinstance(forced, Empty) or len(forced) > most:
             return Cheapest(None, math.inf, final=True)
         feature, low, _, cells, classes = self.paths
-        starts, goal = self.space.offsets, mask_of(wanted)
-        anchor = self._listed(region.anchor)
-
-        def allowed(tested: int) -> CellSet:
-            free = region.within.get(tested, self.space.axes[tested].everything)
-            return 1 << anchor[tested] if region.kept >> tested & 1 else free
-
-        def best(tested: int, among: CellSet) -> int:
-            if not among & (among - 1):
-                return among.bit_length() - 1
-            own, home = costs[starts[tested] : starts[tested + 1]].tolist(), anchor[tested]
-            return min(members(among), key=lambda cell: (own[cell], abs(cell - home)))
-
-        origin = region.anchor.copy()
-        if (dear := costs[starts[:-1] + origin] > 0).any():
-            ranked = np.lexsort((costs, np.repeat(np.arange(len(origin)), self.space.sizes)))
-            free = dear & ~unpack(region.kept, len(origin))
-            origin = np.where(free, ranked[starts[:-1]] - starts[:-1], origin)
-        for tested in region.within.keys() & {*outside, *dear.nonzero()[0].tolist()}:
-            origin[tested] = best(tested, allowed(tested))
-        home = origin.tolist()
-        # Dijkstra's search over paths. An entry has its extra cost as exact terms, and its moves.
-        heap: list[tuple[float, int, tuple[float, ...], dict[int, int]]] = [(0.0, 0, (), {})]
-        paid = costs[starts[:-1] + origin]
-        base = tuple(paid[paid > 0].tolist())
-        while heap and classes[0] & goal:
+        space, goal = self.space, mask_of(wanted)
+        origin = self._cheapest_of_any_class(region, forced, costs)
+        home, origin_costs = origin.tolist(), costs[space.places(origin)]
+        base = tuple(origin_costs[origin_costs > 0].tolist())
+        # An entry has its cost, a node, and its moves from the origin. It keeps what the moves add
+        # to the cost as separate terms, so that `fsum` rounds only once.
+        heap: list[tuple[float, int, tuple[float, ...], Moves]] = [(0.0, _ROOT, (), {})]
+        while heap and classes[_ROOT] & goal:
             _, node, terms, moves = heapq.heappop(heap)
+            # Follow the entry's point down the tree, and queue each branch that it does not take.
             while (tested := feature[node]) != LEAF:
-                cell, stay = moves.get(tested, home[tested]), low[node]
-                stay, other = (stay, stay + 1) if cells[stay] >> cell & 1 else (stay + 1, stay)
-                if (
-                    classes[other] & goal
-                    and (among := cells[other] & allowed(tested))
-                    and len({*outside, *moves, tested}) <= most
-                ):
-                    new, start = best(tested, among), starts.item(tested)
-                    more = (*terms, costs.item(start + new), -costs.item(start + cell))
-                    entry = (math.fsum(base + more), other, more, {**moves, tested: new})
-                    heapq.heappush(heap, entry)
-                if not classes[node := stay] & goal:
+                cell, first = moves.get(tested, home[tested]), low[node]
+                node, other = (first, first + 1) if cells[first] >> cell & 1 else (first + 1, first)
+                if classes[other] & goal:
+                    options = cells[other] & allowed_cells(space, region, tested)
+                    if options and len({*forced, *moves, tested}) <= most:
+                        new = self._cheapest_cell(region, costs, tested, options)
+                        start = space.offsets.item(tested)
+                        more = (*terms, costs.item(start + new), -costs.item(start + cell))
+                        entry = (math.fsum(base + more), other, more, {**moves, tested: new})
+                        heapq.heappush(heap, entry)
+                if not classes[node] & goal:
                     break
             else:
-                return Cheapest(_moved(origin, moves), math.fsum(base + terms), final=True)
+                return Cheapest(_after(origin, moves), math.fsum(base + terms), final=True)
         return Cheapest(None, math.inf, final=True)
 
+    def _cheapest_of_any_class(self, region: Region, forced: Moves, costs: Floats) -> Ints:
+        """Return the cheapest point of the region. As a rule, that is the anchor."""
+        space, point = self.space, region.anchor.copy()
+        starts = space.offsets[:-1]
+        has_cost = costs[starts + point] > 0
+        if has_cost.any():
+            by_feature_then_cost = np.lexsort((costs, np.arange(len(point)).repeat(space.sizes)))
+            free = has_cost & ~unpack(region.kept, len(point))
+            point = np.where(free, by_feature_then_cost[starts] - starts, point)
+        for feature in region.within.keys() & {*forced, *has_cost.nonzero()[0].tolist()}:
+            options = allowed_cells(space, region, feature)
+            point[feature] = self._cheapest_cell(region, costs, feature, options)
+        return point
 
-def _moved(cells: Ints, moves: Mapping[int, int]) -> Ints:
+    def _cheapest_cell(self, region: Region, costs: Floats, feature: int, options: CellSet) -> int:
+        """Choose the cheapest of some cells of a feature, and among those the nearest."""
+        if options.bit_count() == 1:
+            return options.bit_length() - 1
+        starts, home = self.space.offsets, region.anchor.item(feature)
+        own = costs[starts[feature] : starts[feature + 1]].tolist()
+        return min(members(options), key=lambda cell: (own[cell], abs(cell - home)))
+
+
+def _after(cells: Ints, moves: Moves) -> Ints:
+    """Return a copy of a point with some moves made."""
     moved = cells.copy()
     for feature, cell in moves.items():
         moved[feature] = cell
     return moved
 
 
-def _covers(changed: FeatureSet, by_lowest: Mapping[int, list[FeatureSet]]) -> bool:
-    """Whether a set includes one of some sets, which are filed under their lowest bit."""
+def _includes_any(changed: FeatureSet, by_lowest_bit: Mapping[int, list[FeatureSet]]) -> bool:
+    """Say whether a set includes one of some sets, which are filed under their lowest bit."""
     rest = changed
     while rest:
         lowest = rest & -rest
-        for contrast in by_lowest.get(lowest, ()):
+        for contrast in by_lowest_bit.get(lowest, ()):
             if contrast & changed == contrast:
                 return True
         rest ^= lowest

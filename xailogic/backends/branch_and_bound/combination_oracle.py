@@ -10,7 +10,7 @@ from xailogic.backends.branch_and_bound.half_spaces import HalfSpaces, Miss
 from xailogic.backends.branch_and_bound.layout import lay_out
 from xailogic.backends.branch_and_bound.spatial import SpatialSearch
 from xailogic.backends.branch_and_bound.sum_boxes import Needs
-from xailogic.backends.oracle import Cheapest, Classes, Empty, Found, Oracle, Region, unpack
+from xailogic.backends.oracle import CellOracle, Cheapest, Classes, Empty, Found, Region, unpack
 from xailogic.features.space import Space, mask_of
 from xailogic.models.combinations.combination import SEARCH_BITS
 from xailogic.models.combinations.relaxation import always
@@ -23,7 +23,7 @@ _REMEMBERED = 30
 """How many misses of each way are kept for the next call about the same anchor."""
 
 
-class CombinationOracle(Oracle):
+class CombinationOracle(CellOracle):
     """It searches each way to a wanted class in turn."""
 
     name = "branch-and-bound"

@@ -9,12 +9,13 @@ from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.branch_and_bound.costs import Unit, rescale
 from xailogic.backends.branch_and_bound.goals import BITS, Goal
 from xailogic.backends.oracle import (
+    ChangeScores,
     Cheapest,
     Empty,
     FeatureSet,
     Found,
     Region,
-    SingleChanges,
+    Undecided,
     unpack,
 )
 from xailogic.features.space import CellSet, Space, mask_of
@@ -120,15 +121,15 @@ class Driver:
 
     def find(self, region: Region, goals: list[Goal], deadline: Deadline) -> Found | Empty:
         answer = self.search(region, goals, THOROUGH, deadline)
-        assert answer is not None
+        assert not isinstance(answer, Undecided)
         return answer
 
     def search(
         self, region: Region, goals: list[Goal], manner: int, deadline: Deadline
-    ) -> Found | Empty | None:
+    ) -> Found | Empty | Undecided:
         """The goal that is met moves to the front, since the next region is likely to meet it.
 
-        Only a hasty search may give `None`.
+        Only a hasty search may be undecided.
         """
         self._load(region, goals)
         self.memory.budget, self.memory.manner, settled = UNLIMITED, manner, True
@@ -153,11 +154,11 @@ class Driver:
                     used = int.from_bytes(self._core, "little") & kept
                     core, goal.core = core | used, -1 if region.within else used
             waiting, effort = hard, _EFFORT
-        return Empty(core | mask_of(region.within)) if settled else None
+        return Empty(core | mask_of(region.within)) if settled else Undecided()
 
     def single_changes(
         self, anchor: Ints, goals: list[Goal], are_wanted: Callable[[Ints], Bools]
-    ) -> SingleChanges:
+    ) -> ChangeScores:
         """`are_wanted` replays rows of cells."""
         self._load(Region(anchor), goals)
         count, error = self.space.offsets.item(-1), 1 << BITS - _TRUSTED_BITS
@@ -172,9 +173,11 @@ class Driver:
         runs = starts.cumsum()
         if len(firsts := (starts & (possible ^ sure)).nonzero()[0]):
             sure |= np.isin(runs, runs[firsts[are_wanted(self.space.moved(anchor, firsts)[1])]])
-        return SingleChanges(sure, scores, error, runs)
+        return ChangeScores(sure, scores, error, runs)
 
-    def cheapest_among(self, region: Region, changes: Bools, costs: Floats) -> Found | Empty:
+    def cheapest_single_change(
+        self, region: Region, changes: Bools, costs: Floats
+    ) -> Found | Empty:
         """Of some single changes. The region must hold its anchor."""
         self._load(region, [])
         changes = changes & ~unpack(self._shut, len(changes))

@@ -1,9 +1,15 @@
-"""The oracle on a sum of trees: the kernel's goals for some classes, and replay for near ties."""
+"""The oracle for a sum of trees, such as a boosted model or a forest.
+
+A *way* to a class is a conjunction of inequalities on the sum. With two classes, or when any other
+class will do, each way is usually a single inequality, and the kernel searches for it directly. A
+single way with several inequalities goes to `surrogates.py`. Anything else goes to a solver.
+"""
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +18,22 @@ from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import BITS, Goal, narrowed
 from xailogic.backends.branch_and_bound.layout import Layout
 from xailogic.backends.branch_and_bound.surrogates import Beyond, Conjunction
-from xailogic.backends.oracle import Cheapest, Classes, Empty, Found, Oracle, Region, SingleChanges
+from xailogic.backends.oracle import (
+    ALL_FEATURES,
+    CellOracle,
+    ChangeScores,
+    Cheapest,
+    Classes,
+    Empty,
+    FewChanges,
+    Found,
+    NearSearch,
+    QuickSearch,
+    Region,
+    Shortcut,
+    SingleChanges,
+    Undecided,
+)
 from xailogic.features.space import Space, mask_of
 from xailogic.kernel.memory import FRUGAL, HASTY, MOST_CHANGES
 from xailogic.models.model import Model
@@ -21,30 +42,80 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _NAME = "branch-and-bound"
 _MOST_SUBSETS = 1_000_000
+"""With more subsets of features than this to try, `FewChanges` is not a shortcut."""
 _KEPT_WEIGHTS = 1 << 25
-"""How many leaf weights are kept for classes other than those at hand."""
+"""The cache of goals is emptied when it holds more leaf weights than this."""
 
 
-class BranchingOracle(Oracle):
-    """`fallback` answers where several conjunctions of inequalities are wanted, and where
-    no single inequality decides a near tie."""
+class BranchingOracle(CellOracle):
+    """Answers by the kernel's branch and bound, and replays near ties on the model.
 
-    def __init__(self, model: Model, space: Space, fallback: Oracle) -> None:
+    `fallback` answers when the wanted classes need a disjunction of conjunctions, or when a near
+    tie is not decided by any single inequality. The oracle then takes the fallback's name.
+    """
+
+    def __init__(self, model: Model, space: Space, fallback: CellOracle) -> None:
         assert isinstance(model.body, TreeSum)
         self.model, self.body, self.space, self.name = model, model.body, space, _NAME
         self._fallback = fallback
         self._layout: Layout | None = None
         self._driver: Driver | None = None
         self._goals: dict[Classes, list[Goal]] = {}
-        self._singles: tuple[Ints | None, Classes, SingleChanges | None] = None, frozenset(), None
-        """Those last asked for, after their anchor and classes."""
+        self._scored: tuple[Ints | None, Classes, ChangeScores | None] = None, frozenset(), None
+        """The last anchor and classes whose single changes were scored, with those scores."""
 
     def close(self) -> None:
         self._fallback.close()
         # The goals' replays refer back to this oracle, and would keep the memory alive.
         self._layout, self._driver, self._goals = None, None, {}
 
+    def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        try:
+            driver = self._ready(deadline)
+            if (goals := self._single_inequalities(wanted, driver, deadline)) is not None:
+                return driver.find(region, goals, deadline)
+            no_costs = np.zeros(self.space.offsets[-1])
+            *_, last = self._improvements(region, wanted, no_costs, deadline)
+        except Beyond:
+            self.name = self._fallback.name
+            return self._fallback.find(region, wanted, deadline)
+        if last.cells is None:
+            return Empty(region.kept | mask_of(region.within))
+        return Found.at(last.cells, region.anchor)
+
+    def cheapest(
+        self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
+    ) -> Cheapest:
+        best = Cheapest(None, 0.0, final=False)
+        try:
+            for better in self._improvements(region, wanted, costs, deadline):
+                best = better
+        except OutOfTime:
+            pass
+        except Beyond:
+            self.name = self._fallback.name
+            last = self._fallback.cheapest(region, wanted, costs, deadline)
+            cells = best.cells if last.cells is None else last.cells
+            return Cheapest(cells, max(best.bound, last.bound), last.final)
+        return best
+
+    def shortcut(
+        self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
+    ) -> Any:
+        with suppress(Beyond):
+            match request:
+                case QuickSearch():
+                    return self._search(region, wanted, HASTY, deadline)
+                case NearSearch():
+                    return self._search(region, wanted, FRUGAL, deadline)
+                case FewChanges(most, costs):
+                    return self._few_changes(region, wanted, most, costs, deadline)
+                case SingleChanges():
+                    return self._single_changes(region.anchor, wanted, deadline)
+        return None
+
     def _ready(self, deadline: Deadline) -> Driver:
+        """Start a call: lay the trees out if that is not yet done, and return the driver."""
         if self._driver is None:
             self._layout = self._layout or Layout(self.model, self.space)
             self._driver = Driver(self.space, self._layout.finished(deadline))
@@ -58,125 +129,89 @@ class BranchingOracle(Oracle):
         return self.body.label(leaves[None])[0] in wanted
 
     def _replay(self, inequality: Inequality, wanted: Classes, cells: Ints) -> bool:
-        if self._is_wanted(leaves := self._leaves(cells), wanted):
+        """Say whether a point in the rounding band of an inequality really has a wanted class.
+
+        The kernel rejects a point along with all that reach the same leaves in the inequality's
+        trees. That is sound only if the inequality itself fails there.
+        """
+        leaves = self._leaves(cells)
+        if self._is_wanted(leaves, wanted):
             return True
         if not self.body.breaks(inequality, leaves):
             raise Beyond
         return False
 
-    def _simple(self, wanted: Classes, driver: Driver, deadline: Deadline) -> list[Goal] | None:
-        """A goal for each way to a wanted class, if each way is one inequality."""
+    def _single_inequalities(
+        self, wanted: Classes, driver: Driver, deadline: Deadline
+    ) -> list[Goal] | None:
+        """Return a goal for each way to a wanted class, or `None` unless each is one inequality."""
         if wanted not in self._goals:
             ways, goals, trees = self.body.ways(wanted), [], self.body.trees
             if any(len(way.needs) != 1 for way in ways):
                 return None
             if sum(map(len, self._goals.values())) * len(trees.test) > _KEPT_WEIGHTS:
                 self._goals.clear()
-            for label, (need,) in ways:
+            for label, (inequality,) in ways:
                 deadline.check()
-                replay = partial(self._replay, need, wanted)
-                goals.append(
-                    Goal(label, self.body.comparison(need, BITS), trees, driver.memory, replay)
-                )
+                comparison = self.body.comparison(inequality, BITS)
+                replay = partial(self._replay, inequality, wanted)
+                goals.append(Goal(label, comparison, trees, driver.memory, replay))
             self._goals[wanted] = goals
         return self._goals[wanted]
 
-    def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        try:
-            driver = self._ready(deadline)
-            if (goals := self._simple(wanted, driver, deadline)) is not None:
-                return driver.find(region, goals, deadline)
-            *_, last = self._improvements(
-                region, wanted, np.zeros(self.space.offsets[-1]), deadline
-            )
-        except Beyond:
-            self.name = self._fallback.name
-            return self._fallback.find(region, wanted, deadline)
-        if last.cells is None:
-            return Empty(region.kept | mask_of(region.within))
-        return Found.at(last.cells, region.anchor)
-
-    def glance(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty | None:
-        return self._search(region, wanted, HASTY, deadline)
-
-    def find_near(
-        self, region: Region, wanted: Classes, deadline: Deadline
-    ) -> Found | Empty | None:
-        return self._search(region, wanted, FRUGAL, deadline)
-
     def _search(
-        self, region: Region, wanted: Classes, manner: int, deadline: Deadline
-    ) -> Found | Empty | None:
-        try:
-            driver = self._ready(deadline)
-            if (goals := self._simple(wanted, driver, deadline)) is not None:
-                return driver.search(region, goals, manner, deadline)
-        except Beyond:
-            pass
-        return self.find(region, wanted, deadline) if manner == HASTY else None
+        self, region: Region, wanted: Classes, mode: int, deadline: Deadline
+    ) -> Found | Empty | Undecided | None:
+        driver = self._ready(deadline)
+        goals = self._single_inequalities(wanted, driver, deadline)
+        return None if goals is None else driver.search(region, goals, mode, deadline)
 
-    def single_changes(
+    def _single_changes(
         self, anchor: Ints, wanted: Classes, deadline: Deadline
-    ) -> SingleChanges | None:
-        if self._singles[0] is not anchor or self._singles[1] != wanted:
+    ) -> ChangeScores | None:
+        if self._scored[0] is not anchor or self._scored[1] != wanted:
             driver = self._ready(deadline)
-            goals = self._simple(wanted, driver, deadline)
+            goals = self._single_inequalities(wanted, driver, deadline)
 
             def are_wanted(cells: Ints) -> Bools:
                 return np.isin(self.model.decide(self.space.point(cells)), list(wanted))
 
-            singles = driver.single_changes(anchor, goals, are_wanted) if goals else None
-            self._singles = anchor, wanted, singles
-        return self._singles[2]
+            scores = driver.single_changes(anchor, goals, are_wanted) if goals else None
+            self._scored = anchor, wanted, scores
+        return self._scored[2]
 
-    def find_few(
+    def _few_changes(
         self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
     ) -> Found | Empty | None:
         driver, anchor = self._ready(deadline), region.anchor
         forced = sum(not cells >> anchor.item(f) & 1 for f, cells in region.within.items())
         if most == 1 and not forced and costs is not None:
-            singles = self.single_changes(anchor, wanted, deadline)
-            return singles and driver.cheapest_among(region, singles.wanted, costs)
+            scores = self._single_changes(anchor, wanted, deadline)
+            if scores is None:
+                return None
+            return driver.cheapest_single_change(region, scores.wanted, costs)
         free = len(anchor) - region.kept.bit_count() - forced
         if most > MOST_CHANGES or math.comb(free, max(0, most - forced)) > _MOST_SUBSETS:
             return None
-        with suppress(Beyond):
-            if (goals := self._simple(wanted, driver, deadline)) is None:
-                return None
-            if costs is None:
-                return driver.find_few(region, goals, most, deadline)
-            *_, best = driver.improvements(region, goals, costs, deadline, most=most)
-            return Empty(-1) if best.cells is None else Found.at(best.cells, anchor)
-        return None
-
-    def cheapest(
-        self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
-    ) -> Cheapest:
-        best = Cheapest(None, 0.0, final=False)
-        try:
-            for best in self._improvements(region, wanted, costs, deadline):  # noqa: B007
-                pass
-        except OutOfTime:
-            pass
-        except Beyond:
-            self.name = self._fallback.name
-            last = self._fallback.cheapest(region, wanted, costs, deadline)
-            cells = best.cells if last.cells is None else last.cells
-            return Cheapest(cells, max(best.bound, last.bound), last.final)
-        return best
+        if (goals := self._single_inequalities(wanted, driver, deadline)) is None:
+            return None
+        if costs is None:
+            return driver.find_few(region, goals, most, deadline)
+        *_, best = driver.improvements(region, goals, costs, deadline, most=most)
+        return Empty(ALL_FEATURES) if best.cells is None else Found.at(best.cells, anchor)
 
     def _improvements(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Iterator[Cheapest]:
+        """Yield ever cheaper points and higher bounds, of which the last is final."""
         driver = self._ready(deadline)
-        if (goals := self._simple(wanted, driver, deadline)) is not None:
+        if (goals := self._single_inequalities(wanted, driver, deadline)) is not None:
             yield from driver.improvements(region, goals, costs, deadline)
             return
         ways, trees = self.body.ways(wanted), self.body.trees
         if len(ways) != 1 or not ways[0].needs:
             raise Beyond
-        comparisons = [narrowed(self.body.comparison(n, BITS), trees) for n in ways[0].needs]
-        conjunction = Conjunction(
-            driver, trees, comparisons, self._leaves, partial(self._is_wanted, wanted=wanted)
-        )
+        comparisons = [narrowed(self.body.comparison(need, BITS), trees) for need in ways[0].needs]
+        is_wanted = partial(self._is_wanted, wanted=wanted)
+        conjunction = Conjunction(driver, trees, comparisons, self._leaves, is_wanted)
         yield from conjunction.improvements(region, costs, deadline)

@@ -8,18 +8,18 @@ from functools import partial
 import numpy as np
 import pytest
 
-from tests.backends.test_branch_and_bound import tangled
+from tests.backends.ensembles import tangled
 from tests.fuzz import FUZZ
-from xailogic.algorithms import optimism
+from xailogic.algorithms import speculation
 from xailogic.algorithms.deletion import reasons_by_deletion
 from xailogic.algorithms.inflation import inflated_reasons, inflations
-from xailogic.backends.oracle import Empty, Found, Oracle, Region
+from xailogic.backends.oracle import CellOracle, Empty, Found, QuickSearch, Region, Undecided
 from xailogic.features.space import members
 from xailogic.solvers.deadline import NEVER, Deadline, OutOfTime
 
 
-class Table(Oracle):
-    """Brute force. A glance is often blind, and a proof may run out of time."""
+class Table(CellOracle):
+    """Brute force. A quick search is often blind, and a proof may run out of time."""
 
     def __init__(self, model, rng, blind, slow=0.0):
         self.space, self.rng, self.blind, self.slow = model.space, rng, blind, slow
@@ -40,9 +40,12 @@ class Table(Oracle):
             raise OutOfTime
         return self.exact(region, wanted)
 
-    def glance(self, region, wanted, deadline):
+    def shortcut(self, request, region, wanted, deadline):
+        assert isinstance(request, QuickSearch)
         answer = self.exact(region, wanted)
-        return answer if isinstance(answer, Found) and self.rng.random() > self.blind else None
+        return (
+            answer if isinstance(answer, Found) and self.rng.random() > self.blind else Undecided()
+        )
 
     def cheapest(self, region, wanted, costs, deadline):
         raise NotImplementedError
@@ -58,10 +61,10 @@ def questions(blind, slow=0.0):
         yield oracle, oracle.cells[row], model.classes_but(oracle.labels[row]), order
 
 
-@pytest.mark.parametrize(("blind", "reach"), [(0, 120), (0.5, 120), (1, 120), (0.5, 0)])
-def test_wrong_guesses_change_no_answer(blind, reach, monkeypatch):
-    monkeypatch.setattr(optimism, "_REACH", reach)
-    monkeypatch.setattr(optimism, "_WIDE", reach)
+@pytest.mark.parametrize(("blind", "batch"), [(0, 120), (0.5, 120), (1, 120), (0.5, 0)])
+def test_wrong_guesses_change_no_answer(blind, batch, monkeypatch):
+    monkeypatch.setattr(speculation, "_BATCH_TIMES_FEATURES", batch)
+    monkeypatch.setattr(speculation, "_MANY_FEATURES", batch)
     for oracle, anchor, wanted, order in questions(blind):
         kept = oracle.space.everything
         for feature in order:

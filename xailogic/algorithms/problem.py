@@ -1,0 +1,50 @@
+"""What the feature-level algorithms need to know about a row and its model.
+
+Reasons, contrasts, relevance and responsibility depend on this protocol and on `FeatureOracle`
+alone. They never look inside a point, so they work for real-valued features as well as for cells.
+"""
+
+from typing import Protocol
+
+from xailogic.arrays import Array
+from xailogic.backends.oracle import Classes, FeatureOracle, FeatureSet
+
+
+class ExplanationProblem(Protocol):
+    """A row whose class is to be explained. For models with cells, `Case` is one."""
+
+    @property
+    def oracle(self) -> FeatureOracle:
+        """The model's oracle. Fetch it again after a pause, in which it may have been closed."""
+
+    @property
+    def anchor(self) -> Array:
+        """The row, as a point of the oracle. It is the same array object each time."""
+
+    @property
+    def others(self) -> Classes:
+        """Every class but the row's own."""
+
+    @property
+    def everything(self) -> FeatureSet:
+        """All the features."""
+
+    @property
+    def order(self) -> list[int]:
+        """Features that together fix the row's class, in the order that deletion tries them."""
+
+    @property
+    def read(self) -> FeatureSet:
+        """The features that the model reads."""
+
+    @property
+    def bearing(self) -> FeatureSet:
+        """The features that the model or the background knowledge mentions."""
+
+    @property
+    def has_knowledge(self) -> bool:
+        """Whether background knowledge rules some instances out."""
+
+    @property
+    def solver(self) -> str:
+        """The solver that finds hitting sets, or "auto" for the kernel's own search."""
