@@ -56,6 +56,9 @@ SAVED = {
     "spaced thousands": CLEAN.replace("1234", "1\u202f234").replace("-", "−"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "windows": CLEAN.replace("\n", "\r\n"),
+    "excel's plain csv": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "excel's unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "excel's csv for old macs": CLEAN.replace("\n", "\r").encode("macroman"),
     "terminal colours": CLEAN.replace("owned", "\x1b[1;31mowned\x1b[0m"),
     "old mac": CLEAN.replace("\n", "\r"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
@@ -114,13 +117,35 @@ def test_utf_8_is_never_taken_for_another_encoding(text, read):
     assert found.records[0].values[1] == f"a {text}"
 
 
-@pytest.mark.parametrize(
-    ("encoding", "words"),
-    [("cp1252", "line 3 is not text"), ("utf-16", "line 1 is not text"), ("utf-16-le", "not text")],
-)
-def test_another_encoding_is_refused_with_the_fix(encoding, words, read):
-    with pytest.raises(xl.DataError, match=f"{words} in the encoding UTF-8; save it as UTF-8"):
-        read(CLEAN.encode(encoding))
+@pytest.mark.parametrize("content", [CLEAN.encode("utf-16-le"), CLEAN.encode("utf-16")[:-1]])
+def test_bytes_that_are_no_text_are_refused_with_the_fix(content, read):
+    with pytest.raises(xl.DataError, match="save it as UTF-8"):
+        read(content)
+
+
+FOREIGN = {
+    "cp1250": "Łódź",
+    "cp1251": "Москва",
+    "shift_jis": "ソウル",
+    "gbk": "北京",
+    "cp850": "Köln",
+}
+
+
+@pytest.mark.parametrize("encoding", FOREIGN)
+def test_a_wrongly_guessed_encoding_never_makes_a_category_unseen(encoding, read):
+    city = FOREIGN[encoding]
+    model = constant(Feature("city", "categorical", categories=("Rome", city), accepts_unseen=True))
+    content = f"note,city\n{city},Rome\n{city},Oslo\n,{city}\n".encode(encoding)
+    known, unseen, garbled = values(read(content, model))
+    assert (known, unseen) == (("Rome",), ("Oslo",))
+    assert 'is not in UTF-8; save it as "CSV UTF-8"' in garbled
+
+
+def test_one_stray_byte_does_not_garble_the_categories_of_a_utf_8_file(read):
+    good, garbled = values(read(CLEAN.encode().replace(b"A,", b"\xe9,")))
+    assert good == ROWS[0]
+    assert "is not in UTF-8" in garbled
 
 
 def test_a_formula_error_is_not_a_missing_value(tmp_path):

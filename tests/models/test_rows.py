@@ -1,6 +1,7 @@
 """The forms in which a row may come."""
 
 import math
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy.sparse import csr_matrix
 
 import xailogic as xl
 from xailogic.features.feature import Feature, unnamed
+from xailogic.features.intake import Intake
 from xailogic.rows import Columns
 
 COLUMNS = Columns(tuple(Feature(name, accepts_missing=True) for name in "abc"))
@@ -47,3 +49,34 @@ def test_what_is_no_table_is_refused():
     for read in (COLUMNS.table, COLUMNS.row):
         with pytest.raises(xl.DataError, match="not LazyFrame"):
             read(pl.from_pandas(SHUFFLED).lazy())
+
+
+SINGLES = SHUFFLED.astype("float32")[list("abc")]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        SINGLES,
+        SINGLES.iloc[0],
+        SINGLES.to_numpy()[0],
+        list(SINGLES.to_numpy()[0]),
+        dict(zip("abc", SINGLES.to_numpy()[0], strict=True)),
+    ],
+)
+def test_a_row_remembers_that_it_was_float32(row):
+    read = COLUMNS.row(row)
+    again = COLUMNS.row(pickle.loads(pickle.dumps(read.values)))
+    assert list(read.form.types) == list(again.form.types) == ["float32"] * 3
+
+
+def test_integers_on_which_the_source_overflows_are_refused():
+    columns = Columns((Feature("income", intake=Intake(wraps=("square",))),))
+    for value, wraps in [(46340, False), (46341, True)]:
+        integers = np.array([[value]], np.int32)
+        assert (np.square(integers).item() != value**2) == wraps
+    assert columns.table(np.array([[46340]], np.int32)).tolist() == [[46340]]
+    assert columns.table(integers.astype(float)).tolist() == [[46341]]
+    for read in (columns.table, columns.row):
+        with pytest.raises(xl.DataError, match="46341 as int32, on which the Pipeline's square"):
+            read(integers)

@@ -11,10 +11,11 @@ from typing import Any
 
 from xailogic.errors import DataError, QueryError
 from xailogic.features.feature import locate
-from xailogic.formats.entries import EntryReader
 from xailogic.formats.tables import Table, read_table
 from xailogic.models.model import Model
 from xailogic.questions.query import read_query
+from xailogic.rows.spelling import Notation
+from xailogic.rows.values import ValueReader
 
 _RANGE = re.compile(r"\s*(\d{1,18})\s*(-\s*(\d{0,18}))?\s*")
 _TEXT_FILE = re.compile(r"[^<>=()\n]*\.(foil|lp|txt)", re.IGNORECASE)
@@ -97,9 +98,10 @@ def instance(model: Model, text: str) -> list[Any]:
     cells = list(text) if is_bits else items(text.removeprefix("[").removesuffix("]"))
     if len(cells) != len(model.features):
         raise DataError(f"{len(cells)} values are given for {len(model.features)} features")
+    readers = [ValueReader(feature, "file", Notation()) for feature in model.features]
     return [
-        None if cell.strip() in ("_", "⊥", "null") else EntryReader(feature, ".").value(cell)
-        for feature, cell in zip(model.features, cells, strict=True)
+        None if cell.strip() in ("_", "⊥", "null") else reader.value(cell)
+        for reader, cell in zip(readers, cells, strict=True)
     ]
 
 

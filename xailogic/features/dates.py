@@ -7,8 +7,9 @@ units. Equal times of different types need not compare or hash alike, so a model
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import date, datetime, time
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -45,14 +46,30 @@ def python_value(value: Any) -> Any:
     return canonical(value)
 
 
-def as_datetime(day: date) -> datetime:
-    """Return a date as its midnight, and a `datetime` unchanged."""
-    return day if isinstance(day, datetime) else datetime.combine(day, time())
+def are_alike(day: date, value: Any) -> bool:
+    """Tell whether a value is of a day's sort: a date, a time with a time zone or one without."""
+    if not isinstance(value, date) or isinstance(value, datetime) != isinstance(day, datetime):
+        return False
+    return (getattr(value, "tzinfo", None) is None) == (getattr(day, "tzinfo", None) is None)
 
 
-def comparable(first: date, second: date) -> bool:
-    """Tell whether two dates both have a time zone, or both have none."""
-    return (as_datetime(first).tzinfo is None) == (as_datetime(second).tzinfo is None)
+def latest(values: Sequence[Any]) -> date | None:
+    """Return the latest of some values if they are all dates of one sort, and otherwise None."""
+    if values and isinstance(values[0], date) and all(are_alike(values[0], v) for v in values):
+        return cast(date, max(values))
+    return None
+
+
+def in_type_of(day: date, value: Any) -> Any:
+    """Convert a time or its ISO text to the type of `day`, where a date equals its midnight.
+
+    A value that cannot be converted exactly is returned unchanged.
+    """
+    value = (from_iso(value) or value) if isinstance(value, str) else canonical(value)
+    if isinstance(day, datetime):
+        return datetime.combine(value, time()) if type(value) is date else value
+    is_midnight = isinstance(value, datetime) and value == datetime.combine(value, time(), None)
+    return value.date() if is_midnight else value
 
 
 def from_iso(text: str) -> date | None:
@@ -68,3 +85,8 @@ def from_iso(text: str) -> date | None:
 def date_text(day: date) -> str:
     """Write a date for a person, leaving out a time of midnight that has no time zone."""
     return str(day).removesuffix(" 00:00:00")
+
+
+def quoted(value: Any) -> str:
+    """Write any value for an error message: a date as a person would, and the rest by `repr`."""
+    return date_text(value) if isinstance(value, date) else repr(value)

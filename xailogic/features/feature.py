@@ -1,4 +1,9 @@
-"""The columns that a model reads."""
+"""Features, which are the columns that a model reads, and finding them by name.
+
+Inside the library every value is a float, called its *code*. A number is its own code. A category's
+code is its position in the feature's list, and all unseen categories share the next code. The code
+of a missing value is NaN.
+"""
 
 import ast
 import difflib
@@ -8,32 +13,37 @@ import sys
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from xailogic.errors import DataError, ModelError, QueryError
+from xailogic.features import dates
 from xailogic.features.hashed_names import HIDDEN, name_hash
-from xailogic.features.intake import EXACT_IN_FLOAT32, Container, Intake, NamedFloat, NamedInt
+from xailogic.features.intake import EXACT_IN_FLOAT32, Intake
 
 FeatureKind = Literal["boolean", "numeric", "categorical"]
 
-_TRUTH = {"true": 1.0, "false": 0.0}
-_FLOATS = (float, np.floating)
-_NO_CODES = (str, bool, NamedInt, NamedFloat)
+_TRUTH_WORDS = {"true": 1.0, "false": 0.0}
+_FLOAT_TYPES = (float, np.floating)
+_CATEGORIES_IN_ERRORS = 8
 
 
 def fold(name: object) -> str:
-    """A name without the letter case and spacing that matching ignores.
+    """Return a name without the letter case and spacing that matching ignores.
 
-    A space counts as an underscore, which is what LightGBM turns it into.
+    A space counts as an underscore, because LightGBM turns it into one.
     """
     return "_".join(label_text(name).split()).casefold()
 
 
 def label_text(label: object) -> str:
-    """A column's label as text. The levels of a tuple, or of its text, are joined by spaces."""
+    """Return a column's label as text.
+
+    A label with several levels is a tuple, or the text of one. Its levels are joined by spaces.
+    """
     if isinstance(label, str) and label.startswith("('") and len(label) < 1000:
         with suppress(ValueError, SyntaxError):
             label = ast.literal_eval(label)
@@ -41,79 +51,182 @@ def label_text(label: object) -> str:
 
 
 def is_missing(value: object) -> bool:
-    if isinstance(value, _FLOATS):
+    """Tell whether a value is None, NaN, or one of pandas' marks for a missing value."""
+    if isinstance(value, _FLOAT_TYPES):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 class Indicator(NamedTuple):
-    """The source's 0/1 column for the category with this code."""
+    """One 0/1 column of a one-hot encoded feature."""
 
     code: int
+    """The code of the category for which the column is 1."""
     place: int
+    """The column's position among the source's columns."""
     name: str
 
 
 @dataclass(frozen=True)
 class Feature:
-    """One column. Inside the library its value is a float, its *code*.
+    """One column that a model reads.
 
-    A number is its own code, a category's code is its position, an unseen category's is the
-    number of categories, and a missing value's is NaN.
+    `xailogic.load` builds a model's features, and `model.features` lists them. The first five
+    attributes describe the column. The others record how the *source*, which is the trained object
+    that the model was loaded from, reads it.
+
+    Attributes
+    ----------
+    name : str
+        The column's name.
+    kind : {"numeric", "boolean", "categorical"}
+        The kind of value that it holds.
+    missing : bool
+        Whether every question considers instances in which the value is missing.
+    integer : bool
+        Whether a numeric feature takes whole numbers only.
+    categories : tuple
+        The values of a categorical feature: texts, numbers or dates.
+    accepts_missing : bool
+        Whether the source predicts when the value is missing.
+    accepts_unseen : bool
+        Whether the source predicts on a category that is not listed.
+    positive : bool
+        Whether the source takes its logarithm, so that 0 will not do as an arbitrary value.
+    float32 : bool
+        Whether `float32_differs` assumes that this column is given in float32.
+    float32_differs : tuple of tuple of float
+        The intervals in which the source treats a float32 otherwise than the equal float64. Each is
+        ``(low, high, equivalent)``, where `equivalent` is a float64 that the source treats like
+        those float32 values. It is left out if there is none.
+    one_hot : tuple of Indicator
+        The source's 0/1 columns, if it reads the feature one-hot encoded.
+    intake : Intake
+        How the source reads the feature in each form of row.
+
+    Raises
+    ------
+    ModelError
+        If the attributes contradict each other, or a category is listed twice.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> tree = DecisionTreeClassifier().fit([[23], [51]], ["no", "yes"])
+    >>> feature = xl.load(tree, integers=["x0"]).features[0]
+    >>> feature.name, feature.kind, feature.integer
+    ('x0', 'numeric', True)
     """
 
     name: str
     kind: FeatureKind = "numeric"
     missing: bool = False
-    """Whether "missing" is one of its cells in every question."""
     integer: bool = False
     categories: tuple[Hashable, ...] = ()
     accepts_missing: bool = False
-    """Whether the source predicts on NaN here."""
     accepts_unseen: bool = False
-    """Whether the source predicts on a category that is not listed."""
     positive: bool = field(default=False, repr=False, compare=False)
-    """Whether the source takes its logarithm, so that 0 will not do as an arbitrary value."""
     float32: bool = field(default=False, repr=False, compare=False)
-    """Whether it is among the columns that `float32_differs` takes to come in float32."""
     float32_differs: tuple[tuple[float, ...], ...] = field(default=(), repr=False, compare=False)
-    """Each `(low, high, stand_in)` where the source treats a float32 as the float64 `stand_in`,
-    and not as the equal one. Where no float64 is treated alike, there is no third number."""
     one_hot: tuple[Indicator, ...] = field(default=(), repr=False, compare=False)
-    """Its columns, if the source reads it one-hot encoded."""
     intake: Intake = field(default=Intake(), repr=False, compare=False, metadata={"optional": True})
-    """How the source reads it in each form of row."""
 
     def __post_init__(self) -> None:
         if self.kind not in ("boolean", "numeric", "categorical"):
             raise ModelError(f"feature {self.name!r} has the unknown kind {self.kind!r}")
         if (self.kind == "categorical") != bool(self.categories):
             raise ModelError(f"feature {self.name!r} must list categories if it is categorical")
+        if not set(map(type, self.categories)) <= {str, int, float}:
+            object.__setattr__(self, "categories", tuple(map(dates.canonical, self.categories)))
+            if any(isinstance(category, np.datetime64) for category in self.categories):
+                raise ModelError(f"feature {self.name!r} has a time finer than a microsecond")
         if len(set(self.categories)) != len(self.categories):
             raise ModelError(f"feature {self.name!r} lists a category twice")
         if self.missing and not self.accepts_missing:
             raise ModelError(f"the model cannot predict when {self.name!r} is missing")
         if any(len(interval) not in (2, 3) for interval in self.float32_differs):
             raise ModelError(f"a float32 interval of {self.name!r} must have two or three numbers")
+        if not set(self.intake.wraps) <= {"square", "negative", "absolute"}:
+            raise ModelError(f"feature {self.name!r} names an unknown function that may overflow")
         if any(column.code not in range(len(self.categories)) for column in self.one_hot):
             raise ModelError(f"a one-hot column of {self.name!r} stands for no category")
 
     @cached_property
     def discrete(self) -> bool:
-        """Whether its codes are whole numbers."""
+        """Whether the feature is Boolean, categorical or a whole number."""
         return self.integer or self.kind != "numeric"
 
     @property
     def has_unseen(self) -> bool:
-        """Whether a row can hold an unlisted category: by its name, or by a code in a matrix."""
+        """Whether a row can hold an unlisted category, by its name or by a position in a matrix."""
         return self.accepts_unseen or self.intake.coding == "positions"
+
+    @cached_property
+    def none_is_category(self) -> bool:
+        """Whether the source takes None for one more category, as scikit-learn does among texts."""
+        if None in self._codes:
+            return True
+        if self.intake.coding not in ("", "words") or None in self.intake.placeholders:
+            return False
+        return self.accepts_unseen and any(isinstance(c, str) for c in self.categories)
+
+    @cached_property
+    def hidden_codes(self) -> dict[int, int]:
+        """Each category's code by the hash of its name, if CatBoost has lost some of the names."""
+        if self.intake.coding != "text":
+            return {}
+        names = list(map(str, self.categories))
+        if not any(name.endswith(HIDDEN) for name in names):
+            return {}
+        return {name_hash(name): code for code, name in enumerate(names)}
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        """Whether some category is a number, or a text that reads like one."""
+        return any(str(c).lstrip("-").replace(".", "", 1).isdecimal() for c in self.categories)
+
+    @property
+    def is_worded(self) -> bool:
+        """Whether all categories are known by name, and none could be taken for a position."""
+        all_texts = bool(self.categories) and all(isinstance(c, str) for c in self.categories)
+        return all_texts and not self.is_numbered and not self.hidden_codes
+
+    @cached_property
+    def latest_date(self) -> date | None:
+        """The latest category if the categories are dates, and otherwise None."""
+        listed = [category for category in self.categories if category is not None]
+        return dates.latest(listed)
 
     @cached_property
     def _codes(self) -> dict[Hashable, int]:
         return {category: code for code, category in enumerate(self.categories)}
 
     def encode(self, value: Any) -> float:
-        """The code of a user's value."""
+        """Return the number by which the library knows a value.
+
+        Parameters
+        ----------
+        value : object
+            A number, a category or a missing value. A date may be given as ISO 8601 text.
+
+        Returns
+        -------
+        float
+            The number itself, the category's position, or NaN for a missing value. Every unseen
+            category gets the position after the last.
+
+        Raises
+        ------
+        DataError
+            If the source cannot predict on the value.
+
+        Examples
+        --------
+        >>> import xailogic as xl
+        >>> xl.Feature("home", "categorical", categories=("own", "rent")).encode("rent")
+        1.0
+        """
         if is_missing(value) and not (value is None and self.none_is_category):
             if not self.accepts_missing:
                 raise DataError(f"{self.name!r} is missing, and the model cannot predict on that")
@@ -122,7 +235,7 @@ class Feature:
             return self._encode_category(value)
         try:
             word = None if type(value) in (float, int) else fold(value)
-            code = _TRUTH[word] if word in _TRUTH else float(value)
+            code = _TRUTH_WORDS[word] if word in _TRUTH_WORDS else float(value)
         except (TypeError, ValueError, OverflowError):
             raise DataError(f"{self.name!r} must be a number, not {value!r:.60}") from None
         if math.isnan(code):
@@ -131,141 +244,101 @@ class Feature:
             raise DataError(f"{self.name!r} must be 0 or 1, not {value!r}")
         return code
 
-    @cached_property
-    def none_is_category(self) -> bool:
-        """Whether the source takes None for one more category, as scikit-learn does among texts."""
-        texts = any(isinstance(category, str) for category in self.categories)
-        is_gap = self.intake.coding not in ("", "words") or None in self.intake.placeholders
-        return None in self._codes or (texts and self.accepts_unseen and not is_gap)
-
-    @cached_property
-    def hidden_codes(self) -> dict[int, int]:
-        """The codes by the hashes of their names, where some categories are stand-ins."""
-        texts = list(map(str, self.categories)) if self.intake.coding == "text" else []
-        hides = any(text.endswith(HIDDEN) for text in texts)
-        return {name_hash(text): code for code, text in enumerate(texts)} if hides else {}
-
     def _encode_category(self, value: Any) -> float:
+        unseen_code = float(len(self.categories))
+        if self.latest_date is not None:
+            value = dates.in_type_of(self.latest_date, value)
         if isinstance(value, Hashable):
             if value in self._codes:
                 return float(self._codes[value])
             if value in self.intake.placeholders:
                 return self.encode(math.nan)
             if self.hidden_codes:
-                return float(self.hidden_codes.get(name_hash(_text(value)), len(self.categories)))
-            if self.accepts_unseen and not self._misspelt(value):
-                return float(len(self.categories))
-            if self.has_unseen and value == self._unseen():
-                return float(len(self.categories))
-        known = ", ".join(map(repr, self.categories[:8])) + ", ..." * (len(self.categories) > 8)
-        raise DataError(f"{self.name!r} has no category {value!r}; it has {known}")
+                hashed = name_hash(self.intake.text_of(value))
+                return float(self.hidden_codes.get(hashed, unseen_code))
+            if self.accepts_unseen and not self._is_ambiguous(value):
+                return unseen_code
+            if self.has_unseen and value == self._unseen_example():
+                return unseen_code
+        shown = self.categories[:_CATEGORIES_IN_ERRORS]
+        known = ", ".join(map(dates.quoted, shown))
+        if len(shown) < len(self.categories):
+            known += ", ..."
+        raise DataError(f"{self.name!r} has no category {dates.quoted(value)}; it has {known}")
 
-    def _misspelt(self, value: Hashable) -> bool:
-        """Whether libraries differ on if it is a listed category, as with "3" or 3.5 for 3."""
+    def _is_ambiguous(self, value: Hashable) -> bool:
+        """Tell whether an unlisted value may have been meant as a listed one, as "3" for 3."""
+        if self.one_hot:
+            # The source never sees the names, so an unlisted one can only be a mistake.
+            return True
+        if self.latest_date is not None:
+            return not dates.are_alike(self.latest_date, value)
         if self.intake.coding == "words":
             return not isinstance(value, str) or value.isdecimal()
-        if isinstance(value, _FLOATS) and not float(value).is_integer():
+        if isinstance(value, _FLOAT_TYPES) and not float(value).is_integer():
+            # A library whose categories are integers may drop the fraction.
             return all(isinstance(category, int) for category in self.categories)
         spellings = (str(category) for category in self.categories if category is not None)
         return value is not None and str(value) in spellings
 
-    def meant_by(self, value: Any, container: Container) -> Any:
-        """The value itself, or the category that it stands for if the source takes it as a code."""
-        coding = self.intake.coding
-        if coding == "text":
-            if is_missing(value):
-                return value
-            return self._by_text.get(_text(value), value)
-        is_code = not isinstance(value, _NO_CODES) and isinstance(value, numbers.Real)
-        if coding in ("", "words") or not is_code:
-            return value
-        if coding == "codes":
-            # Libraries differ on a code between -1 and 0, which is therefore refused.
-            return int(value) if math.isfinite(value) and not -1 < value < 0 else value
-        if math.isnan(value) or (container in ("frame", "file") and self._numbered):
-            return value
-        if value in self.intake.gap_codes:
-            return math.nan
-        count = len(self.categories)
-        if -1 < value < 0 or (coding == "ranks" and value not in range(count)):
-            raise DataError(f"{self.name!r} must be a code from 0 to {count - 1}, not {value!r}")
-        meant = self.decode(int(value) if 0 <= value < count else count)
-        if container != "matrix" and value in self._codes and meant != value:
-            # 1.0 for the category 1 comes from a matrix. A 1 may as well have been typed.
-            listed = self.categories[self._codes[value]]
-            if isinstance(value, numbers.Integral) or isinstance(listed, float):
-                raise DataError(
-                    f"{self.name!r} is {value}, which could be the category {listed} or the code"
-                    f" {value}; give categories in a dict or a pandas frame, and codes in a numpy"
-                    " array"
-                )
-        return meant
-
-    @cached_property
-    def _by_text(self) -> dict[str, Hashable]:
-        return {str(category): category for category in self.categories}
-
-    @cached_property
-    def _numbered(self) -> bool:
-        """Whether some category is a number, or reads like one."""
-        return any(str(c).lstrip("-").replace(".", "", 1).isdecimal() for c in self.categories)
-
-    @property
-    def is_worded(self) -> bool:
-        """Whether its categories are known by name, and none could be taken for a code."""
-        texts = self.categories and all(isinstance(c, str) for c in self.categories)
-        return bool(texts) and not (self._numbered or self.hidden_codes)
-
     def decode(self, code: float) -> Any:
-        """A value with this code, as the source's `predict` takes it."""
+        """Return a value that has this code, in the form that the source's `predict` takes.
+
+        Parameters
+        ----------
+        code : float
+            A number as `encode` returns it.
+
+        Returns
+        -------
+        object
+            The number, the category, an example of an unseen category, or NaN.
+
+        Examples
+        --------
+        >>> import xailogic as xl
+        >>> xl.Feature("home", "categorical", categories=("own", "rent")).decode(1.0)
+        'rent'
+        """
         if math.isnan(code):
             return math.nan
         if self.kind == "categorical":
-            known = code < len(self.categories)
-            return self.marked(self.categories[int(code)] if known else self._unseen())
+            is_listed = code < len(self.categories)
+            category = self.categories[int(code)] if is_listed else self._unseen_example()
+            return self.intake.marked(category)
         # A source that casts integers to float32 takes a large one exactly only as a float.
-        largest = EXACT_IN_FLOAT32 if self.intake.cast else sys.float_info.max
-        return int(code) if self.discrete and abs(code) <= largest else float(code)
+        largest_integer = EXACT_IN_FLOAT32 if self.intake.cast else sys.float_info.max
+        return int(code) if self.discrete and abs(code) <= largest_integer else float(code)
 
-    def marked(self, category: Any) -> Any:
-        """A category in a form that is not taken for a position when its row is read again."""
-        if self.intake.coding in ("positions", "ranks") and type(category) in (int, float):
-            return NamedInt(category) if type(category) is int else NamedFloat(category)
-        return category
-
-    def _unseen(self) -> Hashable:
-        numeric = [c for c in self.categories if isinstance(c, int | float)]
-        if numeric and len(numeric) + (None in self._codes) == len(self.categories):
+    def _unseen_example(self) -> Hashable:
+        """Return a value of the same type as the categories that is not one of them."""
+        if self.latest_date is not None:
+            example = self.latest_date
+            # The last date that there is often stands for "never", and has no day after it.
+            step = timedelta(days=-1 if example.year == datetime.max.year else 1)
+            while example in self._codes:
+                example += step
+            return example
+        listed = [category for category in self.categories if category is not None]
+        numeric = [category for category in listed if isinstance(category, int | float)]
+        if numeric and len(numeric) == len(listed):
             return int(max(filter(math.isfinite, numeric), default=0)) + 1
-        value = "(unseen)"
-        while value in self._codes:
-            value = f"({value})"
-        return value
-
-
-def _text(value: Any) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        text = "(unseen)"
+        while text in self._codes:
+            text = f"({text})"
+        return text
 
 
 def unnamed(count: int, kind: FeatureKind = "boolean") -> tuple[Feature, ...]:
-    """Features called x0, x1, ..."""
+    """Return features called x0, x1, and so on."""
     return tuple(Feature(f"x{index}", kind) for index in range(count))
 
 
 def locate(features: Sequence[Feature], key: object) -> int:
-    """The index of the feature that a user names by name or by index."""
+    """Return the index of the feature that a user gives by its name or its position."""
     names = [feature.name for feature in features]
     if isinstance(key, numbers.Integral) and not isinstance(key, bool):
-        index, is_index = int(key), 0 <= int(key) < len(features)
-        labelled = names.index(str(index)) if str(index) in names else index
-        if is_index and labelled != index:
-            raise QueryError(
-                f"{index} could be the column labelled {index} or the one at position {index},"
-                f" which is {names[index]!r}; write {str(index)!r} or {names[index]!r}"
-            )
-        if not is_index and str(index) not in names:
-            raise QueryError(f"no feature has index {key}; the model has {len(features)} features")
-        return labelled
+        return _locate_number(names, int(key))
     if isinstance(key, str) and key in names:
         return names.index(key)
     alike = [index for index, name in enumerate(names) if fold(name) == fold(key)]
@@ -276,8 +349,26 @@ def locate(features: Sequence[Feature], key: object) -> int:
     raise QueryError(f"the model has no feature {key!r}{hint}")
 
 
+def _locate_number(names: list[str], number: int) -> int:
+    """Read an integer as a position or as a column's label, and refuse it if those differ."""
+    is_position = 0 <= number < len(names)
+    if str(number) not in names:
+        if not is_position:
+            raise QueryError(f"no feature has index {number}; the model has {len(names)} features")
+        return number
+    labelled = names.index(str(number))
+    if is_position and labelled != number:
+        raise QueryError(
+            f"{number} could be the column labelled {number} or the one at position {number},"
+            f" which is {names[number]!r}; write {str(number)!r} or {names[number]!r}"
+        )
+    return labelled
+
+
 def locate_all(features: Sequence[Feature], keys: Any) -> list[int]:
-    """The indices of one feature, of several, or of `None`."""
+    """Return the indices of the features that a user gives: one, several, or None for none."""
+    if keys is None:
+        return []
     if isinstance(keys, str) or not isinstance(keys, Iterable):
-        keys = [] if keys is None else [keys]
+        keys = [keys]
     return [locate(features, key) for key in keys]

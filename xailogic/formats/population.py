@@ -1,57 +1,56 @@
-"""Reading a table or a data file as a population."""
+"""Reading a table or a data file as a population: the rows that describe a model's real inputs."""
 
 import os
 import warnings
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from xailogic.errors import DataError
-from xailogic.formats.tables import find_layout, read_table
+from xailogic.formats.layout import find_layout
 from xailogic.models.model import Model
 from xailogic.population.population import Population
 
 
 def read_population(data: Any, model: Model) -> Population:
-    """A row that the model cannot read is left out, with a warning."""
+    """Read a population from a file or a table. Unreadable rows are left out, with a warning."""
     if isinstance(data, Population) and data.features == model.features:
         return data
     if isinstance(data, str | os.PathLike):
-        changed = os.stat(data).st_mtime_ns if os.path.isfile(data) else 0
-        return _of_file(os.path.abspath(data), changed, model)
+        modified = os.stat(data).st_mtime_ns if os.path.isfile(data) else 0
+        return _read_file(os.path.abspath(data), modified, model)
     try:
         points = model.columns.table(data)
     except DataError:
-        return _row_by_row(data, model)
+        return _read_row_by_row(data, model)
     if not len(points):
         raise DataError("the data has no rows")
     return Population(model.features, points, np.arange(len(points)))
 
 
 @lru_cache(maxsize=1)
-def _of_file(path: str, changed: int, model: Model) -> Population:
-    """Kept while the file is unchanged, since a batch may name it for every row."""
-    layout = find_layout(path, model)
-    with suppress(DataError):
-        rows = list(map(layout.values, layout.sheet.rows))
-        if rows and (points := model.columns.full_rows(rows, layout.form)) is not None:
-            return Population(model.features, points, np.arange(len(points)))
-    return _row_by_row(path, model)
+def _read_file(path: str, modified: int, model: Model) -> Population:
+    """Read a file only once while it is unchanged, since a batch may name it for every row."""
+    return _read_row_by_row(path, model)
 
 
-def _row_by_row(data: Any, model: Model) -> Population:
-    records = read_table(data, model).records
-    good = [record for record in records if record.values is not None]
-    errors = [record.error for record in records if record.error is not None]
-    if not good:
-        raise errors[0] if errors else DataError("the data has no rows")
+def _read_row_by_row(data: Any, model: Model) -> Population:
+    layout = find_layout(data, model)
+    points, row_numbers, errors = [], [], []
+    for number, row in enumerate(layout.sheet.rows):
+        try:
+            points.append(layout.read(row).point)
+        except DataError as error:
+            errors.append(f"row {number}: {error}")
+        else:
+            row_numbers.append(number)
+    if not points:
+        raise DataError(errors[0] if errors else "the data has no rows")
     if errors:
         warnings.warn(
-            f"the population leaves out {len(errors):,} of the data's {len(records):,} rows,"
-            f" such as {errors[0]}",
+            f"the population leaves out {len(errors):,} of the data's"
+            f" {len(layout.sheet.rows):,} rows, such as {errors[0]}",
             stacklevel=2,
         )
-    points = model.columns.table([record.values for record in good])
-    return Population(model.features, points, np.array([record.number for record in good]))
+    return Population(model.features, np.array(points), np.array(row_numbers))

@@ -1,10 +1,10 @@
-"""Data files and frames as rows of entries, before anything is known of the model."""
+"""Reading a data file or a frame into rows of entries, before anything is known of the model."""
 
 import csv
 import io
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -17,56 +17,61 @@ from xailogic.features.intake import Container
 from xailogic.files import content_of
 from xailogic.rows.frames import Frame, is_frame
 
-PREAMBLE = 50
-"""How many rows may come before the header."""
+TOP_ROWS = 100
+"""How many rows are examined to find the delimiter and the header."""
 
 _DELIMITERS = "\t;|,"
-"""In order of preference: a file with semicolons may have as many commas, as decimal marks."""
+"""A tie goes to the earlier one, since a file with semicolons may have as many decimal commas."""
+
+SheetRow = list[Any] | DataError
+"""The entries of one row, or the reason why that row cannot be read."""
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows of entries, or the error that stands for a row. None of them is blank."""
+    """A table of raw entries, without its blank rows."""
 
-    rows: list[list[Any] | DataError]
+    rows: list[SheetRow]
     header: list[Any] | None = None
-    """The column names, where the format keeps them apart from the rows."""
+    """The column names, if the format keeps them apart from the rows."""
     types: list[str] = field(default_factory=list)
-    """The name of each column's type, where the format has types."""
+    """The name of each column's type, if the format has types."""
     categories: dict[int, list[Any]] = field(default_factory=dict)
-    """For the columns whose type lists them."""
+    """The categories of each column whose type lists them, by the column's position."""
     delimiter: str = ""
     container: Container = "file"
+    encoding_is_guessed: bool = False
+    """Whether the file was not Unicode, so that letters outside ASCII may have been misread."""
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    """The tables in a file: one, or each sheet of a workbook."""
+    """Return the tables in a file. Only a workbook can have more than one."""
     content = content_of(path, DataError)
+    read = _READERS_BY_SUFFIX.get(path.suffix.lower(), _read_delimited)
     try:
-        return _READERS.get(path.suffix.lower(), _delimited)(content)
+        return read(content)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
 
 
 def sheet_of(table: Any) -> Sheet:
-    """A data frame, a matrix or a list of rows."""
+    """Return the sheet of a data frame, a matrix, a dict of columns or a list of rows."""
     if is_frame(table):
         frame = Frame(table)
         columns = map(frame.values, range(len(frame.header)))
-        rows: list[list[Any] | DataError] = list(map(list, zip(*columns, strict=True)))
+        rows: list[SheetRow] = list(map(list, zip(*columns, strict=True)))
         container: Container = "frame" if frame.is_pandas else "arrow"
         return Sheet(rows, frame.header, frame.types, frame.categories, container=container)
     if isinstance(table, dict) or (isinstance(table, list) and table and type(table[0]) is dict):
-        records = _records(_by_row(table) if isinstance(table, dict) else table)
-        return replace(records, container="frame")
-    # A list has no column types, whatever its values happen to be.
-    is_matrix = isinstance(table, np.ndarray)
-    matrix = table if is_matrix else np.array(table, dtype=object)
+        records = _records_from_columns(table) if isinstance(table, dict) else table
+        return replace(_sheet_of_records(records), container="frame")
+    matrix = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if matrix.ndim != 2:
         raise DataError("data must be a file, a data frame, or rows of one length")
-    header, types = list(range(matrix.shape[1])), [matrix.dtype.name] * matrix.shape[1]
-    if is_matrix:
-        return Sheet(matrix.tolist(), header, types, container="matrix")
+    header = list(range(matrix.shape[1]))
+    if isinstance(table, np.ndarray):
+        return Sheet(matrix.tolist(), header, [matrix.dtype.name] * len(header), container="matrix")
+    # A list has no column types, whatever its values happen to be.
     return Sheet(matrix.tolist(), header, container="list")
 
 
@@ -74,60 +79,70 @@ def is_blank(entry: Any) -> bool:
     return isinstance(entry, str) and not entry.strip()
 
 
-def _filled(rows: Any) -> Iterator[list[Any]]:
+def _without_blanks(rows: Iterable[list[Any]]) -> Iterator[list[Any]]:
     return (row for row in rows if not all(map(is_blank, row)))
 
 
-def _text(content: bytes) -> str:
-    fix = 'save it as UTF-8, which spreadsheets call "CSV UTF-8"'
+def _decode(content: bytes) -> tuple[str, bool]:
+    """Return a file's text, and whether its encoding is only a guess.
+
+    UTF-8 and UTF-16 can be recognised. Other bytes are read in the Western code page of Windows or
+    of old Macs, which is wrong for a file from elsewhere.
+    """
+    from ftfy import guess_bytes
+
+    advice = 'save it as UTF-8, which spreadsheets call "CSV UTF-8"'
     try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(f"line {line} is not text in the encoding UTF-8; {fix}") from None
+        text, encoding = guess_bytes(content)
+    except UnicodeDecodeError:
+        raise DataError(f"it starts as UTF-16 text, but is damaged; {advice}") from None
     if "\0" in text:
-        raise DataError(f"it holds zero bytes, so it is not text in the encoding UTF-8; {fix}")
-    return text
+        raise DataError(f"it holds zero bytes, so it is not text in a known encoding; {advice}")
+    return text.removeprefix("\N{BYTE ORDER MARK}"), not encoding.startswith("utf")
 
 
-def _delimited(content: bytes) -> list[Sheet]:
-    text = _text(content)
+def _read_delimited(content: bytes) -> list[Sheet]:
+    """Read CSV and its like, with the delimiter that gives the most rows of one width."""
+    text, guessed = _decode(content)
 
-    def rows(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    def split(delimiter: str, strict: bool = False) -> Iterator[list[str]]:
         lines = io.StringIO(text, newline="")
-        return _filled(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
+        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        return _without_blanks(rows)
 
-    def evenness(delimiter: str) -> int:
-        widths = Counter(len(row) for row in islice(rows(delimiter), 2 * PREAMBLE) if len(row) > 1)
+    def rows_of_one_width(delimiter: str) -> int:
+        widths = Counter(len(row) for row in islice(split(delimiter), TOP_ROWS) if len(row) > 1)
         return max(widths.values(), default=0)
 
     try:
-        delimiter = max(_DELIMITERS, key=evenness)
-        # A quote that is never closed would otherwise swallow the rows after it.
-        return [Sheet(list(rows(delimiter, strict=True)), delimiter=delimiter)]
+        delimiter = max(_DELIMITERS, key=rows_of_one_width)
+        # Without `strict`, a quote that is never closed would swallow the rows after it.
+        rows: list[SheetRow] = list(split(delimiter, strict=True))
     except csv.Error as error:
         raise DataError(f"a quotation mark is unpaired or a cell is too long: {error}") from None
+    return [Sheet(rows, delimiter=delimiter, encoding_is_guessed=guessed)]
 
 
-def _workbook(content: bytes) -> list[Sheet]:
+def _read_workbook(content: bytes) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-        ]
+        pages = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except CalamineError as error:
         raise DataError(f"the workbook is damaged or locked: {error}") from None
 
     def entries(row: list[Any]) -> list[Any]:
-        """A formula's error as its text, such as #DIV/0!, so that it is not taken for a gap."""
+        """Keep a formula's error, such as #DIV/0!, as text, so that it is no missing value."""
         return [entry.value if isinstance(entry, CellError) else entry for entry in row]
 
-    return [Sheet(list(_filled(map(entries, s.to_python(preserve_errors=True))))) for s in sheets]
+    return [
+        Sheet(list(_without_blanks(map(entries, page.to_python(preserve_errors=True)))))
+        for page in pages
+    ]
 
 
-def _parquet(content: bytes) -> list[Sheet]:
+def _read_parquet(content: bytes) -> list[Sheet]:
     try:
         import pyarrow.parquet
     except ImportError:
@@ -139,40 +154,45 @@ def _parquet(content: bytes) -> list[Sheet]:
     return [replace(sheet, container="file")]
 
 
-def _parsed(text: str) -> Any:
+def _read_json(content: bytes) -> list[Sheet]:
+    """Read one array of rows, one object of columns, or else a row from each line."""
+    text, guessed = _decode(content)
+    whole = _json_or_error(text)
+    if isinstance(whole, dict):
+        records = _records_from_columns(whole)
+    elif isinstance(whole, list) and whole and isinstance(whole[0], dict | list):
+        records = whole
+    else:
+        records = [_json_or_error(line) for line in io.StringIO(text, newline=None) if line.strip()]
+    return [replace(_sheet_of_records(records), encoding_is_guessed=guessed)]
+
+
+def _json_or_error(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         return DataError(f"not valid JSON: {error}")
 
 
-def _json(content: bytes) -> list[Sheet]:
-    """One array of rows, one object of columns, or else a row on each line."""
-    text = _text(content)
-    rows = _parsed(text)
-    if isinstance(rows, dict):
-        rows = _by_row(rows)
-    elif not (isinstance(rows, list) and rows and isinstance(rows[0], dict | list)):
-        rows = [_parsed(line) for line in io.StringIO(text, newline=None) if line.strip()]
-    return [_records(rows)]
+def _records_from_columns(columns: dict[Any, Any]) -> list[dict[Any, Any]]:
+    """Turn a dict of columns into a dict for each row.
 
-
-def _by_row(given: dict[Any, Any]) -> list[dict[Any, Any]]:
-    """The rows of columns that are lists, or objects by index as pandas writes them; or one row."""
-    if not all(isinstance(column, dict | list) for column in given.values()):
-        return [given]
-    rows: dict[Any, dict[Any, Any]] = {}
-    for name, column in given.items():
+    A column is a list, or a dict by index as pandas writes it. A dict of single values is one row.
+    """
+    if not all(isinstance(column, dict | list) for column in columns.values()):
+        return [columns]
+    records: dict[Any, dict[Any, Any]] = {}
+    for name, column in columns.items():
         for index, entry in column.items() if isinstance(column, dict) else enumerate(column):
-            rows.setdefault(index, {})[name] = entry
-    return list(rows.values())
+            records.setdefault(index, {})[name] = entry
+    return list(records.values())
 
 
-def _records(records: list[Any]) -> Sheet:
-    """Objects by key, where an absent key is a missing value; or lists by position."""
+def _sheet_of_records(records: list[Any]) -> Sheet:
+    """Line up rows that are dicts, where an absent key is a missing value, or that are lists."""
     keys = list({key: None for record in records if isinstance(record, dict) for key in record})
 
-    def row(record: Any) -> list[Any] | DataError:
+    def row(record: Any) -> SheetRow:
         if isinstance(record, dict):
             return [record.get(key) for key in keys]
         if isinstance(record, DataError) or (isinstance(record, list) and not keys):
@@ -182,9 +202,8 @@ def _records(records: list[Any]) -> Sheet:
     return Sheet(list(map(row, records)), keys or None)
 
 
-_READERS: dict[str, Callable[[bytes], list[Sheet]]] = {
-    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _workbook),
-    **dict.fromkeys([".parquet", ".pq"], _parquet),
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json),
+_READERS_BY_SUFFIX: dict[str, Callable[[bytes], list[Sheet]]] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _read_workbook),
+    **dict.fromkeys([".parquet", ".pq"], _read_parquet),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _read_json),
 }
-"""By a file's suffix. Any other file is delimited text."""

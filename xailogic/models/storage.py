@@ -6,6 +6,7 @@ import math
 import types
 from collections.abc import Hashable, Sequence
 from dataclasses import fields, is_dataclass
+from datetime import date
 from fractions import Fraction
 from functools import cache
 from typing import (
@@ -24,6 +25,7 @@ from numpy.typing import NDArray
 
 from xailogic.arrays import Array
 from xailogic.errors import ModelError
+from xailogic.features import dates
 from xailogic.models.exact_numbers import exact, numeral
 
 FORMAT = "xailogic-model"
@@ -49,7 +51,11 @@ def stored(value: Any) -> Any:
     if type(value) is int and abs(value) < 2**53:
         return value
     if isinstance(value, np.generic):
-        return stored(value.item())
+        value = dates.python_value(value)
+    if isinstance(value, date):
+        return {"date": value.isoformat()}
+    if type(value) is int and abs(value) < 2**53:
+        return value
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, int | Fraction):
@@ -68,7 +74,9 @@ def stored(value: Any) -> Any:
         return list(map(stored, value))
     if is_dataclass(value):
         return {"type": type(value).__name__, **_stored_fields(value)}
-    raise ModelError(f"{value!r} cannot be saved: a label or a category must be text or a number")
+    raise ModelError(
+        f"{value!r} cannot be saved: a label or a category must be text, a number or a date"
+    )
 
 
 def _stored_fields(value: Any) -> dict[str, Any]:
@@ -125,6 +133,8 @@ def restored(value: Any, hint: Any, where: str, kinds: Sequence[type] = ()) -> A
     elif isinstance(value, dict) and len(value) == 1 and hint in (int, float, Hashable):
         if "exact" in value and isinstance(number := exact(value["exact"]), hint):
             return number
+        if hint is Hashable and (day := dates.from_iso(str(value.get("date")))):
+            return day
         if value.get("float") in ("inf", "-inf", "nan") and hint is not int:
             return float(value["float"])
     elif isinstance(value, list) and (origin is tuple or hint is Hashable):
