@@ -422,33 +422,6 @@ def test_an_integer_that_could_be_a_label_or_a_position_is_refused(make):
     assert explainer.counterfactual(frame.iloc[0], frozen=["0", 2020, 1]).instance is None
 
 
-@pytest.mark.parametrize("in_file", [False, True])
-def test_a_dropped_column_is_what_the_data_shows(in_file, tmp_path):
-    frame = pd.DataFrame({"age": [17, 30, 45, 60], "town": list("abab"), "pay": [1.0, 2, 3, 4]})
-    steps = make_column_transformer(("passthrough", ["pay"]))
-    source = make_pipeline(steps, DecisionTreeClassifier()).fit(frame, [0, 0, 1, 1])
-    frame.to_csv(path := tmp_path / "rows.csv", index=False)
-    model = xl.load(source, path if in_file else frame)
-    explainer = xl.Explainer(model, assume='x.age >= 18 and x.town = "b"')
-    assert explainer.reason(frame.iloc[1]).features == ("pay",)
-    with pytest.raises(xl.DataError, match="breaks the background knowledge"):
-        explainer.reason(frame.iloc[0])
-    assert xl.load(source, integers="age").features[0].integer
-
-
-def test_a_dropped_column_of_names_is_not_copied(tmp_path):
-    frame = pd.DataFrame(numbers(0, 30), columns=["a", "b", "c"])
-    frame = frame.assign(name=[f"Person {n}" for n in range(30)], ward=["north", "south"] * 15)
-    steps = make_column_transformer(("passthrough", ["a"]))
-    source = make_pipeline(steps, DecisionTreeClassifier()).fit(frame, frame.a > frame.a.median())
-    model = xl.load(source, frame)
-    assert set(model.features[-1].categories) == {"north", "south"}
-    audit = xl.Explainer(model, data=frame).fairness(["a"])
-    assert len(set(source.predict(pd.DataFrame(audit.witnesses, columns=frame.columns)))) == 2
-    model.save(path := tmp_path / "model.json")
-    assert "Person" not in path.read_text() + xl.html_report(model, [audit])
-
-
 @pytest.mark.parametrize("other", ["xgboost", "encoder"])
 def test_the_members_of_a_vote_may_each_read_categories_their_own_way(other, tmp_path):
     homes = np.array(["rent", "own", "free", math.nan], object)

@@ -80,3 +80,11 @@ def test_integers_on_which_the_source_overflows_are_refused():
     for read in (columns.table, columns.row):
         with pytest.raises(xl.DataError, match="46341 as int32, on which the Pipeline's square"):
             read(integers)
+
+
+def test_a_source_that_tells_true_from_1_is_never_given_the_other():
+    strict = Intake(strict_booleans=True)
+    columns = Columns((Feature("owner", "categorical", categories=(False, True), intake=strict),))
+    assert columns.table(np.array([[True]])).tolist() == [[1]]
+    with pytest.raises(xl.DataError, match="such as True in training, and the source reads 1 "):
+        columns.table(np.array([[1]]))

@@ -86,12 +86,12 @@ class Intake:
     """Whether it turns a polars or Arrow frame into float64 before it computes."""
     placeholders: tuple[Hashable, ...] = field(default=(), metadata={"optional": True})
     """The values that it treats as it treats NaN, such as the one that its imputer fills in."""
-    wraps: tuple[str, ...] = field(
-        default=(), metadata={"optional": True}
-    )
+    wraps: tuple[str, ...] = field(default=(), metadata={"optional": True})
     """The numpy functions that it applies in turn in a column's own type, which can overflow."""
     bools_as_numbers: bool = field(default=False, metadata={"optional": True})
     """Whether, with the coding "text", True is the category "1" and not the category "True"."""
+    strict_booleans: bool = field(default=False, metadata={"optional": True})
+    """Whether it tells the category True from the category 1, although Python does not."""
 
     def casts(self, form: RowForm, type_name: str) -> bool:
         """Tell whether a column of this type meets the `cast` rule.

@@ -209,6 +209,8 @@ class ValueReader:
         """Return the category that the source takes a value for, or else the value itself."""
         if self.feature.latest_date is not None and isinstance(value, date | str):
             return self._date_as_source_reads(value, self.feature.latest_date)
+        if self.feature.intake.strict_booleans and (self.typed or self.container != "file"):
+            self._refuse_swapped_booleans(value)
         coding = self.feature.intake.coding
         if coding in ("", "words"):
             return value
@@ -226,6 +228,17 @@ class ValueReader:
         if math.isnan(number) or (self.container in ("frame", "file") and self.feature.is_numbered):
             return number
         return self._category_at(number)
+
+    def _refuse_swapped_booleans(self, value: Any) -> None:
+        """Refuse 1 for the category True, and True for the category 1."""
+        categories = self.feature.categories
+        if isinstance(value, numbers.Real) and value in categories:
+            listed = categories[categories.index(value)]
+            if isinstance(listed, bool) != isinstance(value, bool):
+                raise DataError(
+                    f"{self.feature.name!r} had values such as {listed!r} in training, and the"
+                    f" source reads {value!r} otherwise; convert the column"
+                )
 
     @cached_property
     def _by_text(self) -> dict[str, Hashable]:
