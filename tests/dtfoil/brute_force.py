@@ -43,6 +43,9 @@ class World:
         if missing or model.features[0].missing:
             self.cells[0].append((math.nan,))
         self.tests = dict(MIXED_TESTS)
+        if missing or (model.features[0].accepts_missing and not model.features[0].missing):
+            # Naming a missing value would bring a cell that the model itself does not have.
+            del self.tests["{}.size is missing"]
         if self.boolean:
             self.tests = {f"{{}}[{f}] = {v}": (f, v.__eq__) for f in range(count) for v in (0, 1)}
         ranges = [range(len(cells)) for cells in self.cells]

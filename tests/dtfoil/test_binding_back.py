@@ -33,7 +33,7 @@ def test_an_optimum_says_that_its_order_compares_cells():
     "text",
     [
         "Pos(x) and Pos(y) and x[0] < y[0]",
-        "Pos(x) and Pos(y) and x[0] <= y[0] and x != y",
+        "Pos(x) and Pos(y) and x[0] <= y[0] and x[0] != y[0]",
         "Pos(x) and exists y: Neg(y) and y[0] < x[0]",
     ],
 )

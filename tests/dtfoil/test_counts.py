@@ -1,5 +1,6 @@
 """`count` against brute force, by each of its counters."""
 
+import json
 import math
 import random
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 import xailogic as xl
 from tests.dtfoil.brute_force import World, random_formula, text
-from tests.dtfoil.test_random_formulas import SETTINGS, cases, pick
+from tests.dtfoil.settings import SETTINGS, cases, pick
 from tests.exhaustive import SOLVERS
 from tests.random_models import random_model
 from xailogic.counting import TooHard, ganak
@@ -107,3 +108,22 @@ def test_ganak_prints_nothing():
 def test_no_time_gives_no_count():
     result = xl.Explainer(MAJORITY, time_limit=0).count("AllPos(x)")
     assert (result.status, result.count, result.details) == ("unknown", None, {"at least": 0})
+
+
+def test_a_variable_that_simplifies_away_still_counts():
+    for query in ("forall feature f in {}: x[f] = 1", "def A(y) := true; A(x)", "Pos(x) or true"):
+        assert xl.Explainer(TREE).count(query).count == 3**3
+
+
+def test_a_count_of_very_many_digits_is_printed_and_saved():
+    model = boolean_model(15_000, NormalForm("cnf", ((1,),)))
+    result = xl.Explainer(model).count("Pos(x)")
+    assert result.count == 2**14_999 and "About 1.409e+4515 answers" in str(result)
+    assert xl.Result.from_dict(json.loads(json.dumps(result.to_dict()))).count == result.count
+
+
+@pytest.mark.skipif(not ganak.is_installed(), reason="needs the extra xailogic[count]")
+def test_only_a_count_by_ganak_is_called_probabilistic():
+    few, many = (xl.Explainer(TREE).count(f"{{ a(1..{n}) }}.", program=True) for n in (3, 30))
+    assert (few.count, few.probabilistic, few.summary) == (8, False, "Exactly 8 answers.")
+    assert (many.count, many.probabilistic, "Exactly" in many.summary) == (2**30, True, False)

@@ -4,7 +4,6 @@ import random
 import shutil
 import subprocess
 
-import clingo
 import pytest
 import z3
 from pysat.examples.rc2 import RC2
@@ -13,6 +12,7 @@ from pysat.solvers import Solver
 
 import xailogic as xl
 from tests.dtfoil.brute_force import World, random_formula, text
+from tests.dtfoil.stock_solvers import by_clingo, projected_count
 from tests.fuzz import FUZZ
 from tests.random_circuits import random_circuit
 from tests.random_models import random_model
@@ -25,14 +25,6 @@ ROW = [1, 0, 1, 1]
 def legend(file, mark):
     lines = (line[2:].split(" = ") for line in file.splitlines() if line.startswith(f"{mark} "))
     return {line[1]: line[0] for line in lines if len(line) == 2 and line[1].startswith("value(x,")}
-
-
-def by_clingo(file):
-    control, found = clingo.Control(), []
-    control.add(file)
-    control.ground()
-    control.solve(on_model=lambda model: found.append(list(map(str, model.symbols(shown=True)))))
-    return found[-1] if found else None
 
 
 def by_z3(file):
@@ -220,3 +212,21 @@ def test_a_rounded_sum_is_called_a_relaxation():
     with pytest.warns(UserWarning, match="relaxation"):
         file = xl.Explainer(random_model(0, "boosted", boolean=4)).compile("Pos(x)", "lp")
     assert "% This file is a relaxation" in file
+
+
+@pytest.mark.parametrize("model", [TREE, MAJORITY])
+@pytest.mark.parametrize(
+    ("source", "program"),
+    [
+        ("instance(x). #defined p/1. #project p/1.", True),
+        ("instance(x). { a; b }. #project a : 1 = 2. #project value(x, 0, C).", True),
+        ("instance(x). { a; b }. :- not all_pos(x). #show a/0.", True),
+        ("AllPos(x) and exists y: x < y and Pos(y)", False),
+        ("exists y: Pos(y)", False),
+        ("forall feature f not in {0, 1, 2, 3}: x[f] = 1", False),
+    ],
+)
+def test_a_projected_file_has_as_many_answers_as_are_counted(model, source, program):
+    explainer = xl.Explainer(model)
+    file = explainer.compile(source, "lp", program=program)
+    assert projected_count(file) == explainer.count(source, program=program).count > 0

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import xailogic as xl
 from tests.dtfoil.brute_force import World, random_formula, text
-from tests.dtfoil.test_exports import by_clingo
+from tests.dtfoil.stock_solvers import by_clingo
 from tests.exhaustive import SOLVERS
 from tests.fuzz import FUZZ
 from tests.random_circuits import random_circuit
@@ -121,7 +121,7 @@ def test_errors_in_programs():
     for program, message in [
         ("instance(x). :- all_pos(older, x).", "no model is bound to older"),
         ("instance(x). :- all_pos(old, y).", "y is not an instance"),
-        ("instance(x). class(old, x, 1).", "class/3 is given"),
+        ("instance(x). class(old, x, 1) :- full(x).", "class/3 is given"),
     ]:
         with pytest.raises(xl.QueryError, match=message):
             xl.Explainer(NEW).run(program, old=OLD)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from xailogic.backends.workspace import Workspace
 from xailogic.counting import TooHard, count_instances, ganak
-from xailogic.counting.diagrams import Diagrams, features_in_order, within_memory
+from xailogic.counting.bdd import inputs_by_feature
+from xailogic.counting.bdd_counts import count_assignments
 from xailogic.counting.effort import BRIEF, FULL, Effort
 from xailogic.display import counted
 from xailogic.dtfoil.count_planner import selection
@@ -17,10 +19,11 @@ from xailogic.dtfoil.export.exports import fixed_program, unconfirmed
 from xailogic.dtfoil.export.prenex import PrenexCircuit, PrenexCompiler
 from xailogic.dtfoil.export.qbf_files import clausal
 from xailogic.dtfoil.language.syntax import text_of
-from xailogic.dtfoil.solving import answers, programs
+from xailogic.dtfoil.solving import programs
 from xailogic.dtfoil.solving.answers import QueryCall
 from xailogic.dtfoil.solving.bindings import placed
 from xailogic.dtfoil.solving.circuit import ON
+from xailogic.dtfoil.solving.cuts import cuts_in_words
 from xailogic.dtfoil.solving.results import ResultBuilder
 from xailogic.errors import LimitError, QueryError
 from xailogic.results import Result, ResultStream, Status
@@ -31,12 +34,15 @@ from xailogic.solvers.export import to_cnf
 _UNFOLDING = FULL._replace(nodes=1 << 20)
 """A tree that goes on into a diagram must be smaller than one that is only counted."""
 _FIRST_TRY = 3.0
+_FEW = 100
+"""So many answers are listed to confirm Ganak's count of them, which is only probabilistic."""
+_LARGEST_SPELLED_OUT = 10**300
 
 
 class _Counted(NamedTuple):
     number: int
     method: str
-    exact: bool = True
+    complete: bool = True
     """If not, time ran out, and there are at least so many."""
 
 
@@ -48,31 +54,50 @@ def count(
     program: bool = False,
 ) -> Result:
     """The number of answers that an enumeration would list."""
-    text, tally = text_of(text), _Counted(0, workspace.session_solver, exact=False)
-    results = answers.unread(workspace, text)
+    text, found = text_of(text), _Counted(0, workspace.session_solver, complete=False)
+    results, cuts = ResultBuilder.before_reading("count", workspace, query=text), ""
     with suppress(OutOfTime):
+        call: programs.ProgramCall | QueryCall
         if program:
-            results = (run := programs.ProgramCall(workspace, text, bindings)).results
-            tally = _first(deadline, lambda: _of_program(run, deadline)) or _listed(
-                run.every(deadline), tally.method
-            )
+            call = programs.ProgramCall(workspace, text, bindings, deadline)
+            results, cuts = call.results, cuts_in_words(call.structure)
+            quick = _first(deadline, partial(_of_program, call, deadline))
         else:
-            results = (call := QueryCall(workspace, text, bindings, deadline)).results
-            tally = _of_query(call, deadline) or _listed(call.every(deadline), tally.method)
-    return _result(results, tally)
+            call = QueryCall(workspace, text, bindings, deadline)
+            results = call.results
+            cuts = cuts_in_words(call.evaluator.structure) if call.query.unknowns else ""
+            quick = _of_query(call, deadline)
+        if quick is None or (quick.method == "ganak" and quick.number <= _FEW):
+            listed = _listed(call.every(deadline), workspace.session_solver)
+            found = listed if listed.complete or quick is None else quick
+        else:
+            found = quick
+    return _result(results, found, cuts)
 
 
-def _result(results: ResultBuilder, tally: _Counted) -> Result:
-    number, method, exact = tally
-    amount = counted(number, "answer")
+def _result(results: ResultBuilder, found: _Counted, cuts: str) -> Result:
+    """Put a count in words. `cuts` is the sentence that says what made the cells."""
+    number, method, complete = found
     fields: dict[str, Any] = {"kind": "count", "solver": method}
-    if exact:
-        summary = f"Exactly {amount}."
-        return results.result(Status.SOLVED, summary, {}, holds=number > 0, count=number, **fields)
-    summary = "Time ran out before the answers were counted."
-    summary += f" It found {amount}." * bool(number)
-    summary += " The extra xailogic[count] adds another counter." * (not ganak.is_installed())
-    return results.result(Status.UNKNOWN, summary, {}, at_least=number, **fields)
+    if not complete:
+        summary = "Time ran out before the answers were counted."
+        if number:
+            summary += f" It found {counted(number, 'answer')}.{cuts}"
+        if not ganak.is_installed():
+            summary += " The extra xailogic[count] adds another counter."
+        return results.result(Status.UNKNOWN, summary, {}, at_least=number, **fields)
+    if number < _LARGEST_SPELLED_OUT:
+        amount = counted(number, "answer")
+        summary = f"{amount}." if method == "ganak" else f"Exactly {amount}."
+    else:
+        # A Decimal can be printed at any size, and an int cannot.
+        summary = f"About {Decimal(number):.3e} answers; `count` has every digit."
+    if method == "ganak":
+        fields["probabilistic"] = True
+        summary += " Ganak's count is probabilistic: a very unlikely hash collision would spoil it."
+    return results.result(
+        Status.SOLVED, summary + cuts, {}, holds=number > 0, count=number, **fields
+    )
 
 
 def _first(deadline: Deadline, *methods: Callable[[], _Counted]) -> _Counted | None:
@@ -93,7 +118,7 @@ def _listed(source: ResultStream[Result], solver: str) -> _Counted:
         except StopIteration as stop:
             return _Counted(number, solver, bool(stop.value))
         except OutOfTime:
-            return _Counted(number, solver, exact=False)
+            return _Counted(number, solver, complete=False)
 
 
 def _of_query(call: QueryCall, deadline: Deadline) -> _Counted | None:
@@ -153,21 +178,13 @@ def _by_diagram(
         for rung, literal in enumerate([bits.defined[feature], *ladder])
         if abs(literal) != ON
     }
-    met = features_in_order(circuit, [*circuit.class_terms, goal], lambda b: places[b][0])
+    met = inputs_by_feature(circuit, [*circuit.class_terms, goal], lambda b: places[b][0])
     rank = {feature: number for number, feature in enumerate(met)}
     ordered = sorted(places, key=lambda b: (rank.get(places[b][0], -1), places[b], b))
-    numbers = {literal: number for number, literal in enumerate(ordered)}
-    with within_memory():
-        diagrams = Diagrams(len(numbers), deadline, effort)
-        build = partial(
-            diagrams.of,
-            circuit,
-            inputs=lambda b: diagrams.variable(numbers[b]),
-            quantifiers=circuit.quantifiers,
-        )
-        care = build(_apart_from_models(circuit, goal)) if narrowed else diagrams.true
-        found = care & build(goal, care=care if narrowed else None)
-    return _Counted(found.sat_count(len(numbers)) >> len(numbers) - len(inputs), "oxidd")
+    care = _apart_from_models(circuit, goal) if narrowed else None
+    total = count_assignments(circuit, goal, ordered, deadline, effort, circuit.quantifiers, care)
+    # The goal does not depend on the quantified inputs, so each of them doubled the total.
+    return _Counted(total // 2 ** (len(ordered) - len(inputs)), "oxidd")
 
 
 def _apart_from_models(circuit: PrenexCircuit, goal: int) -> int:

@@ -55,10 +55,12 @@ class Query(Kind[Result | Enumeration[Result]]):
         return self.every or self.limit is not None
 
     def check_shared_rules(self, workspace: Workspace, deadline: Deadline) -> None:
-        from xailogic.dtfoil.solving.bindings import Models
+        from xailogic.dtfoil.language.sentences import Needs
+        from xailogic.dtfoil.solving.bindings import Bindings
         from xailogic.dtfoil.solving.spot_checks import spot_check
 
-        spot_check(Models.of(workspace, self.bindings), deadline)
+        bindings = Bindings(workspace, self.bindings)
+        spot_check(bindings.models(Needs(frozenset(bindings.others))), deadline)
 
     def ask(
         self, workspace: Workspace, row: Any, time_limit: float | None

@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from xailogic.display import Note
 from xailogic.features.extents import Extent, plain
 from xailogic.results.result import Result, detail
+
+_TOO_LONG_FOR_JSON = 10**4300
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,17 +79,53 @@ class ProgramResult(_Solved):
 
 @dataclass(frozen=True, repr=False)
 class CountResult(Result):
-    """How many answers a query or a logic program has. The exact number is `count`.
+    """How many answers a query or a logic program has. The number is `count`.
 
     Attributes
     ----------
     at_least : int or None
         If time ran out, a proved lower bound on the number.
+    probabilistic : bool
+        Whether the number comes from Ganak, which is wrong if two of its hashes collide. That is
+        very unlikely. Every other count is exact.
     """
 
     KINDS = ("count",)
 
     at_least: int | None = detail("at least")
+    probabilistic: bool = detail("probabilistic", False)
+
+    def __post_init__(self) -> None:
+        saved: Any = self.count
+        if isinstance(saved, str):
+            if not saved.isdecimal():
+                raise ValueError("a count is a whole number")
+            object.__setattr__(self, "count", int(Decimal(saved)))
+
+    def _note(self, key: str, value: Any) -> Note | None:
+        return None if key == "probabilistic" else super()._note(key, value)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Convert the result to values that strict JSON can hold.
+
+        Returns
+        -------
+        dict
+            As for any result, but a count of over 4,300 digits is the text of its digits, since
+            Python's `json` can neither write nor read so long a number.
+
+        Examples
+        --------
+        >>> import xailogic as xl
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [41]], ["no", "yes"])
+        >>> xl.Explainer(tree).count("Full(x)").to_dict()["count"]
+        2
+        """
+        saved = super().to_dict()
+        if self.count is not None and self.count >= _TOO_LONG_FOR_JSON:
+            saved["count"] = str(Decimal(self.count))
+        return saved
 
 
 @dataclass(frozen=True, repr=False)

@@ -23,6 +23,7 @@ from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.instances import Instances
 from xailogic.dtfoil.solving.minimisation import costs_apply
 from xailogic.dtfoil.solving.programs import Grounded, ProgramCall
+from xailogic.dtfoil.solving.vocabulary import Signature
 from xailogic.errors import QueryError
 from xailogic.solvers import NEVER, Deadline
 from xailogic.solvers import export as files
@@ -57,7 +58,7 @@ def compiled_text(
         raise QueryError(f"unknown format {to!r}: choose {', '.join(FORMATS)}")
     try:
         if program:
-            file = _of_program(ProgramCall(workspace, text, bindings), to, deadline)
+            file = _of_program(ProgramCall(workspace, text, bindings, deadline), to, deadline)
         else:
             text = text_of(text)
             file = _of_query(QueryCall(workspace, text, bindings, deadline), to, deadline)
@@ -123,16 +124,27 @@ def fixed_program(grounded: Grounded, known: Assignment) -> Iterator[str]:
     program = grounded.program
     yield program.complete
     yield from (line for entry in known.items() for line in _fixing(*entry))
-    yield from ["% For #project, add the option --project."] * bool(program.usage.projections)
     if not program.usage.shows:
         yield from _showing(name for name in grounded.instances.names if name not in known)
         yield from (f"#show {name}/{arity}." for name, arity in program.own)
+
+
+def _projecting(instances: Iterable[Any], own: Iterable[Signature] = ()) -> list[str]:
+    """Return the lines by which `clingo --project` tells answers apart as an enumeration does."""
+    return [
+        "% To list each answer once, add the option --project.",
+        # With no atom to project to, clingo would tell answers apart by the atoms that it shows.
+        "{ xl_always }. :- not xl_always. #project xl_always/0.",
+        *(f"#project value({name},F,C) : value({name},F,C)." for name in instances),
+        *(f"#project {name}/{arity}." for name, arity in own),
+    ]
 
 
 def _of_program(call: ProgramCall, to: str, deadline: Deadline) -> _File:
     structure, known = call.structure, placed(call.structure, call.rows, deadline)
     with contextlib.closing(call.ground(deadline)) as grounded:
         guessed = unconfirmed(grounded, known, deadline)
+        program, solved = grounded.program, grounded.instances.names
     if guessed and to not in ("lp", "qdimacs"):
         raise _one_level_only(to)
     (evaluator := Evaluator(structure)).begin(deadline)
@@ -143,7 +155,9 @@ def _of_program(call: ProgramCall, to: str, deadline: Deadline) -> _File:
     if to == "qdimacs":
         clauses = files.to_cnf(text, deadline, untrusted=True)
         return file._replace(content=clausal(compiler.circuit, goal, {}, clauses))
-    lines = saturated(compiler.circuit, goal, {}, ()) if guessed else ()
+    lines = list(saturated(compiler.circuit, goal, {}, ())) if guessed else []
+    if to == "lp":
+        lines += _projecting(()) if program.usage.projections else _projecting(solved, program.own)
     return file._replace(content="\n".join([text, *lines]))
 
 
@@ -187,7 +201,9 @@ def _of_query(call: QueryCall, to: str, deadline: Deadline) -> _File:
             "this has three or more levels of quantifiers, and ASP two: choose qdimacs"
         )
     lines = saturated(circuit, root, shown, [compiler.terms(cost, values) for cost in costs])
-    showing = ["#show.", "#show value/3." * bool(shown)]
+    showing = ["#show.", *_projecting(values[name] for name in query.unknowns)]
+    if shown:
+        showing.append("#show value/3.")
     return _File("\n".join([*lines, *showing]), compiler.relaxed, bool(costs))
 
 
@@ -226,5 +242,6 @@ def _existential(
     inputs = {abs(literal): literal > 0 for literal in problem.inputs(settled)}
     lines = [*compiler.declarations, "", *compiler.circuit.rules(inputs, levels, notes), ""]
     lines += _showing(name for name in compiler.instances if name not in settled)
+    lines += _projecting(values[name] for name in query.unknowns)
     lines += [line for entry in settled.items() for line in _fixing(*entry)]
     return _File("\n".join([*lines, "", structure.program]), structure.banded, bool(costs))

@@ -1,14 +1,14 @@
 """The atomic formulas of a query: predicates and comparisons, read over one space."""
 
 import math
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from xailogic.dtfoil.language import cardinalities, comparisons, formulas
 from xailogic.dtfoil.language.cardinalities import Cardinality
-from xailogic.dtfoil.language.comparisons import MIRROR, Field, signed
+from xailogic.dtfoil.language.comparisons import MIRROR, OPERATORS, Field, signed
 from xailogic.dtfoil.language.formulas import (
     FALSE,
     Formula,
@@ -23,8 +23,10 @@ from xailogic.dtfoil.language.subdivision import Meeting
 from xailogic.dtfoil.language.syntax import Node
 from xailogic.errors import DataError, QueryError
 from xailogic.features.conditions import Condition
+from xailogic.features.feature import fold, is_missing
 from xailogic.features.intake import BY_VALUE
 from xailogic.features.space import Space
+from xailogic.models.alignment import negative_and_positive
 from xailogic.models.model import Model
 from xailogic.rows import Row
 
@@ -40,14 +42,40 @@ BUILT_IN = {"Cons": 2, "SUF": 2, "Class": 2, "Same": 2} | dict.fromkeys(
 _SUBSUMPTION = {"⊆": "<=", "⊂": "<", "⊇": ">=", "⊃": ">"}
 _COUNTS = {"Hamming": cardinalities.clashes, "Extra": cardinalities.surplus}
 _SIZE = {"⪯": "<=", "≺": "<"}
-OPERATORS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "=": operator.eq,
-    "!=": operator.ne,
-}
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class Setting(NamedTuple):
+    """What a formula is read over: models that share their features, cells, and bound rows."""
+
+    models: Mapping[str, Model]
+    """The models by the names that they are bound to. The `Explainer`'s own has the empty name."""
+    space: Space
+    rows: Mapping[str, Row]
+    refusals: Mapping[str, Sequence[Condition]] = _NOTHING
+    """For each bound model, the values of the first model on which it cannot predict."""
+    unused_models: Mapping[str, Model] = _NOTHING
+    """The models that are bound, but that take no part until the formula mentions them."""
+    unreadable: Mapping[str, DataError] = _NOTHING
+    """The error for each binding that does not fit these models, raised if the formula uses it."""
+    solved: Collection[str] = ()
+    """Variables that are bound to an answer to check it. A formula about them is no sentence."""
+
+
+class ModelNeeded(Exception):
+    """The formula mentions some of the setting's unused models, and must be read with them."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+
+class UnlistedCategories(QueryError):
+    """The formula names unseen categories, and must be read again over a model that lists them."""
+
+    def __init__(self, categories: tuple[tuple[str, Hashable], ...]) -> None:
+        self.categories = categories
+        feature, category = categories[0]
+        super().__init__(f"the model has not seen the category {category!r} of {feature!r}")
 
 
 class Unfit(Exception):
@@ -70,16 +98,15 @@ class AtomReader:
     unknown numbers are compared by a stand-in, which shows where they meet in the formula.
     """
 
-    def __init__(
-        self,
-        models: Mapping[str, Model],
-        space: Space,
-        rows: Mapping[str, Row],
-        sketch: bool = False,
-    ) -> None:
-        self._sketch = sketch
-        self.models, self.space, self.rows = models, space, dict(rows)
-        self.everything = space.everything
+    def __init__(self, setting: Setting, sketch: bool = False) -> None:
+        self.setting, self._sketch = setting, sketch
+        self.models, self.space, self.rows = setting.models, setting.space, dict(setting.rows)
+        self.everything = setting.space.everything
+        self.compares_instances = False
+        """Whether some atom asks if two instances give a feature the same cell."""
+        self.unlisted: dict[tuple[str, Hashable], None] = {}
+        """The unseen categories that were named, each after the name of its feature."""
+        self._named_missing: set[int] = set()
         self.constants: dict[str, Partial] = {}
         self._conditions: list[Condition] = []
         self.read_values = False
@@ -129,15 +156,16 @@ class AtomReader:
     ) -> Formula:
         """A built-in predicate, about the model that is bound to the name `of`."""
         if predicate in formulas.PREDICATES:
+            self.compares_instances |= predicate == "Cons"
             terms = [self.term(argument, name) for argument in arguments]
             return self.folded(formulas.PREDICATES[predicate][1](*terms, self.everything))
         model, term = self.models[of] if of else self.model, self.term(arguments[0], name)
         classes = len(model.classes)
         if predicate == "Class":
-            return HasClass.of(term, _class_index(model, arguments[1]), True, of)
+            return self._has_class(term, _class_index(model, arguments[1]), of)
         if predicate == "Same":
             pair = term, self.term(arguments[1], name)
-            return any_of(all_of(HasClass.of(t, c, True, of) for t in pair) for c in range(classes))
+            return any_of(all_of(self._has_class(t, c, of) for t in pair) for c in range(classes))
         if predicate in NODE_KINDS and not model.body.is_one_tree:
             raise Unfit(f"needs a single decision tree, but this model is {model.language!r}")
         if predicate in NODE_KINDS and (wide := [a for a in model.space.axes if a.size > 2]):
@@ -145,15 +173,46 @@ class AtomReader:
             raise Unfit(f"needs a tree over two-cell features, but {feature!r} has {count} cells")
         if predicate not in ("Node", "Leaf") and classes != 2:
             raise Unfit(f"needs two classes, but the model has {classes}; use Class or Same")
+        if predicate in ("Node", "Leaf"):
+            return all_of([IsNode.of(term, predicate, True, of), self.accepted(term, of)])
+        if (labels := negative_and_positive(self.model, model)) is None:
+            raise Unfit(
+                f"needs the classes {list(self.model.classes)}, but {of} has {list(model.classes)};"
+                f" name one, as in {of}.Class(x, {model.classes[1]!r})"
+            )
+        label = labels[1] if "Pos" in predicate else labels[0]
         if predicate in NODE_KINDS:
-            return IsNode.of(term, predicate, True, of)
-        return HasClass.of(term, int(predicate == "AllPos"), True, of)
+            leaf = IsNode.of(term, "PosLeaf" if label else "NegLeaf", True, of)
+            return all_of([leaf, self.accepted(term, of)])
+        return self._has_class(term, label, of)
+
+    def _has_class(self, term: str, label: int, model: str) -> Formula:
+        return all_of([HasClass.of(term, label, True, model), self.accepted(term, model)])
+
+    def accepted(self, term: str, model: str) -> Formula:
+        """Return the formula that says that a term has no value which a bound model refuses."""
+        axes, refusals = self.space.axes, self.setting.refusals.get(model, ())
+        refused = (within(term, r.feature, axes[r.feature].cells(r)) for r in refusals)
+        return any_of(refused).negation
+
+    def require_features_of_unused_models(self, node: Node) -> None:
+        """Ask for the unused models that have a feature which this atom or order names."""
+        known = {fold(name) for name in self.model.columns.names}
+        words = {fold(str(part.value).removeprefix(".")) for part in node.walk() if not part.parts}
+        owners = [
+            name
+            for name, model in self.setting.unused_models.items()
+            if (words - known).intersection(map(fold, model.columns.names))
+        ]
+        if owners:
+            raise ModelNeeded(*owners)
 
     def comparison(self, node: Node, name: Namer) -> Formula:
         """A `comparison`, `membership`, `exclusion`, `missing` or `present` node."""
         kinds = {part.kind for side in node.parts for _, part in signed(side)}
         if node.kind in ("missing", "present"):
             field, test = comparisons.missing_test(node, self.model.features)
+            self._named_missing.add(field.feature)
             found = self._meets(name(field.instance, node), test)
         elif len(node.parts) == 1:
             raise node.error("the set is empty; list values in it, as in {1, 2}")
@@ -175,7 +234,7 @@ class AtomReader:
             sizes = [cardinalities.size(term, self.everything) for term in (first, second)]
             difference = (*sizes[0], *cardinalities.scaled(sizes[1], -1))
             return formulas.compared(difference, _SIZE[word.value], 0)
-        relation = _SUBSUMPTION.get(word.value, word.value)
+        relation, self.compares_instances = _SUBSUMPTION.get(word.value, word.value), True
         if relation in ("=", "!="):
             equal = formulas.equal(first, second, self.everything)
             return equal if relation == "=" else equal.negation
@@ -199,6 +258,7 @@ class AtomReader:
                 counts += cardinalities.scaled(counted, sign)
             elif part.kind == "call" and part.parts[0].value in _COUNTS and len(part.parts) == 3:
                 first, second = (self.term(argument, name) for argument in part.parts[1:])
+                self.compares_instances |= part.parts[0].value == "Hamming"
                 counted = _COUNTS[part.parts[0].value](first, second, self.everything)
                 counts += cardinalities.scaled(counted, sign)
             else:
@@ -219,6 +279,11 @@ class AtomReader:
             defined = within(term, field.feature)
             return defined if relation == "!=" else defined.negation
         if not isinstance(other, Field):
+            if is_missing(other):
+                self._named_missing.add(field.feature)
+            elif comparisons.is_unseen(features[field.feature], other):
+                self.unlisted[features[field.feature].name, other] = None
+                return FALSE
             return self._meets(term, comparisons.condition(features, field, relation, other))
         second = name(other.instance, node)
         yields = second in self.optimised and term not in self.optimised
@@ -254,7 +319,7 @@ class AtomReader:
         axis = self.space.axes[feature]
         cells = range(len(axis.cuts) + 1)
         cases = [(1 << a, sum(OPERATORS[relation](a, b) << b for b in cells)) for a in cells]
-        if relation == "=" and axis.missing:
+        if relation in ("=", "<=", ">=") and axis.missing:
             cases.append((1 << len(cells), 1 << len(cells)))
         return any_of(
             all_of([within(first, feature, a), within(second, feature, b)]) for a, b in cases
@@ -262,7 +327,9 @@ class AtomReader:
 
     def needed_space(self) -> Space:
         """The space, with cells for everything read so far."""
-        space = self.space.refined(self._conditions)
+        axes = self.space.axes
+        missing = [index for index in self._named_missing if axes[index].feature.accepts_missing]
+        space = self.space.refined(self._conditions, missing)
         for term in self.constants:
             space = space.admitting(self.rows[term].point)
         return space

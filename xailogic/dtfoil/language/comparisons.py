@@ -1,17 +1,26 @@
 """Comparisons of features, which queries, `assume` and `where` write in the same way."""
 
 import math
+import operator as python_operators
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from xailogic.dtfoil.language.syntax import Node
-from xailogic.errors import XailogicError
+from xailogic.errors import DataError, XailogicError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, is_missing, locate
 
 MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 """Each operator with its sides exchanged."""
+OPERATORS = {
+    "<": python_operators.lt,
+    "<=": python_operators.le,
+    ">": python_operators.gt,
+    ">=": python_operators.ge,
+    "=": python_operators.eq,
+    "!=": python_operators.ne,
+}
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,11 @@ def condition(features: Sequence[Feature], field: Field, operator: str, value: A
     if is_missing(value):
         return Condition(index, below=False, missing=operator == "=")
     if feature.categories:
+        if operator not in ("=", "!=") and feature.categories[0] == "(any)":
+            raise ValueError(
+                f"the model does not read {feature.name!r}, so it has no type; declare it with"
+                " integers= or categories= in load"
+            )
         if operator not in ("=", "!="):
             raise ValueError(f"the categories of {feature.name!r} have no order; use = or in")
         equal = Condition.among(index, [_category(feature, value)])
@@ -109,6 +123,18 @@ def _category(feature: Feature, value: Any) -> int:
     raise ValueError(f"{feature.name!r} has no category {value!r}; it has {known}")
 
 
+def is_unseen(feature: Feature, value: Any) -> bool:
+    """Say whether a value is a category that the feature does not list, but its source accepts."""
+    if not (feature.categories and feature.accepts_unseen) or is_missing(value):
+        return False
+    if str(value) in map(str, feature.categories):
+        return False
+    try:
+        return feature.encode(value) == len(feature.categories)
+    except DataError:
+        return False
+
+
 def against(
     features: Sequence[Feature], field: Field, operator: str, other: Field, code: float
 ) -> Condition:
@@ -116,6 +142,11 @@ def against(
     feature, source = features[field.feature], features[other.feature]
     if bool(feature.categories) != bool(source.categories):
         raise ValueError(f"{feature.name!r} and {source.name!r} cannot be compared")
+    if math.isnan(code) and field.feature == other.feature and operator in ("<", "<=", ">", ">="):
+        # A value that is left missing is unchanged, so it meets a limit that allows no change.
+        allows_no_change = OPERATORS[operator](field.offset, other.offset)
+        if not feature.categories:
+            return Condition(field.feature, below=False, missing=allows_no_change)
     value = source.decode(code) if source.categories else code + other.offset
     if feature.categories and not is_missing(value) and value not in feature.categories:
         listed = condition(features, field, operator, feature.categories[0])

@@ -1,6 +1,6 @@
 """What the names in a query stand for: its definitions, the prelude's, and its variables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -10,6 +10,9 @@ from xailogic.solvers import NEVER, Deadline
 from xailogic.solvers.rules import rules
 
 MAX_DEFINITIONS = 1_000
+
+FEATURE_ORDERS = ("rank", "ignoring")
+"""The orders that take features, and so cannot be written in the prelude."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,11 @@ class Scope:
         term = self.terms.get(name, "")
         return int(term[1:]) if term.startswith("#") else None
 
+    def instance_names(self, node: Node) -> Iterator[Node]:
+        """Yield each occurrence of a variable for an instance that is free in a formula."""
+        features = frozenset(name for name in self.terms if self.feature(name) is not None)
+        return (name for name in free_names(node, features) if name.value not in features)
+
     def resolved(self, key: Node) -> Node:
         """A variable over features as its feature's index. Anything else stays as it is."""
         feature = self.feature(key.value) if key.kind == "name" else None
@@ -46,6 +54,39 @@ class Scope:
             return replace(node, parts=(node.parts[0], self.resolved(node.parts[1])))
         parts = tuple(map(self.with_features, node.parts))
         return node if parts == node.parts else replace(node, parts=parts)
+
+
+def free_names(node: Node, features: frozenset[str]) -> Iterator[Node]:
+    """Yield each occurrence of a variable that the formula does not bind itself.
+
+    `features` holds the variables that stand for features. A name that one of them is compared
+    with is a feature's, and no variable.
+    """
+    parts, bound = node.parts, set()
+    match node.kind:
+        case "name":
+            yield node
+        case "attribute" | "subscript":
+            yield parts[0]
+            parts = ()
+        case "exists" | "forall":
+            bound = {word.value for word in parts[0].parts}
+            features -= bound
+        case "exists_feature" | "forall_feature":
+            bound = {word.value for word in parts[0].parts[1].parts}
+            parts, features = parts[1:], features | bound
+        case "minimum" | "maximum":
+            yield parts[0]
+        case "written_order":
+            bound = {word.value for word in parts[:2]}
+            features -= bound
+        case "named_order" if parts[0].value in FEATURE_ORDERS:
+            parts = ()
+        case "comparison" | "membership" | "exclusion":
+            if any(side.kind == "name" and side.value in features for side in parts):
+                parts = ()
+    for part in parts:
+        yield from (name for name in free_names(part, features) if name.value not in bound)
 
 
 def _definitions(start: Node, before: Mapping[str, Definition]) -> Mapping[str, Definition]:

@@ -1,13 +1,14 @@
 """From query text to a formula: definitions are expanded, and the result is simplified."""
 
 import difflib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from xailogic.dtfoil.language import cardinalities, formulas, orders
-from xailogic.dtfoil.language.atomic_formulas import BUILT_IN, OPERATORS, AtomReader, Unfit
-from xailogic.dtfoil.language.comparisons import feature_index
-from xailogic.dtfoil.language.definitions import Definition, Scope, is_in_prelude
+from xailogic.dtfoil.language.atomic_formulas import BUILT_IN, AtomReader, ModelNeeded, Unfit
+from xailogic.dtfoil.language.comparisons import OPERATORS, feature_index
+from xailogic.dtfoil.language.definitions import FEATURE_ORDERS, Definition, Scope, is_in_prelude
 from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
 from xailogic.dtfoil.language.formulas import (
     FALSE,
@@ -23,7 +24,7 @@ from xailogic.dtfoil.language.formulas import (
 )
 from xailogic.dtfoil.language.orders import Order
 from xailogic.dtfoil.language.syntax import Node
-from xailogic.errors import LimitError
+from xailogic.errors import LimitError, QueryError
 from xailogic.solvers import Deadline
 
 MAX_STEPS = 100_000
@@ -31,8 +32,6 @@ MAX_STEPS = 100_000
 
 _COMPARISONS = ("comparison", "membership", "exclusion", "missing", "present")
 _CONNECTIVES = ("negation", "conjunction", "disjunction", "implication", "equivalence")
-_LISTING = ("rank", "ignoring")
-"""The orders that take features, and so cannot be written in the prelude."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +58,46 @@ class Axioms:
 class Expander:
     """Expands one text. With `eliminating`, quantifiers that are pointwise disappear."""
 
-    def __init__(self, reader: AtomReader, eliminating: bool, deadline: Deadline) -> None:
+    def __init__(
+        self,
+        reader: AtomReader,
+        eliminating: bool,
+        deadline: Deadline,
+        truth_of: Callable[[Node, Scope], bool] | None = None,
+    ) -> None:
         self.reader, self._eliminating, self._deadline = reader, eliminating, deadline
+        self._truth_of = truth_of
+        self._varying = frozenset(reader.setting.solved)
+        """The variables that vary here even if they have bindings, as that of a `min` does."""
+        self.quantifies = False
+        """Whether there is a quantifier over instances."""
         self.variables: dict[str, None] = {}
         """The free variables, in the order of the text."""
         self.goals: dict[Formula, Optimum] = {}
         self.axioms: dict[tuple[Formula, Formula], Axioms] = {}
         self.ranks_cells = False
         """Whether some order compares numbers."""
-        self._calls: dict[tuple[Definition, tuple[str, ...], str], Formula] = {}
+        self._calls: dict[tuple[Definition, tuple[str, ...], str, frozenset[str]], Formula] = {}
         self._steps = self._depth = 0
 
     def formula(self, node: Node, scope: Scope) -> Formula:
+        """Expand a part of the formula, or replace it by its truth if it is a sentence."""
+        if self._truth_of is not None and self._is_sentence(node, scope):
+            return TRUE if self._truth_of(node, scope) else FALSE
+        return self.whole(node, scope)
+
+    def _is_sentence(self, node: Node, scope: Scope) -> bool:
+        """Say whether a node has only bound variables, and is no connective or truth value."""
+        if node.kind in _CONNECTIVES or node.kind == "value" or is_in_prelude(node):
+            return False
+        if node.kind in _COMPARISONS and self._compares_feature_variables(node, scope):
+            return False
+        terms = (scope.terms.get(name.value, name.value) for name in scope.instance_names(node))
+        rows = self.reader.setting.rows
+        return all(term in rows and term not in self._varying for term in terms)
+
+    def whole(self, node: Node, scope: Scope) -> Formula:
+        """Expand a formula, even if it is a sentence, within the limits on size and depth."""
         self._deadline.check()
         self._steps += scope.closed
         self._depth += 1
@@ -84,6 +111,11 @@ class Expander:
             if is_in_prelude(node):
                 raise
             raise node.error(f"{node.parts[0].value} {unfit}") from None
+        except QueryError:
+            # A feature that only an unused model has is a way of mentioning that model.
+            if self.reader.setting.unused_models and node.kind not in _CONNECTIVES:
+                self.reader.require_features_of_unused_models(node)
+            raise
         finally:
             self._depth -= 1
 
@@ -117,8 +149,12 @@ class Expander:
         if scope.feature(name) is not None:
             raise at.error(f"{name} is a feature here, and no instance; write x[{name}]")
         if name in scope.terms:
-            return scope.terms[name]
-        if name in self.reader.models:
+            term = scope.terms[name]
+            if term in self.reader.setting.rows:
+                # A sentence inside a definition is read without the call that passed the row.
+                self.variables[term] = None
+            return term
+        if name in self.reader.models or name in self.reader.setting.unused_models:
             raise at.error(f"{name} is bound to a model, and no instance; write {name}.Pos(x)")
         if scope.closed:
             raise at.error(f"{name!r} is free in this definition; add it to the parameters")
@@ -134,11 +170,15 @@ class Expander:
             for node in nodes
         )
 
+    def _compares_feature_variables(self, node: Node, scope: Scope) -> bool:
+        names = (side.value for side in node.parts if side.kind == "name")
+        return any(scope.feature(name) is not None for name in names)
+
     def _comparison(self, node: Node, scope: Scope) -> Formula:
-        sides = node.parts[::2] if node.kind == "comparison" else node.parts
-        if not any(side.kind == "name" and scope.feature(side.value) is not None for side in sides):
+        if not self._compares_feature_variables(node, scope):
             node = scope.with_features(node)
             return self.reader.comparison(node, lambda name, at: self._variable(name, at, scope))
+        sides = node.parts[::2] if node.kind == "comparison" else node.parts
         first, *others = (self._feature_index(side, scope) for side in sides)
         if node.kind in ("membership", "exclusion"):
             return TRUE if (first in others) == (node.kind == "membership") else FALSE
@@ -161,6 +201,10 @@ class Expander:
         for limit in limits:
             listed = {self._feature_index(key, scope) for key in limit.parts}
             features = [f for f in features if (f in listed) == (limit.kind == "among")]
+        if not features:
+            # The body is never expanded, but its variables are still the query's.
+            for name in scope.instance_names(node):
+                self._variable(name.value, name, scope)
         cases = []
         for chosen in product(features, repeat=len(names.parts)):
             self._steps += 1
@@ -188,18 +232,21 @@ class Expander:
 
     def _model_call(self, node: Node, scope: Scope) -> Formula:
         model, predicate, *arguments = node.parts
+        if model.value in self.reader.setting.unused_models:
+            raise ModelNeeded(model.value)
         if model.value not in self.reader.models:
             raise model.error(
                 f"no model is called {model.value!r}; bind one, as in {model.value}=model"
             )
         name = replace(predicate, value=predicate.value.removeprefix("."))
         call = replace(node, kind="call", parts=(name, *arguments))
-        return self.formula(call, replace(scope, model=model.value))
+        return self.whole(call, replace(scope, model=model.value))
 
     def _applied(self, node: Node, scope: Scope, terms: tuple[str, ...]) -> Formula:
         definition = scope.definitions[node.parts[0].value]
         _check_count(node, len(definition.parameters) - len(terms) + len(node.parts) - 1)
-        if (key := (definition, terms, scope.model)) not in self._calls:
+        key = definition, terms, scope.model, self._varying.intersection(terms)
+        if key not in self._calls:
             passed = dict(zip(definition.parameters, terms, strict=True))
             inner = Scope(definition.visible, passed, closed=True, model=scope.model)
             self._calls[key] = self.formula(definition.body, inner)
@@ -211,10 +258,16 @@ class Expander:
         for word in names.parts:
             variables.append(self._fresh(word.value, scope))
             scope = replace(scope, terms={**scope.terms, word.value: variables[-1]})
-        inner = self.formula(body, scope)
+        inner, self.quantifies = self.formula(body, scope), True
         if node.kind == "exists":
-            return self._exists(variables, inner)
-        return self._exists(variables, inner.negation).negation
+            return self._exists(variables, self._accepted(inner, scope))
+        return self._exists(variables, self._accepted(inner.negation, scope)).negation
+
+    def _accepted(self, formula: Formula, scope: Scope) -> Formula:
+        """Inside a bound model's predicate, keep a formula to the values that the model accepts."""
+        if not self.reader.setting.refusals.get(scope.model):
+            return formula
+        return all_of([formula, *(self.reader.accepted(t, scope.model) for t in formula.terms)])
 
     def _exists(self, variables: list[str], body: Formula) -> Formula:
         whole = exists(variables, formulas.in_context(body))
@@ -247,16 +300,25 @@ class Expander:
         return None
 
     def _optimum(self, node: Node, scope: Scope) -> Formula:
+        """Expand a `min` or a `max`, within which its variable never counts as bound."""
+        word, enclosing = node.parts[0], self._varying
+        term = self._variable(word.value, word, scope)
+        self.reader.optimised.add(term)
+        self._varying |= {term}
+        whole = self._unbeaten(term, node, scope)
+        self._varying = enclosing
+        return whole
+
+    def _unbeaten(self, term: str, node: Node, scope: Scope) -> Formula:
+        """Return the formula that a term satisfies the body, and that no better rival does."""
         # It is expanded twice, so nesting doubles the work, and each time costs many nodes' worth.
         self._steps += 100
         word, body, by = node.parts
-        term = self._variable(word.value, word, scope)
-        self.reader.optimised.add(term)
-        holds = self.formula(body, scope)
+        holds = self._accepted(self.formula(body, scope), scope)
         # The rival's scope must not capture the variable that it is compared with.
         rival = self._fresh(f"{word.value}′", scope, term)
         terms = {**scope.terms, word.value: rival, "′": term}
-        beats = self.formula(body, replace(scope, terms=terms))
+        beats = self._accepted(self.formula(body, replace(scope, terms=terms)), scope)
         twin = self._fresh(rival, scope, term, rival)
         order = self.order(by, scope, twin, rival)
         if not order.trusted:
@@ -303,8 +365,8 @@ class Expander:
         elif name in scope.definitions:
             terms = self._terms(node.parts[1:], scope)
             sides = [[self._applied(node, scope, (*terms, *pair)) for pair in pairs]]
-        elif name not in _LISTING:
-            known = ["subset", "size", "distance", *_LISTING]
+        elif name not in FEATURE_ORDERS:
+            known = ["subset", "size", "distance", *FEATURE_ORDERS]
             raise node.error(f"{name!r} is not an order{_hint(name, known)}")
         elif len(node.parts) == 1:
             raise node.error(f"{name} needs features, as in {name}(age, income)")

@@ -6,26 +6,20 @@ from contextlib import closing
 from typing import Any
 
 from xailogic.answering import recorded
-from xailogic.backends.cache import ClosingCache
 from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language import fragments
+from xailogic.dtfoil.language.atomic_formulas import Setting
 from xailogic.dtfoil.language.cardinalities import clashes, merged, scaled, size, total
 from xailogic.dtfoil.language.definitions import parse_statement
 from xailogic.dtfoil.language.expansion import Optimum
 from xailogic.dtfoil.language.formulas import Quantified
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.language.printing import show_partial
-from xailogic.dtfoil.language.queries import ParsedQuery, parse_query
+from xailogic.dtfoil.language.queries import ParsedQuery
+from xailogic.dtfoil.language.sentences import Needs, read_query
 from xailogic.dtfoil.language.syntax import deadline_for
-from xailogic.dtfoil.solving.axioms import require_strict_order
-from xailogic.dtfoil.solving.bindings import (
-    Models,
-    bound_models,
-    bound_rows,
-    on_shared_features,
-    placed,
-    refuse_near_misses,
-)
+from xailogic.dtfoil.solving.bindings import Bindings, bound_models
+from xailogic.dtfoil.solving.cuts import cuts_in_words
 from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.minimisation import (
     Candidate,
@@ -34,61 +28,16 @@ from xailogic.dtfoil.solving.minimisation import (
     improvements,
     problem_for,
 )
-from xailogic.dtfoil.solving.planner import Plan, Planned
+from xailogic.dtfoil.solving.planner import Planned
+from xailogic.dtfoil.solving.query_cache import QueryCache, known_values
 from xailogic.dtfoil.solving.results import ResultBuilder
-from xailogic.dtfoil.solving.structure import Structure
 from xailogic.errors import QueryError
-from xailogic.features.space import Space, members
+from xailogic.features.space import members
 from xailogic.models.model import Model
 from xailogic.results import Result, ResultStream, Status, unstarted
-from xailogic.rows import Row
 from xailogic.solvers import NEVER, Deadline, OutOfTime
 
-_KEPT_PLANS = 256
-_KEPT_SPACES = 4
 _NONE: Mapping[str, Any] = {}
-
-
-class Library:
-    """The queries that have been read over some models, and the solvers of the latest spaces."""
-
-    def __init__(self, models: Models) -> None:
-        self._models = models
-        self._plans: dict[tuple[Any, ...], Plan] = {}
-        self._parameters: dict[tuple[Any, ...], tuple[str, ...]] = {}
-        self._evaluators = ClosingCache(_KEPT_SPACES)
-
-    @classmethod
-    def of(cls, models: Models) -> "Library":
-        return models.workspace.resource(("queries", models), lambda: cls(models))
-
-    def close(self) -> None:
-        self._evaluators.close()
-
-    def plan(self, text: str, rows: Mapping[str, Row], deadline: Deadline) -> Plan:
-        models, workspace, asked = self._models, self._models.workspace, (str(text), *rows)
-        if asked in self._parameters and (plan := self._plans.get(self._key(asked, rows))):
-            return plan
-        query = parse_query(
-            text, models.models, models.space, rows, not workspace.knowledge, deadline
-        )
-        refuse_near_misses([name for name in rows if name not in query.parameters], query.unknowns)
-        plan = Plan(workspace, query)
-        if len(self._plans) >= _KEPT_PLANS:
-            self._plans, self._parameters = {}, {}
-        if query.reusable:
-            self._parameters[asked] = query.parameters
-            self._plans[self._key(asked, rows)] = plan
-        return plan
-
-    def _key(self, asked: tuple[str, ...], rows: Mapping[str, Row]) -> tuple[Any, ...]:
-        space = self._models.space
-        for name in self._parameters[asked]:
-            space = space.admitting(rows[name].point)
-        return asked, space
-
-    def evaluator(self, space: Space) -> Evaluator:
-        return self._evaluators.obtain(space, lambda: Evaluator(self._models.structure(space)))
 
 
 class QueryCall:
@@ -102,36 +51,35 @@ class QueryCall:
         deadline: Deadline = NEVER,
     ) -> None:
         started = time.perf_counter()
-        self._workspace, models = workspace, Models.of(workspace, bindings)
-        given, library = bound_rows(models.workspace.model, bindings), Library.of(models)
-        self.plan = library.plan(text, given, deadline)
+        self._bindings = Bindings(workspace, bindings)
+        prepared = QueryCache.of(self._bindings).prepare(text, self._bindings, deadline)
+        self.plan, self.evaluator, given = prepared
         self.query: ParsedQuery = self.plan.query
         self.rows = {name: given[name] for name in self.query.parameters}
-        self.evaluator = library.evaluator(self.query.space)
+        used = {name: given[name] for name in (*self.rows, *self.query.decided_parameters)}
         everyone = {**self.rows, **self.query.constant_rows}
         question = recorded(
             workspace,
             query=text,
-            bindings={name: list(row.values) for name, row in self.rows.items()} or None,
-            models=[name for name in models.models if name],
+            bindings={name: list(row.values) for name, row in used.items()} or None,
+            models=list(self._bindings.others),
         )
         self.results = ResultBuilder("query", self.evaluator.structure, everyone, question, started)
         self.everything = self.evaluator.structure.everything
-        self._text, self._bindings, self._deadline = text, bindings, deadline
-        self._unused = [name for name in given if name not in self.rows]
+        self._text, self._deadline = text, deadline
+        self._unused = [name for name in given if name not in used]
 
     def known(self, evaluator: Evaluator, deadline: Deadline) -> dict[str, Partial]:
         """The constants and the parameters, once the query's orders have been checked for them."""
-        evaluator.begin(deadline)
-        known = {**self.query.constants, **placed(evaluator.structure, self.rows, deadline)}
-        for axioms in self.query.axioms:
-            require_strict_order(evaluator, axioms, known)
-        return known
+        return known_values(self.query, self.rows, evaluator, deadline)
 
     def result(
         self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
     ) -> Result:
-        summary += " The order counts numbers in one cell as equal." * self.query.ranks_cells
+        if self.query.ranks_cells:
+            summary += " The order counts numbers in one cell as equal."
+        if self.query.has_decided_sentences:
+            summary += " Each sentence in the query also covers the values that it names itself."
         if self._unused:
             fields["unused_bindings"] = self._unused
         return self.results.result(status, summary, found, **fields)
@@ -170,9 +118,17 @@ class QueryCall:
         cost = f", of cost {fields['cost']}" if "cost" in fields else ""
         if not final:
             summary = f"An answer{cost}. Time ran out, so it is not proved optimal."
-            return self.result(Status.FEASIBLE, summary, found, **fields)
-        summary = "An answer." if self.query.goal is None else f"An optimal answer{cost}."
-        return self.result(Status.SOLVED, summary, found, **fields)
+        else:
+            summary = "An answer." if self.query.goal is None else f"An optimal answer{cost}."
+        if cost and self._cost_is_a_distance:
+            summary += cuts_in_words(self.evaluator.structure)
+        return self.result(Status.SOLVED if final else Status.FEASIBLE, summary, found, **fields)
+
+    @property
+    def _cost_is_a_distance(self) -> bool:
+        """Whether the order's first cost compares the cells of two instances."""
+        assert self.query.goal is not None
+        return any(test.other for count in self.query.goal.order.levels[0] for test in count.tests)
 
     def planned(self, planned: Planned) -> Result:
         found = None if planned.found is None else {self.query.unknowns[0]: planned.found}
@@ -181,14 +137,21 @@ class QueryCall:
     def solved(self, candidate: Candidate, known: Mapping[str, Partial]) -> Result:
         costs = self._costs(self.query.goal, candidate, known) if self.query.goal else {}
         result = self.answer(candidate.values, candidate.final, **costs)
-        if self.query.by_cells and candidate.final:
-            bound = {**self._bindings, **result.values}
-            if query(self._workspace, self._text, bound, self._deadline).holds is False:
-                raise QueryError(
-                    "the answer depends on how two unknown numbers compare within one cell;"
-                    " bind one side of that comparison"
-                )
+        if self.query.by_cells and candidate.final and not self._holds_of(result.values):
+            raise QueryError(
+                "the answer depends on how two unknown numbers compare within one cell;"
+                " bind one side of that comparison"
+            )
         return result
+
+    def _holds_of(self, values: Mapping[str, Any]) -> bool:
+        """Say whether an answer's real values satisfy the query, unless time runs out first."""
+        given = self._bindings
+        bound = Bindings(given.workspace, {**given.others, **given.rows, **values})
+        try:
+            return QueryCache.of(bound).holds(self._text, bound, tuple(values), self._deadline)
+        except OutOfTime:
+            return True
 
     def _costs(
         self, goal: Optimum, candidate: Candidate, known: Mapping[str, Partial]
@@ -212,17 +175,11 @@ class QueryCall:
         return {}
 
 
-def unread(workspace: Workspace, text: str) -> ResultBuilder:
-    """For a result that is due before the query has been read."""
-    structure = Structure({"": workspace}, workspace.space)
-    return ResultBuilder("query", structure, {}, recorded(workspace, query=text))
-
-
 def query(
     workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
     """The truth of a formula, or values for its variables that have no binding."""
-    unanswered, best = unread(workspace, text), None
+    unanswered, best = ResultBuilder.before_reading("query", workspace, query=text), None
     try:
         call = QueryCall(workspace, text, bindings, deadline)
     except OutOfTime:
@@ -276,12 +233,15 @@ def _solved(call: QueryCall, deadline: Deadline) -> ResultStream[Result]:
 def _unbound(
     model: Model, text: str, bound: Iterable[str], bindings: Mapping[str, Any], deadline: Deadline
 ) -> ParsedQuery:
-    """A query read with the models among the bindings, and stand-ins for the rows."""
-    models = on_shared_features(model, bound_models(bindings))
-    space = models[""].space.refined(c for model in models.values() for c in model.conditions)
-    row = models[""].columns.row([axis.value(0) for axis in space.axes])
-    rows = {name: row for name in bound if name not in models}
-    return parse_query(text, models, space, rows, eliminating=False, deadline=deadline)
+    """Read a query whole, with the models among the bindings and a placeholder for each row."""
+    models = Bindings(Workspace(model), bound_models(bindings))
+
+    def setting_for(needs: Needs) -> Setting:
+        setting = models.setting(needs)
+        row = setting.models[""].columns.row([axis.value(0) for axis in setting.space.axes])
+        return setting._replace(rows={name: row for name in bound if name not in models.others})
+
+    return read_query(text, setting_for, None, eliminating=False, deadline=deadline).query
 
 
 def inspect(model: Model, text: str, bindings: Mapping[str, Any] = _NONE) -> fragments.Report:

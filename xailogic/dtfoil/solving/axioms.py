@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from xailogic.backends.workspace import Workspace
-from xailogic.dtfoil.language.atomic_formulas import AtomReader
+from xailogic.dtfoil.language.atomic_formulas import AtomReader, Setting
 from xailogic.dtfoil.language.definitions import parse_statement
 from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
 from xailogic.dtfoil.language.expansion import Axioms, Expander
@@ -95,7 +95,9 @@ class _Breach(NamedTuple):
 def _axioms_in(text: str, dimension: int, deadline: Deadline) -> Axioms:
     scope, by = parse_statement(text, "ordering", deadline)
     assert by is not None
-    return Expander(AtomReader({}, _boolean(dimension), {}), True, deadline).axioms_of(by, scope)
+    return Expander(AtomReader(Setting({}, _boolean(dimension), {})), True, deadline).axioms_of(
+        by, scope
+    )
 
 
 def _boolean(dimension: int) -> Space:

@@ -1,25 +1,34 @@
-"""What a call binds to the names in a query or a program: rows, and more models."""
+"""Read what a call binds to the names in a query or a program: rows, and other models.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+A bound model takes part only in the formulas that mention it, so one call can need its rows over
+several lists of features. `Bindings` gives the models and the rows for each set of `Needs`.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from xailogic.backends.workspace import Workspace
+from xailogic.dtfoil.language.atomic_formulas import Setting
 from xailogic.dtfoil.language.knowledge import constraints
 from xailogic.dtfoil.language.partials import Partial
+from xailogic.dtfoil.language.sentences import Needs
 from xailogic.dtfoil.solving.namespaces import CONSTANT
 from xailogic.dtfoil.solving.structure import Structure
+from xailogic.encode.knowledge import conditions_in
 from xailogic.errors import DataError, ModelError, QueryError
+from xailogic.features.intake import BY_VALUE
 from xailogic.features.space import Space
 from xailogic.importers.load import load
 from xailogic.importers.recognition import is_model
-from xailogic.models.alignment import aligned
+from xailogic.models.alignment import on_first_models_values, with_categories
 from xailogic.models.model import Model
 from xailogic.rows import Row
-from xailogic.solvers import Deadline
+from xailogic.solvers import NEVER, Deadline
 
 
 def bound_models(bindings: Mapping[str, Any]) -> dict[str, Model]:
+    """Load the bindings that are models, estimators or models' files."""
     models = {}
     for name in [name for name, value in bindings.items() if is_model(value)]:
         if not CONSTANT.fullmatch(name):
@@ -31,36 +40,26 @@ def bound_models(bindings: Mapping[str, Any]) -> dict[str, Model]:
     return models
 
 
-def bound_rows(model: Model, bindings: Mapping[str, Any]) -> dict[str, Row]:
-    rows = {}
-    for name, value in bindings.items():
-        try:
-            if not is_model(value):
-                rows[name] = model.columns.row(value, partial=True)
-        except DataError as error:
-            raise DataError(f"{name}: {error}") from None
-    return rows
-
-
 def on_shared_features(model: Model, others: Mapping[str, Model]) -> dict[str, Model]:
-    """Every model on the same features, by its name. The first has the empty name."""
-    shared = model
-    for name, other in others.items():
-        try:
-            shared = aligned(shared, other)[0]
-        except ModelError as error:
-            raise ModelError(f"{name}: {error}") from None
-    # The model as it was loaded still reads rows in its source's own columns.
-    first = model if shared.features == model.features else shared
-    moved = {name: aligned(first, other)[1] for name, other in others.items()}
-    return {"": first} | {name: replace(m, features=first.features) for name, m in moved.items()}
+    """Return every model over the same features, by its name. The first has the empty name."""
+    return on_first_models_values(model, others).models
 
 
 class Models:
-    """The models of a call, each in a workspace with the caller's solver and knowledge."""
+    """The models that one formula is about, each in a workspace with the caller's options.
 
-    def __init__(self, given: Workspace, others: Mapping[str, Model], translated: bool) -> None:
-        self._given, self.models = given, on_shared_features(given.model, others)
+    `needs` names the unseen categories that get cells of their own. Unless `translated` is true,
+    solvers see the model itself, whatever `via` says.
+    """
+
+    def __init__(
+        self, given: Workspace, others: Mapping[str, Model], needs: Needs, translated: bool
+    ) -> None:
+        self._given = given
+        self.models, self.refusals = on_first_models_values(
+            with_categories(given.model, needs.categories),
+            {name: with_categories(model, needs.categories) for name, model in others.items()},
+        )
         first, solver, knowledge = self.models[""], given.solver, given.knowledge
         if first is not given.model and given.assume:
             knowledge = constraints(given.assume, first)
@@ -73,16 +72,27 @@ class Models:
         self.workspace = self._workspaces[""]
         conditions = (c for name in others for c in self.models[name].conditions)
         self.space = self.workspace.space.refined(conditions)
-        """With the cuts of them all."""
+        """The cells that the cuts of all these models and of `assume` make."""
+        self._require_knowledge_apart_from_refusals()
 
-    @classmethod
-    def of(cls, given: Workspace, bindings: Mapping[str, Any], translated: bool = True) -> "Models":
-        """Without `translated`, solvers see the model itself, whatever `via` says."""
-        others = bound_models(bindings)
-        key = "models", *others.items(), translated
-        return given.resource(key, lambda: cls(given, others, translated))
+    def _require_knowledge_apart_from_refusals(self) -> None:
+        """Refuse knowledge that limits a feature, yet admits a value of it that a model refuses.
+
+        Such a model treats the value as one that it accepts, which the knowledge might not admit.
+        """
+        workspace = self.workspace
+        limited = {condition.feature for condition in conditions_in(workspace.constraints)}
+        for name, refusals in self.refusals.items():
+            for values in refusals:
+                if values.feature in limited and workspace.satisfiable(self.space, [values], NEVER):
+                    axis = self.space.axes[values.feature]
+                    raise QueryError(
+                        f"{name} cannot predict where {axis.extent(axis.cells(values))};"
+                        " since `assume` is about that feature, it must rule this out too"
+                    )
 
     def structure(self, space: Space | None = None) -> Structure:
+        """Return these models over their own cells, or over finer ones."""
         return Structure(self._workspaces, self.space if space is None else space)
 
     def close(self) -> None:
@@ -91,20 +101,92 @@ class Models:
                 workspace.close()
 
 
+class Bindings:
+    """The rows and the other models that one call binds."""
+
+    def __init__(
+        self, workspace: Workspace, bindings: Mapping[str, Any], translated: bool = True
+    ) -> None:
+        self.workspace, self._translated = workspace, translated
+        self.others = bound_models(bindings)
+        self.rows = {name: value for name, value in bindings.items() if name not in self.others}
+        """The rows as the user gave them."""
+        self._settings: dict[Needs, Setting] = {}
+
+    def models(self, needs: Needs) -> Models:
+        """Return the models for a formula with these needs. The workspace keeps and closes them."""
+        others = {name: model for name, model in self.others.items() if name in needs.models}
+        key = "models", *others.items(), needs.categories, self._translated
+        return self.workspace.resource(
+            key, lambda: Models(self.workspace, others, needs, self._translated)
+        )
+
+    def setting(self, needs: Needs) -> Setting:
+        """Return the models for a formula with these needs, and the rows over their features."""
+        if needs in self._settings:
+            return self._settings[needs]
+        models, rows, unreadable = self.models(needs), {}, {}
+        first = models.workspace.model
+        for name, value in self.rows.items():
+            try:
+                rows[name] = self._row(value, first)
+                _require_accepted(rows[name], models)
+            except DataError as error:
+                unreadable[name] = DataError(f"{name}: {error}")
+                if not self.others:
+                    raise unreadable[name] from None
+                # The row may be meant for a sentence about other models than these.
+                rows[name] = first.columns.row([None] * len(first.features), partial=True)
+        unused = {name: model for name, model in self.others.items() if name not in needs.models}
+        setting = Setting(models.models, models.space, rows, models.refusals, unused, unreadable)
+        self._settings[needs] = setting
+        return setting
+
+    def _row(self, value: Any, model: Model) -> Row:
+        """Read a row, and drop any features of it that belong only to models that take no part."""
+        try:
+            return model.columns.row(value, partial=True)
+        except DataError:
+            for wider in self._wider_models():
+                with suppress(DataError, KeyError):
+                    values = wider.columns.row(value, partial=True).values
+                    by_name = dict(zip(wider.columns.names, values, strict=True))
+                    kept = [by_name[name] for name in model.columns.names]
+                    return model.columns.row(kept, partial=True, form=BY_VALUE)
+            raise
+
+    def _wider_models(self) -> Iterator[Model]:
+        """Yield the first model with the features of all the others, and then with each one's."""
+        groups = [self.others, *({name: model} for name, model in self.others.items())]
+        for others in groups:
+            with suppress(ModelError):
+                yield on_shared_features(self.workspace.model, others)[""]
+
+
+def _require_accepted(row: Row, models: Models) -> None:
+    """Refuse a row that has a value on which one of the models cannot predict."""
+    for name, refusals in models.refusals.items():
+        for values in refusals:
+            if row.defined[values.feature] and values.holds(row.point[values.feature]):
+                feature, value = models.workspace.names[values.feature], row.values[values.feature]
+                raise DataError(f"{name} cannot predict where {feature!r} is {value!r}")
+
+
 def placed(structure: Structure, rows: Mapping[str, Row], deadline: Deadline) -> dict[str, Partial]:
-    """The cells of bound rows. Each must have a completion that the knowledge admits."""
+    """Return the cells of bound rows. Each must have a completion that the knowledge admits."""
     workspace = structure.workspace
     partials = {name: Partial.of(row, structure.space) for name, row in rows.items()}
-    for name, partial in partials.items() if workspace.knowledge else ():
-        if partial.full:
-            workspace.check_row(rows[name])
-        elif structure.completion(partial, None, deadline) is None:
-            raise DataError(f"{name}: no completion satisfies the background knowledge")
+    if workspace.knowledge:
+        for name, partial in partials.items():
+            if partial.full:
+                workspace.check_row(rows[name])
+            elif structure.completion(partial, None, deadline) is None:
+                raise DataError(f"{name}: no completion satisfies the background knowledge")
     return partials
 
 
 def refuse_near_misses(unused: Sequence[str], unknowns: Sequence[str]) -> None:
-    """A binding in the wrong letter case would leave its variable to be solved for, silently."""
+    """Refuse a binding in the wrong letter case, whose variable would silently be solved for."""
     for name in unused:
         for unknown in unknowns:
             if name.casefold() == unknown.casefold():

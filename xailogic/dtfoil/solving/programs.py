@@ -10,19 +10,24 @@ from typing import Any
 
 from xailogic.answering import recorded
 from xailogic.backends.workspace import Workspace
+from xailogic.dtfoil.language.comparisons import is_unseen
 from xailogic.dtfoil.language.partials import Partial
-from xailogic.dtfoil.language.syntax import text_of
+from xailogic.dtfoil.language.sentences import Needs
+from xailogic.dtfoil.language.syntax import deadline_for, text_of
 from xailogic.dtfoil.solving import vocabulary
-from xailogic.dtfoil.solving.bindings import Models, bound_rows, placed
+from xailogic.dtfoil.solving.bindings import Bindings, placed
 from xailogic.dtfoil.solving.instances import Instances, Solution
 from xailogic.dtfoil.solving.namespaces import CONSTANT
+from xailogic.dtfoil.solving.other_classes import class_numbers, vocabulary_of
 from xailogic.dtfoil.solving.results import ResultBuilder
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.dtfoil.solving.vocabulary import Signature, Usage, error_on_line
 from xailogic.errors import QueryError
+from xailogic.features.conditions import Condition
+from xailogic.models.alignment import negative_and_positive
 from xailogic.models.asp import space_facts
 from xailogic.models.model import Model
-from xailogic.results import Result, ResultStream, Status
+from xailogic.results import Result, ResultStream, Status, unstarted
 from xailogic.solvers import Deadline, OutOfTime, isolate
 from xailogic.solvers.rules import rules
 
@@ -52,6 +57,8 @@ class UserProgram:
     facts: Mapping[Signature, list[str]]
     bound: Mapping[str, bool]
     """Whether each bound instance is full."""
+    refusals: Mapping[str, Sequence[Condition]]
+    """For each bound model, the values on which it cannot predict."""
 
     @cached_property
     def complete(self) -> str:
@@ -90,10 +97,9 @@ class UserProgram:
                 raise error_on_line(line, f"no model is bound to {name}")
             for other in [others[name]] if name else others.values():
                 _require_two_classes(predicate, other.workspace.model, line)
+                _require_matching_classes(predicate, other, line)
         for name, other in others.items():
-            yield other.namespace.rules("other_vocabulary.lp")
-            if name in self.classifiers:
-                yield f"{other.namespace.prefix}name({name})."
+            yield from vocabulary_of(other, self.refusals[name])
 
     @property
     def classifiers(self) -> list[str]:
@@ -113,6 +119,21 @@ def _require_two_classes(predicate: str, model: Model, line: int) -> None:
     if predicate in ("all_pos", "all_neg") and len(model.classes) != 2:
         problem = f"{predicate} needs two classes, but the model has {len(model.classes)}"
         raise error_on_line(line, f"{problem}; use class")
+
+
+def _require_matching_classes(predicate: str, other: Structure, line: int) -> None:
+    """Refuse an atom about a bound model whose classes cannot be matched with the first model's."""
+    first, model = other.of("").workspace.model, other.workspace.model
+    if predicate == "class":
+        matched = any(number < len(first.classes) for number in class_numbers(other))
+    else:
+        matched = negative_and_positive(first, model) is not None
+    if not matched:
+        raise error_on_line(
+            line,
+            f"classes are matched by label, but {other.name} has {list(model.classes)} and not"
+            f" {list(first.classes)}; load it with `classes=`",
+        )
 
 
 class Grounded:
@@ -180,19 +201,58 @@ class Grounded:
         self.instances.session.add_clause([-literal for literal in same])
 
 
+def _named_by(text: str, bound: Bindings, deadline: Deadline) -> tuple[Needs, set[int | None]]:
+    """Return the models and unseen categories that a program names, and its `missing_features`."""
+    if not (bound.others or "missing_cell" in text or "category" in text):
+        return Needs(), set()
+    usage = isolate.run(vocabulary.usage, text, deadline=deadline_for(text, deadline))
+    named = {model for _, model, _, _ in usage.models}
+    # A variable may stand for any model. A name that is not bound is reported with them all.
+    models = frozenset(named if named <= bound.others.keys() else bound.others)
+    features = bound.models(Needs(models)).workspace.model.features
+    listed = {str(category) for feature in features for category in feature.categories}
+    categories = tuple(
+        (feature.name, category)
+        for number, category in usage.categories
+        for index, feature in enumerate(features)
+        if index == number or (number is None and category not in listed)
+        if is_unseen(feature, category)
+    )
+    return Needs(models, categories), usage.missing_features
+
+
 class ProgramCall:
     """One program with its bindings."""
 
     def __init__(
-        self, workspace: Workspace, program: str | Path, bindings: Mapping[str, Any]
+        self,
+        workspace: Workspace,
+        program: str | Path,
+        bindings: Mapping[str, Any],
+        deadline: Deadline,
     ) -> None:
         # A program can read the model's own facts, which a translation's would overwrite.
-        self._models = models = Models.of(workspace, bindings, translated=False)
+        bound = Bindings(workspace, bindings, translated=False)
         for name in bindings:
             if not CONSTANT.fullmatch(name):
                 raise QueryError(f"{name!r} cannot name an instance: start it with a small letter")
-        self.text, self.rows = text_of(program), bound_rows(models.workspace.model, bindings)
-        space = models.space
+        self.text = text_of(program)
+        needs, missing = _named_by(self.text, bound, deadline)
+        self._models = models = bound.models(needs)
+        setting = bound.setting(needs)
+        for error in setting.unreadable.values():
+            raise error
+        self.rows = setting.rows
+        optional = (
+            [
+                index
+                for index, feature in enumerate(models.workspace.model.features)
+                if feature.accepts_missing and (index in missing or None in missing)
+            ]
+            if missing
+            else []
+        )
+        space = models.space.refined(missing=optional)
         for row in self.rows.values():
             space = space.admitting(row.point)
         self.structure = models.structure(space)
@@ -204,7 +264,9 @@ class ProgramCall:
     def ground(self, deadline: Deadline) -> Grounded:
         usage = isolate.run(vocabulary.usage, self.text, deadline=deadline)
         facts = _own_facts(self.structure.workspace.model, usage, deadline)
-        return Grounded(UserProgram(self.structure, self.text, usage, facts, self._bound), deadline)
+        refusals = self._models.refusals
+        program = UserProgram(self.structure, self.text, usage, facts, self._bound, refusals)
+        return Grounded(program, deadline)
 
     def kept(self, deadline: Deadline) -> Grounded:
         """The workspace's session for this program, in which rows arrive as assumptions."""
@@ -251,7 +313,12 @@ def best_answer(
     workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
     """An answer set of a program; an optimal one if it minimises."""
-    call, found = ProgramCall(workspace, program, bindings), []
+    text, found = text_of(program), []
+    try:
+        call = ProgramCall(workspace, text, bindings, deadline)
+    except OutOfTime:
+        results = ResultBuilder.before_reading("program", workspace, program=text)
+        return results.result(Status.UNKNOWN, "Time ran out while the program was read.", {})
     try:
         known, grounded = placed(call.structure, call.rows, deadline), call.kept(deadline)
         for solution in grounded.improvements(known, deadline):
@@ -268,4 +335,7 @@ def answer_sets(
     workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
 ) -> ResultStream[Result]:
     """Every answer set, or every optimal one, that differs in an instance or the user's atoms."""
-    return ProgramCall(workspace, program, bindings).every(deadline)
+    try:
+        return ProgramCall(workspace, program, bindings, deadline).every(deadline)
+    except OutOfTime:
+        return unstarted()

@@ -6,10 +6,12 @@ from typing import NoReturn
 import numpy as np
 
 from xailogic.backends.workspace import Workspace
-from xailogic.dtfoil.language.formulas import Formula, HasClass, Quantified
+from xailogic.dtfoil.language.atomic_formulas import Setting
+from xailogic.dtfoil.language.formulas import Determinant, Formula, HasClass, Quantified
 from xailogic.dtfoil.language.knowledge import constraints
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
-from xailogic.dtfoil.language.queries import ParsedQuery, parse_query
+from xailogic.dtfoil.language.queries import ParsedQuery
+from xailogic.dtfoil.language.sentences import Reading, read_query
 from xailogic.dtfoil.solving.compiler import Assignment, Compiler
 from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.structure import Structure
@@ -75,8 +77,32 @@ def read(
     model: Model, assume: str | None, text: str, rows: Mapping[str, Row]
 ) -> tuple[ParsedQuery, DirectEvaluator]:
     workspace = _Unsearched(model, knowledge=constraints(assume, model) if assume else ())
-    query = parse_query(text, {"": model}, workspace.space, rows, eliminating=False)
-    return query, DirectEvaluator(Structure({"": workspace}, query.space))
+    setting = Setting({"": model}, workspace.space, rows)
+
+    def evaluator_of(query: ParsedQuery) -> DirectEvaluator:
+        return DirectEvaluator(Structure({"": workspace}, query.space))
+
+    def decide(reading: Reading) -> bool:
+        sentence = reading.query
+        used = [*(rows[name] for name in sentence.parameters), *sentence.constant_rows.values()]
+        # Under `assume`, a partial instance would need evidence that it has a completion.
+        unchecked = bool(assume) and not all(row.defined.all() for row in used)
+        if unchecked or any(map(_needs_search, sentence.formula.walk())):
+            raise QueryError(
+                "the sentences of this query need different cells; certify each of them alone"
+            )
+        for row in used:
+            workspace.check_row(row)
+        values = {name: Partial.of(rows[name], sentence.space) for name in sentence.parameters}
+        return evaluator_of(sentence).holds(sentence.formula, {**sentence.constants, **values})
+
+    query = read_query(text, lambda _: setting, decide, eliminating=False).query
+    return query, evaluator_of(query)
+
+
+def _needs_search(formula: Formula) -> bool:
+    unguarded = isinstance(formula, Quantified) and not formula.guard
+    return unguarded or isinstance(formula, Determinant)
 
 
 def relaxation(evaluator: DirectEvaluator, formula: Quantified, values: Assignment) -> str:

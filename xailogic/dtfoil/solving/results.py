@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.answering import Answering
+from xailogic.answering import Answering, recorded
+from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.features.space import mask_of
@@ -27,6 +28,12 @@ class ResultBuilder:
     """Bound rows and constants, whose values an answer keeps where it can."""
     question: Mapping[str, Any]
     started: float = field(default_factory=time.perf_counter)
+
+    @classmethod
+    def before_reading(cls, kind: str, workspace: Workspace, **question: str) -> "ResultBuilder":
+        """Return a builder for a result that is due before the query or program has been read."""
+        structure = Structure({"": workspace}, workspace.space)
+        return cls(kind, structure, {}, recorded(workspace, None, **question))
 
     def values(self, partial: Partial) -> list[Any]:
         """Real values in an instance's cells, with `None` for undefined."""

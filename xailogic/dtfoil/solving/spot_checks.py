@@ -17,6 +17,7 @@ from xailogic.backends.oracle import Found, Region
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.solving.bindings import Models
 from xailogic.dtfoil.solving.instances import Instances
+from xailogic.dtfoil.solving.other_classes import class_numbers, sides, vocabulary_of
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.errors import Disagreement
 from xailogic.solvers import Arguments, Deadline
@@ -34,9 +35,8 @@ def spot_check(models: Models, deadline: Deadline) -> None:
         return
     structure = models.structure()
     lines = [rules("vocabulary.lp"), "instance(x; y). xl_uses(comparisons; classes)."]
-    for name, other in structure.others.items():
-        namespace = other.namespace
-        lines += [namespace.rules("other_vocabulary.lp"), f"{namespace.prefix}name({name})."]
+    for other in structure.others.values():
+        lines += vocabulary_of(other)
     samples = [p for name in structure.workspaces for p in _samples(structure.of(name), deadline)]
     with closing(Instances(structure, "\n".join(lines), deadline)) as instances:
         for x, y in pairwise(samples):
@@ -74,13 +74,14 @@ def _definitions(
         for feature, size in enumerate(structure.space.sizes.tolist()):
             for cell in range(size):
                 yield "value", (x, feature, cell), partial.cells[feature] == cell
-        for name, workspace in structure.workspaces.items():
-            model = (name,) * bool(name)
-            for label in range(len(workspace.model.classes)):
-                shared = structure.of(name).completion(partial, label, deadline) is None
-                yield "class", (*model, x, label), shared
-                if label < 2:
-                    yield ("all_neg", "all_pos")[label], (*model, x), shared
+        for name in structure.workspaces:
+            model, about = structure.of(name), (name, x) if name else (x,)
+            numbers = class_numbers(model)
+            shared = [model.completion(partial, c, deadline) is None for c in range(len(numbers))]
+            for number, truth in zip(numbers, shared, strict=True):
+                yield "class", (*about, number), truth
+            for predicate, label in sides(model).items():
+                yield predicate, about, shared[label]
 
 
 def _compare(instances: Instances, given: dict[str, Partial], deadline: Deadline) -> None:

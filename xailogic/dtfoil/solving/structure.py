@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from xailogic.arrays import Ints
-from xailogic.backends.oracle import FeatureSet, Found, Oracle, Region
+from xailogic.backends.oracle import CellOracle, FeatureSet, Found, Region
 from xailogic.backends.paths import Paths
 from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
@@ -47,7 +47,7 @@ class Structure:
         return self if model == self.name else self.others[model]
 
     @property
-    def oracle(self) -> Oracle:
+    def oracle(self) -> CellOracle:
         return self.workspace.oracle(self.space)
 
     @property

@@ -35,6 +35,10 @@ class Usage:
     """For each of `ABOUT_MODELS`, its predicate, model, instance and line. A variable is empty."""
     data: set[Signature] = field(default_factory=set)
     """What only plain facts derive. It is the same in every answer."""
+    missing_features: set[int | None] = field(default_factory=set)
+    """The feature in each `missing_cell` atom, or None where that is not a plain number."""
+    categories: dict[tuple[int | None, str], None] = field(default_factory=dict)
+    """The feature, likewise, and the quoted name in each `category` atom that has one."""
     shows: bool = False
     projections: list[str] = field(default_factory=list)
     """For each `#project`, a statement that lists its atoms as `xl_projected/1`."""
@@ -84,6 +88,10 @@ def usage(text: str) -> Usage:
                 found.instances.setdefault(instance, line)
             if signature in ABOUT_MODELS:
                 found.models.append((name, names[0], names[1], line))
+            if signature == ("missing_cell", 2):
+                found.missing_features.add(_feature_number(names[0]))
+            if signature == ("category", 3) and _constant(arguments[2], constants).startswith('"'):
+                found.categories[_feature_number(names[0]), arguments[2].symbol.string] = None
         for name, arguments in (atom for head in _heads(statement) for atom in _atoms(head)):
             found.derived.setdefault((name, len(arguments)), line)
             found.data.discard((name, len(arguments)))
@@ -93,6 +101,10 @@ def usage(text: str) -> Usage:
 def _constant(term: Any, defined: set[str]) -> str:
     plain = term.ast_type.name == "SymbolicTerm" and str(term) not in defined
     return str(term) if plain else ""
+
+
+def _feature_number(constant: str) -> int | None:
+    return int(constant) if constant.isdecimal() else None
 
 
 def _project(found: Usage, atom: str, body: Iterable[Any], signatures: list[Signature]) -> None:
