@@ -53,7 +53,7 @@ def test_a_table_a_frame_a_file_and_a_plot(comparison, tmp_path):
 def test_a_crash_a_hang_and_a_wrong_answer_are_rows(monkeypatch):
     monkeypatch.setattr(trials, "_GRACE", 0)
     rows = [FATAL, LATE, [1, 2], ROWS[0]]
-    comparison = xl.bench(MODEL, Flawed("minimum-reason"), rows, ["z3", "clingo"], time_limit=3)
+    comparison = xl.bench(MODEL, Flawed(), rows, ["z3", "clingo"], time_limit=3)
     assert [(trial.status, trial.agrees) for trial in comparison.trials] == [
         *[("solved", None), ("solved", None), ("error", None), ("solved", False)],
         *[("error", None), ("unknown", None), ("error", None), ("solved", False)],

@@ -7,7 +7,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from xailogic.explainer import Explainer
-from xailogic.questions import Question
+from xailogic.questions.reason import MinimumReason
 
 FATAL = [1] * 6
 LATE = [0] * 6
@@ -35,12 +35,12 @@ class Unreliable(Explainer):
         return replace(super().ask(question, row), other_details={"explainer": self.identity})
 
 
-class Flawed(Question):
+class Flawed(MinimumReason):
     """On clingo it dies on `FATAL`, hangs on `LATE`, and otherwise claims a wrong optimum."""
 
-    def ask(self, explainer, row=None):
-        result = super().ask(explainer, row)
-        if explainer.solver != "clingo":
+    def ask(self, workspace, row, time_limit):
+        result = super().ask(workspace, row, time_limit)
+        if workspace.solver != "clingo":
             return result
         if list(row) == FATAL:
             os.kill(os.getpid(), signal.SIGKILL)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from clingo import ast
 
 from tests.encodings.scenarios import SCENARIOS
-from xailogic.questions.kind import same
+from xailogic.questions.question import same
 from xailogic.solvers import isolate, rules
 
 FOLDER = Path(__file__).parents[2] / "encodings"

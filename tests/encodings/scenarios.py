@@ -12,6 +12,8 @@ from tests.random_models import all_rows, boolean_inputs
 from xailogic import Question
 from xailogic.models.circuits import Circuit, Gate
 from xailogic.models.model import assemble
+from xailogic.questions import Outcome
+from xailogic.questions.asking import waits_for_row
 
 PROGRAM = """
 instance(x).
@@ -108,9 +110,11 @@ def asking(source, questions, *shape, **settings):
         explainer = cache(lambda: xl.Explainer(model, "all", 10, **settings))
 
         def answer(question):
-            given = row if question.reads_row(model) else None
-            outcome = question.outcome(explainer(), given, 0, None)
-            return None if outcome.timed_out else question.essence(outcome)
+            given = row if waits_for_row(question, model) else None
+            outcome = Outcome.of(question, explainer().ask(question, given))
+            return (
+                None if outcome.timed_out else question.essence(outcome.results, outcome.complete)
+            )
 
         name = f"{model.language} {settings or ''}"
         return [Trial(f"{q} on {name}", lambda q=q: answer(q)) for q in questions]

@@ -10,8 +10,9 @@ from tests.exhaustive import Exhaustive
 from tests.fuzz import FUZZ
 from tests.random_models import all_rows
 from xailogic.comparison.generators import random_model
-from xailogic.questions import KINDS
-from xailogic.questions.kind import same
+from xailogic.questions import KINDS, Outcome
+from xailogic.questions.asking import waits_for_row
+from xailogic.questions.question import same
 from xailogic.results import Enumeration
 
 MODEL = random_model("rf", features=5, nodes=11, trees=3)
@@ -28,9 +29,11 @@ def test_every_kind_has_the_answer_of_one_solver(language):
     model, row = mixed(language)
     with xl.Explainer(model, "all") as checked, xl.Explainer(model) as alone:
         for question in QUESTIONS:
-            given = row if question.reads_row(model) else None
-            got, wanted = (question.outcome(each, given, 0, None) for each in (checked, alone))
-            assert same(question.essence(got), question.essence(wanted)), question
+            given = row if waits_for_row(question, model) else None
+            got, wanted = (
+                Outcome.of(question, each.ask(question, given)) for each in (checked, alone)
+            )
+            assert same(*(question.essence(o.results, o.complete) for o in (got, wanted))), question
             assert not got.timed_out and got.results[0].solver in ("all", ""), question
 
 
@@ -74,7 +77,8 @@ def listing(results):
 def test_one_wrong_route_is_an_error(monkeypatch, solver, kind, options, change):
     damage(monkeypatch, kind, [solver], change)
     with pytest.raises(xl.Disagreement, match=f"disagree about {kind}"):
-        xl.Question(kind, options).outcome(xl.Explainer(MODEL, "all"), ROW, 0, None)
+        question = xl.Question(kind, options)
+        Outcome.of(question, xl.Explainer(MODEL, "all").ask(question, ROW))
 
 
 def test_a_reason_on_which_all_agree_must_still_be_sufficient(monkeypatch):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -25,9 +25,13 @@ from xailogic.importers.recognition import is_model
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
 from xailogic.progress import Progress
-from xailogic.questions import READY_MADE, Outcome, Question, Reasoner
+from xailogic.questions import READY_MADE, Outcome, Question
+from xailogic.questions.asking import waits_for_row
 from xailogic.results import Result
 from xailogic.rows.frames import Frame, is_frame
+
+if TYPE_CHECKING:
+    from xailogic.explainer import Explainer
 
 Output = str | os.PathLike[str] | None
 
@@ -117,9 +121,9 @@ class Run:
 
     def __init__(
         self,
-        explainer: Reasoner,
+        explainer: "Explainer",
         rows: Any,
-        question: Question,
+        question: Question[Any],
         *,
         jobs: int = 1,
         output: Output = None,
@@ -133,7 +137,7 @@ class Run:
             raise QueryError("there is nothing to resume without an output file")
         if certify:
             check_certifiable(question)
-        if not question.reads_row(explainer.model, explainer.time_limit):
+        if not waits_for_row(question, explainer.model, explainer.time_limit):
             if question.kind in READY_MADE:
                 raise QueryError(f"this {question.kind} is not a question about each row")
             variable = question.options.get("variable", "u")
@@ -163,7 +167,7 @@ class Run:
 
 
 def explain_many(
-    explainer: Reasoner,
+    explainer: "Explainer",
     rows: Any,
     kind: str = "reason",
     *,
@@ -174,7 +178,7 @@ def explain_many(
     **options: Any,
 ) -> Batch:
     """Ask one question, with its method's `options`, about each row of a table or a file."""
-    question = Question(kind, options)
+    question: Question[Any] = Question(kind, options)
     run = Run(explainer, rows, question, jobs=jobs, output=output, resume=resume, progress=progress)
     return Batch(tuple(run), tuple(run.resumed), Origin(rows, explainer.model))
 
@@ -199,10 +203,10 @@ def _numbered(rows: Iterable[Any], model: Model) -> Iterator[Record]:
             yield Record(number, None, None, error)
 
 
-def _identity(explainer: Reasoner, question: Question) -> str:
+def _identity(explainer: "Explainer", question: Question[Any]) -> str:
     """All that an answer depends on, besides its row. The solver and the time limit may change."""
     options = {name: _settled(value, explainer.model) for name, value in question.options.items()}
-    if question.parsed.relies_on_population and "data" not in options and explainer.data:
+    if question.relies_on_population and "data" not in options and explainer.data:
         options["data"] = hashlib.sha256(explainer.data.points.tobytes()).hexdigest()
     return digest([model_hash(explainer.model), explainer.assume, question.kind, options])
 

@@ -7,16 +7,20 @@ from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from xailogic.batch.cluster import active_client, on_cluster
 from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
-from xailogic.questions import KINDS, Outcome, Question, Reasoner
-from xailogic.questions.kind import Listing
+from xailogic.questions import KINDS, Outcome, Question
 from xailogic.questions.query import Query
+from xailogic.questions.question import Listing
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.solvers.isolate import Request, Worker
+
+if TYPE_CHECKING:
+    from xailogic.explainer import Explainer
 
 _MOMENT = 0.02
 """After so many seconds a worker starts no new row before it hands in its answers."""
@@ -28,8 +32,8 @@ _kept = threading.local()
 class Task:
     """What to do with each row."""
 
-    explainer: Reasoner
-    question: Question
+    explainer: "Explainer"
+    question: Question[Any]
     certify: bool = False
 
     def __call__(self, record: Record) -> Outcome:
@@ -37,7 +41,8 @@ class Task:
         try:
             if record.error is not None:
                 raise record.error
-            outcome = self.question.outcome(self.explainer, record.values, record.number, record.id)
+            answer = self.explainer.ask(self.question, record.values)
+            outcome = Outcome.of(self.question, answer, record.number, record.id)
             return certified(self.explainer, self.question, outcome) if self.certify else outcome
         except QueryError:
             raise
@@ -47,32 +52,32 @@ class Task:
             return self.failure(LimitError("it needs more memory than there is"), record)
 
     def failure(self, error: XailogicError, record: Record) -> Outcome:
-        return self.question.failure(error, record.number, record.id)
+        return Outcome.failed(self.question, error, record.number, record.id)
 
 
-def check_certifiable(question: Question) -> None:
+def check_certifiable(question: Question[Any]) -> None:
     from xailogic.certificates import KINDS as CERTIFIED
 
     kinds = [kind for kind in KINDS if kind in CERTIFIED]
     if question.kind not in kinds:
         raise QueryError(f"{question.kind} has no certificate; these have: {', '.join(kinds)}")
-    if isinstance(asked := question.parsed, Query) and asked.count:
+    if isinstance(question, Query) and question.count:
         raise QueryError("a count has no certificate")
-    if isinstance(asked, Query) and (asked.every or asked.limit is not None):
+    if isinstance(question, Query) and (question.every or question.limit is not None):
         raise QueryError("an enumeration of a query's answers has no certificate")
 
 
-def certified(explainer: Reasoner, question: Question, outcome: Outcome) -> Outcome:
+def certified(explainer: "Explainer", question: Question[Any], outcome: Outcome) -> Outcome:
     """With the evidence for each final result, as far as it can be had. The answers stay."""
     from xailogic.prover import claimed, prove
 
     # What stands for an empty enumeration is about no row, and has no evidence.
     results = [result for result in outcome.results if result.final]
     results = [result for result in results if result.row is not None or result.kind == "query"]
-    listing = isinstance(question.parsed, Listing)
+    listing = isinstance(question, Listing)
     for result in claimed(results, outcome.complete) if listing else results:
         try:
-            claim = prove(explainer, result, explainer.time_limit)
+            claim = prove(explainer.workspace, result, explainer.time_limit)
             outcome = replace(outcome, claims=(*outcome.claims, claim))
         except OutOfTime:
             return replace(outcome, timed_out=True, uncertified="time ran out")

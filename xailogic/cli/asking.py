@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import click
 
 from xailogic.cli.options import NORMS, Command
+from xailogic.cli.sections import in_section
 from xailogic.cli.values import (
     conjunction,
     feature_name,
@@ -14,16 +15,17 @@ from xailogic.cli.values import (
     named_weights,
 )
 from xailogic.models.model import Model
-from xailogic.questions import KINDS, Question
+from xailogic.questions import KINDS, Question, kind_named
 from xailogic.questions.options import Form
 
 
 class Syntax(NamedTuple):
-    """How a form of value is typed."""
+    """How one form of value is typed on the command line, and how it is read."""
 
     settings: Mapping[str, Any]
-    """For `click.option`."""
+    """The arguments for `click.option`."""
     read: Callable[[Model, Any], Any] = lambda model, value: value
+    """Turns what click parsed into the value that the question takes."""
 
 
 def _many(metavar: str) -> dict[str, Any]:
@@ -47,6 +49,13 @@ _SYNTAX = {
 }
 
 
+class KindChoice(click.Choice[str]):
+    """The name of a kind, spelt with hyphens or as the Explainer's method is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(kind_named(value), param, ctx)
+
+
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -58,24 +67,24 @@ class Flags:
         self.kinds = list(kinds)
         self._takers: dict[str, list[str]] = {}
         for kind in self.kinds:
-            for name in KINDS[kind].options():
+            for name in KINDS[kind].flags():
                 self._takers.setdefault(name, []).append(kind)
 
     def __call__(self, command: Command) -> Command:
-        """Add every option to a command, each with the kinds that take it."""
+        """Add every kind's options to a command."""
         for name, takers in reversed(self._takers.items()):
             kind, flag = KINDS[takers[0]], _flag(name)
             if kind.parameters()[name].default is True:
                 flag += "/" + _flag(f"no_{name}")
-            option = kind.options()[name]
-            text = f"{option.help} ({', '.join(takers)})."
-            command = click.option(flag, name, help=text, **_SYNTAX[option.form].settings)(command)
+            option = kind.flags()[name]
+            add = click.option(flag, name, help=f"{option.help}.", **_SYNTAX[option.form].settings)
+            command = in_section("Options of the kinds", add, kinds=takers)(command)
         return command
 
     def questions(
         self, model: Model, kinds: Sequence[str], values: Mapping[str, Any], data: str | None
-    ) -> list[Question]:
-        """Each kind with the options that it takes. One that none of them takes is refused.
+    ) -> list[Question[Any]]:
+        """Make a question of each kind. An option that none of the kinds takes is refused.
 
         `data` is the data set on which a rule's coverage is measured.
         """
@@ -86,13 +95,14 @@ class Flags:
         return [_question(model, kind, given, data) for kind in kinds]
 
 
-def _question(model: Model, name: str, given: Mapping[str, Any], data: str | None) -> Question:
+def _question(model: Model, name: str, given: Mapping[str, Any], data: str | None) -> Question[Any]:
+    """Make one question from the flags that were given."""
     kind = KINDS[name]
     if absent := [option for option in kind.required() if option not in given]:
         raise click.UsageError(f"The kind {name} needs {_flag(absent[0])}.")
     options = {
         key: _SYNTAX[option.form].read(model, given[key])
-        for key, option in kind.options().items()
+        for key, option in kind.flags().items()
         if key in given
     }
     if data is not None and "data" in kind.parameters():

@@ -8,6 +8,7 @@ import click
 from xailogic.audits import Audit, Property, read_audit, run_audit
 from xailogic.cli import options, values
 from xailogic.cli.documents import Documents, Entry, documents
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, remark, say, show
 from xailogic.errors import QueryError
 from xailogic.explainer import Explainer
@@ -69,6 +70,7 @@ class PropertyFlags:
 stated = options.group(
     "stated",
     PropertyFlags,
+    "Properties",
     options.names_option("--increasing", "increasing", "Raising one never lowers the class."),
     options.names_option("--decreasing", "decreasing", "Raising one never raises the class."),
     options.names_option("--fair", "fair", "Changing only these never changes the class."),
@@ -85,7 +87,7 @@ stated = options.group(
 )
 
 
-@click.command("audit")
+@click.command("audit", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @click.argument("file", required=False)
 @stated
@@ -117,8 +119,8 @@ def command(
     assume = (*solving.assume, *([audit.assume] if audit.assume else []))
     explainer = replace(solving, assume=assume).explainer(model, loading.data)
     entries: list[Entry] = []
-    for name, result in run_audit(explainer, replace(audit, assume=None)):
-        entries.append((name, result))
+    for result in run_audit(explainer.workspace, replace(audit, assume=None), explainer.time_limit):
+        entries.append((name := str(result.property_name), result))
         if as_json:
             show(result, as_json)
         else:
@@ -142,7 +144,7 @@ def _claims(explainer: Explainer, entries: list[Entry], statuses: list[Exit]) ->
 
     for name, result in entries:
         try:
-            yield prove(explainer, result, explainer.time_limit)
+            yield prove(explainer.workspace, result, explainer.time_limit)
         except OutOfTime:
             statuses.append(Exit.OUT_OF_TIME)
             remark(f"The certificate lacks {plain(name)}: time ran out.")

@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -35,7 +36,7 @@ class Batching:
         self,
         explainer: Explainer,
         table: str,
-        question: Question,
+        question: Question[Any],
         as_json: bool,
         documents: Documents,
         data: str | None,
@@ -133,6 +134,7 @@ def ending(timed_out: bool) -> str:
 batching = options.group(
     "batching",
     Batching,
+    "Many rows",
     options.rows,
     click.option(
         "-j", "--jobs", default=1, show_default=True, help="Processes to use; -1 for every core."

@@ -12,6 +12,7 @@ import click
 import xailogic as xl
 from xailogic.cli import asking, options, values
 from xailogic.cli.documents import check_plot, save_plot
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, complain, say, say_json
 from xailogic.comparison import RANDOM_ROWS, SOLVERS, Benchmark, bench, model_of_rows
 from xailogic.comparison.generators import generated, is_recipe
@@ -31,7 +32,7 @@ def _list_solvers(context: click.Context, _: click.Parameter, wanted: bool) -> N
         context.exit()
 
 
-@click.command("bench")
+@click.command("bench", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @click.argument("query")
 @click.argument("table", metavar="[DATA]", required=False)
@@ -121,7 +122,7 @@ def command(
     kinds = [name for name in suite if name in READY_MADE]
     # A limit is the one option that formulas and programs share with the kinds.
     limit_is_for_kinds = kinds == suite or any(
-        "limit" in READY_MADE[kind].options() for kind in kinds
+        "limit" in READY_MADE[kind].flags() for kind in kinds
     )
     kind_options = details if limit_is_for_kinds else details | {"limit": None}
     questions = dict(zip(kinds, flags.questions(model, kinds, kind_options, None), strict=True))
@@ -180,7 +181,7 @@ def _suite(queries: Iterable[str]) -> Iterator[str]:
             raise QueryError(f"the folder {query!r} has no .foil or .lp file")
 
 
-def _formula(query: str, shared: dict[str, Any]) -> Question | Path:
+def _formula(query: str, shared: dict[str, Any]) -> Question[Any] | Path:
     """Return the question for a formula or a program, or the path of an audit file."""
     if query.lower().endswith(".toml"):
         return Path(query)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from xailogic.cli import options, values
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import say_verbatim
 from xailogic.errors import QueryError
 from xailogic.files import write_text
@@ -12,7 +13,7 @@ from xailogic.files import write_text
 _FORMATS = ("lp", "smt2", "cnf", "wcnf", "qdimacs")
 
 
-@click.command("compile")
+@click.command("compile", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @click.argument("query")
 @click.option("--to", type=click.Choice(_FORMATS), help="[default: the output's suffix, or lp]")

@@ -116,4 +116,9 @@ _OPTIONS = {
 
 def documents(*offered: str) -> options.Decorator:
     """The options for some of "html", "certificate" and "plot"."""
-    return options.group("documents", Documents, *(o for name in offered for o in _OPTIONS[name]))
+    return options.group(
+        "documents",
+        Documents,
+        "Documents to write",
+        *(o for name in offered for o in _OPTIONS[name]),
+    )

@@ -7,12 +7,13 @@ import click
 import xailogic as xl
 from xailogic.cli import options
 from xailogic.cli.documents import Documents, documents
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, remark, show
 from xailogic.files import write_text
 from xailogic.translations.equivalence import smtlib
 
 
-@click.command("equiv")
+@click.command("equiv", cls=SectionedCommand)
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
 @click.option(

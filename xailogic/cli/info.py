@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from xailogic.cli import options
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import say, say_json, say_verbatim
 from xailogic.display import counted, in_columns
 from xailogic.features.extents import plain
@@ -17,7 +18,7 @@ from xailogic.results import jsonable
 _SHOWN = 40
 
 
-@click.command("info")
+@click.command("info", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @click.option("--all", "everything", is_flag=True, help=f"List more than {_SHOWN} features.")
 @click.option("--facts", is_flag=True, help="Print the whole model as ASP facts.")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 import xailogic as xl
+from xailogic.cli.sections import in_section
 from xailogic.cli.values import conjunction, items
 from xailogic.errors import XailogicError
 from xailogic.files import identity
@@ -28,8 +29,11 @@ Decorator = Callable[[Any], Any]
 NORMS = click.Choice(["l0", "l1", "l2", "linf"])
 
 
-def group(name: str, kind: Any, *options: Decorator) -> Callable[[Command], Command]:
-    """Add options to a command, which receives them as one `kind` under `name`."""
+def group(name: str, kind: Any, title: str, *options: Decorator) -> Callable[[Command], Command]:
+    """Add options to a command, which receives them as one dataclass `kind` under `name`.
+
+    The help lists them under `title`.
+    """
 
     def decorate(command: Any) -> Any:
         @wraps(command)
@@ -39,14 +43,14 @@ def group(name: str, kind: Any, *options: Decorator) -> Callable[[Command], Comm
             }
             return command(**given, **{name: kind(**own)})
 
-        for option in reversed(options):
-            gathered = option(gathered)
-        return gathered
+        return in_section(title, *options)(gathered)
 
     return decorate
 
 
 class Seconds(click.ParamType):  # type: ignore[type-arg]
+    """A time limit: a number of seconds, or "none"."""
+
     name = "seconds"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -60,6 +64,7 @@ class Seconds(click.ParamType):  # type: ignore[type-arg]
 
 
 def time_limit(scope: str, default: str = "60") -> Decorator:
+    """Make the option --time-limit. `scope` says what the limit applies to."""
     text = f"Seconds for {scope}, or 'none'."
     return click.option(
         "--time-limit", type=Seconds(), default=default, show_default=True, help=text
@@ -67,7 +72,7 @@ def time_limit(scope: str, default: str = "60") -> Decorator:
 
 
 def output_file(*flags: str, help: str, required: bool = False) -> Decorator:
-    """A file to write. A hopeless path is refused before the work, not after it."""
+    """Make an option for a file to write. A path with no folder is refused before the work."""
 
     def check(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
         if path is not None and not os.path.isdir(path.parent):
@@ -84,25 +89,35 @@ def keep_inputs() -> None:
     Every output is a `Path`, and any other argument may name an input.
     """
     given = click.get_current_context().params.values()
-    texts = [
-        text for v in given for text in (v if isinstance(v, tuple) else [v]) if type(text) is str
-    ]
-    values = [text.partition("=")[2].strip() for text in texts]
-    bound = [*values, *(value.rpartition(":")[0] for value in values)]
-    descriptors = (Path(text.removesuffix("MLmodel"), "MLmodel") for text in texts)
-    inside = [str(p) for own in descriptors if os.path.isfile(own) for p in own.parent.iterdir()]
-    taken = {identity(path) for path in texts + bound + inside if os.path.isfile(path)}
+    arguments = [item for v in given for item in (v if isinstance(v, tuple) else [v])]
+    inputs = [path for text in arguments if type(text) is str for path in _paths_in(text)]
+    taken = {identity(path) for path in inputs if os.path.isfile(path)}
     for output in (value for value in given if isinstance(value, Path)):
         if identity(output) in taken:
             raise XailogicError(f"cannot write {output}: this command already uses that file")
         taken.add(identity(output))
 
 
+def _paths_in(argument: str) -> list[str]:
+    """List the files that an argument may name.
+
+    It may be a path, a binding such as `old=model.json` or `u=rows.csv:3`, or an MLflow folder.
+    """
+    bound = argument.partition("=")[2].strip()
+    paths = [argument, bound, bound.rpartition(":")[0]]
+    descriptor = Path(argument.removesuffix("MLmodel"), "MLmodel")
+    if os.path.isfile(descriptor):
+        paths += map(str, descriptor.parent.iterdir())
+    return paths
+
+
 def shows_progress(wanted: bool | None) -> bool:
+    """Decide whether to show a progress bar: as asked, or else only on a terminal."""
     return sys.stderr.isatty() if wanted is None else wanted
 
 
 def names_option(flag: str, name: str, help: str) -> Decorator:
+    """Make an option that takes features, between commas or by being repeated."""
     return click.option(flag, name, multiple=True, metavar="FEATURES", help=help)
 
 
@@ -142,6 +157,7 @@ class Loading:
     classes: str | None
 
     def load(self, path: str) -> Model:
+        """Load a model file with these options."""
         groups = [text.partition("=") for text in self.one_hot]
         return xl.load(
             path,
@@ -163,7 +179,7 @@ class Loading:
 
 
 def _categories(text: str) -> tuple[str, list[Any]]:
-    """`NAME=a,b,c`. Categories that are all written as JSON writes numbers are numbers."""
+    """Read `NAME=a,b,c`. The categories are numbers if every one is written as a plain number."""
     name, _, listed = text.partition("=")
     if not listed:
         raise XailogicError(f"--categories takes NAME=first,second,..., not {text!r:.60}")
@@ -179,7 +195,8 @@ def _listed(texts: Iterable[str]) -> list[str]:
 loading = group(
     "loading",
     Loading,
-    click.option("--data", metavar="FILE", help="Data that gives names, categories and gaps."),
+    "Reading the model",
+    click.option("--data", metavar="FILE", help="Real rows, which give names, types and ranges."),
     click.option("--trust-pickle", is_flag=True, help="Load a pickle, which can run any code."),
     names_option("--integers", "integers", "Features that take whole numbers only."),
     names_option("--booleans", "booleans", "Features that are 0 or 1."),
@@ -213,7 +230,7 @@ class Solving:
     via: str | None
 
     def explainer(self, model: Model, data: str | None = None) -> "Explainer":
-        """It is closed when the command ends."""
+        """Make an Explainer, which is closed when the command ends."""
         assume = conjunction(self.assume)
         explainer = xl.Explainer(model, self.solver, self.time_limit, assume, self.via, data)
         return click.get_current_context().with_resource(explainer)
@@ -230,6 +247,7 @@ via = click.option("--via", metavar="LANGUAGE", help="Reason about a translation
 solving = group(
     "solving",
     Solving,
+    "Solving",
     click.option(
         "--solver",
         default="auto",

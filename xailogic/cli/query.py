@@ -9,6 +9,7 @@ from xailogic.batch.jobs import check_certifiable
 from xailogic.cli import options, values
 from xailogic.cli.batches import Batching, batching, ending
 from xailogic.cli.documents import Documents, documents
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, remark, say, say_json, show
 from xailogic.display import counted
 from xailogic.dtfoil.solving.answers import inspect
@@ -16,11 +17,12 @@ from xailogic.errors import LimitError, QueryError
 from xailogic.explainer import Explainer
 from xailogic.models.model import Model
 from xailogic.questions import Question
+from xailogic.questions.outcome import no_results, ran_out
 from xailogic.results import Result
 from xailogic.solvers import OutOfTime
 
 
-@click.command("query")
+@click.command("query", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @click.argument("query")
 @click.argument("table", metavar="[DATA]", required=False)
@@ -68,7 +70,7 @@ def command(
         show_fragment(model, text, bindings | ({variable: None} if table else {}), as_json)
         return Exit.ANSWERED
     given = {"text": text, "bindings": bindings, "variable": variable}
-    question = Question(
+    question: Question[Any] = Question(
         kind, given | {"every": every, "limit": limit} | ({"count": True} if count else {})
     )
     explainer = solving.explainer(model, loading.data)
@@ -84,7 +86,7 @@ def command(
         from xailogic.prover import prove
 
         try:
-            claims.append(prove(explainer, answer, explainer.time_limit))
+            claims.append(prove(explainer.workspace, answer, explainer.time_limit))
         except OutOfTime:
             status = Exit.OUT_OF_TIME
             remark("The certificate lacks the query: time ran out.")
@@ -104,9 +106,9 @@ def show_fragment(model: Model, text: str, bound: Mapping[str, Any], as_json: bo
         say(f"free:       {', '.join(report.free) or 'none'}\nsimplified: {report.simplified}")
 
 
-def show_answers(explainer: Explainer, question: Question, as_json: bool) -> tuple[Exit, Any]:
+def show_answers(explainer: Explainer, question: Question[Any], as_json: bool) -> tuple[Exit, Any]:
     """Print each answer as it is found. Returns the Result or the Enumeration too."""
-    answer = question.ask(explainer)
+    answer = explainer.ask(question)
     if isinstance(answer, Result):
         show(answer, as_json)
         return Exit.ANSWERED if answer.final else Exit.OUT_OF_TIME, answer
@@ -117,10 +119,10 @@ def show_answers(explainer: Explainer, question: Question, as_json: bool) -> tup
             show(result, as_json)
         else:
             say(f"answer {count}: {result}\n")
-    late = question.ran_out(answer, count)
+    late = ran_out(question, answer, count)
     end = "There are no others." if answer.complete else ending(late)
     if count:
         (remark if as_json else say)(f"{counted(count, 'answer')}. {end}")
     else:
-        show(question.nothing(answer), as_json)
+        show(no_results(question, answer), as_json)
     return Exit.OUT_OF_TIME if late or not final else Exit.ANSWERED, answer

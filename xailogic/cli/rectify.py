@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from xailogic.cli import options, values
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import say
 
 
-@click.command("rectify")
+@click.command("rectify", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @click.option("--when", multiple=True, required=True, metavar="FORMULA", help="The instances x.")
 @click.option("--then", required=True, metavar="CLASS", help="The class that they must have.")

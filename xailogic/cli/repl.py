@@ -12,6 +12,7 @@ import click
 from xailogic.cli import options, values
 from xailogic.cli.info import description, headline
 from xailogic.cli.query import show_answers, show_fragment
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, complain, remark, say
 from xailogic.display import in_columns
 from xailogic.dtfoil.solving.answers import free_variables, has_formula
@@ -85,7 +86,7 @@ class Conversation:
             raise QueryError(re.sub(r"^line (\d+)", place, str(error))) from None
 
     def _ask(self, kind: str, text: str, bindings: dict[str, Any], **options: bool) -> None:
-        question = Question(kind, {"text": text, "bindings": bindings, **options})
+        question: Question[Any] = Question(kind, {"text": text, "bindings": bindings, **options})
         self.statuses.add(show_answers(self._explainer, question, self._as_json)[0])
 
     def do_let(self, binding: str) -> None:
@@ -169,7 +170,7 @@ def _edit_lines(words: list[str]) -> None:
         readline.parse_and_bind("tab: complete")
 
 
-@click.command("repl")
+@click.command("repl", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @options.let
 @options.as_json

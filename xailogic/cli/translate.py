@@ -7,12 +7,13 @@ import click
 
 import xailogic as xl
 from xailogic.cli import options
+from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, complain, say, say_json
 from xailogic.results import jsonable
 from xailogic.translations.map import LANGUAGES, SIZE_LIMIT
 
 
-@click.command("translate")
+@click.command("translate", cls=SectionedCommand)
 @click.argument("path", metavar="MODEL")
 @click.option(
     "--to",

@@ -27,9 +27,10 @@ from xailogic.formats.tables import Record
 from xailogic.importers.load import load
 from xailogic.models.model import Model
 from xailogic.progress import Progress
-from xailogic.questions import READY_MADE, Question
-from xailogic.questions.kind import Essence, same
+from xailogic.questions import READY_MADE, Question, kind_named
+from xailogic.questions.asking import waits_for_row
 from xailogic.questions.query import Query, read_query
+from xailogic.questions.question import Essence, same
 
 __all__ = ["RANDOM_ROWS", "SOLVERS", "Benchmark", "Trial", "bench", "model_of_rows"]
 
@@ -62,7 +63,7 @@ def bench(
     model : object, list or dict
         Anything that `load` reads, or a recipe for random models such as
         ``"dt:features=50:nodes=500,1000"``. Give several as a list, or as a dict by name.
-    query : str, Question, pathlib.Path, list or dict
+    query : str, Question[Any], pathlib.Path, list or dict
         A kind of question such as ``"minimum-reason"``, a formula in which ``u`` is the row, a
         `Question`, or the path of a query, a logic program or an audit file. Give several as a
         list, or as a dict by name.
@@ -186,7 +187,7 @@ def _models(given: Any) -> dict[str, Model]:
     return models
 
 
-def _questions(queries: Any, assume: str | None) -> Iterator[tuple[str, Question, str | None]]:
+def _questions(queries: Any, assume: str | None) -> Iterator[tuple[str, Question[Any], str | None]]:
     """Yield each question with its name and its background knowledge. An audit file has many."""
     for name, query in _named(queries, "query").items():
         if isinstance(query, Path) and query.suffix.lower() == ".toml":
@@ -197,21 +198,25 @@ def _questions(queries: Any, assume: str | None) -> Iterator[tuple[str, Question
             yield name, _question(query), assume
 
 
-def _question(query: Any) -> Question:
+def _question(query: Any) -> Question[Any]:
     """Turn a kind's name, a formula or a file into a `Question`."""
     if isinstance(query, Path):
         kind = "run" if query.suffix.lower() == ".lp" else "query"
         query = Question(kind, {"text": read_query(query)})
     elif isinstance(query, str):
-        query = Question(query) if query in READY_MADE else Question("query", {"text": query})
+        query = (
+            Question(query)
+            if kind_named(query) in READY_MADE
+            else Question("query", {"text": query})
+        )
     if not isinstance(query, Question):
         raise QueryError(f"a query is a kind, a formula, a Path or a Question, not {query!r:.60}")
     return query
 
 
 def _with_bindings(
-    questions: list[tuple[str, Question, str | None]], bindings: Mapping[str, Any]
-) -> list[tuple[str, Question, str | None]]:
+    questions: list[tuple[str, Question[Any], str | None]], bindings: Mapping[str, Any]
+) -> list[tuple[str, Question[Any], str | None]]:
     """Give the bindings to each formula and program. A question's own bindings come first."""
     if not bindings:
         return questions
@@ -222,10 +227,10 @@ def _with_bindings(
     bindings = {**bindings, **bound_models(bindings)}
     bound, unused = [], set(bindings)
     for name, question, knowledge in questions:
-        if isinstance(formula := question.parsed, Query):
-            unused -= set(re.findall(r"\w+", text_of(formula.text)))
-            options = {**question.options, "bindings": {**bindings, **formula.bindings}}
-            question = replace(question, options=options)
+        if isinstance(question, Query):
+            unused -= set(re.findall(r"\w+", text_of(question.text)))
+            options = {**question.options, "bindings": {**bindings, **question.bindings}}
+            question = Question(question.kind, options)
         bound.append((name, question, knowledge))
     if unused:
         raise QueryError(f"{min(unused)} is no option of bench, and no formula or program names it")
@@ -241,9 +246,11 @@ def model_of_rows(model: Model, bindings: Mapping[str, Any]) -> Model:
     return on_shared_features(model, bound_models(bindings))[""]
 
 
-def _records(model: Model, question: Question, rows: Any, seed: int) -> Sequence[Record | None]:
+def _records(
+    model: Model, question: Question[Any], rows: Any, seed: int
+) -> Sequence[Record | None]:
     """Return the rows to ask a question about, or a single `None` if it is about no row."""
-    if not question.reads_row(model):
+    if not waits_for_row(question, model):
         return [None]
     model = model_of_rows(model, question.options.get("bindings", {}))
     rows = RANDOM_ROWS if rows is None else rows

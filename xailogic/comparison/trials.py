@@ -8,10 +8,12 @@ from typing import Any
 
 from xailogic.comparison.generators import random_model
 from xailogic.errors import XailogicError
+from xailogic.explainer import Explainer
 from xailogic.formats.tables import Record
 from xailogic.models.model import Model
-from xailogic.questions import Outcome, Question, Reasoner
-from xailogic.questions.kind import Essence
+from xailogic.questions import Outcome, Question
+from xailogic.questions.asking import waits_for_row
+from xailogic.questions.question import Essence
 from xailogic.solvers import Deadline, OutOfTime, Statistics, open_session, recording
 from xailogic.solvers.isolate import Remote, Worker
 from xailogic.solvers.rules import rules
@@ -67,7 +69,7 @@ class Entrant:
 
     blank: Trial
     model: Model
-    question: Question
+    question: Question[Any]
     settings: Mapping[str, Any]
     fresh: bool
 
@@ -123,7 +125,7 @@ class _Stopwatch:
 
     def __init__(self, entrant: Entrant) -> None:
         self._entrant = entrant
-        self._explainer: Reasoner | None = None
+        self._explainer: Explainer | None = None
         self._warm_up()
         self._reset()
 
@@ -138,9 +140,9 @@ class _Stopwatch:
     def _warm_up(self) -> None:
         """Load the libraries, here and in the solver's own worker, before the clock starts."""
         solver, limit = self._entrant.blank.solver, self._entrant.settings["time_limit"]
-        self._entrant.question.reads_row(self._entrant.model)
-        with Reasoner(random_model("brt", features=4, nodes=7, trees=3), solver, limit) as small:
-            Question("minimum-reason").ask(small, [0] * 4)
+        waits_for_row(self._entrant.question, self._entrant.model)
+        with Explainer(random_model("brt", features=4, nodes=7, trees=3), solver, limit) as small:
+            small.reason([0] * 4, minimum=True)
             # A program that is not trusted always goes to the worker.
             session = open_session(
                 rules("points.lp"), small.workspace.session_solver, untrusted=True
@@ -163,15 +165,18 @@ class _Stopwatch:
         answers = len(outcome.results) if first.holds else 0
         trial = replace(blank, status=status, holds=first.holds, cost=first.cost, answers=answers)
         trial = replace(trial, seconds=seconds, **figures)
-        return trial, None if outcome.timed_out else self._entrant.question.essence(outcome)
+        return trial, None if outcome.timed_out else self._entrant.question.essence(
+            outcome.results, outcome.complete
+        )
 
     def _answer(self, record: Record | None) -> Outcome:
         entrant = self._entrant
         if self._explainer is None:
-            self._explainer = Reasoner(
+            self._explainer = Explainer(
                 entrant.model, entrant.blank.solver, via=entrant.blank.via, **entrant.settings
             )
-        return entrant.question.outcome(self._explainer, record and record.values, 0, None)
+        answer = self._explainer.ask(entrant.question, record and record.values)
+        return Outcome.of(entrant.question, answer)
 
 
 def _since(before: Statistics, now: Statistics) -> dict[str, Any]:

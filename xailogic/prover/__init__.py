@@ -1,10 +1,11 @@
 """Gathering the evidence for an answer. The checker trusts none of this."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import Any
 
+from xailogic.backends.workspace import Workspace
 from xailogic.certificates import KINDS, Certificate, Claim
 from xailogic.certificates.absences import Absence, NoAnswer, NoInstance, NoPair
 from xailogic.certificates.changes import values_of
@@ -20,7 +21,7 @@ from xailogic.models.model import Model
 from xailogic.models.storage import stored
 from xailogic.prover.counterexamples import add_counterexamples
 from xailogic.prover.splitting import Unsettled, steps_for
-from xailogic.questions import Reasoner
+from xailogic.questions.asking import open_workspace
 from xailogic.results import Enumeration, Result, Status, jsonable
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.isolate import run
@@ -43,7 +44,7 @@ def certify(
     time_limit: float | None = 60,
 ) -> Certificate:
     """A certificate for results about a model or an Explainer. The limit is for each result."""
-    source = source if isinstance(source, Reasoner) else load(source)
+    source = source.workspace if hasattr(source, "workspace") else load(source)
     several = isinstance(results, Iterable) and not isinstance(results, Enumeration)
     answers: list[Any] = [*results] if several and isinstance(results, Iterable) else [results]
     listed = [
@@ -59,7 +60,7 @@ def certify(
         claims = tuple(prove(source, result, time_limit) for result in listed)
     except OutOfTime:
         raise Undecided(f"no certificate: a proof took longer than {time_limit} seconds") from None
-    return Certificate(source.model if isinstance(source, Reasoner) else source, claims)
+    return Certificate(source.model if isinstance(source, Workspace) else source, claims)
 
 
 def claimed(results: Sequence[Result], complete: bool) -> list[Result]:
@@ -80,10 +81,10 @@ def claimed(results: Sequence[Result], complete: bool) -> list[Result]:
     return [*results, *[whole] * complete]
 
 
-def prove(source: Reasoner | Model, result: Result, time_limit: float | None = 60) -> Claim:
+def prove(source: Workspace | Model, result: Result, time_limit: float | None = 60) -> Claim:
     """One result with its evidence. Raises `OutOfTime` rather than return an unfinished proof."""
     deadline = Deadline.after(time_limit)
-    model = source.model if isinstance(source, Reasoner) else source
+    model = source.model if isinstance(source, Workspace) else source
     if not isinstance(result, Result):
         raise QueryError(f"only a Result can be certified, not a {type(result).__name__}")
     if result.kind == "contrast":
@@ -110,26 +111,32 @@ def prove(source: Reasoner | Model, result: Result, time_limit: float | None = 6
         if result.kind.endswith(("reason", "reasons", "contrasts")):
             with ExitStack() as stack:
                 assume = reading.question.get("assume")
-                if not isinstance(source, Reasoner) or source.assume != assume:
-                    source = stack.enter_context(Reasoner(model, "auto", time_limit, assume))
-                stack.enter_context(source.workspace.lock)
-                add_counterexamples(reading, source.workspace.case(reading.row), result, deadline)
+                if not isinstance(source, Workspace) or source.assume != assume:
+                    source = stack.enter_context(
+                        closing(open_workspace(model, "auto", time_limit, assume))
+                    )
+                stack.enter_context(source.lock)
+                add_counterexamples(reading, source.case(reading.row), result, deadline)
         return {**reading.claim, "proofs": _proofs(reading, deadline)}
     except Rejected as fault:
         raise QueryError(f"this {result.kind} cannot be certified: {fault}") from None
 
 
-def _without_population(source: Reasoner | Model, result: Result) -> Result:
+def _without_population(source: Workspace | Model, result: Result) -> Result:
     """The result with what it took from a population spelt out, since no row is certified."""
     question = dict(result.question)
     if (rows := question.pop("population", None)) is None or result.kind != "counterfactual":
         return replace(result, question=question)
-    if not isinstance(source, Reasoner) or source.data is None or len(source.data) != rows:
+    if (
+        not isinstance(source, Workspace)
+        or source.population is None
+        or len(source.population) != rows
+    ):
         raise QueryError(f"this {result.kind} rests on data: certify it with its Explainer")
-    names = source.workspace.names
-    question["domain"] = Domain.of(source.data).written(names)
+    names = source.names
+    question["domain"] = Domain.of(source.population).written(names)
     if question["distance"] != "l0":
-        scales = dict(zip(names, (1 / source.data.spreads).tolist(), strict=True))
+        scales = dict(zip(names, (1 / source.population.spreads).tolist(), strict=True))
         question["weights"] = scales | question.get("weights", {})
     return replace(result, question=question)
 

@@ -1,7 +1,28 @@
-"""The kinds of question, a file for each. `registry.py` lists them, and `kind.py` defines one."""
+"""The kinds of question, a file for each. `question.py` says what a kind provides.
 
-from xailogic.questions.question import Outcome, Question
-from xailogic.questions.reasoner import Reasoner
-from xailogic.questions.registry import KINDS, READY_MADE
+Importing a kind's module registers it in `KINDS`.
+"""
 
-__all__ = ["KINDS", "READY_MADE", "Outcome", "Question", "Reasoner"]
+from xailogic.questions import (  # noqa: F401
+    attribution,
+    counterfactual,
+    dependence,
+    explanations,
+    fairness,
+    inflated_reason,
+    monotonicity,
+    principal_reasons,
+    probable_reason,
+    query,
+    reason,
+    relevance,
+    robustness,
+    rule,
+)
+from xailogic.questions.outcome import Outcome
+from xailogic.questions.question import KINDS, Question, kind_named
+
+READY_MADE = {name: KINDS[name] for name in sorted(KINDS) if "text" not in KINDS[name].parameters()}
+"""The kinds that a name and some options state in full, unlike a query or a program."""
+
+__all__ = ["KINDS", "READY_MADE", "Outcome", "Question", "kind_named"]

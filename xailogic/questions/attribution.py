@@ -11,8 +11,8 @@ from xailogic.algorithms.enumeration import all_features
 from xailogic.answering import about_row
 from xailogic.backends.workspace import Case
 from xailogic.features.space import mask_of, members
-from xailogic.questions.kind import AboutRow, Essence
 from xailogic.questions.options import Limit, check_limit
+from xailogic.questions.question import AboutRow, Essence
 from xailogic.results import AttributionResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -21,7 +21,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 class Attribution(AboutRow[AttributionResult]):
     """The shares among all minimal reasons, or among the first `limit`."""
 
-    name = "attribution"
+    kind = "attribution"
 
     limit: Limit = None
 

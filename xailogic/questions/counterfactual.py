@@ -19,7 +19,6 @@ from xailogic.errors import QueryError
 from xailogic.features.constraints import Statement
 from xailogic.features.extents import at_least, plain
 from xailogic.models.assured import assured
-from xailogic.questions.kind import AboutRow, Essence, Listing
 from xailogic.questions.options import (
     UNREAD,
     Form,
@@ -32,6 +31,7 @@ from xailogic.questions.options import (
     statement,
 )
 from xailogic.questions.properties import caveat
+from xailogic.questions.question import AboutRow, Essence, Listing
 from xailogic.results import CounterfactualResult, Result, ResultStream, Status, unstarted
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -206,7 +206,7 @@ class _Recourse(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Counterfactual(_Wish, AboutRow[CounterfactualResult]):
-    name = "counterfactual"
+    kind = "counterfactual"
 
     def check(self, workspace: Workspace, row: Any, deadline: Deadline) -> None:
         self.recourse(workspace.case(row), deadline)
@@ -223,7 +223,7 @@ class Counterfactual(_Wish, AboutRow[CounterfactualResult]):
 class Counterfactuals(_Wish, Listing[CounterfactualResult]):
     """Nearest first. None changes the feature that an earlier one moved most."""
 
-    name = "counterfactuals"
+    kind = "counterfactuals"
 
     limit: Limit = 3
 

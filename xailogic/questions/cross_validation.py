@@ -16,7 +16,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.encode.knowledge import Knowledge
 from xailogic.errors import Disagreement
 from xailogic.features.space import mask_of
-from xailogic.questions.kind import Essence, Kind, same
+from xailogic.questions.question import Essence, Question, same
 from xailogic.results import Enumeration, Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.registry import ALL, BUILT_IN
@@ -32,14 +32,15 @@ class CrossValidation:
     """One question about one row."""
 
     def __init__(
-        self, workspace: Workspace, question: Kind[Any], row: Any, time_limit: float | None
+        self, workspace: Workspace, question: Question[Any], row: Any, time_limit: float | None
     ) -> None:
         self._workspace, self._row, self._time_limit = workspace, row, time_limit
         # An option given as an iterator would be used up by the first route.
-        once = {
-            n: v for n in question.parameters() if isinstance(v := getattr(question, n), Iterator)
+        options = {
+            name: list(value) if isinstance(value, Iterator) else value
+            for name, value in question.options.items()
         }
-        self._question = replace(question, **{name: list(v) for name, v in once.items()})
+        self._question = type(question)(**options)
 
     def answer(self) -> Result | Enumeration[Result]:
         """The routes share the time limit. If one runs out, its unfinished answer is given."""
@@ -133,7 +134,7 @@ class CrossValidation:
         for route, essence in essences.items():
             if not same(essences["auto"], essence):
                 raise Disagreement(
-                    f"the solvers disagree about {self._question.name}:"
+                    f"the solvers disagree about {self._question.kind}:"
                     f" auto has {essences['auto']!r:.200}, and {route} has {essence!r:.200}"
                 )
 

@@ -9,14 +9,14 @@ from xailogic.answering import about_model
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.workspace import Workspace
 from xailogic.features.space import mask_of
-from xailogic.questions.kind import AboutModel, Essence
+from xailogic.questions.question import AboutModel, Essence
 from xailogic.results import DependenceResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dependence(AboutModel[DependenceResult]):
-    name = "dependence"
+    kind = "dependence"
 
     def answer(self, workspace: Workspace, deadline: Deadline) -> DependenceResult:
         search = PairSearch.of(workspace)

@@ -12,9 +12,9 @@ from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import feature_set, feature_weights
-from xailogic.questions.kind import Essence, Listing, R
 from xailogic.questions.options import Against, Exclude, Smallest, Target, Weights
 from xailogic.questions.properties import caveat
+from xailogic.questions.question import Essence, Listing, R
 from xailogic.questions.reason import reason_result, ruled_out, weight_of
 from xailogic.results import ContrastResult, ReasonResult, Result, ResultStream, Status
 from xailogic.solvers.deadline import Deadline
@@ -47,7 +47,7 @@ class _Explanations(Listing[R]):
 class Reasons(_Explanations[ReasonResult]):
     """Every subset-minimal reason."""
 
-    name = "reasons"
+    kind = "reasons"
     gives_reasons = True
 
     against: Against = None
@@ -71,7 +71,7 @@ class Reasons(_Explanations[ReasonResult]):
 class Contrasts(_Explanations[ContrastResult]):
     """Every subset-minimal set of features whose change can give another class."""
 
-    name = "contrasts"
+    kind = "contrasts"
 
     target: Target = None
 

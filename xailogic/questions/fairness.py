@@ -23,19 +23,19 @@ from xailogic.features.extents import plain
 from xailogic.features.space import members
 from xailogic.population import disparities
 from xailogic.questions import gaps
-from xailogic.questions.kind import Kind
 from xailogic.questions.options import Features, Form, Option
 from xailogic.questions.properties import caveat, pair_property
+from xailogic.questions.question import Question
 from xailogic.questions.robustness import changed
 from xailogic.results import FairnessResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fairness(Kind[FairnessResult]):
+class Fairness(Question[FairnessResult]):
     """Of one row if there is one, and otherwise of every instance."""
 
-    name = "fairness"
+    kind = "fairness"
     about_model = True
 
     features: Annotated[Features, Option(Form.FEATURES, "The protected features")]

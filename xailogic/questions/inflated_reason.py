@@ -11,8 +11,8 @@ from xailogic.algorithms.inflation import inflated_reasons
 from xailogic.answering import Answering
 from xailogic.backends.workspace import Case
 from xailogic.features.space import mask_of, members
-from xailogic.questions.kind import Essence
 from xailogic.questions.options import population_for
+from xailogic.questions.question import Essence
 from xailogic.questions.reason import ReasonOptions, ruled_out
 from xailogic.results import InflatedReasonResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -22,7 +22,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 class InflatedReason(ReasonOptions[InflatedReasonResult]):
     """A reason in which no interval or set of categories can take one more cell."""
 
-    name = "inflated-reason"
+    kind = "inflated-reason"
     relies_on_population = True
 
     data: Any = None

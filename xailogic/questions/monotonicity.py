@@ -12,16 +12,16 @@ from xailogic.errors import QueryError
 from xailogic.features.extents import plain
 from xailogic.features.feature import locate
 from xailogic.questions import gaps
-from xailogic.questions.kind import AboutModel
 from xailogic.questions.options import FeatureKey, Form, Option
 from xailogic.questions.properties import pair_property
+from xailogic.questions.question import AboutModel
 from xailogic.results import MonotonicityResult
 from xailogic.solvers.deadline import Deadline
 
 
 @dataclass(frozen=True, kw_only=True)
 class Monotonicity(AboutModel[MonotonicityResult]):
-    name = "monotonicity"
+    kind = "monotonicity"
 
     feature: Annotated[FeatureKey, Option(Form.FEATURE, "The feature that is raised")]
     increasing: Annotated[bool, Option(Form.FLAG, "Whether the class must rise with it")] = True

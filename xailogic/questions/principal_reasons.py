@@ -18,8 +18,8 @@ from xailogic.errors import QueryError
 from xailogic.features.extents import just_inside, plain, rounded_inwards
 from xailogic.features.space import members
 from xailogic.questions.counterfactual import Counterfactual
-from xailogic.questions.kind import AboutRow, Essence
 from xailogic.questions.options import Exclude, Features, Form, Limit, Option, Target, check_limit
+from xailogic.questions.question import AboutRow, Essence
 from xailogic.questions.reason import ruled_out
 from xailogic.results import PrincipalReason, PrincipalReasonsResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -29,7 +29,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
     """By causal responsibility, and then by how far each feature alone can move the score."""
 
-    name = "principal-reasons"
+    kind = "principal-reasons"
     relies_on_population = True
 
     limit: Limit = 4

@@ -11,8 +11,8 @@ from xailogic.answering import about_row, class_text
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import real
 from xailogic.errors import QueryError
-from xailogic.questions.kind import AboutRow
 from xailogic.questions.options import Form, Option, population_for
+from xailogic.questions.question import AboutRow
 from xailogic.questions.reason import reason_result
 from xailogic.results import ProbableReasonResult
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -22,7 +22,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 class ProbableReason(AboutRow[ProbableReasonResult]):
     """Features are dropped from the minimal reason for as long as the share holds."""
 
-    name = "probable-reason"
+    kind = "probable-reason"
     relies_on_population = True
 
     share: Annotated[

@@ -12,7 +12,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.errors import Disagreement
 from xailogic.questions.evidence import Evidence, Witnesses, gather
 from xailogic.questions.gaps import happening
-from xailogic.questions.kind import R
+from xailogic.questions.question import R
 from xailogic.results import Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 

@@ -14,17 +14,17 @@ from xailogic.errors import QueryError
 from xailogic.files import read_text
 from xailogic.models.model import Model
 from xailogic.questions.allowance import Allowance
-from xailogic.questions.kind import Essence, Kind
 from xailogic.questions.options import Limit
+from xailogic.questions.question import Essence, Question
 from xailogic.results import Enumeration, Result, ResultStream
 from xailogic.solvers.deadline import Deadline
 
 
 @dataclass(frozen=True, kw_only=True)
-class Query(Kind[Result | Enumeration[Result]]):
+class Query(Question[Result | Enumeration[Result]]):
     """One answer, or with `every` or a `limit` an enumeration. A row is bound to `variable`."""
 
-    name = "query"
+    kind = "query"
     about_model = True
 
     text: Any
@@ -102,7 +102,7 @@ class Query(Kind[Result | Enumeration[Result]]):
 class Program(Query):
     """The same for a logic program."""
 
-    name = "run"
+    kind = "run"
 
     def _free(self, model: Model, deadline: Deadline) -> Iterable[str]:
         from xailogic.dtfoil.language.syntax import text_of
@@ -123,10 +123,10 @@ class Program(Query):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sentence(Kind[Result]):
+class Sentence(Question[Result]):
     """A formula that is true or false, since `let` binds each free variable: an audit's query."""
 
-    name = "sentence"
+    kind = "sentence"
     about_row, about_model = False, True
 
     text: str

@@ -14,7 +14,6 @@ from xailogic.encode.weights import feature_set, feature_weights
 from xailogic.errors import DataError
 from xailogic.features.extents import plain
 from xailogic.features.space import members
-from xailogic.questions.kind import AboutRow, Essence, R
 from xailogic.questions.options import (
     Against,
     Exclude,
@@ -24,6 +23,7 @@ from xailogic.questions.options import (
     Weights,
     ranked_groups,
 )
+from xailogic.questions.question import AboutRow, Essence, R
 from xailogic.results import ReasonResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -88,7 +88,7 @@ class ReasonOptions(AboutRow[R]):
 class Reason(ReasonOptions[ReasonResult]):
     """Features of the row that fix its class, of which none can be dropped."""
 
-    name = "reason"
+    kind = "reason"
 
     def answer(self, case: Case, deadline: Deadline) -> ReasonResult:
         return self.reason(case, deadline)
@@ -98,7 +98,7 @@ class Reason(ReasonOptions[ReasonResult]):
 class MinimumReason(Reason):
     """A reason of the least weight."""
 
-    name = "minimum-reason"
+    kind = "minimum-reason"
 
     minimum: bool = field(default=True, init=False)
 

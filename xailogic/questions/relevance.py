@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xailogic.algorithms.relevance import Decided, necessary_features, relevant_features
 from xailogic.answering import Answering, about_row
 from xailogic.backends.workspace import Case
-from xailogic.questions.kind import AboutRow, Essence, R
+from xailogic.questions.question import AboutRow, Essence, R
 from xailogic.results import NecessaryResult, RelevantResult, Result, Status
 from xailogic.solvers.deadline import Deadline
 
@@ -24,7 +24,7 @@ class _Membership(AboutRow[R]):
             status = Status.FEASIBLE if proved else Status.UNKNOWN
             summary = f"At least {summary} Time ran out with {undecided.bit_count()} undecided."
         named = {
-            self.name: case.workspace.named(proved),
+            self.kind: case.workspace.named(proved),
             "undecided": case.workspace.named(undecided),
         }
         return answer(status, proved, summary=summary, **named)
@@ -32,7 +32,7 @@ class _Membership(AboutRow[R]):
 
 @dataclass(frozen=True, kw_only=True)
 class Relevant(_Membership[RelevantResult]):
-    name = "relevant"
+    kind = "relevant"
 
     def answer(self, case: Case, deadline: Deadline) -> RelevantResult:
         answer = about_row(RelevantResult, case)
@@ -41,7 +41,7 @@ class Relevant(_Membership[RelevantResult]):
 
 @dataclass(frozen=True, kw_only=True)
 class Necessary(_Membership[NecessaryResult]):
-    name = "necessary"
+    kind = "necessary"
 
     def answer(self, case: Case, deadline: Deadline) -> NecessaryResult:
         answer = about_row(NecessaryResult, case)

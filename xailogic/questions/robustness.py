@@ -11,9 +11,9 @@ from xailogic.encode.weights import feature_set, feature_weights, real
 from xailogic.errors import QueryError
 from xailogic.features.extents import at_least, plain
 from xailogic.features.space import members
-from xailogic.questions.kind import AboutRow, R
 from xailogic.questions.options import Form, Frozen, Norm, Option, Weights
 from xailogic.questions.properties import caveat
+from xailogic.questions.question import AboutRow, R
 from xailogic.results import RobustnessResult, SafeRadiusResult, Status
 from xailogic.solvers.deadline import Deadline
 
@@ -39,7 +39,7 @@ class _Ball(AboutRow[R]):
 
 @dataclass(frozen=True, kw_only=True)
 class Robustness(_Ball[RobustnessResult]):
-    name = "robustness"
+    kind = "robustness"
 
     radius: Annotated[float, Option(Form.NUMBER, "How far the row may move")]
 
@@ -68,7 +68,7 @@ class Robustness(_Ball[RobustnessResult]):
 class SafeRadius(_Ball[SafeRadiusResult]):
     """The least radius at which the row is not robust."""
 
-    name = "safe-radius"
+    kind = "safe-radius"
 
     def answer(self, case: Case, deadline: Deadline) -> SafeRadiusResult:
         around, answer = self._around(SafeRadiusResult, case)

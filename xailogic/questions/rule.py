@@ -14,16 +14,16 @@ from xailogic.features.constraints import Constraint
 from xailogic.features.extents import plain
 from xailogic.models.model import Model
 from xailogic.questions.evidence import Witnesses, gather
-from xailogic.questions.kind import AboutModel
 from xailogic.questions.options import UNREAD, Form, Option, statement
 from xailogic.questions.properties import caveat, undecided
+from xailogic.questions.question import AboutModel
 from xailogic.results import RuleResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(AboutModel[RuleResult]):
-    name = "rule"
+    kind = "rule"
 
     when: Annotated[str | None, Option(Form.FORMULA, "The instances x of the rule")] = None
     then: Annotated[Any, Option(Form.CLASS, "The class that they all have")] = None

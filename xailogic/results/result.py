@@ -196,7 +196,7 @@ class Result:
     def details(self) -> dict[str, Any]:
         """The fields that are particular to this kind of result, by the keys that save them."""
         details = {}
-        for name, about in _detail_fields(type(self)).items():
+        for name, about in self._detail_fields().items():
             value = getattr(self, name)
             if about["always"] or value != about["empty"]:
                 details[about["key"]] = value
@@ -461,9 +461,15 @@ class Result:
         return result
 
     @classmethod
+    @cache
+    def _detail_fields(cls) -> dict[str, Mapping[str, Any]]:
+        """Map the name of each field that `detail` declared to what `detail` was told."""
+        return {own.name: own.metadata for own in fields(cls) if "key" in own.metadata}
+
+    @classmethod
     def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
         """Turn saved `details` back into fields."""
-        names = {about["key"]: name for name, about in _detail_fields(cls).items()}
+        names = {about["key"]: name for name, about in cls._detail_fields().items()}
         restored = {names[key]: value for key, value in saved.items() if key in names}
         others = {key: value for key, value in saved.items() if key not in names}
         return restored | {"other_details": others}
@@ -472,12 +478,6 @@ class Result:
 def class_for(kind: str) -> type[Result]:
     """Return the subclass of `Result` that a kind of question gives."""
     return _SUBCLASSES.get(kind, Result)
-
-
-@cache
-def _detail_fields(subclass: type) -> dict[str, Mapping[str, Any]]:
-    """Map the name of each field that `detail` declared to what `detail` was told."""
-    return {own.name: own.metadata for own in fields(subclass) if "key" in own.metadata}
 
 
 def _restored_fields(saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
