@@ -84,4 +84,4 @@ def test_a_mistake_in_a_late_property_stops_the_audit_before_it_starts(tmp_path)
 
     (tmp_path / "late.toml").write_text(PROPERTIES + '[[property]]\nkind="fairness"\nfeatures="y"')
     with pytest.raises(xl.QueryError, match="no feature 'y'"):
-        next(run_audit(xl.Explainer(MODEL), read_audit(tmp_path / "late.toml")))
+        next(run_audit(xl.Explainer(MODEL).workspace, read_audit(tmp_path / "late.toml"), 60))

@@ -1,6 +1,17 @@
 """Exact answers about classifiers, by logic.
 
-Public names load on first use, so that the command line starts quickly.
+Start with `Explainer`, which has a method for each question: why this prediction, what would change
+it, and whether the model is fair, monotone or robust. `load` reads a model from scikit-learn,
+XGBoost, LightGBM, CatBoost or a file. `equivalent` compares two models, `translate` rewrites one in
+another model language, and `certify` writes evidence that `check` verifies.
+
+Examples
+--------
+>>> import xailogic as xl
+>>> from xailogic.examples import loan_model
+>>> ex = xl.Explainer(loan_model())
+>>> ex.reason({"age": 30, "income": 50, "debt": 35, "owner": 0}).conditions()
+['debt >= 21', 'owner = 0']
 """
 
 import os
@@ -34,47 +45,114 @@ if TYPE_CHECKING:
     from xailogic.report.cactus import cactus as cactus
     from xailogic.report.page import html_report as html_report
     from xailogic.report.plots import plot as plot
+    from xailogic.results import AttributionResult as AttributionResult
+    from xailogic.results import CertificateResult as CertificateResult
+    from xailogic.results import ContrastResult as ContrastResult
+    from xailogic.results import CounterfactualResult as CounterfactualResult
+    from xailogic.results import CountResult as CountResult
+    from xailogic.results import DependenceResult as DependenceResult
     from xailogic.results import Enumeration as Enumeration
+    from xailogic.results import EquivalenceResult as EquivalenceResult
+    from xailogic.results import FairnessResult as FairnessResult
+    from xailogic.results import InflatedReasonResult as InflatedReasonResult
+    from xailogic.results import MonotonicityResult as MonotonicityResult
+    from xailogic.results import NecessaryResult as NecessaryResult
+    from xailogic.results import OrderResult as OrderResult
+    from xailogic.results import PairResult as PairResult
+    from xailogic.results import PrincipalReason as PrincipalReason
+    from xailogic.results import PrincipalReasonsResult as PrincipalReasonsResult
+    from xailogic.results import ProbableReasonResult as ProbableReasonResult
+    from xailogic.results import ProgramResult as ProgramResult
+    from xailogic.results import PropertyResult as PropertyResult
+    from xailogic.results import QueryResult as QueryResult
+    from xailogic.results import ReasonResult as ReasonResult
+    from xailogic.results import RelevantResult as RelevantResult
     from xailogic.results import Result as Result
+    from xailogic.results import RobustnessResult as RobustnessResult
+    from xailogic.results import RuleResult as RuleResult
+    from xailogic.results import SafeRadiusResult as SafeRadiusResult
     from xailogic.results import Status as Status
+    from xailogic.scope import Scope as Scope
     from xailogic.translations.equivalence import equivalent as equivalent
     from xailogic.translations.errors import Mismatch as Mismatch
     from xailogic.translations.map import route as route
     from xailogic.translations.translate import translate as translate
 
+__version__ = "0.1.0"
+
 if not os.path.isdir(os.path.join(__path__[0], "solvers")):
     # A checkout without symbolic links has `solvers/` only beside the package.
     __path__.append(os.path.dirname(__path__[0]))
 
-_HOMES = {
-    "BMP": "models.model",
-    "BNN": "models.model",
-    "Batch": "batch",
-    "Certificate": "certificates",
-    "Enumeration": "results",
-    "Explainer": "explainer",
-    "Feature": "features.feature",
-    "Mismatch": "translations.errors",
-    "Model": "models.model",
-    "Question": "questions",
-    "Result": "results",
-    "Status": "results",
-    "bench": "comparison",
-    "binarised_network": "importers.networks",
-    "cactus": "report.cactus",
-    "certify": "prover",
-    "check": "certificates",
-    "check_order": "dtfoil.solving.axioms",
-    "equivalent": "translations.equivalence",
-    "html_report": "report.page",
-    "load": "importers.load",
-    "plot": "report.plots",
-    "route": "translations.map",
-    "translate": "translations.translate",
+_MODULES = {
+    "batch": ("Batch",),
+    "certificates": ("Certificate", "check"),
+    "comparison": ("bench",),
+    "dtfoil.solving.axioms": ("check_order",),
+    "explainer": ("Explainer",),
+    "features.feature": ("Feature",),
+    "importers.load": ("load",),
+    "importers.networks": ("binarised_network",),
+    "models.model": ("BMP", "BNN", "Model"),
+    "prover": ("certify",),
+    "questions": ("Question",),
+    "report.cactus": ("cactus",),
+    "report.page": ("html_report",),
+    "report.plots": ("plot",),
+    "results": (
+        "AttributionResult",
+        "CertificateResult",
+        "ContrastResult",
+        "CountResult",
+        "CounterfactualResult",
+        "DependenceResult",
+        "Enumeration",
+        "EquivalenceResult",
+        "FairnessResult",
+        "InflatedReasonResult",
+        "MonotonicityResult",
+        "NecessaryResult",
+        "OrderResult",
+        "PairResult",
+        "PrincipalReason",
+        "PrincipalReasonsResult",
+        "ProbableReasonResult",
+        "ProgramResult",
+        "PropertyResult",
+        "QueryResult",
+        "ReasonResult",
+        "RelevantResult",
+        "Result",
+        "RobustnessResult",
+        "RuleResult",
+        "SafeRadiusResult",
+        "Status",
+    ),
+    "scope": ("Scope",),
+    "translations.equivalence": ("equivalent",),
+    "translations.errors": ("Mismatch",),
+    "translations.map": ("route",),
+    "translations.translate": ("translate",),
 }
+"""The public names that each module holds."""
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+_ERRORS = (
+    "DataError",
+    "Disagreement",
+    "LimitError",
+    "ModelError",
+    "QueryError",
+    "SolverError",
+    "Undecided",
+    "XailogicError",
+)
+
+if not TYPE_CHECKING:
+    __all__ = sorted([*_HOMES, *_ERRORS])
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name on first use, so that the command line starts quickly."""
     if name not in _HOMES:
         raise AttributeError(f"module 'xailogic' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"xailogic.{_HOMES[name]}"), name)
@@ -82,4 +160,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+    return [*_HOMES, *_ERRORS, "__version__"]

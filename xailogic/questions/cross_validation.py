@@ -40,7 +40,7 @@ class CrossValidation:
             name: list(value) if isinstance(value, Iterator) else value
             for name, value in question.options.items()
         }
-        self._question = type(question)(**options)
+        self._question = type(question)(options=options)
 
     def answer(self) -> Result | Enumeration[Result]:
         """The routes share the time limit. If one runs out, its unfinished answer is given."""

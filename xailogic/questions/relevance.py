@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from xailogic.algorithms.contrast_search import contrast_search
 from xailogic.algorithms.relevance import Decided, necessary_features, relevant_features
 from xailogic.answering import Answering, about_row
 from xailogic.backends.workspace import Case
@@ -36,7 +37,9 @@ class Relevant(_Membership[RelevantResult]):
 
     def answer(self, case: Case, deadline: Deadline) -> RelevantResult:
         answer = about_row(RelevantResult, case)
-        return self._result(case, answer, "some", relevant_features(case, deadline))
+        return self._result(
+            case, answer, "some", relevant_features(case, deadline, contrast_search(case))
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,9 +7,12 @@ Each kind of question returns a subclass of `Result`. The subclass declares its 
 import math
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, fields
+from datetime import date
 from enum import StrEnum
 from functools import cache
 from typing import Any, ClassVar
+
+import numpy as np
 
 from xailogic import display
 from xailogic.display import Layout, Note
@@ -380,7 +383,8 @@ class Result:
         """Convert the result to values that strict JSON can hold.
 
         A missing value becomes the text "NaN", and an undefined one None. Where an instance holds
-        "Infinity" or "-Infinity" for a number, the key "infinite" lists the feature.
+        "Infinity" or "-Infinity" for a number, the key "infinite" lists the feature. Dates are
+        ISO 8601 text, and "dates" lists their features.
 
         Returns
         -------
@@ -406,18 +410,19 @@ class Result:
             ]
             for name, cells in self.cells.items()
         }
-        if infinite := self._infinite_features():
-            saved["infinite"] = sorted(infinite)
-        return {"format": FORMAT, **jsonable(saved)}
+        return {"format": FORMAT, **jsonable(saved), **self._features_beyond_json()}
 
-    def _infinite_features(self) -> set[str]:
-        """Find the features that are infinite in some instance of the answer."""
-        infinite = set()
+    def _features_beyond_json(self) -> dict[str, list[str]]:
+        """List the features that are infinite or a date somewhere in the answer."""
+        infinite, dates = set(), set()
         for instance in (self.row, self.instance, *self.witnesses, *self.values.values()):
-            if instance and (math.inf in instance or -math.inf in instance):
-                pairs = zip(self.names, instance, strict=False)
-                infinite |= {name for name, value in pairs if value in (math.inf, -math.inf)}
-        return infinite
+            for name, value in zip(self.names, instance or (), strict=False):
+                if isinstance(value, date | np.datetime64):
+                    dates.add(name)
+                elif isinstance(value, float | np.floating) and math.isinf(value):
+                    infinite.add(name)
+        found = {"infinite": infinite, "dates": dates}
+        return {key: sorted(names) for key, names in found.items() if names}
 
     @staticmethod
     def from_dict(saved: Mapping[str, Any]) -> "Result":
@@ -494,11 +499,11 @@ def _restored_fields(saved: Mapping[str, Any], reader: ValueReader) -> dict[str,
     return given | {
         "status": Status(given["status"]),
         "scope": _restored_scope(saved),
-        "rule": tuple(map(restored_extent, given.get("rule", ()))),
+        "rule": tuple(restored_extent(extent, reader) for extent in given.get("rule", ())),
         "witnesses": list(map(reader.instance, given.get("witnesses", ()))),
         "values": {name: reader.instance(own) for name, own in given.get("values", {}).items()},
         "cells": {
-            name: [cell and restored_extent(cell) for cell in cells]
+            name: [cell and restored_extent(cell, reader) for cell in cells]
             for name, cells in given.get("cells", {}).items()
         },
     }

@@ -1,6 +1,7 @@
 """The values inside a result, as strict JSON has them and back.
 
-JSON has no NaN and no infinity, so they are saved as the texts "NaN", "Infinity" and "-Infinity".
+JSON has no NaN, no infinity and no dates. They are saved as the texts "NaN", "Infinity" and
+"-Infinity", and in ISO 8601. A saved result lists the features for which such texts are no text.
 """
 
 import math
@@ -8,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from xailogic.features.dates import from_iso, python_value
 from xailogic.features.extents import Extent, plain
 from xailogic.features.feature import Feature
 from xailogic.features.intake import unmarked
@@ -29,7 +29,7 @@ def jsonable(value: Any) -> Any:
         return {
             str(k): item if type(item) in _JSON else jsonable(item) for k, item in value.items()
         }
-    value = value.item() if isinstance(value, np.generic) else unmarked(value)
+    value = python_value(unmarked(value))
     if isinstance(value, float) and not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
     return value if type(value) in (*_JSON, float) else str(value)
@@ -55,9 +55,12 @@ class _RestoredExtent(Extent):
         return plain(self.text)
 
 
-def restored_extent(saved: Mapping[str, Any]) -> Extent:
+def restored_extent(saved: Mapping[str, Any], reader: "ValueReader") -> Extent:
     """Read back what `saved_extent` wrote."""
-    known = tuple(saved.get("known", ()))
+    known, categories = (
+        tuple(reader.category(saved["feature"], category) for category in saved.get(key, ()))
+        for key in ("known", "categories")
+    )
     feature = Feature(saved["feature"], saved["kind"], integer=saved["integer"], categories=known)
     intervals = tuple(
         (-math.inf if low is None else float(low), math.inf if high is None else float(high))
@@ -66,7 +69,7 @@ def restored_extent(saved: Mapping[str, Any]) -> Extent:
     return _RestoredExtent(
         feature,
         intervals=intervals,
-        categories=tuple(saved.get("categories", ())),
+        categories=categories,
         missing=saved["missing"],
         unseen=saved.get("unseen", False),
         text=saved["text"],
@@ -74,14 +77,15 @@ def restored_extent(saved: Mapping[str, Any]) -> Extent:
 
 
 class ValueReader:
-    """Turns the texts "NaN" and "Infinity" in a saved result back into numbers.
+    """Turns the texts in a saved result that stand for numbers and dates back into them.
 
-    A category may have one of those names, so only the features that the result lists as possibly
-    missing or as infinite are converted.
+    A category may be called "NaN" or look like a date, so only the features that the result lists
+    as possibly missing, as infinite or as dates are converted.
     """
 
     def __init__(self, saved: Mapping[str, Any]) -> None:
         self._names = saved.get("names", ())
+        self._dates = frozenset(saved.get("dates", ()))
         self._numbers = {(name, "NaN") for name in saved.get("possibly_missing", ())}
         for name in saved.get("infinite", ()):
             self._numbers |= {(name, "Infinity"), (name, "-Infinity")}
@@ -89,7 +93,12 @@ class ValueReader:
     def value(self, feature: str, saved: Any) -> Any:
         """Read one feature's value."""
         is_number = isinstance(saved, str) and (feature, saved) in self._numbers
-        return float(saved) if is_number else saved
+        return float(saved) if is_number else self.category(feature, saved)
+
+    def category(self, feature: str, saved: Any) -> Any:
+        """Read one of a feature's categories."""
+        is_date = feature in self._dates and isinstance(saved, str)
+        return (from_iso(saved) or saved) if is_date else saved
 
     def instance(self, saved: Sequence[Any]) -> list[Any]:
         """Read a value for each feature."""
