@@ -4,6 +4,7 @@ from typing import Any
 
 from xailogic.errors import ModelError
 from xailogic.features.conditions import check_cuts
+from xailogic.models.inner import InnerModel
 from xailogic.models.model import Model, assemble
 from xailogic.models.registry import BODY_TYPES
 from xailogic.models.storage import VERSION, restored_fields
@@ -13,7 +14,7 @@ def read(document: dict[str, Any]) -> Model:
     """The model of a parsed file."""
     if (version := document.get("version")) != VERSION:
         raise ModelError(f"the model has format version {version!r}, and only {VERSION} is known")
-    parts = restored_fields(document, Model, "model", BODY_TYPES)
+    parts = restored_fields(document, InnerModel, "model", BODY_TYPES)
     try:
         return checked(assemble(**parts))
     except (OverflowError, MemoryError):
