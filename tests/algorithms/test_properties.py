@@ -23,6 +23,15 @@ def table(model):
     return model.predict(all_rows(model.space)).reshape(model.space.sizes)
 
 
+def ranks(model, rows):
+    """What monotonicity orders: the class, or for a band the side of each cut-off."""
+    cutoffs = getattr(model.body, "cutoffs", None)
+    if cutoffs is None or len(cutoffs.cuts) < 2:
+        return model.predict(rows)
+    leaves = model.body.trees.reach(model.table.on(model.columns.table(rows)))
+    return (model.body.scores(leaves).astype(float) > cutoffs.cuts).sum(axis=1)
+
+
 def constant(labels, axes):
     return bool((labels.min(axis=tuple(axes)) == labels.max(axis=tuple(axes))).all())
 
@@ -45,7 +54,8 @@ def test_monotonicity_fairness_and_dependence_match_the_whole_table(solver):
         for feature, sign in itertools.product(
             rng.sample([0, 1, 3], 2 if solver == "auto" else 1), (1, -1)
         ):
-            numbers = labels.take(range(len(model.space.axes[feature].cuts) + 1), axis=feature)
+            ordered = ranks(model, all_rows(model.space)).reshape(labels.shape)
+            numbers = ordered.take(range(len(model.space.axes[feature].cuts) + 1), axis=feature)
             result = explainer.monotonicity(feature, increasing=sign > 0)
             assert (result.status, result.holds) == (
                 "solved",
@@ -55,7 +65,7 @@ def test_monotonicity_fairness_and_dependence_match_the_whole_table(solver):
             if not result.holds:
                 low, high = result.witnesses
                 assert differing(low, high) == {feature} and low[feature] < high[feature]
-                assert np.diff(model.predict([low, high]))[0] * sign < 0
+                assert np.diff(ranks(model, [low, high]))[0] * sign < 0
         protected, row = rng.sample(range(width), 2), some_row(rng, model)
         anywhere, here = explainer.fairness(protected), explainer.fairness(protected, row)
         assert anywhere.holds == constant(labels, protected)
@@ -77,11 +87,13 @@ def test_every_question_honours_the_knowledge(solver):
         points = np.nan_to_num(grid.points, nan=99)
         rest = np.delete(points, feature, axis=1) @ [1, 1000, 10**6]
         order = np.lexsort([points[:, feature], rest])
-        steps = np.diff(grid.labels[order]) * (np.diff(rest[order]) == 0)
+        alike = np.diff(rest[order]) == 0
+        steps = np.diff(grid.labels[order]) * alike
+        rises = np.diff(ranks(model, grid.points)[order]) * alike
         numbers = points[order[1:], feature] < 99
         for result, broken in [
             (explainer.fairness(feature), steps.any()),
-            (explainer.monotonicity(feature), (steps[numbers] < 0).any()),
+            (explainer.monotonicity(feature), (rises[numbers] < 0).any()),
             (
                 explainer.check_rule(when.text, never=0),
                 (grid.labels[when.test(grid.points.T)] == 0).any(),
@@ -91,7 +103,9 @@ def test_every_question_honours_the_knowledge(solver):
             assert all(map(known.test, result.witnesses))
             if len(result.witnesses) == 2:
                 assert differing(*result.witnesses) == {feature}
-                assert len(set(model.predict(result.witnesses))) == 2
+                is_fairness = result.kind == "fairness"
+                pair = result.witnesses
+                assert len(set(model.predict(pair) if is_fairness else ranks(model, pair))) == 2
             elif result.witnesses:
                 assert when.test(result.witnesses[0]) and model.predict(result.witnesses)[0] == 0
         row, space = rng.choice(grid.points), explainer.workspace.space

@@ -1,5 +1,4 @@
 import math
-import pickle
 import re
 
 import numpy as np
@@ -33,10 +32,9 @@ def test_a_file_gives_the_same_and_its_bad_rows_are_left_out(tmp_path):
     (tmp_path / "rows.csv").write_text("\n".join([header, lines[0], "old,1,1,1", *lines[1:]]))
     with pytest.warns(UserWarning, match="leaves out 1 of the data's 5 rows, such as row 1: 'age'"):
         explainer = xl.Explainer(TREE, data=tmp_path / "rows.csv")
-    copy = pickle.loads(pickle.dumps(explainer))
-    assert copy.data.positions.tolist() == [0, 2, 3, 4]
-    assert copy.data.ranges == xl.Explainer(TREE, data=ROWS).data.ranges
-    assert copy.inflated_reason(ROWS.iloc[0]).details["coverage"] == 0.5
+    assert explainer.data.positions.tolist() == [0, 2, 3, 4]
+    assert explainer.data.ranges == xl.Explainer(TREE, data=ROWS).data.ranges
+    assert explainer.inflated_reason(ROWS.iloc[0]).details["coverage"] == 0.5
     with pytest.raises(xl.DataError, match="no rows"):
         xl.Explainer(xl.load(TREE), data=ROWS.head(0))
 

@@ -22,10 +22,9 @@ from xgboost import XGBClassifier, XGBRegressor
 import xailogic as xl
 from tests.exhaustive import SOLVERS
 from tests.random_models import all_rows, random_model
-from xailogic.algorithms import breaches
+from xailogic.algorithms import pair_invariants
 from xailogic.backends.branch_and_bound import movement_oracle
 from xailogic.cli import run
-from xailogic.questions import evidence
 
 RNG = np.random.default_rng(0)
 SIZES = (4, 3, 3, 2)
@@ -133,8 +132,7 @@ def searching(monkeypatch):
     """Small models get the search of large ones, and not its short cuts."""
     monkeypatch.setattr(movement_oracle, "_PREDICTED", 20)
     monkeypatch.setattr(movement_oracle, "_CLIMBS", 0)
-    monkeypatch.setattr(breaches, "_PREDICTED", 0)
-    monkeypatch.setattr(evidence, "_MOST_BITS", 0)
+    monkeypatch.setattr(pair_invariants, "_PREDICTED", 0)
 
 
 @pytest.mark.parametrize("name", SOURCES)
@@ -146,15 +144,12 @@ def test_the_least_gap_is_the_largest_move_of_the_sources_own_output(name, searc
 
 
 @pytest.mark.parametrize("name", SOURCES)
-def test_the_cells_affected_are_those_that_brute_force_finds(name):
+def test_a_gap_below_the_largest_move_is_refuted(name):
     source, model = fitted(name)
     for features, direction in [([0, 3], 0), ([2], -1)]:
         each = moves(source, model, features, direction)
         result = ask(xl.Explainer(model), features, direction, gap := 0.61 * each.max())
         assert_confirmed(source, result, features, gap, direction)
-        assert result.details["cells affected"] == (each > gap).sum()
-        assert result.details["cells"] == len(each)
-        assert result.details["share of cells"] == pytest.approx((each > gap).mean())
 
 
 @pytest.mark.parametrize(
@@ -244,7 +239,7 @@ def test_a_row_keeps_the_values_that_the_knowledge_relates(gap):
 @pytest.mark.parametrize(
     ("family", "solver"), [("dt", "auto"), ("forest", "auto"), ("rf", "auto"), ("dt", "all")]
 )
-def test_places_of_classes_and_their_counts(family, solver):
+def test_places_of_classes(family, solver):
     model = random_model(3, family, classes=4)
     rows = all_rows(model.space)
     labels = model.predict(rows).reshape(model.space.sizes)
@@ -261,20 +256,8 @@ def test_places_of_classes_and_their_counts(family, solver):
             assert result.holds == (not broken.any())
             if not result.holds:
                 assert abs(np.diff(model.predict(result.witnesses))) > (gap or 0)
-                counts = result.details["cells affected"], result.details["cells"]
-                assert counts == (broken.sum(), kept.sum())
         for row, each in list(zip(rows, (abs(falls) > 1).any(axis=2).flat, strict=True))[::7]:
             assert (row[1] <= 20 and row[3]) or ex.fairness("age", row, gap=1).holds != each
-
-
-@pytest.mark.parametrize("name", ["tree", "softmax", "folds"])
-def test_the_cells_that_break_a_rule(name):
-    source, model = fitted(name)
-    result = xl.Explainer(model).check_rule("x.x0 <= 100", never=1)
-    grid = np.array(all_rows(model.space), float)
-    beyond = (grid[:, 0] == grid[:, 0].max()).sum()
-    assert result.details["cells affected"] == (source.predict(grid) == 1).sum()
-    assert result.details["cells"] == len(grid) + beyond
 
 
 @pytest.mark.parametrize("gap", [-0.1, np.nan, np.inf, "0.1", True, 1.5])

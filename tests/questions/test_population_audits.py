@@ -93,7 +93,7 @@ def test_a_count_that_is_cut_short_says_so():
     assert result.details["rows not checked"] == len(PEOPLE) and "at least 0 rows" in result.summary
 
 
-def test_a_dropped_feature_has_no_direct_effect_and_its_stand_in_is_named():
+def test_a_dropped_feature_has_no_direct_effect_and_its_proxy_is_named():
     people = PEOPLE.assign(born=2026 - AGE, sex=RNG.choice(["f", "m"], 120))
     keep = make_column_transformer(("passthrough", ["born", "pay", "debt"]))
     source = make_pipeline(keep, XGBClassifier(n_estimators=8, max_depth=3)).fit(people, LABELS)
@@ -111,13 +111,12 @@ def test_a_dropped_feature_has_no_direct_effect_and_its_stand_in_is_named():
         assert rates[group]["class = 1"] == pytest.approx(labels[people.eval(group)].mean())
 
 
-def test_the_strength_of_a_stand_in_is_scipys():
+def test_the_strength_of_a_proxy_is_scipys():
     from scipy.stats import spearmanr
 
-    from xailogic.population.disparities import association
+    from xailogic.population.disparities import Column
 
     population = xl.Explainer(SOURCE, data=PEOPLE).data
-    assert association(population, 0, 1) == pytest.approx(spearmanr(AGE, PEOPLE.seniority)[0])
-    assert (
-        max(association(population, *pair) for pair in itertools.combinations([0, 2, 3], 2)) < 0.3
-    )
+    age, seniority, *others = (Column.of(population, feature) for feature in range(4))
+    assert age.association(seniority) == pytest.approx(spearmanr(AGE, PEOPLE.seniority)[0])
+    assert max(a.association(b) for a, b in itertools.combinations([age, *others], 2)) < 0.3

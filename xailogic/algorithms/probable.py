@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xailogic.algorithms.reasons import deletion_order
-from xailogic.arrays import Bools, Floats, Ints
+from xailogic.arrays import Bools, Ints
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case
 from xailogic.counting import TooHard, Wanted, count_instances
@@ -20,6 +20,7 @@ from xailogic.counting.effort import BRIEF
 from xailogic.encode.knowledge import Knowledge, conditions_in
 from xailogic.errors import DataError
 from xailogic.features.space import members
+from xailogic.population.population import Population
 from xailogic.solvers.deadline import Deadline
 
 _LISTED = 1 << 15
@@ -56,7 +57,9 @@ def probable_subsets(
 class Completions:
     """Tests sets of a row's features. All its sampled acceptances together risk only `risk`."""
 
-    def __init__(self, case: Case, data: Floats | None, share: Fraction, risk: float) -> None:
+    def __init__(
+        self, case: Case, population: Population | None, share: Fraction, risk: float
+    ) -> None:
         self.case, self.share, self.risk = case, share, risk
         self.tests = 0
         """How many samples were drawn."""
@@ -68,8 +71,8 @@ class Completions:
         for feature in members(case.workspace.bearing):
             axis = case.space.axes[feature]
             counts = [1] * axis.size
-            if data is not None:
-                counts = np.bincount(axis.cells_of(data[:, feature]), minlength=axis.size).tolist()
+            if population is not None:
+                counts = population.cell_counts(feature, axis)
             allowed = knowledge.within.get(feature, -1)
             self.weights[feature] = [counts[c] * (allowed >> c & 1) for c in range(axis.size)]
             if not any(self.weights[feature]):

@@ -1,6 +1,5 @@
 """One question about many rows: in parallel, in order, saved as they finish, and resumable."""
 
-import hashlib
 import numbers
 import os
 from collections import deque
@@ -207,7 +206,7 @@ def _identity(explainer: "Explainer", question: Question[Any]) -> str:
     """All that an answer depends on, besides its row. The solver and the time limit may change."""
     options = {name: _settled(value, explainer.model) for name, value in question.options.items()}
     if question.relies_on_population and "data" not in options and explainer.data:
-        options["data"] = hashlib.sha256(explainer.data.points.tobytes()).hexdigest()
+        options["data"] = explainer.data.fingerprint
     return digest([model_hash(explainer.model), explainer.assume, question.kind, options])
 
 

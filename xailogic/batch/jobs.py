@@ -1,5 +1,7 @@
 """Answering rows here or in worker processes. A bad row or a dead worker costs one row."""
 
+import copyreg
+import io
 import pickle
 import threading
 from collections import deque
@@ -13,6 +15,7 @@ from uuid import uuid4
 from xailogic.batch.cluster import active_client, on_cluster
 from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
+from xailogic.population.population import Population
 from xailogic.questions import KINDS, Outcome, Question
 from xailogic.questions.query import Query
 from xailogic.questions.question import Listing
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 
 _MOMENT = 0.02
 """After so many seconds a worker starts no new row before it hands in its answers."""
+
+_PROTOCOL = pickle.DEFAULT_PROTOCOL
 
 _kept = threading.local()
 
@@ -91,7 +96,7 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
     if jobs == 1:
         yield from map(task, records)
         return
-    waiting, pickled, batch = deque(records), pickle.dumps(task), uuid4().hex
+    waiting, pickled, batch = deque(records), _pickled(task), uuid4().hex
     if (client := active_client()) is not None:
         answers = on_cluster(client, partial(_answer, batch), pickled, waiting)
     else:
@@ -99,6 +104,20 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
     with closing(answers):
         for record, outcome in answers:
             yield outcome or task.failure(SolverError("its worker process died"), record)
+
+
+def _pickled(task: Task) -> bytes:
+    """Pickle a task for the workers. The population's rows go only if the question needs them."""
+    file = io.BytesIO()
+    pickler = pickle.Pickler(file, _PROTOCOL)
+    if task.question.relies_on_population:
+        pickler.dispatch_table = {**copyreg.dispatch_table, Population: _reduced_with_rows}
+    pickler.dump(task)
+    return file.getvalue()
+
+
+def _reduced_with_rows(population: Population) -> Any:
+    return population.sharing_rows().__reduce_ex__(_PROTOCOL)
 
 
 def _processes(jobs: int) -> int:

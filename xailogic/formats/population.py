@@ -3,12 +3,13 @@
 import os
 import warnings
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from xailogic.arrays import Floats, Ints
 from xailogic.errors import DataError
-from xailogic.formats.layout import find_layout
+from xailogic.formats.layout import Layout, find_layout
 from xailogic.models.model import Model
 from xailogic.population.population import Population
 
@@ -26,7 +27,7 @@ def read_population(data: Any, model: Model) -> Population:
         return _read_row_by_row(data, model)
     if not len(points):
         raise DataError("the data has no rows")
-    return Population(model.features, points, np.arange(len(points)))
+    return _population(data, model, points, np.arange(len(points)))
 
 
 @lru_cache(maxsize=1)
@@ -53,4 +54,23 @@ def _read_row_by_row(data: Any, model: Model) -> Population:
             f" {len(layout.sheet.rows):,} rows, such as {errors[0]}",
             stacklevel=2,
         )
-    return Population(model.features, np.array(points), np.array(row_numbers))
+    return _population(layout, model, np.array(points), np.array(row_numbers))
+
+
+def _population(data: Any, model: Model, points: Floats, positions: Ints) -> Population:
+    """Make a population from the codes of a table, or of a `Layout`.
+
+    All unlisted categories share one code. A column that has some keeps its own values too, so that
+    fairness can tell its groups apart.
+    """
+    unlisted = [
+        index
+        for index, feature in enumerate(model.features)
+        if feature.categories and (points[:, index] == len(feature.categories)).any()
+    ]
+    raw_columns = {}
+    if unlisted:
+        layout = data if isinstance(data, Layout) else find_layout(data, model)
+        rows = [cast(list[Any], layout.sheet.rows[position]) for position in positions]
+        raw_columns = {index: [row[layout.places[index]] for row in rows] for index in unlisted}
+    return Population(model.features, points, positions, raw_columns)

@@ -1,93 +1,181 @@
-"""What real rows look like: each feature's range, precision, spread and frequencies.
+"""The population: a sample of real rows, and the statistics that questions take from it.
 
-The rows are people's records. They stay in this object, and results get only counts, positions
-and statistics of them.
+The rows are people's records, so this module limits what can leave them:
+
+- Statistics are taken only of the features that matter to the model's answers.
+- A range is rounded outwards, since its exact end is one person's value.
+- A pickle holds the statistics and no row, unless `sharing_rows` asks for the rows.
 """
 
-from dataclasses import dataclass
+import copy
+import hashlib
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from xailogic.arrays import Bools, Floats, Ints
+from xailogic.errors import DataError
 from xailogic.features.feature import Feature
-from xailogic.features.space import Axis, CellSet
+from xailogic.features.floats import rounded
+from xailogic.features.space import Axis, CellSet, Space
+from xailogic.population.dummies import DummyGroup, dummy_groups
+
+SMALLEST_GROUP = 10
+"""A group of fewer rows than this could identify its members, and gets no figure of its own."""
+SHOWN_DIGITS = 3
+"""How many significant digits are kept of a number that is one row's value, such as a maximum."""
 
 _MOST_DIGITS = 9
 """Numbers that need more significant digits than this were computed, not written down."""
+_FLOAT32_DIGITS = 7
 _NEIGHBOURS = 8
+_PICKLED = (
+    *("features", "described", "size", "fingerprint"),
+    *("ranges", "decimals", "spreads", "codes_seen", "dummy_groups", "_histograms"),
+)
+"""The attributes that a pickle holds. None of them holds a row."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Population:
-    """A sample of the rows that a model meets."""
+def needs_rows(subject: str) -> str:
+    """Return the sentence that tells a user why an unpickled Explainer cannot give something."""
+    return f"{subject} needs the data's rows, which a pickle does not hold: give data again."
 
-    features: tuple[Feature, ...]
+
+class _Rows(NamedTuple):
     points: Floats
-    """The codes of each row."""
     positions: Ints
-    """Where each row stands in the data, from 0. Rows that the model cannot read are left out."""
+    raw_columns: Mapping[int, Sequence[Any]]
+
+
+class _Histogram(NamedTuple):
+    """How many rows lie in each cell of one feature."""
+
+    cuts: frozenset[float]
+    """The cuts between the cells."""
+    codes: Floats
+    """A code that stands for each cell. It is a cut or a category's number, not a row's value."""
+    counts: Ints
+
+
+class Population:
+    """A sample of the rows that a model meets.
+
+    `points` has the codes of each row, and `positions` the place of each row in the user's data.
+    `raw_columns` has each row's value, as the data gives it, for the columns in which the model
+    lists too few categories to give every value a code of its own.
+    """
+
+    def __init__(
+        self,
+        features: tuple[Feature, ...],
+        points: Floats,
+        positions: Ints,
+        raw_columns: Mapping[int, Sequence[Any]] | None = None,
+    ) -> None:
+        self.features, self.size = features, len(points)
+        self.described = tuple(range(len(features)))
+        """The features of which statistics are taken."""
+        self._rows: _Rows | None = _Rows(points, positions, raw_columns or {})
+        self._space: Space | None = None
+        self._is_shared = False
+        """Whether it is a worker's copy, whose pickle holds the rows."""
 
     def __len__(self) -> int:
-        return len(self.points)
+        return self.size
 
     def __repr__(self) -> str:
         return f"<population of {len(self):,} rows>"
 
-    @cached_property
-    def _numbers(self) -> list[Floats]:
-        """Each numeric feature's finite values; none for the other features."""
-        return [
-            column[np.isfinite(column) & (feature.kind == "numeric")]
-            for feature, column in zip(self.features, self.points.T, strict=True)
-        ]
+    def about(self, space: Space | None, features: Iterable[int]) -> "Population":
+        """Return the same rows, with statistics of only some features.
 
-    @cached_property
-    def ranges(self) -> tuple[tuple[float, float] | None, ...]:
-        """Each numeric feature's least and greatest value; `None` where there is no number."""
-        return tuple(
-            (_written(values.min(), places), _written(values.max(), places))
-            if values.size
-            else None
-            for values, places in zip(self._numbers, self.decimals, strict=True)
-        )
+        A pickle of it counts the rows in the cells of `space`. A population that has lost its rows
+        is returned as it is.
+        """
+        if self._rows is None:
+            return self
+        narrowed = Population(self.features, *self._rows)
+        narrowed.described, narrowed._space = tuple(sorted(features)), space
+        if self._is_shared:
+            # Its other columns are blank, so what depends on them cannot be worked out again.
+            narrowed.fingerprint, narrowed.dummy_groups = self.fingerprint, self.dummy_groups
+        return narrowed
 
-    @cached_property
-    def decimals(self) -> tuple[int | None, ...]:
-        """How many decimal places each numeric feature is written with; `None` if no few do."""
-        return tuple(_decimals(np.unique(values)) for values in self._numbers)
+    def including(self, features: Iterable[int]) -> "Population":
+        """Return the population with statistics of some more features, which a user has named."""
+        added = set(features).difference(self.described)
+        if not added:
+            return self
+        if not self.has_rows:
+            raise DataError(needs_rows(f"the range of {self.features[min(added)].name!r}"))
+        return self.about(self._space, added.union(self.described))
 
-    @cached_property
-    def spreads(self) -> Floats:
-        """Each numeric feature's standard deviation. It is 1 for the others, and for a constant."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            spreads = np.array([v.std() if v.size and np.ptp(v) else 1.0 for v in self._numbers])
-        return np.where(np.isfinite(spreads) & (spreads > 0), spreads, 1.0)
+    # The rows.
 
-    def cells(self, feature: int, axis: Axis) -> CellSet:
-        """A feature's cells, without "missing" and without those outside its range."""
-        if (ends := self.ranges[feature]) is None:
-            return axis.present
-        return (2 << axis.cell(ends[1])) - (1 << axis.cell(ends[0]))
+    @property
+    def has_rows(self) -> bool:
+        """Whether it still has its rows. After pickling it has only their statistics."""
+        return self._rows is not None
+
+    @property
+    def _required_rows(self) -> _Rows:
+        if self._rows is None:
+            raise DataError(needs_rows("this question"))
+        return self._rows
+
+    @property
+    def points(self) -> Floats:
+        """The codes of each row."""
+        return self._required_rows.points
+
+    @property
+    def positions(self) -> Ints:
+        """Where each row stands in the data, from 0. Rows that cannot be read are left out."""
+        return self._required_rows.positions
+
+    @property
+    def raw_columns(self) -> Mapping[int, Sequence[Any]]:
+        """Each row's value in the columns that have unlisted categories, by feature."""
+        return self._required_rows.raw_columns
 
     def has(self, point: Floats) -> bool:
-        """Whether a point is one of the rows, even in float32."""
-        return bool(np.isclose(self.points, point, 1e-7, 0, equal_nan=True).all(axis=1).any())
+        """Say whether showing a point would show the record of one row, or of a few.
+
+        Only the described features are compared, and as closely as float32 allows. Values that
+        `SMALLEST_GROUP` rows or more share are nobody's record.
+        """
+        matching = np.arange(len(self))
+        for feature in self.described:
+            column = self.points[matching, feature]
+            matching = matching[np.isclose(column, point[feature], 1e-7, 0, equal_nan=True)]
+            if not matching.size:
+                return False
+        return len(matching) < SMALLEST_GROUP
 
     def nearest(self, point: Floats) -> Bools:
-        """The few rows that are most like a point. A different category or a gap counts 1."""
-        numeric = [feature.kind == "numeric" for feature in self.features]
+        """Mark the few rows that are most like a point.
+
+        Numbers are compared in standard deviations. A different category counts 1, as does a value
+        that is missing on one side only.
+        """
+        features = list(self.described)
+        rows, own = self.points[:, features], point[features]
+        numeric = [self.features[feature].kind == "numeric" for feature in features]
         with np.errstate(invalid="ignore", over="ignore"):
-            apart = np.where(numeric, abs(self.points - point) / self.spreads, self.points != point)
-        alike = np.isnan(self.points) & np.isnan(point)
-        distances = np.where(np.isfinite(apart), apart, 1.0).sum(axis=1, where=~alike)
+            apart = np.where(numeric, abs(rows - own) / self.spreads[features], rows != own)
+        both_missing = np.isnan(rows) & np.isnan(own)
+        distances = np.where(np.isfinite(apart), apart, 1.0).sum(axis=1, where=~both_missing)
         chosen = np.zeros(len(self), dtype=bool)
         chosen[np.argsort(distances, kind="stable")[:_NEIGHBOURS]] = True
         return chosen
 
     def affected(self, rows: Bools) -> dict[str, Any]:
-        """The details of a result that count some of the rows."""
+        """Return the count, the share and the positions of some rows, as fields of a result."""
         count = int(rows.sum())
         return {
             "rows_affected": count,
@@ -95,20 +183,154 @@ class Population:
             "row_positions": self.positions[rows].tolist(),
         }
 
+    # The statistics.
 
-def _decimals(values: Floats) -> int | None:
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all the rows, by which a resumed batch knows that its data is the same."""
+        return hashlib.sha256(self.points.tobytes()).hexdigest()
+
+    @cached_property
+    def _numbers(self) -> list[Floats]:
+        """The finite values of each described numeric feature, and no values for the others."""
+        numbers = [np.zeros(0)] * len(self.features)
+        for feature in self.described:
+            if self.features[feature].kind == "numeric":
+                column = self.points[:, feature]
+                numbers[feature] = column[np.isfinite(column)]
+        return numbers
+
+    @cached_property
+    def ranges(self) -> tuple[tuple[float, float] | None, ...]:
+        """Each feature's least and greatest number, rounded outwards, or `None` if it has none."""
+        return tuple(
+            _range(values, places) if values.size else None
+            for values, places in zip(self._numbers, self.decimals, strict=True)
+        )
+
+    @cached_property
+    def decimals(self) -> tuple[int | None, ...]:
+        """How many decimal places each feature is written with, or `None` if it has no limit."""
+        return tuple(decimal_places(np.unique(values)) for values in self._numbers)
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Each feature's standard deviation. It is 1 for a constant, and with no numbers."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            spreads = np.array(
+                [values.std() if values.size and np.ptp(values) else 1 for values in self._numbers],
+                dtype=float,
+            )
+        return np.where(np.isfinite(spreads) & (spreads > 0), spreads, 1.0)
+
+    @cached_property
+    def codes_seen(self) -> dict[int, tuple[int, ...]]:
+        """The codes that occur in each described Boolean or categorical feature."""
+        seen = {}
+        for feature in self.described:
+            if self.features[feature].kind != "numeric":
+                column = self.points[:, feature]
+                seen[feature] = tuple(np.unique(column[~np.isnan(column)]).astype(int).tolist())
+        return seen
+
+    @cached_property
+    def dummy_groups(self) -> tuple[DummyGroup, ...]:
+        """The groups of dummy columns that the rows show, and that have a described feature."""
+        described = set(self.described)
+        groups = dummy_groups(self.features, self.points)
+        return tuple(group for group in groups if described.intersection(group.features))
+
+    def cells(self, feature: int, axis: Axis) -> CellSet:
+        """Return the cells of a feature that meet its range. "Missing" is not among them."""
+        ends = self.ranges[feature]
+        if ends is None:
+            return axis.present
+        first, last = map(axis.cell, ends)
+        return (1 << last + 1) - (1 << first)
+
+    def cell_counts(self, feature: int, axis: Axis) -> list[int]:
+        """Count the rows in each cell of a feature."""
+        if self.has_rows:
+            counts = np.bincount(axis.cells_of(self.points[:, feature]), minlength=axis.size)
+        else:
+            histogram = self._histograms.get(feature)
+            is_numeric = axis.feature.kind == "numeric"
+            if histogram is None or (is_numeric and not histogram.cuts.issuperset(axis.cuts)):
+                raise DataError(needs_rows(f"counting the values of {axis.feature.name!r}"))
+            counts = np.bincount(axis.cells_of(histogram.codes), histogram.counts, axis.size)
+        return [int(count) for count in counts[: axis.size]]
+
+    @cached_property
+    def _histograms(self) -> dict[int, _Histogram]:
+        if self._space is None:
+            return {}
+        axes = self._space.axes
+        return {f: _histogram(axes[f], self.points[:, f]) for f in self.described}
+
+    # Pickling.
+
+    def sharing_rows(self) -> Self:
+        """Return a copy whose pickle holds the described columns of the rows, for a worker."""
+        if not self.has_rows:
+            return self
+        shared = copy.copy(self)
+        vars(shared).update(self._statistics())
+        points, columns = np.zeros_like(self.points), list(self.described)
+        points[:, columns] = self.points[:, columns]
+        shared._rows, shared._is_shared = _Rows(points, self.positions, {}), True
+        return shared
+
+    def _statistics(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _PICKLED}
+
+    def __getstate__(self) -> dict[str, Any]:
+        rows = self._rows if self._is_shared else None
+        return self._statistics() | {"_rows": rows, "_space": None, "_is_shared": self._is_shared}
+
+    def __copy__(self) -> Self:
+        """Copy it with its rows, which the default way, through `__getstate__`, would lose."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy.copy(self)
+
+
+def rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """Widen a range of finite numbers until each end has `SHOWN_DIGITS` significant digits."""
+    largest = sys.float_info.max
+    return (
+        max(rounded(low, SHOWN_DIGITS, ROUND_FLOOR), -largest),
+        min(rounded(high, SHOWN_DIGITS, ROUND_CEILING), largest),
+    )
+
+
+def _range(values: Floats, places: int | None) -> tuple[float, float]:
+    low, high = float(values.min()), float(values.max())
+    if places is not None:
+        # A float32 column holds 6.97 as 6.96999979, which would be rounded down to 6.96.
+        low, high = round(low, places), round(high, places)
+    return rounded_outwards(low, high)
+
+
+def decimal_places(values: Floats) -> int | None:
+    """Return the fewest decimal places that hold all the values, or `None` if that is many."""
     if not values.size:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
         whole_digits = int(np.floor(np.log10(abs(values).max() or 1))) + 1
         for places in range(max(0, _MOST_DIGITS - whole_digits) + 1):
-            rounded = values.round(places)
+            short = values.round(places)
             # A float32 column holds 13.99 as 13.98999977, and has only seven digits to give.
-            single = whole_digits + places <= 7 and (rounded.astype(np.float32) == values).all()
-            if single or (rounded == values).all():
+            fits_float32 = whole_digits + places <= _FLOAT32_DIGITS
+            if (short == values).all() or (fits_float32 and (np.float32(short) == values).all()):
                 return places
     return None
 
 
-def _written(value: np.floating[Any], places: int | None) -> float:
-    return float(value) if places is None else round(float(value), places)
+def _histogram(axis: Axis, column: Floats) -> _Histogram:
+    """Count a column's codes. Each number is first replaced by the upper end of its cell."""
+    if axis.feature.kind == "numeric":
+        column = np.array([*axis.cuts, math.inf, math.nan])[axis.cells_of(column)]
+    return _Histogram(frozenset(axis.cuts), *np.unique(column, return_counts=True))

@@ -1,30 +1,43 @@
-"""Whether changing only some protected features never changes a class (no direct effect).
+"""Fairness: whether changing only some protected features never changes the class.
 
-With a gap, it is whether that never moves the probability by more.
+That is called having no *direct effect*. With a gap, the question is whether such a change never
+moves the probability by more. It is asked of every instance, or of one row.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
 
-from xailogic.algorithms.breaches import Change, Insensitivity, Steadiness
 from xailogic.algorithms.neighbourhood import Neighbourhood
+from xailogic.algorithms.pair_invariants import Changes, ClassStability, OutputStability
 from xailogic.answering import Answering, about_model, about_row, class_text
-from xailogic.arrays import Floats
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.oracle import FeatureSet, Region, pack
+from xailogic.backends.pairs.search import PairSearch
+from xailogic.backends.pairs.variation import Variation
 from xailogic.backends.workspace import Case, Workspace
+from xailogic.display import enumerated
 from xailogic.encode.distances import fragile
 from xailogic.encode.weights import feature_set
 from xailogic.errors import Disagreement, QueryError
-from xailogic.features.extents import plain
-from xailogic.features.space import members
-from xailogic.population import disparities
+from xailogic.features.space import mask_of, members
+from xailogic.population.disparities import STRONG, Column
+from xailogic.population.dummies import groups_kept_by
 from xailogic.questions import gaps
 from xailogic.questions.options import Features, Form, Option
-from xailogic.questions.properties import caveat, pair_property
+from xailogic.questions.properties import (
+    Wording,
+    caveat,
+    derived,
+    dummy_groups,
+    listed,
+    pair_property,
+    within_groups,
+)
 from xailogic.questions.question import Question
 from xailogic.questions.robustness import changed
 from xailogic.results import FairnessResult, Status
@@ -33,7 +46,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 @dataclass(frozen=True, kw_only=True)
 class Fairness(Question[FairnessResult]):
-    """Of one row if there is one, and otherwise of every instance."""
+    """The question of `Explainer.fairness`."""
 
     kind = "fairness"
     about_model = True
@@ -50,133 +63,199 @@ class Fairness(Question[FairnessResult]):
 
     def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> FairnessResult:
         deadline, invariant = Deadline.after(time_limit), self._invariant(workspace)
-        protected, gap = invariant.features, gaps.checked(self.gap)
-        arguments: dict[str, Any] = {"features": workspace.named(protected), "gap": gap}
-        effect = "direct effect" + " past the gap" * bool(gap)
-        if row is not None:
-            case = workspace.case(row)
-            answer = about_row(FairnessResult, case, **arguments)
-            return self._of_row(case, invariant, effect, answer, deadline)
-        claim = f"changing only {workspace.listed(protected)} never {gaps.forbidden(invariant)}"
-        answer = about_model(FairnessResult, workspace, **arguments)
-        result = pair_property(invariant, answer, (f"No {effect}", f"A {effect}"), claim, deadline)
-        details = _disparities(workspace, protected)
-        summary = result.summary + _indirectly(details.get("proxies")) * bool(result.holds)
-        return replace(result, summary=summary, **details)
+        # The invariant's workspace may have more cells than the Explainer's own.
+        workspace, protected = invariant.workspace, invariant.variation.features
+        arguments = {"features": workspace.named(protected), "gap": gaps.checked(self.gap)}
+        if row is None:
+            answer = about_model(FairnessResult, workspace, **arguments)
+            return _of_model(invariant, answer, deadline)
+        case = workspace.case(row)
+        return _of_row(invariant, case, row, about_row(FairnessResult, case, **arguments), deadline)
 
-    def _of_row(
-        self,
-        case: Case,
-        invariant: Insensitivity,
-        effect: str,
-        answer: Answering[FairnessResult],
-        deadline: Deadline,
-    ) -> FairnessResult:
-        verdict, fields = f"A {effect} on this row:", dict[str, Any]()
-        final, others = True, case.everything & ~invariant.features
-        if isinstance(invariant, Steadiness):
-            try:
-                witness, fields["solver"] = _moved(case, invariant, deadline)
-            except OutOfTime:
-                witness, final = None, False
-            if witness is not None:
-                return self._moving(case, invariant, witness, answer, verdict, **fields)
-        elif wanted := invariant.too_far(case.label):
-            with Neighbourhood(case, wanted, frozen=others, gaps=True) as around:
-                cells, _, final = around.inside(math.inf, deadline)
-                if cells is not None:
-                    placed = around.witness(cells, deadline)
-                    return changed(around, placed, answer, verdict, **fields)
-        listed, happens = (
-            case.workspace.listed(invariant.features),
-            gaps.forbidden(invariant, "its"),
-        )
-        if final:
-            summary = (
-                f"No {effect} on this row: no change to only {listed} {happens}. This is proved."
-            )
-            return answer(Status.SOLVED, summary=summary, **fields)
-        summary = f"Time ran out before it was decided whether, on this row, {listed} {happens}."
-        return answer(Status.UNKNOWN, summary=summary, **fields)
-
-    def _moving(
-        self,
-        case: Case,
-        invariant: Steadiness,
-        witness: Floats,
-        answer: Answering[FairnessResult],
-        verdict: str,
-        **fields: Any,
-    ) -> FairnessResult:
-        workspace, classes = case.workspace, case.model.classes
-        instance = workspace.decoded(witness.tolist(), case.row)
-        label = workspace.confirm(instance, range(len(classes)))
-        pair = np.array([case.row.point, case.model.columns.row(instance).point])
-        if not invariant.is_broken_by(pair):
-            raise Disagreement(f"{fields['solver']} found a change that the model contradicts")
-        effect, details = gaps.happening(invariant, pair, [classes[case.label], classes[label]])
-        differing = ~np.isclose(pair[0], pair[1], 0, 0, equal_nan=True)
-        portable = not differing[fragile(case.model, witness)].any()
-        return answer(
-            Status.SOLVED,
-            pack(differing),
-            holds=False,
-            summary=f"{verdict} this change {effect}.{caveat(portable)}",
-            instance=instance,
-            witnesses=[instance],
-            outcome=class_text(case.model, label),
-            **details,
-            **fields,
-        )
-
-    def _invariant(self, workspace: Workspace) -> Insensitivity:
-        if not (protected := feature_set(workspace.model.features, self.features)):
+    def _invariant(self, workspace: Workspace) -> ClassStability:
+        protected = feature_set(workspace.model.features, self.features)
+        if not protected:
             raise QueryError("fairness needs at least one protected feature")
-        return gaps.invariant(workspace, protected, 0, gaps.checked(self.gap))
+        # One dummy of a group cannot change alone, so protecting it protects the whole group.
+        for group in dummy_groups(workspace, protected):
+            protected |= mask_of(group.features)
+        unseen = [
+            feature for feature in members(protected) if _may_be_all_zeros(workspace, feature)
+        ]
+        workspace = derived(workspace, unseen=unseen)
+        return gaps.invariant(workspace, Variation(protected), gaps.checked(self.gap))
 
 
-def _moved(case: Case, invariant: Steadiness, deadline: Deadline) -> tuple[Floats | None, str]:
-    """The row with a change that passes the gap, portable if one is, and who searched."""
-    space, point, auto = case.space, case.row.point, case.workspace.solver == "auto"
-    every = {f: space.axes[f].everything for f in members(invariant.features)}
-    portable = {f: cells for f, cells in space.holding(space.portable).items() if f in every}
-    usable = every | {f: cells | 1 << case.cells.item(f) for f, cells in portable.items()}
-    for within in (usable, every) if portable else (every,):
-        region = Region(case.cells, case.everything & ~invariant.features, within)
-        change = Change(point, case.label, 0, space, region)
-        cells, solver = invariant.partner(change, deadline, predicting=auto)
+def _may_be_all_zeros(workspace: Workspace, index: int) -> bool:
+    """Say whether a one-hot feature may have a category whose column was dropped.
+
+    That category has a 0 in every column, as an unseen one does, and fairness must cover it.
+    """
+    feature, population = workspace.model.features[index], workspace.population
+    if not (feature.one_hot and feature.accepts_unseen):
+        return False
+    return population is None or len(feature.categories) in population.codes_seen.get(index, ())
+
+
+def _effect(invariant: ClassStability) -> str:
+    return "direct effect past the gap" if invariant.gap else "direct effect"
+
+
+# Of every instance.
+
+
+def _of_model(
+    invariant: ClassStability, answer: Answering[FairnessResult], deadline: Deadline
+) -> FairnessResult:
+    workspace, protected = invariant.workspace, invariant.variation.features
+
+    def breach(
+        differing: FeatureSet, pair: Floats, classes: list[Hashable]
+    ) -> tuple[str, dict[str, Any]]:
+        effect, fields = gaps.happening(invariant, pair, classes)
+        return f"changing only {listed(workspace, differing)} {effect}", fields
+
+    # The statistics come first, so that a hard proof cannot leave them without time.
+    statistics = _disparities(workspace, protected, deadline.share(1 / 2))
+    claim = f"changing only {listed(workspace, protected)} never {gaps.forbidden(invariant)}"
+    wording = Wording(f"No {_effect(invariant)}", f"A {_effect(invariant)}", claim, breach)
+    result = replace(pair_property(invariant, answer, wording, deadline), **statistics)
+    if not result.holds:
+        return result
+    remark = "An effect through other features is not ruled out."
+    if result.proxies:
+        proxies = enumerated(list(result.proxies))
+        remark = f"But in the data, {proxies} can reveal what is protected."
+    return replace(result, summary=f"{result.summary} {remark}")
+
+
+def _disparities(workspace: Workspace, protected: FeatureSet, deadline: Deadline) -> dict[str, Any]:
+    """Return the fields of the result for the groups' outcome rates and the proxy features."""
+    population = workspace.population
+    if population is None or not population.has_rows:
+        return {}
+    labels = workspace.model.decide(population.points)
+    others = {
+        workspace.names[feature]: Column.of(population, feature)
+        for feature in members(workspace.read & ~protected)
+    }
+    rates: dict[str, dict[str, float]] = {}
+    strengths = dict.fromkeys(others, 0.0)
+    is_finished = False
+    with suppress(OutOfTime):
+        for feature in members(protected):
+            deadline.check()
+            column = Column.of(population, feature)
+            for group, rows in column.groups().items():
+                rates[group] = _class_shares(workspace, labels[rows])
+            for name, other in others.items():
+                deadline.check()
+                strengths[name] = max(strengths[name], column.association(other))
+        is_finished = True
+    strongest_first = sorted(strengths.items(), key=lambda pair: -pair[1])
+    proxies = {name: round(value, 2) for name, value in strongest_first if value >= STRONG}
+    return {"outcome_rates": rates, "proxies": proxies, "statistics_cut_short": not is_finished}
+
+
+def _class_shares(workspace: Workspace, labels: Ints) -> dict[str, float]:
+    model = workspace.model
+    shares = np.bincount(labels, minlength=len(model.classes)) / len(labels)
+    by_class = {class_text(model, label): share for label, share in enumerate(shares.tolist())}
+    return {"rows": len(labels), **by_class}
+
+
+# Of one row.
+
+
+def _of_row(
+    invariant: ClassStability,
+    case: Case,
+    row: Any,
+    answer: Answering[FairnessResult],
+    deadline: Deadline,
+) -> FairnessResult:
+    workspace, protected = invariant.workspace, invariant.variation.features
+    groups = groups_kept_by(dummy_groups(workspace, protected), case.row.point)
+    if groups:
+        grouped = derived(workspace, [group.constraint for group in groups])
+        invariant, case = replace(invariant, workspace=grouped), grouped.case(row)
+    verdict, is_final = f"A {_effect(invariant)} on this row:", True
+    fields = within_groups(answer, groups)
+    if isinstance(invariant, OutputStability):
+        try:
+            witness, fields["solver"] = _partner(invariant, case, deadline)
+        except OutOfTime:
+            witness, is_final = None, False
+        if witness is not None:
+            return _moved_output(invariant, case, witness, answer, verdict, fields["solver"])
+    elif forbidden := invariant.forbidden_classes(case.label):
+        others = case.everything & ~protected
+        with Neighbourhood(case, forbidden, frozen=others, gaps=True) as around:
+            cells, _, is_final = around.inside(math.inf, deadline)
+            if cells is not None:
+                return changed(around, around.witness(cells, deadline), answer, verdict)
+    names, happens = listed(workspace, protected), gaps.forbidden(invariant, "its")
+    if not is_final:
+        summary = f"Time ran out before it was decided whether, on this row, {names} {happens}."
+        return answer(Status.UNKNOWN, summary=summary, **fields)
+    summary = f"No {_effect(invariant)} on this row: no change to only {names} {happens}."
+    return answer(Status.SOLVED, summary=f"{summary} This is proved.", **fields)
+
+
+def _partner(
+    invariant: OutputStability, case: Case, deadline: Deadline
+) -> tuple[Floats | None, str]:
+    """Return the row with a change that passes the gap, if there is one, and what found it.
+
+    The cells that hold a float32-safe number are tried first.
+    """
+    space, workspace, protected = case.space, case.workspace, invariant.variation.features
+    every_cell = {feature: space.axes[feature].everything for feature in members(protected)}
+    safe_cells = every_cell | {
+        feature: cells | 1 << case.cells.item(feature)
+        for feature, cells in space.holding(space.portable).items()
+        if feature in every_cell
+    }
+    for within in [every_cell] if safe_cells == every_cell else [safe_cells, every_cell]:
+        region = Region(case.cells, case.everything & ~protected, within)
+        changes = Changes(case.row.point, case.label, 0, space, region)
+        if workspace.solver == "auto" and invariant.can_predict(changes):
+            cells, solver = invariant.predicted_partner(changes, deadline), "prediction"
+        else:
+            cells = invariant.searched_partner(changes, deadline)
+            solver = PairSearch.of(workspace).name
         if cells is not None:
-            return invariant.placed(change, cells, case.workspace.population), solver
+            return invariant.placed(changes, cells, workspace.population), solver
     return None, solver
 
 
-def _disparities(workspace: Workspace, protected: FeatureSet) -> dict[str, Any]:
-    """Each protected group's share of each class, and the features that go with being in one."""
-    if (population := workspace.population) is None:
-        return {}
-    classes, labels = workspace.model.classes, workspace.model.decide(population.points)
-    rates = {}
-    for feature in members(protected):
-        for group, rows in disparities.groups(population, feature).items():
-            shares = np.bincount(labels[rows], minlength=len(classes)) / len(rows)
-            pairs = zip(classes, shares.tolist(), strict=True)
-            rates[group] = {"rows": len(rows), **{f"class = {plain(c)}": s for c, s in pairs}}
-    strengths = {
-        workspace.names[other]: max(
-            disparities.association(population, f, other) for f in members(protected)
-        )
-        for other in members(workspace.read & ~protected)
-    }
-    ranked = sorted(strengths.items(), key=lambda pair: -pair[1])
-    stand_ins = {
-        name: round(strength, 2) for name, strength in ranked if strength >= disparities.STRONG
-    }
-    return {"outcome_rates": rates, "proxies": stand_ins}
-
-
-def _indirectly(stand_ins: Iterable[str] | None) -> str:
-    if not stand_ins:
-        return " An effect through other features is not ruled out."
-    return (
-        f" But in the data, {', '.join(map(plain, stand_ins))} can stand in for what is protected."
+def _moved_output(
+    invariant: OutputStability,
+    case: Case,
+    witness: Floats,
+    answer: Answering[FairnessResult],
+    verdict: str,
+    solver: str,
+) -> FairnessResult:
+    """Make the result for a changed row whose output moves past the gap."""
+    workspace, model = case.workspace, case.model
+    instance = workspace.decoded(witness.tolist(), case.row)
+    label = workspace.confirm(instance, range(len(model.classes)))
+    pair = np.array([case.row.point, model.columns.row(instance).point])
+    if not invariant.is_broken_by(pair):
+        raise Disagreement(f"{solver} found a change that the model contradicts")
+    classes = [model.classes[case.label], model.classes[label]]
+    effect, fields = gaps.happening(invariant, pair, classes)
+    differing = ~np.isclose(pair[0], pair[1], 0, 0, equal_nan=True)
+    is_float32_safe = not differing[fragile(model, witness)].any()
+    return answer(
+        Status.SOLVED,
+        pack(differing),
+        holds=False,
+        summary=f"{verdict} this change {effect}.{caveat(is_float32_safe)}",
+        instance=instance,
+        witnesses=[instance],
+        outcome=class_text(model, label),
+        solver=solver,
+        **fields,
     )

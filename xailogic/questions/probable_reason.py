@@ -43,8 +43,7 @@ class ProbableReason(AboutRow[ProbableReasonResult]):
     def answer(self, case: Case, deadline: Deadline) -> ProbableReasonResult:
         share, confidence = self.share, self.confidence
         population = population_for(case.workspace, self.data)
-        points = None if population is None else population.points
-        completions = Completions(case, points, Fraction(repr(float(share))), 1 - confidence)
+        completions = Completions(case, population, Fraction(repr(float(share))), 1 - confidence)
         start = find_reason(case, case.others, deadline)
         assert start is not None
         kept, best, final = start.kept, Share(1.0, 1.0, exact=True), False
@@ -55,7 +54,7 @@ class ProbableReason(AboutRow[ProbableReasonResult]):
                 final = True
         distribution = (
             "independent features, each uniform over its cells"
-            if points is None
+            if population is None
             else "independent features, each with its frequencies in the data"
         )
         if not final:

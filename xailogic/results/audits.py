@@ -6,7 +6,11 @@ from typing import Any
 
 from xailogic.display import Note, enumerated
 from xailogic.features.extents import plain
+from xailogic.population.population import needs_rows
 from xailogic.results.result import Result, detail
+
+_MOST_LINES = 12
+"""How many groups, or proxy features, the text of a result shows."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +29,9 @@ class PropertyResult(Result):
         Where those rows stand in the data, from 0.
     rows_not_checked : int
         How many rows time ran out for. If there are any, `rows_affected` is a lower bound.
+    rows_not_kept : bool
+        Whether the Explainer had data, but lost the rows when it was pickled. No row is counted
+        then.
     """
 
     classes: list[Hashable] = detail("classes", list)
@@ -32,12 +39,15 @@ class PropertyResult(Result):
     share_affected: float | None = detail("share affected")
     row_positions: list[int] | None = detail("row positions")
     rows_not_checked: int = detail("rows not checked", 0)
+    rows_not_kept: bool = detail("rows not kept", False)
 
     def _note(self, key: str, value: Any) -> Note | None:
         if key == "share affected":
             return None
         if key == "row positions":
             return (key, enumerated(value)) if value else None
+        if key == "rows not kept":
+            return "rows affected", needs_rows("counting them")
         return super()._note(key, value)
 
 
@@ -90,19 +100,37 @@ class FairnessResult(PairResult):
     ----------
     outcome_rates : dict or None
         For each protected group in the data, its number of "rows" and its share of each class.
+        Groups of fewer than ten rows are pooled.
     proxies : dict of str to float or None
-        The features that go with a protected one in the data, each with its Cramér's V.
+        The features that go with a protected one in the data, each with the strength of that
+        association from 0 to 1, the strongest first.
+    statistics_cut_short : bool
+        Whether time ran out for `outcome_rates` and `proxies`, so that some may be absent.
     """
 
     KINDS = ("fairness",)
 
     outcome_rates: dict[str, dict[str, float]] | None = detail("outcome rates")
     proxies: dict[str, float] | None = detail("stand-ins")
+    statistics_cut_short: bool = detail("statistics cut short", False)
 
     def _note(self, key: str, value: Any) -> Note | None:
         if key == "outcome rates":
-            return key, [(plain(group), _rates(**rates)) for group, rates in value.items()]
-        return super()._note("proxy features" if key == "stand-ins" else key, value)
+            lines = [(plain(group), _rates(**rates)) for group, rates in value.items()]
+            return key, _first_lines(lines) or "none"
+        if key == "stand-ins":
+            lines = [(plain(name), plain(strength)) for name, strength in value.items()]
+            return "proxy features", _first_lines(lines) or "none"
+        if key == "statistics cut short":
+            return key, "time ran out, so some rates or proxy features may be absent"
+        return super()._note(key, value)
+
+
+def _first_lines(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Shorten a long table, and end it with a count of the lines left out."""
+    if len(lines) <= _MOST_LINES:
+        return lines
+    return [*lines[:_MOST_LINES], (f"and {len(lines) - _MOST_LINES:,} more", "")]
 
 
 def _rates(rows: int, **shares: float) -> str:

@@ -10,7 +10,7 @@ from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.boxes import allowed_cells, narrowed
 from xailogic.backends.branch_and_bound.combination_oracle import CombinationOracle
 from xailogic.backends.branch_and_bound.goals import Goal
-from xailogic.backends.branch_and_bound.hill_climbing import HillClimber
+from xailogic.backends.local_search import LocalSearch
 from xailogic.backends.oracle import Classes, Empty, Found, Region, unpack
 from xailogic.features.space import CellSet, mask_of
 from xailogic.models.combinations.combination import SEARCH_BITS
@@ -89,19 +89,20 @@ class MovementOracle(CombinationOracle):
 
     def _climbed(self, region: Region, start: Ints, deadline: Deadline) -> Ints | None:
         """The second climb at first keeps what makes the sums differ, and moves their level."""
-        options = [self._options(region, feature) for feature in range(len(self.space))]
+        box = {f: allowed_cells(self.space, region, f) for f in range(len(self.space))}
         trees, tested = self.body.trees, self.model.table.feature
-        odds = np.sqrt(np.bincount(tested[self.body.reads], minlength=len(options)))
+        odds = np.sqrt(np.bincount(tested[self.body.reads], minlength=len(self.space)))
         leaves, levelling = self.model.leaves_at(self.space, start), odds.copy()
         path = trees.descent(leaves)
         parting = path[self.body.doubled.apart[leaves[trees.tree[path]]]]
         levelling[tested[trees.test[trees.parent[parting]]]] = 0
-        climber = HillClimber(self._heights, options)
+        search = LocalSearch(self.space, box)
         for number in range(_CLIMBS):
-            point = climber.anywhere() if number >= _CLIMBS // 2 else start
+            point = search.draw(1)[0] if number >= _CLIMBS // 2 else start
             if number % 2 and point is start:
-                point = climber.climb(point, levelling, deadline)
-            if self._heights((point := climber.climb(point, odds, deadline))[None]) > 0:
+                point = search.climb(self._heights, point, levelling, deadline)
+            point = search.climb(self._heights, point, odds, deadline)
+            if self._heights(point[None]) > 0:
                 return point
         return None
 

@@ -1,6 +1,7 @@
-"""Random points on a class boundary, where a small change is most likely to cross it.
+"""Guessing pairs on a class boundary, where a small change is most likely to cross it.
 
-This only ever finds pairs, which the model has classified. Failing to find one proves nothing.
+Local search gives points on the boundary. Each is tried with several values of the features that
+may differ, and any two of those variants whose classes clash are a pair.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,95 +9,77 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from xailogic.arrays import Ints
+from xailogic.backends.local_search import LocalSearch
 from xailogic.backends.oracle import Found, Region
-from xailogic.backends.pairs.diverging_paths import Lead
+from xailogic.backends.pairs.diverging_paths import Divergence
+from xailogic.backends.pairs.variation import Pair
 from xailogic.backends.workspace import Workspace
 from xailogic.encode.knowledge import Box
 from xailogic.encode.self_composition import Difference
 from xailogic.features.space import members
 from xailogic.solvers.deadline import Deadline
 
-Pair = tuple[Ints, Ints]
-
-_WALKS = 64
-_BISECTIONS = 14
+_LINES = 64
+"""How many random lines across the boundary are bisected in one box."""
 _VARIANTS = 12
 _OFFERED = 16
 """How many pairs from one batch of points are offered, in case the knowledge refuses some."""
 
 
 class BoundarySampler:
-    """Keeps the points that it finds on the whole boundary, for the next question."""
+    """Guesses pairs inside the box `within`. It keeps its boundary points for the next question."""
 
     def __init__(self, workspace: Workspace, within: Box) -> None:
-        self.workspace, self.space, self.within = workspace, workspace.space, within
+        self._workspace, self._space, self._within = workspace, workspace.space, within
         self._boundary: Ints | None = None
 
     def candidates(
-        self, difference: Difference, leads: Sequence[Lead], deadline: Deadline
+        self, difference: Difference, divergences: Sequence[Divergence], deadline: Deadline
     ) -> Iterator[Pair]:
-        """Pairs with that difference, first anywhere and then where a tree is known to gain."""
-        own = list(members(difference.features))
+        """Yield pairs with that difference: first from anywhere, and then from each divergence."""
+        varied = list(members(difference.features))
         if self._boundary is None:
-            self._boundary = self._crossings(self.within, np.random.default_rng(0), deadline)
+            self._boundary = self._crossings(self._within, np.random.default_rng(0), deadline)
         rng = np.random.default_rng(1)
-        variants = np.unique(self._draw(self.within, _VARIANTS, rng)[:, own], axis=0)
-        yield from self._clashing(self._boundary, variants, difference)
-        for box, cells in leads:
-            points = self._crossings({**self.within, **box}, rng, deadline)
-            yield from self._clashing(points, np.array(cells)[:, own], difference)
+        drawn = LocalSearch(self._space, self._within, rng).draw(_VARIANTS)
+        yield from self._clashing(self._boundary, np.unique(drawn[:, varied], axis=0), difference)
+        for box, pair in divergences:
+            points = self._crossings(self._within | box, rng, deadline)
+            yield from self._clashing(points, np.array(pair)[:, varied], difference)
 
     def _classes(self, cells: Ints) -> Ints:
-        return self.workspace.model.classes_at(self.space, cells)
-
-    def _draw(self, box: Box, count: int, rng: np.random.Generator) -> Ints:
-        cells = rng.integers(self.space.sizes, size=(count, len(self.space)))
-        for feature, allowed in box.items():
-            cells[:, feature] = rng.choice(list(members(allowed)), count)
-        return cells
+        return self._workspace.model.classes_at(self._space, cells)
 
     def _crossings(self, box: Box, rng: np.random.Generator, deadline: Deadline) -> Ints:
-        """Both sides of where walks between points of a box change class, a cell at a time."""
+        """Return points of a box on both sides of a class boundary, or none if it has one class."""
         deadline.check()
-        starts = self._draw(box, _WALKS, rng)
+        search = LocalSearch(self._space, box, rng)
+        starts = search.draw(_LINES)
         labels = self._classes(starts)
-        if (labels == labels[0]).all():
-            others = frozenset(range(len(self.workspace.model.classes))) - {labels.item(0)}
-            oracle = self.workspace.oracle(self.space)
-            if not isinstance(
-                found := oracle.find(Region(starts[0], 0, box), others, deadline), Found
-            ):
-                return starts[:0]
-            ends = np.tile(found.cells, (_WALKS, 1))
-        else:
+        if (labels != labels[0]).any():
             ends = starts[[rng.choice(np.flatnonzero(labels != label)) for label in labels]]
-        phases = rng.random(starts.shape)
-
-        def at(progress: np.ndarray) -> Ints:
-            return np.asarray(
-                starts + np.floor((ends - starts) * progress[:, None] + phases), np.int64
-            )
-
-        low, high = np.zeros(_WALKS), np.ones(_WALKS)
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            same = self._classes(at(middle)) == labels
-            low, high = np.where(same, middle, low), np.where(same, high, middle)
-        return np.concatenate([at(low), at(high)])
+        else:
+            others = self._workspace.model.classes_but(labels.item(0))
+            oracle = self._workspace.oracle(self._space)
+            found = oracle.find(Region(starts[0], 0, box), others, deadline)
+            if not isinstance(found, Found):
+                return starts[:0]
+            ends = np.tile(found.cells, (_LINES, 1))
+        return search.bisect(self._classes, starts, ends)
 
     def _clashing(self, points: Ints, variants: Ints, difference: Difference) -> Iterator[Pair]:
-        """Pairs of variants of one point, whose classes clash."""
-        own = list(members(difference.features))
+        """Give each point each variant's cells. Yield two variants of a point if they clash."""
+        varied = list(members(difference.features))
         tried = np.repeat(points[:, None], len(variants), axis=1)
-        tried[:, :, own] = variants
-        labels = self._classes(tried.reshape(-1, len(self.space))).reshape(tried.shape[:2])
-        clashes = np.zeros((len(self.workspace.model.classes),) * 2, dtype=bool)
-        clashes[tuple(np.transpose(list(difference.clashes)))] = True
-        clashing = clashes[labels[:, :, None], labels[:, None, :]]
+        tried[:, :, varied] = variants
+        labels = self._classes(tried.reshape(-1, len(self._space))).reshape(tried.shape[:2])
+        is_clash = np.zeros((len(self._workspace.model.classes),) * 2, dtype=bool)
+        is_clash[tuple(np.transpose(list(difference.clashes)))] = True
+        clashing = is_clash[labels[:, :, None], labels[:, None, :]]
         if difference.direction:
             cells = variants[:, 0]
-            numbers = cells <= len(self.space.axes[own[0]].cuts)
-            ordered = (cells[None, :] - cells[:, None]) * difference.direction > 0
-            clashing &= ordered & numbers[None, :] & numbers[:, None]
+            is_number = cells <= len(self._space.axes[varied[0]].cuts)
+            in_order = (cells[None, :] - cells[:, None]) * difference.direction > 0
+            clashing &= in_order & is_number[None, :] & is_number[:, None]
         for point, first, second in np.argwhere(clashing)[:_OFFERED].tolist():
             yield tried[point, first], tried[point, second]
