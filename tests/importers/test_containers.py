@@ -10,6 +10,7 @@ import lightgbm
 import numpy as np
 import pytest
 import skops.io
+import xgboost
 
 import xailogic as xl
 from tests.importers.sources import fitted, table
@@ -136,3 +137,28 @@ def test_a_cv_booster_is_named_and_its_boosters_load(tmp_path):
             xl.load(source)
     frame, first = table()[0], folds.boosters[0]
     np.testing.assert_array_equal(xl.load(first).predict(frame), first.predict(frame) > 0.5)
+
+
+@pytest.mark.parametrize("saved_by", ["wrapper", "booster"])
+@pytest.mark.parametrize("loaded_as", ["sklearn.XGBClassifier", "core.Booster", None])
+def test_mlflows_model_class_decides_whether_xgboost_stops_early(saved_by, loaded_as, tmp_path):
+    random = np.random.default_rng(0)
+    rows, labels = random.normal(size=(400, 3)), random.integers(0, 2, 400)
+    source = xgboost.XGBClassifier(n_estimators=30, early_stopping_rounds=8, n_jobs=1)
+    source.fit(rows[:200], labels[:200], eval_set=[(rows[200:], labels[200:])], verbose=False)
+    (source if saved_by == "wrapper" else source.get_booster()).save_model(tmp_path / "model.json")
+    setting = f"\n    model_class: xgboost.{loaded_as}" if loaded_as else ""
+    describe(tmp_path, "xgboost", file="model.json" + setting)
+    wrapper, booster = xgboost.XGBClassifier(), xgboost.Booster(model_file=tmp_path / "model.json")
+    wrapper.load_model(tmp_path / "model.json")
+    stopping, whole = wrapper.predict(rows), booster.predict(xgboost.DMatrix(rows)) > 0.5
+    assert (stopping != whole).any()
+    expected = stopping if loaded_as == "sklearn.XGBClassifier" else whole
+    np.testing.assert_array_equal(xl.load(tmp_path).predict(rows), expected)
+
+
+def test_a_model_class_from_elsewhere_is_refused(tmp_path):
+    fitted("xgboost")[0].save_model(tmp_path / "model.json")
+    describe(tmp_path, "xgboost", file="model.json\n    model_class: flaml.default.XGBClassifier")
+    with pytest.raises(xl.ModelError, match="not XGBoost's own"):
+        xl.load(tmp_path)

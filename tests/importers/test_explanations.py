@@ -8,6 +8,7 @@ import pytest
 import xailogic as xl
 from tests.exhaustive import SOLVERS, Exhaustive
 from tests.fuzz import FUZZ
+from tests.importers.onnx_sources import converted, run
 from tests.importers.sources import (
     CASES,
     REGRESSORS,
@@ -17,7 +18,6 @@ from tests.importers.sources import (
     needs_positive,
     predictions,
 )
-from tests.importers.test_onnx_trees import converted, run
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import onnxmltools
-import onnxruntime
 import pytest
 from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn import preprocessing
@@ -14,28 +13,10 @@ from sklearn.pipeline import make_pipeline
 
 import xailogic as xl
 from tests.importers.exactness import assert_exact_everywhere
-from tests.importers.sources import CASES, fitted, table, telling_rows
+from tests.importers.onnx_sources import converted, run
+from tests.importers.sources import fitted, table, telling_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-def converted(name, kind=np.float32, labels=None):
-    frame, codes = table(CASES[name].columns, CASES[name].classes)
-    matrix = frame.to_numpy(kind)
-    estimator = clone(fitted(name, 4, 3)[0]).fit(matrix, codes if labels is None else labels[codes])
-    if name.startswith(("xgboost", "lightgbm")):
-        convert = getattr(onnxmltools, f"convert_{name.split()[0]}")
-        return convert(estimator, initial_types=[("X", FloatTensorType([None, 3]))])
-    # skl2onnx lags behind scikit-learn, and cannot be imported beside its newest releases.
-    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
-    return skl2onnx.to_onnx(estimator, np.nan_to_num(matrix[:1]))
-
-
-def run(proto, rows, kind=np.float32):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    runtime = onnxruntime.InferenceSession(proto.SerializeToString(), options)
-    return runtime.run(None, {runtime.get_inputs()[0].name: rows.astype(kind)})[0].ravel()
 
 
 def assert_same(proto, model, kind=np.float32):
@@ -222,6 +203,68 @@ def test_opset_5(kind, aggregate):
         expected = found.argmax(axis=1) if targets > 1 else found[:, 0] > cut
         assert len(set(expected)) > 1
         np.testing.assert_array_equal(xl.load(proto, above=cut).decide(rows), expected)
+
+
+def encoder(**settings):
+    tensors = {
+        name: onnx.numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+        for name, value in settings.items()
+    }
+    return "LabelEncoder", {"domain": "ai.onnx.ml", **tensors}
+
+
+def cast(name):
+    return "Cast", {"to": getattr(onnx.TensorProto, name)}
+
+
+def relabelled(steps):
+    nodes = [onnx.helper.make_node("ArgMax", ["scores"], ["label 0"], axis=1)]
+    for number, (operator, settings) in enumerate(steps):
+        ends = [f"label {number}"], [f"label {number + 1}"]
+        nodes.append(onnx.helper.make_node(operator, *ends, **settings))
+    return opset_5(3, after=nodes)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [cast("STRING")],
+        [encoder(keys_int64s=[0, 1, 2], values_floats=[0.5, 1.75, -2.5]), cast("INT64")],
+        [encoder(keys_int64s=[0, 1, 2], values_int64s=[1, 200, 300]), cast("INT8")],
+        [encoder(keys_int64s=[0, 1, 2], values_strings=["7", "-8", "09"]), cast("INT32")],
+        [encoder(keys_int64s=[0, 2], values_strings=["a", "c"])],
+        [encoder(keys_int64s=[0, 2], values_int64s=[5, 6])],
+        [encoder(keys_int64s=[0, 2], values_strings=["a", "c"], default_string="b")],
+        [
+            encoder(
+                keys_tensor=np.array([2, 1]),
+                values_tensor=np.array(["c", "b"], dtype=object),
+                default_tensor=np.array(["a"], dtype=object),
+            )
+        ],
+        [cast("FLOAT"), encoder(keys_floats=[0.0, 1.0, 2.0], values_int64s=[9, 8, 7])],
+        [cast("STRING"), encoder(keys_strings=["0", "1", "2"], values_strings=["x", "y", "z"])],
+    ],
+)
+def test_casts_and_lookups_of_the_labels(steps):
+    assert_same(proto := relabelled(steps), xl.load(proto))
+
+
+def test_a_cast_after_a_classifier_changes_its_labels():
+    proto = converted("xgboost")
+    output = proto.graph.output[0]
+    node = onnx.helper.make_node("Cast", [output.name], ["text"], to=onnx.TensorProto.STRING)
+    proto.graph.node.append(node)
+    proto.opset_import.append(onnx.helper.make_opsetid("", 13))
+    output.CopyFrom(onnx.helper.make_empty_tensor_value_info("text"))
+    assert_same(proto, model := xl.load(proto))
+    assert model.classes == ("0", "1")
+
+
+@pytest.mark.parametrize("steps", [[cast("BOOL")], [encoder(keys_int64s=[0], values_int64s=[5])]])
+def test_labels_that_become_equal_are_refused(steps):
+    with pytest.raises(xl.ModelError, match="two classes the same label"):
+        xl.load(relabelled(steps))
 
 
 def test_a_later_opset_is_refused():

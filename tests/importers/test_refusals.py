@@ -88,27 +88,6 @@ def test_what_is_no_model_is_refused(source):
         xl.load(source)
 
 
-class Strict(DecisionTreeClassifier):
-    """Stands for a release that changes the side on which a threshold falls."""
-
-    def predict(self, X):
-        return super().predict(np.nextafter(np.float32(X), np.inf))
-
-
-class Tempered(ensemble.RandomForestClassifier):
-    """Stands for a release that changes probabilities and leaves labels alone."""
-
-    def predict_proba(self, X):
-        return super().predict_proba(X) * 0.999
-
-
-@pytest.mark.parametrize("estimator", [Strict(max_depth=3), Tempered(3)])
-def test_a_source_that_predicts_otherwise_is_caught(estimator):
-    frame, labels = table()
-    with pytest.raises(xl.ModelError, match="differs from its source's predict"):
-        xl.load(estimator.fit(frame.to_numpy(), labels))
-
-
 @pytest.mark.parametrize(
     ("name", "options", "cause"),
     [

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.intake import Intake
 from xailogic.importers.context import Context, ValueTable
-from xailogic.importers.imported import Imported, Source, at_most, names_or_default
+from xailogic.importers.imported import Imported, Source, at_most, library, names_or_default
 from xailogic.importers.sklearn_trees import classes_of, names_of
 from xailogic.importers.transformers import dense
 from xailogic.models.model import Model, constant_model
@@ -100,7 +101,8 @@ def linear(estimator: Any, context: Context) -> Imported:
     size = sum((abs(t.values) @ abs(weights[:, t.columns]).T).max() for t in tables)
     rounding = (2 + len(tables)) * float(np.finfo(np.float32).eps) * (size + abs(base).max())
     source = Source.of(estimator, hasattr(estimator, "feature_names_in_"))
-    return Imported(context.narrowed(model), replace(source, rounding=rounding))
+    unweighted = np.flatnonzero(~weights.any(axis=0)).tolist()
+    return Imported(context.narrowed(model, unweighted), replace(source, rounding=rounding))
 
 
 def _is_multilabel(estimator: Any) -> bool:
@@ -108,8 +110,8 @@ def _is_multilabel(estimator: Any) -> bool:
 
 
 def _value_tables(features: Sequence[Feature], context: Context) -> list[ValueTable]:
-    if context.tables is not None:
-        return context.tables(len(features))
+    if context.value_tables is not None:
+        return context.value_tables(len(features))
     finite = context.finite_values(constant_model(features))
     return [
         ValueTable(feature.name, [n], np.array(finite[n])[:, None] if n in finite else None)
@@ -207,16 +209,26 @@ def _ebm_feature(name: str, levels: Sequence[Any], had_gaps: bool) -> Feature:
         kind="categorical",
         categories=tuple(categories),
         accepts_unseen=True,
-        intake=Intake(coding="text"),
+        intake=Intake(coding="text", bools_as_numbers=_writes_bools_as_numbers()),
     )
 
 
+@cache
+def _writes_bools_as_numbers() -> bool:
+    """Tell whether InterpretML takes True for the category "1", as its later releases do."""
+    preprocessing = library("interpret.utils", "an Explainable Boosting Machine")
+    binning = preprocessing.EBMPreprocessor(feature_types=["nominal"])
+    return "1" in binning.fit(np.array([[True], [False]])).bins_[0]
+
+
 def _number(text: str) -> float | None:
-    """The number that is written just so."""
-    for kind in (int, float):
-        with suppress(ValueError):
-            if str(kind(text)) == text and math.isfinite(kind(text)):
-                return kind(text)
+    """Return the number that InterpretML writes as this text. It writes 1.0 as "1"."""
+    with suppress(ValueError):
+        if str(int(text)) == text:
+            return int(text)
+    with suppress(ValueError):
+        if str(float(text)) == text and float(text) % 1 > 0:
+            return float(text)
     return None
 
 

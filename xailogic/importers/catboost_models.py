@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ from xailogic.importers.imported import (
 )
 from xailogic.importers.joint_splits import Codes, JointSplit, Part, expanded
 from xailogic.importers.releases import Releases
+from xailogic.importers.tested_columns import OTHER
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs
 from xailogic.models.sums import Ensemble, Link
@@ -53,8 +55,6 @@ _FIELDS = {
 _RELEASES = Releases(
     "CatBoost", (1, 0), "load it in a later release and save it again, or give its .cbm file"
 )
-_OTHER = "(other)"
-"""Stands for the categories that no split names, when there is no data to list them."""
 
 
 def read_object(estimator: Any, context: Context) -> Imported:
@@ -62,13 +62,12 @@ def read_object(estimator: Any, context: Context) -> Imported:
     model = _model(_exported(estimator), context)
     if model.classes == REGRESSION:
         return Imported(model, Source(estimator.predict))
-    return Imported(
-        model,
-        Source(
-            lambda rows: estimator.predict(rows, prediction_type="Class"),
-            lambda rows: estimator.predict(rows, prediction_type="Probability"),
-        ),
+    if hasattr(estimator, "predict_proba"):
+        return Imported(model, Source.of(estimator, named=False))
+    labels, probabilities = (
+        partial(estimator.predict, prediction_type=output) for output in ("Class", "Probability")
     )
+    return Imported(model, Source(labels, probabilities))
 
 
 def read_bytes(content: bytes, context: Context) -> Imported:
@@ -174,9 +173,9 @@ def _features(info: Json) -> tuple[Feature, ...]:
                 features[index] = replace(
                     feature,
                     kind="categorical",
-                    categories=(_OTHER,),
+                    categories=(OTHER,),
                     accepts_unseen=True,
-                    intake=Intake(coding="text"),
+                    intake=Intake(coding="text", bools_as_numbers=True),
                 )
     return tuple(features[index] for index in range(len(features)))
 
@@ -295,10 +294,12 @@ def _category_hashes(
         given = declared.get(index, listed[index])
         listed[index] = [int(name) if isinstance(name, bool) else name for name in given]
     # Data shows no blank cells as a category, though training may have had them.
-    texts = {"", *(str(name) for names in listed.values() for name in names)}
+    texts = {"", "0", "1", *(str(name) for names in listed.values() for name in names)}
     known |= {text: name_hash(text) for text in texts}
     names = {value: name for name, value in known.items()}
-    if context.unaided and (lost := {h for own in tested.values() for h in own} - set(names)):
+    if context.may_hide_names and (
+        lost := {h for own in tested.values() for h in own} - set(names)
+    ):
         warnings.warn(
             f"CatBoost keeps only hashes of its categories, so answers show them as ...{HIDDEN};"
             " pass the training data as data to see their names",
@@ -319,7 +320,11 @@ def _category_hashes(
         typed = index in declared or (listed[index] and not isinstance(data, str | os.PathLike))
         if not typed and all(re.fullmatch(r"0|-?[1-9]\d*", str(n)) for n in by_hash.values()):
             by_hash = {h: int(name) for h, name in by_hash.items()}
+        if index not in hidden:
+            needed = set(hashes)
+            # The model needs no other names. `with_data` adds those that many rows have.
+            by_hash = {h: name for h, name in by_hash.items() if h in needed}
         found[index] = dict(sorted(by_hash.items(), key=lambda pair: str(pair[1])))
-        if not listed[index]:
-            found[index][-1] = _OTHER
+        if not (listed[index] and by_hash):
+            found[index][-1] = OTHER
     return found

@@ -1,6 +1,6 @@
-"""What an importer is given besides the model: the user's data, category names and trust."""
+"""The context that an importer is given besides its model: the user's data, names and trust."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
@@ -8,20 +8,23 @@ import numpy as np
 
 from xailogic.arrays import Floats
 from xailogic.features.feature import Feature
-from xailogic.formats.tables import find_layout
-from xailogic.importers.declarations import Categories, located_categories, named_by
+from xailogic.formats.layout import find_layout
+from xailogic.importers.data_descriptions import feature_names
+from xailogic.importers.declarations import Description, located_categories
 from xailogic.importers.imported import Imported
 from xailogic.importers.tested_columns import rebuilt, tested_columns
 from xailogic.models.model import Model, constant_model
 
 
 class ValueTable(NamedTuple):
-    """What some columns of a Pipeline's output can be, as one feature takes all its values."""
+    """The values that one feature can give to the columns which a Pipeline makes of it."""
 
     name: str
+    """The feature's name."""
     columns: list[int]
+    """The positions of its columns in the Pipeline's output."""
     values: Floats | None
-    """A row for each way, or `None` if there are infinitely many."""
+    """A row for each way in which it can set them, or None if there are infinitely many."""
 
 
 @dataclass(frozen=True)
@@ -29,67 +32,79 @@ class Context:
     """The arguments of `load` that bear on how a model is read."""
 
     importer: Callable[[Any, "Context"], Imported]
-    """Reads an object of any supported library."""
-    data: Any = None
-    categories: Categories | None = None
+    """The function that reads an object of any supported library."""
+    description: Description
+    """What the user says of the columns that this model takes."""
     trusted: bool = False
     """Whether reading a file may run its code."""
-    cut: bool = False
+    has_cutoff: bool = False
     """Whether the user gives a cut-off for the output."""
-    describe: Callable[[Model], Model] | None = None
-    """Gives a model's features the types that the user's data and declarations give them."""
-    tables: Callable[[int], list[ValueTable]] | None = None
-    """After the steps of a Pipeline: the values of its outputs, given how many those are."""
-    unaided: bool = False
-    """Whether the model is an object, given with neither data nor categories."""
+    value_tables: Callable[[int], list[ValueTable]] | None = None
+    """For the last step of a Pipeline, a function from its number of columns to their values."""
+    may_hide_names: bool = False
+    """Whether categories may go unnamed, as they may for an object given with no names at all."""
+    model_class: str | None = None
+    """The class as which an MLflow folder says that its XGBoost file is to be loaded."""
+
+    @property
+    def data(self) -> Any:
+        """The user's data in the columns that this model takes, or None."""
+        return self.description.data
 
     def read(self, estimator: Any) -> Imported:
-        """An estimator inside a wrapper or a file, which takes the same columns."""
+        """Import an estimator that lies inside a wrapper or a file, and takes the same columns."""
         return self.importer(estimator, self)
 
     def on(self, data: Any) -> "Context":
-        """For an estimator that takes other columns, such as the last step of a Pipeline."""
-        return replace(self, data=data, categories=None, unaided=False, describe=None)
+        """Return the context for an estimator with other columns, as a Pipeline's last step has."""
+        return replace(self, description=Description(data), may_hide_names=False)
 
     def ordered_categories(self, model: Model) -> Mapping[int, Sequence[Hashable]]:
-        """The features whose categories the user lists in order, by name or by a column's type."""
+        """Return, by feature, the ordered categories from `categories=` or a column's type."""
+        declared = self.description.categories
         if self.data is None:
-            return located_categories(model.features, self.categories)
+            return located_categories(model.features, declared)
         layout = find_layout(self.data, model)
         listed = layout.sheet.categories
-        typed = {n: listed[place] for n, place in enumerate(layout.places) if place in listed}
-        names = named_by(model, layout)
-        features = [replace(f, name=name) for f, name in zip(model.features, names, strict=True)]
-        return typed | located_categories(features, self.categories)
+        typed = {
+            index: listed[place] for index, place in enumerate(layout.places) if place in listed
+        }
+        pairs = zip(model.features, feature_names(model, layout), strict=True)
+        named = [replace(feature, name=name) for feature, name in pairs]
+        return typed | located_categories(named, declared)
 
     def finite_values(self, model: Model) -> dict[int, list[float]]:
-        """The values of the numeric features that are known to take finitely many."""
-        if self.tables is not None:
+        """Return the values of each numeric feature that is known to take finitely many."""
+        if self.value_tables is not None:
             return {
                 column: np.unique(values).tolist()
-                for table in self.tables(len(model.features))
+                for table in self.value_tables(len(model.features))
                 if table.values is not None
                 for column, values in zip(table.columns, table.values.T, strict=True)
             }
         return {
             index: [float(cast(float, value)) for value in feature.categories or (0, 1)]
-            for index, feature in self._declared(model).items()
+            for index, feature in self._finite_features(model).items()
         }
 
-    def narrowed(self, model: Model) -> Model:
-        """With the types that `finite_values` relies on, outside which the model may be wrong."""
+    def narrowed(self, model: Model, ignored: Collection[int]) -> Model:
+        """Restrict the features to their `finite_values`, outside which the model may be wrong.
+
+        The `ignored` features have no effect whatever their values, so they stay as they are.
+        """
         columns = tested_columns(model)
-        for index, feature in self._declared(model).items():
+        for index, feature in self._finite_features(model).items():
+            if index in ignored:
+                continue
             if feature.categories:
                 columns[index] = columns[index].listing(feature.categories)
             else:
                 columns[index] = columns[index].having(kind="boolean")
         return rebuilt(model, columns)
 
-    def _declared(self, model: Model) -> dict[int, Feature]:
-        """The numeric features that the user makes Boolean or categorical, as they then are."""
-        if self.describe is None:
-            return {}
-        described = self.describe(constant_model(model.features)).columns.groups.columns
-        pairs = enumerate(zip(model.features, described, strict=True))
-        return {n: new for n, (old, new) in pairs if old.kind == "numeric" != new.kind}
+    def _finite_features(self, model: Model) -> dict[int, Feature]:
+        """Find the numeric features that the user makes Boolean or categorical, so changed."""
+        blank = constant_model(model.features)
+        described = self.description.applied(blank, self.description.layout(blank), all_tested=True)
+        pairs = enumerate(zip(model.features, described.columns.groups.columns, strict=True))
+        return {index: new for index, (old, new) in pairs if old.kind == "numeric" != new.kind}

@@ -58,11 +58,24 @@ def _categorical(
         intake = replace(feature.intake, placeholders=(None,))
         feature = replace(feature, categories=(*feature.categories, None), intake=intake)
         usual += none
+    if _tells_true_from_one(arrivals, feature.categories):
+        feature = replace(feature, intake=replace(feature.intake, strict_booleans=True))
     tests: dict[int, Condition] = {}
     for number, column in enumerate(outputs):
         codes = [row[number] for row in usual + unseen]
         tests |= column.tabulated(feature, codes, absent[0][number] if absent else 0.0).tests
     return TestedColumn(feature, tests)
+
+
+def _tells_true_from_one(
+    arrivals: Callable[[Sequence[Any]], list[list[float]]], categories: Sequence[Any]
+) -> bool:
+    """Tell whether an encoder treats True and False otherwise than the equal numbers."""
+    bits = [category for category in categories if category in (0, 1)]
+    if not bits:
+        return False
+    as_bools, as_numbers = (arrivals(list(map(kind, bits))) for kind in (bool, int))
+    return not np.array_equal(as_bools, as_numbers, equal_nan=True)
 
 
 def _varied(first: Sequence[Any], place: int, values: Sequence[Any]) -> Array:
@@ -75,14 +88,20 @@ def _varied(first: Sequence[Any], place: int, values: Sequence[Any]) -> Array:
 def _scikit_learn(step: Any, columns: TestedColumns) -> TestedColumns:
     """One-hot, ordinal and target encoders."""
     listed = [python_values(categories) for categories in step.categories_]
-    first = [categories[0] for categories in listed]
+    first = [
+        fitted[0] if fitted.dtype.kind in "Mm" else own[0]
+        for fitted, own in zip(step.categories_, listed, strict=True)
+    ]
     widths = getattr(step, "_n_features_outs", None) or [len(columns) // len(listed)] * len(listed)
     ends = np.cumsum([0, *widths]).tolist()
 
     def encode(place: int, values: Sequence[Any]) -> Array:
-        return dense(step.transform(_varied(first, place, values)))[
-            :, ends[place] : ends[place + 1]
-        ]
+        fitted = dict(zip(listed[place], step.categories_[place], strict=True))
+        if step.categories_[place].dtype.kind in "Mm":
+            # Among objects, a time matches only in the unit in which it was fitted.
+            values = [fitted.get(value, value) for value in values]
+        outputs = dense(step.transform(_varied(first, place, values)))
+        return outputs[:, ends[place] : ends[place + 1]]
 
     return [
         _categorical(step, partial(encode, place), columns[ends[place] : ends[place + 1]], own)
@@ -100,6 +119,9 @@ def _category_encoders(step: Any, columns: TestedColumns) -> TestedColumns:
     def encode(place: int, wanted: Any, values: Sequence[Any]) -> Array:
         rows = pandas.DataFrame(_varied(first, place, values), columns=names, dtype=object)
         rows = rows.astype({name: float for name in names if name not in listed})
+        if set(map(type, values)) in ({bool}, {int}):
+            # Some encoders tell a column of Booleans from one of integers only by its type.
+            rows[names[place]] = np.array(values)
         return np.asarray(step.transform(rows), dtype=float)[:, wanted]
 
     # Outputs have no fixed names, so each belongs to the input that moves it, or else to any.

@@ -22,6 +22,11 @@ _INCREASING = {
 _DECREASING = {"negative", "arccos"}
 _EVEN = {"absolute", "fabs", "square", "cosh"}
 """These increase from 0 in both directions."""
+_KEEP_INTEGERS = {
+    *("positive", "sign", "floor", "ceil", "trunc", "fix", "round", "around"),
+    *("clip", "minimum", "maximum", "nan_to_num", "asarray", "array"),
+}
+"""These may give integers for integers, so that a later function can still overflow."""
 _DOMAINS = {**dict.fromkeys(["arcsin", "arccos", "arctanh"], (-1.0, 1.0)), "logit": (0.0, 1.0)}
 """These give NaN on both sides of an interval."""
 
@@ -53,10 +58,19 @@ def before_function(step: Any, columns: TestedColumns, kind: type) -> TestedColu
             column = TestedColumn(column.feature, tests).having(accepts_missing=True, missing=False)
         bounded = name in ("clip", "nan_to_num", "tanh", "arctan", "expit", "sign")
         return column.having(positive=name in ("log", "log2", "log10")).taking(
-            infinite=not step.validate and (bounded or after.feature.intake.infinite)
+            infinite=not step.validate and (bounded or after.feature.intake.infinite),
+            wraps=_overflowing(name, after),
         )
 
     return list(map(finished, found, columns, on_nan))
+
+
+def _overflowing(name: str, after: TestedColumn) -> tuple[str, ...]:
+    """List the functions, from this one on, that may overflow on a column of integers."""
+    later = after.feature.intake.wraps
+    if name in ("square", "negative", "absolute"):
+        return (name, *later)
+    return later if name in _KEEP_INTEGERS else ()
 
 
 def _numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
@@ -64,10 +78,12 @@ def _numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
     bound = step.func if isinstance(step.func, partial) else partial(step.func)
     function, arguments, options = bound.func, bound.args, bound.keywords | (step.kw_args or {})
     name = getattr(function, "__name__", type(function).__name__)
+    options = {key: _in_column_order(value, step, name) for key, value in options.items()}
     if name == "clip" and getattr(function, "__module__", "").startswith("pandas."):
-        bounds = {"a_min": options.pop("lower", None), "a_max": options.pop("upper", None)}
-        options.pop("axis", None)
-        function, options = np.clip, bounds | options
+        function, options = np.clip, _numpy_clip_options(options, "lower", "upper")
+    elif function is np.clip and "axis" in options:
+        # numpy hands a frame to pandas' own `clip`.
+        options = _numpy_clip_options(options, "a_min", "a_max")
     ours = isinstance(function, np.ufunc) or function is getattr(np, name, None)
     # An argument given by position comes before the rows, which only these two allow.
     if (
@@ -84,8 +100,38 @@ def _numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
         name == "nan_to_num" and options.keys() - {"nan", "copy"}
     ):
         raise ModelError(f"a FunctionTransformer of {name} is not supported with {sorted(options)}")
-    options = {k: v.to_numpy() if hasattr(v, "to_numpy") else v for k, v in options.items()}
     return name, lambda rows: np.asarray(function(*arguments, rows.copy(), **options))
+
+
+def _in_column_order(option: Any, step: Any, name: str) -> Any:
+    """Turn an option that pandas matches to the columns by label into an array in their order."""
+    if not hasattr(option, "keys"):
+        return option
+    labels = list(getattr(step, "feature_names_in_", range(step.n_features_in_)))
+    takes_matrix = step.validate or not hasattr(step, "feature_names_in_")
+    if takes_matrix and all(isinstance(label, str) for label in option.keys()):  # noqa: SIM118
+        # The rows have no such labels, so numpy takes the values in their order.
+        return np.asarray(option)
+    if np.ndim(option) > 1 or not set(labels) <= set(option.keys()):
+        raise ModelError(
+            f"a FunctionTransformer of {name} is not supported with labelled bounds, unless they"
+            " give one number for each of its columns"
+        )
+    return np.array([option[label] for label in labels])
+
+
+def _numpy_clip_options(options: dict[str, Any], lower: str, upper: str) -> dict[str, Any]:
+    """Restate the options of pandas' `clip`, to which NaN is no bound, as those of numpy's."""
+    options = dict(options)
+    by_row = options.pop("axis", None) in (0, "index", "rows")
+    for theirs, ours, none in [(lower, "a_min", -math.inf), (upper, "a_max", math.inf)]:
+        bound = options.pop(theirs, None)
+        if np.ndim(bound) > (0 if by_row else 1):
+            raise ModelError("a FunctionTransformer of clip with bounds by row is not supported")
+        if bound is not None and np.isnan(np.asarray(bound, dtype=float)).any():
+            bound = np.where(np.isnan(np.asarray(bound, dtype=float)), none, bound).astype(float)
+        options[ours] = bound
+    return options
 
 
 def _symmetric(test: Condition) -> Condition:

@@ -3,7 +3,7 @@
 import importlib
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Condition
+from xailogic.features.dates import python_value
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, Trees
 
@@ -43,7 +44,7 @@ class Source:
     probabilities: Callable[[Any], Any] | None = None
     named: bool = False
     """Whether it takes a data frame rather than a matrix."""
-    typed: Collection[int] = ()
+    category_columns: Collection[int] = ()
     """The columns that it takes with pandas' category type."""
     types: Mapping[int, str] = field(default_factory=dict)
     """The columns that its users give it in float32 or a short integer type, with that type."""
@@ -55,8 +56,10 @@ class Source:
     """From what `predict` gives to labels, where that is scores."""
 
     @classmethod
-    def of(cls, estimator: Any, named: bool, typed: Collection[int] = ()) -> "Source":
-        return cls(estimator.predict, getattr(estimator, "predict_proba", None), named, typed)
+    def of(cls, estimator: Any, named: bool, category_columns: Collection[int] = ()) -> "Source":
+        """Take an estimator's `predict`, and its `predict_proba` if it has one."""
+        probabilities = getattr(estimator, "predict_proba", None)
+        return cls(estimator.predict, probabilities, named, category_columns)
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,16 @@ class Imported:
 
     model: Model
     source: Source | None = None
+    dropped: frozenset[int] = frozenset()
+    """The features that a Pipeline's steps drop, so that they never reach its last step."""
+
+    def inside(self, wrapper: Any) -> "Imported":
+        """Return this model, to be checked against a wrapper that hands its rows to the source."""
+        assert self.source is not None
+        source = replace(self.source, predict=wrapper.predict)
+        if source.probabilities is not None and hasattr(wrapper, "predict_proba"):
+            source = replace(source, probabilities=wrapper.predict_proba)
+        return replace(self, source=source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +158,7 @@ def bounded(count: int, limit: int, what: str) -> int:
 
 def python_values(values: Iterable[Any]) -> tuple[Hashable, ...]:
     """Labels or categories as Python's own values."""
-    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+    return tuple(map(python_value, values))
 
 
 def library(name: str, purpose: str) -> ModuleType:

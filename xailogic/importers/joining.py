@@ -38,7 +38,13 @@ def joined(
             for column, start in zip(own, starts, strict=False)
         ]
         column = merged_column(columns).without_placeholders()
-        intake = replace(_intake(name, columns), placeholders=column.feature.intake.placeholders)
+        merged = column.feature.intake
+        intake = replace(
+            _intake(name, columns),
+            placeholders=merged.placeholders,
+            wraps=merged.wraps,
+            strict_booleans=merged.strict_booleans,
+        )
         feature = replace(column.feature, name=name, intake=intake)
         feature = replace(feature, positive=any(column.feature.positive for column in columns))
         if narrow := [

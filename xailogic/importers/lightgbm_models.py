@@ -30,6 +30,7 @@ from xailogic.importers.imported import (
     set_bits,
 )
 from xailogic.importers.lightgbm_categories import with_coded_columns
+from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases
 from xailogic.importers.tested_columns import overridden, rebuilt, tested_columns
 from xailogic.models.model import Model
@@ -76,13 +77,14 @@ def read_object(estimator: Any, context: Context) -> Imported:
     wrapper = hasattr(estimator, "fit")
     require_fitted(estimator, not wrapper or estimator.__sklearn_is_fitted__())
     booster = estimator.booster_ if wrapper else estimator
+    require_no_overrides(booster)
     model, typed = _model(booster.model_to_string(), context, checked=True)
     body = model.body
     assert isinstance(body, Ensemble)
     classifier = hasattr(estimator, "classes_")
     # With a custom loss, a classifier's predict() gives raw scores and no labels.
     raw = classifier and callable(estimator.objective_)
-    if classifier and not (raw and context.cut and model.classes == REGRESSION):
+    if classifier and not (raw and context.has_cutoff and model.classes == REGRESSION):
         if model.classes == REGRESSION:
             link = replace(body.link, function="margin") if raw else body.link
             rule = binary_cutoffs(link, body.base, 0.0 if raw else 0.5)

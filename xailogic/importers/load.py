@@ -1,4 +1,4 @@
-"""`load`: from an estimator or a file to a model."""
+"""The function `load`, which turns an estimator or a file into a model."""
 
 import os
 from dataclasses import replace
@@ -7,17 +7,12 @@ from typing import Any
 
 from xailogic.errors import ModelError
 from xailogic.importers.context import Context
-from xailogic.importers.declarations import (
-    Categories,
-    Names,
-    OneHot,
-    with_categories,
-    with_data,
-    with_declarations,
-)
-from xailogic.importers.differential import require_agreement
+from xailogic.importers.declarations import Categories, Description, Names
+from xailogic.importers.differential import require_agreement, require_agreement_on_data
 from xailogic.importers.imported import Imported
+from xailogic.importers.one_hot_groups import OneHot
 from xailogic.importers.registry import import_file, import_object, import_text
+from xailogic.importers.tested_columns import rebuilt, tested_columns
 from xailogic.models.decisions import ClassNames, with_class_names
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, with_cutoff
@@ -38,40 +33,110 @@ def load(
     label: object = None,
     classes: ClassNames | None = None,
 ) -> Model:
-    """The model of an estimator, a Pipeline, a booster, a file or an MLflow folder.
+    """Load a fitted estimator, a Pipeline or a model file as a model that can be explained.
 
-    `data`, a frame or a path, supplies names, categories, column types and where values are
-    missing. `integers`, `booleans` and `missing` say the same by naming features. `categories`
-    lists a feature's categories in the order that they had in training, and `one_hot` makes one
-    feature of each group of 0/1 columns.
+    The model predicts exactly what the source predicts, or else the source is refused. Where the
+    source can be run, the two are compared at the model's thresholds and on the rows of `data`.
 
-    With `above` or `below`, the model has two classes: whether a regressor's value, or the
-    probability of the class `label`, lies there. `classes` names the classes that result.
+    Parameters
+    ----------
+    source : estimator, str, path or Model
+        A fitted estimator, Pipeline or booster; the path of a model file or of an MLflow folder;
+        or a model that is already loaded.
+    data : data frame, array or path, optional
+        Rows like those of training. They supply the features' names, types and categories, and
+        show which may be missing. Nothing of a column that the source drops is kept.
+    trust_pickle : bool, default False
+        Whether to read pickle and joblib files, which can run any code when they are read.
+    integers : str, int or list of them, optional
+        The features that take whole numbers, by name or position.
+    booleans : str, int or list of them, optional
+        The features that are 0 or 1.
+    missing : str, int or list of them, optional
+        The features whose value may be missing.
+    categories : dict, optional
+        For each of some features, the list of its categories in the order of training.
+    one_hot : dict, optional
+        Groups of 0/1 columns that each become one categorical feature. It maps the feature's name
+        to the columns' prefix, to a list of them, or to a dict from each category to its column,
+        with None for a category whose column was dropped.
+    above : float, optional
+        Make a model of two classes, of which the second says that the output is above this. The
+        output is a regressor's value, or a classifier's probability of the class `label`.
+    below : float, optional
+        As `above`, for an output below this. With both, the output must lie between them.
+    label : object, optional
+        The class whose probability `above` and `below` cut. By default it is the second of two.
+    classes : list or dict, optional
+        New names for the classes, in their order after any cut-off, or by their old names.
 
-    Pickle and joblib files run code when they are read, so they need `trust_pickle`.
+    Returns
+    -------
+    Model
+        The model, over the columns, units and categories that the source itself takes.
+
+    Raises
+    ------
+    ModelError
+        If the source is not supported, is damaged, overrides how its library predicts, or predicts
+        otherwise than the model; or if a regressor is given no cut-off.
+    DataError
+        If `data` cannot be read, or lacks one of the model's columns.
+    QueryError
+        If an argument names a feature or a class that the model does not have.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+    >>> ages = [[20], [30], [50], [60]]
+    >>> tree = DecisionTreeClassifier().fit(ages, ["no", "no", "yes", "yes"])
+    >>> xl.load(tree, integers=[0]).predict([[25], [55]]).tolist()
+    ['no', 'yes']
+
+    A regressor needs a cut-off.
+
+    >>> premium = DecisionTreeRegressor().fit(ages, [100, 120, 200, 260])
+    >>> xl.load(premium, above=150, classes=["cheap", "dear"]).predict([[55]]).tolist()
+    ['dear']
     """
-    cut = above is not None or below is not None or label is not None
-
-    def described(model: Model) -> Model:
-        model = model if data is None else with_data(model, data)
-        model = model if categories is None else with_categories(model, categories)
-        return with_declarations(model, integers, booleans, missing, one_hot)
-
-    context = Context(import_object, data, categories, trust_pickle, cut, described)
-    if isinstance(source, Model):
-        imported = Imported(source)
-    elif isinstance(source, str) and source.startswith(("tree\n", "tree\r\n")):
-        imported = import_text(source, context)
-    elif isinstance(source, str | os.PathLike):
-        imported = import_file(Path(source), context)
-    else:
-        unaided = data is None and categories is None
-        imported = import_object(source, replace(context, unaided=unaided))
+    description = Description(data, integers, booleans, missing, categories, one_hot)
+    has_cutoff = above is not None or below is not None or label is not None
+    imported = _import(source, Context(import_object, description, trust_pickle, has_cutoff))
     if imported.source is not None:
         require_agreement(imported.model, imported.source)
-    model = described(imported.model)
-    if cut:
+    layout = description.layout(imported.model)
+    if imported.source is not None and layout is not None:
+        require_agreement_on_data(imported.model, imported.source, data, layout)
+    model = description.applied(_without_dropped_categories(imported), layout)
+    if has_cutoff:
         model = with_cutoff(model, above, below, label)
     if model.classes == REGRESSION:
         raise ModelError("a regressor needs a cut-off to explain: give above, below or both")
     return model if classes is None else with_class_names(model, classes)
+
+
+def _import(source: Any, context: Context) -> Imported:
+    """Import a source of any form: a model, LightGBM's text, a path or an object."""
+    if isinstance(source, Model):
+        return Imported(source)
+    if isinstance(source, str) and source.startswith(("tree\n", "tree\r\n")):
+        return import_text(source, context)
+    if isinstance(source, str | os.PathLike):
+        return import_file(Path(source), context)
+    has_no_names = context.data is None and context.description.categories is None
+    return import_object(source, replace(context, may_hide_names=has_no_names))
+
+
+def _without_dropped_categories(imported: Imported) -> Model:
+    """Forget the categories that an encoder fitted on a column which a later step drops.
+
+    They are values from the training rows, and the model has no need of them.
+    """
+    if not imported.dropped:
+        return imported.model
+    columns = tested_columns(imported.model)
+    for index in imported.dropped:
+        if columns[index].feature.categories:
+            columns[index] = columns[index].as_free()
+    return rebuilt(imported.model, columns)

@@ -12,6 +12,7 @@ from xailogic.errors import ModelError
 from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported, Source, library
 from xailogic.importers.joining import joined
+from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.sklearn_trees import classes_of, names_of
 from xailogic.importers.tested_columns import gathered, rebuilt, tested_columns
 from xailogic.importers.transformers import dense
@@ -90,12 +91,13 @@ def _combined(
     sources = [source for part in parts if (source := part.imported.source)]
     source = replace(
         Source.of(estimator, any(own.named for own in sources)),
-        typed=sorted({column for own in sources for column in own.typed}),
+        category_columns=sorted({column for own in sources for column in own.category_columns}),
         types={column: kind for own in sources for column, kind in own.types.items()},
         rounding=max(own.rounding for own in sources),
         takes_nan=all(own.takes_nan for own in sources),
     )
-    return Imported(Model(features, classes_of(estimator), conditions, body), source)
+    dropped = frozenset.intersection(*(part.imported.dropped for part in parts))
+    return Imported(Model(features, classes_of(estimator), conditions, body), source, dropped)
 
 
 def _mean(estimator: Any, parts: Sequence[_Part], shares: Array, link: Link) -> Imported:
@@ -107,6 +109,7 @@ def _mean(estimator: Any, parts: Sequence[_Part], shares: Array, link: Link) -> 
 
 
 def calibrator_of(fitted: Any) -> Calibrator:
+    require_no_overrides(fitted)
     if hasattr(fitted, "a_"):
         return Sigmoid(float(fitted.a_), float(fitted.b_))
     knots, heights = fitted.X_thresholds_, fitted.y_thresholds_
@@ -130,6 +133,7 @@ def calibrated(estimator: Any, context: Context) -> Imported:
             f"a CalibratedClassifierCV of {count} classes {_NOT_MONOTONE}, since each fold divides"
             " by the total of all classes; load the model before calibration"
         )
+    require_no_overrides(*estimator.calibrated_classifiers_)
     parts = []
     for fold in estimator.calibrated_classifiers_:
         decides = hasattr(fold.estimator, "decision_function")
@@ -165,13 +169,13 @@ def bagged(estimator: Any, members: Sequence[Any], context: Context) -> Imported
         raise ModelError(f"an ensemble of {name} is not supported, only of trees and their sums")
     parts = []
     for member, places in zip(members, estimator.estimators_features_, strict=True):
-        part = _part(member, "predict_proba", replace(context.on(None), tables=None))
+        part = _part(member, "predict_proba", replace(context.on(None), value_tables=None))
         model = part.imported.model
         # The bag checks its rows itself, and hands on a plain matrix.
         columns = gathered(width, [(places.tolist(), tested_columns(model))])
         columns = [column.as_number() if column.is_free else column for column in columns]
         spread = rebuilt(model, columns, names_of(estimator))
-        parts.append(part._replace(imported=replace(part.imported, model=spread)))
+        parts.append(part._replace(imported=Imported(spread, part.imported.source)))
     mean = _mean(estimator, parts, np.ones(len(parts)), Link(divisor=float(len(parts))))
     assert mean.source is not None
     named = hasattr(estimator, "feature_names_in_")
@@ -210,10 +214,12 @@ def _first_wins_ties(estimator: Any) -> bool:
 def stacking(estimator: Any, context: Context) -> Imported:
     """A linear model of the members' outputs. It adds in order in float64, as BLAS may not."""
     top, count = estimator.final_estimator_, len(classes_of(estimator))
-    kinds = [kind.__name__ for kind in type(top).__mro__]
+    require_no_overrides(top)
+    kinds = [kind.__name__ for kind in library_classes(top)]
     if not {"LinearClassifierMixin", "LinearModel"} & set(kinds) or not hasattr(top, "coef_"):
         raise ModelError(
-            f"a stack whose final estimator is a {kinds[0]} is not supported; it must be linear"
+            f"a stack whose final estimator is a {type(top).__name__} is not supported;"
+            " it must be linear"
         )
     if estimator.passthrough:
         raise ModelError(

@@ -1,5 +1,6 @@
 """The operators around an ONNX graph's trees: scaling before them, and labels after."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,12 @@ ColumnStep = Callable[[Array, Ints], Array]
 
 _FLOATS: dict[int, type] = {1: np.float32, 11: np.float64}
 """By ONNX's number for the type."""
+_DEFAULT_LABELS = {
+    str: ("default_string", "_Unused"),
+    int: ("default_int64", -1),
+    float: ("default_float", -0.0),
+}
+"""By the type of a `LabelEncoder`'s values: the setting for an unlisted key, and its default."""
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 
 
@@ -95,27 +102,81 @@ class GraphPath:
             return lambda values, at: _ARITHMETIC[name](values, _of(operand, at))
         raise _refusal(node)
 
-    def require_nothing_after(self, casts: bool) -> None:
-        if others := [node for node in self.after if not (casts and node.op_type == "Cast")]:
-            raise _refusal(others[0])
+    def require_nothing_after(self) -> None:
+        """Raise a ModelError if an operator changes the output of the trees."""
+        if self.after:
+            raise _refusal(self.after[0])
 
-    def labels(self, count: int) -> tuple[Hashable, ...]:
-        """The label of each of several scores: its position, unless the graph names it."""
-        labels: Sequence[Any] = range(count)
-        for place, node in enumerate(self.after):
-            name, stored = node.op_type, attributes(node)
-            if place == 0:
-                by_row = stored.get("axis") in (1, -1) and not stored.get("select_last_index")
-                if name != "ArgMax" or not by_row:
-                    raise _refusal(node)
-            elif name == "LabelEncoder":
-                names = stored.get("values_strings") or stored["values_int64s"]
-                labels = [names[stored["keys_int64s"].index(label)] for label in labels]
+    def labels_of_scores(self, count: int) -> tuple[Hashable, ...]:
+        """Return the label of each of several scores: its position, unless the graph names it."""
+        if not self.after:
+            return tuple(range(count))
+        first, stored = self.after[0], attributes(self.after[0])
+        by_row = stored.get("axis") in (1, -1) and not stored.get("select_last_index")
+        if first.op_type != "ArgMax" or not by_row:
+            raise _refusal(first)
+        return self._relabelled(list(range(count)), self.after[1:])
+
+    def final_labels(self, classes: Sequence[Hashable]) -> tuple[Hashable, ...]:
+        """Return what the operators after a classifier make of each of its labels."""
+        return self._relabelled(list(classes), self.after)
+
+    def _relabelled(self, labels: list[Any], nodes: Sequence[Any]) -> tuple[Hashable, ...]:
+        """Pass the labels through casts and lookups, which must keep them distinct."""
+        for node in nodes:
+            name = node.op_type
+            if name == "LabelEncoder":
+                labels = _encoded(labels, node)
             elif name in ("Gather", "ArrayFeatureExtractor") and node.input[0] in self._constants:
-                labels = _array(self._constants[node.input[0]]).ravel()[list(labels)].tolist()
-            elif name != "Cast":
+                labels = _listed(_array(self._constants[node.input[0]]).ravel()[labels])
+            elif name == "Cast":
+                labels = _cast(labels, node)
+            else:
                 raise _refusal(node)
-        return tuple(label.decode() if isinstance(label, bytes) else label for label in labels)
+            if len(set(labels)) < len(labels):
+                raise ModelError(f"the ONNX operator {name} gives two classes the same label")
+        return tuple(labels)
+
+
+def _listed(values: Any) -> list[Any]:
+    """Return a list or a tensor of ONNX as Python's own values, with bytes as text."""
+    items = values.ravel().tolist() if isinstance(values, np.ndarray) else values
+    return [item.decode() if isinstance(item, bytes) else item for item in items]
+
+
+def _encoded(labels: list[Any], node: Any) -> list[Any]:
+    """Apply a `LabelEncoder`, whose table may be in lists of any type or in tensors."""
+    stored = attributes(node)
+    if "classes_strings" in stored:
+        # Opset 1 maps texts to their positions in a list, or positions to the texts.
+        texts = _listed(stored["classes_strings"])
+        positions = list(range(len(texts)))
+        keys, values = (texts, positions) if isinstance(labels[0], str) else (positions, texts)
+    else:
+        keys, values = (
+            next((_listed(v) for name, v in stored.items() if name.startswith(prefix)), [])
+            for prefix in ("keys_", "values_")
+        )
+    if not keys or len(set(keys)) < len(keys):
+        raise ModelError("an ONNX LabelEncoder must have keys, and list each of them once")
+    setting, usual = _DEFAULT_LABELS[type(values[0])]
+    (default,) = _listed(stored.get("default_tensor", [stored.get(setting, usual)]))
+    table = dict(zip(keys, values, strict=True))
+    return [table.get(label, default) for label in labels]
+
+
+def _cast(labels: list[Any], node: Any) -> list[Any]:
+    """Apply a `Cast`, unless the runtime is free to choose its result, as for a float's text."""
+    onnx, target = library("onnx", "reading an ONNX file"), attributes(node)["to"]
+    if target == onnx.TensorProto.STRING:
+        if not all(type(label) in (int, str) for label in labels):
+            raise _refusal(node)
+        return list(map(str, labels))
+    if isinstance(labels[0], str):
+        if not all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels):
+            raise _refusal(node)
+        labels = list(map(int, labels))
+    return _listed(np.array(labels).astype(onnx.helper.tensor_dtype_to_np_dtype(target)))
 
 
 def _of(constants: Array, columns: Ints) -> Array:

@@ -66,10 +66,13 @@ def read_object(proto: Any, context: Context) -> Imported:
     offsets = tuple(np.asarray(stored.get("base_values", ()), dtype=kind).tolist())
     body = Ensemble(shape, values[old], group, np.zeros(ids, dtype=kind), Link(offsets=offsets))
     if operator == "TreeEnsemble" and ids > 1:
-        classes, body = path.labels(ids), _highest(stored, body)
+        classes, body = path.labels_of_scores(ids), _highest(stored, body)
+    elif classifier:
+        classes, body = _classifier(stored, body)
+        classes = path.final_labels(classes)
     else:
-        path.require_nothing_after(casts=classifier)
-        classes, body = _classifier(stored, body) if classifier else _regressor(stored, body)
+        path.require_nothing_after()
+        classes, body = _regressor(stored, body)
     dimensions = path.input.type.tensor_type.shape.dim
     declared = dimensions[1].dim_value if len(dimensions) == 2 else 0
     names = names_or_default(None, declared or int(nodes.column.max()) + 1)

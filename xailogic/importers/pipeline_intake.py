@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.formats.tables import find_layout
+from xailogic.formats.layout import find_layout
 from xailogic.importers.encoders import ENCODERS
 from xailogic.importers.imported import Imported, Source, library
 from xailogic.importers.steps import (

@@ -7,13 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.space import Space
 from xailogic.importers.context import Context, ValueTable
 from xailogic.importers.differential import source_table, threshold_codes
 from xailogic.importers.imported import Imported, NeedsData, Source, require_fitted
+from xailogic.importers.overrides import library_classes
 from xailogic.importers.pipeline_intake import with_intake
-from xailogic.importers.steps import Singles, before, input_names, kind_of, output_of, stored_names
+from xailogic.importers.steps import (
+    Singles,
+    before,
+    input_names,
+    kind_of,
+    output_of,
+    require_known_steps,
+    stored_names,
+)
 from xailogic.importers.tested_columns import (
     EVERY_VALUE,
     TestedColumn,
@@ -28,19 +38,23 @@ from xailogic.rows.frames import Frame, is_frame
 
 def acting_steps(pipeline: Any) -> list[Any]:
     """Those before the last that change a row. A sampler of imbalanced-learn acts only in `fit`."""
-    steps = [step for _, step in pipeline.steps[:-1] if not hasattr(step, "fit_resample")]
+    steps = [step for _, step in pipeline.steps[:-1]]
+    if any(kind.__module__.startswith("imblearn.") for kind in library_classes(pipeline)):
+        steps = [step for step in steps if not hasattr(step, "fit_resample")]
+    require_known_steps(steps)
     return [step for step in steps if kind_of(step)]
 
 
 def read_pipeline(pipeline: Any, context: Context) -> Imported:
     if not (steps := acting_steps(pipeline)):
-        return context.read(pipeline.steps[-1][1])
+        return context.read(pipeline.steps[-1][1]).inside(pipeline)
     return _read(pipeline, steps, pipeline.steps[-1][1], context)
 
 
 def read_scorecard(scorecard: Any, context: Context) -> Imported:
     """optbinning's Scorecard is its binning, with its own metrics, and then its estimator."""
     require_fitted(scorecard, scorecard.estimator_ is not None)
+    require_known_steps([scorecard.binning_process_])
     binning = copy.copy(scorecard.binning_process_)
     own = binning.binning_transform_params or {}
     usual = {
@@ -54,20 +68,28 @@ def read_scorecard(scorecard: Any, context: Context) -> Imported:
 def _read(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported:
     source = Source.of(whole, stored_names(steps[0]) is not None)
     tables = cache(partial(_value_tables, steps, source, context))
-    inner = _last_step(last, steps, replace(context, tables=tables))
+    inner = _last_step(last, steps, replace(context, value_tables=tables))
     assert inner.source is not None
 
     def fold(core: Model, singles: Singles) -> Model:
         columns = _inputs(steps, tested_columns(core), singles)
         model = rebuilt(core, columns, input_names(steps[0]))
-        return context.narrowed(model) if tables.cache_info().currsize else model
+        if tables.cache_info().currsize:
+            return context.narrowed(model, _dropped_inputs(steps, inner))
+        return model
 
     source = replace(source, rounding=inner.source.rounding, labelling=inner.source.labelling)
-    if inner.source.typed:
+    if inner.source.category_columns:
         features = fold(inner.model, ()).features
-        source = replace(source, typed=[n for n, f in enumerate(features) if f.categories])
+        source = replace(
+            source, category_columns=[n for n, f in enumerate(features) if f.categories]
+        )
     imported = with_intake(steps, inner.model, fold, source, context.data)
-    if context.tables is not None:
+    untested = [column for column in tested_columns(imported.model) if not column.tests]
+    # Only categories are private, but an outer Pipeline may make numbers of its categories.
+    if any(column.feature.categories or context.value_tables for column in untested):
+        imported = replace(imported, dropped=_dropped_inputs(steps, inner))
+    if context.value_tables is not None:
         # A step of an outer Pipeline may yet tell a placeholder from a gap.
         return imported
     columns = [column.without_placeholders() for column in tested_columns(imported.model)]
@@ -78,6 +100,16 @@ def _inputs(steps: list[Any], columns: TestedColumns, singles: Singles = ()) -> 
     for step in reversed(steps):
         columns = before(step, columns, singles)
     return columns
+
+
+def _dropped_inputs(steps: list[Any], last: Imported) -> frozenset[int]:
+    """Find the inputs that never reach the last step, by running back a test of all that do."""
+    outputs = [
+        TestedColumn(feature, {} if index in last.dropped else {index: Condition(index)})
+        for index, feature in enumerate(last.model.features)
+    ]
+    inputs = _inputs(steps, outputs)
+    return frozenset(index for index, column in enumerate(inputs) if not column.tests)
 
 
 def _last_step(last: Any, steps: list[Any], context: Context) -> Imported:

@@ -9,6 +9,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from xailogic.files import LARGEST_FILE, content_of
 from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported
 from xailogic.importers.mlflow_folders import DESCRIPTOR, model_file
+from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import require_scikit_learn
 from xailogic.importers.unsupported import refuse_content, refuse_keys, refuse_named
 
@@ -63,6 +65,7 @@ def import_object(source: Any, context: Context) -> Imported:
     for kind in type(source).__mro__:
         refuse_named([kind.__name__, kind.__module__.partition(".")[0]])
         if module := _BY_LIBRARY.get(kind.__module__.partition(".")[0]):
+            require_no_overrides(source)
             try:
                 return _importer(module, "read_object")(source, context)
             except _DAMAGE as error:
@@ -85,7 +88,8 @@ def import_file(path: Path, context: Context) -> Imported:
     """A model file, which may be gzipped, or an MLflow folder."""
     if path.name == DESCRIPTOR or os.path.isdir(path):
         with _blaming(path):
-            path = model_file(path if os.path.isdir(path) else path.parent)
+            path, model_class = model_file(path if os.path.isdir(path) else path.parent)
+        context = replace(context, model_class=model_class)
     content = content_of(path, ModelError)
     with _blaming(path):
         if content.startswith(b"\x1f\x8b"):

@@ -13,6 +13,7 @@ from xailogic.features.floats import last_score
 from xailogic.importers import additive, meta_estimators, sklearn_trees
 from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported, Source, library, require_fitted
+from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.pipelines import acting_steps, read_pipeline, read_scorecard
 from xailogic.importers.steps import before
 from xailogic.importers.tested_columns import rebuilt, tested_columns
@@ -22,7 +23,7 @@ from xailogic.models.sums import Cutoffs
 
 
 def read_object(estimator: Any, context: Context) -> Imported:
-    for kind in type(estimator).__mro__:
+    for kind in library_classes(estimator):
         name = kind.__name__
         if name == "AdaBoostRegressor":
             raise ModelError(
@@ -64,14 +65,9 @@ def _source(estimator: Any) -> Source:
     return Source.of(estimator, hasattr(estimator, "feature_names_in_"))
 
 
-def _around(wrapper: Any, inner: Imported, model: Model) -> Imported:
-    """A wrapper that takes the same rows as the model inside it."""
-    assert inner.source is not None
-    return replace(inner, model=model, source=replace(inner.source, predict=wrapper.predict))
-
-
 def _bagging(estimator: Any, context: Context) -> Imported:
     """Bagged trees are one sum. Other members, such as EasyEnsemble's boosters, are several."""
+    require_no_overrides(*estimator.estimators_)
     members = list(map(_without_samplers, estimator.estimators_))
     if all(hasattr(member, "tree_") for member in members):
         return Imported(sklearn_trees.bagging(estimator, members), _source(estimator))
@@ -86,12 +82,12 @@ def _without_samplers(member: Any) -> Any:
 def _search(search: Any, context: Context) -> Imported:
     if not hasattr(search, "best_estimator_"):
         raise ModelError(f"this {type(search).__name__} kept no model; fit it with refit=True")
-    return context.read(search.best_estimator_)
+    return context.read(search.best_estimator_).inside(search)
 
 
 def _threshold(wrapper: Any, context: Context) -> Imported:
     inner = context.read(estimator := getattr(wrapper, "estimator_", wrapper.estimator))
-    return _around(wrapper, inner, _thresholded(wrapper, estimator, inner.model))
+    return replace(inner, model=_thresholded(wrapper, estimator, inner.model)).inside(wrapper)
 
 
 def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
@@ -142,7 +138,7 @@ _WRAPPERS: dict[str, Callable[[Any, Context], Imported]] = {
     "BaggingClassifier": _bagging,
     "BaseSearchCV": _search,
     "BaseThresholdClassifier": _threshold,
-    "FrozenEstimator": lambda frozen, context: context.read(frozen.estimator),
+    "FrozenEstimator": lambda frozen, context: context.read(frozen.estimator).inside(frozen),
     "BaseHistGradientBoosting": _histogram_boosting,
 }
 """By the name of the class that an estimator derives from."""

@@ -13,6 +13,7 @@ from xailogic.features.feature import Feature
 from xailogic.features.floats import last_score, single_cuts
 from xailogic.features.intake import Intake
 from xailogic.importers.imported import Nodes, library, names_or_default, python_values, set_bits
+from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, within_classes
 from xailogic.models.sums import Cutoffs, Ensemble, Link, ScoredTree
@@ -49,6 +50,7 @@ def _summed(
     **fields: Any,
 ) -> Model:
     """The model that adds up `values`, which has a row for each node of each member tree."""
+    require_no_overrides(*members)
     trees = [member.tree_ for member in members]
 
     def joined(name: str) -> Array:
@@ -85,7 +87,7 @@ def _summed(
 
 def _outputs(member: Any) -> Floats:
     """The probabilities, or the one value, at each node of a tree."""
-    if not hasattr(member, "tree_"):
+    if not any(kind.__name__ == "BaseDecisionTree" for kind in library_classes(member)):
         raise ModelError(f"an ensemble of {type(member).__name__} is not supported, only of trees")
     if not 0 < member.tree_.node_count <= member.tree_.capacity:
         raise ModelError("a tree counts more nodes than it holds")
@@ -165,7 +167,8 @@ def adaboost(estimator: Any) -> Model:
 
 def gradient_boosting(estimator: Any) -> Model:
     start = estimator.init_
-    constant = type(start).__name__ in ("DummyClassifier", "DummyRegressor")
+    require_no_overrides(start)
+    constant = any(kind.__name__.startswith("Dummy") for kind in library_classes(start))
     if start != "zero" and (not constant or start.strategy == "stratified"):
         raise ModelError(
             f"a custom init ({type(start).__name__}) can depend on the row, and is not supported"

@@ -1,6 +1,6 @@
 """The steps of a Pipeline: which are supported, and how each is run forwards and backwards."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from xailogic.importers.differential import source_table
 from xailogic.importers.encoders import ENCODERS
 from xailogic.importers.function_transformers import before_function
 from xailogic.importers.imported import Source, library, names_or_default
+from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.tested_columns import TestedColumns, gathered
 from xailogic.importers.transformers import through
 from xailogic.models.model import Model
@@ -30,18 +31,27 @@ def kind_of(step: Any) -> str | None:
     """The name of the supported class that a step derives from; None if it does nothing."""
     if step is None or isinstance(step, str):
         return None
-    # A subclass from elsewhere may transform in any way.
-    home = getattr(type(step), "transform", kind_of).__module__.partition(".")[0]
-    for name in (kind.__name__ for kind in type(step).__mro__):
-        if f"{home}.{name}" in ENCODERS:
-            return f"{home}.{name}"
-        if home == "sklearn" and name in (*CONTAINERS, *ARITHMETIC, *_EXACT):
+    for kind in library_classes(step):
+        package, name = kind.__module__.partition(".")[0], kind.__name__
+        if f"{package}.{name}" in ENCODERS:
+            return f"{package}.{name}"
+        if package == "sklearn" and name in (*CONTAINERS, *ARITHMETIC, *_EXACT):
             return name
     raise ModelError(
         f"the step {type(step).__name__} is not supported. A step must act on one column at a time,"
         " and come from scikit-learn, category_encoders or optbinning. What mixes columns, as a"
         " ratio does, would load if it is computed before the Pipeline and given as a column"
     )
+
+
+def require_known_steps(steps: Iterable[Any]) -> None:
+    """Raise a ModelError if a step, at any depth, is unsupported or overrides how it transforms."""
+    for step in steps:
+        require_no_overrides(step)
+        if kind_of(step) == "Pipeline":
+            require_known_steps(part for _, part in step.steps)
+        elif kind_of(step) in CONTAINERS:
+            require_known_steps(part for _, part, _, _ in branches(step))
 
 
 def stored_names(step: Any) -> list[str] | None:

@@ -10,8 +10,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from xailogic.errors import DataError, ModelError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
@@ -20,6 +18,9 @@ from xailogic.models.model import Model
 
 ANYTHING = Feature("", "categorical", False, False, ("(any)",), True, True)
 """A column whose values the model never compares, so that they may be of any type."""
+
+OTHER = "(other)"
+"""The placeholder name of a category that stands for those which a model does not name."""
 
 TestedColumns = list["TestedColumn"]
 
@@ -57,6 +58,11 @@ class TestedColumn:
         return self.having(kind="numeric", categories=(), accepts_unseen=False).taking(
             infinite=True
         )
+
+    def as_free(self) -> "TestedColumn":
+        """Return the column as one that takes any value. The model must not test it."""
+        free = TestedColumn(replace(ANYTHING, name=self.feature.name))
+        return free.taking(absent=self.feature.intake.absent)
 
     def taking(self, **rules: Any) -> "TestedColumn":
         """With other rules in its feature's intake."""
@@ -181,9 +187,14 @@ def merged_column(columns: Sequence[TestedColumn]) -> TestedColumn:
     tests = {number: test for column in bound + free for number, test in column.tests.items()}
     placeholders = dict.fromkeys(p for column in bound for p in column.feature.intake.placeholders)
     infinite = all(column.feature.intake.infinite for column in bound)
+    wraps = tuple(
+        name for own in dict.fromkeys(c.feature.intake.wraps for c in bound) for name in own
+    )
+    strict_booleans = any(column.feature.intake.strict_booleans for column in bound)
     return (
         TestedColumn(feature, tests)
         .taking(infinite=infinite, placeholders=tuple(placeholders))
+        .taking(wraps=wraps, strict_booleans=strict_booleans)
         .having(
             accepts_missing=all(column.feature.accepts_missing for column in columns),
             missing=any(column.feature.missing for column in columns),
@@ -210,17 +221,6 @@ def rebuilt(
     if names is not None:
         features = [replace(f, name=name) for f, name in zip(features, names, strict=True)]
     return replace(model, features=tuple(features), conditions=tuple(conditions))
-
-
-def indicators(
-    columns: Sequence[TestedColumn], feature: Feature, hot: Sequence[int | None]
-) -> TestedColumn:
-    """A feature whose every category sets one of these columns to 1, or none."""
-    table = np.array([[float(k == n) for k in hot] for n in range(len(columns))])
-    tests: dict[int, Condition] = {}
-    for column, values in zip(columns, table.tolist(), strict=True):
-        tests |= column.tabulated(feature, list(map(column.feature.encode, values)), 0.0).tests
-    return TestedColumn(feature, tests)
 
 
 def gathered(width: int, parts: Sequence[tuple[Sequence[int], TestedColumns]]) -> TestedColumns:

@@ -30,6 +30,7 @@ from xailogic.importers.imported import (
     python_values,
     require_fitted,
 )
+from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases, dotted
 from xailogic.importers.tested_columns import rebuilt, tested_columns
 from xailogic.importers.xgboost_categories import with_category_names
@@ -89,6 +90,7 @@ def read_object(estimator: Any, context: Context) -> Imported:
     wrapper = hasattr(estimator, "get_booster")
     require_fitted(estimator, not wrapper or estimator.__sklearn_is_fitted__())
     booster = estimator.get_booster() if wrapper else estimator
+    require_no_overrides(booster)
     try:
         document = ubjson.loads(bytes(booster.save_raw("ubj")))
     except library("xgboost.core", "a booster").XGBoostError:
@@ -110,16 +112,23 @@ def read_bytes(content: bytes, context: Context) -> Imported:
 
 
 def read_document(document: Json, context: Context) -> Imported:
-    """A file that a wrapper saved is read as that wrapper, and any other as a booster."""
+    """Import a saved model as the class that saved it, or as the one that MLflow names.
+
+    The class matters because a wrapper stops at the best round, and a booster uses every tree.
+    """
     learner = document["learner"]
     _require_known(document)
-    if (saved := learner["attributes"].get("scikit_learn")) is None:
+    saved, model_class = learner["attributes"].get("scikit_learn"), context.model_class
+    if model_class == "Booster" or (model_class is None and saved is None):
         return Imported(_model(document, None, context))
     # XGBoost 1 saves all of a wrapper's settings. Later releases save only its kind.
-    settings = json.loads(saved)
+    settings = json.loads(saved or "{}")
     model = _model(document, _trees_used(learner, "n_estimators" in settings), context)
-    if settings.get("_estimator_type") == "classifier" and model.classes == REGRESSION:
+    role = (model_class or settings.get("_estimator_type", "")).lower()
+    if role.endswith("classifier") and model.classes == REGRESSION:
         model = _as_classifier(model, (0, 1))
+    elif role.endswith("regressor") and model_class is not None:
+        model = _as_regressor(model)
     if len(classes := tuple(settings.get("classes_", ()))) == len(model.classes):
         model = replace(model, classes=classes)
     return Imported(_missing_at(model, settings.get("missing")))

@@ -1,0 +1,123 @@
+"""Take the features' names, types, missing values and further categories from the user's `data`.
+
+The rows are other people's records, and a model is saved and passed on. So the data adds no value
+of a column that the model does not test, and no category that only a few rows have.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from xailogic.errors import DataError
+from xailogic.features.feature import Feature, is_missing, label_text
+from xailogic.formats.layout import Layout, is_anonymous
+from xailogic.importers.tested_columns import OTHER, TestedColumn, rebuilt, tested_columns
+from xailogic.models.model import Model
+
+FEWEST_ROWS = 10
+"""How many rows must share a category that the model does not know, for it to be listed."""
+
+
+def with_data(model: Model, layout: Layout, all_tested: bool = False) -> Model:
+    """Return the model with its features as the data describes them.
+
+    A column's type can make a feature whole or Boolean, but the values that occur in it never do.
+    `all_tested` is for a model whose conditions are not built yet, and may test any feature.
+    """
+    columns = [
+        _described(column, layout, index, all_tested or bool(column.tests))
+        for index, column in enumerate(tested_columns(model))
+    ]
+    return rebuilt(model, columns, feature_names(model, layout))
+
+
+def feature_names(model: Model, layout: Layout) -> list[str]:
+    """Return the features' names, taken from the data's header if the model has none."""
+    header = [layout.header[place] for place in layout.places]
+    if is_anonymous(model) and header != list(layout.places):
+        return [label_text(name).strip() for name in header]
+    # LightGBM stores a space in a name as an underscore.
+    pairs = zip(map(str, header), model.columns.names, strict=True)
+    return [name if name.replace(" ", "_") == own else own for name, own in pairs]
+
+
+def _described(column: TestedColumn, layout: Layout, index: int, is_tested: bool) -> TestedColumn:
+    """Return one column with what the data shows of the feature at `index`."""
+    if column.is_free:
+        return column
+    place, type_name = layout.places[index], layout.types[index]
+    if type_name.startswith("float") and not column.feature.categories:
+        has_missing = any(map(is_missing, layout.entries(place)))
+        return column.having(missing=True) if has_missing else column
+    counts = _value_counts(layout, index)
+    none_is_value = None not in column.feature.intake.placeholders
+    present = {
+        value: count
+        for value, count in counts.items()
+        if not is_missing(value) or (value is None and none_is_value)
+    }
+    if len(present) < len(counts):
+        column = column.having(missing=True)
+    if column.feature.categories:
+        return _with_further_categories(column, present) if is_tested else column
+    if type_name == "category" and not is_tested:
+        return column
+    return _with_type(column, type_name, present)
+
+
+def _value_counts(layout: Layout, index: int) -> Counter[Any]:
+    """Count the rows with each value of a feature. A category that only its type lists has 0.
+
+    An entry that cannot be read is passed over, unless none can be.
+    """
+    place = layout.places[index]
+    entries = Counter(dict.fromkeys(layout.sheet.categories.get(place, ()), 0))
+    entries.update(entry for entry in layout.entries(place) if isinstance(entry, Hashable))
+    counts: Counter[Any] = Counter()
+    errors = []
+    for entry, count in entries.items():
+        try:
+            counts[layout.readers[index].value(entry)] += count
+        except DataError as error:
+            errors.append(error)
+    if errors and all(map(is_missing, counts)):
+        raise DataError(f"the data does not fit the model: {errors[0]}")
+    return counts
+
+
+def _with_further_categories(column: TestedColumn, counts: dict[Any, int]) -> TestedColumn:
+    """List the data's common categories too, and one placeholder for all its rare ones.
+
+    The model treats every category that it does not know alike, so the placeholder brings the rare
+    ones into the range of each question without naming them.
+    """
+    feature = column.feature
+    unseen = len(feature.categories)
+    further = {value: count for value, count in counts.items() if column.code(value) == unseen}
+    common = [value for value, count in further.items() if count >= FEWEST_ROWS or value is None]
+    if not further:
+        return column
+    listed = [*feature.categories, *common]
+    if feature.intake.coding == "text":
+        listed.sort(key=str)
+    column = column.listing(listed)
+    if len(common) < len(further):
+        column = column.listing([*column.feature.categories, _placeholder(column.feature)])
+    return column
+
+
+def _placeholder(feature: Feature) -> Hashable:
+    """Return a value that the feature does not list, of the same type as its categories."""
+    unlisted: Hashable = feature.decode(len(feature.categories))
+    return OTHER if isinstance(unlisted, str) else unlisted
+
+
+def _with_type(column: TestedColumn, type_name: str, values: Iterable[float]) -> TestedColumn:
+    """Narrow a numeric feature to what its column's type allows."""
+    if column.feature.kind != "numeric":
+        return column
+    if type_name == "category":
+        return column.listing(int(value) if value % 1 == 0 else value for value in values)
+    if type_name.startswith("bool"):
+        return column.having(kind="boolean", integer=False)
+    return column.having(integer=True) if type_name.startswith(("int", "uint")) else column
