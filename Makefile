@@ -16,7 +16,7 @@ export POLARS_MAX_THREADS := 1
 # The tests start hundreds of processes, and each would compile every module that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint fuzz mutate floors newest clean
+.PHONY: demo test lint docs fuzz mutate floors newest clean
 
 demo: $(VENV)/.installed
 	$(BIN)/xailogic info $(MODEL)
@@ -35,6 +35,10 @@ lint: $(VENV)/.installed-for-tests
 	$(BIN)/mypy
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 
+# The manual as a site with search, in site/. Any warning, such as a broken link, is an error.
+docs: $(VENV)/.installed-for-tests
+	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going --doctree-dir site/.doctrees docs site
+
 # The same tests, with FUZZ times as many random cases.
 fuzz: $(VENV)/.installed-for-tests
 	XAILOGIC_FUZZ=$(FUZZ) $(BIN)/pytest -n 2 --dist worksteal -q
@@ -43,7 +47,7 @@ fuzz: $(VENV)/.installed-for-tests
 floors:
 	mkdir -p .venv-floors
 	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9][^",;]*).*/\1==\3/p' pyproject.toml \
-		| grep -vE '^(cython|setuptools|import-linter)=' > .venv-floors/floors.txt
+		| grep -vE '^(cython|setuptools|import-linter|myst-parser|numpydoc|sphinx)=' > .venv-floors/floors.txt
 	$(MAKE) test VENV=.venv-floors PINS="--constraint .venv-floors/floors.txt"
 
 # The same tests on the newest releases, which only a newer Python gets.
@@ -57,7 +61,7 @@ mutate: $(VENV)/.installed-for-tests
 
 clean:
 	rm -f xailogic/kernel/_kernel.*
-	rm -rf .venv .venv-* .hypothesis .mypy_cache .pytest_cache .ruff_cache dist
+	rm -rf .venv .venv-* .hypothesis .mypy_cache .pytest_cache .ruff_cache dist site docs/api
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -69,5 +73,5 @@ $(VENV)/.installed: pyproject.toml $(KERNEL) | $(BIN)/python
 
 # Compiling every module of the training libraries takes longer than the tests' use of them.
 $(VENV)/.installed-for-tests: pyproject.toml $(KERNEL) | $(BIN)/python
-	$(PIP) install $(PINS) --no-compile --editable ".[test,lint]"
+	$(PIP) install $(PINS) --no-compile --editable ".[test,lint,docs]"
 	@touch $@ $(VENV)/.installed

@@ -13,6 +13,8 @@ from xailogic.features.extents import plain
 
 _MOST_LISTED = 8
 """How many items a list in a sentence names before it counts the rest."""
+_MOST_ALIKE = 40
+"""How many of the features on which witnesses agree the text shows."""
 _WIDTH = 94
 _MOST_SHOWN = 50
 """How many results of an enumeration a notebook shows."""
@@ -127,7 +129,10 @@ def text(layout: Layout) -> str:
     body += [f"{n}. {name}: {sentence}" for n, (name, sentence) in enumerate(layout.ranking, 1)]
     body += in_columns(layout.table)
     if layout.alike:
-        body += _wrapped("alike in:", [f"{name} = {value}" for name, value in layout.alike])
+        alike = [f"{name} = {value}" for name, value in layout.alike[:_MOST_ALIKE]]
+        if len(layout.alike) > _MOST_ALIKE:
+            alike.append(f"and {len(layout.alike) - _MOST_ALIKE:,} more")
+        body += _wrapped("alike in:", alike)
     body += note_lines(layout.notes)
     return "\n".join([layout.summary, *(f"  {line}" for line in body)])
 

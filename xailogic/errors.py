@@ -2,7 +2,7 @@
 
 
 class XailogicError(Exception):
-    """The root of every error that a user can cause."""
+    """The base class of every error that a user can cause."""
 
 
 class ModelError(XailogicError):

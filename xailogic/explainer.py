@@ -111,7 +111,7 @@ class Explainer:
     >>> ex.reason([55, 10]).conditions()
     ['x0 >= 41']
     >>> ex.counterfactual([55, 10]).changes
-    {'x0': 40}
+    {'x0': 40.0}
     """
 
     def __init__(

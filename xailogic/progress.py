@@ -8,6 +8,7 @@ class Progress:
     """Counts finished work. It draws nothing unless `shown`, and nothing in its first second."""
 
     _drawn: ClassVar[Any] = None
+    """The bar that is on the terminal now, if there is one."""
 
     def __init__(self, total: int, unit: str, shown: bool) -> None:
         self._bar = None
@@ -17,6 +18,7 @@ class Progress:
             self._bar = tqdm(total=total, unit=unit, delay=1, leave=False)
 
     def advance(self) -> None:
+        """Count one more finished item."""
         if self._bar is not None and self._bar.update():
             Progress._drawn = self._bar
 

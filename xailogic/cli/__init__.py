@@ -33,6 +33,8 @@ COMMANDS = {
 
 
 class Commands(click.Group):
+    """The group of all commands. It lists them without importing any."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -100,18 +102,20 @@ class _Interruptions:
         raise KeyboardInterrupt(number)
 
     def _swallowed(self, event: Any) -> None:
-        """Python drops an exception in a finaliser, so the signal is sent again."""
+        """Send the signal again if it came during a finaliser, where Python drops exceptions."""
         if self.last is None:
             sys.__unraisablehook__(event)
         elif isinstance(event.exc_value, KeyboardInterrupt):
             threading.Timer(0.01, os.kill, (os.getpid(), self.last)).start()
 
     def end(self) -> None:
+        """Let a further signal end the process at once."""
         for number in self._numbers:
             signal.signal(number, signal.SIG_DFL)
 
 
 def main() -> NoReturn:
+    """Run the command in `sys.argv`, and exit with its status."""
     interruptions = _Interruptions()
     prepare_streams()
     try:

@@ -1,4 +1,4 @@
-"""`xailogic audit`."""
+"""`xailogic audit`: prove or refute the properties in a file, or those that options state."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -37,11 +37,12 @@ class PropertyFlags:
     rows: str | None
 
     def properties(self, model: Model) -> Iterator[Property]:
+        """Turn the options into properties, each with a name for the report."""
         if self.gap is not None and not (self.increasing or self.decreasing or self.fair):
             raise click.UsageError(
                 "--gap goes with --fair, --increasing or --decreasing. In a file, it is a key."
             )
-        within = f", within {plain(self.gap)}" * (self.gap is not None)
+        within = "" if self.gap is None else f", within {plain(self.gap)}"
         for rising, texts in [(True, self.increasing), (False, self.decreasing)]:
             for feature in values.feature_names(model, texts):
                 name = f"{'increasing' if rising else 'decreasing'} in {feature}"
@@ -139,7 +140,7 @@ def command(
 
 
 def _claims(explainer: Explainer, entries: list[Entry], statuses: list[Exit]) -> Iterator[object]:
-    """A property that cannot be certified is named, and does not cost the others theirs."""
+    """Gather the evidence for each property. One that has none is reported and skipped."""
     from xailogic.prover import prove
 
     for name, result in entries:

@@ -1,4 +1,4 @@
-"""Asking about the rows of a data file, and keeping the answers as a report or a certificate."""
+"""Asking one question about each row of a data file, for the commands `explain` and `query`."""
 
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -24,6 +24,8 @@ from xailogic.results import jsonable
 
 @dataclass(frozen=True)
 class Batching:
+    """The options that choose the rows, and say where their answers go."""
+
     rows: str | None
     jobs: int
     output: Path | None
@@ -31,6 +33,10 @@ class Batching:
     progress: bool | None
     summary: bool
     by: str | None
+
+    @property
+    def _summarises(self) -> bool:
+        return self.summary or self.by is not None
 
     def run(
         self,
@@ -41,16 +47,20 @@ class Batching:
         documents: Documents,
         data: str | None,
     ) -> Exit:
-        """Print or save the answer for each chosen row of `table`. `data` is for the plot."""
-        whole = [*documents.paths, *["a summary"] * (self.summary or self.by is not None)]
-        if self.resume and whole:
-            raise click.UsageError(f"--resume skips rows, which {whole[0]} would lack.")
+        """Print or save the answer for each chosen row of `table`, and write the documents.
+
+        `data` is the file from which a plot takes its ranges.
+        """
+        # A document or a summary covers every row, so the rows' answers must be kept for it.
+        of_all_rows = [*documents.paths, "a summary"] if self._summarises else documents.paths
+        if self.resume and of_all_rows:
+            raise click.UsageError(f"--resume skips rows, which {of_all_rows[0]} would lack.")
         rows = chosen_rows(table, explainer.model, self.rows)
         if len(rows) > 1 and (documents.shape or documents.tree is not None):
             raise click.UsageError("--shape and --tree draw one row: choose it with --rows.")
         origin = Origin(table, explainer.model)
         if self.by and self.by not in ("prediction", *explainer.model.columns.names):
-            origin.column(self.by)
+            origin.column(self.by)  # An unknown column is refused before the work.
         run = Run(
             explainer,
             rows,
@@ -69,29 +79,31 @@ class Batching:
                 for position, outcome in enumerate(outcomes):
                     late += outcome.timed_out
                     claims.extend(outcome.claims)
-                    kept += [replace(outcome, claims=())] * bool(whole)
+                    if of_all_rows:
+                        kept.append(replace(outcome, claims=()))
                     if outcome.error:
                         statuses.add(Exit.after(outcome.error))
                         complain(f"{outcome.label}: {outcome.error}")
-                    elif self.output is None and not (self.summary or self.by):
+                    elif self.output is None and not self._summarises:
                         _print(outcome, as_json, first=position == 0)
                     if outcome.uncertified:
                         statuses.add(Exit.OUT_OF_TIME if outcome.timed_out else Exit.BAD_INPUT)
                         remark(f"The certificate lacks {outcome.label}: {outcome.uncertified}.")
         except (KeyboardInterrupt, BrokenPipeError):
+            # The rows that are finished still get their report and their certificate.
             replace(documents, plot=None, shape=None, tree=None).write(
                 explainer.model, _entries(kept), claims
             )
             raise
         batch = Batch(tuple(kept), origin=origin)
-        if self.summary or self.by:
+        if self._summarises:
             _print_summary(batch, self.by, as_json)
         if documents.plot and len(rows) > 1:
             save_plot(xl.plot(batch, by=self.by), documents.plot)
             documents = replace(documents, plot=None)
         documents.write(explainer.model, _entries(kept), claims, data or table)
         if self.output:
-            before = f", which had {len(run.resumed):,} already" * bool(run.resumed)
+            before = f", which had {len(run.resumed):,} already" if run.resumed else ""
             remark(
                 f"Wrote {counted(len(rows) - len(run.resumed), 'row')} to {self.output}{before}."
             )
@@ -106,6 +118,7 @@ def _entries(outcomes: list[Outcome]) -> list[Entry]:
 
 
 def _print_summary(batch: Batch, by: str | None, as_json: bool) -> None:
+    """Print how often each feature is in an answer."""
     groups = batch.tallies(by)
     if not as_json:
         say(summary_text(groups, by))
@@ -116,18 +129,22 @@ def _print_summary(batch: Batch, by: str | None, as_json: bool) -> None:
 
 
 def _print(outcome: Outcome, as_json: bool, first: bool) -> None:
+    """Print a row's results, with an empty line before each but the very first."""
     if as_json:
         for record in json_records(outcome):
             say_json(record)
         return
     for answer, result in enumerate(outcome.results, 1):
-        place = f", answer {answer} of {len(outcome.results)}" * (len(outcome.results) > 1)
-        say("\n" * (answer > 1 or not first) + f"{outcome.label}{place}: {result}")
+        place = f", answer {answer} of {len(outcome.results)}" if len(outcome.results) > 1 else ""
+        if answer > 1 or not first:
+            say()
+        say(f"{outcome.label}{place}: {result}")
     if not outcome.complete:
         say(f"{outcome.label}: {ending(outcome.timed_out)}")
 
 
 def ending(timed_out: bool) -> str:
+    """Say why an enumeration stopped before its end."""
     return f"{'Time ran out' if timed_out else 'Stopped at the limit'}; there may be more."
 
 

@@ -29,6 +29,8 @@ Entry = tuple[str, Any]
 
 @dataclass(frozen=True)
 class Documents:
+    """The paths to write to, and what a plot is drawn on: an image's shape, or a tree."""
+
     html: Path | None = None
     certificate: Path | None = None
     plot: Path | None = None
@@ -47,7 +49,7 @@ class Documents:
     def write(
         self, model: Model, entries: Sequence[Entry], claims: Collection[Any] = (), data: Any = None
     ) -> None:
-        """`data` is a file that gives a plot its ranges."""
+        """Write each document that was asked for. `data` is a file that gives a plot its ranges."""
         if not entries and not claims:
             return
         if self.html and entries:
@@ -74,7 +76,7 @@ class Documents:
 
 
 def check_plot(path: Path | None) -> None:
-    """Refuse before the work what would fail after it."""
+    """Refuse a plot that could not be saved, before any work is done."""
     if path is not None and path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.UsageError("The name after --plot must end in .png, .svg or .pdf.")
     if path is not None and find_spec("matplotlib") is None:
@@ -82,6 +84,7 @@ def check_plot(path: Path | None) -> None:
 
 
 def save_plot(figure: "Figure", path: Path) -> None:
+    """Save a figure in the format that the path's suffix names."""
     from matplotlib import pyplot
 
     picture = io.BytesIO()
@@ -92,6 +95,7 @@ def save_plot(figure: "Figure", path: Path) -> None:
 
 
 def _shape(context: click.Context, _: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    """Read an image's height and width from text such as "28x28"."""
     if text is None:
         return None
     if not (sides := re.fullmatch(r"(\d{1,9})[x×,](\d{1,9})", text)):
@@ -115,7 +119,7 @@ _OPTIONS = {
 
 
 def documents(*offered: str) -> options.Decorator:
-    """The options for some of "html", "certificate" and "plot"."""
+    """Make the options for some of "html", "certificate" and "plot"."""
     return options.group(
         "documents",
         Documents,

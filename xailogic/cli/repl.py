@@ -1,4 +1,4 @@
-"""`xailogic repl`."""
+"""`xailogic repl`: a prompt at which queries are asked one after another."""
 
 import re
 import signal
@@ -25,7 +25,11 @@ from xailogic.questions.query import read_query
 
 
 class Conversation:
-    """The bindings and definitions so far. Each `:name` is the method `do_name`."""
+    """Answers each line that is typed, and remembers the bindings and definitions so far.
+
+    The command `:name` is the method `do_name`. Its docstring is its line in `:help`: the
+    arguments, a colon, and what it does.
+    """
 
     def __init__(self, explainer: Explainer, bindings: dict[str, Any], as_json: bool) -> None:
         self._explainer, self._bindings, self._as_json = explainer, bindings, as_json
@@ -41,11 +45,12 @@ class Conversation:
         }
 
     def words(self) -> list[str]:
-        """What the tab key completes."""
+        """List the words that the tab key completes."""
         features = [name for name in self._model.columns.names if name.isidentifier()]
         return [*(f":{name}" for name in self._commands), *features]
 
     def answer(self, line: str) -> None:
+        """Run a command or a query. An error is printed, and the conversation goes on."""
         name, _, rest = line.strip().partition(" ")
         try:
             if not name.startswith(":"):
@@ -59,6 +64,7 @@ class Conversation:
             self.statuses.add(Exit.after(error))
 
     def _formula(self, text: str, **options: bool) -> None:
+        """Answer a formula, or remember the text if it holds only definitions."""
         with self._after_definitions(text) as whole:
             if has_formula(whole):
                 free = free_variables(self._model, whole, bindings=self._bindings)
@@ -73,7 +79,7 @@ class Conversation:
 
     @contextmanager
     def _after_definitions(self, text: str) -> Iterator[str]:
-        """An error's line is counted from the start of what was just typed."""
+        """Put the earlier definitions before a text, and leave them out of errors' line numbers."""
         earlier = self._definitions.count("\n")
 
         def place(match: re.Match[str]) -> str:
@@ -150,14 +156,16 @@ class Conversation:
 
 
 def _entry(interactive: bool) -> str:
-    lines = [input("xl> " * interactive)]
+    """Read one entry. A line that ends with a backslash continues on the next."""
+    lines = [input("xl> " if interactive else "")]
     while lines[-1].endswith("\\"):
-        lines[-1:] = [lines[-1][:-1], input("... " * interactive)]
+        lines[-1] = lines[-1].removesuffix("\\")
+        lines.append(input("... " if interactive else ""))
     return "\n".join(lines)
 
 
 def _edit_lines(words: list[str]) -> None:
-    """Importing readline gives `input` editing and history. Some builds of Python lack it."""
+    """Give the prompt line editing, history and completion, if this Python has readline."""
     if sys.platform == "win32":
         return
     with suppress(ImportError):

@@ -53,7 +53,7 @@ class SectionedCommand(click.Command):
         sections: dict[str, list[tuple[str, str]]] = {_GENERAL: []}
         for param in self.get_params(ctx):
             title, kinds = _places.get(param, _Place(_GENERAL))
-            record = param.get_help_record(ctx)
+            record = param.get_help_record(ctx) if isinstance(param, click.Option) else None
             if record is None or (chosen and kinds and chosen not in kinds):
                 continue
             flags, text = record

@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Spool(Collection[Any]):
-    """JSON values, which are all added before any is read."""
+    """A collection of JSON values in a temporary file. Add them all before reading any."""
 
     def __init__(self) -> None:
         self._file, self._count = tempfile.SpooledTemporaryFile(1 << 20), 0  # noqa: SIM115

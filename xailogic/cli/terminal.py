@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Exit(IntEnum):
+    """The exit statuses. A signal gives 128 plus its number, as in a shell."""
+
     ANSWERED = 0
     REFUTED = 1
     BAD_INPUT = 2
@@ -27,25 +29,27 @@ class Exit(IntEnum):
 
     @classmethod
     def after(cls, error: XailogicError) -> "Exit":
+        """Choose the status for an error."""
         if isinstance(error, Undecided):
             return cls.OUT_OF_TIME
         return cls.DISAGREEMENT if isinstance(error, Disagreement) else cls.BAD_INPUT
 
     @classmethod
     def verdict(cls, result: "Result") -> "Exit":
-        """For a command that proves or refutes."""
+        """Choose the status of a command that proves or refutes."""
         if result.holds is False:
             return cls.REFUTED
         return cls.ANSWERED if result.holds and result.final else cls.OUT_OF_TIME
 
     @classmethod
     def gravest(cls, statuses: Iterable["Exit"]) -> "Exit":
+        """Choose the most serious of several statuses."""
         order = [cls.ANSWERED, cls.OUT_OF_TIME, cls.REFUTED, cls.BAD_INPUT, cls.DISAGREEMENT]
         return max(statuses, key=order.index, default=cls.ANSWERED)
 
 
 def prepare_streams() -> None:
-    """Stand in for a stream that the shell closed, and escape what the locale cannot encode."""
+    """Replace any stream that the shell closed, and escape what the locale cannot encode."""
     for name, mode in [("stdin", "r"), ("stdout", "w"), ("stderr", "w")]:
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -54,20 +58,20 @@ def prepare_streams() -> None:
 
 
 def harmless(text: object, keep: str = "\n") -> str:
-    """With escapes in place of control characters, which a terminal would obey."""
+    """Escape the control characters that a terminal would obey, except those in `keep`."""
     if str(text).replace(keep, "").isprintable():
         return str(text)
     return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in str(text))
 
 
 def say(text: object = "") -> None:
-    """A result, on standard output."""
+    """Print a result on standard output."""
     with Progress.aside():
         print(harmless(text), flush=True)
 
 
 def say_verbatim(text: str) -> None:
-    """A file's contents. They are UTF-8 and unchanged, unless a terminal shows them."""
+    """Print a file's contents: unchanged and in UTF-8, unless a terminal shows them."""
     if sys.stdout.isatty():
         say(text.removesuffix("\n"))
     else:
@@ -76,11 +80,13 @@ def say_verbatim(text: str) -> None:
 
 
 def say_json(record: Mapping[str, Any]) -> None:
+    """Print one line of JSON on standard output."""
     with Progress.aside():
         print(json.dumps(record), flush=True)
 
 
 def show(result: "Result", as_json: bool) -> None:
+    """Print a result as text or as JSON."""
     if as_json:
         say_json(result.to_dict())
     else:
@@ -88,11 +94,11 @@ def show(result: "Result", as_json: bool) -> None:
 
 
 def remark(text: object, keep: str = "") -> None:
-    """A line on standard error. If that is closed, the exit status still tells."""
+    """Print a line on standard error, unless that stream is closed."""
     with suppress(OSError), Progress.aside():
         print(harmless(text, keep), file=sys.stderr, flush=True)
 
 
 def complain(problem: object) -> None:
-    """One line. Only a syntax error has more: the user's own line, and a caret."""
+    """Print an error on one line. A syntax error also shows the user's own line and a caret."""
     remark(f"xailogic: {problem}", keep="\n" if isinstance(problem, QueryError) else "")

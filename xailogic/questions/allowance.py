@@ -13,20 +13,26 @@ R = TypeVar("R", bound=Result)
 
 
 class Allowance(Deadline):
-    """A deadline that recedes while its enumeration waits to be asked again."""
+    """A deadline whose clock stops while its enumeration waits to be asked for the next result.
+
+    The search holds on to this one object, so it is moved later in place each time that the search
+    resumes.
+    """
 
     @classmethod
     def of(cls, seconds: float | None) -> "Allowance":
+        """Allow so many seconds of searching, or any time for None."""
         return cls(Deadline.after(seconds).at)
 
     def enumeration(self, source: ResultStream[R], limit: int | None) -> Enumeration[R]:
-        """At most `limit` results of a source that works to this deadline."""
+        """Enumerate at most `limit` results of a search that works to this deadline."""
         check_limit(limit)
         return Enumeration(self._metered(source, limit, time.monotonic()))
 
     def _metered(
         self, source: ResultStream[R], limit: int | None, paused: float
     ) -> ResultStream[R]:
+        """Pass on the results, each with the time that it took. `paused` is when waiting began."""
         with closing(source):
             count = 0
             while count != limit:

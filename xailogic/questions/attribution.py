@@ -1,4 +1,8 @@
-"""Each feature's share of a row's minimal reasons (formal feature attribution)."""
+"""Formal feature attribution: each feature's share of a row's minimal reasons.
+
+The definition is that of Yu, Ignatiev and Stuckey, "On Formal Feature Attribution and Its
+Approximation" (2023). The reasons are enumerated, and each feature in them is counted.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +23,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 @dataclass(frozen=True, kw_only=True)
 class Attribution(AboutRow[AttributionResult]):
-    """The shares among all minimal reasons, or among the first `limit`."""
+    """Asks for the shares among all minimal reasons, or among the first `limit` found."""
 
     kind = "attribution"
 

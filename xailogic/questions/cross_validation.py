@@ -1,7 +1,9 @@
 """`solver="all"`: each question is answered by four routes that share no state, and compared.
 
-clingo, Z3 and PySAT each ground the rules and search alone. They would share a fault of the rules,
-so `auto` answers too: mostly without rules, and elsewhere with the SMT semantics confirming them.
+A route is one solver with a workspace of its own. clingo, Z3 and PySAT each search alone, but all
+three read the same ASP rules, and would share a fault in them. So `auto` is the fourth route. It
+needs no rules for most models, and where it uses them, the model's separate SMT semantics confirms
+each step. Routes may differ among equally good answers, so only their `essence` is compared.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,14 +24,14 @@ from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.registry import ALL, BUILT_IN
 
 ROUTES = ("auto", *(solver.name for solver in BUILT_IN))
-"""The first one's answer is the one given."""
-
+"""The user gets the answer of the first route."""
 
 _MOST_LISTED = 1000
+"""A count is confirmed by listing answers, up to this many."""
 
 
 class CrossValidation:
-    """One question about one row."""
+    """Asks one question on every route, and raises `Disagreement` if they contradict each other."""
 
     def __init__(
         self, workspace: Workspace, question: Question[Any], row: Any, time_limit: float | None
@@ -43,7 +45,10 @@ class CrossValidation:
         self._question = type(question)(options=options)
 
     def answer(self) -> Result | Enumeration[Result]:
-        """The routes share the time limit. If one runs out, its unfinished answer is given."""
+        """Ask each route in turn, within one time limit.
+
+        If a route runs out of time, its unfinished answer is returned.
+        """
         deadline = Deadline.after(self._time_limit)
         # With no time left, each route says so in the question's own words.
         with confirming(), suppress(OutOfTime):
@@ -63,7 +68,7 @@ class CrossValidation:
         return self._confirmed(list(results.values()), deadline)
 
     def _recounted(self, result: Result, count: int, deadline: Deadline) -> Result:
-        """Every route would use the same counter, so each solver lists the answers instead."""
+        """Confirm a count by having each solver list the answers, since all share one counter."""
         listing = self._question.listing(_MOST_LISTED + 1)
         for route in ROUTES[1:]:
             seconds = None if self._time_limit is None else deadline.remaining
@@ -83,7 +88,7 @@ class CrossValidation:
             return self._question.ask(self._route(route), self._row, seconds)
 
     def _route(self, solver: str) -> Workspace:
-        """`auto` sees the model itself, and so checks a translation as well."""
+        """Return a route's workspace. `auto` ignores `via`, and so checks the translation too."""
         own = self._workspace
         encoded = None if solver == "auto" else own.encoded
         make = partial(
@@ -92,14 +97,19 @@ class CrossValidation:
         return own.resource(("route", solver), make)
 
     def _enumeration(self, seconds: float | None) -> Enumeration[Result]:
-        """Each route, and the confirmation of reasons, gets an equal part of the time."""
+        """Start an enumeration on each route. They and the confirmation share the time equally."""
         share = seconds and seconds / (len(ROUTES) + 1)
         return Enumeration(self._in_step({r: self._ask(r, share) for r in ROUTES}, share))
 
     def _in_step(
         self, listings: dict[str, Enumeration[Result]], seconds: float | None
     ) -> ResultStream[Result]:
-        """Each answer waits for one from every route. Their sets are compared at the end."""
+        """Advance all the enumerations together, and yield the results of `auto`.
+
+        The routes list their answers in different orders, so the whole sets can be compared only
+        at the end. Before that, only what holds for unfinished lists is compared: whenever some
+        route has ended, and each time that the number of answers doubles.
+        """
         found: dict[str, list[Result]] = {route: [] for route in ROUTES}
         limit, given = getattr(self._question, "limit", None), found["auto"]
         while True:
@@ -139,7 +149,7 @@ class CrossValidation:
                 )
 
     def _confirmed(self, results: Sequence[Result], deadline: Deadline) -> Result:
-        """The first result, once each that is a reason is shown to be sufficient."""
+        """Return the first result, once the SMT semantics confirms each route's reason."""
         given = replace(results[0], solver=ALL, seconds=sum(r.seconds for r in results))
         if not (self._question.gives_reasons and given.holds):
             return given

@@ -1,4 +1,7 @@
-"""Every minimal reason of a row (its AXps), and every minimal contrast (its CXps)."""
+"""Enumerating a row's explanations: its minimal reasons (AXps) and minimal contrasts (CXps).
+
+A reason is a set of features that fixes the class. A contrast is a set whose change can alter it.
+"""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -22,6 +25,8 @@ from xailogic.solvers.deadline import Deadline
 
 @dataclass(frozen=True, kw_only=True)
 class _Explanations(Listing[R]):
+    """The options that the two enumerations share."""
+
     smallest: Smallest = False
     weights: Weights = None
     exclude: Exclude = ()
@@ -34,6 +39,7 @@ class _Explanations(Listing[R]):
     def _preferences(
         self, result_class: type[R], case: Case, **more: Any
     ) -> tuple[Floats, FeatureSet, Answering[R]]:
+        """Read the options: the features' costs, the excluded ones, and what makes the results."""
         workspace, features = case.workspace, case.model.features
         costs = feature_weights(features, self.weights)
         excluded = feature_set(features, self.exclude)
@@ -45,7 +51,7 @@ class _Explanations(Listing[R]):
 
 @dataclass(frozen=True, kw_only=True)
 class Reasons(_Explanations[ReasonResult]):
-    """Every subset-minimal reason."""
+    """Asks for every minimal reason."""
 
     kind = "reasons"
     gives_reasons = True
@@ -69,7 +75,7 @@ class Reasons(_Explanations[ReasonResult]):
 
 @dataclass(frozen=True, kw_only=True)
 class Contrasts(_Explanations[ContrastResult]):
-    """Every subset-minimal set of features whose change can give another class."""
+    """Asks for every minimal set of features whose change can give another class."""
 
     kind = "contrasts"
 

@@ -29,6 +29,7 @@ FeatureKey = str | int
 Features = Iterable[FeatureKey] | FeatureKey
 
 UNREAD = "Time ran out while the constraints were read."
+"""The summary of a question whose `where` or `when` was too long for its time limit."""
 
 
 class Form(Enum):
@@ -49,6 +50,8 @@ class Form(Enum):
 
 @dataclass(frozen=True)
 class Option:
+    """An option's sort of value, and its line in the command's help."""
+
     form: Form
     help: str
 
@@ -60,18 +63,19 @@ Exclude = Annotated[Features, Option(Form.FEATURES, "Features that an answer may
 Frozen = Annotated[Features, Option(Form.FEATURES, "Features that may not change")]
 Against = Annotated[Hashable, Option(Form.CLASS, "Explain only why the class is not this one")]
 Target = Annotated[Hashable, Option(Form.CLASS, "The class to reach")]
-Norm = Annotated[str, Option(Form.NORM, "The norm")]
+Norm = Annotated[str, Option(Form.NORM, "How distance is measured")]
 Limit = Annotated[int | None, Option(Form.COUNT, "Stop after this many answers")]
 Smallest = Annotated[bool, Option(Form.FLAG, "List the smallest first")]
 
 
 def check_limit(limit: object) -> None:
+    """Refuse a `limit` that is neither a count nor None."""
     if limit is not None and not (isinstance(limit, numbers.Integral) and int(limit) >= 0):
         raise QueryError(f"limit must be a whole number from 0, or None, not {limit!r}")
 
 
 def ranked_groups(workspace: Workspace, rank: Any) -> list[FeatureSet]:
-    """Groups of features, of which no two overlap."""
+    """Read the option `rank`: groups of features, of which no two may overlap."""
     if isinstance(rank, tuple) and not rank:
         return []
     if isinstance(rank, str | set | Mapping) or not isinstance(rank, Iterable):
@@ -84,14 +88,14 @@ def ranked_groups(workspace: Workspace, rank: Any) -> list[FeatureSet]:
 
 
 def population_for(workspace: Workspace, data: Any) -> Population | None:
-    """The data that one question was given, or else the Explainer's."""
+    """Read the data that one question was given, or else return the Explainer's."""
     return workspace.population if data is None else read_population(data, workspace.model)
 
 
 def statement(
     name: str, text: Any, model: Model, deadline: Deadline, row: Row | None = None
 ) -> Statement:
-    """The constraints in the argument `name`."""
+    """Parse the constraints in an argument such as `where`. `name` is for the error message."""
     if text is None:
         return Statement()
     if not isinstance(text, str):
@@ -109,4 +113,4 @@ CHECKS: Mapping[Form, Callable[[Workspace, Any], object]] = {
     Form.GROUPS: ranked_groups,
     Form.WEIGHTS: lambda workspace, weights: feature_weights(workspace.model.features, weights),
 }
-"""What refuses a bad value of each form. A kind checks the other forms itself."""
+"""For each form, a function that refuses a bad value. A kind checks the other forms itself."""

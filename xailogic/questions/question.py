@@ -114,7 +114,7 @@ class Question(Generic[Answer], metaclass=_QuestionType):
     --------
     >>> import xailogic as xl
     >>> from xailogic.examples import loan_model
-    >>> question = xl.Question("counterfactual", {"frozen": ["income"]})
+    >>> question = xl.Question("counterfactual", {"frozen": ["owner"]})
     >>> xl.Explainer(loan_model()).ask(question, [30, 50, 35, 0]).changes
     {'debt': 20}
     """

@@ -1,4 +1,8 @@
-"""A minimal reason (an abductive explanation, or AXp), and a minimum one."""
+"""Sufficient reasons: features of a row that fix its class, whatever the other features are.
+
+A reason is minimal if no feature can be dropped from it, and is then also called an abductive
+explanation (AXp). It is minimum if no other reason has a smaller total weight.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -86,7 +90,7 @@ class ReasonOptions(AboutRow[R]):
 
 @dataclass(frozen=True, kw_only=True)
 class Reason(ReasonOptions[ReasonResult]):
-    """Features of the row that fix its class, of which none can be dropped."""
+    """Asks for features of the row that fix its class, of which none can be dropped."""
 
     kind = "reason"
 
@@ -96,7 +100,7 @@ class Reason(ReasonOptions[ReasonResult]):
 
 @dataclass(frozen=True, kw_only=True)
 class MinimumReason(Reason):
-    """A reason of the least weight."""
+    """Asks for a reason of the least weight."""
 
     kind = "minimum-reason"
 
@@ -104,7 +108,10 @@ class MinimumReason(Reason):
 
 
 def ruled_out(case: Case, label: Any) -> tuple[Classes, str]:
-    """The classes that a reason rules out, all others unless one is named, and that in words."""
+    """Return the classes that a reason must rule out, and its conclusion in words.
+
+    They are all but the row's own class, unless `label` names one.
+    """
     if label is None:
         return case.others, class_text(case.model, case.label)
     if (index := case.model.class_index(label)) == case.label:
@@ -113,6 +120,7 @@ def ruled_out(case: Case, label: Any) -> tuple[Classes, str]:
 
 
 def weight_of(features: FeatureSet, costs: Floats | None) -> float:
+    """Add up the costs of some features. Without costs, count them."""
     if costs is None:
         return float(features.bit_count())
     return math.fsum(costs[list(members(features))].tolist())
@@ -121,7 +129,7 @@ def weight_of(features: FeatureSet, costs: Floats | None) -> float:
 def reason_result(
     answer: Answering[R], case: Case, kept: FeatureSet, final: bool, **fields: Any
 ) -> R:
-    """A reason as a rule over the row's cells."""
+    """Make a reason's result: a rule in which each kept feature stays in the row's cell."""
     count = f"{kept.bit_count()} of {len(case.space)} features"
     best = "minimum" if fields.get("kind") == "minimum-reason" else "minimal"
     cut_short = f"Sufficient reason with {count}. Time ran out, so it is not proved {best}."

@@ -14,10 +14,13 @@ from xailogic.solvers.deadline import Deadline
 
 @dataclass(frozen=True, kw_only=True)
 class _Membership(AboutRow[R]):
+    """A question that decides, for each feature, whether it is in the row's minimal reasons."""
+
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
         return results[0].indices
 
     def _result(self, case: Case, answer: Answering[R], which: str, decided: Decided) -> R:
+        """Word the answer. `which` is "some" or "every", as in "in some minimal reason"."""
         proved, undecided = decided
         count, status = proved.bit_count(), Status.SOLVED
         summary = f"{count} of {len(case.space)} features are in {which} minimal reason."
@@ -33,6 +36,8 @@ class _Membership(AboutRow[R]):
 
 @dataclass(frozen=True, kw_only=True)
 class Relevant(_Membership[RelevantResult]):
+    """Asks for the features that are in some minimal reason."""
+
     kind = "relevant"
 
     def answer(self, case: Case, deadline: Deadline) -> RelevantResult:
@@ -44,6 +49,8 @@ class Relevant(_Membership[RelevantResult]):
 
 @dataclass(frozen=True, kw_only=True)
 class Necessary(_Membership[NecessaryResult]):
+    """Asks for the features that are in every minimal reason."""
+
     kind = "necessary"
 
     def answer(self, case: Case, deadline: Deadline) -> NecessaryResult:

@@ -121,14 +121,14 @@ class PrincipalReason:
     witness: list[Any]
     sentence: str
 
-    def to_dict(self) -> dict[str, Any]:
+    def _saved(self) -> dict[str, Any]:
         """Write the entry as `details["ranking"]` holds it."""
         named = {name.replace("_", " "): value for name, value in vars(self).items()}
         return {key: value for key, value in named.items() if value is not None}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any], reader: ValueReader) -> Self:
-        """Read back what `to_dict` wrote."""
+    def _restored(cls, saved: Mapping[str, Any], reader: ValueReader) -> Self:
+        """Read back what `_saved` wrote."""
         named = {key.replace(" ", "_"): value for key, value in saved.items()}
         named["witness"] = reader.instance(saved["witness"])
         return cls(**named)
@@ -154,11 +154,11 @@ class PrincipalReasonsResult(Result):
     @property
     def details(self) -> dict[str, Any]:
         """The fields that are particular to this kind of result, by the keys that save them."""
-        return super().details | {"ranking": [entry.to_dict() for entry in self.ranking]}
+        return super().details | {"ranking": [entry._saved() for entry in self.ranking]}
 
     @classmethod
     def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
-        ranking = [PrincipalReason.from_dict(entry, reader) for entry in saved.get("ranking", ())]
+        ranking = [PrincipalReason._restored(entry, reader) for entry in saved.get("ranking", ())]
         return super()._restored_details(saved, reader) | {"ranking": ranking}
 
     def _ranking(self) -> list[tuple[str, str]]:
