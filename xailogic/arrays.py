@@ -1,4 +1,4 @@
-"""Names for the array types that models pass around."""
+"""Short names for the types of numpy arrays, for use in annotations."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Reading a whole file up to a limit, and writing one so that nothing is lost."""
+"""Reading a whole file up to a size limit, and writing one so that a failure loses nothing."""
 
 import os
 import secrets
@@ -11,12 +11,12 @@ from xailogic.errors import LimitError, XailogicError
 
 LARGEST_FILE = 1 << 30
 
-_inputs: deque[tuple[int, ...]] = deque(maxlen=1000)
-"""The files read lately. A model or a table does not remember which file it came from."""
+_recent_inputs: deque[tuple[int, ...]] = deque(maxlen=1000)
+"""The files that were read lately, so that a command can refuse to overwrite its own input."""
 
 
 def identity(path: str | os.PathLike[str]) -> object:
-    """Equal for all the names of one file: links, hard links, and spellings of its path."""
+    """Return a value that is equal for all links to one file, and all spellings of its path."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -25,8 +25,8 @@ def identity(path: str | os.PathLike[str]) -> object:
 
 
 def was_read(status: os.stat_result) -> bool:
-    """Whether this process has read the file as an input, and it has not changed since."""
-    return _version(status) in _inputs
+    """Tell whether this process has read a file as an input, and it has not changed since."""
+    return _version(status) in _recent_inputs
 
 
 def _version(status: os.stat_result) -> tuple[int, ...]:
@@ -34,10 +34,12 @@ def _version(status: os.stat_result) -> tuple[int, ...]:
 
 
 def content_of(path: Path, fault: type[XailogicError]) -> bytes:
+    """Return the bytes of a file or a pipe. If it cannot be read, raise the error `fault`."""
     try:
         with path.open("rb") as file:
-            if not was_read(status := os.fstat(file.fileno())):
-                _inputs.append(_version(status))
+            status = os.fstat(file.fileno())
+            if not was_read(status):
+                _recent_inputs.append(_version(status))
             # A pipe has no size until it has been read.
             size, parts = status.st_size, []
             while size <= LARGEST_FILE and (part := file.read(1 << 26)):
@@ -51,6 +53,7 @@ def content_of(path: Path, fault: type[XailogicError]) -> bytes:
 
 
 def read_text(path: Path, fault: type[XailogicError]) -> str:
+    """Return the text of a UTF-8 file. If it cannot be read, raise the error `fault`."""
     try:
         return content_of(path, fault).decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -63,7 +66,10 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def write_bytes(path: str | os.PathLike[str], data: bytes | Iterable[bytes]) -> None:
-    """Write beside the file, then rename over it. A link is followed, and permissions are kept."""
+    """Write a new file beside the target, and then rename it over the target.
+
+    So a failed write leaves an existing file whole. Links are followed, and permissions are kept.
+    """
     chunks = [data] if isinstance(data, bytes) else data
     try:
         if os.path.exists(path) and not os.path.isfile(path):

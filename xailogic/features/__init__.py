@@ -1,1 +1,1 @@
-"""Features and their values: conditions, the cells that conditions cut, and sets of values."""
+"""Features and their values, the conditions that test them, and the cells that conditions cut."""

@@ -1,4 +1,8 @@
-"""Conditions: the Boolean inputs of a model's body, each about one feature."""
+"""Conditions, which are the Boolean inputs of a model's body. Each tests one feature.
+
+A condition is about the feature's codes (see `feature.py`), so one form serves for thresholds on
+numbers, sets of categories and missing values. A *cut* is a number at which its truth changes.
+"""
 
 import math
 from bisect import bisect_left
@@ -17,10 +21,10 @@ from xailogic.kernel.extension import view
 
 
 class Condition(NamedTuple):
-    """A set of one feature's codes.
+    """A test on one feature, given as the set of codes on which it holds.
 
-    It has the truth value `below` up to and including the first cut, and flips just above each
-    cut. So `Condition(f, (40.0,))` is `x <= 40`. Cuts are finite and increase, and compare in
+    It has the truth value `below` up to and including the first cut, and flips just above each cut.
+    So `Condition(f, (40.0,))` is `x <= 40`. Cuts are finite and increasing, and are compared in
     float64: an importer moves a library's own rounding into them.
     """
 
@@ -28,28 +32,28 @@ class Condition(NamedTuple):
     cuts: tuple[float, ...] = ()
     below: bool = True
     missing: bool = False
-    """Its truth value on NaN."""
+    """Its truth value where the feature is missing."""
 
     @classmethod
     def is_one(cls, feature: int) -> "Condition":
-        """A Boolean feature as it is."""
+        """Return the condition that a Boolean feature is 1."""
         return cls(feature, (0.0,), below=False)
 
     @classmethod
     def exactly(cls, feature: int, code: float) -> "Condition":
-        """One finite number."""
+        """Return the condition that a feature equals one finite number."""
         return cls(feature, (math.nextafter(code, -math.inf), code), below=False)
 
     @classmethod
     def among(cls, feature: int, codes: Iterable[int], missing: bool = False) -> "Condition":
-        """The categories with these codes."""
+        """Return the condition that a feature has one of the categories with these codes."""
         chosen = set(codes)
-        flips = [
-            c for c in range(max(chosen, default=-1) + 1) if (c in chosen) != (c + 1 in chosen)
-        ]
+        up_to_last = range(max(chosen, default=-1) + 1)
+        flips = [code for code in up_to_last if (code in chosen) != (code + 1 in chosen)]
         return cls(feature, tuple(map(float, flips)), 0 in chosen, missing)
 
     def holds(self, code: float) -> bool:
+        """Tell whether the condition is true where its feature has this code."""
         if math.isnan(code):
             return self.missing
         return self.below == (bisect_left(self.cuts, code) % 2 == 0)
@@ -59,15 +63,17 @@ class Condition(NamedTuple):
 
 
 def check_cuts(cuts: Sequence[float], owner: str) -> None:
+    """Refuse cuts that do not increase. `owner` names them in the error."""
     if not all(low < high for low, high in pairwise(cuts)) or any(map(math.isnan, cuts)):
         raise ModelError(f"the cuts of {owner} must be numbers that increase")
 
 
 class ConditionTable:
-    """Conditions as arrays, to be evaluated on many points at once.
+    """Conditions as arrays, so that they can be evaluated on many points at once.
 
-    Each becomes one comparison `column <= cut`. A condition with several cuts gets a column of
-    its own, which holds the parity of the cuts below the value.
+    Each condition becomes one comparison `column <= cut`. One with several cuts gets an extra
+    column, after the `width` columns of the features, which holds 1 where an odd number of its cuts
+    lie below the value, and 0 elsewhere.
     """
 
     def __init__(self, conditions: Sequence[Condition], width: int) -> None:
@@ -77,27 +83,32 @@ class ConditionTable:
         self.cut = np.array([c.cuts[0] if c.cuts else math.inf for c in conditions], dtype=float)
         self.below = np.array([c.below for c in conditions], dtype=bool)
         self.missing = np.array([c.missing for c in conditions], dtype=bool)
-        several = np.array([len(c.cuts) > 1 for c in conditions], dtype=bool)
+        has_several_cuts = np.array([len(c.cuts) > 1 for c in conditions], dtype=bool)
         cuts = [c.cuts for c in conditions if len(c.cuts) > 1]
-        self._several, self.width = len(cuts), width + len(cuts)
-        self.column[several], self.cut[several] = range(width, self.width), 0.0
+        self._extra_columns, self.width = len(cuts), width + len(cuts)
+        self.column[has_several_cuts] = range(width, self.width)
+        self.cut[has_several_cuts] = 0.0
         starts = np.cumsum([0, *map(len, cuts)])
-        self._parities = self.feature[several], starts, np.fromiter(chain(*cuts), float)
+        self._parities = self.feature[has_several_cuts], starts, np.fromiter(chain(*cuts), float)
 
     @cached_property
     def for_walking(self) -> tuple[Ints, Floats, Ints]:
-        """Each condition's column, cut and truths, as the kernel's `walk` takes them."""
+        """Each condition's column, cut and truth values, as the kernel's `walk` takes them.
+
+        The truth values are three bits: above the cut, up to the cut, and missing. Entry 0 is for
+        leaves, so condition `k` is at `k + 1`.
+        """
         truths = ~self.below + 2 * self.below + 4 * self.missing
         return np.append(0, self.column), np.append(math.nan, self.cut), np.append(0, truths)
 
     def on(self, points: Floats) -> "Truth":
-        """The conditions' truth on a matrix of codes, one row for each point."""
-        if not self._several:
+        """Return the truth of the conditions on a matrix that has a row for each point."""
+        if not self._extra_columns:
             columns = np.ascontiguousarray(points, float)
         else:
             columns = np.empty((len(points), self.width))
-            columns[:, : self.width - self._several] = points
-            shape = len(points), self.width, self._several
+            columns[:, : self.width - self._extra_columns] = points
+            shape = len(points), self.width, self._extra_columns
             read, starts, cuts = map(view, self._parities)
             extension.add_parities(view(columns.ravel()), *shape, read, starts, cuts)
         return Truth(self, columns)
@@ -105,7 +116,7 @@ class ConditionTable:
 
 @dataclass(frozen=True)
 class Truth:
-    """Which conditions hold on which points, computed only where a body asks."""
+    """Which conditions hold on which points. Each is computed only when a body asks for it."""
 
     table: ConditionTable
     columns: Floats
@@ -114,14 +125,18 @@ class Truth:
         return len(self.columns)
 
     def at(self, points: Ints, conditions: Ints) -> Bools:
-        """Whether each condition holds on the point beside it. The two arrays broadcast."""
+        """Tell, for each pair of a point and a condition, whether the condition holds there.
+
+        Both are given by their indices, in two arrays that broadcast against each other.
+        """
         table = self.table
         values = self.columns.take(points * self.columns.shape[1] + table.column.take(conditions))
         holds: Bools = (values <= table.cut.take(conditions)) == table.below.take(conditions)
-        if (gaps := np.isnan(values)).any():
-            return np.where(gaps, table.missing.take(conditions), holds)
+        is_missing = np.isnan(values)
+        if is_missing.any():
+            return np.where(is_missing, table.missing.take(conditions), holds)
         return holds
 
     def matrix(self) -> Bools:
-        """Every condition on every point."""
+        """Return the truth of every condition on every point, with a row for each point."""
         return self.at(np.arange(len(self))[:, None], np.arange(len(self.table.cut))[None, :])

@@ -1,4 +1,4 @@
-"""Read DIMACS CNF, and DNF in the same layout under `p dnf`."""
+"""Reading a CNF in the DIMACS format, or a DNF in the same layout under the header `p dnf`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,14 +9,15 @@ from xailogic.models.model import Model, boolean_model
 MOST_VARIABLES = 1_000_000
 
 
-def worded_lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The number and the words of each line that is neither blank nor a comment."""
+def content_lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number and the words of each line that is neither blank nor a comment."""
     for number, line in enumerate(text.split("\n"), 1):
         if (words := line.split()) and not words[0].startswith("c"):
             yield number, words
 
 
 def integers(line: int, words: Sequence[str]) -> list[int]:
+    """Read the words of a line as integers, or raise an error that names the line."""
     try:
         return list(map(int, words))
     except ValueError:
@@ -24,6 +25,7 @@ def integers(line: int, words: Sequence[str]) -> list[int]:
 
 
 def check_variables(line: int, variables: int) -> None:
+    """Refuse a number of variables that is negative or past the limit."""
     if variables > MOST_VARIABLES:
         raise LimitError(f"line {line}: {variables:,} variables are more than {MOST_VARIABLES:,}")
     if variables < 0:
@@ -31,8 +33,8 @@ def check_variables(line: int, variables: int) -> None:
 
 
 def read(text: str) -> Model:
-    """Variable 1 becomes the feature x0."""
-    lines = worded_lines(text)
+    """Read a model from DIMACS text. Variable 1 becomes the feature x0."""
+    lines = content_lines(text)
     top, header = next(lines, (1, []))
     if len(header) != 4 or header[:2] not in (["p", "cnf"], ["p", "dnf"]):
         raise ModelError(f"line {top}: expected 'p cnf VARIABLES CLAUSES' or 'p dnf ...'")
@@ -54,7 +56,7 @@ def read(text: str) -> Model:
                 parts.append(tuple(dict.fromkeys(part)))
                 part = []
     if part:
-        # The 0 parts one clause from the next, so the last may go without.
+        # The 0 separates one clause from the next, so the last may go without it.
         parts.append(tuple(dict.fromkeys(part)))
     if len(parts) != count:
         raise ModelError(f"line {top} announces {count} {name}s, but the file has {len(parts)}")

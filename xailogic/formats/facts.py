@@ -1,4 +1,8 @@
-"""Read a model from ASP facts, as `Model.facts` writes them or as a user types them."""
+"""Reading a model from ASP facts, as `Model.facts` writes them or as a user types them.
+
+`docs/model-files.md` lists the facts. This module reads the features, conditions and classes, and
+each family of models reads its own body.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -23,18 +27,21 @@ from xailogic.models.registry import FACT_READERS
 
 
 def read(text: str) -> Model:
+    """Read a model from the text of its facts."""
     facts = FactTables(text)
     language = facts.single("language", lambda term: choice(term, [*FACT_READERS]))
     features = _features(facts)
     conditions = _conditions(facts, features)
     body = FACT_READERS[language](facts, len(conditions))
     labels = numbered(facts.keyed("class_label", 2, term_value), "class_label")
+    # Capping the count keeps a huge class number from filling the memory before it is refused.
     count = min(max(2, int(body.gives.max()) + 1), len(text))
     facts.finish(language)
     return checked(assemble(features, tuple(labels or range(count)), conditions, body))
 
 
 def _features(facts: FactTables) -> tuple[Feature, ...]:
+    """Read the features, by gathering the arguments for each `Feature` from its facts."""
     names = facts.keyed("feature", 2, unquote)
     names |= facts.keyed("feature_name", 2, lambda term: term_value(term, str))
     given: dict[str, dict[str, Any]] = {key: {"kind": "boolean"} for key in names}
@@ -48,6 +55,7 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
     )
 
     def extend(key: str, name: str, item: Any) -> None:
+        """Add an item to one of a feature's arguments that is a tuple."""
         feature(key)[name] = (*feature(key).get(name, ()), item)
 
     def indicator(key: str, code: str, place: str, name: str) -> None:
@@ -69,7 +77,7 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
         feature(key)["intake"] = replace(rules, **{rule: term_value(value, hint)})
 
     facts.take("intake", 3, intake)
-    # These follow from the rest.
+    # These facts follow from the others, so only their feature is checked.
     for predicate, arity in (("cell", 2), ("bounds", 4), ("category", 3), ("missing_cell", 2)):
         facts.take(predicate, arity, lambda f, *_: feature(f))
     found = {
@@ -80,6 +88,7 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
 
 
 def _conditions(facts: FactTables, features: Sequence[Feature]) -> tuple[Condition, ...]:
+    """Read the conditions. If none is given, each Boolean feature is a condition itself."""
     if not facts.has("condition", 2) and all(feature.kind == "boolean" for feature in features):
         return tuple(map(Condition.is_one, range(len(features))))
     feature = index_below(len(features), "feature")

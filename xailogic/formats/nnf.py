@@ -1,9 +1,9 @@
-"""Read a DNNF in the formats of the compilers c2d and d4."""
+"""Reading a DNNF in the output formats of the knowledge compilers c2d and d4."""
 
 from collections.abc import Sequence
 
 from xailogic.errors import ModelError
-from xailogic.formats.dimacs import check_variables, integers, worded_lines
+from xailogic.formats.dimacs import check_variables, content_lines, integers
 from xailogic.models.formulas import DnnfNode, ordered_dnnf
 from xailogic.models.model import Model, boolean_model
 
@@ -12,14 +12,18 @@ _AND, _OR = DnnfNode("conjunction", ()), DnnfNode("disjunction", ())
 
 
 def read(text: str) -> Model:
-    """Variable 1 becomes the feature x0."""
-    if not (lines := list(worded_lines(text))):
+    """Read a model from text in either format. Variable 1 becomes the feature x0."""
+    if not (lines := list(content_lines(text))):
         raise ModelError("line 1: expected 'nnf NODES EDGES VARIABLES', or a node of d4's format")
-    return _c2d(lines) if lines[0][1][0] == "nnf" else _d4(lines)
+    return _read_c2d(lines) if lines[0][1][0] == "nnf" else _read_d4(lines)
 
 
-def _c2d(lines: _Lines) -> Model:
-    """A node on each line, children first: `L literal`, `A count ...` or `O variable count ...`."""
+def _read_c2d(lines: _Lines) -> Model:
+    """Read c2d's format, which has a header and then a node on each line, children first.
+
+    A node is `L literal`, `A count children...` or `O variable count children...`. The last one is
+    the output.
+    """
     top, header = lines[0]
     if len(header) != 4:
         raise ModelError(f"line {top}: expected 'nnf NODES EDGES VARIABLES'")
@@ -30,7 +34,10 @@ def _c2d(lines: _Lines) -> Model:
     names = [f"{position} (line {number})" for position, (number, _) in enumerate(lines[1:])]
     nodes, children = {}, {}
     for position, (number, (kind, *words)) in enumerate(lines[1:]):
-        given = integers(number, words)[kind == "O" :]
+        given = integers(number, words)
+        if kind == "O":
+            # The variable that the node decides on is only a hint.
+            given = given[1:]
         if kind == "L" and len(given) == 1:
             if not 0 < abs(given[0]) <= variables:
                 raise ModelError(f"line {number}: there is no variable {abs(given[0])}")
@@ -50,18 +57,23 @@ def _c2d(lines: _Lines) -> Model:
     return boolean_model(variables, ordered_dnnf(nodes, children, names[-1]))
 
 
-def _d4(lines: _Lines) -> Model:
-    """Nodes such as `o 1 0`, and arcs `parent child literals 0`. Node 1 is the output."""
+def _read_d4(lines: _Lines) -> Model:
+    """Read d4's format, in which node 1 is the output.
+
+    A line such as `o 1 0` declares a node: `a` is AND, `o` is OR, `t` is true and `f` is false. A
+    line `parent child literals... 0` is an arc.
+    """
     kinds = {"a": _AND, "t": _AND, "o": _OR, "f": _OR}
     nodes: dict[object, DnnfNode] = {}
     children: dict[object, list[object]] = {}
     arcs, variables = [], 0
     for number, words in lines:
-        declares = words[0] in kinds
-        given = integers(number, words[declares:])
-        if given[-1:] != [0] or 0 in given[:-1] or (len(given) == 2) != declares or len(given) < 2:
+        declares_node = words[0] in kinds
+        given = integers(number, words[1:] if declares_node else words)
+        ends_at_zero = given[-1:] == [0] and 0 not in given[:-1]
+        if not ends_at_zero or not (len(given) == 2 if declares_node else len(given) > 2):
             raise ModelError(f"line {number}: expected 'o NODE 0' or 'PARENT CHILD LITERALS 0'")
-        if not declares:
+        if not declares_node:
             arcs.append((number, given[:-1]))
         elif given[0] in nodes:
             raise ModelError(f"line {number}: node {given[0]} is given twice")
@@ -76,6 +88,7 @@ def _d4(lines: _Lines) -> Model:
             raise ModelError(f"line {number}: node {child} does not exist")
         arc = f"on line {number}"
         if literals:
+            # An arc with literals stands for their conjunction with its child.
             variables = max(variables, *map(abs, literals))
             check_variables(number, variables)
             named = {f"literal {literal}": DnnfNode("literal", (literal,)) for literal in literals}

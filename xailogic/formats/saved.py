@@ -1,4 +1,4 @@
-"""Read the JSON that `Model.save` writes."""
+"""Reading the JSON that `Model.save` writes."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from xailogic.models.storage import VERSION, restored_fields
 
 
 def read(document: dict[str, Any]) -> Model:
-    """The model of a parsed file."""
+    """Restore a model from the parsed JSON of its file."""
     if (version := document.get("version")) != VERSION:
         raise ModelError(f"the model has format version {version!r}, and only {VERSION} is known")
     parts = restored_fields(document, InnerModel, "model", BODY_TYPES)
@@ -22,7 +22,7 @@ def read(document: dict[str, Any]) -> Model:
 
 
 def checked(model: Model) -> Model:
-    """A model from a file, with the checks that importers have no need of."""
+    """Return a model from a file, after the checks that only a damaged file can fail."""
     for number, condition in enumerate(model.conditions):
         check_cuts(condition.cuts, f"condition {number}")
     model.body.check()

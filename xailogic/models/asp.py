@@ -1,4 +1,7 @@
-"""Values, features and conditions as ASP facts. `formats.facts` reads a whole model back."""
+"""Writing values, features and conditions as facts of answer set programming (ASP).
+
+`docs/model-files.md` lists the facts, and `xailogic.formats.facts` reads a whole model back.
+"""
 
 import json
 from collections.abc import Hashable, Iterator, Sequence
@@ -21,12 +24,12 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\0": "\N{REPLA
 
 
 def quote(text: object) -> str:
-    """Any text as an ASP string. ASP has no way to write NUL or a lone surrogate."""
+    """Write any text as an ASP string. NUL and lone surrogates, which ASP lacks, are replaced."""
     return '"' + str(text).translate(_ESCAPES).encode(errors="replace").decode() + '"'
 
 
 def value_term(value: Any) -> str:
-    """A value as ASP has it, or else wrapped as `json("...")`."""
+    """Write a value as an ASP integer or string if it is one exactly, and else as `json("...")`."""
     value = stored(value)
     if type(value) is int and abs(value) < 2**31:
         return str(value)
@@ -36,7 +39,7 @@ def value_term(value: Any) -> str:
 
 
 def term_value(term: str, hint: Any = Hashable) -> Any:
-    """The inverse of `value_term`, for a value that should have the type `hint`."""
+    """Undo `value_term`, for a value that should have the type `hint`."""
     if term.startswith("json("):
         try:
             return restored(json.loads(unquote(term[5:-1].strip())), hint, "the value")
@@ -47,7 +50,7 @@ def term_value(term: str, hint: Any = Hashable) -> Any:
 
 
 def setting_facts(predicate: str, settings: Any) -> Iterator[str]:
-    """A dataclass as facts `predicate(Field, Value)`."""
+    """Yield a fact `predicate(Field, Value)` for each field of a dataclass."""
     for field in fields(settings):
         value = getattr(settings, field.name)
         if not (field.metadata.get("optional") and value == field.default):
@@ -55,14 +58,14 @@ def setting_facts(predicate: str, settings: Any) -> Iterator[str]:
 
 
 def read_settings(facts: FactTables, predicate: str, kind: type) -> dict[str, Any]:
-    """The arguments that such facts give for the dataclass `kind`."""
+    """Read the facts of `setting_facts` back, as arguments for the dataclass `kind`."""
     hints = get_type_hints(kind)
     hint = declared(hints, f"the {predicate} setting")
     return dict(facts.take(predicate, 2, lambda name, value: (name, term_value(value, hint(name)))))
 
 
 def space_facts(space: Space) -> Iterator[str]:
-    """`feature/2`, `cell/2`, `bounds/4`, `category/3`, and `missing_cell/2`."""
+    """Yield the facts that name the features and describe their cells, for users' own programs."""
     for index, axis in enumerate(space.axes):
         yield f"feature({index},{quote(axis.feature.name)})."
         yield f"cell({index},0..{axis.size - 1})."
@@ -75,7 +78,7 @@ def space_facts(space: Space) -> Iterator[str]:
 
 
 def input_facts(features: Sequence[Feature], conditions: Sequence[Condition]) -> Iterator[str]:
-    """What `space_facts` leaves unsaid about the features, and the conditions on them."""
+    """Yield the remaining facts about the features, and then those about the conditions."""
     for index, feature in enumerate(features):
         if not feature.name.isprintable():
             yield f"feature_name({index},{value_term(feature.name)})."

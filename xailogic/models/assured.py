@@ -1,4 +1,9 @@
-"""The model of where another model gives a class, and with at least some probability."""
+"""Models that say where another model gives a class with at least some probability.
+
+A counterfactual with a minimum probability is then an ordinary counterfactual of such a model. Its
+body joins two sets of inequalities over the same trees: those of the original, called the *source*,
+and those of a cut-off on the probability.
+"""
 
 import math
 from collections.abc import Collection
@@ -14,41 +19,50 @@ from xailogic.models.model import Model
 from xailogic.models.outputs import scored, with_cutoff
 from xailogic.models.sums import Comparison, Cutoffs, Ensemble, Inequality, Scored, ScoredTree, Way
 
-_SUM = 2
-"""In an inequality, the sum of trees under a calibrator, after its two probabilities."""
+_RAW_SUM = 2
+"""The index by which an inequality names the sum under a calibrator. 0 and 1 are probabilities."""
 
 
 def reaching(model: Model, target: int, probability: float) -> Model:
-    """It gives its second class where the target's probability is at least this."""
+    """Build a model whose second class says that the target has at least this probability."""
     return with_cutoff(model, above=math.nextafter(probability, 0), label=model.classes[target])
 
 
 def assured(model: Model, target: int, probability: float) -> Model:
-    """It gives its second class where the model predicts the target, with that probability too."""
+    """Build a model whose second class says that the target is predicted, with this probability."""
     likely = reaching(model, target, probability)
-    if isinstance(tree := likely.body, ScoredTree) and isinstance(model.body, ScoredTree):
-        return replace(likely, body=replace(tree, label=tree.label * (model.body.label == target)))
-    source, cut = scored(model.body), scored(likely.body)
-    assert source is not None and cut is not None
-    if isinstance(source, Combination) and isinstance(cut, Ensemble):
-        # Only this cut-off could move onto the sum, and the source's inequalities need theirs.
-        cut = replace(source, cutoffs=Cutoffs((math.nextafter(probability, 0),), output=target))
-    kind: Any = _AssuredCombination if isinstance(cut, Combination) else _AssuredEnsemble
-    parts = {part.name: getattr(cut, part.name) for part in fields(cut)}
+    tree = likely.body
+    if isinstance(tree, ScoredTree) and isinstance(model.body, ScoredTree):
+        return replace(
+            likely, body=replace(tree, label=np.where(model.body.label == target, tree.label, 0))
+        )
+    source, probability_body = scored(model.body), scored(likely.body)
+    assert source is not None and probability_body is not None
+    if isinstance(source, Combination) and isinstance(probability_body, Ensemble):
+        # The new cut-off has moved onto one sum of trees, but the source's own could not.
+        # Both must be about the same scores, so the new one goes back to the combination.
+        probability_body = replace(
+            source, cutoffs=Cutoffs((math.nextafter(probability, 0),), output=target)
+        )
+    kind: Any = (
+        _AssuredCombination if isinstance(probability_body, Combination) else _AssuredEnsemble
+    )
+    parts = {part.name: getattr(probability_body, part.name) for part in fields(probability_body)}
     return replace(likely, body=kind(**parts, source=source, target=target))
 
 
 @dataclass(frozen=True, eq=False)
 class _Assured(Scored):
-    """Its own cut-offs test the probability, and its source gives the class."""
+    """Gives class 1 where its own cut-offs on the probability hold and `source` gives `target`."""
 
     source: Scored = field(kw_only=True)
     target: int = field(kw_only=True)
 
     def label(self, leaves: Ints) -> Ints:
-        return np.asarray(super().label(leaves) * (self.source.label(leaves) == self.target))
+        return np.where(self.source.label(leaves) == self.target, super().label(leaves), 0)
 
     def ways(self, wanted: Collection[int] | None = None) -> list[Way]:
+        """Join the ways of both: class 1 needs both to hold, and class 0 either to fail."""
         others = set(self.source.gives.tolist()) - {self.target}
         failing = [Way(0, way.needs) for way in (*super().ways({0}), *self._source_ways(others))]
         meeting = [
@@ -64,22 +78,25 @@ class _Assured(Scored):
 
 @dataclass(frozen=True, eq=False)
 class _AssuredCombination(_Assured, Combination):
-    """A combination relaxes its source's inequalities as it does its own.
+    """An `_Assured` body that is a combination.
 
-    The exception is a calibrated source whose own cut-offs are on its one sum.
+    It relaxes its source's inequalities as it does its own. The exception is a calibrated source
+    whose cut-offs are on its one sum of trees. Those inequalities are marked with `_RAW_SUM`.
     """
 
     def _source_ways(self, wanted: Collection[int]) -> list[Way]:
         ways = self.source.ways(wanted)
         if self.source.link.calibrator is None:
             return ways
-        return [Way(label, tuple(_on(_SUM, need) for need in needs)) for label, needs in ways]
+        return [
+            Way(label, tuple(_moved_to(_RAW_SUM, need) for need in needs)) for label, needs in ways
+        ]
 
     def _relaxed(self, inequality: Inequality, bits: int) -> Separable:
-        if self.source.link.calibrator is None or _SUM not in inequality[:2]:
+        if self.source.link.calibrator is None or _RAW_SUM not in inequality[:2]:
             return super()._relaxed(inequality, bits)
         assert isinstance(self.source, Ensemble)
-        return relaxation.step(self.trees, self.source.comparison(_on(0, inequality), bits))
+        return relaxation.step(self.trees, self.source.comparison(_moved_to(0, inequality), bits))
 
     def support(self, nodes: Ints, label: int) -> Floats:
         return self.source.support(nodes, self.target) * (1 if label else -1)
@@ -87,26 +104,32 @@ class _AssuredCombination(_Assured, Combination):
 
 @dataclass(frozen=True, eq=False)
 class _AssuredEnsemble(_Assured, Ensemble):
+    """An `_Assured` body that is one ensemble. Its source judges comparisons of two classes."""
+
     source: Ensemble = field(kw_only=True)
 
     def comparison(self, inequality: Inequality, bits: int) -> Comparison:
-        return Ensemble.comparison(self.source if _is_duel(inequality) else self, inequality, bits)
+        return Ensemble.comparison(
+            self.source if _compares_classes(inequality) else self, inequality, bits
+        )
 
     def breaks(self, inequality: Inequality, leaves: Ints) -> bool:
-        return Ensemble.breaks(self.source if _is_duel(inequality) else self, inequality, leaves)
+        return Ensemble.breaks(
+            self.source if _compares_classes(inequality) else self, inequality, leaves
+        )
 
 
-def _is_duel(inequality: Inequality) -> bool:
-    """Whether it compares two classes' scores, and not one score with a cut-off."""
+def _compares_classes(inequality: Inequality) -> bool:
+    """Tell whether an inequality compares two scores, and not one score with a cut-off."""
     return inequality.plus is not None and inequality.minus is not None
 
 
-def _on(score: int, cutoff: Inequality) -> Inequality:
-    """The same cut-off on another score."""
+def _moved_to(score: int, cutoff: Inequality) -> Inequality:
+    """Return the same cut-off on another score."""
     return cutoff._replace(minus=score) if cutoff.plus is None else cutoff._replace(plus=score)
 
 
 def _strongest(needs: list[Inequality]) -> tuple[Inequality, ...]:
-    """Without those that another on the same scores implies."""
+    """Drop each inequality that is implied by another one on the same scores."""
     ranked = sorted(needs, key=lambda need: (need.level, need.strict))
     return tuple({(need.plus, need.minus): need for need in ranked}.values())

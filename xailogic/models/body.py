@@ -1,7 +1,12 @@
-"""What a family of models provides, so that nothing else needs to know which one it has.
+"""The interface that every kind of model implements, so that other code need not tell them apart.
 
 A model's *body* is the part that turns the truth of its conditions into a class: a tree, a sum of
 trees, a formula or a circuit. Bodies that share their code are a *family*, with a folder here.
+
+A body gives its meaning in three ways, which the tests compare. `decide` computes it, `rules`
+states it in answer set programming (ASP), and `terms` states it for an SMT solver. Solvers work in
+integers, so for a body that adds floats the last two are *relaxations*: near a tie they allow
+either class, and `decide` has the last word.
 """
 
 from abc import ABC, abstractmethod
@@ -21,21 +26,26 @@ from xailogic.solvers.interface import Session
 
 @dataclass(frozen=True, eq=False)
 class BodyRules:
-    """A body as ASP, which derives `xl_class(P, C)` from `xl_holds(P, K)` (see `points.lp`)."""
+    """A body as an ASP program.
+
+    It derives `xl_class(P, C)`, that point P has class C, from `xl_holds(P, K)`, that condition K
+    holds on P. See `encodings/points.lp`.
+    """
 
     files: tuple[str, ...]
-    """Its rules, by their names in `encodings/`."""
+    """The files in `encodings/` that hold its rules."""
     facts: Callable[[], Iterable[str]]
     banded: bool = False
-    """Whether they are a relaxation, which can give a point near a tie the wrong class."""
+    """Whether the rules are a relaxation, which can give a point near a tie the wrong class."""
     refine: Callable[[Session, str, Truth, Collection[int]], None] = lambda *_: None
-    """Rules out such an answer and its like, and no real one: the refinement step of CEGAR.
+    """Rules out a wrong answer and others like it, but no true one.
 
-    It takes the point's ASP term, its conditions, and the classes that it turned out not to have.
-    It adds only clauses over the program's atoms, which a certificate can list.
+    This is the step of counterexample-guided abstraction refinement (CEGAR). It takes the session,
+    the point's ASP term, the truth of its conditions, and the classes that it turned out not to
+    have. It adds only clauses over the program's atoms, which a certificate can list.
     """
     tighten: Callable[[Session, str, Truth, Collection[int]], None] = lambda *_: None
-    """A further step of the same kind, which may add new literals and weighted sums."""
+    """A stronger step with the same arguments, which may also add literals and weighted sums."""
 
 
 class Body(ABC):
@@ -49,12 +59,12 @@ class Body(ABC):
     @property
     @abstractmethod
     def language(self) -> str:
-        """Its name in the map of translations."""
+        """The short name of its language, such as "dt" or "cnf"."""
 
     @property
     @abstractmethod
     def size(self) -> int:
-        """Its size as de Colnet and Marquis define it."""
+        """Its size, as de Colnet and Marquis (IJCAI 2023) define it for its language."""
 
     @property
     @abstractmethod
@@ -64,59 +74,69 @@ class Body(ABC):
     @property
     @abstractmethod
     def reads(self) -> Ints:
-        """The condition at each place where it reads one."""
+        """The index of the condition at each place where it reads one, with repeats."""
 
     @property
     def gives(self) -> Ints:
-        """The class indices that it names."""
+        """The class indices that it can give, perhaps with repeats."""
         return np.arange(2)
 
     @abstractmethod
     def decide(self, truth: Truth) -> Ints:
-        """The class index of each point."""
+        """Return the class index of each point."""
 
     def margin(self, truth: Truth, label: int) -> Floats:
-        """How far each point's score is on a class's side; with no score, 1 or 0."""
+        """Return how far each point's score is on the side of a class.
+
+        A body that has no score returns 1 where it gives the class, and 0 elsewhere.
+        """
         return np.asarray(self.decide(truth) == label, dtype=np.float64)
 
     @abstractmethod
     def facts(self) -> Iterator[str]:
-        """Its documented ASP facts."""
+        """Yield its ASP facts, in the format of `docs/model-files.md`."""
 
     @abstractmethod
     def rules(self, wanted: Collection[int] | None = None) -> BodyRules:
-        """What solvers get. With `wanted`, it need only say that the class is one of those."""
+        """Return its ASP program.
+
+        With `wanted`, the program need only be able to show that a point has one of those classes.
+        """
 
     @abstractmethod
     def terms(self, terms: Terms, inputs: Sequence[int], staircase: bool) -> Mapping[int, int]:
-        """Its SMT semantics: for each class that it gives, a term over those of the conditions.
+        """Build, for each class that it gives, the term that says that a point has that class.
 
-        This shares no code with `rules`, so that each checks the other. A sum of floats is rounded
-        outwards, so near a tie several terms can hold. With `staircase` a tree's value is a sum
-        of steps, which bounds it by its best leaf left.
+        `inputs` are the terms of the conditions. This shares no code with `rules`, so that each
+        checks the other. A sum of floats is rounded outwards, so near a tie several terms can hold.
+        With `staircase`, a tree's value is written as a sum of the steps between its sorted leaves,
+        which lets a solver bound the tree by its best remaining leaf.
         """
 
     @property
     def terms_overlap(self) -> bool:
-        """Whether `terms` leaves the class open near a tie."""
+        """Whether the terms of two classes can both hold near a tie."""
         return False
 
     def trace(self, table: ConditionTable, point: Floats, read: Ints) -> tuple[int, list[int]]:
-        """See `Model.trace`. `read` has the features that the body reads."""
+        """Do the work of `InnerModel.trace`. `read` lists the features that the body tests."""
         return int(self.decide(table.on(point[None]))[0]), read.tolist()
 
     def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
-        """In its language's standard file format, with each literal as `spelling` has it."""
+        """Yield the lines of a file in its language's standard format.
+
+        `spelling` gives the file's literal for each of the body's own.
+        """
         raise ModelError(f"a {self.language} has no file format of its own")
 
     def check(self) -> None:  # noqa: B027
-        """Refuse what a damaged file can hold, beyond what its constructor refuses."""
+        """Refuse any fault that only a damaged file can have, and that the constructor lets by."""
 
 
 class Family(NamedTuple):
     """How a family's bodies are read back from files. `registry.py` lists the families."""
 
     bodies: tuple[type[Body], ...]
-    """Dataclasses, which saved JSON knows by their names and fields."""
+    """Its dataclasses, which saved JSON knows by their names and fields."""
     readers: Mapping[str, Callable[[FactTables, int], Body]]
-    """For each language, a reader of its facts over some number of conditions."""
+    """For each of its languages, what reads a body from facts, given the number of conditions."""

@@ -1,4 +1,8 @@
-"""Probability calibration of one output, in scikit-learn's own floating-point steps."""
+"""The calibration of a probability, in scikit-learn's own floating-point steps.
+
+A calibrator maps a model's output to a probability. In exact arithmetic it is monotone, but
+rounding can make it dip. So `extreme` gives monotone bounds on it, on which proofs can rely.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +16,8 @@ from xailogic.arrays import Array
 from xailogic.errors import ModelError
 from xailogic.features.floats import exponential
 
-_WAVER = 3 * float(np.finfo(np.float32).eps)
+_BLEND_ERROR = 3 * float(np.finfo(np.float32).eps)
+"""A bound on the relative error of interpolating by a blend of two heights in float32."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Sigmoid:
 
     @property
     def rising(self) -> bool:
+        """Whether the probability rises with the output."""
         return self.a <= 0
 
     @property
@@ -41,18 +47,22 @@ class Sigmoid:
         return np.asarray(1 / (1 + exponential(self.a * outputs.astype(np.float64) + self.b)))
 
     def extreme(self, outputs: Array, side: int) -> Array:
-        """See `Isotonic.extreme`."""
+        """Return the values themselves, since a sigmoid never dips. See `Isotonic.extreme`."""
         return self(outputs)
 
 
 @dataclass(frozen=True)
 class Isotonic:
-    """Isotonic regression: straight lines between knots, and level beyond the first and last."""
+    """Isotonic regression: straight lines between knots, and constant beyond the first and last."""
 
     knots: tuple[float, ...]
     heights: tuple[float, ...]
     arithmetic: Literal["float64", "slope", "blend"] = "float64"
-    """In float32 SciPy follows the `slope` from a knot, or from 1.18 takes a `blend` of two."""
+    """How it interpolates.
+
+    In float32, SciPy follows the "slope" from the left knot, or from its release 1.18 takes a
+    "blend" of the two heights.
+    """
 
     rising = True
 
@@ -84,34 +94,42 @@ class Isotonic:
         )
 
     @cached_property
-    def _joints(self) -> tuple[Array, Array]:
-        """The floats at and beside each knot, where rounding can make it dip, and their values."""
+    def _near_knots(self) -> tuple[Array, Array]:
+        """The floats at and beside each knot, where rounding can cause a dip, and its values."""
         knots, _ = self._arrays
         beside = np.unique([np.nextafter(knots, -np.inf), knots, np.nextafter(knots, np.inf)])
         return beside, self(beside)
 
     @property
     def steepest(self) -> float:
+        """Its greatest slope."""
         return float((np.diff(self.heights) / np.diff(self.knots)).max(initial=0.0))
 
     @property
     def is_monotone(self) -> bool:
         """Whether it never dips, even in the last bit."""
-        return self.arithmetic != "blend" and bool((np.diff(self._joints[1]) >= 0).all())
+        return self.arithmetic != "blend" and bool((np.diff(self._near_knots[1]) >= 0).all())
 
     def extreme(self, outputs: Array, side: int) -> Array:
-        """With `side` 1 its greatest value up to each output, and with -1 its least from there."""
-        joints, values = self._joints
-        given = outputs.astype(joints.dtype).clip(joints[0], joints[-1])
+        """Return a monotone bound on its values.
+
+        With `side` 1, that is at least its greatest value up to each output. With -1, it is at most
+        its least value from each output on.
+        """
+        near_knots, values = self._near_knots
+        given = outputs.astype(near_knots.dtype).clip(near_knots[0], near_knots[-1])
         if self.arithmetic == "blend":
-            # It wavers all along, by up to five roundings around the true line.
+            # A blend is rounded five times, so it can dip anywhere along the true line.
             knots, heights = self._arrays
-            steady = side * np.maximum.accumulate(side * heights[::side])[::side]
-            return np.asarray(np.interp(given, knots, steady) * (1 + side * _WAVER))
+            if side > 0:
+                steady = np.maximum.accumulate(heights)
+            else:
+                steady = np.minimum.accumulate(heights[::-1])[::-1]
+            return np.asarray(np.interp(given, knots, steady) * (1 + side * _BLEND_ERROR))
         if side > 0:
-            before = np.maximum.accumulate(values)[np.searchsorted(joints, given, "right") - 1]
+            before = np.maximum.accumulate(values)[np.searchsorted(near_knots, given, "right") - 1]
             return np.asarray(np.maximum(self(given), before))
-        after = np.minimum.accumulate(values[::-1])[::-1][np.searchsorted(joints, given)]
+        after = np.minimum.accumulate(values[::-1])[::-1][np.searchsorted(near_knots, given)]
         return np.asarray(np.minimum(self(given), after))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping
 import numpy as np
 
 from xailogic.errors import ModelError
+from xailogic.features.dates import python_value
 from xailogic.features.extents import plain, shortest
 from xailogic.models.model import Model
 from xailogic.models.outputs import cuts_value, renamed, scored
@@ -15,12 +16,15 @@ ClassNames = Iterable[Hashable] | Mapping[Hashable, Hashable]
 
 
 def with_class_names(model: Model, names: ClassNames) -> Model:
-    """A list follows `model.classes`. A mapping gives the new name of each label that it has."""
+    """Return the model with new names for its classes.
+
+    A list follows the order of `model.classes`. A mapping gives the new name of each label in it.
+    """
     if isinstance(names, Mapping):
         given = {model.class_index(label): name for label, name in names.items()}
         classes = tuple(given.get(index, label) for index, label in enumerate(model.classes))
     elif isinstance(names, Iterable) and not isinstance(names, str | set):
-        classes = tuple(name.item() if isinstance(name, np.generic) else name for name in names)
+        classes = tuple(map(python_value, names))
     else:
         raise ModelError("classes must list a name for each class, or map labels to names")
     if len(classes) != len(model.classes):
@@ -31,7 +35,10 @@ def with_class_names(model: Model, names: ClassNames) -> Model:
 
 
 def threshold(model: Model) -> str | None:
-    """Such as "class = bad where the probability is above 0.3", if a cut-off gives the class."""
+    """Describe the cut-off that gives the class, or return None if there is none.
+
+    An example is "class = bad where the probability is above 0.3".
+    """
     body = scored(model.body)
     if body is None or body.cutoffs is None or not body.cutoffs.cuts:
         return None
@@ -40,12 +47,12 @@ def threshold(model: Model) -> str | None:
     if len(body.base) > 2 or body.cutoffs.output < len(body.base) - 1:
         name += f" of the source's class number {body.cutoffs.output + 1}"
     sides = zip(("above", "below"), cuts, strict=False)
-    words = " and ".join(f"{side} {plain(_level(body, cut))}" for side, cut in sides)
+    words = " and ".join(f"{side} {plain(_output_at(body, cut))}" for side, cut in sides)
     return f"class = {plain(model.classes[labels[1]])} where the {name} is {words}"
 
 
-def _level(body: Scored, cut: float) -> float:
-    """A short number between the outputs on the two sides of a cut."""
+def _output_at(body: Scored, cut: float) -> float:
+    """Return a short number between the outputs on the two sides of a cut on the score."""
     kind, output = body.base.dtype.type, body.cutoffs.output if body.cutoffs else 0
     scores = np.array([kind(cut), np.nextafter(kind(cut), kind(math.inf))])
     below, above = body.link(scores[:, None].repeat(len(body.base), axis=1))[:, output].tolist()

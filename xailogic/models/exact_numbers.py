@@ -1,4 +1,4 @@
-"""Exact, unbounded weights, and their text."""
+"""Weights as exact integers and fractions of any size, and their text."""
 
 import numbers
 import re
@@ -15,7 +15,7 @@ _NUMERAL = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?)(?:/(0*[1
 
 
 def exact(value: object) -> Weight:
-    """The exact value of a number, or of text such as `12`, `-0.25` or `1/3`."""
+    """Return the exact value of a number, or of text such as `12`, `-0.25` or `1/3`."""
     if type(value) is int:
         return value
     if isinstance(value, numbers.Integral):
@@ -23,7 +23,7 @@ def exact(value: object) -> Weight:
     if isinstance(value, str) and len(value) < 99 and value.removeprefix("-").isdecimal():
         return int(value)
     if isinstance(value, str) and (parts := _NUMERAL.fullmatch(value)):
-        # Decimal has no limit on digits, as int has.
+        # Python's int refuses text of more than 4,300 digits, and Decimal does not.
         ratio = Fraction(Decimal(parts[1])) / int(Decimal(parts[2] or 1))
     elif isinstance(value, Fraction) or (
         isinstance(value, float | np.floating) and np.isfinite(value)
@@ -35,20 +35,22 @@ def exact(value: object) -> Weight:
 
 
 def whole(value: object) -> int:
-    """The same, for a place that takes only integers."""
-    if not isinstance(weight := exact(value), int):
+    """Return the exact value of a number or its text, which must be an integer."""
+    weight = exact(value)
+    if not isinstance(weight, int):
         raise ModelError(f"{value!r:.60} is not a whole number")
     return weight
 
 
 def numeral(weight: Weight) -> str:
-    """The text that `exact` reads back."""
-    if type(weight) is Fraction:
+    """Write a weight as text that `exact` reads back."""
+    if isinstance(weight, Fraction):
         return f"{numeral(weight.numerator)}/{numeral(weight.denominator)}"
-    return str(weight if weight.bit_length() < 2000 else Decimal(weight))  # type: ignore[union-attr,arg-type]
+    # Python's str refuses an int of very many digits, and takes the same number as a Decimal.
+    return str(weight if weight.bit_length() < 2000 else Decimal(weight))
 
 
 def bits(weight: Weight) -> int:
-    """The space that a weight takes, with its sign."""
-    below = weight.denominator.bit_length() if weight.denominator > 1 else 0
-    return weight.numerator.bit_length() + 1 + below
+    """Return how many bits a weight takes, including its sign and any denominator."""
+    denominator_bits = weight.denominator.bit_length() if weight.denominator > 1 else 0
+    return weight.numerator.bit_length() + 1 + denominator_bits

@@ -1,6 +1,7 @@
-"""ASP facts as tables of text.
+"""Parsing a text of ASP facts, with helpers that read and check their arguments.
 
-They are not read through gringo, which would wrap a weight past 32 bits and forget line numbers.
+The facts are not read through the grounder, gringo, which would wrap a weight past 32 bits and
+forget line numbers. Every argument stays text until a reader converts it.
 """
 
 import re
@@ -15,13 +16,17 @@ T = TypeVar("T")
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _TERM = rf'(?:{_STRING}|[-\w]++(?:\.\.\d++|\((?:{_STRING}|[^()"]++|\([^()"]*+\))*+\))?)'
-_GAP = r"(?:\s++|%\*[\s\S]*?\*%|%(?!\*)[^\n]*+)*+"
+_BLANKS_AND_COMMENTS = r"(?:\s++|%\*[\s\S]*?\*%|%(?!\*)[^\n]*+)*+"
 _ARGUMENTS = rf"\s*({_TERM})\s*" + rf"(?:,\s*({_TERM})\s*)?" * 3
-_FACT = re.compile(rf"{_GAP}(?:([a-z]\w*)\({_ARGUMENTS}\)\s*\.|(\S[^\n]{{0,59}})|\Z)")
+_FACT = re.compile(
+    rf"{_BLANKS_AND_COMMENTS}(?:([a-z]\w*)\({_ARGUMENTS}\)\s*\.|(\S[^\n]{{0,59}})|\Z)"
+)
+"""Group 1 is the predicate, and groups 2 to 5 are its arguments. Group 6 is anything else."""
+_NOT_A_FACT = 6
 
 
 def unquote(term: str) -> str:
-    """The text of a string, or any other term as it is written."""
+    """Return the text of an ASP string, or any other term as it is written."""
     if not term.startswith('"'):
         return term
     if "\\" not in term:
@@ -30,17 +35,22 @@ def unquote(term: str) -> str:
 
 
 class FactTables:
-    """The facts of a text, by predicate. An error in one is reported with its line."""
+    """The facts of a text, by predicate and number of arguments.
+
+    Each predicate is taken once, and `finish` refuses any that are left. An error in a fact is
+    reported with its line.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text
         self._unread: dict[tuple[str, int], dict[tuple[str, ...], int]] = defaultdict(dict)
         for match in _FACT.finditer(text):
             last = match.lastindex
-            if last == 6:
-                raise self._error(match.start(6), f"expected a fact, not {match[6]!r}")
+            if last == _NOT_A_FACT:
+                raise self._error(match.start(last), f"expected a fact, not {match[last]!r}")
             if last:
-                self._unread[match[1], last - 1][match.groups()[1:last]] = match.start(1)
+                predicate, arguments = match[1], match.groups()[1:last]
+                self._unread[predicate, len(arguments)][arguments] = match.start(1)
 
     def _error(self, position: int, message: str) -> ModelError:
         line = self._text.count("\n", 0, position) + 1
@@ -50,7 +60,7 @@ class FactTables:
         return (predicate, arity) in self._unread
 
     def take(self, predicate: str, arity: int, read: Callable[..., T]) -> list[T]:
-        """What `read` makes of the arguments of each fact of a predicate."""
+        """Remove the facts of a predicate, and call `read` on the arguments of each."""
         taken = []
         for arguments, position in self._unread.pop((predicate, arity), {}).items():
             try:
@@ -60,7 +70,10 @@ class FactTables:
         return taken
 
     def keyed(self, predicate: str, arity: int, read: Callable[..., T]) -> dict[str, T]:
-        """The same by their first argument, which no two may share. `read` gets the rest."""
+        """Take the facts of a predicate by their first argument, which no two may share.
+
+        `read` gets the other arguments.
+        """
         found: dict[str, T] = {}
 
         def add(key: str, *rest: str) -> None:
@@ -72,7 +85,9 @@ class FactTables:
         return found
 
     def single(self, predicate: str, read: Callable[[str], T]) -> T:
-        if len(found := self.take(predicate, 1, read)) != 1:
+        """Take the fact of a predicate with one argument, which must occur exactly once."""
+        found = self.take(predicate, 1, read)
+        if len(found) != 1:
             raise ModelError(f"the model needs one {predicate}/1 fact, but has {len(found)}")
         return found[0]
 
@@ -84,7 +99,7 @@ class FactTables:
 
 
 def declared(known: Mapping[str, T], what: str) -> Callable[[str], T]:
-    """A reader for the name of something that must be declared."""
+    """Make a function that looks a name up in `known`, and refuses one that is not there."""
 
     def find(name: str) -> T:
         if name not in known:
@@ -95,14 +110,18 @@ def declared(known: Mapping[str, T], what: str) -> Callable[[str], T]:
 
 
 def numbered(found: Mapping[str, T], what: str) -> list[T]:
-    """Things that must be numbered 0, 1, 2, ..., in that order."""
-    if gaps := [number for number in range(len(found)) if str(number) not in found]:
-        raise ModelError(f"{what} {gaps[0]} is missing: they are numbered from 0, with no gaps")
+    """Return in order some things whose names must be 0, 1, 2, and so on."""
+    if absent := [number for number in range(len(found)) if str(number) not in found]:
+        raise ModelError(f"{what} {absent[0]} is missing: they are numbered from 0, with no gaps")
     return [found[str(number)] for number in range(len(found))]
 
 
 def children_first(children: Mapping[T, Sequence[T]], what: str) -> list[T]:
-    """The keys in their own order, except that each follows those of its children that are keys."""
+    """Sort the nodes of a graph topologically, so that each comes after its children.
+
+    This is a depth-first search without recursion, which otherwise keeps the given order. A child
+    that is not a key is ignored, and a cycle is refused.
+    """
     finished: dict[T, None] = {}
     entered: set[T] = set()
     path: list[tuple[T, Iterator[T]]] = []
@@ -128,7 +147,7 @@ def integer(term: str) -> int:
 
 
 def index_below(count: int, what: str) -> Callable[[str], int]:
-    """A reader for the number of one of `count` things."""
+    """Make a function that reads the index of one of `count` things, and refuses any other term."""
 
     def read(term: str) -> int:
         if not 0 <= (index := integer(term)) < count:
@@ -139,11 +158,12 @@ def index_below(count: int, what: str) -> Callable[[str], int]:
 
 
 def in_order(names: Mapping[str, Any]) -> list[str]:
-    """Numbers by their value, and then other names as they came."""
+    """Sort names: first the numbers by their value, and then the others in their given order."""
     return sorted(names, key=lambda name: (0, len(name), name) if name.isdecimal() else (1, 0, ""))
 
 
 def choice(term: str, options: Sequence[str]) -> str:
+    """Read a term that must be one of some words."""
     if unquote(term) not in options:
         raise ModelError(f"expected one of {', '.join(options)}, not {term}")
     return unquote(term)

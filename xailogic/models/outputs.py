@@ -1,4 +1,9 @@
-"""Two-class models of a regressor's value or a probability against cut-offs."""
+"""Turning a regressor's value or a class's probability into two classes, by a cut-off.
+
+A *score* is a sum of leaves, and an *output* is what the library makes of it, such as a probability
+(see `Link`). The output never falls as its score rises. So a cut-off on the output is moved exactly
+onto the score, by bisection in the library's own arithmetic.
+"""
 
 import math
 import numbers
@@ -21,34 +26,37 @@ from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored, ScoredTree
 REGRESSION = ("(output)",)
 """The classes of a regressor until a cut-off makes it a classifier."""
 _RANGE = re.compile(r"(?:not \()?(?:\S+ < )?(output|P\(.*\)) [<>]=? \S+", re.DOTALL)
-"""The name that `with_cutoff` gives a class, with the output in it."""
+"""Matches the name that `with_cutoff` gives a class. Group 1 is the name of the output."""
 
 
 def scored(body: Body) -> Scored | None:
-    """The body as sums of scores, if it has any."""
+    """Return the body as one that has floating-point scores, or None if it has none."""
     if isinstance(body, ScoredTree):
         return body.scored
     return body if isinstance(body, Scored) else None
 
 
 def binary_cutoffs(link: Link, base: Array, level: float = 0.5) -> Cutoffs:
-    """The rule that gives the second class where the one output is above `level`."""
+    """Return the cut-off that gives the second class where the only output is above `level`."""
     start = last_score(lambda scores: link(scores[:, None])[:, 0] <= level, base)
     return _interval(start, math.inf, (0, 1), 0)
 
 
 def within_classes(body: Ensemble, classes: tuple[Hashable, ...]) -> Ensemble:
-    """A booster that was fitted on one class has the rule for two, and always gives the first."""
+    """Make a booster that was fitted on a single class always give it.
+
+    Such a booster is stored with the rule for two classes. Any other is returned unchanged.
+    """
     return replace(body, cutoffs=Cutoffs((), (0,))) if len(classes) == 1 else body
 
 
 def with_cutoff(
     model: Model, above: float | None = None, below: float | None = None, label: object = None
 ) -> Model:
-    """The model whose second class says that an output is above a value, below one, or between.
+    """Build a model whose second class says that an output is above a value, below one, or both.
 
-    The output is a regressor's value, or the probability of the class `label`: by default the
-    second of two. Both comparisons are strict.
+    The output is a regressor's value, or the probability of the class `label`, which by default is
+    the second of two. Both comparisons are strict.
     """
     for value in (above, below):
         if value is not None and not (isinstance(value, numbers.Real) and math.isfinite(value)):
@@ -82,19 +90,20 @@ def with_cutoff(
 
 
 def _outputs_named(model: Model) -> set[str]:
+    """Return the outputs that the names of the classes mention, such as "P(bad)"."""
     return {found[1] for name in model.classes if (found := _RANGE.fullmatch(str(name)))}
 
 
 def cuts_value(model: Model) -> bool:
-    """Whether its classes are ranges of a regressor's value."""
+    """Tell whether a model's classes are ranges of a regressor's value."""
+    if "output" in _outputs_named(model):
+        return True
     body = scored(model.body)
-    return "output" in _outputs_named(model) or bool(
-        body and body.cutoffs and body.cutoffs.of_value
-    )
+    return body is not None and body.cutoffs is not None and body.cutoffs.of_value
 
 
 def renamed(model: Model, classes: tuple[Hashable, ...]) -> Model:
-    """With other names for its classes. A regressor's value is still known to be no probability."""
+    """Return the model with other class names. It still knows if it cuts a regressor's value."""
     body = scored(model.body)
     if body is None or body.cutoffs is None or not cuts_value(model):
         return replace(model, classes=classes)
@@ -102,19 +111,21 @@ def renamed(model: Model, classes: tuple[Hashable, ...]) -> Model:
 
 
 def _with_scores(model: Model, scores: Scored, classes: tuple[Hashable, ...]) -> Model:
+    """Give a model other scores and classes, in the simplest kind of body that holds them."""
     if isinstance(model.body, ScoredTree):
         return replace(model, classes=classes, body=ScoredTree.of(cast(Ensemble, scores)))
     return replace(model, classes=classes, body=as_one_sum(scores))
 
 
 def is_cut(model: Model) -> bool:
-    """Whether its classes are ranges of an output, and so have no probability of their own."""
+    """Tell whether a model's classes are ranges of an output, and so have no probability."""
     if _outputs_named(model) or cuts_value(model):
         return True
     # Renamed classes have a probability only if it is the source's, as under a decision threshold.
-    if (body := scored(model.body)) is None or (rule := body.cutoffs) is None:
+    body = scored(model.body)
+    if body is None or body.cutoffs is None:
         return False
-    scores = len(body.base)
+    rule, scores = body.cutoffs, len(body.base)
     rising = rule.labels[-1] == (rule.output if scores > 1 else 1)
     return scores > 2 or len(rule.cuts) > 1 or (len(rule.cuts) == 1 and not rising)
 
@@ -127,7 +138,11 @@ def between(
     classes: tuple[Hashable, ...],
     labels: tuple[int, int] = (0, 1),
 ) -> Model:
-    """The model that gives `labels[1]` where a class's output is strictly between two values."""
+    """Build a model that gives `labels[1]` where an output lies strictly between two values.
+
+    The output is that of the class `index`. Elsewhere the model gives `labels[0]`. Both labels are
+    indices into the new `classes`.
+    """
     body = scored(model.body)
     if body is None or body.link.function == "margin":
         raise ModelError("the model has no probability that a cut-off on one sum of trees decides")
@@ -138,10 +153,12 @@ def between(
     elif isinstance(body, Ensemble) and body.link.calibrator is not None:
         body = as_combination(body)
     single = len(body.base) == 1
+    # With one score for two classes, the first class's probability falls as the score rises.
     falling = single and len(model.classes) == 2 and index == 0
     score = 0 if single else index
 
     def output(scores: Array) -> Floats:
+        """Compute the wanted output from values of its score."""
         link = body.link
         if falling and link.function == "samme":
             return link(-scores[:, None])[:, 0]
@@ -159,10 +176,15 @@ def between(
 
 
 def _interval(start: float, end: float, labels: tuple[int, int], score: int) -> Cutoffs:
-    """The second label where `start < score <= end`, with only the cuts that are finite."""
+    """Return cut-offs that give the second label where `start < score <= end`."""
     outside, inside = labels
     if start >= end:
         return Cutoffs((), (outside,), score)
-    first, last = math.isfinite(start), math.isfinite(end)
-    cuts = (start,) * first + (end,) * last
-    return Cutoffs(cuts, (outside,) * first + (inside,) + (outside,) * last, score)
+    cuts, by_interval = [], [inside]
+    if math.isfinite(start):
+        cuts.append(start)
+        by_interval.insert(0, outside)
+    if math.isfinite(end):
+        cuts.append(end)
+        by_interval.append(outside)
+    return Cutoffs(tuple(cuts), tuple(by_interval), score)

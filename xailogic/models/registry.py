@@ -1,4 +1,7 @@
-"""The families of models. A new one is a folder, its rules in `encodings/` and a line here."""
+"""The list of the families of models, by which files are read back.
+
+A new family needs a folder here, its rules in `encodings/`, and a line in `FAMILIES`.
+"""
 
 from xailogic.models import circuits, combinations, formulas, sums, trees
 

@@ -1,4 +1,4 @@
-"""Weighted sums as facts for `sums.lp`."""
+"""Writing pseudo-Boolean constraints, which bound a weighted sum, as facts for `sums.lp`."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -7,9 +7,11 @@ from xailogic.solvers.digits import split
 
 
 def sum_facts(name: object, terms: Iterable[tuple[int, str]], bound: int) -> Iterator[str]:
-    """The sum `name`: the weights of its true terms reach `bound`.
+    """Yield the facts of the constraint `name`: the weights of the true terms reach `bound`.
 
-    Weights are any integers. Each term is an ASP term `A` of `xl_true(P, A)`, and occurs once.
+    Each term is an ASP term `A` of `xl_true(P, A)`, and occurs once. Weights may be any integers.
+    If they are too large for a solver, the constraint is split into parts, one for each digit,
+    which are linked by carries.
     """
     numbers, carries = itertools.count(), []
 

@@ -11,7 +11,7 @@ from xailogic.errors import DataError
 
 
 def is_frame(given: Any) -> bool:
-    """Whether something is a data frame. It imports nothing, so a list of numbers stays cheap."""
+    """Tell whether something is a data frame, without the cost of importing any library."""
     return hasattr(type(given), "columns") and hasattr(given, "__len__")
 
 
@@ -40,57 +40,61 @@ class Frame:
         return len(self._frame)
 
     def array(self, place: int) -> Array:
-        """A column as numbers, with NaN for a gap, or else as objects."""
+        """Return a column as numbers, with NaN where one is missing, or else as objects."""
         column = self._frame.get_column(self._keys[place])
         if column.dtype.is_numeric() or self.types[place] == "bool":
             return np.asarray(column.to_numpy())
         return np.fromiter(column.to_list(), object, len(column))
 
     def values(self, place: int) -> list[Any]:
-        """A column as Python's own values."""
+        """Return a column as a list of Python's own values."""
         return self._frame.get_column(self._keys[place]).to_list()
 
     def first_row(self) -> Sequence[Any]:
         return self._frame.row(0) if self.is_pandas else self._frame.rows()[0]
 
     def selected(self, names: Sequence[Any]) -> Any:
-        """Some of the columns, as a frame of the same library."""
+        """Return the columns with these names, as a frame of the original library."""
         return self._frame[:, list(map(self.header.index, names))].to_native()
 
     @cached_property
     def types(self) -> list[str]:
-        """Each column's type under numpy's name, or "category"."""
+        """The name that numpy has for each column's type, or "category"."""
         if self.is_pandas:
             # narwhals does not tell pandas' nullable numbers from numpy's, and scikit-learn does.
             return list(map(type_name, self._frame.to_native().dtypes))
         names = (str(kind).lower().partition("(")[0] for kind in self._frame.schema.dtypes())
-        return [_NAMES.get(name, name) for name in names]
+        return [_NUMPY_NAMES.get(name, name) for name in names]
 
     @property
     def categories(self) -> dict[int, list[Any]]:
-        """For the columns whose type lists its categories in a fixed order."""
-        return {
-            place: list(column.dtype.categories)
-            if hasattr(column.dtype, "categories")
-            else column.cat.get_categories().to_list()
-            for place, kind in enumerate(self.types)
-            if kind == "category"
-            for column in [self._frame.get_column(self._keys[place])]
-            if self.is_pandas or hasattr(column.dtype, "categories")
-        }
+        """The categories of each column whose type lists them in a fixed order, by position."""
+        found = {}
+        for place, kind in enumerate(self.types):
+            if kind != "category":
+                continue
+            column = self._frame.get_column(self._keys[place])
+            if hasattr(column.dtype, "categories"):
+                found[place] = list(column.dtype.categories)
+            elif self.is_pandas:
+                found[place] = column.cat.get_categories().to_list()
+        return found
 
 
-_NAMES = {"boolean": "bool", "categorical": "category", "enum": "category"}
+_NUMPY_NAMES = {"boolean": "bool", "categorical": "category", "enum": "category"}
 
 
 @lru_cache
 def _numpy_name(dtype: np.dtype[Any]) -> str:
-    """numpy works a name out anew each time, which takes longer than reading a row."""
+    """Look up a type's name once. numpy works it out anew, which is slower than reading a row."""
     return dtype.name
 
 
 def type_name(dtype: Any) -> str:
-    """numpy's name for a type. pandas' nullable numbers count as 64 bits, as in scikit-learn."""
+    """Return numpy's name for a type.
+
+    pandas' nullable numbers count as 64 bits wide, as they do in scikit-learn.
+    """
     if isinstance(dtype, np.dtype):
         return _numpy_name(dtype)
     if hasattr(dtype, "subtype") and hasattr(dtype, "fill_value"):

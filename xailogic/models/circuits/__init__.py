@@ -1,4 +1,4 @@
-"""Threshold circuits, and the layered ones that are neural networks."""
+"""Threshold circuits, and neural networks, which are threshold circuits in layers."""
 
 from functools import partial
 from typing import get_args

@@ -1,4 +1,8 @@
-"""Threshold circuits."""
+"""Circuits of linear threshold gates.
+
+The three languages differ in their weights: "th" allows any integers, "th-small" allows those up to
+the square of the number of inputs, and "th-unit" allows only 1 and -1.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -30,7 +34,7 @@ CircuitKind = Literal["th", "th-small", "th-unit"]
 
 
 def small_weight(inputs: int) -> int:
-    """The largest weight that `th-small` allows."""
+    """Return the largest weight that "th-small" allows on so many inputs."""
     return max(2, inputs) ** 2
 
 
@@ -51,10 +55,11 @@ def check_gate(name: object, gate: Gate, kind: CircuitKind, inputs: int) -> None
 
 
 class _Level(NamedTuple):
-    """Gates that read none of each other, with their wires laid in a row."""
+    """The gates of one depth as arrays, so that they can be evaluated together."""
 
     signals: Ints
     starts: Ints
+    """Where each gate's wires start in `sources` and `weights`."""
     sources: Ints
     weights: Array
     thresholds: Array
@@ -62,21 +67,28 @@ class _Level(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Circuit(Body):
-    """Gates that each read earlier *signals*: the conditions come first, and then the gates."""
+    """A list of gates, each of which reads earlier signals.
+
+    The *signals* are numbered from 0: first the `inputs`, which are the conditions, and then the
+    gates.
+    """
 
     kind: CircuitKind
     inputs: int
     gates: tuple[Gate, ...]
     output: int | tuple[int, ...]
-    """The signal of a gate that fires for the second class. Or for each class, a gate that no other
-    reads: its sum less its threshold is the class's score, and the first highest score wins."""
+    """The signal that gives the class.
+
+    With two classes, it may be one gate, which fires for the second class. Otherwise it is a gate
+    for each class, which no other gate reads. Such a gate's sum less its threshold is the class's
+    score, and the first highest score wins.
+    """
 
     def __post_init__(self) -> None:
         for number, gate in enumerate(self.gates):
             check_gate(number, gate, self.kind, self.inputs)
-            if gate.sources and not 0 <= min(gate.sources) <= max(gate.sources) < (
-                self.inputs + number
-            ):
+            signal = self.inputs + number
+            if gate.sources and not 0 <= min(gate.sources) <= max(gate.sources) < signal:
                 raise ModelError(f"gate {number} is on a cycle, or reads what is not before it")
         for output in self.outputs:
             if not 0 <= output - self.inputs < len(self.gates):
@@ -97,7 +109,7 @@ class Circuit(Body):
         return self.output if isinstance(self.output, tuple) else (self.output,)
 
     def moved_output(self, signals: Sequence[int]) -> int | tuple[int, ...]:
-        """The `output` of a circuit that has each of this one's signals at a new place."""
+        """Return the `output` for a circuit that has this one's signal `s` at `signals[s]`."""
         moved = tuple(signals[output] for output in self.outputs)
         return moved if self.gives_scores else moved[0]
 
@@ -134,7 +146,7 @@ class Circuit(Body):
 
     @cached_property
     def depths(self) -> list[int]:
-        """For each signal, the longest path to it; 0 for an input."""
+        """The length of the longest path to each signal, which is 0 for an input."""
         depths = [0] * self.inputs
         for gate in self.gates:
             depths.append(1 + max(map(depths.__getitem__, gate.sources), default=0))
@@ -142,13 +154,14 @@ class Circuit(Body):
 
     @cached_property
     def _levels(self) -> list[_Level]:
+        """The gates by depth. A level whose sums could overflow int64 holds Python's integers."""
         members: list[list[int]] = [[] for _ in range(max(self.depths))]
         for signal in range(self.inputs, len(self.depths)):
             members[self.depths[signal] - 1].append(signal)
         levels = []
         for signals in members:
             gates = [self.gates[signal - self.inputs] for signal in signals]
-            # A sum over no wires needs one of weight 0 to stand on.
+            # `reduceat` cannot sum nothing, so a gate with no wires gets one of weight 0.
             gates = [gate if gate.sources else Gate((0,), (0,), gate.threshold) for gate in gates]
             largest = max(sum(map(abs, gate.weights)) + abs(gate.threshold) for gate in gates)
             dtype = np.int64 if largest < 2**62 else object
@@ -183,14 +196,16 @@ class Circuit(Body):
             for source, weight in zip(sources, weights, strict=True):
                 yield f'wire({number},{names[source]},"{numeral(weight)}").'
         for label, output in enumerate(self.outputs):
-            yield f"output({f'{label},' * self.gives_scores}{names[output]})."
+            arguments = f"{label},{names[output]}" if self.gives_scores else names[output]
+            yield f"output({arguments})."
 
     def rules(self, wanted: Collection[int] | None = None) -> BodyRules:
+        """State the circuit in ASP, with a further gate that compares each pair of scores."""
         if not self.gives_scores:
             return threshold_rules(self.inputs, self.gates, [(1, 0, self.outputs[0])])
         gates, scores, duels = list(self.gates), self._output_gates, []
         for output in self.outputs:
-            # Only the duels between scores matter, and not whether a score's gate fires.
+            # Only comparisons between scores matter, and not whether a score's gate fires.
             gates[output - self.inputs] = Gate((), (), 0)
         for first, second in combinations(range(len(scores)), 2):
             duels.append((first, second, self.inputs + len(gates)))
@@ -209,7 +224,8 @@ class Circuit(Body):
             ours, theirs = scores[winner], scores[rival]
             weights = [*ours.weights, *(-weight for weight in theirs.weights)]
             read = [signals[source] for source in ours.sources + theirs.sources]
-            lead = ours.threshold - theirs.threshold + (rival < winner)
+            # A tie goes to the earlier class.
+            lead = ours.threshold - theirs.threshold + (1 if rival < winner else 0)
             return gate_term(terms, weights, read, lead)
 
         classes = range(len(scores))
@@ -217,6 +233,7 @@ class Circuit(Body):
 
 
 def read_circuit(kind: CircuitKind, facts: FactTables, inputs: int) -> Circuit:
+    """Read a circuit from its facts, in which the gates may come in any order."""
     thresholds = facts.keyed("gate", 2, integer)
     signals = {f"input({index})": index for index in range(inputs)}
     if odd := sorted(signals.keys() & thresholds.keys()):

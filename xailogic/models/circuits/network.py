@@ -1,4 +1,4 @@
-"""Layered, fully connected networks of threshold gates."""
+"""Layered, fully connected networks of threshold gates, with exact weights."""
 
 import math
 from collections import Counter
@@ -16,12 +16,7 @@ from xailogic.models.body import Body, BodyRules
 from xailogic.models.circuits.circuit import Circuit
 from xailogic.models.circuits.gate import Gate, gate_term
 from xailogic.models.exact_numbers import Weight, bits, exact, numeral
-from xailogic.models.fact_tables import (
-    FactTables,
-    index_below,
-    numbered,
-    unquote,
-)
+from xailogic.models.fact_tables import FactTables, index_below, numbered, unquote
 from xailogic.models.terms import Terms
 
 LARGEST_LAYER = 50_000_000
@@ -29,7 +24,7 @@ LARGEST_LAYER = 50_000_000
 
 
 class Layer(NamedTuple):
-    """Exact numbers: in int64 where all are below 2**31, or else as integers and fractions."""
+    """One layer's exact numbers: int64 if all are below 2**31, and else integers and fractions."""
 
     weights: Array
     """A row for each neuron, and a column for each of its inputs."""
@@ -37,7 +32,7 @@ class Layer(NamedTuple):
 
     @classmethod
     def of(cls, given: Any, number: int) -> "Layer":
-        """From a user's `(weights, thresholds)`."""
+        """Read a user's `(weights, thresholds)`. An error calls it the layer with this number."""
         try:
             weights, thresholds = map(exact_array, given)
         except ModelError as error:
@@ -51,7 +46,11 @@ class Layer(NamedTuple):
         return cls.of((weights, thresholds), 0)
 
     def integral(self, together: bool) -> "Layer":
-        """Scaled to whole numbers: each neuron alone, or all by one factor to stay comparable."""
+        """Return an equivalent layer of whole numbers.
+
+        Each neuron is scaled on its own. With `together`, one factor scales them all, so that their
+        scores can still be compared.
+        """
         if self.weights.dtype == self.thresholds.dtype == np.int64:
             return self
         rows = np.column_stack([self.weights.astype(object), self.thresholds.astype(object)])
@@ -69,12 +68,13 @@ def _common_denominators(rows: Array) -> Array:
 
 
 def _gate(row: Array, first: int, threshold: int) -> Gate:
+    """Build the gate for one row of weights, whose inputs are the signals from `first` on."""
     used = np.flatnonzero(row)
     return Gate(tuple((used + first).tolist()), tuple(row[used].tolist()), threshold)
 
 
 def exact_array(values: Any) -> Array:
-    """Numbers in any form, as a `Layer` holds them."""
+    """Convert numbers in any form to an array as a `Layer` holds them."""
     if not (isinstance(values, np.ndarray) and values.dtype.kind == "i"):
         given = np.array(values, dtype=object)
         if any(isinstance(value, list | tuple | np.ndarray) for value in given.flat[:1]):
@@ -112,14 +112,16 @@ class Network(Body):
                     f" to the {before} neurons of layer {number - 1}"
                 )
             if self.kind == "bnn":
-                scale = abs(weights[:, :1]) if self._scores(number) else 1
-                for neuron, source in np.argwhere((abs(weights) != scale) | (weights == 0))[:1]:
+                scale = abs(weights[:, :1]) if self._gives_scores(number) else 1
+                wrong = np.argwhere((abs(weights) != scale) | (weights == 0))
+                if len(wrong):
+                    neuron, source = wrong[0]
                     raise ModelError(
                         f"layer {number}, neuron {neuron}: weight {source} is"
                         f" {numeral(exact(weights[neuron, source]))}, but a bnn has only 1 and -1"
                     )
 
-    def _scores(self, number: int) -> bool:
+    def _gives_scores(self, number: int) -> bool:
         return number == len(self.layers) - 1 and self.outputs > 1
 
     @property
@@ -158,11 +160,11 @@ class Network(Body):
 
     @cached_property
     def _integral(self) -> list[Layer]:
-        return [layer.integral(self._scores(n)) for n, layer in enumerate(self.layers)]
+        return [layer.integral(self._gives_scores(n)) for n, layer in enumerate(self.layers)]
 
     @cached_property
-    def _quick(self) -> list[Layer]:
-        """In float64 wherever that holds every sum exactly."""
+    def _for_prediction(self) -> list[Layer]:
+        """The layers in float64, which is fast, wherever that holds every sum exactly."""
         return [
             Layer(*(a.astype(float if self._fits_float(layer) else object) for a in layer))
             for layer in self._integral
@@ -170,19 +172,20 @@ class Network(Body):
 
     @staticmethod
     def _fits_float(layer: Layer) -> bool:
+        """Tell whether a layer's sums stay below 2**53: under 2**21 weights below 2**31."""
         small = layer.weights.dtype == layer.thresholds.dtype == np.int64
         return bool(small and layer.weights.shape[1] < 2**21)
 
     def decide(self, truth: Truth) -> Ints:
         fires = truth.matrix()[:, : self.inputs]
-        for weights, thresholds in self._quick:
+        for weights, thresholds in self._for_prediction:
             margins = np.where(fires, 1, -1).astype(weights.dtype) @ weights.T - thresholds
             fires = margins >= 0
         return np.asarray(margins.argmax(axis=1) if self.outputs > 1 else fires[:, 0], np.int64)
 
     @cached_property
     def gates(self) -> tuple[Gate, ...]:
-        """The neurons in order, in whole numbers, with signals numbered as in a `Circuit`."""
+        """The neurons in order, as gates whose signals are numbered as in a `Circuit`."""
         gates, first = [], 0
         for weights, thresholds in self._integral:
             rows = zip(weights, thresholds.tolist(), strict=True)
@@ -192,7 +195,7 @@ class Network(Body):
 
     @cached_property
     def circuit(self) -> Circuit:
-        """The same function, with a gate for each neuron."""
+        """The same function as a circuit, with a gate for each neuron."""
         end = self.inputs + len(self.gates)
         output = tuple(range(end - self.outputs, end)) if self.outputs > 1 else end - 1
         return Circuit("th", self.inputs, self.gates, output)
@@ -216,7 +219,8 @@ class Network(Body):
         weights, thresholds = self.layers[-1].integral(together=True)
 
         def beats(winner: int, rival: int) -> int:
-            lead = int(thresholds[winner] - thresholds[rival]) + (rival < winner)
+            # A tie goes to the earlier class.
+            lead = int(thresholds[winner] - thresholds[rival]) + (1 if rival < winner else 0)
             return gate_term(terms, (weights[winner] - weights[rival]).tolist(), hidden, lead)
 
         classes = range(self.outputs)
@@ -224,7 +228,7 @@ class Network(Body):
 
 
 def _neuron_terms(terms: Terms, layers: Sequence[Layer], inputs: Sequence[int]) -> list[int]:
-    """The terms of the neurons in the last of some layers."""
+    """Build the term that each neuron fires, for the last of some layers."""
     signals = np.array(inputs, dtype=np.int64)
     for layer in layers:
         weights, thresholds = layer.integral(together=False)
@@ -241,6 +245,7 @@ def _neuron_terms(terms: Terms, layers: Sequence[Layer], inputs: Sequence[int]) 
 
 
 def read_network(kind: Literal["bmp", "bnn"], facts: FactTables, inputs: int) -> Network:
+    """Read a network from its facts, in which a weight that is not given is 0."""
     neurons: dict[str, dict[str, Weight]] = {}
 
     def add_neuron(layer: str, neuron: str, threshold: str) -> None:

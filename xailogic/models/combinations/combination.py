@@ -1,4 +1,4 @@
-"""A model that weighs the responses of several sums of trees."""
+"""The body that takes a weighted sum of the outputs of several tree ensembles."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -34,15 +34,16 @@ SEARCH_BITS = 30
 
 @dataclass(frozen=True, eq=False)
 class Combination(Scored, SeparableForest):
-    """Each score starts at its base and adds the members' columns in order, each times a weight.
+    """Several ensembles, called members, whose columns are weighted and added to base scores.
 
-    Every column is a monotone function of one sum of trees, so the model is bounded by bounding
-    those sums. The exception is a softmax, which must then be the only member.
+    The additions come in the library's order. Every column is a monotone function of one sum of
+    trees, so bounds on those sums give bounds on the model. The exception is a softmax, which must
+    then be the only member.
     """
 
     trees: Trees
     values: Array
-    """For each node, a row of float64 that starts with its member's values."""
+    """A row of float64 for each node. It holds the member's values, padded with zeros."""
     members: tuple[Member, ...]
     weights: Array
     """A row for each score, and a column for each of the members' columns."""
@@ -86,7 +87,7 @@ class Combination(Scored, SeparableForest):
         link: Link,
         cutoffs: Cutoffs | None = None,
     ) -> Self:
-        """From the members' own ensembles, which read the same conditions."""
+        """Build a combination from its members' own ensembles, which read the same conditions."""
         width = max(member.width for member in members)
         padded = [np.pad(b.values, [(0, 0), (0, width - b.values.shape[1])]) for b in bodies]
         trees, values = Trees.joined([b.trees for b in bodies]), np.vstack(padded, dtype=np.float64)
@@ -94,13 +95,14 @@ class Combination(Scored, SeparableForest):
 
     @classmethod
     def of_softmax(cls, body: Ensemble, cutoffs: Cutoffs) -> Self:
-        """Cut-offs on the probabilities of an ensemble of several classes."""
+        """Build the combination that cuts one probability of an ensemble with several classes."""
         body = replace(body, link=replace(body.link, function="softmax"))
         weights, base = np.eye(len(body.base)), np.zeros_like(body.base)
         return cls.of([body], [Member.of(body, "outputs")], weights, base, Link(), cutoffs)
 
     @classmethod
     def from_facts(cls, facts: FactTables, inputs: int) -> Self:
+        """Read a combination from its facts, over so many conditions."""
         base, rows = read_base(facts), partial(term_value, hint=tuple[float, ...])
         members = numbered(facts.keyed("member", 2, partial(term_value, hint=Member)), "member")
         weights = numbered(facts.keyed("weights", 2, rows), "row of weights")
@@ -129,6 +131,7 @@ class Combination(Scored, SeparableForest):
 
     @cached_property
     def seats(self) -> list[Seat]:
+        """The members, each joined with its own trees."""
         firsts = accumulate((len(member.group) for member in self.members), initial=0)
         pairs = zip(self.members, firsts, strict=False)
         return [Seat(member, self.trees, self.values, first) for member, first in pairs]
@@ -149,13 +152,14 @@ class Combination(Scored, SeparableForest):
         return self.weighed(np.hstack([seat.columns(leaves) for seat in self.seats]))
 
     def weighed(self, columns: Array) -> Array:
-        """The scores for each row of the members' columns."""
+        """Compute the scores for each row of the members' columns."""
         terms = columns.astype(self.base.dtype)[:, None, :] * self.weights
         terms[:, :, 0] += self.base
         # Unlike sum, cumsum adds strictly in order.
         return np.asarray(terms.cumsum(axis=2)[:, :, -1])
 
     def _holds(self, inequality: Inequality, columns: Array) -> Bools:
+        """Test an inequality on each row of columns, in the library's own arithmetic."""
         plus, minus, level, strict = inequality
         scores = self.weighed(columns)
         if plus is not None and minus is not None:
@@ -167,19 +171,26 @@ class Combination(Scored, SeparableForest):
         if self.members[0].link.function == "softmax":
             return relaxation.softmax(self.trees, self.seats[0], inequality, bits)
         table = np.column_stack([self.weights, self.base]).astype(np.float64)
-        rows = np.array([0 * table[0] if k is None else table[k] for k in inequality[:2]])
+        nothing = np.zeros_like(table[0])
+        compared = inequality.plus, inequality.minus
+        rows = np.array([nothing if score is None else table[score] for score in compared])
         holds, epsilon = partial(self._holds, inequality), super().epsilon
         return relaxation.weighted_columns(
             self.trees, self.seats, rows, inequality.level, epsilon, holds, bits
         )
 
     def alike_term(self, terms: Terms, inputs: Sequence[int], truth: Truth) -> int:
-        """Where each way to another class fails, since its sums are no higher than a corner."""
+        """Build the term that each way to another class fails as it does on this point.
+
+        A way fails wherever none of its sums is above a corner (see `Separable.corner`). If the
+        relaxation cannot rule some way out, the term falls back on the point's own paths.
+        """
         leaves, writer = self.trees.reach(truth), SeparableTerms(terms, self.trees, inputs)
         own, barred = self.label(leaves)[0], []
         for _, needs in (way for way in self.ways() if way.label != own):
             for separable in (self.separable(need, TERM_BITS) for need in needs):
-                if not separable.possible((sums := separable.sums(leaves[0]))[None])[0]:
+                sums = separable.sums(leaves[0])
+                if not separable.possible(sums[None])[0]:
                     barred.append(writer.at_most(separable, separable.corner(sums)))
                     break
             else:
@@ -187,9 +198,11 @@ class Combination(Scored, SeparableForest):
         return terms.all_of(barred)
 
     def _merits(self, label: int) -> Floats:
-        """About how much each leaf does for a class, with each gain taken to be a straight line."""
+        """Estimate how much each leaf favours a class, by taking each gain for a straight line."""
         merits = np.zeros(len(self.trees.test))
-        for need in (need for way in self.ways({label})[:1] for need in way.needs[:1]):
+        ways = self.ways({label})
+        # The first inequality of the class is enough for an estimate.
+        for need in ways[0].needs[:1] if ways else ():
             for addend in self.separable(need, SEARCH_BITS).addends:
                 low, high = addend.gain(np.array([0, addend.most]))
                 merits += addend.weights * ((high - low) / max(1, addend.most))
@@ -197,6 +210,7 @@ class Combination(Scored, SeparableForest):
 
     @cached_property
     def _shifts(self) -> dict[int, Floats]:
+        """A cache of the `mean_shifts` of each class's merits."""
         return {}
 
     def support(self, nodes: Ints, label: int) -> Floats:
@@ -205,26 +219,25 @@ class Combination(Scored, SeparableForest):
         return self._shifts[label][nodes]
 
     def forcing(self, label: int) -> tuple[Self, Array]:
+        """Take from each tree the leaf that favours the class most."""
         merits = self._merits(label)
         return self, self.values[[own[merits[own].argmax()] for own in self.trees.leaves_by_tree]]
 
     def pulled(self, pulls: Pulls) -> list[Ints]:
-        levers, start = [], 0
+        orders_by_member, start = [], 0
         for seat in self.seats:
-            own = {
-                (score, sign * direction * int(np.sign(weight)))
-                for output, sign in pulls
-                for (score, direction), weight in zip(
-                    seat.sources, self.weights[output, start:], strict=False
-                )
-                if weight
-            }
-            levers.append(list(map(seat.spread, seat.levers(own))))
+            member_moves = set()
+            for output, sign in pulls:
+                weighted = zip(seat.sources, self.weights[output, start:], strict=False)
+                for (score, direction), weight in weighted:
+                    if weight:
+                        member_moves.add((score, sign * direction * int(np.sign(weight))))
+            orders_by_member.append(list(map(seat.spread, seat.levers(member_moves))))
             start += len(seat.sources)
-        # No two members share a tree, so one lever can serve them all.
+        # No two members share a tree, so the n-th orders of all members merge into one.
         return [
-            np.sum([own[n] for own in levers if n < len(own)], axis=0)
-            for n in range(max(map(len, levers)))
+            np.sum([orders[n] for orders in orders_by_member if n < len(orders)], axis=0)
+            for n in range(max(map(len, orders_by_member)))
         ]
 
     def leaf_text(self, leaf: int, classes: Sequence[str]) -> str:

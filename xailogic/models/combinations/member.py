@@ -1,4 +1,8 @@
-"""One model inside a combination, and the columns of numbers that it hands on."""
+"""One model inside a combination, and the numbers that it hands on to the combination.
+
+Those numbers are its *columns*. Each column is a monotone function of one of the member's scores,
+unless the member ends in a softmax.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,10 +23,13 @@ Response = Literal["outputs", "probabilities", "vote"]
 
 @dataclass(frozen=True)
 class Member:
-    """An `Ensemble` apart from its trees, which are a run of the combination's, and its response.
+    """The saved description of a member: an `Ensemble` without its trees, and its response.
 
-    It hands on its link's `outputs` as they are; or the `probabilities` of two classes, from its
-    last output after any calibrator; or its `vote`, as a 1 and a 0 for two classes.
+    The trees are a consecutive part of the combination's. The response says what its columns are:
+
+    - "outputs": the outputs of its link, as they are.
+    - "probabilities": those of two classes, from its last output after any calibrator.
+    - "vote": 1 for the one of two classes that it predicts, and 0 for the other.
     """
 
     group: tuple[int, ...]
@@ -40,6 +47,7 @@ class Member:
     def of(
         cls, body: Ensemble, response: Response, calibrator: Sigmoid | Isotonic | None = None
     ) -> "Member":
+        """Describe an ensemble as a member."""
         return cls(
             tuple(body.group.tolist()),
             tuple(body.base.tolist()),
@@ -53,7 +61,10 @@ class Member:
 
 
 class Seat:
-    """A member with its trees, from the tree `first` on. It bounds its columns by its scores."""
+    """A member joined with its trees, which start at the combination's tree number `first`.
+
+    It computes the member's columns, and bounds them given a bound on one of its scores.
+    """
 
     def __init__(self, member: Member, forest: Trees, values: Array, first: int) -> None:
         self.member, self._size = member, len(forest.test)
@@ -69,6 +80,7 @@ class Seat:
         )
 
     def check(self) -> None:
+        """Refuse a member whose response does not suit its calibrator or its classes."""
         member = self.member
         self.body.check()
         if member.calibrator is not None and member.response != "probabilities":
@@ -87,13 +99,14 @@ class Seat:
         return [(len(member.base) - 1, -sign), (len(member.base) - 1, sign)]
 
     def columns(self, leaves: Ints) -> Array:
-        """For each row of the combination's leaves."""
+        """Compute the member's columns for each row of the combination's leaves."""
         own = leaves[:, self.trees] - self.nodes.start
         if self.member.response == "vote":
             return np.eye(2)[self.body.label(own)]
         return self._respond(self.body.scores(own), 0)
 
     def _respond(self, scores: Array, side: int) -> Array:
+        """Compute the columns from scores: exactly for `side` 0, or else as a bound."""
         member, outputs = self.member, self.member.link(scores)
         if member.response == "outputs":
             return outputs
@@ -105,21 +118,30 @@ class Seat:
         return np.column_stack([first, second])
 
     def comparison(self, inequality: Inequality, bits: int, of_classes: bool = False) -> Comparison:
-        """Over all the combination's nodes. One `of_classes` allows for the link's rounding."""
+        """Convert an inequality between its scores to integers, over all the combination's nodes.
+
+        With `of_classes`, the inequality decides a class, and so must allow for the link's
+        rounding.
+        """
         body = self.body if of_classes else self._unlinked
         own = body.comparison(inequality, bits)
         return replace(own, trees=own.trees + self.trees.start, weights=self.spread(own.weights))
 
     @cached_property
     def _unlinked(self) -> Ensemble:
+        """Its ensemble with empty cut-offs, whose comparisons ignore the link's rounding."""
         return replace(self.body, cutoffs=Cutoffs((), (0,)))
 
     def spread(self, numbers: Ints) -> Ints:
-        """Numbers for its own nodes, with 0 for those of the other members."""
+        """Extend numbers for its own nodes to all the combination's, with 0 for the others."""
         return np.pad(numbers, (self.nodes.start, self._size - self.nodes.stop))
 
     def pushing(self, score: int, sign: int, bits: int) -> Comparison:
-        """The sum that moves a score one way. See `columns_within`."""
+        """Return the integer sum that bounds a score from above, or for `sign` -1 its negation.
+
+        For a member that votes, it is the sum that decides the vote for the second class, or the
+        first.
+        """
         if self.member.response == "vote":
             ((_, (need,)),) = self.body.ways({int(sign > 0)})
             return self.comparison(need, bits, of_classes=True)
@@ -127,7 +149,11 @@ class Seat:
         return self.comparison(Inequality(plus, minus, 0.0, strict=False), bits)
 
     def columns_within(self, sign: int, columns: list[int], excess: Array) -> Array:
-        """How far a score's columns can get, where `pushing` it lies this far above its bound."""
+        """Bound how far some columns can move with their score, in the direction `sign`.
+
+        `excess` is how far the sum from `Seat.pushing` lies above its bound, in the units of the
+        score.
+        """
         if self.member.response == "vote":
             return np.eye(2)[np.equal(excess >= 0, sign > 0).astype(np.int64)][:, columns]
         scores = (sign * excess).astype(self.member.arithmetic)[:, None]
@@ -141,7 +167,10 @@ class Seat:
         return np.asarray(abs(ends).max(axis=0), float)
 
     def levers(self, pulls: Pulls) -> list[Ints]:
-        """See `Scored.pulled`. A vote counts as one score, which rises with the second class."""
+        """Rank its leaves as `Scored.pulled` does.
+
+        A vote counts as one score, which rises with the second class.
+        """
         member = self.member
         if member.response == "vote":
             return self.body.levers(frozenset((int(s > 0), int(s < 0)) for _, s in pulls))

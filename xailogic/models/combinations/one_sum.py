@@ -1,6 +1,7 @@
-"""One model under a monotone calibrator, whose cut-offs can move onto its one sum of trees.
+"""Converting between two forms of one ensemble under a calibrator.
 
-That sum is searched faster than a combination, and it can be translated.
+If the calibrator is monotone, a cut-off on its probability can move onto the ensemble's one sum of
+trees. That form is searched faster than a combination, and can be translated.
 """
 
 import math
@@ -18,45 +19,53 @@ from xailogic.models.combinations.member import Member
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored
 
 _MOST_TRIED = 1 << 16
-"""How many float32 are tried one by one, where a calibrator wavers around a cut-off."""
+"""How many float32 outputs may be tried one by one, where rounding blurs a cut-off."""
 
 
 def as_combination(body: Ensemble) -> Combination:
-    """An ensemble whose link has a calibrator, as the probabilities of its two classes."""
+    """Convert an ensemble whose link has a calibrator to a combination with two probabilities."""
     plain = replace(body, link=replace(body.link, calibrator=None), cutoffs=None)
     member = Member.of(plain, "probabilities", body.link.calibrator)
     return Combination.of([plain], [member], np.eye(2), np.zeros(2), Link())
 
 
 def as_one_sum(body: Scored) -> Scored:
-    """The same classes and probabilities from an `Ensemble`, or else the body as it is.
+    """Convert a combination of one calibrated member to an equivalent `Ensemble`.
 
-    It stays a combination if the calibrator's rounding goes back and forth across a cut-off.
+    Any other body is returned unchanged. So is one whose calibrator, through rounding, goes back
+    and forth across a cut-off.
     """
     if not isinstance(body, Combination) or len(body.seats) > 1:
         return body
-    own, calibrator = body.seats[0].body, body.members[0].calibrator
-    plain = body.link == Link() and np.array_equal(body.weights, np.eye(2)) and not body.base.any()
-    if calibrator is None or not (plain and calibrator.rising):
+    ensemble, calibrator = body.seats[0].body, body.members[0].calibrator
+    only_calibrates = (
+        body.link == Link() and np.array_equal(body.weights, np.eye(2)) and not body.base.any()
+    )
+    if calibrator is None or not (only_calibrates and calibrator.rising):
         return body
     rule = body.cutoffs or Cutoffs((0.5,), (0, 1), 1)
-    base, cuts = own.base[-1:], []
+    base, cuts = ensemble.base[-1:], []
+    # The first class's probability falls as the sum rises, which reverses cut-offs on it.
     for cut in rule.cuts if rule.output else rule.cuts[::-1]:
-        if (end := _last_output(calibrator, partial(_is_below, cut, rule.output), base)) is None:
+        end = _last_output(calibrator, partial(_is_below, cut, rule.output), base)
+        if end is None:
             return body
-        cuts.append(last_score(partial(_gives_at_most, own.link, end), base))
-    function = "identity" if own.link.function == "margin" else own.link.function
+        cuts.append(last_score(partial(_gives_at_most, ensemble.link, end), base))
+    function = "identity" if ensemble.link.function == "margin" else ensemble.link.function
     return replace(
-        own,
-        values=own.values[:, -1:],
+        ensemble,
+        values=ensemble.values[:, -1:],
         base=base,
-        link=replace(own.link, function=function, calibrator=calibrator),
-        cutoffs=_occupied(cuts, rule.labels if rule.output else rule.labels[::-1]),
+        link=replace(ensemble.link, function=function, calibrator=calibrator),
+        cutoffs=_without_empty_intervals(cuts, rule.labels if rule.output else rule.labels[::-1]),
     )
 
 
 def _is_below(cut: float, output: int, probabilities: Array) -> Bools:
-    """Whether the second class's probability is on the low side of a cut-off on either's."""
+    """Tell whether the second class's probability is on the low side of a cut-off.
+
+    The cut-off is on the probability of the class `output`, which may be either of the two.
+    """
     second = probabilities.astype(np.float64).clip(max=1.0)
     return np.asarray(second <= cut if output else 1 - second > cut)
 
@@ -68,7 +77,10 @@ def _gives_at_most(link: Link, end: float, scores: Array) -> Bools:
 def _last_output(
     calibrator: Calibrator, passes: Callable[[Array], Bools], base: Array
 ) -> float | None:
-    """The model's greatest output whose probability passes a test, if all lower ones do too."""
+    """Find the greatest output whose probability passes a test, as those of all lower ones do.
+
+    Return None if there is no such boundary, or if it is too costly to find.
+    """
     surely = last_score(lambda outputs: passes(calibrator.extreme(outputs, 1)), base)
     perhaps = last_score(lambda outputs: passes(calibrator.extreme(outputs, -1)), base)
     if surely == perhaps:
@@ -80,12 +92,13 @@ def _last_output(
     if last - first > _MOST_TRIED:
         return None
     outputs = np.arange(first, last + 1, dtype=np.int32).view(np.float32)
-    count = int((passed := passes(calibrator(outputs))).sum())
+    passed = passes(calibrator(outputs))
+    count = int(passed.sum())
     return float(outputs[count - 1]) if passed[:count].all() else None
 
 
-def _occupied(cuts: list[float], labels: tuple[int, ...]) -> Cutoffs:
-    """Without the intervals that hold no score."""
+def _without_empty_intervals(cuts: list[float], labels: tuple[int, ...]) -> Cutoffs:
+    """Build cut-offs from cuts and labels, leaving out each interval that holds no score."""
     ends = zip([-math.inf, *cuts], [*cuts, math.inf], labels, strict=True)
     kept = {end: label for start, end, label in ends if start < end}
     return Cutoffs(tuple(kept)[:-1], tuple(kept.values()))

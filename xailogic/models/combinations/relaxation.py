@@ -1,4 +1,8 @@
-"""From an inequality over a combination's scores to a separable one over its members' sums."""
+"""Relaxing an inequality between a combination's scores to a separable one.
+
+See `separable.py` for the terms. Every rounding here is in the inequality's favour, so that no true
+solution is lost.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -15,32 +19,38 @@ from xailogic.models.sums import Comparison, Inequality
 from xailogic.models.trees import Trees
 
 _MOST_ERROR = 300
-"""In the logarithm of a probability. Much more would overflow the odds."""
+"""The largest error in the logarithm of a probability. Much more would overflow the odds."""
 _LEAST_PROBABILITY = 1e-30
 """Below this, a softmax probability may have lost digits to underflow."""
 
 
 class _Part(NamedTuple):
-    """The columns that one score of one member moves in an inequality's favour."""
+    """The columns that follow one score of one member, as it moves in an inequality's favour."""
 
     places: Ints
+    """Their positions among all the members' columns."""
     values: Callable[[Floats], Array]
+    """Gives their most favourable values from the addend's excess."""
     addend: Addend
 
 
-def addend_of(trees: Trees, pushing: Comparison, gain: Callable[[Floats], Floats]) -> Addend:
-    """With each tree's lowest leaf at 0, and no factor common to the weights."""
+def addend_of(trees: Trees, comparison: Comparison, gain: Callable[[Floats], Floats]) -> Addend:
+    """Make an addend from an integer sum and its gain.
+
+    The weights are shifted so that each tree's lowest leaf is 0, and divided by any common factor.
+    """
     leaves, starts = trees.leaves, np.searchsorted(trees.leaves, trees.roots)
-    floors = np.minimum.reduceat(pushing.weights[leaves], starts)
-    weights = np.zeros_like(pushing.weights)
-    weights[leaves] = pushing.weights[leaves] - floors[trees.tree[leaves]]
+    floors = np.minimum.reduceat(comparison.weights[leaves], starts)
+    weights = np.zeros_like(comparison.weights)
+    weights[leaves] = comparison.weights[leaves] - floors[trees.tree[leaves]]
     common = int(np.gcd.reduce(weights)) or 1
     most = int(np.maximum.reduceat(weights, trees.roots).sum()) // common
-    zero = (pushing.bound - int(floors.sum())) / pushing.scale
-    return Addend(pushing.trees, weights // common, most, common / pushing.scale, zero, gain)
+    zero = (comparison.bound - int(floors.sum())) / comparison.scale
+    return Addend(comparison.trees, weights // common, most, common / comparison.scale, zero, gain)
 
 
 def _parts(trees: Trees, seats: Sequence[Seat], shares: Floats, bits: int) -> Iterator[_Part]:
+    """Group the columns by the score that they follow, given their weights in the inequality."""
     start = 0
     for seat in seats:
         moved: dict[tuple[int, int], list[int]] = {}
@@ -67,10 +77,10 @@ def weighted_columns(
     holds: Callable[[Array], Bools],
     bits: int,
 ) -> Separable:
-    """That the columns, weighted by the first of two rows less the second, reach a level.
+    """Relax the inequality that one weighted sum of the columns leads another by `level`.
 
-    Each row ends with a constant. `holds` tests columns in the library's own steps, each of
-    which can err by `epsilon`.
+    `rows` holds the two rows of weights, and each ends with a constant. `holds` tests columns in
+    the library's own steps, each of which can err by `epsilon`.
     """
     shares, shared = rows[0] - rows[1], rows[:, :-1].all(axis=0).any()
     parts = list(_parts(trees, seats, shares, bits))
@@ -78,42 +88,46 @@ def weighted_columns(
     error = 4 * (len(largest) + 4) * epsilon * (float(abs(rows).sum(axis=0) @ largest) + abs(level))
 
     def exactly(sums: Ints) -> Bools:
+        """Run the library's own test on the most favourable columns that the sums allow."""
         columns = np.zeros((len(sums), len(largest) - 1))
         for part, own in zip(parts, sums.T, strict=True):
             columns[:, part.places] = part.values(part.addend.excess(own))
         return holds(columns)
 
-    # A column in both rows moves both scores, whose roundings can then part either way.
+    # A column in both rows moves both scores. Their roundings can then differ either way, so the
+    # library's own test is not monotone in the sums, and cannot be used.
     addends = tuple(part.addend for part in parts) or (_constant(trees),)
     return Separable(addends, level - shares[-1] - error, None if shared or not parts else exactly)
 
 
 def _constant(trees: Trees) -> Addend:
+    """Return an addend that always gains 0."""
     nothing = np.zeros(len(trees.test), dtype=np.int64)
     return Addend(np.arange(1), nothing, 0, 1.0, 0.0, np.zeros_like)
 
 
 def always(trees: Trees) -> Separable:
+    """Return a separable inequality that holds everywhere."""
     return Separable((_constant(trees),), 0.0)
 
 
 def step(trees: Trees, comparison: Comparison) -> Separable:
-    """That one sum reaches its bound."""
+    """Return the separable inequality that one sum reaches its bound."""
     return Separable((addend_of(trees, comparison, lambda excess: np.heaviside(excess, 1.0)),), 0.5)
 
 
 def softmax_error(seat: Seat) -> float:
-    """The most that rounding changes the logarithm of one of its probabilities."""
+    """Bound how much rounding can change the logarithm of one of a member's probabilities."""
     link, body = seat.member.link, seat.body
     magnitude, slope = max(sums[-1] for sums in body.partial_sums), link.scale / link.divisor
     return link.tolerance(magnitude, body.epsilon) * slope + (len(body.base) + 8) * body.epsilon
 
 
 def softmax(trees: Trees, seat: Seat, inequality: Inequality, bits: int) -> Separable:
-    """A probability against a level, or one class against another.
+    """Relax a comparison of a softmax probability with a level, or with another probability.
 
-    The probability of c is above t where the sum of exp(s[j] - s[c]) over the others is below
-    1/t - 1, so each difference of two scores is an addend.
+    With scores s, the probability of class c is above t where the sum of exp(s[j] - s[c]) over the
+    other classes j is below 1/t - 1. So each difference of two scores is an addend.
     """
     plus, minus, level, _ = inequality
     if plus is not None and minus is not None:
@@ -124,7 +138,8 @@ def softmax(trees: Trees, seat: Seat, inequality: Inequality, bits: int) -> Sepa
         return always(trees)
     link, body = seat.member.link, seat.body
     slope, inverse = link.scale / link.divisor, 1 / max(sign * level, _LEAST_PROBABILITY)
-    if (error := sign * softmax_error(seat)) > _MOST_ERROR:
+    error = sign * softmax_error(seat)
+    if error > _MOST_ERROR:
         raise LimitError(
             "the model's scores are so large that rounding can decide any probability, "
             "as when its training has diverged"
@@ -138,7 +153,7 @@ def softmax(trees: Trees, seat: Seat, inequality: Inequality, bits: int) -> Sepa
 
     addends = []
     for other in (other for other in range(len(body.base)) if other != own):
-        first, second = (own, other)[::sign]
+        first, second = (own, other) if sign > 0 else (other, own)
         lead = Inequality(first, second, 0.0, strict=False)
         shift = link.shift(other) - link.shift(own)
         addends.append(addend_of(trees, seat.comparison(lead, bits), partial(gain, shift)))

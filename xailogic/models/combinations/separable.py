@@ -1,7 +1,8 @@
 """Separable inequalities: a sum of non-decreasing functions, each of one sum of leaves.
 
-Each is a relaxation in integers of an inequality over a combination's scores. Where it fails, the
-real one fails, in the library's own floating-point arithmetic too.
+Each function is an *addend*, and its value is its *gain*. A separable inequality relaxes an
+inequality between a combination's scores. Where it fails, the real one fails too, even in the
+library's own floating-point arithmetic.
 """
 
 from collections.abc import Callable
@@ -13,11 +14,14 @@ import numpy as np
 
 from xailogic.arrays import Bools, Floats, Ints
 
-_GRID = 128
+_TRIALS_PER_ROUND = 128
 
 
 class Rungs(NamedTuple):
-    """A step function that lies on or above a gain: `gains[j]` from `starts[j]` to the next."""
+    """A step function that lies on or above a gain. Each step is a *rung* of a *ladder*.
+
+    It has the value `gains[j]` from the sum `starts[j]` up to the next start.
+    """
 
     starts: Ints
     gains: Floats
@@ -25,7 +29,7 @@ class Rungs(NamedTuple):
     """The last sum that it covers."""
 
     def split(self, cut: int) -> tuple["Rungs", "Rungs"]:
-        """Over the sums up to a cut, and over those above it."""
+        """Split it into the function on the sums up to a cut, and the one on the sums above it."""
         below, above = self.starts.searchsorted([cut, cut + 1], "right")
         upper = Rungs(np.append(cut + 1, self.starts[above:]), self.gains[above - 1 :], self.end)
         return Rungs(self.starts[:below], self.gains[:below], cut), upper
@@ -33,27 +37,29 @@ class Rungs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Addend:
-    """One sum of whole weights of leaves, and the most that it can gain for an inequality."""
+    """One sum of integer leaf weights, and an upper bound on what it gains for an inequality."""
 
     trees: Ints
     weights: Ints
-    """For every node; 0 outside the leaves of `trees`."""
+    """A weight for every node, which is 0 outside the leaves of `trees`."""
     most: int
     """The sum lies between 0 and this."""
     unit: float
+    """The score that a weight of 1 stands for."""
     zero: float
+    """The value of `sum * unit` at which the excess is 0."""
     curve: Callable[[Floats], Floats]
     """The gain as a non-decreasing function of `excess`."""
 
     def excess(self, sums: Ints) -> Floats:
-        """The most that the library's own sum can be, above some level, where this one is so."""
+        """Convert integer sums to upper bounds on the library's own sum, less its level."""
         return sums * self.unit - self.zero
 
     def gain(self, sums: Ints) -> Floats:
         return self.curve(self.excess(sums))
 
     def rungs(self, first: int, last: int, count: int) -> Rungs:
-        """About `count` steps at most, of equal height, for the sums from `first` to `last`."""
+        """Round the gain up to about `count` steps of equal height, from sum `first` to `last`."""
         sums = np.unique(np.linspace(first, last, 2 * count).round().astype(np.int64))
         gains = self.gain(sums)
         height = (gains[-1] - gains[0]) / count or 1.0
@@ -70,12 +76,12 @@ class Addend:
 
 @dataclass(frozen=True, eq=False)
 class Separable:
-    """The addends' gains reach `level`, which leaves room for every rounding error."""
+    """The inequality that the addends' gains reach `level`, which allows for rounding errors."""
 
     addends: tuple[Addend, ...]
     level: float
     exactly: Callable[[Ints], Bools] | None = None
-    """The same test in the library's own steps, where those are monotone. It decides exact ties."""
+    """The test in the library's own steps, if those are monotone in the sums. It decides ties."""
 
     @cached_property
     def weights(self) -> Ints:
@@ -83,23 +89,31 @@ class Separable:
         return np.column_stack([addend.weights for addend in self.addends])
 
     def sums(self, leaves: Ints) -> Ints:
-        """The addends' sums, given one leaf of each tree."""
+        """Return the addends' sums, given one leaf of each tree."""
         return np.asarray(self.weights[leaves].sum(axis=0))
 
     def possible(self, sums: Ints) -> Bools:
-        """For each row of sums, whether it can hold there. If not, it cannot at any lower sums."""
+        """Tell, for each row of sums, whether the real inequality can hold there.
+
+        If it cannot, then it cannot at any lower sums either.
+        """
         if self.exactly is not None:
             return self.exactly(sums)
         gains = (addend.gain(own) for addend, own in zip(self.addends, sums.T, strict=True))
         return np.asarray(sum(gains) >= self.level)
 
     def corner(self, sums: Ints) -> Ints:
-        """From sums where it cannot hold, sums about as high as can be where it still cannot."""
+        """Raise sums at which the inequality fails about as far as it still fails.
+
+        The result is the upper corner of a box of sums that can all be ruled out at once.
+        """
         most = np.array([addend.most for addend in self.addends])
         # They rise together first, and then each alone, along any level stretch of its gain.
         for direction in (most, *np.diag(most)):
             for round_ in range(3):
-                strides = np.arange(_GRID + 1)[:, None] / _GRID ** (round_ + 1)
+                strides = np.arange(_TRIALS_PER_ROUND + 1)[:, None] / _TRIALS_PER_ROUND ** (
+                    round_ + 1
+                )
                 tried = np.minimum(sums + (strides * direction).astype(np.int64), most)
                 sums = tried[np.flatnonzero(~self.possible(tried))[-1]]
         return sums

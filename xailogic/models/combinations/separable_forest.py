@@ -1,4 +1,4 @@
-"""A forest whose inequalities are relaxed to separable ones, and how solvers see it."""
+"""The base of the forests whose inequalities reach solvers as separable relaxations."""
 
 from abc import abstractmethod
 from collections import defaultdict
@@ -16,22 +16,24 @@ from xailogic.models.terms import Terms
 
 
 class SeparableForest(Forest):
+    """A forest that gets its ASP rules and SMT terms from one method, `_relaxed`."""
+
     sums_floats = True
 
     @abstractmethod
     def _relaxed(self, inequality: Inequality, bits: int) -> Separable:
-        """See `separable`."""
+        """Work out the relaxation that `separable` caches."""
 
     @cached_property
     def _separables(self) -> dict[tuple[Inequality, int], Separable]:
         return {}
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the relaxations, which hold functions that a worker process cannot be sent."""
+        """Leave the relaxations out of a pickle, since they hold local functions."""
         return {name: value for name, value in vars(self).items() if name != "_separables"}
 
     def separable(self, inequality: Inequality, bits: int) -> Separable:
-        """An inequality's relaxation. The weights of each of its sums span about `bits` bits."""
+        """Return an inequality's relaxation, in which each sum takes about `bits` bits."""
         if (inequality, bits) not in self._separables:
             self._separables[inequality, bits] = self._relaxed(inequality, bits)
         return self._separables[inequality, bits]
@@ -42,7 +44,11 @@ class SeparableForest(Forest):
         ladders = Ladders(self.trees, ways, needs)
         files = ("trees.lp", "staircase.lp", "combination.lp", "sums.lp")
         return BodyRules(
-            files, ladders.facts, True, ladders.exclude_leaves, ladders.exclude_lower_sums
+            files,
+            ladders.facts,
+            banded=True,
+            refine=ladders.exclude_leaves,
+            tighten=ladders.exclude_lower_sums,
         )
 
     def terms(self, terms: Terms, inputs: Sequence[int], staircase: bool) -> Mapping[int, int]:

@@ -1,4 +1,8 @@
-"""Circuits in decomposable negation normal form (DNNF)."""
+"""Circuits in decomposable negation normal form (DNNF).
+
+See Darwiche, "Decomposable Negation Normal Form" (Journal of the ACM, 2001). Negation applies only
+to inputs, and *decomposable* means that no two children of a conjunction share an input.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +30,10 @@ class DnnfNode(NamedTuple):
 
 
 def check_nodes(nodes: Sequence[DnnfNode], names: Sequence[object]) -> None:
-    """Refuse nodes that are not in order, children first, or are not decomposable."""
+    """Refuse nodes that are not decomposable, or that do not come after their children.
+
+    `names` are what an error calls the nodes.
+    """
     last_parent = {}
     for number, (kind, parts) in enumerate(nodes):
         if kind == "literal":
@@ -39,28 +46,32 @@ def check_nodes(nodes: Sequence[DnnfNode], names: Sequence[object]) -> None:
     variables = sorted({abs(parts[0]) for kind, parts in nodes if kind == "literal"})
     place = {variable: position for position, variable in enumerate(variables)}
     # The variables below each node, as a bit mask, kept only until its last parent.
-    scopes: dict[int, int] = {}
+    variables_below: dict[int, int] = {}
     for number, (kind, parts) in enumerate(nodes):
         if kind == "literal":
             continue
-        scope = 0
+        seen = 0
         for child in dict.fromkeys(parts):
             if nodes[child].kind == "literal":
-                below = 1 << place[abs(nodes[child].parts[0])]
+                child_variables = 1 << place[abs(nodes[child].parts[0])]
             else:
-                below = scopes.pop(child) if last_parent[child] == number else scopes[child]
-            if kind == "conjunction" and (shared := scope & below):
+                child_variables = (
+                    variables_below.pop(child)
+                    if last_parent[child] == number
+                    else variables_below[child]
+                )
+            if kind == "conjunction" and (shared := seen & child_variables):
                 raise ModelError(
                     f"node {names[number]} is not decomposable: two of its children read"
                     f" input {variables[shared.bit_length() - 1] - 1} (counting from 0)"
                 )
-            scope |= below
-        scopes[number] = scope
+            seen |= child_variables
+        variables_below[number] = seen
 
 
 @dataclass(frozen=True, eq=False)
 class Dnnf(Body):
-    """A circuit of AND and OR over literals, in which no two children of an AND share an input."""
+    """A decomposable circuit of AND and OR over literals. It gives class 1 where it is true."""
 
     nodes: tuple[DnnfNode, ...]
     """Children come before their parents."""
@@ -90,7 +101,7 @@ class Dnnf(Body):
 
     @cached_property
     def _circuit(self) -> Circuit:
-        """The nodes as gates, which are evaluated a level at a time."""
+        """The same function as a threshold circuit, which predicts a whole level at a time."""
         inputs = int(self.reads.max(initial=-1)) + 1
         gates = []
         for kind, parts in self.nodes:
@@ -115,7 +126,7 @@ class Dnnf(Body):
         yield f"output({self.output})."
 
     def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
-        """In c2d's format, whose last node is the output."""
+        """Yield the lines of a file in c2d's format, whose last node is the output."""
         nodes = self.nodes[: self.output + 1]
         edges = sum(len(parts) for kind, parts in nodes if kind != "literal")
         yield f"nnf {len(nodes)} {edges} {variables}"
@@ -141,7 +152,10 @@ class Dnnf(Body):
 def ordered_dnnf(
     nodes: Mapping[Any, DnnfNode], children: Mapping[Any, Sequence[Any]], output: Any
 ) -> Dnnf:
-    """From named nodes in any order. Only literals have their parts yet."""
+    """Build a DNNF from named nodes in any order.
+
+    Among `nodes`, only the literals have their `parts`. The others get theirs from `children`.
+    """
     names = children_first({name: children.get(name, ()) for name in nodes}, "node")
     place = {name: number for number, name in enumerate(names)}
     ordered = tuple(
@@ -153,12 +167,13 @@ def ordered_dnnf(
     try:
         return Dnnf(ordered, place[output])
     except ModelError:
-        # The same fault, under the name that the file has for the node.
+        # Report the same fault again, under the name that the file has for the node.
         check_nodes(ordered, names)
         raise
 
 
 def read_dnnf(facts: FactTables, inputs: int) -> Dnnf:
+    """Read a DNNF from its facts, over so many conditions."""
     literal = literal_reader(inputs)
     literals = facts.keyed("literal", 3, lambda *given: DnnfNode("literal", (literal(*given),)))
     ands = facts.keyed("conjunction", 1, lambda: DnnfNode("conjunction", ()))

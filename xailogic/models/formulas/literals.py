@@ -1,4 +1,7 @@
-"""A literal is a condition's index plus one, negative for its negation."""
+"""The literals of formulas, as numbers, as arguments of facts and as terms.
+
+As in DIMACS, a literal is a condition's index plus one, and is negative for its negation.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -7,12 +10,12 @@ from xailogic.models.fact_tables import index_below
 
 
 def literal_arguments(literal: int) -> str:
-    """As facts have it: the condition, and the value 0 or 1."""
+    """Write a literal as two arguments of a fact: its condition, and the value 0 or 1."""
     return f"{abs(literal) - 1},{int(literal > 0)}"
 
 
 def literal_reader(inputs: int) -> Callable[[str, str], int]:
-    """The inverse of `literal_arguments`, over some number of conditions."""
+    """Make a function that undoes `literal_arguments`, for a model with so many conditions."""
     condition = index_below(inputs, "input")
 
     def read(index: str, value: str) -> int:
@@ -24,4 +27,5 @@ def literal_reader(inputs: int) -> Callable[[str, str], int]:
 
 
 def literal_term(inputs: Sequence[int], literal: int) -> int:
+    """Return a literal's term, given the terms of the conditions."""
     return inputs[literal - 1] if literal > 0 else -inputs[-literal - 1]

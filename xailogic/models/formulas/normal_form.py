@@ -18,10 +18,11 @@ from xailogic.models.terms import Terms
 
 @dataclass(frozen=True, eq=False)
 class NormalForm(Body):
-    """A conjunction of clauses, or a disjunction of terms."""
+    """A conjunction of clauses, or a disjunction of terms. It gives class 1 where it is true."""
 
     kind: Literal["cnf", "dnf"]
     parts: tuple[tuple[int, ...], ...]
+    """The literals of each clause or term."""
 
     @classmethod
     def from_facts(cls, kind: Literal["cnf", "dnf"], facts: FactTables, inputs: int) -> Self:
@@ -41,6 +42,7 @@ class NormalForm(Body):
 
     @cached_property
     def _bounds(self) -> Ints:
+        """Where each part starts among `_literals`, and where the last one ends."""
         return np.cumsum([0, *map(len, self.parts)])
 
     @property
@@ -57,6 +59,7 @@ class NormalForm(Body):
 
     def decide(self, truth: Truth) -> Ints:
         holds = truth.matrix()[:, self.reads] == (self._literals > 0)
+        # The number of true literals in each part is a difference of two running totals.
         running = np.zeros((len(truth), self.size + 1), dtype=np.int64)
         np.cumsum(holds, axis=1, out=running[:, 1:])
         counts = np.diff(running[:, self._bounds], axis=1)
@@ -72,7 +75,7 @@ class NormalForm(Body):
                 yield f"{part}_literal({number},{literal_arguments(literal)})."
 
     def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
-        """As DIMACS."""
+        """Yield the lines of a DIMACS file."""
         yield f"p {self.kind} {variables} {len(self.parts)}"
         yield from ("".join(f"{spelling[k]} " for k in part) + "0" for part in self.parts)
 
@@ -80,7 +83,9 @@ class NormalForm(Body):
         return BodyRules((f"{self.kind}.lp",), self.facts)
 
     def terms(self, terms: Terms, inputs: Sequence[int], staircase: bool) -> Mapping[int, int]:
-        sign = 1 if self.kind == "dnf" else -1
-        cubes = [[sign * literal_term(inputs, literal) for literal in part] for part in self.parts]
-        fires = sign * terms.any_of([terms.all_of(cube) for cube in cubes])
+        parts = [[literal_term(inputs, literal) for literal in part] for part in self.parts]
+        if self.kind == "dnf":
+            fires = terms.any_of([terms.all_of(part) for part in parts])
+        else:
+            fires = terms.all_of([terms.any_of(part) for part in parts])
         return {0: -fires, 1: fires}

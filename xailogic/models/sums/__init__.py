@@ -1,4 +1,12 @@
-"""Sums of trees: forests and boosted trees, in exact integers or in a library's floats."""
+"""Sums of trees: forests and boosted trees, in exact integers or in a library's floats.
+
+Two bodies are concrete. `Vote` adds integers, and `Ensemble` adds floats as a trained model does.
+They build on three abstract ones:
+
+- `Forest`: the class follows from inequalities between scores.
+- `TreeSum`: the scores are sums of leaves, so solvers get linear constraints.
+- `Scored`: the scores are floats, with a link function and cut-offs.
+"""
 
 from functools import partial
 from typing import Literal
@@ -30,6 +38,7 @@ __all__ = [
 
 
 def _boosted(language: Literal["bt", "brt"], facts: FactTables, inputs: int) -> Body:
+    """Read boosted trees from facts: as floats if they name an arithmetic, and else as integers."""
     read = Ensemble.from_facts if facts.has("arithmetic", 1) else Vote.from_facts
     return read(language, facts, inputs)
 

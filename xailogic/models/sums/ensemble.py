@@ -1,4 +1,9 @@
-"""Trained ensembles, which sum floats as their library does."""
+"""Trained ensembles of trees, which add floats exactly as their library does.
+
+Floating-point addition rounds, so the order and the float type both matter near a tie. `scores`
+repeats the library's steps. `comparison` gives solvers an integer constraint that holds wherever
+the library's inequality does.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,13 +31,13 @@ from xailogic.models.trees.tree_body import check_carried, ranks, read_trees
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Scored, TreeSum):
-    """Each score starts at its base and adds its trees' leaves in order, in the base's type."""
+    """Trees whose leaves are added, in order and in one float type, to base scores."""
 
     trees: Trees
     values: Array
-    """For each node, one row of values in the type of `base`: one value, or one for each score."""
+    """A row for each node, in the type of `base`. It has one value, or one for each score."""
     group: Ints
-    """The score that each tree adds to; 0 where a leaf has a value for each score."""
+    """The score that each tree adds to. It is 0 where a leaf has a value for each score."""
     base: Array
     link: Link
     cutoffs: Cutoffs | None = None
@@ -48,32 +53,31 @@ class Ensemble(Scored, TreeSum):
             raise ModelError(f"a tree adds to a score past the model's {len(self.base)}")
 
     def check(self) -> None:
-        if (
-            self.base.dtype.kind != "f"
-            or self.base.ndim != 1
-            or self.values.dtype != self.base.dtype
-        ):
+        is_float_vector = self.base.dtype.kind == "f" and self.base.ndim == 1
+        if not is_float_vector or self.values.dtype != self.base.dtype:
             raise ModelError("an ensemble's base scores and leaves must be floats of one type")
-        if self.group.shape != (len(self.trees),) or self.values.shape[1] not in (
-            1,
-            len(self.base),
-        ):
+        leaves_fit = self.values.shape[1] in (1, len(self.base))
+        if self.group.shape != (len(self.trees),) or not leaves_fit:
             raise ModelError("an ensemble's trees do not match its scores")
         super().check()
 
     @classmethod
     def from_saved(cls, trees: Trees, values: Array, **rest: Any) -> Self:
+        """Build the ensemble from the parts in a JSON file, after checking its leaves."""
         check_carried(trees, values, 2)
         return cls(trees, values, **rest)
 
     @classmethod
     def from_facts(cls, language: Any, facts: FactTables, inputs: int) -> Self:
+        """Read the ensemble from its facts, over so many conditions."""
         base = read_base(facts)
         output = index_below(len(base), "score")
         leaves: dict[str, dict[int, float]] = {}
-        facts.take(
-            "score", 3, lambda n, k, v: leaves.setdefault(n, {}).update({output(k): floating(v)})
-        )
+
+        def add_score(leaf: str, score: str, value: str) -> None:
+            leaves.setdefault(leaf, {})[output(score)] = floating(value)
+
+        facts.take("score", 3, add_score)
         trees, names, scores = read_trees(facts, inputs, leaves)
         width = max(map(len, leaves.values()), default=1)
         values, group = np.zeros((len(scores), width), base.dtype), np.full(len(trees), -1)
@@ -107,7 +111,7 @@ class Ensemble(Scored, TreeSum):
         return [(np.flatnonzero(self.group == k), columns[0]) for k in range(len(self.base))]
 
     def scores(self, leaves: Ints) -> Array:
-        """The sums for each row of leaves."""
+        """Add up the scores for each row of leaves."""
         scores = self.base[:, None].repeat(len(leaves), axis=1)
         reached = view(np.ascontiguousarray(leaves.T, np.int64).ravel())
         add = extension.add_singles if self.base.itemsize == 4 else extension.add_doubles
@@ -126,19 +130,24 @@ class Ensemble(Scored, TreeSum):
 
     @cached_property
     def _tolerance(self) -> float:
+        """How close two scores can be before the link may round them to a tie."""
         if self.cutoffs is not None:
             return 0.0
         magnitude = max(sums[-1] for sums in self.partial_sums)
         return self.link.tolerance(2 * magnitude, float(np.finfo(self.base.dtype).eps))
 
     def comparison(self, inequality: Inequality, bits: int) -> Comparison:
-        """Scale by a power of two and round outwards, with room for the float error.
+        """Scale the leaves by a power of two and round them up, with slack for the float error.
 
-        A leaf is *clean* when it is a multiple of a quantum so coarse that sums of such leaves are
-        exact and the link keeps them apart. Clean leaves get no slack, so the comparison itself
-        decides their ties. Every combination with another leaf gets the whole error bound.
+        A leaf is *exact* if it is a multiple of a *quantum*: a power of two so coarse that sums of
+        such leaves are never rounded, and that the link keeps different sums apart. Exact leaves
+        get no slack, so the comparison itself decides their ties, of which a forest has very many.
+        Any combination with an inexact leaf gets the whole error bound as slack.
         """
-        signs = [(k, s) for k, s in ((inequality.plus, 1), (inequality.minus, -1)) if k is not None]
+        sides = (inequality.plus, 1), (inequality.minus, -1)
+        signs = [(score, sign) for score, sign in sides if score is not None]
+
+        # Bound the library's rounding error, and choose the scale and the quantum.
         info = np.finfo(self.base.dtype)
         sums = [self.partial_sums[output] for output, _ in signs]
         magnitude = sum(float(bounds[-1]) for bounds in sums)
@@ -150,35 +159,41 @@ class Ensemble(Scored, TreeSum):
         coarse = max(1 / scale, magnitude * float(info.eps), 2 * self._tolerance)
         quantum = 2.0 ** math.ceil(math.log2(coarse))
 
+        # Round each leaf up, and move the base scores to the other side, in exact fractions.
         weights = np.zeros(len(self.trees.test), dtype=np.int64)
-        dirty: Bools = np.zeros(len(weights), dtype=bool)
+        inexact: Bools = np.zeros(len(weights), dtype=bool)
         used = np.zeros(len(self.trees), dtype=bool)
         level = Fraction(inequality.level)
-        clean_start = self.cutoffs is not None or inequality.level == 0
+        base_is_exact = self.cutoffs is not None or inequality.level == 0
         for output, sign in signs:
             trees, values = self._addends[output]
-            own = np.bincount(trees, minlength=len(self.trees)) > 0
-            used |= own
-            values = np.where(own[self.trees.tree], values, 0).astype(np.float64)
+            adds_to_score = np.bincount(trees, minlength=len(self.trees)) > 0
+            used |= adds_to_score
+            values = np.where(adds_to_score[self.trees.tree], values, 0).astype(np.float64)
             weights += np.ceil(sign * values * scale).astype(np.int64)
-            dirty |= values % quantum != 0
+            inexact |= values % quantum != 0
             level -= sign * Fraction(float(self.base[output]))
-            clean_start &= float(self.base[output]) % quantum == 0
+            base_is_exact &= float(self.base[output]) % quantum == 0
         trees = np.flatnonzero(used)
 
+        # Place the slack: nowhere, on the bound, or on the inexact leaves alone.
         level *= Fraction(scale)
         bound = math.floor(level) + 1 if inequality.strict else math.ceil(level)
-        if clean_start and not dirty.any():
+        if base_is_exact and not inexact.any():
             return Comparison(trees, weights, bound, bound, scale)
         slack = math.ceil(error * scale) + 1
         sure = bound + slack + len(signs) * len(trees)
-        has_clean = np.bincount(self.trees.tree[self.trees.leaves], ~dirty[self.trees.leaves])
-        if not clean_start or not has_clean.all():
+        has_exact_leaf = np.bincount(
+            self.trees.tree[self.trees.leaves], ~inexact[self.trees.leaves]
+        )
+        if not base_is_exact or not has_exact_leaf.all():
             return Comparison(trees, weights, bound - slack, sure, scale)
-        soiled = int(np.count_nonzero(np.bincount(self.trees.tree[dirty])))
-        return Comparison(trees, weights + slack * dirty, bound, sure + slack * soiled, scale)
+        padded = np.where(inexact, weights + slack, weights)
+        inexact_trees = int(np.count_nonzero(np.bincount(self.trees.tree[inexact])))
+        return Comparison(trees, padded, bound, sure + slack * inexact_trees, scale)
 
     def breaks(self, inequality: Inequality, leaves: Ints) -> bool:
+        """Test the inequality on these leaves in the library's own arithmetic."""
         scores = self.scores(leaves[None])
         plus, minus = inequality.plus, inequality.minus
         if plus is not None and minus is not None and self.link.function != "softmax":
@@ -213,23 +228,23 @@ class Ensemble(Scored, TreeSum):
         return any(c.bound < c.sure for c in self.comparisons(self.ways(), TERM_BITS).values())
 
     @cached_property
-    def _shifts(self) -> list[Floats]:
-        """For each column of `values`."""
+    def _mean_shifts(self) -> list[Floats]:
+        """The `mean_shifts` of each column of `values`."""
         return [mean_shifts(self.trees, column.astype(np.float64)) for column in self.values.T]
 
     def support(self, nodes: Ints, label: int) -> Floats:
         if self.cutoffs is not None:
-            return self._shifts[-1][nodes] if label else -self._shifts[-1][nodes]
-        if len(self._shifts) > 1:
-            return self._shifts[label][nodes]
+            return self._mean_shifts[-1][nodes] if label else -self._mean_shifts[-1][nodes]
+        if len(self._mean_shifts) > 1:
+            return self._mean_shifts[label][nodes]
         shares = np.where(self.group == label, 1.0, -1 / len(self.base))
-        return self._shifts[0][nodes] * shares[self.trees.tree[nodes]]
+        return self._mean_shifts[0][nodes] * shares[self.trees.tree[nodes]]
 
     def forcing(self, label: int) -> tuple[Self, Array]:
-        return replace(self, kind="brt"), self._invented(label)
+        return replace(self, kind="brt"), self._leaves_deep_in(label)
 
-    def _invented(self, label: int) -> Array:
-        """Leaves that put one score well inside a class, and add nothing to the others."""
+    def _leaves_deep_in(self, label: int) -> Array:
+        """Make up leaves that put one score well inside a class, and add 0 to the others."""
         values = np.zeros((len(self.trees), self.values.shape[1]), dtype=self.values.dtype)
         output, aim = label, float(abs(self.base).max()) + self.link.divisor / self.link.scale
         if (cutoffs := self.cutoffs) is not None and label in cutoffs.labels and cutoffs.cuts:
@@ -241,16 +256,20 @@ class Ensemble(Scored, TreeSum):
             return values
         else:
             aim += 2 * max(abs(self.link.shift(k)) for k in range(len(self.base)))
-        wide = values.shape[1] > 1
-        for tree in np.flatnonzero((self.group == output) | wide)[:1]:
-            values[tree, output * wide] = aim - self.base[output]
+        # The first tree that adds to the score makes up the whole difference.
+        if values.shape[1] > 1:
+            values[:1, output] = aim - self.base[output]
+        else:
+            values[np.flatnonzero(self.group == output)[:1], 0] = aim - self.base[output]
         return values
 
     def pulled(self, pulls: Pulls) -> list[Ints]:
         if self.values.shape[1] > 1:
             return [ranks(self.values[:, output]) * sign for output, sign in sorted(pulls)]
         group, heights = self.group[self.trees.tree], ranks(self.values[:, 0])
-        pulled = {sign: [output for output, own in pulls if own == sign] for sign in (1, -1)}
-        return [
-            heights * sign * np.isin(group, outputs) for sign, outputs in pulled.items() if outputs
-        ]
+        # No tree adds to two scores, so one order serves all scores that move the same way.
+        orders = []
+        for sign in (1, -1):
+            if outputs := [output for output, direction in pulls if direction == sign]:
+                orders.append(np.where(np.isin(group, outputs), heights * sign, 0))
+        return orders

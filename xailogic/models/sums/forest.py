@@ -1,4 +1,4 @@
-"""What bodies of many trees share: the ways to each class, and the order of deletion."""
+"""The base of all bodies with many trees, whose class follows from inequalities between scores."""
 
 from abc import abstractmethod
 from collections import defaultdict
@@ -24,18 +24,19 @@ class Forest(TreeBody):
 
     @abstractmethod
     def ways(self, wanted: Collection[int] | None = None) -> list[Way]:
-        """Ways such that the class is in `wanted` exactly where some way's inequalities hold.
+        """List the ways to the wanted classes: a point has one of them exactly where a way holds.
 
-        With `None`, the ways of every class, each with all that its label needs.
+        A way's own `label` is then not always the class, since one wanted class need not beat
+        another. With None, list the ways of every class, each with all that its label needs.
         """
 
     @abstractmethod
     def label(self, leaves: Ints) -> Ints:
-        """The class index for each row of leaves, one leaf for each tree."""
+        """Return the class index for each row of leaves, which has one leaf of each tree."""
 
     @abstractmethod
     def support(self, nodes: Ints, label: int) -> Floats:
-        """How much the step into each of some nodes does for a class."""
+        """Estimate how much the step from its parent into each of some nodes favours a class."""
 
     @property
     def carried(self) -> Array:
@@ -45,7 +46,7 @@ class Forest(TreeBody):
         return replace(self, trees=trees, values=carried)
 
     def way_terms(self, terms: Terms, holds: Callable[[Inequality], int]) -> dict[int, int]:
-        """`Body.terms`, from the term for each inequality."""
+        """Build `Body.terms`, given a function that builds the term of one inequality."""
         ways, holds = defaultdict(list), cache(holds)
         for label, needs in self.ways():
             ways[label].append(terms.all_of(list(map(holds, needs))))
@@ -55,7 +56,11 @@ class Forest(TreeBody):
         return self.label(self.trees.reach(truth))
 
     def trace(self, table: ConditionTable, point: Floats, read: Ints) -> tuple[int, list[int]]:
-        """The features by the credit that their tests get on the point's paths (after Saabas)."""
+        """Order the features by how much their tests favour the class on the point's paths.
+
+        This is the attribution of Saabas ("Interpreting Random Forests", 2014), with all children
+        weighted equally.
+        """
         trees = self.trees
         leaves = trees.reach(table.on(point[None]))
         label, path = self.label(leaves).item(), trees.descent(leaves[0])
@@ -65,6 +70,9 @@ class Forest(TreeBody):
 
 
 def mean_shifts(trees: Trees, values: Floats) -> Floats:
-    """For each node, how far the step into it moves the mean of the leaves below."""
+    """Return, for each node, its mean value less that of its parent.
+
+    A leaf's mean is its value, and an inner node's is the mean of its two children's.
+    """
     means = trees.upward(values, lambda low, high: (low + high) / 2)
     return np.asarray(means - means[trees.parent])

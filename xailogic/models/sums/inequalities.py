@@ -1,4 +1,8 @@
-"""The linear inequalities over leaves that decide the class of a sum of trees."""
+"""The inequalities between scores that decide the class of a sum of trees.
+
+The condition for a class is a disjunction of conjunctions of inequalities. Each conjunction is
+called a *way* to get that class.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +11,10 @@ from xailogic.arrays import Array, Ints
 
 
 class Inequality(NamedTuple):
-    """`score[plus] - score[minus]` is above `level`, or equals it unless `strict`."""
+    """The statement `score[plus] - score[minus] >= level`, or `>` if it is `strict`.
+
+    A side that is None counts as 0.
+    """
 
     plus: int | None
     minus: int | None
@@ -16,7 +23,7 @@ class Inequality(NamedTuple):
 
 
 class Way(NamedTuple):
-    """Inequalities that hold together wherever the model gives `label` in this way."""
+    """Some inequalities that, where they all hold, give the class `label`."""
 
     label: int
     needs: tuple[Inequality, ...]
@@ -24,15 +31,15 @@ class Way(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """An inequality in integers: the weights of the leaves reached in some trees, against a bound.
+    """An inequality in integers: the total weight of the leaves reached, against a bound.
 
-    Below `bound` the inequality is false, and from `sure` it is true. Between the two lies the
-    rounding band, where only the model's own arithmetic can tell.
+    Below `bound` the inequality is false, and from `sure` on it is true. Between the two lies the
+    *rounding band*, where only the model's own arithmetic can tell.
     """
 
     trees: Ints
     weights: Array
-    """For every node; 0 outside the leaves of `trees`."""
+    """A weight for every node, which is 0 outside the leaves of `trees`."""
     bound: int
     sure: int
     scale: float = 1.0

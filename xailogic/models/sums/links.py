@@ -1,4 +1,4 @@
-"""From a library's summed scores to its outputs, in its own floating-point steps."""
+"""Link functions, which turn a library's summed scores into its outputs, with its own rounding."""
 
 import math
 from dataclasses import dataclass, field
@@ -16,11 +16,16 @@ LINEAR = ("identity", "margin", "logits")
 
 @dataclass(frozen=True)
 class Link:
-    """`function(scores / divisor * scale + offsets)`, in the scores' own float type.
+    """The map `function(scores / divisor * scale + offsets)`, in the scores' own float type.
 
-    The outputs are probabilities or a regressor's values. Each is non-decreasing in its score.
-    A `margin` is the identity where that is no probability, and so are `logits`, whose softmax is
-    one. `samme` is AdaBoost's softmax of a score and its negation.
+    The outputs are probabilities or a regressor's values. None of them falls as its score rises.
+    Three functions change nothing, and differ only in what the result means:
+
+    - "identity" gives a probability or a regressor's value.
+    - "margin" gives a score for which the model has no probability.
+    - "logits" gives scores whose softmax is the probabilities.
+
+    "samme" is AdaBoost's softmax of a score and its negation.
     """
 
     function: Function = "identity"
@@ -28,7 +33,7 @@ class Link:
     scale: float = 1.0
     offsets: tuple[float, ...] = ()
     calibrator: Sigmoid | Isotonic | None = field(default=None, metadata={"optional": True})
-    """Applied last, to a model's one output. The result is then a probability in float64."""
+    """A last step, for a model with one output. The result is then a probability in float64."""
 
     def __call__(self, scores: Array) -> Array:
         if self.calibrator is None:
@@ -54,18 +59,19 @@ class Link:
         return np.asarray(powers / total.astype(kind))
 
     def shift(self, output: int) -> float:
-        """An output's offset, in units of score."""
+        """Return an output's offset, in the units of its score."""
         return self.offsets[output] * self.divisor / self.scale if self.offsets else 0.0
 
     def tolerance(self, magnitude: float, epsilon: float) -> float:
-        """A gap past which the higher of two shifted scores always has the higher output.
+        """Return a lead past which the higher of two shifted scores always has the higher output.
 
-        `magnitude` bounds the scores, and `epsilon` is the spacing of their float type at 1.
+        Closer scores may round to the same output. `magnitude` bounds the scores, and `epsilon` is
+        the spacing of their float type at 1.
         """
         unit = self.divisor / self.scale
         magnitude += max(map(abs, self.offsets), default=0.0) * unit
-        gap = 8 * epsilon * magnitude
+        lead = 8 * epsilon * magnitude
         if self.function == "sigmoid":
             # A sigmoid flattens, so scores far apart can round to one probability.
-            return gap + 8 * epsilon * unit * (1 + math.exp(min(magnitude / unit, 100.0)))
-        return gap if self.function in LINEAR else gap + 8 * epsilon * unit
+            return lead + 8 * epsilon * unit * (1 + math.exp(min(magnitude / unit, 100.0)))
+        return lead if self.function in LINEAR else lead + 8 * epsilon * unit

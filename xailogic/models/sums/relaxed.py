@@ -1,4 +1,8 @@
-"""What solvers see of a model that is explained through a language that cannot quite hold it."""
+"""Bodies for explaining a model through a translation that cannot quite hold it.
+
+Such a body predicts with the original model, called its *source*, but gives solvers the rules of
+the translated model. That reads extra conditions, to allow for rounding or for several classes.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,10 +21,11 @@ from xailogic.solvers.rules import rules
 
 @dataclass(frozen=True, eq=False)
 class Relaxed(Body):
-    """An ensemble, and a translation that reads one more condition: a switch, which is left free.
+    """An ensemble, and a translation of it that reads one more condition, the *switch*.
 
-    Outside the rounding band the translation gives the ensemble's class. Inside it, some position
-    of the switch does, so a solver's witness counts only after a replay.
+    Outside the rounding band the translation gives the ensemble's class. Inside it, one of the
+    switch's two values does. The switch is left free, so a solver's witness counts only after the
+    source has confirmed it.
     """
 
     source: Body
@@ -60,11 +65,13 @@ class Relaxed(Body):
             ("switch.lp", *inner.files),
             lambda: chain([f"xl_switch({self.switch})."], inner.facts()),
             banded=True,
-            refine=self._settle,
+            refine=self._exclude_other_classes,
         )
 
-    def _settle(self, session: Session, point: str, truth: Truth, claimed: Collection[int]) -> None:
-        """Tell the session which class a point has wherever it takes the same paths."""
+    def _exclude_other_classes(
+        self, session: Session, point: str, truth: Truth, claimed: Collection[int]
+    ) -> None:
+        """Tell the solver the true class of all points that take the same paths as this one."""
         holds, classes = session.atoms("xl_holds", 2), session.atoms("xl_class", 2)
         assert isinstance(self.source, TreeBody)
         tests = self.source.trees.tests_passed(truth)
@@ -94,4 +101,6 @@ class Selected(Relaxed):
             yield from inner.facts()
             yield from (f"xl_selector({k},{self.switch + k})." for k in self.gives.tolist())
 
-        return BodyRules(("selectors.lp",), program, self.source.sums_floats, self._settle)
+        return BodyRules(
+            ("selectors.lp",), program, self.source.sums_floats, self._exclude_other_classes
+        )

@@ -13,12 +13,7 @@ from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth, check_cuts
 from xailogic.models.asp import read_settings, setting_facts
-from xailogic.models.fact_tables import (
-    FactTables,
-    choice,
-    floating,
-    numbered,
-)
+from xailogic.models.fact_tables import FactTables, choice, floating, numbered
 from xailogic.models.sums.forest import Forest
 from xailogic.models.sums.inequalities import Inequality, Way
 from xailogic.models.sums.links import Link
@@ -32,6 +27,7 @@ class Cutoffs:
     cuts: tuple[float, ...]
     labels: tuple[int, ...] = (0, 1)
     output: int = 0
+    """The index of the score that is cut."""
     of_value: bool = field(default=False, metadata={"optional": True})
     """Whether the output is a regressor's value, where the classes' names no longer say so."""
 
@@ -40,17 +36,21 @@ class Cutoffs:
         return np.array(self.cuts, dtype=np.float64), np.array(self.labels)
 
     def classify(self, scores: Array) -> Ints:
-        """The label for each row of scores, which are compared in float64."""
+        """Return the label for each row of scores, which are compared in float64."""
         cuts, labels = self._arrays
         return labels[cuts.searchsorted(scores[:, self.output])]
 
 
 Pulls = set[tuple[int, int]]
-"""Scores, each with a direction: 1 for up, and -1 for down."""
+"""Some moves of scores. Each is a score's index, and 1 for up or -1 for down."""
 
 
 class Scored(Forest):
-    """The class comes from `cutoffs`, or else is the first maximum of the linked scores."""
+    """A forest with floating-point scores.
+
+    Its class comes from `cutoffs` if it has any, and otherwise is the first maximum of the outputs
+    that `link` makes of the scores.
+    """
 
     sums_floats = True
 
@@ -61,11 +61,15 @@ class Scored(Forest):
 
     @abstractmethod
     def scores(self, leaves: Ints) -> Array:
-        """The scores for each row of leaves."""
+        """Return the scores for each row of leaves, in the library's own arithmetic."""
 
     @abstractmethod
     def pulled(self, pulls: Pulls) -> list[Ints]:
-        """Heights of leaves. A score moves in such a direction only if a tree rises in one."""
+        """Return rankings of the leaves, which give a necessary condition for these moves.
+
+        A score can move in its direction only if, in some ranking, some tree moves to a higher
+        leaf.
+        """
 
     @property
     def epsilon(self) -> float:
@@ -81,9 +85,8 @@ class Scored(Forest):
             raise ModelError("a link with a calibrator needs one score, and cut-offs on it")
         if (cutoffs := self.cutoffs) is not None:
             check_cuts(cutoffs.cuts, "the cut-offs")
-            if len(cutoffs.labels) != len(cutoffs.cuts) + 1 or cutoffs.output not in range(
-                len(self.base)
-            ):
+            score_exists = cutoffs.output in range(len(self.base))
+            if len(cutoffs.labels) != len(cutoffs.cuts) + 1 or not score_exists:
                 raise ModelError(
                     "the cut-offs need one label more than cuts, and a score that exists"
                 )
@@ -99,6 +102,7 @@ class Scored(Forest):
         return self.cutoffs.classify(scores)
 
     def margin(self, truth: Truth, label: int) -> Floats:
+        """Return each point's lead over the best other class, or its depth inside the cuts."""
         scores = self.scores(self.trees.reach(truth)).astype(np.float64)
         if self.cutoffs is None:
             scores += [self.link.shift(output) for output in range(len(self.base))]
@@ -115,7 +119,8 @@ class Scored(Forest):
             cuts, output = self.cutoffs.cuts, self.cutoffs.output
             above = [(), *((Inequality(output, None, cut, True),) for cut in cuts)]
             below = [*((Inequality(None, output, -cut, False),) for cut in cuts), ()]
-            ways = [Way(k, (*above[i], *below[i])) for i, k in enumerate(self.cutoffs.labels)]
+            intervals = zip(self.cutoffs.labels, above, below, strict=True)
+            ways = [Way(label, (*lower, *upper)) for label, lower, upper in intervals]
             return [way for way in ways if wanted is None or way.label in wanted]
         classes = range(len(self.base))
         winners = [k for k in classes if wanted is None or k in wanted]
@@ -124,10 +129,12 @@ class Scored(Forest):
         return [Way(k, tuple(self._beats(k, r) for r in rivals if r != k)) for k in winners]
 
     def _beats(self, winner: int, rival: int) -> Inequality:
+        """Return the inequality that one class beats another. A tie goes to the earlier class."""
         level = self.link.shift(rival) - self.link.shift(winner)
         return Inequality(winner, rival, level, strict=rival < winner)
 
     def levers(self, clashes: Clashes) -> list[Ints]:
+        """Find the moves of scores that a clash needs, and rank the leaves for those."""
         if self.cutoffs is not None:
             places = product(enumerate(self.cutoffs.labels), repeat=2)
             signs = {int(np.sign(i - j)) for (i, a), (j, b) in places if (a, b) in clashes}
@@ -141,19 +148,22 @@ class Scored(Forest):
 
 
 def read_rule(facts: FactTables) -> tuple[Link, Cutoffs | None]:
+    """Read the link and any cut-offs from their facts."""
     link = Link(**read_settings(facts, "link", Link))
     cutoffs = read_settings(facts, "cutoffs", Cutoffs)
     return link, Cutoffs(cutoffs.pop("cuts", ()), **cutoffs) if cutoffs else None
 
 
 def read_base(facts: FactTables) -> Array:
+    """Read the base scores from their facts, in the model's float type."""
     dtype = facts.single("arithmetic", lambda term: choice(term, ("float32", "float64")))
     return np.array(numbered(facts.keyed("base", 2, floating), "base"), dtype)
 
 
 def rule_facts(body: Scored) -> Iterator[str]:
-    """What `read_base` and `read_rule` read."""
+    """Yield the facts that `read_base` and `read_rule` read."""
     yield from (f'base({k},"{value!r}").' for k, value in enumerate(body.base.tolist()))
     yield f"arithmetic({body.base.dtype.name})."
     yield from setting_facts("link", body.link)
-    yield from setting_facts("cutoffs", body.cutoffs) if body.cutoffs else ()
+    if body.cutoffs is not None:
+        yield from setting_facts("cutoffs", body.cutoffs)

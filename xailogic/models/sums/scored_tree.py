@@ -1,4 +1,4 @@
-"""A trained decision tree, which is also a sum of one tree and so takes a cut-off."""
+"""A trained decision tree, which is also a sum of one tree, and so can take a cut-off."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ class ScoredTree(DecisionTree):
 
     @classmethod
     def of(cls, scored: Ensemble) -> "ScoredTree":
+        """Build the tree from an ensemble of one tree, by working out the class of each leaf."""
         return cls(scored.trees, scored.label(np.arange(len(scored.trees.test))[:, None]), scored)
 
     def margin(self, truth: Truth, label: int) -> Floats:

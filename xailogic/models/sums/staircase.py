@@ -1,4 +1,9 @@
-"""Weights of leaves as facts for `staircase.lp`: the steps between each tree's sorted weights."""
+"""Writing a sum of trees as facts for `encodings/staircase.lp`, in an order encoding.
+
+A tree's *staircase* is its distinct leaf weights in increasing order. The atom `step(R, J)` says
+that the leaf reached is on step J of staircase R or higher, and counts for the rise from the step
+before. With sums over such atoms, propagation alone bounds each tree by its best remaining leaf.
+"""
 
 import numpy as np
 
@@ -7,7 +12,10 @@ from xailogic.models.trees import Trees
 
 
 class Staircases:
-    """Sums that rank a tree's leaves alike share its steps. `name` formats a staircase's number."""
+    """Hands out steps. Sums that rank a tree's leaves in the same order share one staircase.
+
+    `name` is the format in which a staircase's number is written.
+    """
 
     def __init__(self, trees: Trees, name: str = "{}") -> None:
         self._leaves, self._name = trees.leaves_by_tree, name
@@ -15,7 +23,7 @@ class Staircases:
         self._facts: list[str] = []
 
     def steps(self, trees: Ints, weights: Array) -> tuple[list[tuple[int, str]], int]:
-        """Some trees' weights as (rise, step), and what the trees add up to below those steps."""
+        """Return some trees' steps as (rise, atom), and the sum of those trees' lowest weights."""
         steps, floor = [], 0
         for tree in trees.tolist():
             heights, places = np.unique(weights[self._leaves[tree]], return_inverse=True)
@@ -31,6 +39,6 @@ class Staircases:
         return steps, floor
 
     def new_facts(self) -> list[str]:
-        """The `xl_rank` facts for the steps given out since the last call."""
+        """Return the `xl_rank` facts of the staircases that are new since the last call."""
         facts, self._facts = self._facts, []
         return facts

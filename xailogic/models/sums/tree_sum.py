@@ -1,4 +1,4 @@
-"""A sum of trees, as solvers and the order of deletion see it."""
+"""Sums of trees as linear constraints over their leaves, for ASP and for SMT solvers."""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -29,14 +29,17 @@ class TreeSum(Forest):
 
     @abstractmethod
     def comparison(self, inequality: Inequality, bits: int) -> Comparison:
-        """An inequality in integers. Weights that must be rounded span about `bits` bits in all."""
+        """Convert an inequality to integers.
+
+        If the weights must be rounded, they are scaled so that their sums take about `bits` bits.
+        """
 
     @abstractmethod
     def breaks(self, inequality: Inequality, leaves: Ints) -> bool:
-        """Whether an inequality is false at these leaves, whatever trees outside it give."""
+        """Tell whether an inequality fails at these leaves, whatever other trees give."""
 
     def comparisons(self, ways: Iterable[Way], bits: int) -> dict[Inequality, Comparison]:
-        """All that some ways need. `rules` numbers its sums in this order."""
+        """Convert each inequality of some ways. `rules` numbers its sums in this order."""
         needed = dict.fromkeys(need for way in ways for need in way.needs)
         return {need: self.comparison(need, bits) for need in needed}
 
@@ -70,7 +73,11 @@ class TreeSum(Forest):
         truth: Truth,
         claimed: Collection[int],
     ) -> None:
-        """Bar each way to a claimed class wherever the trees that break it reach these leaves."""
+        """Rule out a point that the rounded sums gave a wrong class. See `BodyRules.refine`.
+
+        For each way to a claimed class, add a clause that bars it at these leaves. The clause names
+        only the trees of an inequality that is broken, so it rules out other points as well.
+        """
         leaves = self.trees.reach(truth)[0]
         takes, reach = session.atoms("xl_takes", 2), session.atoms("xl_reach", 2)
         for number, (label, needs) in enumerate(ways):
@@ -81,7 +88,7 @@ class TreeSum(Forest):
 
 
 def way_facts(ways: Sequence[Way], sums: Mapping[Inequality, Sequence[object]]) -> Iterator[str]:
-    """The ways for `staircase.lp`, given the names of the sums that stand for each inequality."""
+    """Yield the ways as facts, given the names of the sums that stand for each inequality."""
     for number, (label, needs) in enumerate(ways):
         yield f"xl_way({number},{label})."
         yield from (f"xl_needs({number},{name})." for need in needs for name in sums[need])
@@ -90,7 +97,7 @@ def way_facts(ways: Sequence[Way], sums: Mapping[Inequality, Sequence[object]]) 
 def sum_term(
     terms: Terms, trees: Trees, values: Array, bound: int, inputs: Sequence[int], staircase: bool
 ) -> int:
-    """The term that the values of the leaves reached add up to at least `bound`."""
+    """Build the term that the values of the leaves reached add up to at least `bound`."""
     if staircase:
         steps, floor = value_steps(terms, trees, values, inputs)
         return terms.at_least(steps, bound - floor)
@@ -101,7 +108,10 @@ def sum_term(
 def value_steps(
     terms: Terms, trees: Trees, values: Array, inputs: Sequence[int]
 ) -> tuple[list[tuple[int, int]], int]:
-    """The trees' values as (rise, term), and what they add up to where no term holds."""
+    """Write the trees' values as staircases of terms. See `staircase.py`.
+
+    Return the steps as (rise, term), and the sum of the trees' lowest values.
+    """
     steps, floor = [], 0
     for gives in value_terms(terms, trees, values, inputs):
         heights, reached = sorted(gives, reverse=True), FALSE

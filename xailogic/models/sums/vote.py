@@ -11,10 +11,7 @@ from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth
 from xailogic.models.exact_numbers import numeral
-from xailogic.models.fact_tables import (
-    FactTables,
-    integer,
-)
+from xailogic.models.fact_tables import FactTables, integer
 from xailogic.models.sums.forest import mean_shifts
 from xailogic.models.sums.inequalities import Comparison, Inequality, Way
 from xailogic.models.sums.tree_sum import TreeSum, sum_term
@@ -22,15 +19,17 @@ from xailogic.models.terms import Terms
 from xailogic.models.trees import Clashes, Trees
 from xailogic.models.trees.tree_body import check_carried, ordered_levers, read_trees
 
-_HUGE = 10**300
+_LARGEST_MARGIN = 10**300
+"""An exact sum is clipped to this before it becomes a float."""
 
 
 @dataclass(frozen=True, eq=False)
 class Vote(TreeSum):
-    """The paper's exact sums: positive when the sum of each tree's weight times its leaf is >= 0.
+    """Gives class 1 where the sum over the trees of weight times leaf is at least 0.
 
-    A random forest has leaves of 1 and -1 and no other weights, boosted trees add a weight for each
-    tree, and boosted regression trees have any leaves.
+    These are the languages of de Colnet and Marquis (IJCAI 2023). A random forest ("rf") has leaves
+    of 1 and -1, and no weights. Boosted trees ("bt") add a weight for each tree. Boosted regression
+    trees ("brt") have any integers as leaves.
     """
 
     trees: Trees
@@ -51,6 +50,7 @@ class Vote(TreeSum):
 
     @classmethod
     def from_saved(cls, trees: Trees, values: Array, **rest: Any) -> Self:
+        """Build the body from the parts in a JSON file, after checking its leaves."""
         check_carried(trees, values, 1)
         if not set(map(type, values.tolist())) <= {int}:
             raise ValueError("its leaves must hold whole numbers")
@@ -58,6 +58,8 @@ class Vote(TreeSum):
 
     @classmethod
     def from_facts(cls, kind: Literal["rf", "bt", "brt"], facts: FactTables, inputs: int) -> Self:
+        """Read the body from its facts, over so many conditions."""
+
         def value(term: str) -> int:
             if abs(number := integer(term)) != 1 and kind != "brt":
                 raise ModelError(f"a leaf in {kind} is 1 or -1, not {term}")
@@ -94,19 +96,24 @@ class Vote(TreeSum):
 
     def margin(self, truth: Truth, label: int) -> Floats:
         sums = self.weighted[self.trees.reach(truth)].sum(axis=1) * (1 if label else -1)
-        return np.array([max(-_HUGE, min(_HUGE, total)) for total in sums.tolist()], dtype=float)
+        return np.array(
+            [max(-_LARGEST_MARGIN, min(_LARGEST_MARGIN, total)) for total in sums.tolist()],
+            dtype=float,
+        )
 
     def ways(self, wanted: Collection[int] | None = None) -> list[Way]:
         ways = [Way(0, (Inequality(None, 0, 0, True),)), Way(1, (Inequality(0, None, 0, False),))]
         return [way for way in ways if wanted is None or way.label in wanted]
 
     def comparison(self, inequality: Inequality, bits: int) -> Comparison:
+        """Return the sum itself, which is in integers already and has no rounding band."""
         weights = self.weighted if inequality.minus is None else -self.weighted
         bound = int(inequality.strict)
         return Comparison(np.arange(len(self.trees)), weights, bound, sure=bound)
 
     def breaks(self, inequality: Inequality, leaves: Ints) -> bool:
-        return bool(self.label(leaves[None])[0] != (inequality.minus is None))
+        label_where_true = 1 if inequality.minus is None else 0
+        return bool(self.label(leaves[None])[0] != label_where_true)
 
     def facts(self) -> Iterator[str]:
         yield from self.trees.facts()
@@ -123,6 +130,7 @@ class Vote(TreeSum):
 
     @cached_property
     def _shifts(self) -> Floats:
+        """The `mean_shifts` of the leaves, scaled down so that they fit floats."""
         scaled = self.weighted / max(1, abs(self.weighted).max(initial=0))
         return mean_shifts(self.trees, scaled.astype(float))
 
@@ -130,7 +138,9 @@ class Vote(TreeSum):
         return self._shifts[nodes] if label else -self._shifts[nodes]
 
     def forcing(self, label: int) -> tuple[Self, Array]:
-        return self, np.array([1 if (w >= 0) == label else -1 for w in self.weights], dtype=object)
+        return self, np.array(
+            [1 if (w >= 0) == (label == 1) else -1 for w in self.weights], dtype=object
+        )
 
     def levers(self, clashes: Clashes) -> list[Ints]:
         return ordered_levers(self.weighted, clashes)

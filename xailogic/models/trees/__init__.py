@@ -1,4 +1,4 @@
-"""Decision trees, and what every family that is made of trees builds on."""
+"""Decision trees, and the shape and interface that all families made of trees share."""
 
 from xailogic.models.body import Family
 from xailogic.models.trees.decision_tree import DecisionTree

@@ -40,6 +40,7 @@ class DecisionTree(TreeBody):
 
     @classmethod
     def from_saved(cls, trees: Trees, label: Array, **rest: Any) -> Self:
+        """Build the tree from the parts in a JSON file, after checking its leaves."""
         check_carried(trees, label, 1)
         if label.dtype.kind != "i":
             raise ValueError("its leaves must hold whole numbers")
@@ -67,11 +68,12 @@ class DecisionTree(TreeBody):
         return self.label[self.trees.reach(truth)[:, 0]]
 
     def trace(self, table: ConditionTable, point: Floats, read: Ints) -> tuple[int, list[int]]:
-        """The features on the point's path, from the root."""
+        """Return a point's class, and the features on its path in order from the root."""
         node, path = 0, []
         while (test := self.trees.test.item(node)) != LEAF:
             condition = table.conditions[test]
             path.append(condition.feature)
+            # The high child comes right after the low one.
             node = self.trees.low.item(node) + condition.holds(point.item(condition.feature))
         return self.label.item(node), list(dict.fromkeys(path))
 

@@ -1,4 +1,8 @@
-"""The shape of binary trees over conditions, and the walks over it. Each is linear in the nodes."""
+"""The shape of binary trees whose nodes test conditions, and walks over that shape.
+
+What a leaf gives is not stored here: each body keeps that in an array with an entry for each node.
+No walk is recursive, so a tree may be of any depth.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +26,8 @@ T = TypeVar("T")
 class Trees:
     """The shape of some trees, as arrays over all their nodes. Make one with `build`.
 
-    Tree `t` has the nodes from `roots[t]` up to the next root, in breadth-first order.
+    Tree `t` has the nodes from `roots[t]` up to the next root, in breadth-first order. So a parent
+    comes before its children, and its high child comes right after its low one.
     """
 
     roots: Ints
@@ -31,30 +36,35 @@ class Trees:
     low: Ints
     """The child where the condition is false. A leaf is its own child."""
     high: Ints
+    """The child where the condition is true."""
 
     @classmethod
     def build(cls, roots: Ints, test: Ints, low: Ints, high: Ints) -> tuple["Trees", Ints]:
         """Check and renumber nodes given in any order, and drop those that no root reaches.
 
-        Also returns the old number of each node, for reordering what the leaves carry.
+        Return the trees and the old number of each node, with which to reorder the leaves' values.
         """
         roots, test, low, high = (np.asarray(a, dtype=np.int64) for a in (roots, test, low, high))
+        # Go down all trees a level at a time, and note the tree of each node that is reached.
         tree = np.full(len(test), -1)
         levels = [roots[:0]]
         nodes, owners = roots, np.arange(len(roots))
         while len(nodes):
-            if (absent := nodes[(nodes < 0) | (nodes >= len(test))]).size:
+            absent = nodes[(nodes < 0) | (nodes >= len(test))]
+            if absent.size:
                 raise ModelError(f"a tree refers to node {absent[0]}, which does not exist")
             again = tree[nodes] >= 0
             # Writing positions and reading them back finds a node that one level holds twice.
             tree[nodes] = positions = np.arange(len(nodes))
-            if (shared := nodes[again | (tree[nodes] != positions)]).size:
+            shared = nodes[again | (tree[nodes] != positions)]
+            if shared.size:
                 raise ModelError(f"node {shared[0]} is on a cycle or has two parents")
             tree[nodes] = owners
             levels.append(nodes)
             inner = test[nodes] != LEAF
             nodes = np.column_stack([low[nodes[inner]], high[nodes[inner]]]).ravel()
             owners = np.repeat(owners[inner], 2)
+        # A stable sort by tree keeps the breadth-first order within each.
         reached = np.concatenate(levels)
         old = reached[np.argsort(tree[reached], kind="stable")]
         new = np.zeros(len(test), dtype=np.int64)
@@ -67,12 +77,13 @@ class Trees:
     def unfold(
         cls, roots: Iterable[T], split: Callable[[T], tuple[int, T, T] | None]
     ) -> tuple["Trees", list[T]]:
-        """Trees from nodes of any type, and those nodes in their new order.
+        """Build trees from nodes of any type, and return them with those nodes in their new order.
 
-        `split` gives a node's condition, low child and high child, or `None` for a leaf.
+        `split` gives a node's condition, low child and high child, or None for a leaf.
         """
         nodes, test, low = list(roots), [], []
         starts = np.arange(len(nodes))
+        # The list is its own queue: a node's two children are added to its end.
         for node in nodes:
             low.append(len(nodes))
             condition, *children = split(node) or (LEAF,)
@@ -83,6 +94,7 @@ class Trees:
 
     @classmethod
     def from_saved(cls, **arrays: Ints) -> "Trees":
+        """Build trees from the arrays of a file, which must already be in the right order."""
         if any(array.ndim != 1 or array.dtype.kind != "i" for array in arrays.values()):
             raise ValueError("it must hold flat arrays of integers")
         trees, old = cls.build(**arrays)
@@ -92,20 +104,20 @@ class Trees:
 
     @classmethod
     def constants(cls, count: int) -> "Trees":
-        """Trees that are one leaf each."""
+        """Build trees that are one leaf each."""
         nodes = np.arange(count)
         return cls(nodes, np.full(count, LEAF), nodes, nodes)
 
     @classmethod
     def joined(cls, parts: Sequence["Trees"]) -> "Trees":
-        """The trees of all the parts, which read the same conditions."""
+        """Put the trees of several parts one after another. All must read the same conditions."""
         starts = np.cumsum([0, *(len(part.test) for part in parts[:-1])])
         pairs = zip(parts, starts, strict=True)
         moved = [(p.roots + start, p.test, p.low + start, p.high + start) for p, start in pairs]
         return cls(*map(np.concatenate, zip(*moved, strict=True)))
 
     def some(self, trees: slice) -> tuple["Trees", slice]:
-        """A run of the trees on their own, and where their nodes lie among these."""
+        """Return some consecutive trees on their own, and the slice of their nodes here."""
         start, end = np.searchsorted(self.tree, [trees.start, trees.stop]).tolist()
         low, high = self.low[start:end] - start, self.high[start:end] - start
         return Trees(self.roots[trees] - start, self.test[start:end], low, high), slice(start, end)
@@ -124,11 +136,12 @@ class Trees:
 
     @cached_property
     def inner(self) -> Ints:
+        """The nodes that are not leaves."""
         return np.flatnonzero(self.test != LEAF)
 
     @cached_property
     def parent(self) -> Ints:
-        """The parent of each node; -1 for a root."""
+        """The parent of each node, or -1 for a root."""
         parent = np.full(len(self.test), -1)
         parent[self.low[self.inner]] = parent[self.high[self.inner]] = self.inner
         return parent
@@ -155,25 +168,25 @@ class Trees:
         return depths
 
     def upward(self, values: Array, join: Callable[[Array, Array], Array]) -> Array:
-        """The leaves' values, and at each inner node `join` of its low and its high child's."""
+        """Fill in a value for each inner node, as `join` of the values of its two children."""
         values = values.copy()
         for nodes in reversed(self.levels):
             values[nodes] = join(values[self.low[nodes]], values[self.high[nodes]])
         return values
 
     def path(self, node: int) -> Iterator[tuple[int, int]]:
-        """Each step to a node as (parent, child), the last one first."""
+        """Yield each step on the way to a node as (parent, child), from the node up to the root."""
         while (parent := self.parent.item(node)) >= 0:
             yield parent, node
             node = parent
 
     def tests_passed(self, truth: Truth) -> dict[int, bool]:
-        """The conditions that take a single point to its leaves, each with its value there."""
+        """Return the conditions on the paths of a single point, each with its truth value there."""
         steps = (step for leaf in self.reach(truth)[0].tolist() for step in self.path(leaf))
         return {self.test.item(parent): self.high.item(parent) == child for parent, child in steps}
 
     def reach(self, truth: Truth) -> Ints:
-        """The leaf that each point reaches in each tree."""
+        """Return the leaf that each point reaches in each tree, with a row for each point."""
         (column, cut, truths), values = truth.table.for_walking, truth.columns
         roots, test, low, tests = self._for_walking
         if tests >= len(cut) or values.shape[1] < truth.table.width:
@@ -187,36 +200,41 @@ class Trees:
 
     @cached_property
     def _for_walking(self) -> tuple[Ints, Ints, Ints, int]:
+        """The arrays as the kernel takes them, and how many conditions they need."""
         roots, test, low = (
             np.ascontiguousarray(a, np.int64) for a in (self.roots, self.test, self.low)
         )
         return roots, test, low, int(test.max(initial=LEAF)) + 1
 
     def descent(self, leaves: Ints) -> Ints:
-        """The nodes below the roots on the way to one leaf of each tree, depth by depth."""
+        """Return the nodes below the roots on the way to one leaf of each tree, depth by depth."""
         path = np.empty(len(self.levels) * len(leaves), dtype=np.int64)
         arrays = view(self.parent), view(self.depths), view(path)
         return path[: extension.descend_from(view(leaves), len(leaves), *arrays, len(path))]
 
     def detours(self, holds: Bools, tested: Ints) -> Ints:
-        """The conditions that a point can meet, on one feature, when only that feature changes.
+        """List the conditions whose change could reroute a point when only one feature changes.
 
-        `holds` has each condition's truth on the point, and `tested` its feature. The walk takes
-        both sides of every test on the changed feature, so it may list more than can be met.
+        `holds` has each condition's truth on the point, and `tested` has its feature. The walk
+        takes both sides of every test on the changed feature, so it may list more than can matter.
         """
+        # Each walk has its node, and the feature that it has changed, or -1 if none yet.
         met, nodes, changed = [self.roots[:0]], self.roots, np.full(len(self), -1)
         while (inner := self.test[nodes] != LEAF).any():
             nodes, changed = nodes[inner], changed[inner]
             tests = self.test[nodes]
-            own = self.low[nodes] + holds[tests]
-            turns = (changed < 0) | (changed == tested[tests])
-            met.append(tests[turns])
-            others = (self.low[nodes] + self.high[nodes] - own)[turns]
-            nodes, changed = np.append(own, others), np.append(changed, tested[tests[turns]])
+            same_side = self.low[nodes] + holds[tests]
+            may_turn = (changed < 0) | (changed == tested[tests])
+            met.append(tests[may_turn])
+            other_side = (self.low[nodes] + self.high[nodes] - same_side)[may_turn]
+            nodes, changed = (
+                np.append(same_side, other_side),
+                np.append(changed, tested[tests[may_turn]]),
+            )
         return np.unique(np.concatenate(met))
 
     def facts(self) -> Iterator[str]:
-        """`root(Tree, Node)` and `decision(Node, Condition, Else, Then)`."""
+        """Yield the facts `root(Tree, Node)` and `decision(Node, Condition, Else, Then)`."""
         yield from map("root({},{}).".format, range(len(self)), self.roots.tolist())
         nodes = self.inner
         columns = (a.tolist() for a in (nodes, self.test[nodes], self.low[nodes], self.high[nodes]))

@@ -1,4 +1,4 @@
-"""What the bodies that are made of trees have in common."""
+"""The interface of the bodies that are made of trees, and the helpers that they share."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,16 +12,12 @@ from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth
 from xailogic.models.body import Body
 from xailogic.models.boolean_circuit import FALSE, TRUE
-from xailogic.models.fact_tables import (
-    FactTables,
-    in_order,
-    index_below,
-)
+from xailogic.models.fact_tables import FactTables, in_order, index_below
 from xailogic.models.terms import Terms
 from xailogic.models.trees.shape import LEAF, Trees
 
 Clashes = frozenset[tuple[int, int]]
-"""Pairs of classes: one for a first instance, and one for a second."""
+"""The pairs of classes that violate a property of two instances: the first's, and the second's."""
 
 
 class TreeBody(Body):
@@ -40,47 +36,51 @@ class TreeBody(Body):
     @property
     @abstractmethod
     def carried(self) -> Array:
-        """What each node gives if it is a leaf: a class, a number or a row of numbers."""
+        """For each node, what it gives if it is a leaf: a class, a number or a row of numbers."""
 
     @abstractmethod
     def regrown(self, trees: Trees, carried: Array) -> "TreeBody":
-        """The same body with as many other trees, and what their nodes carry."""
+        """Return the same kind of body with as many other trees, and the values of their leaves."""
 
     @abstractmethod
     def forcing(self, label: int) -> tuple["TreeBody", Array]:
-        """For a class that no point has, a leaf for each tree that should give it.
+        """Make up a leaf for each tree, such that together they should give a class.
 
-        They come with a body that predicts as this one does, and can hold them.
+        This is for a class that no point has, so that no real leaves can be copied. Return a body
+        that predicts as this one does and can hold the new leaves, and their values.
         """
 
     @abstractmethod
     def levers(self, clashes: Clashes) -> list[Ints]:
-        """Heights of leaves. Classes clash only if a tree puts the first instance higher in one.
+        """Return rankings of the leaves, which give a necessary condition for a clash.
 
-        That needs no allowance for rounding, because floating-point addition is monotone.
+        Two instances can have one of these pairs of classes only if, in some ranking, some tree
+        takes the first to a higher leaf than the second. That needs no allowance for rounding,
+        because floating-point addition is monotone.
         """
 
     def alike_term(self, terms: Terms, inputs: Sequence[int], truth: Truth) -> int:
-        """A term that holds on a single point, and only on points of its class."""
+        """Build a term that holds on one given point, and only on points of the same class."""
         tests = self.trees.tests_passed(truth).items()
         return terms.all_of([inputs[test] if holds else -inputs[test] for test, holds in tests])
 
     def leaf_text(self, leaf: int, classes: Sequence[str]) -> str:
-        """For a drawing of its tree."""
+        """Return the text that a drawing of its tree shows at a leaf."""
         return ", ".join(f"{value:.3g}" for value in self.carried[leaf])
 
 
 def ranks(values: Array) -> Ints:
-    """Each value's place among the distinct ones."""
+    """Return each value's position among the distinct values in increasing order."""
     return np.unique(values, return_inverse=True)[1]
 
 
 def ordered_levers(values: Array, clashes: Clashes) -> list[Ints]:
-    """`TreeBody.levers` where a greater leaf can only bring a later class."""
+    """Compute `TreeBody.levers` for a body in which a greater leaf can only bring a later class."""
     return [ranks(values) * sign for sign in sorted({np.sign(a - b) for a, b in clashes})]
 
 
 def check_carried(trees: Trees, carried: Array, dimensions: int) -> None:
+    """Refuse saved leaf values that do not match the nodes."""
     if len(carried) != len(trees.test) or carried.ndim != dimensions:
         raise ValueError("it needs one value for each node")
 
@@ -88,10 +88,11 @@ def check_carried(trees: Trees, carried: Array, dimensions: int) -> None:
 def value_terms(
     terms: Terms, trees: Trees, values: Array, inputs: Sequence[int]
 ) -> Iterator[dict[int, int]]:
-    """For each tree, the term under which it gives each of its values."""
+    """Yield, for each tree, the term under which it gives each of its values."""
     test, low, high, value = (a.tolist() for a in (trees.test, trees.low, trees.high, values))
     for root, end in pairwise([*trees.roots.tolist(), len(test)]):
         gives: dict[int, dict[int, int]] = {}
+        # Children come after their parents, so going backwards finishes them first.
         for node in range(end - 1, root - 1, -1):
             if test[node] == LEAF:
                 gives[node] = {value[node]: TRUE}
@@ -107,7 +108,10 @@ def value_terms(
 def read_trees(
     facts: FactTables, inputs: int, leaves: Mapping[str, Any]
 ) -> tuple[Trees, list[str], list[Any]]:
-    """The shape of the trees, their names, and what each node carries if it is a leaf, or 0."""
+    """Read the facts `root` and `decision`, given the value of each leaf by its name.
+
+    Return the trees, their names, and for each node its value if it is a leaf, or else 0.
+    """
     condition = index_below(inputs, "input")
     decisions = facts.keyed("decision", 4, lambda k, low, high: (condition(k), low, high))
     roots = facts.keyed("root", 2, str)
