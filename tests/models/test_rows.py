@@ -60,7 +60,6 @@ SINGLES = SHUFFLED.astype("float32")[list("abc")]
         SINGLES,
         SINGLES.iloc[0],
         SINGLES.to_numpy()[0],
-        list(SINGLES.to_numpy()[0]),
         dict(zip("abc", SINGLES.to_numpy()[0], strict=True)),
     ],
 )

@@ -19,6 +19,7 @@ import numpy as np
 from xailogic.arrays import Array, Bools, Floats, Ints
 
 LARGEST = sys.float_info.max
+_LARGEST_FRACTION = Fraction(LARGEST)
 LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _SCORES_PER_STEP = 128
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
@@ -53,10 +54,7 @@ def decimal(value: float) -> Fraction:
 
 def greatest_float(limit: Fraction) -> float:
     """Return the greatest float that prints as a number no greater than the limit."""
-    if abs(limit) < LARGEST:
-        near = float(limit)
-    else:
-        near = LARGEST if limit > 0 else -LARGEST
+    near = float(max(-_LARGEST_FRACTION, min(_LARGEST_FRACTION, limit)))
     return near if decimal(near) <= limit else math.nextafter(near, -math.inf)
 
 

@@ -301,11 +301,9 @@ class Columns:
         if not (with_types or self._depends_on_types) or isinstance(given, FullValues):
             return RowForm(container)
         if container == "list":
-            # The source turns a list into an array, whose one type must hold all the values.
-            kinds = set(map(type, given))
-            if all(issubclass(kind, numbers.Integral) for kind in kinds):
-                return RowForm(container, ["int64"] * width)
-            return RowForm(container, ["float32"] * width if kinds == {np.float32} else ())
+            # Sources read a list of floats as float64, even if each of them is a float32.
+            all_integers = all(issubclass(kind, numbers.Integral) for kind in set(map(type, given)))
+            return RowForm(container, ["int64"] * width if all_integers else ())
         if isinstance(given, Frame):
             return RowForm(container, [given.types[place] for place in self.match(given.header)])
         dtype = getattr(given, "dtype", object)
