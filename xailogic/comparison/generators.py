@@ -25,21 +25,24 @@ SHAPES = {
     "majority": {"n": 9},
     "parity": {"n": 9},
 }
-"""The settings of each language or family, with their defaults. `nodes` is for each tree."""
+"""The settings of each language or family, with their defaults. `nodes` counts one tree's."""
 
 
 def random_model(language: str, **settings: int) -> Model:
-    """A model over Boolean features. No path of a tree reads a feature twice."""
+    """Return a seeded random model over Boolean features, with the settings that `SHAPES` lists.
+
+    No path of a tree reads a feature twice.
+    """
     if language not in SHAPES:
         raise ModelError(f"no {language!r} can be generated: choose {', '.join(SHAPES)}")
     if unknown := [name for name in settings if name not in SHAPES[language]]:
         known = ", ".join(SHAPES[language])
         raise ModelError(f"a random {language} has no setting {unknown[0]!r}; it has {known}")
     shape = SHAPES[language] | settings
-    if odd := [
-        n for n, value in shape.items() if not isinstance(value, int) or value < (n != "seed")
-    ]:
-        raise ModelError(f"{odd[0]} must be a positive whole number, not {shape[odd[0]]!r}")
+    for name, value in shape.items():
+        least = 0 if name == "seed" else 1
+        if not isinstance(value, int) or value < least:
+            raise ModelError(f"{name} must be a positive whole number, not {value!r}")
     if language in ("majority", "parity"):
         _check_size(8 * shape["n"])
         return (majority if language == "majority" else parity)(shape["n"])
@@ -64,6 +67,7 @@ def _check_size(size: int) -> None:
 
 
 def _network(rng: random.Random, widths: list[int]) -> Model:
+    """Return a binarised network with random weights, whose layers have these widths."""
     return BNN(
         ([rng.choices((-1, 1), k=inputs) for _ in range(gates)], rng.choices((-1, 0, 1), k=gates))
         for inputs, gates in itertools.pairwise(widths)
@@ -71,7 +75,10 @@ def _network(rng: random.Random, widths: list[int]) -> Model:
 
 
 def _trees(rng: random.Random, features: int, count: int, nodes: int) -> Trees:
-    """Split leaves at random until each tree has `nodes` nodes, or one less if that is even."""
+    """Grow `count` trees by splitting random leaves until each has `nodes` nodes.
+
+    A binary tree has an odd number of nodes, so an even `nodes` gives one fewer.
+    """
     if nodes.bit_length() > features + 1:
         raise ModelError(f"a tree over {features} features cannot have {nodes:,} nodes")
     test, low = [LEAF] * count, [0] * count
@@ -81,8 +88,9 @@ def _trees(rng: random.Random, features: int, count: int, nodes: int) -> Trees:
             place = rng.randrange(len(splittable))
             splittable[place], splittable[-1] = splittable[-1], splittable[place]
             leaf, path = splittable.pop()
-            while (feature := rng.randrange(features)) in path:
-                pass
+            feature = rng.randrange(features)
+            while feature in path:
+                feature = rng.randrange(features)
             test[leaf], low[leaf] = feature, len(test)
             if len(path) + 1 < features:
                 splittable += [(len(test) + side, (*path, feature)) for side in (0, 1)]
@@ -93,11 +101,12 @@ def _trees(rng: random.Random, features: int, count: int, nodes: int) -> Trees:
 
 
 def is_recipe(text: str) -> bool:
+    """Return whether some text is a recipe for random models, such as "dt:nodes=500"."""
     return text.partition(":")[0] in SHAPES
 
 
 def generated(recipe: str) -> Iterator[tuple[str, Model]]:
-    """The name and the model of each combination in text like "dt:features=50,100:seed=1,2"."""
+    """Yield a name and a model for each combination in a recipe like "dt:features=50,100"."""
     language, *parts = recipe.split(":")
     choices = []
     for part in filter(None, parts):
@@ -112,7 +121,7 @@ def generated(recipe: str) -> Iterator[tuple[str, Model]]:
 
 
 def random_rows(model: Model, count: int, seed: int = 0) -> list[list[Any]]:
-    """Rows whose every feature lies in a cell chosen uniformly."""
+    """Return `count` rows in which each feature lies in a cell that is chosen uniformly."""
     rng = random.Random(seed)
     return [
         [axis.value(rng.randrange(axis.size)) for axis in model.space.axes] for _ in range(count)

@@ -1,4 +1,8 @@
-"""Measuring one solver on one question, in a process of its own."""
+"""Measure one solver on one question, in a process of its own.
+
+`Entrant.trials` runs in the caller. It starts a `_Process`, inside which a `_Stopwatch` answers and
+times each row.
+"""
 
 import contextvars
 import time
@@ -19,64 +23,104 @@ from xailogic.solvers.isolate import Remote, Worker
 from xailogic.solvers.rules import rules
 
 _GRACE = 10.0
-"""Seconds past the time limit after which a process is killed."""
+"""A process that is still busy this many seconds after its time limit is killed."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One query, on one row of one model, by one solver."""
+    """The measurements of one solver answering one query about one row of one model.
+
+    Attributes
+    ----------
+    model, query : str
+        The names of the model and of the query.
+    row : int or None
+        The row's number, or None for a query that is about no row.
+    solver : str
+        The solver's name, with its options.
+    status : str
+        The status of the result, or ``"error"``.
+    holds : bool or None
+        The verdict of the result.
+    cost : float or None
+        The cost of the answer, if the query optimises.
+    answers : int
+        How many answers were found.
+    agrees : bool or None
+        Whether all the solvers that finished this row gave the same answer. It is None unless
+        this solver and at least one other finished.
+    seconds : float
+        The time on the clock for the whole call.
+    grounding, encoding, solving : float
+        The seconds spent in gringo, in making clauses, and in the solver.
+    calls : int
+        How often the solver was called.
+    portable : int
+        How many minimisations the portable optimiser made in place of the solver's own.
+    atoms, rules, clauses, constraints : int
+        The size of all that has been grounded and encoded, up to and including this row.
+    megabytes : float
+        The most that memory has grown since the solver's library was loaded.
+    error : str or None
+        The message, if the trial failed.
+    via : str or None
+        The language that the model was translated into, if any.
+    """
 
     model: str
     query: str
     row: int | None
     solver: str
     status: str
-    """A Result's status, or "error"."""
     holds: bool | None = None
     cost: float | None = None
     answers: int = 0
     agrees: bool | None = None
-    """Whether the solvers that finished gave one answer. `None` unless this and another did."""
     seconds: float = 0.0
     grounding: float = 0.0
     encoding: float = 0.0
     solving: float = 0.0
     calls: int = 0
     portable: int = 0
-    """The minimisations that the portable optimiser made, in place of the solver's own."""
     atoms: int = 0
     rules: int = 0
     clauses: int = 0
     constraints: int = 0
-    """The sizes are of all that has been grounded up to and including this row."""
     megabytes: float = 0.0
-    """How far memory has grown, at its highest, since the solver's library was loaded."""
     error: str | None = None
     via: str | None = None
 
     @property
     def entrant(self) -> str:
+        """The name under which the trial is reported: its solver, and its translation if any."""
         return self.solver if self.via is None else f"{self.solver} via {self.via}"
 
     @property
     def finished(self) -> bool:
+        """Whether the solver reached a final answer in time."""
         return self.status in ("solved", "no-solution")
 
 
 @dataclass(frozen=True)
 class Entrant:
-    """A solver with its model and its question. `settings` are those of its Explainer."""
+    """One solver, with the model and the question that it is to be measured on."""
 
     blank: Trial
+    """A trial with only its names filled in, from which each row's trial is made."""
     model: Model
     question: Question[Any]
     settings: Mapping[str, Any]
+    """The keyword arguments of the Explainer that answers."""
     fresh: bool
+    """Whether each row gets a new Explainer."""
 
     def trials(
         self, records: Sequence[Record | None]
     ) -> Generator[tuple[Trial, Essence | None], None, None]:
-        """A crash or a hang costs one row, and the next starts a new process."""
+        """Yield each row's trial, with the part of its answer that all solvers must agree on.
+
+        A crash or a hang costs one row, and the next row starts a new process.
+        """
         process, limit = None, self.settings["time_limit"]
         try:
             for record in records:
@@ -101,7 +145,10 @@ class Entrant:
 
 
 class _Process:
-    """An entrant's process. Its memory is read after each row, and ten times a second."""
+    """The caller's handle on an entrant's process, which also tracks its peak memory.
+
+    Memory is read after each row, and ten times a second during it.
+    """
 
     def __init__(self, entrant: Entrant) -> None:
         self.worker = Worker()
@@ -112,16 +159,16 @@ class _Process:
         self, blank: Trial, record: Record | None, deadline: Deadline
     ) -> tuple[Trial, Essence | None]:
         call = self._stopwatch.call
-        trial, verdict = call("trial", blank, record, deadline=deadline, watch=self._look)
-        self._look(self.worker)
+        trial, verdict = call("trial", blank, record, deadline=deadline, watch=self._note_memory)
+        self._note_memory(self.worker)
         return replace(trial, megabytes=(self._peak - self._baseline) / 2**20), verdict
 
-    def _look(self, worker: Worker) -> None:
+    def _note_memory(self, worker: Worker) -> None:
         self._peak = max(self._peak, worker.memory())
 
 
 class _Stopwatch:
-    """Lives in the entrant's process, with its Explainer."""
+    """Answers and times an entrant's rows. It lives in the entrant's process, with its Explainer."""
 
     def __init__(self, entrant: Entrant) -> None:
         self._entrant = entrant
@@ -130,6 +177,7 @@ class _Stopwatch:
         self._reset()
 
     def _reset(self) -> None:
+        """Drop the Explainer and all that it has learned, and start new statistics."""
         if self._explainer is not None:
             self._explainer.close()
         self._explainer = None
@@ -150,6 +198,7 @@ class _Stopwatch:
         session.close()
 
     def trial(self, blank: Trial, record: Record | None) -> tuple[Trial, Essence | None]:
+        """Answer one row. Return its trial, and the essence of the answer unless time ran out."""
         if self._entrant.fresh:
             self._reset()
         before, started = self._recording.total(), time.perf_counter()
@@ -170,6 +219,7 @@ class _Stopwatch:
         )
 
     def _answer(self, record: Record | None) -> Outcome:
+        """Answer one row. The first row also pays for making the Explainer."""
         entrant = self._entrant
         if self._explainer is None:
             self._explainer = Explainer(
@@ -180,6 +230,7 @@ class _Stopwatch:
 
 
 def _since(before: Statistics, now: Statistics) -> dict[str, Any]:
+    """Return one row's figures: its own times and counts, and the sizes reached so far."""
     figures = asdict(now)
     del figures["loads"]
     for name in ("grounding", "encoding", "solving", "calls", "portable"):

@@ -1,7 +1,13 @@
-"""Exact model counting (#SAT): how many instances, one cell for each feature, have some class.
+"""Exact model counting (#SAT): how many instances have a given class.
 
-`count_instances` is the way in. It takes a direct pass where the model's language has one, unfolds
-a sum of floats into one tree, and otherwise compiles a binary decision diagram.
+An instance here is a choice of one cell for each feature, so there are finitely many.
+`count_instances` is the entry point, and uses the cheapest method that applies:
+
+- `passes` counts in one pass over a decision tree or a deterministic DNNF;
+- `unfolding` first turns a trained ensemble into one decision tree;
+- `bdd_counts` compiles anything else into a binary decision diagram, built by `bdd`.
+
+`ganak` counts the models of clauses for queries and logic programs. Its count is probabilistic.
 """
 
 import math
@@ -14,7 +20,7 @@ from xailogic.counting.unfolding import Wanted, one_tree
 from xailogic.encode.knowledge import Knowledge, evaluate
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import Constraint
-from xailogic.features.space import Space
+from xailogic.features.space import CellSet, Space, mask_of
 from xailogic.models.terms import Terms
 from xailogic.solvers.deadline import NEVER, Deadline
 
@@ -29,36 +35,48 @@ def count_instances(
     deadline: Deadline = NEVER,
     effort: Effort = FULL,
 ) -> int:
-    """The instances that satisfy the constraints, and to which each model gives a wanted class.
+    """Count the instances that satisfy the constraints and get a wanted class from each model.
 
-    `space` must have the cuts of the models and the constraints. An instance counts as the product
-    of its cells' whole `weights`, which are 1 for a feature that is not listed. Raises `TooHard`
-    past the effort or if the constraints relate numeric features, and `OutOfTime` at the deadline.
+    `space` must have the cuts of the models and of the constraints. `weights` gives a whole number
+    for each cell of some features, and an instance counts as the product of its cells' weights. The
+    cells of other features weigh 1.
+
+    Raises `TooHard` past the effort, or if a constraint compares two numeric features. Raises
+    `OutOfTime` at the deadline.
     """
-    knowledge, masses = Knowledge(space, constraints), []
-    for feature, axis in enumerate(space.axes):
-        own = (weights or {}).get(feature, [1] * axis.size)
-        allowed = knowledge.within.get(feature, -1)
-        masses.append([weight * (allowed >> cell & 1) for cell, weight in enumerate(own)])
-    total = math.prod(map(sum, masses))
+    knowledge = Knowledge(space, constraints)
+    cell_weights = _allowed_weights(space, knowledge.within, weights or {})
+    total = math.prod(map(sum, cell_weights))
     if not total or not (wanted or knowledge.tangled):
         return total
     terms = Terms(space)
-    needs = [constraint_term(terms, part) for part in knowledge.tangled]
-    trees = [w for w in wanted if w.model.body.sums_floats or w.model.body.is_one_tree]
+    required = [constraint_term(terms, constraint) for constraint in knowledge.tangled]
+    trees = [part for part in wanted if part.model.body.sums_floats or part.model.body.is_one_tree]
     if len(trees) > 1 or any(not model.body.is_one_tree for model, _ in trees):
-        box = [sum(1 << cell for cell, weight in enumerate(own) if weight) for own in masses]
+        box = [mask_of(cell for cell, weight in enumerate(row) if weight) for row in cell_weights]
         unfolded = Wanted(one_tree(trees, space, deadline, effort, box), {1})
         wanted = [unfolded, *(part for part in wanted if part not in trees)]
-    if len(wanted) == 1 and wanted[0].model.body.is_one_tree and not needs:
-        return tree_mass(wanted[0].model, space, wanted[0].classes, masses)
+    if len(wanted) == 1 and wanted[0].model.body.is_one_tree and not required:
+        return tree_mass(wanted[0].model, space, wanted[0].classes, cell_weights)
     for model, classes in wanted:
-        given = model.class_terms(terms, staircase=True)
-        needs.append(terms.any_of([given[label] for label in classes]))
-    return _mass(terms, terms.all_of(needs), masses, deadline, effort)
+        class_terms = model.class_terms(terms, staircase=True)
+        required.append(terms.any_of([class_terms[label] for label in classes]))
+    return _mass(terms, terms.all_of(required), cell_weights, deadline, effort)
+
+
+def _allowed_weights(
+    space: Space, allowed: Mapping[int, CellSet], weights: Mapping[int, Sequence[int]]
+) -> CellWeights:
+    """Return a weight for every cell of every feature, which is 0 if the cell is not allowed."""
+    result = []
+    for feature, axis in enumerate(space.axes):
+        given, cells = weights.get(feature, [1] * axis.size), allowed.get(feature, axis.everything)
+        result.append([weight if cells >> cell & 1 else 0 for cell, weight in enumerate(given)])
+    return result
 
 
 def _mass(terms: Terms, goal: int, weights: CellWeights, deadline: Deadline, effort: Effort) -> int:
+    """Return the weighted count of a term: in one pass if it is a d-DNNF, or else by a diagram."""
     with suppress(TooHard):
         return circuit_mass(terms, goal, weights)
     from xailogic.counting.bdd_counts import weigh_by_diagram
@@ -67,6 +85,11 @@ def _mass(terms: Terms, goal: int, weights: CellWeights, deadline: Deadline, eff
 
 
 def constraint_term(terms: Terms, constraint: Constraint) -> int:
+    """Return the term that holds where a constraint of the background knowledge does.
+
+    Raises `TooHard` if the constraint compares numeric features, which cells cannot express.
+    """
+
     def atom(test: object) -> int:
         if not isinstance(test, Condition):
             raise TooHard("a constraint compares numeric features with each other")

@@ -6,18 +6,19 @@ from xailogic.errors import LimitError
 
 
 class TooHard(LimitError):
-    """This method cannot finish the count. Another may."""
+    """One method of counting gave up. The caller may try another."""
 
 
 class Effort(NamedTuple):
-    """Limits that do not depend on the machine, so that neither does what gets counted."""
+    """Limits on the work of a count. They are not times, so they act alike on every machine."""
 
     nodes: int
-    """Of a decision diagram or an unfolded tree."""
+    """The most nodes of a decision diagram, or of a tree that an ensemble is unfolded into."""
     visits: int
-    """How often a leaf may be looked at while a sum of trees is unfolded."""
+    """The most times, in all, that leaves may be looked at while an ensemble is unfolded."""
 
 
 BRIEF = Effort(nodes=1 << 18, visits=1 << 27)
-"""A fraction of a second, for a caller that has another way."""
+"""A fraction of a second of work, for a caller that has another method to fall back on."""
 FULL = Effort(nodes=1 << 23, visits=1 << 33)
+"""The default, which is about as much as fits in memory."""

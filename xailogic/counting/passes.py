@@ -1,4 +1,8 @@
-"""Counting in one pass over a decision tree, or over a deterministic, decomposable circuit."""
+"""Weighted counting in one pass, over a decision tree or a deterministic DNNF (d-DNNF).
+
+The *mass* of a set of instances is the sum of their weights, and an instance weighs the product of
+its cells' weights.
+"""
 
 import math
 from collections.abc import Collection, Sequence
@@ -15,11 +19,15 @@ from xailogic.models.model import Model
 from xailogic.models.terms import Terms
 
 CellWeights = Sequence[Sequence[int]]
-"""A whole weight for each cell of each feature. No feature's are all 0."""
+"""A whole weight for each cell of each feature. Every feature has a cell of positive weight."""
 
 
 def tree_mass(model: Model, space: Space, classes: Collection[int], weights: CellWeights) -> int:
-    """Split the whole weight down the tree. Every division is exact."""
+    """Return the mass of the instances to which a decision tree gives one of `classes`.
+
+    The total mass starts at the root, and each node divides its share between its children by the
+    weights of their cells. Every such division is exact.
+    """
     paths, wanted = Paths.of(model, space), mask_of(classes)
     known: dict[tuple[int, int], int] = {}
 
@@ -31,44 +39,57 @@ def tree_mass(model: Model, space: Space, classes: Collection[int], weights: Cel
     found, waiting = 0, [(0, math.prod(map(sum, weights)))]
     while waiting:
         node, mass = waiting.pop()
-        if not paths.classes[node] & ~wanted:
+        classes_below = paths.classes[node]
+        if not classes_below & ~wanted:
             found += mass
-        elif mass and paths.classes[node] & wanted:
+        elif mass and classes_below & wanted:
             feature, low = paths.feature[node], paths.low[node]
-            parts = weight(feature, paths.cells[low]), weight(feature, paths.cells[low + 1])
-            share = mass * parts[0] // sum(parts)
-            waiting += [(low, share), (low + 1, mass - share)]
+            low_weight = weight(feature, paths.cells[low])
+            high_weight = weight(feature, paths.cells[low + 1])
+            low_mass = mass * low_weight // (low_weight + high_weight)
+            waiting += [(low, low_mass), (low + 1, mass - low_mass)]
     return found
 
 
 class _Event(NamedTuple):
-    """A term, as an event over independent features."""
+    """What is known of a term, seen as a random event over independent features.
+
+    Sets of cells are bit masks over the cells of all features, laid end to end.
+    """
 
     chance: Fraction
+    """The share of the total mass on which the term holds."""
     features: int
+    """The features that it reads, as a bit mask."""
     barred: int
-    """Cells, of all features laid in a row, in which it is never true."""
+    """Cells in which the term is never true."""
     forced: int
-    """The same for its negation."""
+    """Cells in which the term is never false."""
 
     def __neg__(self) -> "_Event":
         return _Event(1 - self.chance, self.features, self.forced, self.barred)
 
 
 def circuit_mass(terms: Terms, goal: int, weights: CellWeights) -> int:
-    """For a d-DNNF (Darwiche and Marquis, 2002) whose determinism shows in its literals.
+    """Return the mass of the instances on which a d-DNNF holds (Darwiche and Marquis, 2002).
 
-    The parts of an AND must share no feature. Those of an OR must share none, or exclude each
-    other by some feature's cells. Raises `TooHard` otherwise.
+    The parts of an AND must share no feature, so that their chances multiply. The parts of an OR
+    must either share none, or visibly exclude each other by some feature's cells, so that their
+    chances add up. Raises `TooHard` for any other circuit.
     """
     axes, offsets = terms.space.axes, terms.space.offsets.tolist()
 
     def exclusive(first: _Event, second: _Event) -> bool:
+        """Return whether every cell of some feature rules out one of two events."""
         barred = first.barred | second.barred
         shared = members(first.features & second.features)
-        return any(not ~barred >> offsets[f] & axes[f].everything for f in shared)
+        return any(
+            (barred >> offsets[feature]) & axes[feature].everything == axes[feature].everything
+            for feature in shared
+        )
 
     def conjunction(parts: Sequence[_Event]) -> _Event:
+        """Return the AND of events that are independent, or whose negations exclude each other."""
         features = reduce(or_, (part.features for part in parts), 0)
         if features.bit_count() == sum(part.features.bit_count() for part in parts):
             chance = math.prod((part.chance for part in parts), start=Fraction(1))
@@ -77,7 +98,8 @@ def circuit_mass(terms: Terms, goal: int, weights: CellWeights) -> int:
         else:
             raise TooHard("the circuit is no d-DNNF")
         barred = reduce(or_, (part.barred for part in parts), 0)
-        return _Event(chance, features, barred, reduce(and_, (p.forced for p in parts), -1))
+        forced = reduce(and_, (part.forced for part in parts), -1)
+        return _Event(chance, features, barred, forced)
 
     def event(term: int, parts: list[_Event]) -> _Event:
         kind, _, numbers = terms[term]

@@ -1,7 +1,11 @@
-"""A sum of trees as one decision tree, exact in the model's own arithmetic.
+"""Unfold sums of trees into one decision tree that is exact in the models' own arithmetic.
 
-The space is split along the trees' own tests until bounds on the sums settle the class of each box.
-Many boxes are split at once, each as the row of leaves that it can still reach.
+A *box* is a set of cells for each feature. The whole space is split along the trees' own tests
+until, in each box, the least and greatest sums that remain settle the class. The splits are the new
+tree, and the settled boxes are its leaves.
+
+A box is stored as a row of flags that say which of the ensemble's leaves it can still reach. That
+lets NumPy judge and split thousands of boxes at once.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -22,18 +26,24 @@ from xailogic.models.trees import LEAF, DecisionTree, Trees
 from xailogic.solvers.deadline import Deadline
 
 _BITS = 29
+"""The precision to which leaf values are rounded, outwards, as whole weights."""
 _PLACE_BITS = 24
-"""A leaf's place is kept in the low bits of its weight, so that a maximum says where it was."""
+"""The low bits of a weight hold its leaf's index, so that a maximum also says which leaf it is."""
+_PLACE_MASK = (1 << _PLACE_BITS) - 1
 _FAR = 1 << 60
+"""A number larger than any weight with its index."""
 _BATCH = 1 << 20
-"""About how many leaves of all boxes are handled at once."""
+"""About how many flags, over all boxes, are handled at once."""
 _LARGEST_TABLE = 1 << 28
+"""The most entries in the table of which cells reach which nodes."""
 _PROBES = 64
+"""How many random descents estimate the size of the tree."""
 _MARGIN = 2
+"""By what factor that estimate must pass the limit for the unfolding to be refused at once."""
 
 
 class Wanted(NamedTuple):
-    """That a model gives one of some classes."""
+    """The requirement that a model gives one of some classes, which are listed by their indices."""
 
     model: Model
     classes: Collection[int]
@@ -46,11 +56,21 @@ def one_tree(
     effort: Effort,
     box: Sequence[CellSet] | None = None,
 ) -> Model:
-    """A tree that gives 1 where all are as wanted and 0 elsewhere, in a box.
+    """Return a decision tree that gives 1 where every model gives a wanted class, and 0 elsewhere.
 
-    Each of the models is a single tree or a sum of floats.
+    Each model must be a single tree or a trained ensemble. With `box`, the tree is only right
+    inside it. Raises `TooHard` past the effort or the memory, and `OutOfTime` at the deadline.
     """
-    splitter = _Splitter(wanted, space, box or [axis.everything for axis in space.axes])
+    try:
+        splitter = _Splitter(wanted, space, box or [axis.everything for axis in space.axes])
+        tree = _unfold(splitter, deadline, effort)
+    except MemoryError:
+        raise TooHard("there is too little memory to unfold the sum of trees") from None
+    return Model(wanted[0].model.features, (0, 1), splitter.conditions, tree)
+
+
+def _unfold(splitter: "_Splitter", deadline: Deadline, effort: Effort) -> DecisionTree:
+    """Split boxes in batches until all are settled, and return the tree of the splits."""
     width, count = splitter.width, 1
     most = min(effort.nodes, effort.visits // splitter.work)
     if _looks_larger(splitter, _MARGIN * most):
@@ -62,37 +82,47 @@ def one_tree(
         nodes, reached = waiting.pop()
         label, test = splitter.judge(reached)
         split = test != LEAF
+        # The two children of each split box take the next two node numbers.
         low = count + 2 * (split.cumsum() - 1)
         made.append(np.stack([nodes, test, low, label]))
-        if (count := count + 2 * int(split.sum())) > most:
+        count += 2 * int(split.sum())
+        if count > most:
             raise TooHard("the sum of trees has too many boxes")
-        nodes = np.concatenate([low[split], low[split] + 1])
-        reached, step = splitter.halves(reached[split], test[split]), 1 + _BATCH // width
-        waiting += [
-            (nodes[i : i + step], reached[i : i + step]) for i in range(0, len(nodes), step)
-        ]
+        children = np.concatenate([low[split], low[split] + 1])
+        halves, batch = splitter.halves(reached[split], test[split]), 1 + _BATCH // width
+        for start in range(0, len(children), batch):
+            waiting.append((children[start : start + batch], halves[start : start + batch]))
     table = np.concatenate(made, axis=1)
     _, test, low, label = table[:, table[0].argsort()]
     trees, old = Trees.build(np.zeros(1, np.int64), test, low, low + 1)
-    return Model(
-        wanted[0].model.features, (0, 1), splitter.conditions, DecisionTree(trees, label[old])
-    )
+    return DecisionTree(trees, label[old])
 
 
 def _looks_larger(splitter: "_Splitter", nodes: int) -> bool:
-    """By Knuth's estimate of a search tree's size from random descents, which is mostly too low."""
+    """Return whether the unfolded tree seems to have more than `nodes` nodes.
+
+    This is Knuth's (1975) estimate of a search tree's size from random descents. It is usually too
+    low, so it seldom refuses a tree that would fit.
+    """
     rng, reached = np.random.default_rng(0), np.ones((_PROBES, splitter.width), bool)
     estimate, share = 0.0, 1 / _PROBES
-    while len(reached) and (estimate := estimate + share * len(reached)) <= nodes:
+    while len(reached):
+        estimate += share * len(reached)
+        if estimate > nodes:
+            return True
         _, test = splitter.judge(reached)
         going = np.flatnonzero(test != LEAF)
         sides = np.arange(len(going)) + len(going) * rng.integers(2, size=len(going))
         reached, share = splitter.halves(reached[going], test[going])[sides], 2 * share
-    return estimate > nodes
+    return False
 
 
 class _Splitter:
-    """Several sums side by side: a box is one row over the leaves of them all."""
+    """Judges and splits boxes for several models at once.
+
+    A box is one row of `width` flags, for the leaves of all the models in turn. Tests are indices
+    into `conditions`, which joins the conditions of all the models.
+    """
 
     def __init__(self, wanted: Sequence[Wanted], space: Space, box: Sequence[CellSet]) -> None:
         self._sums = [_Sum(_as_sum(part), space, box) for part in wanted]
@@ -100,13 +130,14 @@ class _Splitter:
         self._firsts = np.cumsum([0, *(len(model.conditions) for model, _ in wanted)])
         *self._ends, self.width = np.cumsum([len(part.leaves) for part in self._sums]).tolist()
         self.work = sum(part.work for part in self._sums)
-        self._compatible = cache(self._meeting)
+        self._compatible = cache(self._leaves_on_each_side)
 
-    def _meeting(self, test: int) -> Bools:
+    def _leaves_on_each_side(self, test: int) -> Bools:
+        """Return two rows of flags: the leaves that allow a test to be false, and to be true."""
         return np.hstack([part.meeting(self.conditions[test]) for part in self._sums])
 
     def halves(self, reached: Bools, tests: Ints) -> Bools:
-        """The boxes where each one's test is false, followed by those where it is true."""
+        """Split each box on its test. Return all the false halves, and then all the true halves."""
         if not len(tests):
             return reached
         distinct, which = np.unique(tests, return_inverse=True)
@@ -114,7 +145,10 @@ class _Splitter:
         return np.concatenate([reached & side[which] for side in sides])
 
     def judge(self, reached: Bools) -> tuple[Ints, Ints]:
-        """For each box, whether all are as wanted, or the condition to split it on."""
+        """Return each box's class and the test to split it on, which is `LEAF` if it is settled.
+
+        A settled box has the class 1 if every model gives a wanted class in it, and otherwise 0.
+        """
         refuted, tests = np.zeros(len(reached), bool), np.full(len(reached), LEAF)
         shares = np.split(reached, self._ends, axis=1)
         for part, own, first in zip(self._sums, shares, self._firsts, strict=False):
@@ -125,6 +159,7 @@ class _Splitter:
 
 
 def _as_sum(wanted: Wanted) -> Wanted:
+    """Rewrite a single tree as a vote of one tree, which is positive on the wanted classes."""
     model, classes = wanted
     if not model.body.is_one_tree:
         return wanted
@@ -134,29 +169,39 @@ def _as_sum(wanted: Wanted) -> Wanted:
 
 
 class _Test(NamedTuple):
-    """An inequality as some sums, each with its trees and weights, and tests on rows of those."""
+    """One inequality of a model's decision rule, over one or more sums of trees."""
 
     sums: list[tuple[Ints, Ints]]
+    """For each sum, the trees that it adds and the whole weight of each node."""
     possible: Callable[[Ints], Bools]
+    """Given each box's greatest sums, whether the inequality may hold in it."""
     sure: Callable[[Ints], Bools]
-    """It only guides the choice of a split."""
+    """Given each box's least sums, whether it must hold. This only guides the choice of a split."""
 
 
 def _test(body: TreeSum | SeparableForest, need: Inequality) -> _Test:
+    """Return the test for one inequality, with weights rounded so that no solution is lost."""
     if isinstance(body, TreeSum):
-        own = body.comparison(need, _BITS)
-        sums = [(own.trees, own.weights)]
-        return _Test(sums, lambda s: s[:, 0] >= own.bound, lambda s: s[:, 0] >= own.sure)
+        rounded = body.comparison(need, _BITS)
+        return _Test(
+            [(rounded.trees, rounded.weights)],
+            possible=lambda totals: totals[:, 0] >= rounded.bound,
+            sure=lambda totals: totals[:, 0] >= rounded.sure,
+        )
     separable, every = body.separable(need, _BITS), np.arange(len(body.trees))
     sums = [(every, addend.weights) for addend in separable.addends]
     return _Test(sums, separable.possible, separable.possible)
 
 
 class _Ranked:
-    """Some trees' leaves in the order of their weights, as a table with a column for each tree.
+    """Finds the heaviest and the lightest leaf that each box reaches in each tree of one sum.
 
-    A maximum over small ranks, along the table's rows, is many times faster than one over each
-    tree's own run of weights. A short column repeats its last leaf.
+    The leaves form a table with a column for each tree, sorted by weight. A short column repeats
+    its last leaf. Taking the greatest reached rank down each column is many times faster than
+    taking a maximum over each tree's own run of weights.
+
+    `places` are the leaves' indices in a box's row, `owners` their trees, and `weights` their
+    weights.
     """
 
     def __init__(self, places: Ints, owners: Ints, weights: Ints) -> None:
@@ -173,7 +218,11 @@ class _Ranked:
         self._columns = np.arange(len(starts))[:, None] * (len(slots) + 1)
 
     def extremes(self, by_leaf: Bools) -> Ints:
-        """For each tree and box, the greatest weight that it reaches; and below that, the least."""
+        """Return the greatest and the least reached weights, as an array of 2 × trees × boxes.
+
+        `by_leaf` has a row for each leaf and a column for each box. Each weight that is returned
+        carries its leaf's index in its low bits.
+        """
         reached = by_leaf[self._places].view(np.uint8)
         last, first = ((own * self._ranks).max(axis=0) for own in (reached, reached[::-1]))
         most = self._rising.take(last + self._columns)
@@ -181,7 +230,7 @@ class _Ranked:
 
 
 class _Sum:
-    """One sum of trees, on the leaves that can be reached in a box."""
+    """One model's sums of trees, restricted to the leaves that the starting box can reach."""
 
     def __init__(self, wanted: Wanted, space: Space, box: Sequence[CellSet]) -> None:
         self._model, self._space, self._classes = wanted.model, space, list(wanted.classes)
@@ -201,25 +250,28 @@ class _Sum:
             need: [self._ranked(*own) for own in test.sums] for need, test in self._tests.items()
         }
         self.work = 1 + sum(own.size for sums in self._sums.values() for own in sums)
-        """The leaves that are looked at for each box."""
+        """How many leaves are looked at to judge one box."""
 
     def _ranked(self, trees: Ints, weights: Ints) -> _Ranked:
+        """Return the table of the reachable leaves of some trees, under some weights."""
         owner = self._body.trees.tree[self.leaves]
         places = np.flatnonzero(np.isin(owner, trees))
         return _Ranked(places, owner[places], weights[self.leaves[places]].astype(np.int64))
 
     def _mask(self, feature: int, cells: CellSet) -> Bools:
-        """Over all cells laid in a row, those that this set of one feature's leaves possible."""
+        """Return a flag for each cell of each feature, false only for one feature's other cells."""
         start, end = self._space.offsets[feature : feature + 2].tolist()
         mask = np.ones(self._space.offsets[-1], bool)
         mask[start:end] = [cells >> cell & 1 for cell in range(end - start)]
         return mask
 
     def _sides(self, condition: Condition) -> Bools:
+        """Return two such rows of flags: for a condition being false, and for it being true."""
         cells = self._space.axes[condition.feature].cells(condition)
         return np.stack([self._mask(condition.feature, side) for side in (~cells, cells)])
 
     def _cells_at_leaves(self, box: Sequence[CellSet]) -> Bools:
+        """Return, for each leaf, flags for the cells of the box that its path allows."""
         trees, sides = self._body.trees, cache(self._sides)
         cells = np.empty((len(trees.test), self._space.offsets[-1]), bool)
         cells[trees.roots] = np.all([self._mask(*entry) for entry in enumerate(box)], axis=0)
@@ -229,12 +281,16 @@ class _Sum:
         return cells[trees.leaves]
 
     def meeting(self, condition: Condition) -> Bools:
-        """The leaves that can be reached where a condition is false, and where it is true."""
+        """Return two rows of flags: the leaves that allow a condition to be false, and true."""
         own = slice(*self._space.offsets[condition.feature : condition.feature + 2])
         return np.asarray((self._cells[:, own] & self._sides(condition)[:, None, own]).any(axis=2))
 
     def judge(self, reached: Bools) -> tuple[Ints, Ints]:
-        """For each box, whether its class is wanted, or the condition to split it on."""
+        """Return whether each box's class is wanted, and the condition to split it on, or `LEAF`.
+
+        A box that may hold both wanted and other classes is split in the tree whose reachable
+        leaves differ the most, between its heaviest leaf and its lightest.
+        """
         rows = np.arange(len(reached))
         widest, ends = np.zeros(len(rows), np.int64), np.zeros((2, len(rows)), np.int64)
         possible, by_leaf = {}, np.ascontiguousarray(reached.T)
@@ -243,19 +299,26 @@ class _Sum:
             highs, lows = np.stack([(each >> _PLACE_BITS).sum(axis=1) for each in ranges], axis=2)
             possible[need] = self._tests[need].possible(highs)
             unsettled = possible[need] & ~self._tests[need].sure(lows)
-            for each in (each for each in ranges if each.size):
-                pair = each[:, (each[0] - each[1]).argmax(axis=0), rows]
-                spread = pair[0] - pair[1]
-                spread += _FAR * (unsettled & (spread > 0))
-                ends = np.where(spread > widest, pair & (1 << _PLACE_BITS) - 1, ends)
+            for extremes in ranges:
+                if not extremes.size:
+                    continue
+                widest_tree = (extremes[0] - extremes[1]).argmax(axis=0)
+                heaviest, lightest = pair = extremes[:, widest_tree, rows]
+                spread = heaviest - lightest
+                # A tree of an inequality that is still unsettled goes before all others.
+                spread[unsettled & (spread > 0)] += _FAR
+                ends = np.where(spread > widest, pair & _PLACE_MASK, ends)
                 widest = np.maximum(widest, spread)
+        # Row 0 says whether an unwanted class is still possible, and row 1 whether a wanted one is.
         may = np.zeros((2, len(rows)), bool)
         for label, needs in self._ways:
             may[int(label in self._classes)] |= np.all([possible[need] for need in needs], axis=0)
         # Sets of categories can leave a box empty, and then its class does not matter.
         both = may.all(axis=0) & np.logical_or.reduceat(reached, self._starts, axis=1).all(axis=1)
         wanted, tests = may[1].astype(np.int64), np.full(len(rows), LEAF)
-        if (tied := both & (widest == 0)).any():
+        # With one leaf left in each tree, only rounding is in doubt: ask the model's arithmetic.
+        tied = both & (widest == 0)
+        if tied.any():
             leaves = np.maximum.reduceat(reached[tied] * self.leaves, self._starts, axis=1)
             wanted[tied] = np.isin(self._body.label(leaves), self._classes)
         split = both & ~tied
@@ -263,8 +326,9 @@ class _Sum:
         return wanted, tests
 
     def _parting(self, first: Ints, second: Ints) -> Ints:
-        """The condition at which the paths to two leaves of one tree part."""
+        """Return, for each pair of leaves of one tree, the condition at which their paths part."""
         trees = self._body.trees
+        # A parent has a lower number than its children, so the higher of the two climbs.
         while (apart := first != second).any():
             first, second = np.minimum(first, second), np.maximum(first, second)
             second = np.where(apart, trees.parent[second], second)

@@ -1,4 +1,4 @@
-"""The map as the paper's Figure 1: a Hasse diagram, with more succinct languages higher."""
+"""Draw the map as the paper's Figure 1: a Hasse diagram, with more succinct languages higher."""
 
 import math
 from itertools import pairwise
@@ -19,21 +19,29 @@ _PLACES = {
     "dnf": (290, 310),
     "dt": (210, 400),
 }
+"""The centre of each language's box in the SVG picture."""
 _CAPTION = "A → B: A translates into B in polynomial time, and B not into A. A ↔ B: both ways."
 
 
 def hasse_edges() -> list[tuple[str, str, bool]]:
-    """The diagram's edges, each with whether it goes both ways. The rest follow by transitivity."""
+    """Return the diagram's edges as (source, target, whether it goes both ways).
+
+    Languages that translate into each other form a group, whose neighbours are joined both ways.
+    One group points to another if it translates into it and no third group lies between them.
+    """
 
     def into(source: str, target: str) -> bool:
         return route(source, target).polynomial
 
     groups: dict[str, list[str]] = {}
     for language in LANGUAGES:
-        first = next(k for k in LANGUAGES if into(k, language) and into(language, k))
+        first = next(
+            other for other in LANGUAGES if into(other, language) and into(language, other)
+        )
         groups.setdefault(first, []).append(language)
     rows = [sorted(group, key=_PLACES.__getitem__) for group in groups.values()]
     both = [(left, right, True) for row in rows for left, right in pairwise(row)]
+    # Exactly two groups lie between neighbours: the two themselves.
     return both + [
         (low, high, False)
         for low in groups
@@ -43,7 +51,7 @@ def hasse_edges() -> list[tuple[str, str, bool]]:
 
 
 def dot() -> str:
-    """For Graphviz."""
+    """Return the diagram in Graphviz's DOT language."""
     lines = ["digraph translations {", f'  rankdir=BT; label="{_CAPTION}";']
     lines.append("  node [shape=box, style=rounded];")
     for source, target, both in hasse_edges():
@@ -53,7 +61,7 @@ def dot() -> str:
 
 
 def svg() -> str:
-    """A picture that needs no other program."""
+    """Return the diagram as an SVG picture, which needs no other program to lay it out."""
     lines = [
         '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 660 470" width="660" height="470"'
         ' font-family="sans-serif" font-size="15" text-anchor="middle">',
@@ -67,7 +75,9 @@ def svg() -> str:
         dx, dy = x2 - x1, y2 - y1
         # The share of the line that each box hides.
         hidden = min(44 / abs(dx) if dx else math.inf, 19 / abs(dy) if dy else math.inf)
-        tips = 'marker-end="url(#tip)"' + ' marker-start="url(#tip)"' * both
+        tips = 'marker-end="url(#tip)"'
+        if both:
+            tips += ' marker-start="url(#tip)"'
         lines.append(
             f'<line x1="{x1 + dx * hidden:.0f}" y1="{y1 + dy * hidden:.0f}"'
             f' x2="{x2 - dx * hidden:.0f}" y2="{y2 - dy * hidden:.0f}" stroke="black" {tips}/>'

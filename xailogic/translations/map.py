@@ -1,4 +1,9 @@
-"""Which languages translate into which, at what cost, and why no better is possible."""
+"""The map of translations: which languages translate into which, and at what cost.
+
+A *step* is one construction, from one language to another. A *route* is the cheapest chain of steps
+between two languages. Where no route is polynomial, a *separation* says why: it names a family of
+functions that is small in one language and must be large in the other.
+"""
 
 import heapq
 from dataclasses import dataclass
@@ -11,6 +16,7 @@ LANGUAGES = (
     *("dt", "cnf", "dnf", "dnnf", "rf", "bt", "brt"),
     *("th", "th-small", "th-unit", "bmp", "bnn"),
 )
+"""The names of the twelve model languages."""
 
 SCORING = ("th", "th-small", "th-unit", "bmp", "bnn")
 """The languages that can give a score for each of several classes."""
@@ -28,17 +34,30 @@ _COST: dict[Growth, int] = {
     "in the weights": 512,
     "exponential": 1024,
 }
+"""How strongly a route avoids each kind of growth. Only the order of the totals matters."""
 
 
 class Step(NamedTuple):
+    """One construction, which translates any model of one language into another language.
+
+    Attributes
+    ----------
+    source, target : str
+        The two languages.
+    construction : str
+        How it works, in a few words.
+    growth : str
+        The target's size in terms of the source's, at worst.
+    """
+
     source: str
     target: str
     construction: str
     growth: Growth
-    """The target's size in terms of the source's, at worst."""
 
     @property
     def polynomial(self) -> bool:
+        """Whether the step takes polynomial time on every model."""
         return _COST[self.growth] <= _COST["polynomial"]
 
     def __str__(self) -> str:
@@ -75,13 +94,27 @@ POLYNOMIAL = (
     Step("bnn", "th-unit", "the same circuit", "none"),
     Step("bnn", "bmp", "the same network", "none"),
 )
+"""The steps that take polynomial time."""
 CLONING = Step("bt", "rf", "a clone for each unit of weight", "in the weights")
+"""The step that is polynomial only when the weights are small."""
 COMPILED = ("dt", "cnf", "dnf", "dnnf", "rf")
-"""The languages that a decision diagram is written out in."""
+"""The languages in which a decision diagram can be written out, starting from any language."""
 
 
 class Separation(NamedTuple):
-    """A family of functions that is small in one language and not in another."""
+    """A family of functions that is small in one language and must be large in another.
+
+    Attributes
+    ----------
+    small : str
+        The language in which the functions have polynomial size.
+    large : str
+        The language in which they do not.
+    witness : str
+        The name of the family.
+    bound : str
+        The lower bound on their size, in words.
+    """
 
     small: str
     large: str
@@ -105,7 +138,15 @@ SEPARATIONS = (
 
 @dataclass(frozen=True)
 class Route:
-    """The steps from one language to another."""
+    """The steps that lead from one language to another.
+
+    Attributes
+    ----------
+    source, target : str
+        The two languages.
+    steps : tuple of Step
+        The constructions, in the order in which they are applied.
+    """
 
     source: str
     target: str
@@ -113,11 +154,13 @@ class Route:
 
     @property
     def polynomial(self) -> bool:
+        """Whether every step takes polynomial time."""
         return all(step.polynomial for step in self.steps)
 
     @property
     def separation(self) -> Separation | None:
-        """Why no translation is polynomial, if none is."""
+        """The result that rules out a polynomial translation, or None if the route is one."""
+        # A polynomial translation would join these two routes, and contradict the separation.
         for known in SEPARATIONS:
             inside = route(known.small, self.source), route(self.target, known.large)
             if all(way.polynomial for way in inside):
@@ -131,12 +174,41 @@ class Route:
 
 
 def check_language(language: object) -> None:
+    """Raise `QueryError` unless this is the name of one of the twelve languages."""
     if not isinstance(language, str) or language not in LANGUAGES:
         raise QueryError(f"there is no language {language!r}; choose from {', '.join(LANGUAGES)}")
 
 
 def route(source_language: str, target_language: str) -> Route:
-    """The steps with the least predicted growth."""
+    """Return the steps that `translate` takes from one language to another.
+
+    Of all chains of steps, this is the one with the least predicted growth.
+
+    Parameters
+    ----------
+    source_language : str
+        The language to start from, such as ``"dt"``.
+    target_language : str
+        The language to reach, such as ``"bnn"``.
+
+    Returns
+    -------
+    Route
+        The steps, whether they are polynomial, and if not the separation that rules that out.
+
+    Raises
+    ------
+    QueryError
+        If either name is not one of the twelve languages.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> [step.target for step in xl.route("dt", "bnn").steps]
+    ['rf', 'th-unit', 'bnn']
+    >>> xl.route("rf", "cnf").separation.witness
+    'majority'
+    """
     check_language(source_language)
     check_language(target_language)
     return Route(source_language, target_language, _cheapest(source_language)[target_language])
@@ -144,7 +216,10 @@ def route(source_language: str, target_language: str) -> Route:
 
 @cache
 def _cheapest(source: str) -> dict[str, tuple[Step, ...]]:
-    compiled = [Step(source, t, "through a decision diagram", "exponential") for t in COMPILED]
+    """Return the cheapest steps from one language to every other, by Dijkstra's algorithm."""
+    compiled = [
+        Step(source, target, "through a decision diagram", "exponential") for target in COMPILED
+    ]
     found: dict[str, tuple[Step, ...]] = {}
     waiting: list[tuple[int, str, tuple[Step, ...]]] = [(0, source, ())]
     while waiting:
@@ -176,11 +251,13 @@ LEGEND = "\n".join(
 
 
 def pair_table() -> list[list[str]]:
-    """Every ordered pair under a header, in the marks that `LEGEND` explains."""
+    """Return a table of every ordered pair of languages, in the marks that `LEGEND` explains."""
 
     def mark(source: str, target: str) -> str:
         separation = route(source, target).separation
-        return _MARKS[separation.witness] if separation else "=" if source == target else "P"
+        if separation:
+            return _MARKS[separation.witness]
+        return "=" if source == target else "P"
 
     rows = [[source, *(mark(source, target) for target in LANGUAGES)] for source in LANGUAGES]
     return [["from \\ to", *LANGUAGES], *rows]

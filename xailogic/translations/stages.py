@@ -1,4 +1,8 @@
-"""A translation as a chain of *stages*: models of which each should equal the one before."""
+"""A translation as a chain of stages, each of which is built first and proved afterwards.
+
+A *stage* is a pair of models that should predict alike. One step of the map may take several
+stages, which keeps each of them close enough to the last to be proved quickly.
+"""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -23,16 +27,21 @@ from xailogic.translations.rounding.exact_sums import deciding, exact_vote, with
 
 
 class Stage(NamedTuple):
+    """One link of a translation: the claim that `after` predicts as `before` does."""
+
     name: str
     before: Model
     after: Model
     partners: list[int] | None = None
-    """Between circuits: for each signal before, the signal after that should equal it."""
+    """If both are circuits: for each signal of `before`, the signal of `after` that equals it."""
     only_class: int | None = None
-    """The class that `after` tells from all the rest of `before`'s."""
+    """If given, `after` only tells this class of `before` from all the others."""
 
     def prove(self) -> SmtProof:
-        """Return only once Z3 has proved the two equal."""
+        """Prove the two models equal with Z3, or raise `Mismatch` with a row on which they differ.
+
+        Two circuits whose signals are paired are compared gate by gate. Anything else is one miter.
+        """
         source, target, proof = self.before.body, self.after.body, SmtProof(self.name)
         if isinstance(source, Circuit) and isinstance(target, Circuit) and self.only_class is None:
             partners = self.partners or range(source.inputs + len(source.gates))
@@ -46,18 +55,21 @@ class Stage(NamedTuple):
 
 
 def check_equal(miter: Miter, problem: str, advice: str = "") -> None:
-    """Raise `Mismatch` if the models differ."""
+    """Raise `Mismatch` if a miter's models differ, with the row between `problem` and `advice`."""
     if (cells := miter.witness()) is None:
         return
     row, point = miter.space.values(cells), miter.space.point(cells)[None]
-    was, now = (plain(m.classes[m.decide(point)[0]]) for m in (miter.left, miter.right))
-    exactly = "" if miter.is_portable(cells) else ", with every digit and in float64,"
+    was, now = (plain(model.classes[model.decide(point)[0]]) for model in (miter.left, miter.right))
+    exactly = "" if miter.is_float32_safe(cells) else ", with every digit and in float64,"
     where = f"on the row [{', '.join(map(plain, row))}]{exactly} the class {was} becomes {now}"
     raise Mismatch(f"{problem}: {where}{advice}", row)
 
 
 class Chain:
-    """The stages so far. Each of its methods adds some, and none proves anything."""
+    """A translation being built. Its methods add to `stages`, and none of them proves anything.
+
+    `last` is the newest model. The chain starts from the source with its sums made exact.
+    """
 
     def __init__(self, model: Model, limit: int) -> None:
         self._source, self._limit = model, limit
@@ -66,15 +78,20 @@ class Chain:
         self.stages: list[Stage] = []
 
     def _add(self, name: str, body: Body, partners: list[int] | None = None) -> None:
+        """Add a stage that replaces the last model's body, unless the body is the same."""
         if body is not self.last.body:
             self.stages.append(Stage(name, self.last, self.last.with_body(body), partners))
             self.last = self.stages[-1].after
 
     def apply(self, rules: OwnRules, to: str) -> None:
+        """Add a stage that a user's own rules build, in the language `to`."""
         self._add(f"by {plain(rules.name)}", rules.apply(self.last, to, self._limit).body)
 
     def single_out(self, label: int, classes: tuple[Hashable, ...]) -> None:
-        """Go on with a model whose second class is this one, and whose first is all the rest."""
+        """Continue with a two-class model that tells the class of index `label` from all the rest.
+
+        `classes` are the labels of the new model: that of the rest, and then that of the one class.
+        """
         body, trained = self.last.body, self._source.body
         if len(self.last.classes) == 2 and label == 1 and not isinstance(body, Ensemble):
             self.last = replace(self.last, classes=classes)
@@ -91,7 +108,7 @@ class Chain:
         self.stages.append(Stage(name, before, self.last, only_class=label))
 
     def follow(self, to: str) -> None:
-        """Take the map's route to a language."""
+        """Add the stages of the map's route to the language `to`."""
         body = self.last.body
         if body.gives.max() > 1:
             self._reach_scores(to)
@@ -109,7 +126,11 @@ class Chain:
             raise LimitError(f"{error}{why}") from None
 
     def _reach_scores(self, to: str) -> None:
-        """Go on to a `th` circuit whose scores the route to `to` can leave as they are."""
+        """Turn a model of more than two classes into a `th` circuit with a score for each class.
+
+        The steps to small weights would change the scores. So for those languages each score first
+        becomes a plain copy of a gate that says whether its class wins.
+        """
         body, name = self.last.body, f"{self.last.language} → th"
         if to not in SCORING:
             raise ModelError(

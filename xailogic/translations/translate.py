@@ -22,11 +22,11 @@ T = TypeVar("T")
 
 _EXACT_SUMS = "exact_sums=True (--exact-sums) translates the model as if it summed exactly"
 _RULES_MEMORY = 4 << 30
-"""How far a user's rules, which can ground without end, may grow the worker."""
+"""By how many bytes a user's rules, which may ground without end, can grow the worker."""
 
 
 class BuildRequest(NamedTuple):
-    """What to build."""
+    """What to translate a model into. The fields are the arguments of `translate`, once checked."""
 
     to: str
     limit: int = SIZE_LIMIT
@@ -46,15 +46,62 @@ def translate(
     time_limit: float | None = 60,
     size_limit: int = SIZE_LIMIT,
 ) -> Model:
-    """The same classifier, on the same features, in the language `to`.
+    """Translate a model into another language, and prove that it predicts as its source does.
 
-    With `label`, it tells that class from all the rest. `rules` is a file of your own ASP rules,
-    from the model's facts to `to/1` facts. `obligations` is a file to write, in SMT-LIB, with the
-    problems that Z3 refuted.
+    The result has the same features and labels. The proof covers every row that the model's
+    `predict` accepts, with missing values and unseen categories where it accepts those.
 
-    It raises `LimitError` past the size limit, and `Undecided` past the time limit. It raises
-    `Mismatch` if the result is wrong, or if a trained model's rounding makes it differ from its
-    exact sum, unless `exact_sums` accepts that.
+    Parameters
+    ----------
+    model : Model
+        The model to translate, as `load` returns it.
+    to : str
+        The target language: ``"dt"``, ``"cnf"``, ``"dnf"``, ``"dnnf"``, ``"rf"``, ``"bt"``,
+        ``"brt"``, ``"th"``, ``"th-small"``, ``"th-unit"``, ``"bmp"`` or ``"bnn"``.
+    verify : bool, default True
+        Whether Z3 proves each stage equal to the one before.
+    exact_sums : bool, default False
+        Whether to translate a trained ensemble as if it added its leaves without rounding.
+        Otherwise the call succeeds only once it has proved that rounding never changes the class.
+    label : object, optional
+        A class to tell from all the rest. The result then has two classes.
+    rules : str or path-like, optional
+        A file of your own ASP rules, which derive ``to/1`` facts from the model's facts. They
+        take the place of the built-in constructions.
+    obligations : str or path-like, optional
+        A file to write, in SMT-LIB, with the problems that Z3 refuted.
+    time_limit : float or None, default 60
+        The seconds that building and proving may take together.
+    size_limit : int, default 2,000,000
+        The most nodes, literals or wires that any stage may have.
+
+    Returns
+    -------
+    Model
+        The translated model.
+
+    Raises
+    ------
+    Mismatch
+        If the result would differ from the source, through wrong rules or through rounding.
+    LimitError
+        If a stage would pass the size limit.
+    Undecided
+        If time runs out.
+    ModelError
+        If the language cannot hold the model's classes, or the model combines several sums.
+    QueryError
+        If the language is unknown, or an option or the rules are invalid.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> rows = [[20, 1], [20, 5], [60, 1], [60, 5]]
+    >>> tree = xl.load(DecisionTreeClassifier().fit(rows, [0, 0, 0, 1]))
+    >>> network = xl.translate(tree, "bnn")
+    >>> network.language, network.predict(rows).tolist()
+    ('bnn', [0, 0, 0, 1])
     """
     deadline = Deadline.after(time_limit)
     check_language(to)
@@ -62,15 +109,18 @@ def translate(
     if not isinstance(size_limit, numbers.Integral) or size_limit < 1:
         raise QueryError(f"the size limit must be a positive whole number, not {size_limit!r}")
     only_class = None if label is None else model.class_index(label)
-    request = BuildRequest(to, int(size_limit), only_class, None if rules is None else _read(rules))
+    request = BuildRequest(
+        to, int(size_limit), only_class, None if rules is None else _read_rules(rules)
+    )
     if obligations is not None:
-        _check_output(obligations, rules, verify)
+        _check_obligations_path(obligations, rules, verify)
     floating = model.body.sums_floats
     changed = model.language != to or (floating and exact_sums) or rules or label is not None
     target, script = model, obligations_script([])
     if changed:
         check_translatable(model)
-        late = f"time ran out before the translation to {to} was built" + " and proved" * verify
+        done = "built and proved" if verify else "built"
+        late = f"time ran out before the translation to {to} was {done}"
         work = _translation, model, request, verify, obligations is not None
         target, script = finish(late, deadline, *work, memory=_RULES_MEMORY if rules else None)
     if changed and floating and not exact_sums:
@@ -82,24 +132,30 @@ def translate(
 
 
 def check_model(model: object) -> None:
+    """Raise `ModelError` unless this is a loaded `Model`."""
     if not isinstance(model, Model):
         raise ModelError(f"expected a model, not {type(model).__name__}: pass it to xl.load first")
 
 
 def check_translatable(model: Model) -> None:
+    """Raise `ModelError` unless the model has two or more classes and a language of the map."""
     if len(model.classes) < 2:
         raise ModelError("the model has only one class, so there is nothing to translate")
     if model.language not in LANGUAGES:
         raise ModelError(f"a {model.language} of several sums is in no language of the map")
 
 
-def _read(rules: object) -> OwnRules:
+def _read_rules(rules: object) -> OwnRules:
+    """Read a user's rules from the file that they named."""
     if not isinstance(rules, str | os.PathLike):
         raise QueryError(f"rules must be the path of a file, not a {type(rules).__name__}")
     return OwnRules(str(rules), read_text(Path(rules), QueryError))
 
 
-def _check_output(path: object, rules: str | os.PathLike[str] | None, verify: bool) -> None:
+def _check_obligations_path(
+    path: object, rules: str | os.PathLike[str] | None, verify: bool
+) -> None:
+    """Refuse to write obligations if there will be none, or if they would overwrite the rules."""
     if not isinstance(path, str | os.PathLike):
         raise QueryError(f"obligations must be the path of a file, not a {type(path).__name__}")
     if not verify:
@@ -115,7 +171,10 @@ def finish(
     *arguments: object,
     memory: int | None = None,
 ) -> T:
-    """Do work where the deadline or Ctrl-C can end it."""
+    """Return `work(*arguments)`, run in the worker so that a deadline or Ctrl-C can end it.
+
+    At the deadline it raises `Undecided`, with `late` as the message.
+    """
     try:
         return isolate.run(work, *arguments, deadline=deadline, memory=memory)
     except OutOfTime:
@@ -123,8 +182,12 @@ def finish(
 
 
 def build(model: Model, request: BuildRequest, verify: bool = True) -> tuple[Model, list[SmtProof]]:
-    """Every stage is built before any is proved, so that a refusal does not wait for a proof."""
-    chain, (to, _, only_class, rules) = Chain(model, request.limit), request
+    """Return a translated model, and the proof of each stage if `verify` is true.
+
+    Every stage is built before any is proved, so that a refusal does not wait for a proof.
+    """
+    to, limit, only_class, rules = request
+    chain = Chain(model, limit)
     try:
         if only_class is not None:
             label = model.classes[only_class]
@@ -141,10 +204,13 @@ def build(model: Model, request: BuildRequest, verify: bool = True) -> tuple[Mod
 def _translation(
     model: Model, request: BuildRequest, verify: bool, written: bool
 ) -> tuple[Model, str]:
+    """Return a translated model and an SMT-LIB script, which has its obligations if `written`."""
     target, proofs = build(model, request, verify)
     return target, obligations_script(proofs if written else [])
 
 
 def _check_rounding(model: Model, only_class: int | None) -> None:
-    miter = Miter(model, with_exact_sums(model), model.whole_space, True, only_class)
+    """Raise `Mismatch` if on some row a trained model's rounding changes the class."""
+    exact = with_exact_sums(model)
+    miter = Miter(model, exact, model.whole_space, only_rounding=True, only_class=only_class)
     check_equal(miter, "the model's floating-point sum is not the exact sum", f"; {_EXACT_SUMS}")

@@ -1,6 +1,7 @@
-"""`Explainer(via=...)`: solvers see a translation in place of the model, and give its answers.
+"""Support for `Explainer(via=...)`: solvers see a translation, and give the model's own answers.
 
-That is the paper's purpose for the map: a method for one language serves all that translate to it.
+That is the paper's purpose for the map: a method for one language serves every language that
+translates into it.
 """
 
 from xailogic.features.conditions import Condition
@@ -18,7 +19,14 @@ from xailogic.translations.translate import check_translatable, finish, translat
 
 
 def stand_in(model: Model, language: str, time_limit: float | None = 60) -> Model:
-    """A model that predicts exactly as this one, and that solvers see in another language."""
+    """Return a model that predicts exactly as `model` does, but that solvers see in `language`.
+
+    Where a plain translation is exact, this is that translation. Otherwise the translation reads
+    extra Boolean inputs, and solvers' answers are replayed through the original:
+
+    - if one float sum decides between two classes, a *switch* lets a near tie go either way;
+    - for anything else, a *selector* for each class asks whether that class may be the model's.
+    """
     check_language(language)
     if model.language == language:
         return model
@@ -27,30 +35,31 @@ def stand_in(model: Model, language: str, time_limit: float | None = 60) -> Mode
     inputs, classes = len(model.conditions), len(model.classes)
     late = f"time ran out before the translation to {language} was built"
 
-    def translated(wider: Body, more: int) -> Body:
-        return translate(
-            _with_inputs(model, wider, more), language, time_limit=deadline.remaining
-        ).body
+    def translated(wider: Body, extra_inputs: int) -> Body:
+        widened = _with_inputs(model, wider, extra_inputs)
+        return translate(widened, language, time_limit=deadline.remaining).body
 
-    fits = body.gives.max() < 2 or language in SCORING
-    if fits and not (isinstance(body, Ensemble) and _rounding_can_decide(body)):
+    holds_the_classes = body.gives.max() < 2 or language in SCORING
+    if holds_the_classes and not (isinstance(body, Ensemble) and _rounding_can_decide(body)):
         return translate(model, language, exact_sums=True, time_limit=deadline.remaining)
-    one = deciding(body) if isinstance(body, Ensemble) and classes == 2 else None
-    if isinstance(one, Inequality):
-        switched = finish(late, deadline, switched_vote, body, one, inputs)
+    inequality = deciding(body) if isinstance(body, Ensemble) and classes == 2 else None
+    if isinstance(inequality, Inequality):
+        switched = finish(late, deadline, switched_vote, body, inequality, inputs)
         return model.with_body(Relaxed(body, translated(switched, 1), inputs))
     selecting = finish(late, deadline, with_selectors, body, inputs, classes, SIZE_LIMIT)
     return model.with_body(Selected(body, translated(selecting, classes), inputs))
 
 
 def _rounding_can_decide(body: Ensemble) -> bool:
+    """Return whether any of an ensemble's comparisons has a rounding band."""
     return any(
         sides.bound < sides.sure for sides in body.comparisons(body.ways(), RULE_BITS).values()
     )
 
 
 def _with_inputs(model: Model, body: Body, more: int) -> Model:
-    """A two-class body over the model's conditions, and then over some new Boolean features."""
+    """Return a two-class model whose body reads the model's conditions and `more` new inputs."""
+    # These names are longer than any of the model's own, so they cannot clash.
     stem = "_" * max(map(len, model.columns.names), default=0)
     features = [Feature(f"{stem}{number}", "boolean") for number in range(more)]
     conditions = [Condition.is_one(len(model.features) + number) for number in range(more)]

@@ -1,1 +1,4 @@
-"""How each step of the map builds a model in its target language. Nothing here is trusted."""
+"""The constructions that build each step of the map.
+
+Nothing here is trusted: `proofs` checks every model that they build.
+"""

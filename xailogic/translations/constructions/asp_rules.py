@@ -1,6 +1,6 @@
-"""Translate by ASP rules, which read one body's facts and derive `to(Fact)` for another's.
+"""Translate by ASP rules, which read a body's facts and derive `to(Fact)` for the target's.
 
-The rules are those of `encodings/translations/`, or a user's own.
+The rules are either those of `encodings/translations/`, run by `rewrite`, or a user's `OwnRules`.
 """
 
 import math
@@ -28,12 +28,13 @@ _OPTIONS = ["--warn=no-atom-undefined"]
 
 
 def _value(weight: clingo.Symbol) -> int:
+    """Return the integer that a number or a string of digits stands for."""
     is_text = weight.type is clingo.SymbolType.String
     return whole(weight.string if is_text else str(weight))
 
 
 class _Arithmetic(Checks):
-    """The `@` functions for any rules. Weights are strings, because gringo's integers wrap."""
+    """The `@` functions that any rules may call. Weights are strings, as gringo's integers wrap."""
 
     def plus(self, *weights: clingo.Symbol) -> clingo.Symbol:
         return clingo.String(numeral(sum(map(_value, weights))))
@@ -42,19 +43,22 @@ class _Arithmetic(Checks):
         return clingo.String(numeral(math.prod(map(_value, weights))))
 
     def number(self, weight: clingo.Symbol) -> clingo.Symbol:
-        if not -(2**31) <= (value := _value(weight)) < 2**31:
+        """Return a weight as one of gringo's numbers, or refuse it if it does not fit."""
+        value = _value(weight)
+        if not -(2**31) <= value < 2**31:
             raise QueryError(f"@number({weight!s:.40}) does not fit in gringo's 32-bit integers")
         return clingo.Number(value)
 
 
 class _SourceArithmetic(_Arithmetic):
-    """With the further functions that `encodings/translations/` calls."""
+    """Adds the `@` functions with which the built-in rules ask about their source body."""
 
     def __init__(self, source: Any) -> None:
         super().__init__("")
         self._source = source
 
     def reduced(self, weight: clingo.Symbol) -> clingo.Symbol:
+        """Return a tree's weight divided by the greatest common divisor of all the weights."""
         return clingo.Number(whole(weight.string) // self._divisor)
 
     @cached_property
@@ -62,9 +66,11 @@ class _SourceArithmetic(_Arithmetic):
         return math.gcd(*self._source.weights) or 1
 
     def children(self, node: clingo.Symbol) -> clingo.Symbol:
+        """Return the number of distinct children of a DNNF's node."""
         return clingo.Number(len(set(self._source.nodes[node.number].parts)))
 
     def sum_of_distinct_leaves(self) -> clingo.Symbol:
+        """Return the sum, over all trees, of each tree's distinct leaf values."""
         trees, values = self._source.trees, self._source.values
         pairs = zip(trees.tree[trees.leaves].tolist(), values[trees.leaves].tolist(), strict=True)
         return clingo.String(numeral(sum(value for _, value in set(pairs))))
@@ -73,17 +79,22 @@ class _SourceArithmetic(_Arithmetic):
 def rewrite(
     source: Body, inputs: int, language: str, *files: str, extra: Iterable[str] = ()
 ) -> Body:
-    """The body in `language` whose facts the named rule files derive."""
+    """Return the body in `language` that some files of `encodings/translations/` derive.
+
+    The rules read the facts of `source`, which has `inputs` conditions, and the facts in `extra`.
+    """
     control = clingo.Control(_OPTIONS)
     control.add(rules(*(f"translations/{name}.lp" for name in files)) + "#show to/1.")
     control.add("\n".join(chain(source.facts(), extra)))
     control.ground(context=_SourceArithmetic(source))
     with control.solve(yield_=True) as handle:
         derived = sorted(map(str, next(iter(handle)).symbols(shown=True)))
-    return _read([atom[3:-1] for atom in derived], inputs, language)
+    facts = [atom.removeprefix("to(").removesuffix(")") for atom in derived]
+    return _read(facts, inputs, language)
 
 
 def _read(facts: list[str], inputs: int, language: str) -> Body:
+    """Return the body that some facts describe, or raise `ModelError` if they are not valid."""
     tables = FactTables("".join(f"{fact}.\n" for fact in facts))
     target = FACT_READERS[language](tables, inputs)
     tables.finish(language)
@@ -91,13 +102,13 @@ def _read(facts: list[str], inputs: int, language: str) -> Body:
 
 
 class OwnRules(NamedTuple):
-    """A user's rules, and the name of their file."""
+    """A user's translation rules, with the name of their file for error messages."""
 
     name: str
     text: str
 
     def apply(self, source: Model, language: str, limit: int) -> Model:
-        """What the rules make of a model's facts. Nothing says yet that it is the same function."""
+        """Return the model that the rules derive from `source`. It is not yet proved equal to it."""
         try:
             derived = self._answer(source)
         except (QueryError, ModelError) as error:
@@ -107,12 +118,13 @@ class OwnRules(NamedTuple):
         try:
             return source.with_body(_read(facts, len(source.conditions), language))
         except ModelError as error:
+            # The user wrote no file of facts, so quote the fact in place of its line number.
             problem = re.sub(r"^line (\d+)", lambda at: f"to({facts[int(at[1]) - 1]})", str(error))
             problem = problem if facts else "it derives no to/1 fact"
             raise ModelError(f"{self.name} gives no valid {language}: {problem}") from None
 
     def _answer(self, source: Model) -> list[clingo.Symbol]:
-        """The argument of each `to/1` atom in an answer set: an optimal one, if there are costs."""
+        """Return the argument of each `to/1` atom of an answer set, optimal if there are costs."""
         screen(self.text)
         messages: list[str] = []
 
@@ -128,7 +140,8 @@ class OwnRules(NamedTuple):
             messages.append(str(error))
         if messages:
             raise message_error(self.text, messages[0])
-        atoms = [(a.symbol, a.literal) for a in control.symbolic_atoms.by_signature("to", 1)]
+        candidates = control.symbolic_atoms.by_signature("to", 1)
+        atoms = [(atom.symbol, atom.literal) for atom in candidates]
         best = None
         with control.solve(yield_=True) as handle:
             for answer in handle:
@@ -139,7 +152,7 @@ class OwnRules(NamedTuple):
 
 
 def _as_fact(fact: clingo.Symbol) -> str:
-    """With compound names in quotes, since a file of facts takes only simple ones."""
+    """Return a fact's text with compound names quoted, since model facts take only simple ones."""
 
     def simple(term: clingo.Symbol) -> clingo.Symbol:
         compound = term.type is clingo.SymbolType.Function and (term.arguments or not term.name)

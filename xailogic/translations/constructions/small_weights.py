@@ -1,7 +1,9 @@
-"""Proposition 8: threshold gates with any weights, as circuits with small ones.
+"""Replace threshold gates of any weights by circuits with small weights (Proposition 8).
 
-Both constructions make the weights positive by negating inputs, and add a constant so that the
-gate fires exactly when the sum carries past its last digit.
+There are two constructions: the paper's, through an ordered binary decision diagram (OBDD), and a
+smaller one that adds the weights digit by digit with carries. Both first make the weights positive
+by negating inputs. They then add a constant, chosen so that the gate fires exactly when the sum
+carries past its last digit.
 """
 
 import math
@@ -13,39 +15,45 @@ from xailogic.translations.errors import check_size
 
 
 class Rewired(NamedTuple):
-    """A circuit in which each gate of another has been replaced by several."""
+    """A circuit in which each gate of an original circuit has been replaced by several."""
 
     circuit: Circuit
     partners: list[int]
-    """For each signal of the other, the signal that should equal it."""
+    """For each signal of the original, the signal of this circuit that should equal it."""
 
 
 class _Column(NamedTuple):
-    """One digit position of a gate's sum."""
+    """One digit position of a gate's sum, as in written addition."""
 
     sources: tuple[int, ...]
     digits: tuple[int, ...]
-    """Negative where the source counts when it is off."""
+    """Each source's digit in this position. It is negative if the source counts when it is off."""
     constant: int
+    """The digit of the added constant."""
 
 
 def _columns(gate: Gate, radix: int) -> Iterator[_Column]:
-    """From the lowest position, for a gate that is not constant."""
+    """Yield the digit positions of a gate's sum, lowest first. The gate must not be constant."""
     power = radix
     while power < gate.least or power <= max(map(abs, gate.weights)):
         power *= radix
     rest, constant = list(map(abs, gate.weights)), power - gate.least
     while power > 1:
-        wires = zip(gate.sources, gate.weights, rest, strict=True)
-        used = [(s, r % radix if w > 0 else -(r % radix)) for s, w, r in wires if r % radix]
-        yield _Column(tuple(s for s, _ in used), tuple(d for _, d in used), constant % radix)
-        rest, constant, power = [r // radix for r in rest], constant // radix, power // radix
+        sources, digits = [], []
+        for source, weight, magnitude in zip(gate.sources, gate.weights, rest, strict=True):
+            if digit := magnitude % radix:
+                sources.append(source)
+                digits.append(digit if weight > 0 else -digit)
+        yield _Column(tuple(sources), tuple(digits), constant % radix)
+        rest = [magnitude // radix for magnitude in rest]
+        constant, power = constant // radix, power // radix
 
 
 def by_carries(gate: Gate, first: int, radix: int) -> list[Gate]:
-    """Add a digit at a time, with each carry in unary: its gate t fires when the carry reaches t.
+    """Return gates that add a gate's weights one digit at a time. The last one equals the gate.
 
-    That is O(np) gates in p layers, for n weights of p digits. They take the signals from `first`.
+    Each carry is written in unary: its t-th gate fires when the carry is at least t. That takes
+    O(np) gates in p layers, for n weights of p digits. The new signals are numbered from `first`.
     """
     gates: list[Gate] = []
     carry = range(0)
@@ -55,16 +63,19 @@ def by_carries(gate: Gate, first: int, radix: int) -> list[Gate]:
         carry = range(first + len(gates), first + len(gates) + (total + constant) // radix)
         for count in range(1, len(carry) + 1):
             gates.append(Gate(sources, weights, 2 * (count * radix - constant) - total))
+    # The output is the first gate of the last carry, which says that anything is carried at all.
     return gates[: carry[0] - first + 1]
 
 
 def by_obdd(gate: Gate, first: int, most_states: float = math.inf) -> list[Gate] | None:
-    """The paper's route: an OBDD over the weights' bits, lowest first, with gates for each node.
+    """Return gates for each node of an OBDD over the weights' bits. The last one equals the gate.
 
-    It has O(n²p) nodes, whose state is the sum so far in the current position. `None` past
-    `most_states`.
+    This is the paper's construction. The diagram reads the lowest bits first, and its *state* is
+    the sum so far in the current position, so it has O(n²p) nodes. The new signals are numbered
+    from `first`. Returns `None` if there would be more than `most_states` states.
     """
     columns = list(_columns(gate, 2))
+    # `entering` has the greatest state at the start of each position, and `most` the last carry.
     entering, most = [], 0
     for sources, _, constant in columns:
         entering.append(most + constant)
@@ -81,6 +92,7 @@ def by_obdd(gate: Gate, first: int, most_states: float = math.inf) -> list[Gate]
         return first + len(gates) - 1
 
     def decide(source: int, sign: int, low: int, high: int) -> int:
+        """Add the gates of one node, which is `high` where its bit counts and `low` elsewhere."""
         # The function only rises with each bit, so it is `low or (bit and high)`.
         if high != true:
             source, sign = add(Gate((source, high), (sign, 1), 2)), 1
@@ -88,6 +100,7 @@ def by_obdd(gate: Gate, first: int, most_states: float = math.inf) -> list[Gate]
             return add(Gate((source, low), (sign, 1), 0))
         return source if high != true else add(Gate((source,), (sign,), 0))
 
+    # The diagram is built backwards. `after[state]` is the signal for the rest of it.
     after = [false] + [true] * most
     for (sources, digits, constant), top in zip(columns[::-1], entering[::-1], strict=True):
         after = [after[state // 2] for state in range(constant, top + len(sources) + 1)]
@@ -102,44 +115,52 @@ def by_obdd(gate: Gate, first: int, most_states: float = math.inf) -> list[Gate]
     return gates[: after[0] - first + 1]
 
 
-def _edges(gates: list[Gate]) -> int:
+def _wire_count(gates: list[Gate]) -> int:
     return sum(len(gate.sources) for gate in gates)
 
 
 def _reduced(gate: Gate) -> Gate:
-    """Without wires of weight 0 or a common factor, and with no wires at all if it is constant."""
+    """Return an equal gate without zero weights or a common factor. A constant has no wires."""
     if not 0 < gate.least <= sum(map(abs, gate.weights)):
         return Gate((), (), min(gate.least, 1))
     divisor = math.gcd(*gate.weights)
     sources = [source for source, weight in gate.wires if weight]
     weights = [weight // divisor for weight in gate.weights if weight]
-    return Gate.counting(sources, weights, -(-gate.least // divisor))
+    least = (gate.least + divisor - 1) // divisor
+    return Gate.counting(sources, weights, least)
 
 
 def smallest(gate: Gate, first: int, inputs: int, unit: bool) -> list[Gate]:
-    """The construction with the fewest wires, counting a weight w as 2|w| if it must become 1."""
+    """Return the gates with the fewest wires: the gate itself, its carries or its OBDD.
+
+    With `unit`, the weights must later become 1 or -1, so a weight w counts as 2|w| wires.
+    """
     largest, total = max(map(abs, gate.weights), default=0), sum(map(abs, gate.weights))
     if largest <= (1 if unit else small_weight(inputs)):
         return [gate]
     carries = by_carries(gate, first, 2 if unit else small_weight(inputs) + 1)
-    if largest <= small_weight(inputs) and 2 * total <= _edges(carries):
+    if largest <= small_weight(inputs) and 2 * total <= _wire_count(carries):
         return [gate]
-    return min(carries, by_obdd(gate, first, _edges(carries)) or carries, key=_edges)
+    return min(carries, by_obdd(gate, first, _wire_count(carries)) or carries, key=_wire_count)
 
 
 Construction = Callable[[Gate, int, int, bool], list[Gate]]
+"""Replaces a gate, given the first free signal, the number of inputs, and `unit`."""
 
 
 def with_small_weights(
     circuit: Circuit, limit: int, unit: bool = False, construction: Construction = smallest
 ) -> Rewired:
-    """In `th-small`; with `unit`, leaving only weights that are cheap to turn into 1 and -1."""
+    """Return an equal circuit in the language `th-small`.
+
+    With `unit`, it keeps only weights that are cheap to turn into wires of 1 and -1.
+    """
     gates: list[Gate] = []
     partners, edges = list(range(circuit.inputs)), 0
     for gate in circuit.gates:
         gate = _reduced(gate._replace(sources=tuple(partners[source] for source in gate.sources)))
         new = construction(gate, circuit.inputs + len(gates), circuit.inputs, unit)
-        edges += _edges(new)
+        edges += _wire_count(new)
         check_size("small weights would take at least {} wires", edges, limit)
         gates += new
         partners.append(circuit.inputs + len(gates) - 1)

@@ -1,7 +1,11 @@
-"""Prove a chain of carries equal to the gate that it replaces, a digit at a time.
+"""Prove a chain of carries equal to the gate that it replaces, one digit at a time.
 
-The chain's output is one inequality over its last carry. A lemma in three integers replaces that
-carry by the sum that it was taken from, until only the gate's own sources are left.
+`small_weights.by_carries` builds such chains. The chain's output is an inequality over its last
+carry. A lemma replaces that carry by the sum that it was taken from, which gives an inequality over
+the carry before. This repeats until only the gate's own sources are left.
+
+The lemmas have three integers: `c` is a carry, `s` is a sum of digits less its bound, and `e` is
+everything else in the inequality.
 """
 
 import math
@@ -14,19 +18,24 @@ _INTEGERS = ("c", "s", "e")
 
 
 def _bound(gate: Gate) -> int:
-    """What the weights of the sources that are +1 must reach."""
-    return -(-(gate.threshold + sum(gate.weights)) // 2)
+    """Return what the weights of the sources that are on must total for a gate to fire."""
+    return (gate.threshold + sum(gate.weights) + 1) // 2
 
 
 def _ranges_over(weights: list[int] | tuple[int, ...], offset: int) -> str:
-    low, high = sum(w for w in weights if w < 0), sum(w for w in weights if w > 0)
+    """Return the SMT-LIB bounds on `s`, where `s + offset` is a sum of some of the weights."""
+    low = sum(weight for weight in weights if weight < 0)
+    high = sum(weight for weight in weights if weight > 0)
     return f"(<= {smt_integer(low - offset)} s {smt_integer(high - offset)})"
 
 
 def equal_digit_by_digit(
     proof: SmtProof, gate: Gate, target: Circuit, partner: int, radix: int
 ) -> bool:
-    """Whether the target's signal `partner` is provably this gate, as a chain of carries."""
+    """Return whether Z3 proves the signal `partner` of `target` equal to `gate`.
+
+    It returns false if that signal is not the end of a chain of carries in the base `radix`.
+    """
     own = dict(gate.wires)
     last = target.gates[partner - target.inputs]
     weights, bound = dict(last.wires), _bound(last)
@@ -35,10 +44,12 @@ def equal_digit_by_digit(
             return False
         rungs = [target.gates[signal - target.inputs] for signal in sorted(carry)]
         first = rungs[0]
+        # The gates of a unary carry share one sum, and their bounds rise by the radix.
         ladder = [
-            first._replace(threshold=first.threshold + 2 * radix * k) for k in range(len(rungs))
+            first._replace(threshold=first.threshold + 2 * radix * rung)
+            for rung in range(len(rungs))
         ]
-        # With e for all else in the inequality, and s for the carry's sum above its first rung:
+        # The lemma: c + e >= 1 holds exactly when s + radix * e >= 0 does.
         lemma = (
             f"(and {_ranges_over(first.weights, _bound(first))}"
             f" (ladder c {len(rungs)} s 0 {radix})"

@@ -1,8 +1,8 @@
-"""Prove two circuits equal a gate at a time, by induction over their gates.
+"""Prove two circuits equal one gate at a time, by induction over their gates.
 
-Each gate has a *partner* in the other circuit that should equal it: a cut point, as hardware
-verification calls it. Once earlier partners are proved, a gate need only be compared with the few
-that replace it.
+Each gate of the source has a *partner* in the target that should equal it. Hardware verification
+calls such a pair a cut point. Once the earlier partners are proved, a gate need only be compared
+with the few gates that replace it.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,10 @@ from xailogic.translations.proofs.windows import equal_in_window
 def equal_gate_by_gate(
     proof: SmtProof, source: Circuit, target: Circuit, partners: Sequence[int]
 ) -> bool:
-    """Whether each signal provably equals its partner. The pairing is not trusted."""
+    """Return whether Z3 proves each signal of `source` equal to its partner in `target`.
+
+    The pairing is checked, not trusted. False means only that this method found no proof.
+    """
     inputs, outputs = source.inputs, source.outputs
     radices = (2, small_weight(inputs) + 1)
     if target.inputs != inputs or list(partners[:inputs]) != list(range(inputs)):
@@ -36,14 +39,16 @@ def equal_gate_by_gate(
         if len(outputs) > 1 and signal in outputs and not copied:
             # Two gates can fire together and still give different scores.
             return False
-        chains = (equal_digit_by_digit(proof, moved, target, partner, radix) for radix in radices)
-        if not ((not copied and any(chains)) or _equal_to_partner(proof, moved, target, partner)):
+        is_chain_of_carries = not copied and any(
+            equal_digit_by_digit(proof, moved, target, partner, radix) for radix in radices
+        )
+        if not (is_chain_of_carries or _equal_to_partner(proof, moved, target, partner)):
             return False
     return True
 
 
 def _equal_to_partner(proof: SmtProof, gate: Gate, target: Circuit, partner: int) -> bool:
-    """In the window of all the gates that lie between the gate's sources and its partner."""
+    """Compare a gate with its partner, through all the gates between its sources and that one."""
     last = target.gates[partner - target.inputs]
     between: dict[int, Gate] = {}
     waiting, free = [last.sources], set(gate.sources)

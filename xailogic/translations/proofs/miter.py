@@ -1,7 +1,12 @@
-"""The miter of two models: the formula that holds exactly where they give different classes.
+"""Compare two models through their *miter*: the formula that holds where their classes differ.
 
-If Z3 refutes it, they are equivalent. For a model that sums floats it also holds near ties, so
-each solution is replayed through the models, and excluded with its like if they agree there.
+If Z3 refutes the miter, the models are equivalent. Otherwise a solution is a *witness*, given as
+one cell for each feature. For a model that sums floats, the miter also holds near ties. So each
+solution is replayed through both models, and if they agree there, it is excluded together with all
+instances that reach the same leaves.
+
+A *sliver* is a cell that is too narrow to hold a float32-safe number, which is one that stays in
+its cell as a float32 and when written with 15 digits. Witnesses avoid slivers if they can.
 """
 
 import math
@@ -33,12 +38,13 @@ from xailogic.translations.rounding.local_search import near_ties
 from xailogic.translations.rounding.meet_in_the_middle import TooMany, band_points
 
 _SAMPLE = 256
-_PORTABLE_SECONDS = 10
-"""The most time spent on replacing a witness that a cast to float32 would spoil."""
+"""How many random instances are tried before Z3 is asked."""
+_SAFE_WITNESS_SECONDS = 10
+"""The most time spent on replacing a witness that is not float32-safe."""
 
 
-class Lowered(NamedTuple):
-    """Both models' classes as terms, and a term that holds wherever they may differ."""
+class MiterTerms(NamedTuple):
+    """A miter as terms: one for each class of each model, and one for where they may differ."""
 
     terms: CheckedTerms
     left: list[int]
@@ -48,21 +54,24 @@ class Lowered(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Miter:
-    """Two models with the same features. Classes are compared by their labels."""
+    """Two models to compare, over the same features and the cells of `space`.
+
+    Their classes are matched by label.
+    """
 
     left: Model
     right: Model
     space: Space
     only_rounding: bool = False
-    """Whether the right is the left with exact sums, so that they differ only near ties."""
+    """Whether `right` is `left` with exact sums, so that the two can differ only near ties."""
     only_class: int | None = None
-    """A class of the left. If given, the models need only agree on whether the class is this."""
+    """If given, the models need only agree on whether the class is this one of `left`'s."""
     proof: SmtProof = field(default_factory=SmtProof)
-    """Collects what Z3 refuted."""
+    """The record of what Z3 has refuted."""
 
     @cached_property
     def clashes(self) -> Bools:
-        """For each class of the left and each of the right, whether the two are a difference."""
+        """A table of whether each class of `left` and each class of `right` are a difference."""
         ours, theirs = self.left.classes, self.right.classes
         if self.only_class is None:
             return np.array([[a != b for b in theirs] for a in ours])
@@ -70,20 +79,24 @@ class Miter:
         return np.array([[(a == label) != (b == label) for b in theirs] for a in ours])
 
     def differ_at(self, cells: Ints) -> Bools:
-        """For each row of cells, whether the models' own predictions differ."""
+        """Return, for each row of cells, whether the models' own predictions differ on it."""
         points = self.space.point(cells)
         return np.asarray(self.clashes[self.left.decide(points), self.right.decide(points)])
 
-    def _lower(self, flat: bool = False, staircase: bool = False) -> Lowered:
+    def _as_terms(self, flat: bool = False, staircase: bool = False) -> MiterTerms:
+        """Build the miter's terms.
+
+        `flat` merges nested conjunctions. `staircase` writes each tree of a sum as steps between
+        its sorted leaf values, which helps a search but hides the tree's structure.
+        """
         terms = CheckedTerms(self.space, flat)
         left = self.left.class_terms(terms, staircase)
         right = left if self.only_rounding else self.right.class_terms(terms, staircase)
         ours = left
         if self.only_class is not None and not self.left.body.sums_floats:
-            ours = [
-                left[self.only_class] * (1 if k == self.only_class else -1)
-                for k in range(len(left))
-            ]
+            # Every other class is just "not this one", as the right model has it.
+            chosen = left[self.only_class]
+            ours = [chosen if label == self.only_class else -chosen for label in range(len(left))]
 
         def unlike(clashing: Bools) -> int:
             if self.only_rounding or self.right.body.sums_floats:
@@ -92,33 +105,37 @@ class Miter:
             return -terms.any_of(compress(right, ~clashing))
 
         ways = map(terms.all_of, zip(ours, map(unlike, self.clashes), strict=True))
-        return Lowered(terms, left, right, terms.any_of(ways))
+        return MiterTerms(terms, left, right, terms.any_of(ways))
 
     @cached_property
-    def _for_pairing(self) -> Lowered:
+    def _for_pairing(self) -> MiterTerms:
+        """The terms in the form in which equal pieces of the two models are likeliest to merge."""
         flat = (self.left.language in ("cnf", "dnf")) != (self.right.language in ("cnf", "dnf"))
-        lowered = self._lower(flat)
-        return self._lower() if flat and lowered.differ != FALSE else lowered
+        built = self._as_terms(flat)
+        return self._as_terms() if flat and built.differ != FALSE else built
 
     @cached_property
-    def _for_search(self) -> Lowered:
+    def _for_search(self) -> MiterTerms:
+        """The terms in the form that Z3 searches fastest."""
         weighted = self._floating or "brt" in (self.left.language, self.right.language)
-        return self._lower(staircase=True) if weighted else self._for_pairing
+        return self._as_terms(staircase=True) if weighted else self._for_pairing
 
     @property
     def _floating(self) -> list[Model]:
+        """Those of the two models that sum floats."""
         return [model for model in (self.left, self.right) if model.body.sums_floats]
 
     @cached_property
     def equal_piece_by_piece(self) -> bool:
-        """Whether the normal form pairs up all their pieces, and Z3 has confirmed each pair."""
-        if paired := self._for_pairing.differ == FALSE:
+        """Whether simplifying makes the two models the same terms, with Z3 confirming each step."""
+        paired = self._for_pairing.differ == FALSE
+        if paired:
             self._for_pairing.terms.confirm(self.proof, searched=False)
         return paired
 
     @cached_property
     def same_arithmetic(self) -> bool:
-        """Whether both add the same floats in the same order, which leaves nothing to prove."""
+        """Whether both models add the same floats in the same order, so that no proof is needed."""
         terms = Terms(self.space)
 
         def steps(model: Model) -> list[Any]:
@@ -126,10 +143,8 @@ class Miter:
             assert body is not None
             asked = np.array(model.condition_terms(terms), dtype=np.int64)[body.reads]
             # Conditions are compared by their terms, and inner nodes carry nothing.
-            shape, carried = (
-                replace(body.trees, test=body.trees.test.clip(max=0)),
-                body.carried.copy(),
-            )
+            shape = replace(body.trees, test=body.trees.test.clip(max=0))
+            carried = body.carried.copy()
             carried[shape.inner] = 0
             return [model.classes, stored([body.regrown(shape, carried), asked])]
 
@@ -137,51 +152,57 @@ class Miter:
 
     @cached_property
     def _slivers(self) -> list[Box]:
-        """The cells too narrow for a number that survives float32 and 15 digits."""
-        portable = self.space.holding(self.space.portable)
-        return [{f: self.space.axes[f].everything & ~cells} for f, cells in portable.items()]
+        """For each feature that has slivers, a box of just those cells."""
+        safe = self.space.holding(self.space.portable)
+        axes = self.space.axes
+        return [{feature: axes[feature].everything & ~cells} for feature, cells in safe.items()]
 
-    def is_portable(self, cells: Ints) -> bool:
+    def is_float32_safe(self, cells: Ints) -> bool:
+        """Return whether none of an instance's cells is a sliver."""
         return bool(_outside(self.space, cells[None], self._slivers)[0])
 
     def sampled_witness(self, excluded: Sequence[Box] = ()) -> Ints | None:
-        """One from a small random sample, if it has any."""
+        """Return a witness outside the `excluded` boxes from a small random sample, if it has one."""
         rng = np.random.default_rng(0)
         sample = rng.integers(self.space.sizes, size=(_SAMPLE, len(self.space)))
         return self._first([sample], excluded)
 
     def witness(self, excluded: Sequence[Box] = ()) -> Ints | None:
-        """Cells outside some boxes on which they differ, or `None` once it is proved that none do.
+        """Return a witness outside the `excluded` boxes, or `None` if provably there is none.
 
-        They hold portable numbers unless no such cells are found.
+        The witness is float32-safe, unless no such witness is found within a few seconds.
         """
         found = self._find(excluded, NEVER)
-        if found is None or self.is_portable(found):
+        if found is None or self.is_float32_safe(found):
             return found
         excluded = [*excluded, *self._slivers]
         better = self._first([self._beside(found)], excluded)
         with suppress(OutOfTime):
             if better is None:
-                better = self._find(excluded, Deadline.after(_PORTABLE_SECONDS))
+                better = self._find(excluded, Deadline.after(_SAFE_WITNESS_SECONDS))
         return found if better is None else better
 
     def _beside(self, cells: Ints) -> Ints:
-        """Rows in which each sliver gives way to the portable cell just below or just above it."""
+        """Return variants of an instance with each sliver moved to the next safe cell either way."""
         rng, rows = np.random.default_rng(0), np.tile(cells, (_SAMPLE, 1))
-        for feature, portable in self.space.holding(self.space.portable).items():
-            if not portable >> (cell := cells.item(feature)) & 1:
-                below = [*members(portable & (1 << cell) - 1)][-1:]
-                above = [*members(portable >> cell << cell)][:1]
+        for feature, safe in self.space.holding(self.space.portable).items():
+            cell, safe_cells = cells.item(feature), list(members(safe))
+            if cell not in safe_cells:
+                below = [other for other in safe_cells if other < cell][-1:]
+                above = [other for other in safe_cells if other > cell][:1]
                 rows[:, feature] = rng.choice(below + above or [cell], _SAMPLE)
         return rows
 
     def _first(self, batches: Iterable[Ints], excluded: Sequence[Box]) -> Ints | None:
+        """Return the first witness among some batches of instances, outside the excluded boxes."""
         for rows in batches:
-            if len(found := rows[self.differ_at(rows) & _outside(self.space, rows, excluded)]):
+            found = rows[self.differ_at(rows) & _outside(self.space, rows, excluded)]
+            if len(found):
                 return np.asarray(found[0])
         return None
 
     def _find(self, excluded: Sequence[Box], deadline: Deadline) -> Ints | None:
+        """Return any witness or prove that there is none, trying the cheapest methods first."""
         if self.only_rounding:
             with suppress(TooMany):
                 listed = band_points(self.left, self.space, self.only_class)
@@ -199,14 +220,18 @@ class Miter:
         return None if self.equal_piece_by_piece else self._search(excluded, deadline)
 
     def _search(self, excluded: Sequence[Box], deadline: Deadline) -> Ints | None:
-        """Z3 and a local search for ties take turns, of doubling length."""
+        """Search with Z3. On trained ensembles it takes turns with a local search for near ties.
+
+        The turns double in length, so neither method costs much more than the one that succeeds.
+        """
         terms, rng = self._for_search.terms, np.random.default_rng(0)
         search = Search(terms, self._for_search.differ)
         for box in excluded:
             search.require(-terms.all_of([terms.within(*limit) for limit in box.items()]))
         ensembles = [model for model in self._floating if isinstance(model.body, Ensemble)]
         walks = [near_ties(model, self.space, rng) for model in ensembles]
-        seconds, spent = 0.5 if walks else math.inf, 0.0
+        seconds = 0.5 if walks else math.inf
+        spent = 0.0
         while True:
             started = time.monotonic()
             answer = search.satisfiable(min(seconds, deadline.remaining))
@@ -215,12 +240,13 @@ class Miter:
                 terms.confirm(self.proof, searched=True)
                 self.proof.obligations.append(search.problem)
                 return None
-            if answer and self.differ_at((cells := search.cells())[None])[0]:
-                return cells
-            deadline.check()
             if answer:
+                cells = search.cells()
+                if self.differ_at(cells[None])[0]:
+                    return cells
                 search.require(-self._same_leaves(cells))
-            elif not walks:
+            deadline.check()
+            if answer is None and not walks:
                 raise SolverError("Z3 gave up on comparing the models")
             if spent >= seconds:
                 guesses = (next(walk) for _ in range(int(60 * seconds)) for walk in walks)
@@ -229,12 +255,15 @@ class Miter:
                 seconds, spent = 2 * seconds, 0.0
 
     def _same_leaves(self, cells: Ints) -> int:
-        """A term for the points on which both models do exactly what they do on these cells."""
+        """Return a term for the instances on which both models compute just as they do on `cells`."""
         if not self._floating:
             raise SolverError("Z3's witness is not one: the models agree on it")
         terms, left, right, _ = self._for_search
         point, parts = self.space.point(cells)[None], []
-        for model, classes in ((self.left, left), (self.right, right))[: 2 - self.only_rounding]:
+        sides = [(self.left, left)]
+        if not self.only_rounding:
+            sides.append((self.right, right))
+        for model, classes in sides:
             if model.tree_body is None or not model.body.sums_floats:
                 parts.append(classes[model.decide(point)[0]])
                 continue
@@ -244,7 +273,7 @@ class Miter:
 
 
 def in_box(space: Space, rows: Ints, box: Box) -> Bools:
-    """For each row of cells, whether it lies in the box."""
+    """Return, for each row of cells, whether it lies in the box."""
     inside = np.ones(len(rows), dtype=bool)
     for feature, cells in box.items():
         inside &= unpack(cells, space.axes[feature].size)[rows[:, feature]]
@@ -252,6 +281,7 @@ def in_box(space: Space, rows: Ints, box: Box) -> Bools:
 
 
 def _outside(space: Space, rows: Ints, boxes: Iterable[Box]) -> Bools:
+    """Return, for each row of cells, whether it lies in none of the boxes."""
     outside = np.ones(len(rows), dtype=bool)
     for box in boxes:
         outside &= ~in_box(space, rows, box)

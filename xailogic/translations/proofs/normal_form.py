@@ -1,9 +1,10 @@
-"""Have Z3 confirm the normal form of terms, so that it only pairs up two models' pieces.
+"""Have Z3 confirm the rewrites by which two models' pieces become the same terms.
 
-`Terms` rewrites as it builds, which is how a tree and the gates for it become one term. Here each
-rewrite is an obligation: the operation that was asked for equals the term that came back. By
-induction every term then means what the model's semantics said. Rewrites that differ only in the
-names of their parts have one *shape*, which is proved once.
+`Terms` simplifies as it builds, which is how a tree and the gates for it become one term. That is
+not trusted. Here each rewrite is a proof obligation: the operation that was asked for equals the
+term that came back. By induction, every term then means what the model's semantics said.
+
+Rewrites that differ only in the names of their parts have the same *shape*, which is proved once.
 """
 
 from collections import Counter
@@ -19,11 +20,11 @@ from xailogic.translations.proofs.obligations import SmtProof
 from xailogic.translations.proofs.windows import equal_in_window
 
 _Shape = tuple[Operation, int, tuple[tuple[int, Operation], ...]]
-"""What was asked for, what came back, and the definitions of some terms, each after its parts."""
+"""An operation, the term that it gave, and definitions of some terms, each after its parts."""
 
 
 class CheckedTerms(Terms):
-    """Terms that remember what they were asked for."""
+    """Terms that record each operation and its result, so that `confirm` can prove them equal."""
 
     def __init__(self, space: Space, flat: bool = False) -> None:
         super().__init__(space, flat)
@@ -45,6 +46,7 @@ class CheckedTerms(Terms):
         return self._noted(asked, super().at_least, weighted, bound)
 
     def _noted(self, asked: Operation, build: Callable[..., int], *arguments: object) -> int:
+        """Build a term and record the rewrite. Calls made inside a rewrite are part of that one."""
         if self._rewriting:
             return build(*arguments)
         if asked not in self._rewrites:
@@ -54,10 +56,11 @@ class CheckedTerms(Terms):
         return self._rewrites[asked]
 
     def confirm(self, proof: SmtProof, searched: bool) -> None:
-        """Return only once Z3 has proved every rewrite that a verdict rests on.
+        """Have Z3 prove every rewrite that a verdict rests on, or raise `SolverError`.
 
-        Unless Z3 `searched` through the terms' definitions, nothing reads that of a sum. One that
-        was asked for in just one way is then only a name for that, and has nothing to prove.
+        `searched` says whether the verdict came from a search through the terms' definitions. If it
+        did not, nothing has read the definition of a sum. A sum that only one operation produced is
+        then just a name for that operation, and there is nothing to prove about it.
         """
         makers = Counter(
             abs(given) for asked, given in self._rewrites.items() if _is_new(asked, given)
@@ -67,27 +70,39 @@ class CheckedTerms(Terms):
         names = set() if searched else {term for term in sums[:-1] if makers[term] == 1}
         verdicts: dict[_Shape, bool] = {}
         for asked, given in self._rewrites.items():
-            if not (asked.kind == "sum" and abs(given) in names and _is_new(asked, given)):
-                for shape in self._shapes(asked, given):
-                    if (proved := verdicts.get(shape)) is None:
-                        proved = verdicts[shape] = _holds(proof, *shape)
-                    if proved:
-                        break
-                else:
-                    raise SolverError("Z3 did not confirm how the models' terms were simplified")
+            if asked.kind == "sum" and abs(given) in names and _is_new(asked, given):
+                continue
+            for shape in self._shapes(asked, given):
+                if shape not in verdicts:
+                    verdicts[shape] = _holds(proof, *shape)
+                if verdicts[shape]:
+                    break
+            else:
+                raise SolverError("Z3 did not confirm how the models' terms were simplified")
 
     def _shapes(self, asked: Operation, given: int) -> Iterator[_Shape]:
-        """With ever more definitions, since a rewrite may have looked inside conjunctions."""
+        """Yield shapes of one rewrite with ever more definitions, until one is enough to prove it.
+
+        The rewrite may have looked inside its conjunctions, so each shape opens one more level of
+        them.
+        """
         opened = {abs(given)} if _is_new(asked, given) and self[given].parts else set()
         yield self._shape(asked, given, opened)
         edge: Iterable[int] = asked.parts
-        while inner := [abs(t) for t in edge if self[t].kind == "all" and abs(t) != TRUE]:
+        while inner := [term for term in map(abs, edge) if self._is_conjunction(term)]:
             opened.update(inner)
             yield self._shape(asked, given, opened)
             edge = {part for term in inner for part in self[term].parts}
 
+    def _is_conjunction(self, term: int) -> bool:
+        return term != TRUE and self[term].kind == "all"
+
     def _shape(self, asked: Operation, given: int, opened: set[int]) -> _Shape:
-        """With terms numbered as they are met, and free ones positive where they first occur."""
+        """Return a rewrite's shape, with the definitions of the `opened` terms.
+
+        Terms are renumbered in the order in which they are met, and each is positive where it first
+        occurs. So rewrites that differ only in their names get equal shapes.
+        """
         local = {TRUE: TRUE, FALSE: FALSE}
 
         def renamed(terms: Sequence[int]) -> tuple[int, ...]:
@@ -108,12 +123,14 @@ class CheckedTerms(Terms):
 
 
 def _is_new(asked: Operation, given: int) -> bool:
+    """Return whether an operation gave a term other than one of its parts or their negations."""
     return given not in asked.parts and -given not in asked.parts
 
 
 def _holds(
     proof: SmtProof, asked: Operation, given: int, definitions: Iterable[tuple[int, Operation]]
 ) -> bool:
+    """Return whether Z3 proves one shape, which it is given as a window of threshold gates."""
     # Term T is signal 3T, which leaves room before it for the two halves of a decision.
     gates = {3 * TRUE: _conjunction(())}
 
@@ -136,8 +153,12 @@ def _holds(
 
 
 def _sum(signed: Sequence[int], weights: Sequence[int], bound: int) -> Gate:
-    """The gate that fires when the weights of the signed signals that are true reach a bound."""
-    turned = [w if signal > 0 else -w for signal, w in zip(signed, weights, strict=True)]
+    """Return the gate that fires when the weights of the true literals reach `bound`.
+
+    A literal in `signed` is a signal, or its negative for the signal being off.
+    """
+    wires = zip(signed, weights, strict=True)
+    turned = [weight if literal > 0 else -weight for literal, weight in wires]
     return Gate(tuple(map(abs, signed)), tuple(turned), 2 * bound - sum(weights))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from xailogic.solvers.rules import rules
 
 _LONG = 4000
-"""A lemma with more characters gets a solver of its own, which simplifies before it searches."""
+"""A lemma with more characters gets a solver of its own, which simplifies before searching."""
 
 _HEADER = """\
 ; Proof obligations in QF_LIA, separated by (reset). The answer to each must be unsat.
@@ -23,18 +23,19 @@ def _context() -> Any:
 
 
 class SmtProof:
-    """The obligations of one comparison of two models, as Z3 discharges them."""
+    """Sends the lemmas of one comparison of two models to Z3, and records those that it refutes."""
 
     def __init__(self, name: str = "") -> None:
         self.name = name
         self.obligations: list[Callable[[], str]] = []
-        """Each gives its SMT-LIB text, which is wanted too seldom to keep."""
+        """For each refuted problem, a function that gives its SMT-LIB text, which is seldom needed.
+        """
         self._verdicts: dict[str, bool] = {}
         self._declared: set[str] = set()
 
     @cached_property
     def _solver(self) -> Any:
-        """Shared by the short lemmas, for which starting a solver would be most of the work."""
+        """The solver that all short lemmas share, since starting one would be most of their work."""
         import z3
 
         solver = z3.SimpleSolver(ctx=_context())
@@ -42,7 +43,7 @@ class SmtProof:
         return solver
 
     def refutes(self, formula: str, integers: Sequence[str]) -> bool:
-        """Whether Z3 shows that no values of these integers satisfy a formula."""
+        """Return whether Z3 shows that no values of `integers` satisfy an SMT-LIB formula."""
         if formula not in self._verdicts:
             self._verdicts[formula] = self._unsatisfiable(formula, integers)
             if self._verdicts[formula]:
@@ -71,12 +72,13 @@ def _declarations(integers: Sequence[str]) -> str:
 
 
 def _problem(formula: str, integers: Sequence[str]) -> str:
+    """Return a lemma as SMT-LIB text that stands alone, with all the definitions that it needs."""
     definitions = rules("ladder.smt2") if "(ladder " in formula else ""
     return f"{definitions}{_declarations(integers)}\n(assert {formula})"
 
 
 def obligations_script(proofs: Sequence[SmtProof]) -> str:
-    """For any SMT solver, which should print `unsat` once for each obligation."""
+    """Return a script on which any SMT solver should print `unsat` once for each obligation."""
     problems = [
         f"; Stage {stage}, {proof.name}: obligation {number} of {len(proof.obligations)}\n"
         f"(set-logic QF_LIA)\n{problem()}\n(check-sat)\n"

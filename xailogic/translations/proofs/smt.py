@@ -1,4 +1,8 @@
-"""Terms as SMT-LIB text, and Z3's search for cells on which one holds."""
+"""Write terms as SMT-LIB text, and have Z3 search for an instance on which a term holds.
+
+An instance is order-encoded: the Boolean `from_F_C` says that feature F is in cell C or a later
+one.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,26 +17,31 @@ from xailogic.solvers.rules import rules
 
 
 def smt_integer(value: int) -> str:
+    """Return an integer in SMT-LIB, which has no negative numerals."""
     return numeral(value) if value >= 0 else f"(- {numeral(-value)})"
 
 
 def apply(operator: str, parts: Sequence[str], unit: str) -> str:
-    """An operator on any number of parts. SMT-LIB itself wants two or more."""
-    return f"({operator} {' '.join(parts)})" if len(parts) > 1 else parts[0] if parts else unit
+    """Apply an SMT-LIB operator to any number of parts. With none, the result is `unit`."""
+    if len(parts) > 1:
+        return f"({operator} {' '.join(parts)})"
+    # The standard wants two or more arguments.
+    return parts[0] if parts else unit
 
 
 class Script:
-    """Writes terms as assertions that name them. `from_F_C` says that F is in cell C or later."""
+    """Writes terms as SMT-LIB assertions, with a Boolean constant for each, and each only once."""
 
     def __init__(self, terms: Terms, prefix: str = "t") -> None:
         self._terms, self._prefix = terms, prefix
         self._written: set[int] = set()
 
     def name(self, term: int) -> str:
+        """Return the SMT-LIB expression for a term that has been defined, or for its negation."""
         return f"{self._prefix}{term}" if term > 0 else f"(not {self._prefix}{-term})"
 
     def cells(self) -> Iterator[str]:
-        """The declarations that every script over this space shares."""
+        """Yield the definitions and the encoding of cells, which all scripts over a space share."""
         yield rules("equivalence.smt2")
         for feature, axis in enumerate(self._terms.space.axes):
             for cell in range(1, axis.size):
@@ -41,7 +50,10 @@ class Script:
                     yield f"(assert (=> from_{feature}_{cell} from_{feature}_{cell - 1}))"
 
     def define(self, roots: Iterable[int], pseudo_boolean: bool = False) -> Iterator[str]:
-        """What these terms need, beyond what is written already."""
+        """Yield the definitions that some terms need, apart from those that are written already.
+
+        With `pseudo_boolean`, sums use Z3's own `pbge` in place of standard integer arithmetic.
+        """
         for number in self._terms.cone(roots):
             if number not in self._written:
                 self._written.add(number)
@@ -49,6 +61,7 @@ class Script:
                 yield f"(declare-const {name} Bool)(assert (= {name} {value}))"
 
     def _value(self, term: int, pseudo_boolean: bool) -> str:
+        """Return the SMT-LIB expression that defines a term from its parts."""
         kind, parts, numbers = self._terms[term]
         names = list(map(self.name, parts))
         if kind == "all":
@@ -68,12 +81,14 @@ class Script:
         *weights, bound = map(numeral, numbers)
         if pseudo_boolean:
             return f"((_ pbge {bound} {' '.join(weights)}) {' '.join(names)})"
-        addends = [f"(* {w} (bit {name}))" for w, name in zip(weights, names, strict=True)]
+        addends = [
+            f"(* {weight} (bit {name}))" for weight, name in zip(weights, names, strict=True)
+        ]
         return f"(>= (+ {' '.join(addends)}) {bound})"
 
 
 class Search:
-    """Z3, looking for cells on which one term holds."""
+    """An incremental search by Z3 for an instance on which `goal` and any later terms all hold."""
 
     def __init__(self, terms: Terms, goal: int) -> None:
         import z3
@@ -91,6 +106,7 @@ class Search:
         self.require(goal)
 
     def require(self, term: int) -> None:
+        """Add a term that must hold."""
         self._required.append(term)
         lines = self._script.define([term], self._small)
         self._solver.from_string("\n".join([*lines, f"(assert {self._script.name(term)})"]))
@@ -100,7 +116,7 @@ class Search:
             self._solver.pop()
 
     def satisfiable(self, seconds: float) -> bool | None:
-        """`None` when the time is up."""
+        """Return whether such an instance exists, or `None` if Z3 cannot tell within `seconds`."""
         self._solver.set("timeout", int(min(1000 * seconds + 1, 2**31)))
         answer = self._solver.check()
         if answer != self._z3.unknown:
@@ -111,18 +127,21 @@ class Search:
         return None
 
     def problem(self) -> str:
-        """All that Z3 was given, with sums in standard integer arithmetic."""
+        """Return all that Z3 was given, as SMT-LIB text with sums in standard integer arithmetic."""
         script = Script(self._terms)
         goals = (f"(assert {script.name(term)})" for term in self._required)
         return "\n".join([*script.cells(), *script.define(self._required), *goals])
 
     def cells(self) -> Ints:
-        """The cells that the last call found."""
+        """Return each feature's cell in the instance that the last call found."""
         z3, model = self._z3, self._solver.model()
 
         def reaches(feature: int, cell: int) -> bool:
             atom = z3.Bool(f"from_{feature}_{cell}", self._solver.ctx)
             return bool(z3.is_true(model.eval(atom, model_completion=True)))
 
-        sizes = enumerate(self._terms.space.sizes.tolist())
-        return np.array([sum(reaches(f, c) for c in range(1, n)) for f, n in sizes], np.int64)
+        cells = [
+            sum(reaches(feature, cell) for cell in range(1, size))
+            for feature, size in enumerate(self._terms.space.sizes.tolist())
+        ]
+        return np.array(cells, np.int64)

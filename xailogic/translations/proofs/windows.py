@@ -1,8 +1,11 @@
 """Prove two gates equal within a *window*: a few gates, on free values of all that they read.
 
-A window is written over as few integers as possible. Free signals that its gates weigh in the same
-proportions are added up in one integer, and so is a ladder of gates that differ only in their
-thresholds. What is left for Z3 is a few linear inequalities, however large the fan-in.
+A window is written over as few integers as possible, so that Z3 is left with a few linear
+inequalities however many wires the gates have. Two kinds of signals are merged into one integer:
+
+- free signals that every sum weighs in the same proportions, whose total is all that matters;
+- a *ladder* of gates that differ only in evenly spaced thresholds, of which only the number that
+  fire matters.
 """
 
 import math
@@ -17,14 +20,14 @@ from xailogic.translations.proofs.obligations import SmtProof
 from xailogic.translations.proofs.smt import apply, smt_integer
 
 _LEFT, _RIGHT = sys.maxsize - 1, sys.maxsize
-"""The signals of the two gates that are compared, which come after all others."""
+"""The signal numbers of the two gates that are compared. They come after all others."""
 
 _Column = tuple[tuple[int, int], ...]
-"""The sums that read a signal, each with the weight that it gives the signal."""
+"""How a signal is read: the number of each sum that reads it, with the weight that it has there."""
 
 
 class _Ladder(NamedTuple):
-    """Gates that read one sum and are read alike. Their bounds are `first`, `first + step`, ..."""
+    """Gates that read one sum and are read alike, with the bounds `first`, `first + step`, ..."""
 
     signals: list[int]
     first: int
@@ -32,24 +35,29 @@ class _Ladder(NamedTuple):
 
 
 def equal_in_window(proof: SmtProof, left: Gate, right: Gate, gates: Mapping[int, Gate]) -> bool:
-    """Whether Z3 proves that two gates always agree.
+    """Return whether Z3 proves that the gates `left` and `right` always agree.
 
-    `gates` defines some of the signals that they read, each from lower ones. The rest are free.
+    `gates` defines some of the signals that they read, each from lower signals. All other signals
+    are free to take any value.
     """
     window = {**dict(sorted(gates.items())), _LEFT: left, _RIGHT: right}
+    # Number the distinct weighted sums, and find the column of each signal.
     sums: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
     sum_of = {signal: sums.setdefault(gate[:2], len(sums)) for signal, gate in window.items()}
     readers: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for number, (sources, weights) in enumerate(sums):
         for source, weight in zip(sources, weights, strict=True):
             readers[source].append((number, weight))
+    # This leaves only the free signals in `readers`.
     columns = {signal: tuple(readers.pop(signal, ())) for signal in window}
 
     names: list[str] = []
     addends: list[list[str]] = [[] for _ in sums]
 
     def variable(column: _Column) -> str:
-        names.append(name := f"c{len(names)}")
+        """Name a new integer, and add it to each sum that its column lists."""
+        name = f"c{len(names)}"
+        names.append(name)
         for number, weight in column:
             addends[number].append(name if weight == 1 else f"(* {smt_integer(weight)} {name})")
         return name
@@ -60,11 +68,16 @@ def equal_in_window(proof: SmtProof, left: Gate, right: Gate, gates: Mapping[int
     ]
     # A signal of -1 or +1 is 2b - 1 for a bit b, so halving both sides gives sums of bits.
     totals = [sum(weights) for _, weights in sums]
-    bounds = {s: -(-(gate.threshold + totals[sum_of[s]]) // 2) for s, gate in window.items()}
+    bounds = {
+        signal: (gate.threshold + totals[sum_of[signal]] + 1) // 2
+        for signal, gate in window.items()
+    }
+    # Gates with the same sum and column may form a ladder. The two compared gates stay alone.
     alike: dict[object, list[int]] = defaultdict(list)
     for signal, column in columns.items():
         alike[signal if signal >= _LEFT else (sum_of[signal], column)].append(signal)
 
+    # Each gate or ladder opens a scope that defines its integer. The last two are those compared.
     scopes = []
     for signals, first, step in _ladders(alike.values(), bounds):
         total, name = apply("+", addends[sum_of[signals[0]]], "0"), variable(columns[signals[0]])
@@ -79,23 +92,29 @@ def equal_in_window(proof: SmtProof, left: Gate, right: Gate, gates: Mapping[int
 
 
 def _free_totals(columns: Iterable[_Column]) -> Iterator[tuple[_Column, int, int]]:
-    """For each set of bits with proportional columns: a column for their total, and its range."""
+    """Merge the free bits whose columns are multiples of each other.
+
+    Yields a column for each group's total, with the least and the greatest value of that total.
+    """
     multiples: dict[_Column, list[tuple[int, int]]] = defaultdict(list)
     for column, count in Counter(columns).items():
         if factor := math.gcd(*[weight for _, weight in column]):
             factor = -factor if column[0][1] < 0 else factor
-            multiples[tuple([(n, weight // factor) for n, weight in column])].append(
-                (factor, count)
-            )
+            primitive = tuple([(number, weight // factor) for number, weight in column])
+            multiples[primitive].append((factor, count))
     for column, found in multiples.items():
         unit = math.gcd(*[factor for factor, _ in found])
         parts = [factor * count // unit for factor, count in found]
         least = sum([part for part in parts if part < 0])
-        yield tuple((n, weight * unit) for n, weight in column), least, sum(parts) - least
+        most = sum(parts) - least
+        yield tuple((number, weight * unit) for number, weight in column), least, most
 
 
 def _ladders(groups: Iterable[list[int]], bounds: Mapping[int, int]) -> list[_Ladder]:
-    """Each after those that it reads. A group whose bounds are not evenly spaced falls apart."""
+    """Turn groups of gates into ladders, ordered so that each comes after those that it reads.
+
+    A group whose bounds are not evenly spaced falls apart into ladders of one gate.
+    """
     ladders = []
     for signals in groups:
         ordered = sorted(bounds[signal] for signal in signals)

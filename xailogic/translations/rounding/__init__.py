@@ -1,4 +1,6 @@
-"""Trained ensembles round as they add, and the twelve languages add exactly.
+"""Relate trained ensembles, which round as they add, to the twelve languages, which do not.
 
-The two can give different classes only in the *rounding band*, where a sum is all but tied.
+A float sum and an exact sum can give different classes only in the *rounding band*, where the sum
+is all but tied with its threshold. `exact_sums` makes the exact model. `meet_in_the_middle` lists
+the instances in the band of a small ensemble, and `local_search` guesses some for a large one.
 """

@@ -1,6 +1,7 @@
-"""Guess points in the rounding band of an ensemble that is too large to list them all.
+"""Guess instances in the rounding band of an ensemble that is too large to list them all.
 
-That is subset sum, where Z3 is weak. A guess can be a witness, but proves nothing by failing.
+Finding a near tie is a subset-sum problem, on which Z3 is weak. A guess may turn out to be a
+witness, but failed guesses prove nothing.
 """
 
 from collections.abc import Iterator
@@ -13,37 +14,46 @@ from xailogic.arrays import Floats, Ints
 from xailogic.features.space import Space
 from xailogic.models.model import Model
 
-_MOVES, _SETS, _GUESSES = 256, 32768, 64
+_MOVES = 256
+"""How many changes of one feature are tried in each round."""
+_SETS = 32768
+"""How many random sets of those changes are drawn for each half of the features."""
+_GUESSES = 64
+"""How many of the best pairs of sets each round yields."""
 
 
 def near_ties(model: Model, space: Space, rng: np.random.Generator) -> Iterator[Ints]:
-    """Endless batches of cells, which come far nearer to a tie than chance would.
+    """Yield endless batches of instances, as cells, that are very near to a tie.
 
-    Changes that alter different trees nearly always add up. So from what single changes do, it
-    meets in the middle: it picks two sets of changes that between them cancel the margin.
+    Changes that alter different trees nearly always add up. So each round measures what single
+    changes do to the margin. It then meets in the middle: it pairs sets of changes from two halves
+    of the features that together cancel the margin.
     """
     body: Any = model.body
     precise = replace(body, values=body.values.astype(float), base=body.base.astype(float))
 
     def margins(leaves: Ints) -> Floats:
-        """Signed, from the tie that the first point is nearest."""
+        """Return each instance's signed distance from the tie that the first one is nearest to."""
         scores = precise.scores(leaves)
         if body.cutoffs is None:
             second, first = np.argsort(scores[0])[-2:]
             return np.asarray(scores[:, first] - scores[:, second])
-        gaps = scores[:, [body.cutoffs.output]] - np.array(body.cutoffs.cuts or [0.0])
-        return np.asarray(gaps[:, abs(gaps[0]).argmin()])
+        distances = scores[:, [body.cutoffs.output]] - np.array(body.cutoffs.cuts or [0.0])
+        return np.asarray(distances[:, abs(distances[0]).argmin()])
 
     here = rng.integers(space.sizes)
     while True:
+        # Row 0 is the current instance, and each later row moves one feature by a cell or two.
         features = rng.integers(len(space), size=_MOVES)
         targets = (here[features] + rng.integers(-2, 3, _MOVES)) % space.sizes[features]
         singles = np.tile(here, (_MOVES + 1, 1))
         singles[1 + np.arange(_MOVES), features] = targets
         leaves = body.trees.reach(model.table.on(space.point(singles)))
-        margin, shifts = (found := margins(leaves))[0], found[1:] - found[0]
+        found = margins(leaves)
+        margin, shifts = found[0], found[1:] - found[0]
 
-        # Features whose moves all keep clear of each other's trees, each with those moves.
+        # Keep moves so that no tree is altered by two features. `options` maps each kept feature's
+        # shifts of the margin to the cells that cause them.
         owner = np.full(leaves.shape[1], -1)
         options: dict[int, dict[float, int]] = {}
         altered = leaves[1:] != leaves[0]
@@ -52,7 +62,11 @@ def near_ties(model: Model, space: Space, rng: np.random.Generator) -> Iterator[
             if trees.any() and ((owner[trees] < 0) | (owner[trees] == feature)).all():
                 owner[trees] = feature
                 options.setdefault(feature, {0.0: here[feature]})[shifts[move]] = targets[move]
-        picks = {f: rng.integers(len(moves), size=_SETS) for f, moves in options.items()}
+
+        # Draw sets of moves for each half, and pair those whose shifts best cancel the margin.
+        picks = {
+            feature: rng.integers(len(moves), size=_SETS) for feature, moves in options.items()
+        }
         sides, sums = (list(options)[::2], list(options)[1::2]), np.zeros((2, _SETS))
         for side, total in zip(sides, sums, strict=True):
             for feature in side:
@@ -66,6 +80,7 @@ def near_ties(model: Model, space: Space, rng: np.random.Generator) -> Iterator[
             for feature in side:
                 cells = np.array(list(options[feature].values()))
                 guesses[:, feature] = cells[picks[feature][chosen]]
+        # Go on from the best guess, with one random change so that the search does not stall.
         here = guesses[0].copy()
         here[features[0]] = rng.integers(space.sizes[features[0]])
         yield guesses
