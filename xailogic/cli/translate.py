@@ -1,4 +1,4 @@
-"""`xailogic translate`."""
+"""The command `xailogic translate`, which writes a translated model and says what was proved."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from xailogic.cli import options
 from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, complain, say, say_json
 from xailogic.results import jsonable
+from xailogic.scope import Scope
 from xailogic.translations.map import LANGUAGES, SIZE_LIMIT
 
 
@@ -79,13 +80,20 @@ def command(
             say_json({"verified": False, "witness": jsonable(mismatch.witness)})
         return Exit.REFUTED
     target.save(output)
+    scope = Scope.of(source.whole_space, source.features_read.tolist())
     if as_json:
         ends = {"source": source, "target": target}
         sizes = {name: {"language": end.language, "size": end.size} for name, end in ends.items()}
-        say_json(sizes | {"verified": verify, "exact_sums": exact_sums, "output": str(output)})
+        proof = {"verified": verify, "exact_sums": exact_sums, "scope": scope.saved}
+        say_json(sizes | proof | {"output": str(output)})
         return Exit.ANSWERED
     say(f"Wrote {output}: {to} of size {target.size:,}, from size {source.size:,}.")
-    reading = " with its sums read as exact" * exact_sums
-    reading += f", on whether the class is {label}" * (label is not None)
-    say(f"Proved equivalent to the source{reading}." if verify else "It was not verified.")
+    claim = "Proved equivalent to the source"
+    if exact_sums:
+        claim += " with its sums read as exact"
+    if label is not None:
+        claim += f", on whether the class is {label}"
+    if limits := scope.line():
+        claim += f", {limits}"
+    say(f"{claim}." if verify else "It was not verified.")
     return Exit.ANSWERED

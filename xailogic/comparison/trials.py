@@ -168,7 +168,7 @@ class _Process:
 
 
 class _Stopwatch:
-    """Answers and times an entrant's rows. It lives in the entrant's process, with its Explainer."""
+    """Answers and times an entrant's rows, from inside the entrant's process."""
 
     def __init__(self, entrant: Entrant) -> None:
         self._entrant = entrant

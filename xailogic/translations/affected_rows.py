@@ -1,4 +1,4 @@
-"""The real rows on which two models differ."""
+"""Find the rows of a data set on which two models differ."""
 
 from typing import Any
 
@@ -14,7 +14,10 @@ from xailogic.population.population import Population
 
 
 class AffectedRows:
-    """Each model reads the data in its own way, so the count is that of their own `predict`."""
+    """The rows that two models can both read, with `differing` flagging where they disagree.
+
+    Each model reads the data in its own way, so the flags are those of the models' own `predict`.
+    """
 
     def __init__(self, data: Any, a: Model, b: Model) -> None:
         ours, theirs = read_population(data, a), read_population(data, b)
@@ -27,7 +30,11 @@ class AffectedRows:
         self._positions = positions
 
     def population(self, features: tuple[Feature, ...], places: list[list[int]]) -> Population:
-        """Over the features of both. `places` says where each model's own features are."""
+        """Return the rows over the `features` of both models.
+
+        `places` says, for each model, where its own features are among those. A feature that both
+        have takes the first model's reading.
+        """
         points = np.empty((len(self._positions), len(features)))
         for (model, own), moved in zip(self._read[::-1], places[::-1], strict=True):
             for feature, codes, place in zip(model.features, own.T, moved, strict=True):
@@ -36,6 +43,7 @@ class AffectedRows:
 
 
 def _recoded(codes: Floats, own: Feature, shared: Feature) -> Floats:
+    """Translate codes of a model's own categories into codes of the shared feature's."""
     if own.categories == shared.categories:
         return codes
     distinct, which = np.unique(codes, return_inverse=True)
@@ -43,5 +51,6 @@ def _recoded(codes: Floats, own: Feature, shared: Feature) -> Floats:
 
 
 def cells_of(space: Space, points: Floats) -> Ints:
+    """Return the cell of each feature in each row of codes."""
     columns = [axis.cells_of(codes) for axis, codes in zip(space.axes, points.T, strict=True)]
     return np.array(columns, dtype=np.int64).reshape(len(space), len(points)).T

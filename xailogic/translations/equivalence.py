@@ -1,64 +1,107 @@
-"""`equivalent`: a proof that two models always agree, or rules that say where they do not."""
+"""`equivalent`: prove that two models always agree, or give rules that say where they do not.
 
-import math
+`differences` does the searching. This module prepares the two models and the data for it, and puts
+what it finds into words.
+"""
+
 import numbers
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from xailogic.arrays import Ints
-from xailogic.encode.knowledge import Box
-from xailogic.errors import LimitError, ModelError, QueryError
+from xailogic.display import enumerated
+from xailogic.errors import ModelError, QueryError
+from xailogic.features.conditions import Condition
 from xailogic.features.extents import Extent, plain
+from xailogic.features.feature import Feature
 from xailogic.models.alignment import aligned, feature_places
 from xailogic.models.model import Model
 from xailogic.models.terms import Terms
-from xailogic.population.lookalikes import lifelike
+from xailogic.population.dummies import dummy_groups
 from xailogic.population.population import Population
 from xailogic.results import EquivalenceResult, Status
-from xailogic.scope import Scope
-from xailogic.solvers import isolate
+from xailogic.scope import LimitKind, Scope
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.affected_rows import AffectedRows, cells_of
-from xailogic.translations.disagreement_rules import (
-    Covering,
-    DisagreementRule,
-    Disagreements,
-    point_box,
-)
-from xailogic.translations.map import SIZE_LIMIT
+from xailogic.translations.differences import Differences
+from xailogic.translations.disagreement_rules import DisagreementRule, point_box
 from xailogic.translations.proofs.miter import Miter, in_box
 from xailogic.translations.proofs.smt import Script, apply
-from xailogic.translations.rounding.exact_sums import with_exact_sums
-from xailogic.translations.translate import BuildRequest, build, check_model
+from xailogic.translations.translate import check_model
+from xailogic.translations.witnesses import made_up_point
+
+_SECONDS_FOR_MISSING_VALUES = 10
+"""Undeclared missing values get this long, or twice as long as the rest took if that is more."""
 
 
 def equivalent(
     a: Model, b: Model, time_limit: float | None = 60, *, regions: int = 1, data: Any = None
 ) -> EquivalenceResult:
-    """Whether two models give the same label on every input that both predict on.
+    """Prove that two models give the same label on every input, or find where they differ.
 
-    If not, `details["where"]` has up to `regions` rules on all of which they differ, and
-    `witnesses` has a row in each. `rule` is the first of those. With `data`, the rules are those
-    that cover the most of its `details["rows affected"]`, and no witness is one of its rows.
+    The inputs are those that both models accept, within the result's `scope`. Features are matched
+    by name, and classes and categories by label.
+
+    Parameters
+    ----------
+    a, b : Model
+        The two models, as `load` returns them. They may be of different kinds.
+    time_limit : float or None, default 60
+        The seconds that the comparison may take.
+    regions : int, default 1
+        The most rules to find, each of which describes inputs on which the models all differ.
+    data : table, optional
+        Real rows. The result then counts those on which the models differ, and its rules cover as
+        many of them as they can. Witnesses look like the data, keep to its groups of dummy
+        columns, and are none of its rows.
+
+    Returns
+    -------
+    EquivalenceResult
+        Its `holds` is True if the models are proved equivalent, False if they differ, and None if
+        time ran out. If they differ, `where` has the rules and `witnesses` has a row in each.
+
+    Raises
+    ------
+    ModelError
+        If an argument is not a model, or the two have no feature or no class in common.
+    DataError
+        If `data` has no row that both models can read.
+    QueryError
+        If `regions` or `time_limit` is not valid.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> old = xl.load(DecisionTreeClassifier().fit([[20], [40]], [0, 1]))
+    >>> new = xl.load(DecisionTreeClassifier().fit([[20], [60]], [0, 1]))
+    >>> xl.equivalent(old, xl.translate(old, "cnf")).holds
+    True
+    >>> change = xl.equivalent(old, new)
+    >>> change.holds, list(change.where.values())
+    (False, ['1 becomes 0'])
     """
     started, deadline = time.perf_counter(), Deadline.after(time_limit)
     if not isinstance(regions, numbers.Integral) or regions < 1:
         raise QueryError(f"regions must be a positive whole number, not {regions!r}")
-    findings = _Findings.before_search(a, b, data)
+    comparison = _Comparison.of(a, b, data)
+    differences = comparison.differences
     with suppress(OutOfTime):
-        findings.search(int(regions), deadline)
-        if not findings.rules:
-            findings.try_gaps(deadline.within(max(10, 2 * (time.perf_counter() - started))))
-            findings.search(int(regions), deadline)
-    return replace(findings.result(), seconds=time.perf_counter() - started)
+        differences.search(int(regions), deadline)
+        if not differences.rules:
+            seconds = max(_SECONDS_FOR_MISSING_VALUES, 2 * (time.perf_counter() - started))
+            differences.compare_missing_values(deadline.within(seconds))
+            differences.search(int(regions), deadline)
+    return replace(comparison.result(), seconds=time.perf_counter() - started)
 
 
 def _miter(a: Model, b: Model) -> Miter:
+    """Check that two models can be compared, and put them on the same features."""
     check_model(a)
     check_model(b)
     if not any(label in b.classes for label in a.classes):
@@ -68,207 +111,252 @@ def _miter(a: Model, b: Model) -> Miter:
     return Miter(*aligned(a, b))
 
 
-@dataclass
-class _Findings:
-    """What is known so far, which stands when time runs out."""
+@dataclass(frozen=True)
+class _Comparison:
+    """Two models as they were given, the search for their differences, and its wording."""
 
-    miter: Miter
+    models: tuple[Model, Model]
+    differences: Differences
     population: Population | None
-    everyone: Ints
-    """The cells of the data's rows."""
-    affected: Ints
-    """Those on which the models differ."""
     counted: dict[str, Any]
-    rules: list[DisagreementRule]
-    complete: bool = False
-    """Whether the models are proved to agree outside the rules."""
-    gaps_agree: bool = False
-    """Whether they agree too on missing values that both accept, and that are no feature's cell."""
-    most_rows: bool = True
-    """Whether each rule is proved to cover the most rows that those before it left."""
+    """The fields of the result that count the data's affected rows."""
 
     @classmethod
-    def before_search(cls, a: Model, b: Model, data: Any) -> "_Findings":
+    def of(cls, a: Model, b: Model, data: Any) -> "_Comparison":
+        """Read the data, if there is any, and prepare a search that has not yet begun."""
         miter = _miter(a, b)
         if data is None:
             nobody = np.zeros((0, len(miter.space)), dtype=np.int64)
-            return cls(miter, None, nobody, nobody, {}, [])
+            return cls((a, b), Differences(miter, nobody, nobody), None, {})
         rows = AffectedRows(data, a, b)
         population = rows.population(miter.left.features, feature_places(a, b))
-        gaps = np.flatnonzero(np.isnan(population.points).any(axis=0)).tolist()
-        miter = replace(miter, space=miter.space.refined(missing=gaps))
+        groups = dummy_groups(population.features, population.points)
+        # A dummy needs separate cells for 0 and 1, even if neither model tells them apart.
+        cuts = [
+            Condition(feature, (0.5,))
+            for group in groups
+            for feature in group.features
+            if miter.space.axes[feature].cell(0) == miter.space.axes[feature].cell(1)
+        ]
+        missing = np.flatnonzero(np.isnan(population.points).any(axis=0)).tolist()
+        miter = replace(miter, space=miter.space.refined(cuts, missing))
         cells = cells_of(miter.space, population.points)
         affected = cells[rows.differing & miter.differ_at(cells)]
-        return cls(miter, population, cells, affected, population.affected(rows.differing), [])
+        differences = Differences(miter, cells, affected, groups)
+        return cls((a, b), differences, population, population.affected(rows.differing))
 
-    def search(self, wanted: int, deadline: Deadline) -> None:
-        with closing(Disagreements(self.miter)) as disagreements:
-            while len(self.rules) < wanted and not self.complete:
-                self._extend(disagreements, deadline, wanted)
-
-    def _extend(self, disagreements: Disagreements, deadline: Deadline, wanted: int) -> None:
-        """Add one rule, or prove that there is no more to find."""
-        boxes, left = [rule.box for rule in self.rules], self.affected
-        for box in boxes:
-            left = left[~in_box(self.miter.space, left, box)]
-
-        def share() -> Deadline:
-            return deadline.share(1 / (2 * min(4, wanted - len(boxes))))
-
-        if len(left):
-            covering = Covering(disagreements, left, share())
-            starts = covering.best()
-            self.most_rows &= covering.optimal
-        elif (found := isolate.run(_witness, self.miter, boxes, deadline=deadline)) is None:
-            self.complete = True
-            return
-        else:
-            starts = [(point_box(found), found)]
-        soon = share()
-        rules = [disagreements.widened(box, anchor, soon) for box, anchor in starts]
-        self.rules.append(max(rules, key=lambda rule: self._merit(rule, left)))
-        deadline.check()
-
-    def _merit(self, rule: DisagreementRule, left: Ints) -> tuple[int, bool, float]:
-        """Its rows, and then its width: the product of its conditions' shares of the data."""
-        space, everyone = self.miter.space, self.everyone
-        kept = (in_box(space, everyone, dict([limit])).sum() for limit in rule.box.items())
-        width = sum(math.log((1 + count) / (1 + len(everyone))) for count in kept)
-        return int(in_box(space, left, rule.box).sum()), rule.widest, width
-
-    def try_gaps(self, deadline: Deadline) -> None:
-        """For models that agree on their own cells. A difference here reopens the search."""
-        gapped = replace(self.miter, space=self.miter.space.gapped)
-        same = gapped.space == self.miter.space
-        self.gaps_agree = same or isolate.run(_witness, gapped, [], deadline=deadline) is None
-        if not self.gaps_agree:
-            self.miter, self.complete = gapped, False
+    @property
+    def _miter(self) -> Miter:
+        return self.differences.miter
 
     def result(self) -> EquivalenceResult:
-        differ = bool(self.rules or self.counted.get("rows_affected"))
+        """Return all that the search has established."""
+        found = self.differences
         result = EquivalenceResult(
             "equivalence",
-            Status.SOLVED if differ or self.complete else Status.UNKNOWN,
-            False if differ else self.complete or None,
-            names=tuple(self.miter.left.columns.names),
+            Status.SOLVED,
+            True,
+            names=tuple(self._miter.left.columns.names),
             scope=self._scope(),
             # Two copies of one ensemble are compared as they stand.
-            solver="auto" if self.miter.same_arithmetic else "z3",
+            solver="auto" if self._miter.same_arithmetic else "z3",
             **self.counted,
         )
-        if differ:
-            return self._with_rules(result)
-        if not self.complete:
-            return replace(
-                result, summary="Time ran out: no difference was found, and none is ruled out."
-            )
-        if self.gaps_agree:
-            return replace(result, summary="The models are equivalent: proved for every input.")
-        summary = "The models are equivalent: proved for every input with no undeclared gap."
-        return replace(result, summary=summary)
+        if found.rules or self.counted.get("rows_affected"):
+            return self._with_rules(replace(result, holds=False))
+        if found.complete:
+            return replace(result, summary=" ".join(self._agreement(result.scope)))
+        summary = "Time ran out: no difference was found, and none is ruled out."
+        return replace(result, status=Status.UNKNOWN, holds=None, summary=summary)
 
     def _scope(self) -> Scope:
-        miter = self.miter
-        read = np.union1d(miter.left.features_read, miter.right.features_read)
-        return Scope.of(miter.space.gapped if self.gaps_agree else miter.space, read.tolist())
+        """Return the inputs that the search ranged over."""
+        found, miter = self.differences, self._miter
+        if found.missing_compared:
+            miter = replace(miter, space=miter.space.gapped)
+        scope = _scope_of(self.models, miter)
+        if not found.only_within_groups:
+            return scope
+        names = self._miter.left.columns.names
+        dummies = {
+            group.prefix.rstrip("_-.=: "): [names[feature] for feature in group.features]
+            for group in found.groups
+        }
+        grouped = {name for columns in dummies.values() for name in columns}
+        missing = tuple(name for name in scope.possibly_missing if name not in grouped)
+        return replace(scope, possibly_missing=missing).within_data(dummies=dummies)
+
+    def _agreement(self, scope: Scope) -> Iterator[str]:
+        """Yield the sentences for models that are proved equivalent."""
+        one_sided = list(self._accepted_by_one())
+        inputs = "every input in scope" if scope.limits else "every input"
+        if one_sided:
+            yield f"The models are equivalent: proved for {inputs} that both accept."
+            yield f"Only one of them accepts {enumerated(one_sided)}."
+        else:
+            yield f"The models are equivalent: proved for {inputs}."
+        if self.differences.only_within_groups:
+            yield "They differ only on inputs that break the data's groups of dummy columns."
+        if not self.differences.missing_compared:
+            yield "Time ran out before all missing values were compared."
+
+    def _accepted_by_one(self) -> Iterator[str]:
+        """Yield a phrase for each feature's values that one model accepts and the other refuses."""
+        shared, read = self._miter.left.features, self._miter.features_read
+        phrases = (
+            phrase
+            for model, places in zip(self.models, feature_places(*self.models), strict=True)
+            for feature, place in zip(model.features, places, strict=True)
+            if place in read
+            for phrase in _values_left_out(feature, shared[place])
+        )
+        yield from dict.fromkeys(phrases)
 
     def _with_rules(self, result: EquivalenceResult) -> EquivalenceResult:
-        space, models = self.miter.space, (self.miter.left, self.miter.right)
-        where, extents, witnesses, changes = {}, [], [], []
-        for rule in self.rules:
-            point = space.point(rule.anchor)[None]
-            changes.append([plain(model.classes[model.decide(point)[0]]) for model in models])
-            extents.append({f: space.axes[f].extent(rule.box[f]) for f in sorted(rule.box)})
+        """Add the rules, their witnesses and the summary to the result of models that differ."""
+        found, space = self.differences, self._miter.space
+        where, extents, witnesses = {}, [], []
+        for rule in found.rules:
+            extents.append(
+                {feature: space.axes[feature].extent(cells) for feature, cells in rule.box.items()}
+            )
             witness = self._witness_in(rule)
-            witnesses += [] if witness is None else [witness]
-            texts = [self._describe(f, extent, witness) for f, extent in extents[-1].items()]
-            where[" and ".join(texts) or "everywhere"] = " becomes ".join(changes[-1])
-        details: dict[str, Any] = {"where": where}
+            if witness is not None:
+                witnesses.append(witness)
+            conditions = [
+                self._describe(feature, extents[-1][feature], witness)
+                for feature in sorted(rule.box)
+            ]
+            where[" and ".join(conditions) or "everywhere"] = " becomes ".join(self._labels(rule))
         if self.population is not None:
-            covered = [in_box(space, self.affected, rule.box) for rule in self.rules]
-            details["rows_covered"] = [int(rows.sum()) for rows in covered]
-        if self.complete and len(self.affected) == self.counted.get("rows_affected", 0):
-            details["elsewhere"] = "they agree"
-        first = extents[0] if extents else {}
+            covered = [int(in_box(space, found.affected, rule.box).sum()) for rule in found.rules]
+            result = replace(result, rows_covered=covered)
+        if found.complete and len(found.affected) == self.counted.get("rows_affected", 0):
+            result = replace(result, elsewhere="they agree")
+        first = dict(sorted(extents[0].items())) if extents else {}
         return replace(
             result,
-            summary=" ".join(self._sentences(changes, witnesses)),
+            summary=" ".join(self._disagreement(len(witnesses))),
             witnesses=witnesses,
             features=tuple(result.names[index] for index in first),
             indices=tuple(first),
             rule=tuple(first.values()),
-            **details,
+            where=where,
         )
 
+    def _labels(self, rule: DisagreementRule) -> list[str]:
+        """Return the label that each of the two models gives inside a rule."""
+        point = self._miter.space.point(rule.anchor)[None]
+        models = self._miter.left, self._miter.right
+        return [plain(model.classes[model.decide(point)[0]]) for model in models]
+
     def _describe(self, feature: int, extent: Extent, witness: list[Any] | None) -> str:
+        """Return one condition of a rule as text, which the rule's witness meets."""
         decimals = self.population.decimals[feature] if self.population else None
-        return extent.describe(witness and witness[feature], decimals)
+        return extent.describe(None if witness is None else witness[feature], decimals)
 
     def _witness_in(self, rule: DisagreementRule) -> list[Any] | None:
-        space = self.miter.space
+        """Return a row inside a rule, or `None` if only the data's own rows were found there."""
+        space = self._miter.space
         if self.population is None:
             return space.values(rule.anchor)
-        if (point := lifelike(space, rule.box, self.population)) is None:
+        read, groups = self._miter.features_read, self.differences.groups
+        point = made_up_point(space, rule.box, self.population, read, groups)
+        if point is None:
             return None
         return [axis.feature.decode(code) for axis, code in zip(space.axes, point, strict=True)]
 
-    def _sentences(self, changes: list[list[str]], witnesses: list[list[Any]]) -> Iterator[str]:
+    def _disagreement(self, witnesses: int) -> Iterator[str]:
+        """Yield the sentences for models that differ."""
+        rules = self.differences.rules
         if self.population is None:
-            first, second = changes[0]
+            first, second = self._labels(rules[0])
             yield f"The models differ: on the witness the first gives {first}, the second {second}."
-        elif count := self.counted["rows affected"]:
+        elif count := self.counted["rows_affected"]:
             yield f"The models differ on {count:,} of the data's {len(self.population):,} rows."
         else:
             yield f"The models differ, but on none of the data's {len(self.population):,} rows."
-        if not self.most_rows:
+        if rules and not self.differences.most_rows:
             yield "Other rules may cover more of them."
-        if not all(rule.widest for rule in self.rules):
+        if not all(rule.widest for rule in rules):
             yield "Time ran out, so a rule may not be the widest."
-        if len(witnesses) < len(self.rules):
+        if witnesses < len(rules):
             yield "A rule has no witness if only the data's own rows were found in it."
-        portable = self.miter.space.holding(self.miter.space.portable)
-        anchored = self.population is None
-        boxes = [point_box(rule.anchor) if anchored else rule.box for rule in self.rules]
-        if any(not cells & portable.get(f, -1) for box in boxes for f, cells in box.items()):
+        if not all(map(self._has_float32_safe_witness, rules)):
             yield "A witness needs all its digits, and float64: no number nearby will do."
 
-
-def _witness(miter: Miter, excluded: list[Box]) -> Ints | None:
-    """As `Miter.witness`, with quicker proofs where one model is a translation of the other."""
-    trained, other = sorted((miter.left, miter.right), key=lambda m: not m.body.sums_floats)
-    exact = Miter(with_exact_sums(trained), other, miter.space)
-    if exact.left.body.sums_floats or other.body.sums_floats or miter.sampled_witness() is not None:
-        return miter.witness(excluded)
-    if not (exact.equal_piece_by_piece or _one_translates_the_other(exact)):
-        return (miter if trained.body.sums_floats else exact).witness(excluded)
-    if not trained.body.sums_floats:
-        return None
-    return Miter(trained, exact.left, miter.space, only_rounding=True).witness(excluded)
+    def _has_float32_safe_witness(self, rule: DisagreementRule) -> bool:
+        """Return whether a rule's witness can have numbers that survive a cast to float32."""
+        space = self._miter.space
+        safe = space.holding(space.portable)
+        box = point_box(rule.anchor) if self.population is None else rule.box
+        return all(cells & safe.get(feature, -1) for feature, cells in box.items())
 
 
-def _one_translates_the_other(miter: Miter) -> bool:
-    """Whether translating the smaller model, with its proof in stages, gives the larger.
+def _scope_of(models: tuple[Model, Model], miter: Miter) -> Scope:
+    """Return the inputs that the miter of two models ranges over."""
+    scope = Scope.of(miter.space, sorted(miter.features_read))
+    # The shared features have lost the columns that `one_hot=` joined, so ask each model.
+    joined = {
+        tuple(limit.features): limit
+        for model in models
+        for limit in Scope.of(model.space, model.features_read.tolist()).limits
+        if limit.kind == LimitKind.ONE_HOT
+    }
+    others = [limit for limit in scope.limits if limit.kind != LimitKind.ONE_HOT]
+    return replace(scope, limits=(*others, *joined.values()))
 
-    Carries and padded layers leave one miter too little in common to finish on wide gates.
-    """
-    source, target = sorted((miter.left, miter.right), key=lambda model: model.size)
-    if target.language not in ("th-small", "th-unit", "bnn"):
-        return False
-    try:
-        again, _ = build(
-            source, BuildRequest(target.language, min(SIZE_LIMIT, 4 * target.size + 1))
-        )
-    except (LimitError, ModelError):
-        return False
-    return Miter(again, target, miter.space).equal_piece_by_piece
+
+def _values_left_out(own: Feature, shared: Feature) -> Iterator[str]:
+    """Yield phrases for the values that a model's feature has and the shared feature lacks."""
+    name = plain(shared.name)
+    if own.kind == "numeric" and shared.kind == "boolean":
+        yield f"{name} other than 0 or 1"
+    elif own.kind != "boolean" and shared.kind == "categorical":
+        lacks_some = own.kind == "numeric" or not set(own.categories) <= set(shared.categories)
+        if lacks_some or (own.accepts_unseen and not shared.accepts_unseen):
+            yield f"some values of {name}"
+    elif shared.positive and not own.positive:
+        yield f"{name} at or below 0"
+    if own.accepts_missing and not shared.accepts_missing:
+        yield f"a missing {name}"
 
 
 def smtlib(a: Model, b: Model) -> tuple[str, bool]:
-    """A problem in standard QF_LIA that is unsatisfiable if the models are equivalent.
+    """Write the comparison of two models as an SMT-LIB problem, for any SMT solver.
 
-    Also returns whether it is a relaxation, which can be satisfiable through rounding alone.
+    The problem is in the standard logic QF_LIA. If it is unsatisfiable, the models give the same
+    class on every input that both accept, within the scope that the file's header states.
+
+    Parameters
+    ----------
+    a, b : Model
+        The two models, as `load` returns them.
+
+    Returns
+    -------
+    text : str
+        The problem, with comments that list each feature's cells.
+    relaxed : bool
+        Whether float sums make the problem a relaxation. It can then be satisfiable through
+        rounding alone, so only ``unsat`` proves anything.
+
+    Raises
+    ------
+    ModelError
+        If an argument is not a model, or the two have no feature or no class in common.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from xailogic.models.families import majority
+    >>> from xailogic.translations.equivalence import smtlib
+    >>> text, relaxed = smtlib(majority(3), xl.translate(majority(3), "cnf"))
+    >>> text.splitlines()[-1], relaxed
+    ('(check-sat)', False)
     """
     miter = _miter(a, b)
+    miter = replace(miter, space=miter.space.gapped)
     lines: list[str] = []
     classes, relaxed = [], False
     for prefix, model in (("a", miter.left), ("b", miter.right)):
@@ -278,8 +366,13 @@ def smtlib(a: Model, b: Model) -> tuple[str, bool]:
         lines += script.define(roots)
         classes.append(list(map(script.name, roots)))
         relaxed |= model.body.terms_overlap
-    ways = [f"(and {classes[0][k]} {classes[1][j]})" for k, j in np.argwhere(miter.clashes)]
-    header = ["; unsat: the two models give the same class on every input."]
+    ways = [
+        f"(and {classes[0][ours]} {classes[1][theirs]})"
+        for ours, theirs in np.argwhere(miter.clashes)
+    ]
+    header = ["; unsat: the two models give the same class on every input that both accept."]
+    if limits := _scope_of((a, b), miter).line():
+        header.append(f"; Scope: {limits!a}.")
     if relaxed:
         header.append("; A relaxation: sums of floats are rounded outwards, so sat proves nothing.")
     else:

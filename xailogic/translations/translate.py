@@ -48,8 +48,9 @@ def translate(
 ) -> Model:
     """Translate a model into another language, and prove that it predicts as its source does.
 
-    The result has the same features and labels. The proof covers every row that the model's
-    `predict` accepts, with missing values and unseen categories where it accepts those.
+    The result has the same features and labels. The proof covers every row that the model accepts,
+    with missing values and unseen categories. Only what was declared in `load` narrows that: a
+    feature of whole numbers is compared on whole numbers, and a Boolean one on 0 and 1.
 
     Parameters
     ----------

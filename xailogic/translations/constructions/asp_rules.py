@@ -108,7 +108,7 @@ class OwnRules(NamedTuple):
     text: str
 
     def apply(self, source: Model, language: str, limit: int) -> Model:
-        """Return the model that the rules derive from `source`. It is not yet proved equal to it."""
+        """Return the model that the rules derive from `source`, not yet proved equal to it."""
         try:
             derived = self._answer(source)
         except (QueryError, ModelError) as error:

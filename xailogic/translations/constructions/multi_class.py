@@ -22,7 +22,7 @@ from xailogic.translations.rounding.exact_sums import ExactEnsemble
 
 
 class _Wiring:
-    """A threshold circuit being built. Each method that adds gates returns the last one's signal."""
+    """A threshold circuit being built. A method that adds gates returns the last one's signal."""
 
     def __init__(self, inputs: int, limit: int) -> None:
         self._inputs, self._limit, self._wires = inputs, limit, 0

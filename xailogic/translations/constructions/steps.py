@@ -73,7 +73,7 @@ class Builder:
         return constructions.get(step[:2], self._node_for_node)(source, step.target)
 
     def _rewrite(self, source: Body, language: str, *files: str, extra: Any = ()) -> Body:
-        """Return the body that the named files of `encodings/translations/` derive from `source`."""
+        """Return the body that some files of `encodings/translations/` derive from `source`."""
         return rewrite(source, len(self.model.conditions), language, *files, extra=extra)
 
     def _node_for_node(self, source: Any, language: str) -> Stages:

@@ -24,12 +24,13 @@ from xailogic.arrays import Bools, Ints
 from xailogic.backends.oracle import unpack
 from xailogic.encode.knowledge import Box
 from xailogic.errors import SolverError
-from xailogic.features.space import Space, members
+from xailogic.features.space import Space, mask_of, members
 from xailogic.models.boolean_circuit import FALSE
 from xailogic.models.model import Model
 from xailogic.models.storage import stored
 from xailogic.models.sums import Ensemble
 from xailogic.models.terms import Terms
+from xailogic.population.dummies import DummyGroup
 from xailogic.solvers.deadline import NEVER, Deadline, OutOfTime
 from xailogic.translations.proofs.normal_form import CheckedTerms
 from xailogic.translations.proofs.obligations import SmtProof
@@ -68,6 +69,13 @@ class Miter:
     """If given, the models need only agree on whether the class is this one of `left`'s."""
     proof: SmtProof = field(default_factory=SmtProof)
     """The record of what Z3 has refuted."""
+    groups: tuple[DummyGroup, ...] = ()
+    """Groups of dummy columns that a witness must keep to. It excludes `only_rounding`."""
+
+    @cached_property
+    def features_read(self) -> frozenset[int]:
+        """The features that either model reads."""
+        return frozenset(self.left.features_read.tolist() + self.right.features_read.tolist())
 
     @cached_property
     def clashes(self) -> Bools:
@@ -161,10 +169,43 @@ class Miter:
         """Return whether none of an instance's cells is a sliver."""
         return bool(_outside(self.space, cells[None], self._slivers)[0])
 
+    def keeps_to_groups(self, rows: Ints) -> Bools:
+        """Return, for each row of cells, whether it has values that keep to all the groups."""
+        keeps = np.ones(len(rows), dtype=bool)
+        for group in self.groups:
+            zero, one = self._dummy_cells(group)
+            cells = rows[:, group.features]
+            ones = (cells == one).sum(axis=1)
+            keeps &= ((cells == zero) | (cells == one)).all(axis=1)
+            keeps &= ones == 1 if group.exactly_one else ones <= 1
+        return keeps
+
+    def _dummy_cells(self, group: DummyGroup) -> tuple[list[int], list[int]]:
+        """Return the cell of 0 in each of a group's features, and the cell of 1, which differs."""
+        axes = [self.space.axes[feature] for feature in group.features]
+        return [axis.cell(0) for axis in axes], [axis.cell(1) for axis in axes]
+
+    def _group_term(self, terms: Terms, group: DummyGroup) -> int:
+        """Return the term for the instances that keep to one group."""
+        parts, ones = [], []
+        for feature, zero, one in zip(group.features, *self._dummy_cells(group), strict=True):
+            parts.append(terms.within(feature, mask_of([zero, one])))
+            ones.append(terms.within(feature, mask_of([one])))
+        parts.append(-terms.at_least([(1, is_one) for is_one in ones], 2))
+        if group.exactly_one:
+            parts.append(terms.any_of(ones))
+        return terms.all_of(parts)
+
     def sampled_witness(self, excluded: Sequence[Box] = ()) -> Ints | None:
-        """Return a witness outside the `excluded` boxes from a small random sample, if it has one."""
+        """Return a witness outside the `excluded` boxes if a small random sample has one."""
         rng = np.random.default_rng(0)
         sample = rng.integers(self.space.sizes, size=(_SAMPLE, len(self.space)))
+        for group in self.groups:
+            zero, one = self._dummy_cells(group)
+            # Choosing the position past the last column leaves the whole group at 0.
+            choices = len(one) if group.exactly_one else len(one) + 1
+            chosen = rng.integers(choices, size=(_SAMPLE, 1))
+            sample[:, group.features] = np.where(chosen == np.arange(len(one)), one, zero)
         return self._first([sample], excluded)
 
     def witness(self, excluded: Sequence[Box] = ()) -> Ints | None:
@@ -183,7 +224,7 @@ class Miter:
         return found if better is None else better
 
     def _beside(self, cells: Ints) -> Ints:
-        """Return variants of an instance with each sliver moved to the next safe cell either way."""
+        """Return variants of an instance with each sliver moved to a neighbouring safe cell."""
         rng, rows = np.random.default_rng(0), np.tile(cells, (_SAMPLE, 1))
         for feature, safe in self.space.holding(self.space.portable).items():
             cell, safe_cells = cells.item(feature), list(members(safe))
@@ -196,7 +237,8 @@ class Miter:
     def _first(self, batches: Iterable[Ints], excluded: Sequence[Box]) -> Ints | None:
         """Return the first witness among some batches of instances, outside the excluded boxes."""
         for rows in batches:
-            found = rows[self.differ_at(rows) & _outside(self.space, rows, excluded)]
+            allowed = _outside(self.space, rows, excluded) & self.keeps_to_groups(rows)
+            found = rows[self.differ_at(rows) & allowed]
             if len(found):
                 return np.asarray(found[0])
         return None
@@ -228,6 +270,8 @@ class Miter:
         search = Search(terms, self._for_search.differ)
         for box in excluded:
             search.require(-terms.all_of([terms.within(*limit) for limit in box.items()]))
+        for group in self.groups:
+            search.require(self._group_term(terms, group))
         ensembles = [model for model in self._floating if isinstance(model.body, Ensemble)]
         walks = [near_ties(model, self.space, rng) for model in ensembles]
         seconds = 0.5 if walks else math.inf
@@ -255,7 +299,7 @@ class Miter:
                 seconds, spent = 2 * seconds, 0.0
 
     def _same_leaves(self, cells: Ints) -> int:
-        """Return a term for the instances on which both models compute just as they do on `cells`."""
+        """Return a term for the instances on which both models compute as they do on `cells`."""
         if not self._floating:
             raise SolverError("Z3's witness is not one: the models agree on it")
         terms, left, right, _ = self._for_search

@@ -35,7 +35,7 @@ class SmtProof:
 
     @cached_property
     def _solver(self) -> Any:
-        """The solver that all short lemmas share, since starting one would be most of their work."""
+        """The solver that all short lemmas share, as starting one would be most of their work."""
         import z3
 
         solver = z3.SimpleSolver(ctx=_context())

@@ -127,7 +127,7 @@ class Search:
         return None
 
     def problem(self) -> str:
-        """Return all that Z3 was given, as SMT-LIB text with sums in standard integer arithmetic."""
+        """Return all that Z3 was given, as SMT-LIB with sums in standard integer arithmetic."""
         script = Script(self._terms)
         goals = (f"(assert {script.name(term)})" for term in self._required)
         return "\n".join([*script.cells(), *script.define(self._required), *goals])
