@@ -14,8 +14,8 @@ import pytest
 import xailogic as xl
 from tests.exhaustive import Exhaustive
 from tests.fuzz import FUZZ
+from tests.solvers.mirror import Mirror, random_terms
 from tests.solvers.programs import answer_sets, program_text, random_literal, random_rules
-from tests.solvers.test_random_programs import Mirror, random_terms
 from xailogic.comparison.generators import random_model
 from xailogic.errors import SolverError
 from xailogic.solvers import Deadline, OutOfTime, check_solver, open_session, registry, solver_names

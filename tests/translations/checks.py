@@ -140,3 +140,8 @@ def damaged(body, rng: random.Random):
     thresholds[rng.randrange(len(thresholds))] += shift
     layers[which] = Layer.of((weights, thresholds), which)
     return replace(body, layers=tuple(layers))
+
+
+def exact_labels(model):
+    cutoffs = model.body.cutoffs
+    return [int(s[-1] > (cutoffs.cuts[0] if cutoffs else s[0])) for s in exact_scores(model)]

@@ -11,7 +11,7 @@ from xgboost import XGBClassifier
 import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.translations.checks import copies
-from tests.translations.test_equivalence import rule
+from tests.translations.samples import rule
 from xailogic.features.conditions import Condition
 
 GRID = np.array(list(itertools.product(range(4), repeat=3)), dtype=float)

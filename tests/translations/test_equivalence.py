@@ -12,13 +12,13 @@ from tests.fuzz import FUZZ
 from tests.random_circuits import LANGUAGES, random_circuit
 from tests.random_models import all_rows, random_model
 from tests.translations.checks import damaged
+from tests.translations.samples import rule
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import unnamed
 from xailogic.features.space import Space
 from xailogic.models import families
 from xailogic.models.alignment import aligned
 from xailogic.models.boolean_circuit import FALSE, TRUE
-from xailogic.models.formulas import NormalForm
 from xailogic.models.terms import Terms
 from xailogic.solvers.rules import rules
 from xailogic.translations.disagreement_rules import point_box
@@ -116,12 +116,6 @@ def test_a_ladder_counts_the_gates_that_fire(size):
     claim = f"(assert (distinct (ladder c {size} s a 3) (= c (+ 0 {fired}))))"
     names = "".join(f"(declare-const {name} Int)" for name in "sac")
     assert not satisfiable(rules("ladder.smt2") + names + claim)
-
-
-def rule(features, *conditions, classes=(0, 1)):
-    """Positive where all the conditions hold."""
-    body = NormalForm("dnf", (tuple(range(1, len(conditions) + 1)),))
-    return xl.Model(tuple(features), classes, conditions, body)
 
 
 def test_where_a_threshold_moved():

@@ -7,8 +7,7 @@ from xgboost import XGBClassifier
 import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.random_models import all_rows, random_model
-from tests.translations.checks import labels
-from tests.translations.test_trained_models import exact_labels
+from tests.translations.checks import exact_labels, labels
 from xailogic.translations.rounding.meet_in_the_middle import band_points
 
 

@@ -9,7 +9,7 @@ import z3
 import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.random_circuits import random_circuit
-from tests.translations.test_pairs import STEPS, varied
+from tests.translations.samples import STEPS, varied
 from xailogic.models import families
 from xailogic.models.circuits import Gate
 from xailogic.models.terms import Terms

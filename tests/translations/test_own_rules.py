@@ -2,9 +2,8 @@ import pytest
 
 import xailogic as xl
 from tests.random_models import random_model
-from tests.translations.checks import assert_well_formed, labels
-from tests.translations.test_pairs import varied
-from tests.translations.test_trained_models import exact_labels
+from tests.translations.checks import assert_well_formed, exact_labels, labels
+from tests.translations.samples import varied
 from xailogic.models import families
 
 PATHS = """

@@ -1,4 +1,3 @@
-import itertools
 import random
 
 import numpy as np
@@ -6,8 +5,9 @@ import pytest
 
 import xailogic as xl
 from tests.fuzz import FUZZ
-from tests.random_circuits import LANGUAGES, random_circuit, truth_table
+from tests.random_circuits import LANGUAGES, truth_table
 from tests.translations.checks import assert_well_formed, damaged, defined_table, labels
+from tests.translations.samples import PAIRS, STEPS, varied
 from xailogic.formats import facts
 from xailogic.models.circuits import Circuit, Gate
 from xailogic.models.formulas import NormalForm
@@ -22,18 +22,10 @@ from xailogic.translations.map import SIZE_LIMIT, route
 from xailogic.translations.stages import Stage
 from xailogic.translations.translate import BuildRequest, build
 
-PAIRS = list(itertools.permutations(LANGUAGES, 2))
-
 
 def translated(model, to):
     """As `xl.translate` does it, but in this process."""
     return build(model, BuildRequest(to))[0]
-
-
-def varied(language, seed, **options):
-    """The first model from this seed on that is not constant."""
-    models = (random_circuit(s, language, **options) for s in itertools.count(100 * seed))
-    return next(model for model in models if len(set(labels(model))) > 1)
 
 
 @pytest.mark.parametrize(("source", "to"), PAIRS)
@@ -111,9 +103,6 @@ def test_constants_ties_and_unused_inputs(name):
         result = translated(model, to)
         assert_well_formed(result, to)
         assert truth_table(result) == expected, to
-
-
-STEPS = sorted({step for pair in PAIRS for step in route(*pair).steps})
 
 
 @pytest.mark.parametrize("step", STEPS, ids=lambda step: f"{step.source} to {step.target}")

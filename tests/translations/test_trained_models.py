@@ -9,16 +9,11 @@ import xailogic as xl
 from tests.fuzz import FUZZ
 from tests.random_circuits import LANGUAGES, random_circuit
 from tests.random_models import all_rows, random_model
-from tests.translations.checks import copies, exact_scores, labels
+from tests.translations.checks import copies, exact_labels, exact_scores, labels
 from xailogic.translations.errors import Mismatch
 from xailogic.translations.via import stand_in
 
 ROWS, TARGET = load_breast_cancer(return_X_y=True)
-
-
-def exact_labels(model):
-    cutoffs = model.body.cutoffs
-    return [int(s[-1] > (cutoffs.cuts[0] if cutoffs else s[0])) for s in exact_scores(model)]
 
 
 def rounding_matters(model):

@@ -121,7 +121,8 @@ def bench(
         raise QueryError("a comparison needs a model, a query and a solver")
     rounds = []
     for model_name, loaded in models.items():
-        population = None if data is None else read_population(data, loaded)
+        # The rows must travel to each entrant's process, which a plain pickle leaves out.
+        population = None if data is None else read_population(data, loaded).sharing_rows()
         for solver in solvers:
             Explainer(loaded, solver, time_limit, assume).close()
         for query_name, question, knowledge in questions:

@@ -13,6 +13,7 @@ from xailogic.arrays import Ints
 from xailogic.encode.knowledge import Box
 from xailogic.errors import LimitError, ModelError
 from xailogic.population.dummies import DummyGroup
+from xailogic.population.population import SMALLEST_GROUP
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline
 from xailogic.translations.disagreement_rules import (
@@ -25,9 +26,6 @@ from xailogic.translations.map import SIZE_LIMIT
 from xailogic.translations.proofs.miter import Miter, in_box
 from xailogic.translations.rounding.exact_sums import with_exact_sums
 from xailogic.translations.translate import BuildRequest, build
-
-FEWEST_ROWS = 10
-"""A rule that is fitted to the data may narrow no feature down to fewer rows than this."""
 
 
 @dataclass
@@ -122,8 +120,8 @@ class Differences:
         models' own thresholds, but these can pin a feature down to a few people.
         """
         if not rule.widest:
-            return self._rows_in(rule, self.everyone) < FEWEST_ROWS
-        return any(kept < FEWEST_ROWS for kept in self._rows_per_condition(rule))
+            return self._rows_in(rule, self.everyone) < SMALLEST_GROUP
+        return any(kept < SMALLEST_GROUP for kept in self._rows_per_condition(rule))
 
     def _rows_in(self, rule: DisagreementRule, rows: Ints) -> int:
         return int(in_box(self.miter.space, rows, rule.box).sum())

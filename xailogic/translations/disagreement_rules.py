@@ -14,7 +14,7 @@ import numpy as np
 from xailogic.algorithms.inflation import inflations
 from xailogic.arrays import Bools, Ints
 from xailogic.backends.auto import fastest_oracle
-from xailogic.backends.oracle import Empty, Found, Oracle, Region, pack
+from xailogic.backends.oracle import CellOracle, Empty, Found, Region, pack
 from xailogic.encode.knowledge import Box
 from xailogic.features.space import Space
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -45,7 +45,7 @@ class Disagreements:
 
     def __init__(self, miter: Miter) -> None:
         self.space, self._models = miter.space, (miter.left, miter.right)
-        self._oracles: list[Oracle] = []
+        self._oracles: list[CellOracle] = []
 
     def close(self) -> None:
         for oracle in self._oracles:

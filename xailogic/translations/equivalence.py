@@ -21,7 +21,6 @@ from xailogic.features.feature import Feature
 from xailogic.models.alignment import aligned, feature_places
 from xailogic.models.model import Model
 from xailogic.models.terms import Terms
-from xailogic.population.dummies import dummy_groups
 from xailogic.population.population import Population
 from xailogic.results import EquivalenceResult, Status
 from xailogic.scope import LimitKind, Scope
@@ -130,7 +129,7 @@ class _Comparison:
             return cls((a, b), Differences(miter, nobody, nobody), None, {})
         rows = AffectedRows(data, a, b)
         population = rows.population(miter.left.features, feature_places(a, b))
-        groups = dummy_groups(population.features, population.points)
+        groups = population.dummy_groups
         # A dummy needs separate cells for 0 and 1, even if neither model tells them apart.
         cuts = [
             Condition(feature, (0.5,))
