@@ -1,11 +1,14 @@
-"""Worker processes: the one place that starts, watches and ends them.
+"""Start, watch and end worker processes. No other module does.
 
-Work that cannot be interrupted runs in one, where a deadline or Ctrl-C can kill it. So do the jobs
-of a batch and the trials of a comparison. A worker ends with its parent, however that ends.
+Work that cannot be interrupted runs in a worker, where a deadline or Ctrl-C can kill it. So do the
+jobs of a batch and the trials of a comparison. `run` calls a function there, and `Remote` keeps an
+object there. A worker ends with its parent, however that ends: it watches the *lifeline*, a pipe
+that only the parent holds open.
 
-The standard library starts it and carries its messages, and psutil watches it. `multiprocessing`'s
-own processes would import the caller's script, and refuse to start inside a Dask worker. Importing
-loky breaks the copy of it that scikit-learn uses, and that copy is slow to start.
+The standard library starts the process and carries its messages, and psutil watches it. The usual
+alternatives do not fit. `multiprocessing`'s own processes would import the caller's script, and
+refuse to start inside a Dask worker. Importing loky breaks the copy of it that scikit-learn uses,
+and that copy is slow to start.
 """
 
 import os
@@ -30,17 +33,21 @@ __all__ = ["Remote", "Request", "Worker", "run"]
 
 Returned = TypeVar("Returned")
 Watch = Callable[["Worker"], None]
-"""Called ten times a second while a worker is busy. It may raise, which kills the worker."""
+"""A function that is called ten times a second while a worker is busy. Raising kills the worker."""
 
 _START = (
     "import sys; sys.path[:] = sys.argv[4:]; from xailogic.solvers.worker import serve; serve()"
 )
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
+"""Keeps libraries to one thread, and glibc from reserving 64 MB for each that does start."""
 _current = threading.local()
 
 
 class Worker:
-    """One process, which can keep objects between calls. It lives no longer than this object."""
+    """One worker process, which can keep objects between calls.
+
+    The process ends when `kill` is called, and at the latest when this object is collected.
+    """
 
     def __init__(self) -> None:
         self._connection, far = Pipe()
@@ -57,7 +64,7 @@ class Worker:
 
     @classmethod
     def shared(cls) -> "Worker":
-        """This thread's worker, started if need be."""
+        """Return this thread's worker, and start a new one if it has none that is alive."""
         worker: Worker | None = getattr(_current, "worker", None)
         if worker is None or not worker.alive:
             worker = _current.worker = cls()
@@ -65,39 +72,40 @@ class Worker:
 
     @staticmethod
     def first_done(workers: Iterable["Worker"]) -> list["Worker"]:
-        """Wait until some of these have replied or died, and return them."""
+        """Wait until some of the workers have replied or died, and return those."""
         ends = {worker._connection: worker for worker in workers}
         ready = wait(list(ends))
         return [worker for end, worker in ends.items() if end in ready]
 
     @property
     def alive(self) -> bool:
-        """False too in a forked child, to which the process does not belong."""
+        """Whether the process is running and is ours. A forked child does not own its parent's."""
         return self._owner == os.getpid() and self.process.poll() is None
 
     def memory(self) -> int:
-        """The bytes that it and the processes that it started now occupy."""
+        """Return the bytes of memory that the process and its descendants now occupy."""
         return sum(_for_family(self.process, lambda member: member.memory_info().rss))
 
     def new_key(self) -> int:
+        """Return an unused key under which the process can keep an object."""
         return next(self._keys)
 
     def drop(self, key: int) -> None:
-        """Have the next request free a kept object. Safe inside the garbage collector."""
+        """Have the next request free a kept object. This is safe inside the garbage collector."""
         self._dropped.append(key)
 
     def send(self, request: Request) -> None:
-        """Start a call. If the process is dead, `receive` says so."""
+        """Start a call without waiting for it. If the process is dead, `receive` says so."""
         dropped = [self._dropped.pop() for _ in range(len(self._dropped))]
         with suppress(OSError):
             self._connection.send((request, dropped))
 
     def receive(self) -> Any:
-        """What the call returned or raised."""
+        """Wait for the call that `send` started, and return or raise what it did."""
         return self._unpack(self._reply(NEVER, None))
 
     def ask(self, request: Request, deadline: Deadline = NEVER, watch: Watch | None = None) -> Any:
-        """Make a call and wait for it. Whatever stops the wait kills the process."""
+        """Make a call and return its result. Anything that stops the wait kills the process."""
         with self._lock:
             try:
                 self.send(request)
@@ -108,6 +116,7 @@ class Worker:
         return self._unpack(reply)
 
     def _reply(self, deadline: Deadline, watch: Watch | None) -> Any:
+        """Wait for the next reply, and raise `SolverError` if the process dies first."""
         try:
             while not self._connection.poll(min(deadline.remaining, 0.1)):
                 deadline.check()
@@ -121,17 +130,22 @@ class Worker:
             raise SolverError(f"its worker process died ({cause})") from None
 
     def _unpack(self, reply: tuple[bool, Any]) -> Any:
+        """Return the result in a reply, or raise the exception in it."""
         failed, outcome = reply
         if not failed:
             return outcome
         if isinstance(outcome, LimitError):
-            # gringo never frees a symbol.
+            # gringo never frees a symbol, so only a new process gets the memory back.
             self.kill()
         raise outcome
 
 
 class Remote:
-    """An object that is made in a worker and stays there, until it is closed or collected."""
+    """A handle on an object that is made in a worker, by `make(*arguments)`, and stays there.
+
+    The object is freed when `close` is called or the handle is collected. `memory` limits how many
+    bytes making it may take.
+    """
 
     def __init__(
         self,
@@ -148,6 +162,7 @@ class Remote:
     def call(
         self, method: str, *arguments: object, deadline: Deadline, watch: Watch | None = None
     ) -> Any:
+        """Call a method of the object by its name, and return the result."""
         return self.worker.ask(Request(method, arguments, self._key), deadline, watch)
 
 
@@ -157,10 +172,10 @@ def run(
     deadline: Deadline = NEVER,
     memory: int | None = None,
 ) -> Returned:
-    """Call an importable function in the worker. What it returns or raises comes back by pickle.
+    """Call an importable function in the worker, and return or raise what it does.
 
-    Raises `OutOfTime` at the deadline, `LimitError` if the worker grows by more than `memory`
-    bytes, and `SolverError` if it dies.
+    Arguments and results travel by pickle. Raises `OutOfTime` at the deadline, `LimitError` if the
+    worker grows by more than `memory` bytes, and `SolverError` if it dies.
     """
     if not deadline.remaining:
         raise OutOfTime
@@ -170,7 +185,10 @@ def run(
 
 
 def _growth_limit(most: int | None) -> Watch | None:
-    """Growth counts from the first look, so that a short call costs no look at all."""
+    """Return a watch that raises `LimitError` once a worker has grown by `most` bytes.
+
+    Growth counts from the first look, so that a short call costs no look at all.
+    """
     if most is None:
         return None
     first = None
@@ -186,7 +204,10 @@ def _growth_limit(most: int | None) -> Watch | None:
 
 
 def _start(handles: Sequence[int], folder: str) -> subprocess.Popen[bytes]:
-    """In a process group of its own, so that a terminal's Ctrl-C reaches only the caller."""
+    """Start a worker that inherits two pipe handles, and may keep files in `folder`.
+
+    It gets a process group of its own, so that a terminal's Ctrl-C reaches only the caller.
+    """
     apart: dict[str, Any]
     if sys.platform == "win32":
         for handle in handles:
@@ -201,6 +222,7 @@ def _start(handles: Sequence[int], folder: str) -> subprocess.Popen[bytes]:
 
 
 def _end(process: subprocess.Popen[bytes], ends: Iterable[Any], folder: str, owner: int) -> None:
+    """Kill a worker with its descendants and remove its files, if this process is its `owner`."""
     if owner == os.getpid() and process.returncode is None:
         if sys.platform == "win32":
             _for_family(process, lambda member: member.kill())
@@ -215,7 +237,7 @@ def _end(process: subprocess.Popen[bytes], ends: Iterable[Any], folder: str, own
 
 
 def _for_family(process: subprocess.Popen[bytes], act: Callable[[Any], Returned]) -> list[Returned]:
-    """Act on a process and on its descendants, any of which may end meanwhile."""
+    """Apply `act` to a process and to its descendants, skipping any that end meanwhile."""
     import psutil
 
     results = []

@@ -24,8 +24,8 @@ Function = BCDDFunction
 Quantifiers = Mapping[int, tuple[bool, Sequence[int]]]
 """For each quantifier node of a circuit: whether it is universal, and the inputs that it binds."""
 
-_THREAD_STACK_BYTES = 64 << 20
-"""The stack of OxiDD's thread. Its default of 1 GiB does not fit under a cap such as ulimit -v."""
+_THREAD_STACK_BYTES = 2 << 20
+"""The stack of OxiDD's idle pool thread. The default, 1 GiB, does not fit under `ulimit -v`."""
 _LEAST_CACHE, _MOST_CACHE = 1 << 10, 1 << 20
 _BELOW_EVERY_LEVEL = 2**62
 

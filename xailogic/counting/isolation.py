@@ -18,10 +18,13 @@ def count_in_worker(counter: Callable[..., int], *arguments: object, deadline: D
     Raises a `LimitError` if the counter gives up, runs out of memory or crashes, so that the caller
     can try another method. Raises `OutOfTime` at the deadline.
     """
-    try:
-        outcome = isolate.run(_count, counter, arguments, deadline=deadline, memory=_MEMORY)
-    except SolverError as error:
-        raise TooHard(f"the counter failed: {error}") from None
+    # Earlier work may have used up the worker's address space, so a new worker gets a second try.
+    for _ in range(2):
+        try:
+            outcome = isolate.run(_count, counter, arguments, deadline=deadline, memory=_MEMORY)
+            break
+        except SolverError as error:
+            outcome = TooHard(f"the counter failed: {error}")
     if isinstance(outcome, TooHard):
         raise outcome
     return outcome
