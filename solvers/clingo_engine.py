@@ -1,6 +1,9 @@
-"""clingo, on the ground program as it is.
+"""The engine for clingo, which solves the ground program as it is.
 
-It minimises with clasp's own strategies: unsatisfiable cores (`usc`) or branch and bound (`bb`).
+It minimises with the strategies of clasp, clingo's solver: unsatisfiable cores (`usc`) or branch
+and bound (`bb`). A blocking call is cheap but cannot be interrupted. So each search first blocks
+for a few conflicts, and only then moves to a thread that is *polled* for the deadline and for
+Ctrl-C.
 """
 
 import math
@@ -17,12 +20,12 @@ from xailogic.solvers.engine import Core, Inspector, OutOfConflicts, Unsupported
 from xailogic.solvers.interface import Term
 from xailogic.solvers.registry import PORTABLE, words
 
-# A blocking call is cheap but deaf to Ctrl-C, so it gets this many conflicts before a thread does.
-_QUICK = 300
+_BLOCKING_CONFLICTS = 300
+"""How many conflicts a search may take in a blocking call, before it moves to a thread."""
 
 
 def options(settings: Mapping[str, str]) -> list[str]:
-    """clingo's command line. The user's own options replace those of the same name."""
+    """Return clingo's command line. The user's own options replace ours of the same name."""
     chosen = {"--configuration": settings["configuration"]}
     raw = {word.partition("=")[0]: word for word in words(settings.get("raw", ""))}
     if settings["configuration"] == "tuned" and "--configuration" not in raw:
@@ -35,11 +38,15 @@ def options(settings: Mapping[str, str]) -> list[str]:
     # Equivalence preprocessing can lose answer sets of programs with weight rules, and SAT
     # preprocessing eliminates variables that later calls assume.
     safe = ["--eq=0", "--no-backprop", "--sat-prepro=no"]
-    return [*({name: f"{name}={value}" for name, value in chosen.items()} | raw).values(), *safe]
+    ours = {name: f"{name}={value}" for name, value in chosen.items()}
+    return [*(ours | raw).values(), *safe]
 
 
 def check_options(settings: Mapping[str, str]) -> None:
-    """A user's own options may steer the search, but not change what is searched for."""
+    """Raise `SolverError` unless the user's own options only steer the search.
+
+    An option that changed what is searched for, or the preprocessing, could make an answer wrong.
+    """
     control = clingo.Control()
     search: Any = control.configuration.solver
     known = {*search.keys, "configuration", "parallel_mode"} - {"no_lookback"}
@@ -55,20 +62,27 @@ def check_options(settings: Mapping[str, str]) -> None:
 
 
 def _started(control: clingo.Control, assumptions: Sequence[int], thread: bool) -> Any:
-    """`control.solve`, without its calls back into Python: Ctrl-C in one aborts the process."""
-    mode = _lib.clingo_solve_mode_yield | _lib.clingo_solve_mode_async * thread
+    """Start a search as `control.solve` does, and return its handle.
+
+    This goes through clingo's C interface to avoid its calls back into Python, during which Ctrl-C
+    aborts the process.
+    """
+    mode = _lib.clingo_solve_mode_yield
+    if thread:
+        mode |= _lib.clingo_solve_mode_async
     arguments = control._rep, mode, list(assumptions), len(assumptions), _ffi.NULL, _ffi.NULL
     handle = _c_call("clingo_solve_handle_t*", _lib.clingo_control_solve, *arguments)  # type: ignore[no-untyped-call]
     return clingo.SolveHandle(handle, None)  # type: ignore[no-untyped-call]
 
 
 def _reader(model: clingo.Model) -> Valuation:
-    """`model.is_true` through clingo's C interface, which is several times quicker."""
+    """Return `model.is_true`, but through clingo's C interface, which is several times quicker."""
     result, ask, handle = _ffi.new("bool*"), _lib.clingo_model_is_true, model._rep
     return lambda literal: ask(handle, literal, result) and result[0]
 
 
 def _next_model(handle: Any, polled: Deadline | None) -> Any:
+    """Wait for a search's next model, or `None` at its end, while heeding the `polled` deadline."""
     while polled is not None:
         polled.check()
         if handle.wait(0.02):
@@ -77,6 +91,11 @@ def _next_model(handle: Any, polled: Deadline | None) -> Any:
 
 
 class ClingoEngine:
+    """An `OptimisingEngine` over a clingo control that already holds the ground program.
+
+    `top` is the program's last atom. Clauses and sums are added to it as integrity constraints.
+    """
+
     def __init__(self, control: clingo.Control, top: int) -> None:
         self.clauses = self.constraints = 0
         self._control = control
@@ -89,7 +108,10 @@ class ClingoEngine:
         control.remove_minimize()
 
     def fresh(self) -> int:
-        """A free atom, which the next `add` declares. gringo numbers atoms consecutively."""
+        """Return a new free atom, which the next `add` declares.
+
+        Its number is known beforehand because gringo numbers atoms consecutively.
+        """
         self._undeclared += 1
         return self._top + self._undeclared
 
@@ -122,13 +144,11 @@ class ClingoEngine:
         conflicts: int | None,
     ) -> Core | None:
         core = self._solve(assumptions, inspect, deadline, conflicts)
-        if (
-            core is None
-            or len(core) < 3
-            or assumptions.index(core[0]) > assumptions.index(core[-1])
-        ):
+        if core is None or len(core) < 3:
             return core
-        return self._analysed(core, deadline)
+        # Conflict analysis lists a core backwards. One in the given order is a mere prefix.
+        is_prefix = assumptions.index(core[0]) <= assumptions.index(core[-1])
+        return self._analysed(core, deadline) if is_prefix else core
 
     def minimize(
         self,
@@ -143,7 +163,7 @@ class ClingoEngine:
             backend.add_minimize(0, [(literal, weight) for weight, literal in terms])
         self._settings.models = "0"
         try:
-            if not self._descend(assumptions, inspect, None, _QUICK):
+            if not self._descend(assumptions, inspect, None, _BLOCKING_CONFLICTS):
                 self._descend(assumptions, inspect, deadline, None)
         except OutOfTime:
             lower = self._control.statistics["summary"].get("lower")
@@ -160,7 +180,7 @@ class ClingoEngine:
         polled: Deadline | None,
         conflicts: int | None,
     ) -> bool:
-        """Inspect ever better models. False if the conflicts ran out before the proof."""
+        """Inspect ever better models, and return whether the last one is proved to be the best."""
         with self._start(assumptions, polled, conflicts) as handle:
             while (model := _next_model(handle, polled)) is not None:
                 inspect(_reader(model))
@@ -170,30 +190,35 @@ class ClingoEngine:
     def _start(
         self, assumptions: Sequence[int], polled: Deadline | None, conflicts: int | None
     ) -> Any:
-        """Leaving this block cancels the search. `Control.interrupt` could abort the next one."""
+        """Start a search, as a context manager that cancels it on leaving.
+
+        `Control.interrupt` is not used, since it could cancel the next search instead.
+        """
         if conflicts != self._limit:
             self._settings.solve_limit = str(conflicts or "umax")
             self._limit = conflicts
         return _started(self._control, assumptions, thread=polled is not None)
 
     def _analysed(self, prefix: Core, deadline: Deadline) -> Core:
-        """The part of a core that conflict analysis keeps.
+        """Shrink a core to the assumptions that conflict analysis blames.
 
-        When clasp finds an assumption already false, its core is all those before it, in order.
-        Here proxies switch the assumptions on together, at a last assumption that two atoms
-        shield from backward propagation, so that there is a conflict to analyse.
+        When clasp finds an assumption already false, it reports all the assumptions before it as
+        the core, with no analysis. So each is replaced by a proxy atom that takes effect only once
+        a last assumption, the gate, is on. The gate acts through two atoms, so that nothing
+        propagates back to it, and there is a real conflict to analyse.
         """
         clauses = []
         if not self._gate:
             self._gate = [self.fresh() for _ in range(3)]
             clauses += [[-self._gate[0], half] for half in self._gate[1:]]
+        gate, first_half, second_half = self._gate
         for literal in prefix:
             if literal not in self._proxies:
                 self._proxies[literal] = proxy = self.fresh()
-                clauses.append([-proxy, -self._gate[1], -self._gate[2], literal])
+                clauses.append([-proxy, -first_half, -second_half, literal])
         self.add(clauses, [])
         proxies = [self._proxies[literal] for literal in prefix]
-        core = set(self._solve([*proxies, self._gate[0]], lambda _: None, deadline, None) or ())
+        core = set(self._solve([*proxies, gate], lambda _: None, deadline, None) or ())
         return [literal for literal in prefix if self._proxies[literal] in core]
 
     def _solve(
@@ -203,10 +228,12 @@ class ClingoEngine:
         deadline: Deadline,
         conflicts: int | None,
     ) -> Core | None:
+        """Search in a short blocking call, and if that does not settle it, in a polled thread."""
+        at_first = min(_BLOCKING_CONFLICTS, conflicts or _BLOCKING_CONFLICTS)
         try:
-            return self._call(assumptions, inspect, None, min(_QUICK, conflicts or _QUICK))
+            return self._call(assumptions, inspect, None, at_first)
         except OutOfConflicts:
-            if conflicts is not None and conflicts <= _QUICK:
+            if conflicts is not None and conflicts <= _BLOCKING_CONFLICTS:
                 raise
         return self._call(assumptions, inspect, deadline, conflicts)
 
@@ -217,6 +244,7 @@ class ClingoEngine:
         polled: Deadline | None,
         conflicts: int | None,
     ) -> Core | None:
+        """Search once. Inspect a model and return `None`, or return a core."""
         with self._start(assumptions, polled, conflicts) as handle:
             if (model := _next_model(handle, polled)) is not None:
                 inspect(_reader(model))

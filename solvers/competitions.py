@@ -1,4 +1,4 @@
-"""The input formats of the SAT, MaxSAT and pseudo-Boolean competitions, line by line."""
+"""Write the input formats of the SAT, MaxSAT and pseudo-Boolean competitions, and read replies."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,16 @@ _LITERAL = re.compile(r"(?P<negated>[-~]?)x?(?P<variable>[0-9]{1,18})")
 
 
 def dimacs(variables: int, clauses: Sequence[Clause]) -> Iterator[str]:
+    """Yield the lines of a DIMACS CNF file."""
     yield f"p cnf {variables} {len(clauses)}"
     yield from (_line(*clause) for clause in clauses)
 
 
 def wcnf(variables: int, clauses: Sequence[Clause], objective: Sequence[Term]) -> Iterator[str]:
-    """The weights are positive. This form, with a `p` line, is the one that most solvers read."""
+    """Yield the lines of a WCNF file that minimises terms of positive weight.
+
+    This is the older form, with a `p` line, which the most solvers read.
+    """
     hard = sum(weight for weight, _ in objective) + 1
     yield f"p wcnf {variables} {len(clauses) + len(objective)} {hard}"
     yield from (_line(hard, *clause) for clause in clauses)
@@ -27,9 +31,11 @@ def wcnf(variables: int, clauses: Sequence[Clause], objective: Sequence[Term]) -
 def opb(
     variables: int, clauses: Sequence[Clause], sums: Sequence[AtLeast], objective: Sequence[Term]
 ) -> Iterator[str]:
-    """The sums' weights are positive."""
+    """Yield the lines of an OPB file. The weights of the sums must be positive."""
     rows = [([(1, literal) for literal in clause], 1) for clause in clauses]
-    rows += [([*terms, *([(bound, -when)] if when else [])], bound) for terms, bound, when in sums]
+    for terms, bound, when in sums:
+        # Where `when` is false, its negation alone reaches the bound.
+        rows.append(([*terms] if when is None else [*terms, (bound, -when)], bound))
     yield f"* #variable= {variables} #constraint= {len(rows)}"
     if objective:
         yield f"min: {_linear(objective)[0]} ;"
@@ -89,7 +95,7 @@ def _line(*numbers: int) -> str:
 
 
 def _linear(terms: Sequence[Term]) -> tuple[str, int]:
-    """A sum over plain variables, each named once, and the constant that is left over."""
+    """Return a sum as OPB text without negated or repeated variables, and a constant to add."""
     weights: dict[int, int] = {}
     for weight, literal in terms:
         weights[abs(literal)] = weights.get(abs(literal), 0) + (weight if literal > 0 else -weight)

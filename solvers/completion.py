@@ -1,11 +1,15 @@
-"""Clark's completion of a ground program, as clauses and pseudo-Boolean constraints.
+"""Translate a ground program into clauses and pseudo-Boolean constraints: Clark's completion.
 
-Two things are left for later. Each direction of a weight rule is stated only once something
-depends on it (`require`), and positive loops are cut by loop formulas or by a ranking.
+The completion says that an atom is true exactly when the body of one of its rules is. Two things
+are left until they are needed:
+
+- Each direction of a weight rule is *deferred* until something depends on it (`require`).
+- Atoms on a positive loop could still support each other. Such models are ruled out one at a time
+  by loop formulas (`cut_loops`), or all at once by a ranking (`rank_loops`).
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from xailogic.errors import QueryError
 from xailogic.solvers.constraints import AtLeast, ClauseOrSum
@@ -16,7 +20,11 @@ TRUE = 1
 
 
 class Completion:
-    """Collects constraints, to be fetched with `take`, over variables of its own numbering."""
+    """The completion of one program, over variables with a numbering of their own.
+
+    Its methods collect constraints, which `take` hands over. It refuses a disjunction that is not
+    head-cycle-free, since only clingo can solve those.
+    """
 
     def __init__(self, program: GroundProgram) -> None:
         self.program = program
@@ -27,10 +35,36 @@ class Completion:
         self._loop_of = {atom: index for index, loop in enumerate(self.loops) for atom in loop}
 
         self._bodies: dict[int, list[Sequence[int]]] = defaultdict(list)
+        """The bodies that can derive each atom."""
+        forcing, forbidden, chosen = self._sort_rules()
+
+        self.literal: dict[int, int] = {}
+        """The completion's literal for each literal of the program."""
+        for atom in range(1, program.top + 1):
+            if atom in self._bodies or atom in program.sums:
+                variable = self.fresh()
+            else:
+                variable = TRUE if atom in program.facts else -TRUE
+            self.literal[atom], self.literal[-atom] = variable, -variable
+        self._add_clauses(forcing, forbidden)
+
+        self.deferred: set[int] = set()
+        """Literals of the program that a model may make true wrongly, until they are required."""
+        if program.sums:
+            self._defer(chosen)
+            self.require([-part for body in forbidden for part in body])
+
+    def _sort_rules(self) -> tuple[list[tuple[int, Sequence[int]]], list[Sequence[int]], set[int]]:
+        """Note each atom's bodies, and sort the rules by what they demand.
+
+        Returns each atom with a body that forces it, the bodies of the integrity constraints, and
+        the atoms of choice rules.
+        """
         forcing: list[tuple[int, Sequence[int]]] = []
         forbidden: list[Sequence[int]] = []
         chosen: set[int] = set()
-        for choice, head, body in program.rules:
+        facts = self.program.facts
+        for choice, head, body in self.program.rules:
             if choice:
                 chosen.update(head)
             elif not head:
@@ -38,112 +72,118 @@ class Completion:
             elif len(head) > 1:
                 self._refuse_head_cycle(head)
             for atom in head:
-                if atom not in program.facts:
+                if atom in facts:
+                    continue
+                shifted = body
+                if not choice and len(head) > 1:
                     # Shifting: a disjunction derives an atom when its other atoms are false.
-                    alone = choice or len(head) == 1
-                    shifted = body if alone else [*body, *(-h for h in head if h != atom)]
-                    self._bodies[atom].append(shifted)
-                    if not choice:
-                        forcing.append((atom, shifted))
+                    shifted = [*body, *(-other for other in head if other != atom)]
+                self._bodies[atom].append(shifted)
+                if not choice:
+                    forcing.append((atom, shifted))
+        return forcing, forbidden, chosen
 
-        self.literal: dict[int, int] = {}
-        """The literal here of each literal of the program."""
-        for atom in range(1, program.top + 1):
-            if atom in self._bodies or atom in program.sums:
-                variable = self.fresh()
-            else:
-                variable = TRUE if atom in program.facts else -TRUE
-            self.literal[atom], self.literal[-atom] = variable, -variable
-
+    def _add_clauses(
+        self, forcing: Sequence[tuple[int, Sequence[int]]], forbidden: Sequence[Sequence[int]]
+    ) -> None:
+        """Say that no forbidden body holds, that bodies force atoms, and that atoms need a body."""
         literal, add = self.literal, self._constraints.append
         for body in forbidden:
-            add([-literal[b] for b in body])
+            add([-literal[part] for part in body])
         for atom, body in forcing:
-            add([literal[atom], *[-literal[b] for b in body]])
+            add([literal[atom], *[-literal[part] for part in body]])
         for atom, bodies in self._bodies.items():
             if len(bodies) == 1:
-                self._constraints += [[-literal[atom], literal[b]] for b in bodies[0]]
+                self._constraints += [[-literal[atom], literal[part]] for part in bodies[0]]
             elif all(bodies):
-                add([-literal[atom], *[self._all([literal[b] for b in body]) for body in bodies]])
-
-        self.deferred: set[int] = set()
-        """Literals of the program that a model may make true wrongly, until they are required."""
-        if program.sums:
-            self._defer(chosen)
-            self.require([-b for body in forbidden for b in body])
+                supports = [self._all([literal[part] for part in body]) for body in bodies]
+                add([-literal[atom], *supports])
 
     def fresh(self) -> int:
+        """Return an unused variable."""
         self.variables += 1
         return self.variables
 
     def take(self) -> list[ClauseOrSum]:
-        """The constraints made since the last call."""
+        """Return the constraints that have been made since the last call."""
         taken, self._constraints = self._constraints, []
         return taken
 
     def require(self, literals: Iterable[int]) -> None:
-        """From now on, a model makes one of these literals true only if the program does."""
+        """Ensure that from now on a model makes these literals true only where the program does.
+
+        This adds the deferred directions of all the weight rules that they depend on.
+        """
         pending = sorted(self.deferred.intersection(literals))
         while pending:
-            if (wanted := pending.pop()) not in self.deferred:
+            wanted = pending.pop()
+            if wanted not in self.deferred:
                 continue
             self.deferred.remove(wanted)
             sign = 1 if wanted > 0 else -1
-            pending += [sign * b for b in self._inputs(abs(wanted)) if sign * b in self.deferred]
+            pending += [
+                sign * part for part in self._inputs(abs(wanted)) if sign * part in self.deferred
+            ]
             if abs(wanted) in self.program.sums:
                 terms, bound, _ = self.program.sums[abs(wanted)]
-                signed = [(sign * weight, self.literal[b]) for weight, b in terms]
+                signed = [(sign * weight, self.literal[part]) for weight, part in terms]
                 needed = bound if wanted > 0 else 1 - bound
                 self._constraints.append(AtLeast(signed, needed, self.literal[wanted]))
 
     def cut_loops(self, is_true: Callable[[int], bool]) -> bool:
-        """Add loop formulas that the model breaks (Lin and Zhao's ASSAT); false if it is stable."""
+        """Add loop formulas that a model breaks, and return false if it is already an answer set.
+
+        This is the method of ASSAT (Lin and Zhao, 2004). A loop formula says that the atoms of a
+        loop can be true only with support from outside it.
+        """
         unfounded = self.program.unfounded(self._loop_of, is_true)
         # An unfounded atom rests on a cycle of unfounded atoms; small sets make strong formulas.
         edges = {
-            atom: [b for body in self._active(atom, is_true) for b in body if b in unfounded]
+            atom: [
+                part for body in self._active(atom, is_true) for part in body if part in unfounded
+            ]
             for atom in sorted(unfounded)
         }
         for loop in loops(edges):
-            inside = set(loop)
-            outside = [
-                support
-                for atom in loop
-                for support in self._supports(atom, lambda b: -TRUE if b in inside else None)  # noqa: B023
-            ]
+            without_loop = dict.fromkeys(loop, -TRUE)
+            outside = [support for atom in loop for support in self._supports(atom, without_loop)]
             supported = self.fresh()
             self._constraints.append([-supported, *outside])
             self._constraints += [[-self.literal[atom], supported] for atom in loop]
         return bool(unfounded)
 
     def rank_loops(self) -> None:
-        """Cut all loops at once: a true atom is derived from atoms of lower rank (Janhunen)."""
+        """Rule out all unfounded loops at once, by a level ranking (Janhunen, 2004).
+
+        Each atom on a loop gets a rank in binary, and a true atom must be derived from lower ones.
+        """
         for loop in self.loops:
-            ranks = {a: [self.fresh() for _ in range(len(loop).bit_length())] for a in loop}
+            bits = len(loop).bit_length()
+            ranks = {atom: [self.fresh() for _ in range(bits)] for atom in loop}
             for atom in loop:
                 earlier = {
-                    b: self._all([self.literal[b], self._below(ranks[b], ranks[atom])])
-                    for b in dict.fromkeys(self._inputs(atom))
-                    if b in ranks
+                    part: self._all([self.literal[part], self._below(ranks[part], ranks[atom])])
+                    for part in dict.fromkeys(self._inputs(atom))
+                    if part in ranks
                 }
-                self._constraints.append([-self.literal[atom], *self._supports(atom, earlier.get)])
+                self._constraints.append([-self.literal[atom], *self._supports(atom, earlier)])
 
-    def _supports(self, atom: int, replace: Callable[[int], int | None]) -> list[int]:
-        """A literal for each way to derive an atom, with some body literals replaced."""
+    def _supports(self, atom: int, replaced: Mapping[int, int]) -> list[int]:
+        """Return a literal for each way to derive an atom, with some body literals `replaced`."""
 
-        def read(b: int) -> int:
-            return replace(b) or self.literal[b]
+        def read(part: int) -> int:
+            return replaced.get(part) or self.literal[part]
 
         if atom not in self.program.sums:
             return [self._all(list(map(read, body))) for body in self._bodies[atom]]
         terms, bound, _ = self.program.sums[atom]
         support = self.fresh()
-        kept = [(weight, read(b)) for weight, b in terms if read(b) != -TRUE]
+        kept = [(weight, read(part)) for weight, part in terms if read(part) != -TRUE]
         self._constraints.append(AtLeast(kept, bound, support))
         return [support]
 
     def _all(self, literals: list[int]) -> int:
-        """A literal that implies all of these."""
+        """Return a literal that implies all of these literals."""
         if len(literals) < 2:
             return literals[0] if literals else TRUE
         if -TRUE in literals:
@@ -155,7 +195,7 @@ class Completion:
         return self._conjunctions[key]
 
     def _below(self, left: Sequence[int], right: Sequence[int]) -> int:
-        """A literal that implies that one binary number, lowest bit first, is below another."""
+        """Return a literal that implies `left < right`, for binary numbers, lowest bit first."""
         lower = -TRUE
         for x, y in zip(left, right, strict=True):
             below = self.fresh()
@@ -164,21 +204,27 @@ class Completion:
         return lower
 
     def _inputs(self, atom: int) -> list[int]:
+        """Return the literals in all the bodies of an atom, or in its sum."""
         if atom in self.program.sums:
-            return [b for _, b in self.program.sums[atom].terms]
-        return [b for body in self._bodies[atom] for b in body]
+            return [part for _, part in self.program.sums[atom].terms]
+        return [part for body in self._bodies[atom] for part in body]
 
     def _active(self, atom: int, is_true: Callable[[int], bool]) -> list[Sequence[int]]:
+        """Return the bodies of an atom that hold in a model. A sum counts as one such body."""
         if atom in self.program.sums:
             return [self._inputs(atom)]
         return [body for body in self._bodies[atom] if all(map(is_true, body))]
 
     def _defer(self, chosen: set[int]) -> None:
-        """Find what depends on a sum. Only atoms that are plain functions of others can wait."""
+        """Mark the literals that depend on a weight rule as deferred.
+
+        Only an atom that is a plain function of others can wait. So atoms that are `chosen`, or
+        that take part in a loop, are required at once.
+        """
         readers: dict[int, list[int]] = defaultdict(list)
         for atom in (*self._bodies, *self.program.sums):
-            for b in self._inputs(atom):
-                readers[abs(b)].append(atom)
+            for part in self._inputs(atom):
+                readers[abs(part)].append(atom)
         cone = {atom: readers[atom] for atom in self.program.sums}
         pending = list(cone)
         while pending:
@@ -188,10 +234,11 @@ class Completion:
                     pending.append(atom)
         self.deferred = {sign * atom for atom in cone for sign in (1, -1)}
         exact = chosen.union(*loops(cone))
-        exact.update(abs(b) for atom in self._loop_of for b in self._inputs(atom))
+        exact.update(abs(part) for atom in self._loop_of for part in self._inputs(atom))
         self.require([sign * atom for atom in exact for sign in (1, -1)])
 
     def _refuse_head_cycle(self, head: Sequence[int]) -> None:
+        """Refuse a disjunction of which two atoms lie on the same positive loop."""
         found = [self._loop_of[atom] for atom in set(head) if atom in self._loop_of]
         if len(set(found)) < len(found):
             raise only_clingo(
@@ -200,4 +247,5 @@ class Completion:
 
 
 def only_clingo(construct: str) -> QueryError:
+    """Return the error for a construct that the completion cannot express."""
     return QueryError(f"the program has {construct}, which only clingo can run")

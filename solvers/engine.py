@@ -1,4 +1,8 @@
-"""What the adapter of a solver provides. It sees only small, normalised constraints."""
+"""The interface of an *engine*: the adapter through which one solver is used.
+
+An engine sees only clauses and small, normalised constraints. Loops, wide weights, recovery and
+statistics are the job of the layers above it.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -9,12 +13,13 @@ from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.interface import Ladder, Term
 
 Valuation = Callable[[int], bool]
-"""Tells whether a literal is true."""
+"""A model, as a function that tells whether a literal is true in it."""
 
 Inspector = Callable[[Valuation], None]
-"""Reads a model, which is valid only during the call."""
+"""A function that reads a model. The model is valid only during that call."""
 
 Core = list[int]
+"""Assumptions that cannot all hold together."""
 
 
 class OutOfConflicts(Exception):
@@ -22,7 +27,10 @@ class OutOfConflicts(Exception):
 
 
 class TooHeavy(Exception):
-    """A step could not be interrupted soon enough in the caller's process."""
+    """A step is too long to run in the caller's process, where nothing could interrupt it.
+
+    The session reacts by moving to the worker process.
+    """
 
 
 class Unsupported(Exception):
@@ -30,17 +38,18 @@ class Unsupported(Exception):
 
 
 class Engine(Protocol):
-    """A solver. It is made as `Engine(settings, fresh, alone)`.
+    """The adapter of one solver. It is constructed as `Engine(settings, fresh, alone)`.
 
-    `settings` has a value for each of its options, and `fresh()` gives an unused variable. `alone`
-    says that this is the worker's process, where a long step can be killed.
+    `settings` has a value for each of the solver's options, and `fresh()` returns an unused
+    variable. `alone` is true in the worker process, where a long step can be killed.
 
-    It may count, in attributes, the `clauses` and `constraints` that it holds, the seconds of
-    `encoding` that it has left for `solve`, and the literals of `retired` clauses of its own.
+    An engine may report figures as attributes: the `clauses` and `constraints` that it holds, the
+    seconds of `encoding` that it did inside `solve`, and the number of literals in `retired`
+    clauses of its own, which it no longer needs.
     """
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
-        """Add constraints. Variables come from the `fresh` that the engine was built with."""
+        """Add clauses and constraints for good. All their variables come from `fresh`."""
 
     def solve(
         self,
@@ -49,14 +58,15 @@ class Engine(Protocol):
         deadline: Deadline,
         conflicts: int | None,
     ) -> Core | None:
-        """Pass a model to `inspect` and return None, or return assumptions that have no model.
+        """Pass a model to `inspect` and return `None`, or return a core of the assumptions.
 
-        Raises `OutOfTime` or `OutOfConflicts`, and stays usable after these two.
+        It may raise `OutOfTime` at the deadline, or `OutOfConflicts` after `conflicts` conflicts.
+        The engine must stay usable after either.
         """
 
 
 class OptimisingEngine(Engine, Protocol):
-    """A solver with an optimiser of its own."""
+    """An engine whose solver has an optimiser of its own."""
 
     def minimize(
         self,
@@ -65,15 +75,16 @@ class OptimisingEngine(Engine, Protocol):
         inspect: Inspector,
         deadline: Deadline,
     ) -> int | None:
-        """Pass models to `inspect`, and return None if one of them is proved to be the best.
+        """Minimise the weight of the true `terms`, passing each model found to `inspect`.
 
-        The weights are positive, and a model exists. When time runs out, return a proved lower
-        bound. May raise `Unsupported`.
+        The weights are positive, and a model is known to exist. Return `None` if one of the models
+        is proved to be the best, or a proved lower bound if time runs out. Raise `Unsupported` to
+        leave the objective to the portable optimiser.
         """
 
 
 def ladder_values(ladders: Sequence[Ladder], is_true: Valuation) -> tuple[int, ...]:
-    """The value of each ladder, by bisection."""
+    """Return how many literals of each ladder are true in a model, found by bisection."""
 
     def is_false(literal: int) -> bool:
         return not is_true(literal)

@@ -1,6 +1,7 @@
-"""The plain facts of a program, set apart so that only its rules need a syntax tree.
+"""Separate a program's plain facts from its rules, so that only the rules need a syntax tree.
 
-Python takes a hundred times longer to visit a statement's tree than gringo takes to read it.
+Python takes a hundred times longer to visit a statement's tree than gringo takes to read it. A
+*plain fact* has no variable, arithmetic or pool, so a regular expression can recognise it.
 """
 
 import re
@@ -12,14 +13,16 @@ from xailogic.solvers.screening import after_block
 _STRING = r'"(?:[^"\\\n]|\\["\\n])*"'
 _NAME = r"[a-z][A-Za-z0-9_]*+"
 _CONSTANT = rf"-?[0-9]++(?:\.\.[0-9]++)?|{_STRING}|{_NAME}"
-_GAP = r"\s*+(?:%(?!\*)[^\n]*+\s*+)*+"
+_SKIPPED = r"\s*+(?:%(?!\*)[^\n]*+\s*+)*+"
+"""White space and line comments between two statements."""
 _MARK = re.compile(rf"%\*|%[^\n]*|#![^\n]*|{_STRING}|\.\.|\.")
+"""What can hide or be the end of a statement: a comment, a string, a range's dots, or a dot."""
 # Under these a dot can be an operator, and a fact can belong to a part that is not grounded.
 _UNSURE = re.compile(r"#theory|#program(?! base\.)")
 
 
 def _term(depth: int) -> str:
-    """The pattern of a ground term with no arithmetic, whose brackets nest only so deep."""
+    """Return the pattern of a ground term without arithmetic, nested at most `depth` deep."""
     if not depth:
         return rf"\s*+(?>{_CONSTANT})\s*+"
     inner = _term(depth - 1)
@@ -27,18 +30,18 @@ def _term(depth: int) -> str:
 
 
 _TERM = _term(2)
-_FACT = rf"{_GAP}(-?{_NAME})(?:\(({_TERM}(?:,{_TERM})*+)\))?\.(?!\.)"
+_FACT = rf"{_SKIPPED}(-?{_NAME})(?:\(({_TERM}(?:,{_TERM})*+)\))?\.(?!\.)"
 
 
 class Parts(NamedTuple):
-    """Two programs, in which each statement is on its original line."""
+    """A program split in two. Each statement keeps its line number, so messages stay right."""
 
     rules: str
     facts: str
 
 
 def set_apart(text: str) -> Parts:
-    """A plain fact has no variable, arithmetic or pool."""
+    """Split a program into its plain facts and the rest. Whatever is in doubt counts as a rule."""
     if _UNSURE.search(text):
         return Parts(text, "")
     rules, facts = [], []
@@ -52,18 +55,20 @@ def set_apart(text: str) -> Parts:
             taken = position = run.end()
         if (mark := _MARK.search(text, position)) is None:
             return Parts("".join(rules) + text[taken:], "".join(facts))
-        blank = at_statement and mark[0][0] == "%" and not text[position : mark.start()].strip()
-        at_statement = blank or mark[0] == "."
+        # A statement starts after a dot, or after a comment that stood where one could start.
+        is_lone_comment = mark[0].startswith("%") and not text[position : mark.start()].strip()
+        at_statement = (at_statement and is_lone_comment) or mark[0] == "."
         position = after_block(text, mark.end()) if mark[0] == "%*" else mark.end()
 
 
 def first_lines(facts: str) -> dict[tuple[str, int], int]:
-    """Each predicate and arity among plain facts, with the line where it first occurs."""
+    """Return the line on which each predicate, as a name and an arity, first has a plain fact."""
     lines: dict[tuple[str, int], int] = {}
     plain, term = re.compile(_FACT), re.compile(_TERM)
     position, counted, line = 0, 0, 1
     while fact := plain.match(facts, position):
-        line += facts.count("\n", counted, counted := fact.start(1))
+        line += facts.count("\n", counted, fact.start(1))
+        counted = fact.start(1)
         arity = len(term.findall(fact[2])) if fact[2] else 0
         lines.setdefault((fact[1], arity), line)
         run = _run(arity).match(facts, position) if arity else None
@@ -73,6 +78,6 @@ def first_lines(facts: str) -> dict[tuple[str, int], int]:
 
 @cache
 def _run(arity: int) -> re.Pattern[str]:
-    """Facts in a row that have one predicate."""
+    """Return the pattern of consecutive facts of one predicate, which are skipped in one match."""
     rest = rf"\({_TERM}(?:,{_TERM}){{{arity - 1}}}+\)\."
-    return re.compile(rf"{_GAP}(-?{_NAME}){rest}(?:{_GAP}\1{rest})*+")
+    return re.compile(rf"{_SKIPPED}(-?{_NAME}){rest}(?:{_SKIPPED}\1{rest})*+")

@@ -1,4 +1,8 @@
-"""Ground a program with gringo, once."""
+"""Ground a program with gringo, once, and keep what the engines need to know of the result.
+
+gringo reports each ground statement to *observers*, by calling those of their methods that exist.
+Each such call is slow, so there are three observers, and only those that are needed are registered.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,12 +18,16 @@ from xailogic.solvers.program import GroundProgram, GroundRule
 from xailogic.solvers.screening import message_error, screen
 
 MAX_RULES = 1_000_000
+"""How many ground rules a user's program may have."""
 RULES_PER_LINE = 10
-"""A user's program may ground to so many rules, and more for each line, such as a model's facts."""
+"""How many more it may have for each line of its text, which includes a model's facts."""
 
 
 class _Listener:
-    """Hears the statements that are few. clingo calls back only for the methods that exist."""
+    """Observes the rarer kinds of statement: sums, objectives, shown terms and externals.
+
+    `special` names a construct that only clingo can run, if one was seen.
+    """
 
     def __init__(self) -> None:
         self.sums: list[tuple[bool, Sequence[int], AtLeast]] = []
@@ -32,16 +40,22 @@ class _Listener:
     def weight_rule(
         self, choice: bool, head: Sequence[int], bound: int, body: Sequence[tuple[int, int]]
     ) -> None:
-        if sum(abs(w) for _, w in body) >= 2**31 or any(w < 0 for _, w in body):
+        # gringo makes all weights positive, so a negative one has already wrapped around.
+        weights = [weight for _, weight in body]
+        if sum(weights) >= 2**31 or min(weights, default=0) < 0:
             raise QueryError(
                 "the weights of an aggregate total 2^31 or more, past gringo's 32-bit integers;"
                 " scale them down"
             )
-        self.sums.append((choice, head, AtLeast([(w, literal) for literal, w in body], bound)))
+        self.sums.append(
+            (choice, head, AtLeast([(weight, literal) for literal, weight in body], bound))
+        )
 
     def minimize(self, priority: int, literals: Sequence[tuple[int, int]]) -> None:
         if not self.finished:
-            self.levels.setdefault(priority, []).extend((w, literal) for literal, w in literals)
+            self.levels.setdefault(priority, []).extend(
+                (weight, literal) for literal, weight in literals
+            )
 
     def output_term(self, symbol: clingo.Symbol, condition: Sequence[int]) -> None:
         self.conditions.setdefault(symbol, []).append(condition)
@@ -59,6 +73,8 @@ class _Listener:
 
 
 class _ShownAtoms:
+    """Observes the shown atoms, which is needed only if the program has a `#show` statement."""
+
     def __init__(self, listener: _Listener) -> None:
         self._listener = listener
 
@@ -67,7 +83,7 @@ class _ShownAtoms:
 
 
 class _Rules:
-    """Counts the rules, and keeps them if asked."""
+    """Observes the ordinary rules, to count them against a limit and to keep them if asked."""
 
     def __init__(self, limit: float, keep: bool) -> None:
         self.rules: list[GroundRule] = []
@@ -86,9 +102,11 @@ class _Rules:
 
 
 class Grounding:
-    """A grounded program: its symbols, and on request its rules or a clingo solver that holds it.
+    """A program that has been grounded, with its atoms and either its rules or a loaded clingo.
 
-    `options` are those of that solver; without them, the rules are kept and no solver is loaded.
+    With `options`, which are clingo's, `control` holds the program ready to solve. Without them, or
+    with `keep_rules`, the rules are kept for `program`. An `untrusted` program has its ground size
+    limited and its arithmetic checked. Any message from gringo raises `QueryError`.
     """
 
     def __init__(
@@ -113,9 +131,12 @@ class Grounding:
         self._kept = _Rules(limit, keep_rules)
         self._selective = "#show" in text
         observers: list[object] = [self._heard]
-        observers += [_ShownAtoms(self._heard)] * self._selective
-        observers += [self._kept] * (keep_rules or untrusted)
+        if self._selective:
+            observers.append(_ShownAtoms(self._heard))
+        if keep_rules or untrusted:
+            observers.append(self._kept)
         for observer in observers:
+            # An observer that replaces the solver keeps the program from being loaded into it.
             replace = options is None and observer is self._heard
             self.control.register_observer(observer, replace)  # type: ignore[arg-type]
         try:
@@ -135,9 +156,10 @@ class Grounding:
                 if [] not in conditions
             }
             self.true: int = backend.add_atom()
-            """An atom that is a fact, and the last of gringo's."""
+            """An atom that is always true. It is the last that gringo knows."""
             backend.add_rule([self.true])
         self.top: int = self.true + len(self._heard.sums)
+        """The last atom, after one more for the body of each weight rule."""
         # clingo's observers also hear what an engine adds, which is no part of the program.
         self._heard.finished = True
 
@@ -147,20 +169,24 @@ class Grounding:
         return self._heard.special
 
     def count_rules(self) -> int:
-        """Where the rules were not counted, clingo knows their number only once it has solved."""
+        """Return the number of ground rules. Unless they were observed, it is 0 until a search."""
         if self._kept.count:
             return self._kept.count + len(self._heard.sums)
         return int(self.control.statistics["problem"]["lp"]["rules"])
 
     def atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
+        """Return the literal of each atom of a predicate, by the atom's arguments."""
         number = clingo.SymbolType.Number
-        return {
-            tuple([a.number if a.type is number else str(a) for a in atom.symbol.arguments]): lit
-            for atom in self._of(predicate, arity)
-            if (lit := self._literal(atom))
-        }
+        found: dict[Arguments, int] = {}
+        for atom in self._of(predicate, arity):
+            if literal := self._literal(atom):
+                terms = atom.symbol.arguments
+                values = [term.number if term.type is number else str(term) for term in terms]
+                found[tuple(values)] = literal
+        return found
 
     def listed(self, predicates: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+        """Return the text and literal of each atom of some predicates. Facts share a literal."""
         return [
             (str(atom.symbol), literal)
             for predicate in predicates
@@ -169,19 +195,22 @@ class Grounding:
         ]
 
     def named(self) -> list[tuple[str, int]]:
-        """The text and the literal of every atom."""
+        """Return the text and the literal of every atom."""
         return _listed({atom.symbol: self._literal(atom) for atom in self.control.symbolic_atoms})
 
     def shown(self) -> list[tuple[str, int]]:
+        """Return the text and the literal of all that is shown. Without `#show`, every atom is."""
         if not self._selective:
             return self.named()
         return _listed(dict.fromkeys(self._heard.conditions, self.true) | self._shown)
 
     def objective(self) -> list[list[Term]]:
+        """Return the terms of the `#minimize` statements, for each priority from the highest."""
         return [terms for _, terms in sorted(self._heard.levels.items(), reverse=True)]
 
     @cached_property
     def program(self) -> GroundProgram:
+        """The kept rules as plain values, with sums named by atoms and externals made rules."""
         rules = list(self._kept.rules)
         sums = {}
         for atom, (choice, head, body) in enumerate(self._heard.sums, self.true + 1):
@@ -198,14 +227,19 @@ class Grounding:
         facts = frozenset(
             head[0] for choice, head, body in rules if not (choice or body) and len(head) == 1
         )
-        rules = [rule for rule in rules if rule[0] or facts.isdisjoint(rule[1])]
+        # Unless it is a choice, a rule with a fact in its head says nothing more.
+        rules = [
+            (choice, head, body) for choice, head, body in rules if choice or facts.isdisjoint(head)
+        ]
         return GroundProgram(self.top, facts, rules, sums)
 
     def _of(self, predicate: str, arity: int) -> Iterator[clingo.SymbolicAtom]:
+        """Return the atoms of a predicate, whose name may start with a classical negation."""
         name = predicate.removeprefix("-")
         return self.control.symbolic_atoms.by_signature(name, arity, name == predicate)
 
     def _literal(self, atom: clingo.SymbolicAtom) -> int:
+        """Return an atom's literal, or 0 if it can never be true."""
         return atom.literal or (self.true if atom.is_fact else 0)
 
 
@@ -214,6 +248,7 @@ def _listed(literals: dict[clingo.Symbol, int]) -> list[tuple[str, int]]:
 
 
 def _either(backend: clingo.Backend, conditions: Sequence[Sequence[int]]) -> int:
+    """Return a literal that is true where any one of some conjunctions is."""
     if len(conditions) == 1 and len(conditions[0]) == 1:
         return conditions[0][0]
     atom = backend.add_atom()

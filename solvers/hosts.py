@@ -1,4 +1,7 @@
-"""Where a session's engines live: in the caller's process, or in the worker."""
+"""The two places where a session's engines can live: the caller's process, or the worker.
+
+Calls in the caller's process are cheaper. Calls in the worker can be killed at a deadline.
+"""
 
 from typing import Any, Protocol
 
@@ -7,27 +10,34 @@ from xailogic.solvers.deadline import Deadline
 MAX_GROUNDING_MEMORY = 2**31
 """The most bytes that loading a program written by a user may take."""
 
-# An engine that minds the deadline itself keeps what it has learned, so it gets time to do so.
 _GRACE = 0.5
+"""The seconds that an engine gets to stop by itself, which keeps all that it has learned."""
 
 
 class Host(Protocol):
+    """Holds a session's `Panel`, and passes calls on to it."""
+
     @property
-    def alive(self) -> bool: ...
+    def alive(self) -> bool:
+        """Whether the panel still exists. It is lost when its worker dies."""
 
     def call(self, method: str, arguments: tuple[object, ...], deadline: Deadline) -> Any:
-        """Call a method of the `Panel`."""
+        """Call a method of the panel by its name, and return the result."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Free the panel."""
 
 
 def _panel(program: str, solver: str, untrusted: bool, alone: bool) -> object:
+    """Make a panel. The import is late, so that only the process that holds it loads clingo."""
     from xailogic.solvers.panel import Panel
 
     return Panel(program, solver, untrusted, alone)
 
 
 class InProcess:
+    """A host in the caller's own process."""
+
     alive = True
 
     def __init__(self, program: str, solver: str) -> None:
@@ -41,6 +51,8 @@ class InProcess:
 
 
 class InWorker:
+    """A host in this thread's worker process, which is killed if a call overruns its deadline."""
+
     def __init__(self, program: str, solver: str, untrusted: bool, deadline: Deadline) -> None:
         from xailogic.solvers.isolate import Remote, Worker
 

@@ -1,4 +1,8 @@
-"""A ground program loaded into one engine, addressed by the session's literals."""
+"""Load a ground program into one engine, and translate between its literals and the session's.
+
+clingo takes the program as it is. Every other engine gets its completion, whose models are checked
+for unfounded loops until one is an answer set.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -34,7 +38,10 @@ Reply = TypeVar("Reply")
 
 
 class _Names(dict[int, int]):
-    """The engine's literal for each of the session's. One never seen before is free."""
+    """Maps the session's literals to the engine's, and gives a new one a fresh variable.
+
+    Atoms up to `unchanged` have the same number on both sides.
+    """
 
     def __init__(self, known: dict[int, int], unchanged: int, fresh: Callable[[], int]) -> None:
         super().__init__(known)
@@ -47,7 +54,10 @@ class _Names(dict[int, int]):
 
 
 class Loaded:
-    """One engine with the program in it: clingo as it is, any other by way of the completion."""
+    """One engine with the program in it. Its methods take and return the session's literals.
+
+    Models from a solver that is not built in are checked against all that it was given.
+    """
 
     def __init__(self, grounding: Grounding, setup: Setup, alone: bool) -> None:
         self.name = setup.settings.get("command", setup.solver.name)
@@ -74,8 +84,11 @@ class Loaded:
         self.flush()
 
     def add(self, constraints: Sequence[ClauseOrSum]) -> None:
+        """Queue constraints, which the engine gets before the next search."""
         self._require(chain.from_iterable(map(literals_of, constraints)))
-        self._pending += [renamed(c, self._names.__getitem__) for c in constraints]
+        self._pending += [
+            renamed(constraint, self._names.__getitem__) for constraint in constraints
+        ]
 
     def ask(
         self,
@@ -84,6 +97,8 @@ class Loaded:
         conflicts: int | None,
         deadline: Deadline,
     ) -> Answer:
+        """Solve under assumptions, and return the values of the ladders in `read`, or a core."""
+
         def solve(assumed: Sequence[int], inspect: Inspector) -> Core | None:
             core = self.engine.solve(assumed, inspect, deadline, conflicts)
             if core is None:
@@ -105,7 +120,11 @@ class Loaded:
         read: Sequence[Ladder],
         deadline: Deadline,
     ) -> tuple[int | None, list[tuple[int, ...]]]:
-        """What the engine's own optimiser returns, and the values in each model that it found."""
+        """Run the engine's own optimiser, or raise `Unsupported` if it has none.
+
+        Returns a lower bound, or `None` at an optimum, and the values of `read` in each model
+        found.
+        """
         if not hasattr(self.engine, "minimize"):
             raise Unsupported
         self._require(-literal for _, literal in terms)
@@ -119,15 +138,17 @@ class Loaded:
         )
 
     def _will_read(self, ladders: Sequence[Ladder]) -> None:
+        """Make the literals of some ladders exact in both directions, before they are read."""
         if self._completion is not None and (deferred := self._completion.deferred):
             self._require(chain.from_iterable(ladders))
-            self._require(-b for b in chain.from_iterable(ladders) if -b in deferred)
+            self._require(-rung for rung in chain.from_iterable(ladders) if -rung in deferred)
 
     def count(self, figure: str) -> Any:
-        """One of the figures that an `Engine` may keep."""
+        """Return one of the figures that an `Engine` may keep, or 0 if this one does not."""
         return getattr(self.engine, figure, 0)
 
     def flush(self) -> None:
+        """Normalise the queued constraints and the completion's new ones, and add them all."""
         started = time.perf_counter()
         pending, self._pending = self._pending, []
         made = self._completion.take() if self._completion else []
@@ -144,7 +165,11 @@ class Loaded:
         read: Sequence[Ladder],
         deadline: Deadline,
     ) -> tuple[Reply | None, list[tuple[int, ...]]]:
-        """Call the engine until it replies, or finds only models that are answer sets."""
+        """Repeat `call` until it returns a core or a bound, or all its models are answer sets.
+
+        A model with an unfounded loop adds a loop formula, and causes another call. Returns what
+        the last call did, with the values of `read` in each answer set that was seen.
+        """
         self._will_read(read)
         self._require(assumptions)
         names, top, completion = self._names, self._top, self._completion
@@ -176,11 +201,16 @@ class Loaded:
                 return None, readings
 
     def _check(self, model: Valuation, assumed: Sequence[int]) -> None:
+        """Raise `SolverError` if an outside solver's model breaks an assumption or a constraint."""
         if self._given is None:
             return
-        if not (all(map(model, assumed)) and all(satisfied(c, model) for c in self._given)):
+        if not (
+            all(map(model, assumed))
+            and all(satisfied(constraint, model) for constraint in self._given)
+        ):
             raise SolverError(f"{self.name} gave a model that does not satisfy the formula")
 
     def _require(self, literals: Iterable[int]) -> None:
+        """Have the completion state any deferred sums on which these literals depend."""
         if self._completion is not None and self._completion.deferred:
             self._completion.require(literals)

@@ -1,10 +1,15 @@
-"""Lexicographic minimisation: by a solver's own optimiser, or else by the portable one.
+"""Minimise an objective level by level, with a solver's own optimiser or with the portable one.
 
-The portable optimiser, `mixed`, needs only plain solver calls and takes weights of any size.
-Cores raise the lower bound: OLL (Andres, Kaufmann, Matheis and Schaub; Morgado, Dodaro and
-Marques-Silva), stratified, with relaxation delayed until the cores found are all disjoint.
-Bounds on the cost lower the upper one. The two take turns, with growing budgets that count calls
-and conflicts, never seconds, so that a run can be repeated exactly.
+The portable optimiser, named `mixed`, needs only plain solver calls and takes weights of any size.
+Two searches take turns in it:
+
+- Unsatisfiable cores raise the lower bound. This is OLL (Andres, Kaufmann, Matheis and Schaub,
+  2012; Morgado, Dodaro and Marques-Silva, 2014). It is stratified, which means that heavy literals
+  are assumed first, and it delays relaxing its cores until no more disjoint ones are found.
+- Asking for a cheaper model lowers the upper bound.
+
+A *soft literal* is one that costs its weight when it is false. The turns have growing budgets that
+count calls and conflicts, never seconds, so that a run can be repeated exactly.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,13 +24,17 @@ from xailogic.solvers.engine import OutOfConflicts, Unsupported
 from xailogic.solvers.interface import Answer, Ladder, Term
 
 _CONFLICTS = 2000
+"""The conflicts that each call may take in the first turn. The budgets double in each round."""
 _CALLS = 16
+"""The calls that each search may make in its first turn."""
 _SHRINKING_CONFLICTS = 100
+"""The conflicts that may be spent on one attempt to make a core smaller."""
 _RESOLUTION = 2**8
+"""Into how many units a bound on the cost is divided at first, when weights are rounded."""
 
 
 class Scratch(Protocol):
-    """What minimisation needs of a session."""
+    """What minimisation needs of a session: temporary literals and constraints, and raw calls."""
 
     def scratch_literal(self) -> int: ...
     def add_scratch(self, constraint: AtLeast) -> None: ...
@@ -33,24 +42,30 @@ class Scratch(Protocol):
 
 
 class _Level:
-    """One objective, rewritten by cores: a model costs `bound` plus its false soft literals."""
+    """One level of the objective, as rewritten by the cores found so far.
+
+    A model costs `bound` plus the weights of its false `soft` literals, once all cores are relaxed.
+    """
 
     def __init__(self, terms: Sequence[Term], constant: int) -> None:
         self.terms, self.constant = terms, constant
         self.bound = self.proved = constant
-        """`proved` is the best lower bound from either side."""
+        """`bound` is the lower bound from cores, and `proved` the best one from either search."""
         self.soft = {-literal: weight for weight, literal in terms}
-        # A soft literal of this kind says that at most so many of these literals are false.
         self._counts: dict[int, tuple[Sequence[int], int]] = {}
+        """For each soft literal that counts: a core, and how many of its literals may be false."""
         self._looser: dict[int, int] = {}
+        """For such a literal, the one that allows one more to be false, or 0 if that is all."""
         self._delayed: list[tuple[Sequence[int], int]] = []
+        """The cores that are paid for but not yet relaxed, each with its weight."""
 
     @property
     def uniform(self) -> bool:
+        """Whether all the terms have the same weight."""
         return len({weight for weight, _ in self.terms}) < 2
 
     def extend(self, terms: Sequence[Term], constant: int) -> bool:
-        """Become an objective that only adds terms on other variables; false if this is not one."""
+        """Take on an objective that only appends terms to this one. Return false for any other."""
         if constant != self.constant or terms[: len(self.terms)] != self.terms:
             return False
         self.soft |= {-literal: weight for weight, literal in terms[len(self.terms) :]}
@@ -58,6 +73,7 @@ class _Level:
         return True
 
     def pay(self, core: Sequence[int]) -> None:
+        """Move a core's least weight from its literals into the bound, since one must be false."""
         least = min(self.soft[literal] for literal in core)
         self.bound += least
         self.proved = max(self.proved, self.bound)
@@ -68,7 +84,10 @@ class _Level:
                 del self.soft[literal]
 
     def relax(self, session: Scratch) -> bool:
-        """Charge for each further false literal of the cores paid for. False if there were none."""
+        """Add soft literals that charge for each further false literal of the cores paid for.
+
+        Returns whether there were any such cores.
+        """
         delayed, self._delayed = self._delayed, []
         for core, weight in delayed:
             for literal in core:
@@ -81,16 +100,22 @@ class _Level:
         return bool(delayed)
 
     def _count(self, session: Scratch, members: Sequence[int], allowed: int) -> int:
+        """Return a literal that lets at most `allowed` members be false, or 0 if all may be."""
         if allowed >= len(members):
             return 0
         literal = session.scratch_literal()
-        session.add_scratch(AtLeast([(1, m) for m in members], len(members) - allowed, literal))
+        terms = [(1, member) for member in members]
+        session.add_scratch(AtLeast(terms, len(members) - allowed, literal))
         self._counts[literal] = members, allowed
         return literal
 
 
 class Optimiser:
-    """Constraints are only ever added, so the first level's cores serve the next question too."""
+    """Minimises objectives under one set of assumptions, and keeps its cores between questions.
+
+    A session only ever gains constraints, so the cores of the first level stay valid. A level with
+    more than `most_weights` distinct weights goes straight to the portable optimiser.
+    """
 
     def __init__(self, assumptions: Sequence[int], most_weights: float) -> None:
         self._assumptions, self._most_weights = list(assumptions), most_weights
@@ -99,17 +124,18 @@ class Optimiser:
         self._levels: list[_Level] = []
 
     def pose(self, objective: Sequence[Sequence[Term]], assumptions: Sequence[int]) -> bool:
-        """Take on a question; false if what was proved for the last one need not hold for it."""
+        """Take on a question, or return false if the cores of the last one need not hold for it."""
         normal = [positive(terms) for terms in objective]
         kept = self._levels[:1]
-        if list(assumptions) != self._assumptions or (
-            kept and not (normal and kept[0].extend(*normal[0]))
-        ):
+        if list(assumptions) != self._assumptions:
+            return False
+        if kept and not (normal and kept[0].extend(*normal[0])):
             return False
         self._levels = kept + [_Level(*level) for level in normal[len(kept) :]]
         return True
 
     def run(self, session: Scratch, read: Sequence[Ladder], deadline: Deadline) -> Answer:
+        """Minimise the posed question. If time runs out, return the best model with its bounds."""
         levels = self._levels
         search = _Search(session, levels, self._assumptions, read, deadline)
         self.looped = False
@@ -131,6 +157,8 @@ class Optimiser:
 
 
 class _Search:
+    """One run of an `Optimiser`. It keeps the best model so far, as `costs` and `values`."""
+
     def __init__(
         self,
         session: Scratch,
@@ -147,11 +175,14 @@ class _Search:
         self._conflicts: int | None = None
         self.costs: tuple[int, ...] = ()
         self.values: tuple[int, ...] = ()
-        """The best model so far."""
 
     def _locate(self) -> list[list[tuple[int, int, int, bool]]]:
-        """Each term as a weight, a ladder, a rung and a sign. Reading a model is dear, so the
-        caller's ladders serve where they can."""
+        """Return, for each level, where each term's truth can be read from a model.
+
+        Each term becomes its weight, a ladder's index, a rung, and whether it is that rung or its
+        negation. Reading a model is slow, so a term gets a ladder of its own only if none of the
+        caller's has its literal.
+        """
         where = {
             abs(literal): (index, rung, literal)
             for index, ladder in enumerate(self._read)
@@ -168,6 +199,7 @@ class _Search:
         return places
 
     def solve(self, assumed: Sequence[int], conflicts: int | None = None) -> Answer:
+        """Solve under some more assumptions, and keep the model if it is the best so far."""
         arguments = ([*self._hard, *assumed], self._read, conflicts)
         answer: Answer = self._session.call("solve", arguments, self._deadline)
         if answer.satisfiable:
@@ -175,7 +207,10 @@ class _Search:
         return answer
 
     def _consider(self, values: Sequence[int]) -> tuple[int, ...]:
-        """A model's costs, summed here because solvers' own figures wrap. The best is kept."""
+        """Return a model's costs, and keep the model if it is the best so far.
+
+        The costs are summed here, because solvers' own figures wrap around.
+        """
         costs = tuple(
             level.constant
             + sum(weight for weight, at, rung, true in placed if (values[at] > rung) == true)
@@ -186,12 +221,14 @@ class _Search:
         return costs
 
     def is_open(self, index: int) -> bool:
+        """Return whether a level's lower bound is still below the cost of the best model."""
         return self._levels[index].proved < self.costs[index]
 
     def delegate(self, index: int) -> None:
         """Have the solver's own optimiser do what it can for one level.
 
-        It never gets several at once: on those, clasp's `usc` can loop for ever, deaf to deadlines.
+        It never gets several levels at once. On those, clasp's `usc` can loop for ever and ignore
+        its deadline.
         """
         level = self._levels[index]
         arguments = (level.terms, self._hard, self._read)
@@ -214,8 +251,8 @@ class _Search:
         while level.proved < self.costs[index]:
             growth = 2 ** min(turn // len(sides), 16)
             # One unit short of the best model, both sides would be after the same proof.
-            last = level.uniform and self.costs[index] - level.bound <= level.terms[0][0]
-            sides = sides[:1] if last else sides
+            if level.uniform and self.costs[index] - level.bound <= level.terms[0][0]:
+                sides = sides[:1]
             self._conflicts = _CONFLICTS * growth if len(sides) > 1 else None
             calls: int | None = _CALLS * growth
             if turn % 2 == 0:
@@ -237,42 +274,54 @@ class _Search:
             self._hard.append(self._at_most(index, self.costs[index]))
 
     def _attempt(self, assumed: Sequence[int], conflicts: int | None) -> Answer | None:
+        """Solve within a budget of conflicts, and return `None` if that runs out."""
         try:
             return self.solve(assumed, conflicts)
         except OutOfConflicts:
             return None
 
     def _raise_bound(self, index: int) -> Iterator[bool]:
-        """Make one call for each step, and yield whether it was decided within its budget."""
+        """Raise a level's lower bound by cores, with one solver call for each step.
+
+        Each step yields whether its call was decided within its budget. Only the soft literals that
+        weigh at least the `stratum` are assumed, and that falls when they have no more cores.
+        """
         level = self._levels[index]
         hard = set(self._hard)
         level.relax(self._session)
         stratum = (max(level.soft.values(), default=0) + 1) // 2
         while True:
-            assumed = [s for s, weight in level.soft.items() if weight >= stratum and s not in hard]
+            assumed = [
+                literal
+                for literal, weight in level.soft.items()
+                if weight >= stratum and literal not in hard
+            ]
             answer = self._attempt(assumed, self._conflicts)
             if answer is not None and not answer.satisfiable:
-                level.pay(self._shrink([s for s in answer.core if s not in hard], hard))
+                core = [literal for literal in answer.core if literal not in hard]
+                level.pay(self._shrink(core, hard))
             elif answer is not None and not level.relax(self._session):
-                stratum = (max((w for w in level.soft.values() if w < stratum), default=0) + 1) // 2
+                lighter = [weight for weight in level.soft.values() if weight < stratum]
+                stratum = (max(lighter, default=0) + 1) // 2
             yield answer is not None
 
     def _shrink(self, core: list[int], hard: set[int]) -> list[int]:
-        """Solving a core again, backwards, often needs less of it."""
+        """Shrink a core by solving it again in reverse order, while that removes a fifth of it."""
         while len(core) > 4:
             answer = self._attempt(core[::-1], _SHRINKING_CONFLICTS)
-            smaller = [s for s in answer.core if s not in hard] if answer else core
-            enough = len(smaller) > 0.8 * len(core)
-            core = smaller
-            if enough:
+            if answer is None:
+                break
+            size, core = len(core), [literal for literal in answer.core if literal not in hard]
+            if len(core) > 0.8 * size:
                 break
         return core
 
     def _improve(self, index: int) -> Iterator[bool]:
-        """Ask for a cheaper model, more boldly after each success.
+        """Ask for a cheaper model at each step, with a bolder target after each success.
 
-        Weights are rounded down to keep the constraint small, which only admits more models. When
-        one of those is no cheaper, the rounding is refined.
+        Each step yields whether its call was decided within its budget. Weights are rounded down to
+        keep the constraint small, which only admits more models. When one of those turns out to be
+        no cheaper, the rounding is refined.
         """
         level = self._levels[index]
         resolution, streak = _RESOLUTION, 0
@@ -293,10 +342,10 @@ class _Search:
             yield answer is not None
 
     def _at_most(self, index: int, cost: int, unit: int = 1) -> int:
-        """A literal that bounds a level's cost, with weights rounded down to multiples of `unit`.
+        """Return a literal that limits a level's cost, with weights rounded down to whole `unit`s.
 
-        Along a ladder the running totals are rounded, so errors do not add up, and nothing is
-        said of the rungs after one that is too dear.
+        Along a ladder the running totals are rounded, so that errors do not add up. The first rung
+        that is too dear by itself is forbidden, and the rungs after it are left out.
         """
         bound = (cost - self._levels[index].constant) // unit
         chains: dict[tuple[int, bool], list[tuple[int, int, int]]] = {}

@@ -1,4 +1,4 @@
-"""Other people's programs, which follow the conventions of a solver competition.
+"""Engines that run an outside program which follows the conventions of a solver competition.
 
 Each call writes the whole formula to a file, with its assumptions as unit clauses, and runs the
 command with that file as its last argument. This happens in the worker process, so a deadline or
@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from xailogic.errors import SolverError
 from xailogic.solvers import cnf, competitions, smtlib
-from xailogic.solvers.constraints import AtLeast, Clause, positive
+from xailogic.solvers.constraints import AtLeast, Clause, literals_of, positive
 from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.engine import Core, Inspector, Unsupported
 from xailogic.solvers.interface import Term
@@ -21,11 +21,15 @@ from xailogic.solvers.registry import words
 from xailogic.solvers.worker import scratch_folder
 
 _MOST_OUTPUT = 1 << 27
+"""The most bytes that a program may print."""
 
 
 class _Program(ABC):
+    """An `Engine` that runs a command. Each subclass writes its own format of file."""
+
     suffix: ClassVar[str]
     takes_sums: ClassVar[bool] = False
+    """Whether the format has pseudo-Boolean constraints. If not, they are encoded as clauses."""
 
     def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
         self._command, self._fresh = settings["command"], fresh
@@ -55,19 +59,22 @@ class _Program(ABC):
         deadline: Deadline,
         conflicts: int | None,
     ) -> Core | None:
-        """These conventions have no cores, so all the assumptions are blamed."""
+        """Run the program once. The conventions have no cores, so all assumptions are blamed."""
         return list(assumptions) if self._ask(assumptions, [], inspect) is None else None
 
     def _ask(
         self, assumptions: Sequence[int], objective: Sequence[Term], inspect: Inspector
     ) -> bool | None:
-        """`None` if there is no model; otherwise whether the one inspected is said to be best."""
+        """Run the program, and pass its model to `inspect`.
+
+        Returns `None` if there is no model, and otherwise whether the program says that it is
+        optimal.
+        """
         clauses = [*self._clauses, *([literal] for literal in assumptions)]
         # Many programs stumble on an empty clause.
         if not all(clauses):
             return None
-        used = [*clauses, *([b for _, b in terms] + [w or 1] for terms, _, w in self._sums)]
-        used.append([literal for _, literal in objective])
+        used = [*clauses, *map(literals_of, self._sums), [literal for _, literal in objective]]
         variables = max(abs(literal) for literals in used for literal in literals)
         output, ending = self._run(self._write(variables, clauses, objective))
         try:
@@ -82,7 +89,7 @@ class _Program(ABC):
         return status == "OPTIMUM FOUND"
 
     def _run(self, lines: Iterable[str]) -> tuple[str, str]:
-        """What the program printed, and how it ended."""
+        """Run the command on a file of these lines. Return its output and how it ended."""
         path = scratch_folder() / f"problem{self.suffix}"
         try:
             path.write_text("\n".join(lines) + "\n", encoding="ascii")
@@ -104,7 +111,8 @@ class _Program(ABC):
     @abstractmethod
     def _write(
         self, variables: int, clauses: Sequence[Clause], objective: Sequence[Term]
-    ) -> Iterable[str]: ...
+    ) -> Iterable[str]:
+        """Return the lines of the problem's file."""
 
     def _read(self, output: str, variables: int) -> tuple[str, set[int]]:
         """Return the program's verdict, and the variables that its model makes true."""
@@ -112,6 +120,8 @@ class _Program(ABC):
 
 
 class _Optimiser(_Program):
+    """A program that can also minimise, and so is an `OptimisingEngine`."""
+
     widest: ClassVar[int]
     """The objective's weights must total less than this."""
 
@@ -139,6 +149,8 @@ class _Optimiser(_Program):
 
 
 class SatProgram(_Program):
+    """A SAT solver, which reads DIMACS."""
+
     suffix = ".cnf"
 
     def _write(
@@ -148,6 +160,8 @@ class SatProgram(_Program):
 
 
 class MaxSatProgram(_Optimiser):
+    """A MaxSAT solver, which reads WCNF."""
+
     suffix, widest = ".wcnf", 2**63 - 1
 
     def _write(
@@ -157,6 +171,8 @@ class MaxSatProgram(_Optimiser):
 
 
 class PseudoBooleanProgram(_Optimiser):
+    """A pseudo-Boolean solver, which reads OPB."""
+
     # The competition does not ask every entrant for big integers.
     suffix, takes_sums, widest = ".opb", True, 2**31
 
@@ -167,6 +183,8 @@ class PseudoBooleanProgram(_Optimiser):
 
 
 class SmtProgram(_Program):
+    """An SMT solver, which reads SMT-LIB in the logic QF_LIA."""
+
     suffix, takes_sums = ".smt2", True
 
     def _write(

@@ -1,7 +1,8 @@
-"""Catch arithmetic in a user's program that gringo would wrap around at 32 bits.
+"""Catch arithmetic in a user's program that gringo would silently wrap around at 32 bits.
 
-Each operation stays where it is, since gringo may solve it for a variable. Beside it goes a literal
-that always holds, and that has Python repeat the operation while grounding.
+Each operation stays where it is, since gringo may solve it for a variable. Beside it goes a
+*check*: a literal that always holds, and that calls a method of `Checks` during grounding. That
+method repeats the operation in Python, and raises `QueryError` if the result does not fit.
 """
 
 import operator
@@ -32,7 +33,7 @@ _UNREPEATABLE = re.compile(r"\.\.|;|\b_\b")
 
 
 class Checks:
-    """The functions that the added literals call while grounding."""
+    """The context for grounding: the `@` functions that checks call. Any other is an error."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -40,6 +41,7 @@ class Checks:
         self._totals: Counter[tuple[int, int]] = Counter()
 
     def xl_fits(self, *arguments: clingo.Symbol) -> clingo.Symbol:
+        """Check one operation, given as its line, column, operator and two operands."""
         if all(argument.type is clingo.SymbolType.Number for argument in arguments):
             line, _, kind, left, right = (argument.number for argument in arguments)
             sign, operation = _OPERATIONS[kind]
@@ -47,11 +49,15 @@ class Checks:
         return clingo.Number(0)
 
     def xl_sums(self, *arguments: clingo.Symbol) -> clingo.Symbol:
-        """Totals the tuples of all instances of one aggregate, which bounds each one's sum."""
+        """Add one tuple's weight to the total of its `#sum`, and check that the total fits.
+
+        The total is over all ground instances of the aggregate, so it bounds the sum of each.
+        """
         line, column, weight, *_ = arguments
         if weight.type is clingo.SymbolType.Number and arguments not in self._summed:
             self._summed.add(arguments)
-            self._totals[place := (line.number, column.number)] += abs(weight.number)
+            place = line.number, column.number
+            self._totals[place] += abs(weight.number)
             self._check(self._totals[place], line.number, "the total weight of a #sum")
         return clingo.Number(0)
 
@@ -67,7 +73,7 @@ class Checks:
 
 
 def add_checked(control: clingo.Control, text: str, logger: Callable[[Any, str], None]) -> None:
-    """Add a program that must then be grounded with `Checks` as its context."""
+    """Add a program to a control, with checks. Ground it with `Checks` as the context."""
     text, facts = set_apart(text)
     risky = [bool(_RISKY.search(line)) for line in text.split("\n")]
     with ast.ProgramBuilder(control) as builder:
@@ -88,7 +94,10 @@ def add_checked(control: clingo.Control, text: str, logger: Callable[[Any, str],
 
 
 def _checked(node: ast.AST, pending: list[ast.AST]) -> ast.AST:
-    """Put each check in the nearest condition or body; those with none go to `pending`."""
+    """Return a syntax tree with a check for each operation, in the nearest condition or body.
+
+    Checks that have no such place inside this node are appended to `pending`.
+    """
     if node.ast_type in _TERMS:
         pending += _checks(node)
         return node
@@ -115,7 +124,10 @@ def _checked(node: ast.AST, pending: list[ast.AST]) -> ast.AST:
 
 
 def _assigns_sum(node: ast.AST) -> bool:
-    """gringo compares a sum in 64 bits, but assigns it to a variable in 32."""
+    """Return whether a node may assign a `#sum` to a variable.
+
+    gringo compares a sum in 64 bits, but assigns it in 32.
+    """
     return (
         node.ast_type is ASTType.BodyAggregate
         and node.function in _SUMS
@@ -127,10 +139,12 @@ def _assigns_sum(node: ast.AST) -> bool:
 
 
 def _given(element: ast.AST, checks: list[ast.AST]) -> ast.AST:
+    """Return an aggregate's element with some checks added to its condition."""
     return element.update(condition=[*element.condition, *checks])
 
 
 def _checks(term: ast.AST) -> list[ast.AST]:
+    """Return a check for each arithmetic operation inside a term."""
     checks, waiting = [], [term]
     while waiting:
         node = waiting.pop()
@@ -143,7 +157,10 @@ def _checks(term: ast.AST) -> list[ast.AST]:
 
 
 def _call(place: ast.Location, name: str, operands: Sequence[ast.AST]) -> list[ast.AST]:
-    """The literal `@name(line, column, operands) = 0`, if it can be written."""
+    """Return the literal `@name(line, column, operands) = 0` in a list.
+
+    The list is empty if an operand cannot be repeated without changing the program's meaning.
+    """
     if not operands or any(_UNREPEATABLE.search(str(operand)) for operand in operands):
         return []
     where = [_number(place, place.begin.line), _number(place, place.begin.column)]

@@ -1,4 +1,8 @@
-"""The engines of one session. With several, every call runs on all and is cross-checked."""
+"""A *panel* is the ground program of one session together with its engines.
+
+There is usually one engine. Under the solver name `all` there are three, and every call runs on
+each of them and is cross-checked.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,11 +19,15 @@ from xailogic.solvers.statistics import EngineUsage
 
 
 class Panel:
-    """`alone` says that this is the worker's process, where a long step can be killed."""
+    """Grounds a program and loads it into the engines that the name `solver` stands for.
+
+    `alone` is true in the worker process, where a long step can be killed. `solve` and `minimize`
+    first take the constraints `added` since the last call, and report the usage with their answer.
+    """
 
     def __init__(self, text: str, solver: str, untrusted: bool, alone: bool) -> None:
         setups = choose(solver)
-        native = next((c for c in setups if c.solver.name == "clingo"), None)
+        native = next((setup for setup in setups if setup.solver.name == "clingo"), None)
         options = clingo_engine.options(native.settings) if native else None
         grounding = Grounding(text, options, keep_rules=len(setups) > 1, untrusted=untrusted)
         self._grounding = grounding
@@ -30,9 +38,11 @@ class Panel:
         self._rules = 0 if native and len(setups) == 1 else grounding.count_rules()
 
     def top(self) -> int:
+        """Return the program's last atom. The session numbers its own literals after it."""
         return self._grounding.top
 
     def usage(self) -> EngineUsage:
+        """Return the sizes and the encoding time, summed over the engines."""
         clauses, constraints, encoding, retired = (
             sum(loaded.count(figure) for loaded in self._loaded)
             for figure in ("clauses", "constraints", "encoding", "retired")
@@ -49,7 +59,7 @@ class Panel:
         conflicts: int | None,
         deadline: Deadline,
     ) -> tuple[Answer, EngineUsage]:
-        """Add constraints for good, even if time then runs out, and solve."""
+        """Add constraints, which stay even if time then runs out, and solve."""
         for loaded in self._loaded:
             loaded.add(added)
         if len(self._loaded) == 1:
@@ -68,7 +78,7 @@ class Panel:
         read: Sequence[Ladder],
         deadline: Deadline,
     ) -> tuple[object, EngineUsage]:
-        """By the own optimiser of a lone engine."""
+        """Add constraints, and run the solver's own optimiser. The panel must have one engine."""
         (loaded,) = self._loaded
         loaded.add(added)
         return loaded.minimize(terms, assumptions, read, deadline), self.usage()
@@ -80,27 +90,33 @@ class Panel:
         conflicts: int | None,
         deadline: Deadline,
     ) -> Answer:
-        """Compare verdicts, check each witness by the definition, and each core on another engine.
+        """Solve on every engine, and raise `Disagreement` unless all the answers stand up.
 
-        An optimum rests on such calls alone, so all the engines have confirmed it.
+        The verdicts must be equal, each model must be an answer set by the definition, and another
+        engine must confirm each core. The portable optimiser makes only such calls, so all the
+        engines confirm its optima too.
         """
         required: list[ClauseOrSum] = [*self._added, *([literal] for literal in assumptions)]
-        mentioned = {abs(literal) for c in required for literal in literals_of(c)}
+        mentioned = {abs(literal) for constraint in required for literal in literals_of(constraint)}
         variables = sorted(mentioned.union(range(1, self._grounding.true + 1)))
         everything = [*read, *([variable] for variable in variables)]
         answers = {
-            e.name: e.ask(assumptions, everything, conflicts, deadline) for e in self._loaded
+            engine.name: engine.ask(assumptions, everything, conflicts, deadline)
+            for engine in self._loaded
         }
         if len({answer.satisfiable for answer in answers.values()}) > 1:
             found = [
-                f"{name} {'a' if a.satisfiable else 'no'} model" for name, a in answers.items()
+                f"{name} a model" if answer.satisfiable else f"{name} no model"
+                for name, answer in answers.items()
             ]
             raise Disagreement(f"the solvers disagree on a call: {', '.join(found)}")
         for index, (name, answer) in enumerate(answers.items()):
             other = self._loaded[index - 1]
             if answer.satisfiable:
                 values = zip(variables, answer.values[len(read) :], strict=True)
-                if fault := self._fault({v for v, value in values if value}, required):
+                if fault := self._fault(
+                    {variable for variable, value in values if value}, required
+                ):
                     raise Disagreement(f"{name}'s witness is wrong: {fault}")
             elif other.ask(answer.core, (), conflicts, deadline).satisfiable:
                 raise Disagreement(f"the solvers disagree: {other.name} satisfies {name}'s core")
@@ -108,6 +124,11 @@ class Panel:
         return replace(first, values=first.values[: len(read)])
 
     def _fault(self, true: set[int], required: Sequence[ClauseOrSum]) -> str | None:
-        if not all(satisfied(c, lambda b: (abs(b) in true) == (b > 0)) for c in required):
+        """Say why some true variables are not an answer set that meets the constraints, if so."""
+
+        def is_true(literal: int) -> bool:
+            return (abs(literal) in true) == (literal > 0)
+
+        if not all(satisfied(constraint, is_true) for constraint in required):
             return "an assumption or an added constraint is broken"
-        return self._grounding.program.fault(a for a in true if a <= self._grounding.true)
+        return self._grounding.program.fault(atom for atom in true if atom <= self._grounding.true)

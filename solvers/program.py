@@ -1,4 +1,8 @@
-"""A ground program as plain values, and what makes a set of atoms one of its answer sets."""
+"""A ground program as plain values, with the definition of its answer sets.
+
+A set of atoms is an answer set if it satisfies every rule and has no *unfounded* atom: one that the
+rules cannot derive without already assuming it.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,16 +16,16 @@ GroundRule = tuple[bool, Sequence[int], Sequence[int]]
 
 @dataclass(frozen=True)
 class GroundProgram:
-    """Rules over the atoms 1 to `top`. An external is here a fact, a choice, or nothing."""
+    """Ground rules over the atoms 1 to `top`. An external has become a fact, a choice or false."""
 
     top: int
     facts: frozenset[int]
     rules: Sequence[GroundRule]
     sums: Mapping[int, AtLeast]
-    """The body of each weight rule, as an atom of its own that heads no rule."""
+    """The body of each weight rule, named by an atom of its own that heads no rule."""
 
     def positive_edges(self) -> dict[int, list[int]]:
-        """For each atom, the atoms that it can be derived from."""
+        """Return the positive dependency graph: the atoms that each can be derived from."""
         edges: dict[int, list[int]] = defaultdict(list)
         for _, head, body in self.rules:
             if head and (needed := [literal for literal in body if literal > 0]):
@@ -33,17 +37,26 @@ class GroundProgram:
         return dict(edges)
 
     def unfounded(self, atoms: Collection[int], is_true: Callable[[int], bool]) -> set[int]:
-        """The true ones of `atoms` that the rules cannot derive, granting all other atoms' values.
+        """Return those of `atoms` that are true in a model but that the rules cannot derive.
 
-        A disjunction derives its only true atom, which is right without head cycles.
+        The values of all other atoms are taken as given. A disjunction derives an atom only if that
+        is its one true atom, which is right for programs without head cycles.
         """
         left = {atom for atom in atoms if atom not in self.facts and is_true(atom)}
+        # Each way to derive an atom is a weighted sum. A plain body needs all of its literals.
         derivations = [
             (atom, [(1, literal) for literal in body], len(body))
             for choice, head, body in self.rules
             for atom in head
-            if atom in left and (choice or not any(is_true(h) for h in head if h != atom))
-        ] + [(atom, list(s.terms), s.bound) for atom, s in self.sums.items() if atom in left]
+            if atom in left
+            and (choice or not any(is_true(other) for other in head if other != atom))
+        ]
+        derivations += [
+            (atom, list(terms), bound)
+            for atom, (terms, bound, _) in self.sums.items()
+            if atom in left
+        ]
+        # `missing` is the weight that each still lacks, and `waiting` says who needs each atom.
         waiting: dict[int, list[tuple[int, int]]] = defaultdict(list)
         missing = []
         for index, (_, terms, bound) in enumerate(derivations):
@@ -55,7 +68,8 @@ class GroundProgram:
             missing.append(bound)
         ready = [index for index, bound in enumerate(missing) if bound <= 0]
         while ready:
-            if (atom := derivations[ready.pop()][0]) in left:
+            atom, _, _ = derivations[ready.pop()]
+            if atom in left:
                 left.remove(atom)
                 for index, weight in waiting[atom]:
                     missing[index] -= weight
@@ -64,7 +78,10 @@ class GroundProgram:
         return left
 
     def fault(self, true_atoms: Iterable[int]) -> str | None:
-        """Why these atoms, which leave out the sums, are not an answer set; None if they are."""
+        """Return why some atoms are not an answer set, or `None` if they are one.
+
+        The atoms that name sums must be left out, since their values are worked out here.
+        """
         true = set(true_atoms)
 
         def is_true(literal: int) -> bool:
@@ -82,7 +99,11 @@ class GroundProgram:
 
 
 def loops(edges: Mapping[int, Sequence[int]]) -> Iterator[list[int]]:
-    """The strongly connected components that hold a cycle, by Tarjan's algorithm."""
+    """Yield the strongly connected components of a graph that hold a cycle.
+
+    This is Tarjan's algorithm without recursion. A node's index is its place on the stack, and
+    `low` has the lowest place that it is known to reach.
+    """
     done = len(edges) + 1
     low: dict[int, int] = {}
     stack: list[int] = []

@@ -1,4 +1,8 @@
-"""The SAT solvers of PySAT, on clauses. It minimises with RC2."""
+"""The engine for PySAT's SAT solvers, which take only clauses. It minimises with RC2.
+
+A small sum is encoded at once. A large one waits until a model breaks it, and is then encoded
+coarsely (see `coarse_sums`).
+"""
 
 import time
 import weakref
@@ -18,16 +22,19 @@ from xailogic.solvers.interface import Term
 if TYPE_CHECKING:
     from xailogic.solvers.rc2 import MaxSat
 
-# Searching in slices of conflicts lets every engine see deadlines and Ctrl-C, deterministically.
 _SLICE = 1000
-# With more clauses than this, encoding or one slice may take a good part of a second.
+"""The conflicts between two looks at the clock. Slices let every solver heed a deadline."""
 _LIGHT = 100_000
-# A constraint of more clauses than this is encoded only once a model breaks it, and coarsely.
+"""With more clauses, one slice may take a good part of a second, and so needs the worker."""
 _EAGER = 2_000
+"""A sum that takes more clauses than this is encoded only once a model breaks it."""
 _PREFIXES = {"glucose4": "glucose41", "glucose42": "glucose421"}
+"""The solvers whose functions in PySAT's C module have another name."""
 
 
 class PySatEngine:
+    """An `OptimisingEngine` over one of PySAT's solvers."""
+
     def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
         self.clauses = self.retired = 0
         self.encoding = 0.0
@@ -100,6 +107,7 @@ class PySatEngine:
         return None
 
     def _tighten(self, broken: CoarseSum, model: Valuation) -> None:
+        """Give the solver more of a waiting sum, after a model that breaks it."""
         clauses, constraints = clauses_and_sums([broken.against(model, self._pairs)], self._fresh)
         self._load(clauses)
         for constraint in constraints:
@@ -107,7 +115,8 @@ class PySatEngine:
             self._encode(constraint)
             # Trying true commits to a leaf or a step, which settles many features at once. The
             # variables that only count are better left false.
-            outside, inside = range(self._phased, first), range(first, end := self._fresh())
+            end = self._fresh()
+            outside, inside = range(self._phased, first), range(first, end)
             self._solver.set_phases([*outside, *(-variable for variable in inside)])
             self._phased = end
         if broken.is_exact:
@@ -124,12 +133,14 @@ class PySatEngine:
         self.clauses += len(clauses)
 
     def _make_room(self, clauses: int) -> None:
+        """Raise `TooHeavy` if so many more clauses would be too slow for the caller's process."""
         if self.clauses + clauses > _LIGHT and not self._alone:
             raise TooHeavy
 
     def _satisfiable(
         self, assumptions: Sequence[int], deadline: Deadline, conflicts: int | None
     ) -> bool:
+        """Search in slices of conflicts until the solver decides, or a limit is reached."""
         spent = 0
         while True:
             self._solver.conf_budget(min(_SLICE, conflicts or _SLICE))
@@ -145,5 +156,9 @@ class PySatEngine:
 
 
 def _reader(model: Sequence[int]) -> Valuation:
-    """A variable past the model's end is in no clause, and reads as false."""
-    return lambda v: model[abs(v) - 1] == v if abs(v) <= len(model) else v < 0
+    """Return PySAT's model as a valuation. A variable past its end is in no clause, and false."""
+
+    def is_true(literal: int) -> bool:
+        return model[abs(literal) - 1] == literal if abs(literal) <= len(model) else literal < 0
+
+    return is_true

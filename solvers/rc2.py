@@ -1,7 +1,8 @@
-"""PySAT's MaxSAT solver RC2 (Ignatiev, Morgado and Marques-Silva), on an engine's SAT solver.
+"""Run PySAT's MaxSAT solver RC2 (Ignatiev, Morgado and Marques-Silva, 2019) on an engine.
 
-Left to itself, RC2 would load the formula into a new solver for every row, and could not be
-interrupted. Here its oracle is the engine, which keeps what it has learned and minds the deadline.
+Left to itself, RC2 would load the formula into a new SAT solver for every row, and could not be
+interrupted. Here its SAT oracle is the engine, which keeps what it has learned and heeds the
+deadline.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from xailogic.solvers.interface import Term
 
 
 class MaxSat:
-    """One objective under one set of assumptions. It resumes after more clauses or more terms."""
+    """RC2 on one objective under fixed assumptions. It resumes after more clauses or terms."""
 
     def __init__(self, engine: Engine, fresh: Callable[[], int], assumed: Sequence[int]) -> None:
         self._oracle = _Oracle(engine, fresh, assumed)
@@ -26,13 +27,15 @@ class MaxSat:
 
     @property
     def bound(self) -> int:
-        """What the cores have proved."""
+        """The lower bound on the cost that RC2's cores have proved."""
         return int(self._rc2.cost)
 
     def continues(self, terms: Sequence[Term], assumed: Sequence[int]) -> bool:
+        """Return whether a question has the same assumptions, and at most appends some terms."""
         return list(assumed) == self._assumed and terms[: len(self._terms)] == self._terms
 
     def minimize(self, terms: Sequence[Term], inspect: Inspector, deadline: Deadline) -> None:
+        """Minimise the weight of the true terms, and pass the models on the way to `inspect`."""
         oracle, new = self._oracle, terms[len(self._terms) :]
         oracle.inspect, oracle.deadline, self._terms = inspect, deadline, list(terms)
         if self._rc2 is None:
@@ -53,12 +56,16 @@ class MaxSat:
             oracle.inspect = _ignore
 
     def retire(self) -> int:
-        """Switch off RC2's clauses, and say about how many literals they have."""
+        """Switch off RC2's clauses for good, and return about how many literals they have."""
         return self._oracle.retire()
 
 
 class _Oracle:
-    """What RC2 asks of a PySAT solver, in RC2's own numbering. A switch guards its clauses."""
+    """Makes an engine look like the PySAT solver that RC2 expects.
+
+    RC2 numbers its variables in its own way, which this class translates. Every clause of RC2's is
+    guarded by one switch literal, so that they can all be retired together.
+    """
 
     inspect: Inspector
     deadline: Deadline = NEVER
@@ -74,9 +81,11 @@ class _Oracle:
         self._core: Core = []
 
     def bind(self, variable: int, literal: int) -> None:
+        """Make one of RC2's variables stand for a literal of the engine."""
         self._literals[variable], self._literals[-variable] = literal, -literal
 
     def _literal(self, own: int) -> int:
+        """Return the engine's literal for one of RC2's. A new one gets a fresh variable."""
         if own not in self._literals:
             self.bind(abs(own), self._fresh())
         return self._literals[own]
@@ -93,6 +102,7 @@ class _Oracle:
         self._budget = budget if budget > 0 else None
 
     def solve_limited(self, assumptions: Sequence[int], expect_interrupt: bool) -> bool | None:
+        """Return whether there is a model, or `None` if the budget of conflicts ran out."""
         self.deadline.check()
         own = {self._literal(literal): literal for literal in assumptions}
         # The models met while a core is being shrunk are many, and seldom good.
@@ -102,7 +112,8 @@ class _Oracle:
         except OutOfConflicts:
             self._status = None
         else:
-            self._status, self._core = core is None, [own[b] for b in core or () if b in own]
+            self._status = core is None
+            self._core = [own[literal] for literal in core or () if literal in own]
         return self._status
 
     def get_status(self) -> bool | None:
@@ -112,14 +123,14 @@ class _Oracle:
         return self._core
 
     def get_model(self) -> list[int]:
-        """Models go to `inspect`."""
+        """Return nothing of use, since models go to `inspect` as they are found."""
         return []
 
     def supports_atmost(self) -> bool:
         return False
 
     def delete(self) -> None:
-        """The solver is the engine's."""
+        """Do nothing, since the solver belongs to the engine."""
 
 
 def _ignore(model: Valuation) -> None:

@@ -1,4 +1,8 @@
-"""The solvers that a name can stand for, and the options that may follow it."""
+"""Read a solver's name, such as `pysat:cadical195:adder`, into a solver and its settings.
+
+A name starts with a built-in solver, a format of outside program, or a solver that another package
+registers. Options, or the program's command, follow after colons.
+"""
 
 import math
 import shlex
@@ -13,25 +17,27 @@ from xailogic.errors import SolverError
 
 ALL = "all"
 PORTABLE = "mixed"
-"""The optimiser that is xailogic's own, and runs on every solver."""
+"""The name of the portable optimiser, which is xailogic's own and runs on every solver."""
 ENTRY_POINTS = "xailogic.solvers"
 
 
 @dataclass(frozen=True)
 class Solver:
+    """A solver that a name can choose, with its options and the limits on where it runs."""
+
     name: str
     adapter: str
-    """The `Engine` class, as `module:name`. It is imported on first use."""
+    """Its `Engine` class, as `module:name`. The module is imported on first use."""
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The values of each setting; the first is the default."""
+    """The values that each setting can take. The first is the default."""
     in_process: int = -1
-    """The length of the longest program text that is grounded in the caller's process."""
+    """The longest program, in characters, that it loads in the caller's process."""
     most_weights: float = math.inf
-    """On more distinct weights its own optimiser is far slower, and runs only if it is named."""
+    """Past this many distinct weights its own optimiser is slow, and runs only if it is named."""
 
     @property
     def outside(self) -> bool:
-        """Whether it is someone else's. It then runs in the worker, and its models are checked."""
+        """Whether it is not built in. It then runs in the worker, and its models are checked."""
         return self not in BUILT_IN
 
 
@@ -80,7 +86,7 @@ PROGRAMS = (
     Solver("opb", "xailogic.solvers.outside_engines:PseudoBooleanProgram"),
     Solver("smtlib", "xailogic.solvers.outside_engines:SmtProgram"),
 )
-"""These are followed by a command, and not by options."""
+"""The formats of outside programs. Each is followed by a command, and not by options."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +100,10 @@ class Setup:
 
 
 def choose(name: str) -> list[Setup]:
-    """The solvers that a name such as `pysat:cadical195:adder` or `all` stands for."""
+    """Return the solver that a name stands for, with its settings. For `all` there are three.
+
+    Raises `SolverError` for an unknown solver, option or program.
+    """
     if name == ALL:
         return [setup for solver in BUILT_IN for setup in choose(solver.name)]
     family, colon, rest = str(name).partition(":")
@@ -107,6 +116,7 @@ def choose(name: str) -> list[Setup]:
         return [Setup(solver, {"command": rest})]
     options, given = colon + rest, {}
     if family == "clingo" and ":-" in options:
+        # clingo's own command-line options come last, and start with a dash.
         options, _, raw = options.partition(":-")
         given["raw"] = f"-{raw}"
     setting_of = {value: key for key, values in solver.options.items() for value in values}
@@ -114,7 +124,7 @@ def choose(name: str) -> list[Setup]:
         if option.startswith("kissat") and family == "pysat":
             raise SolverError("PySAT's Kissat ignores assumptions: use the program, dimacs:kissat")
         if option not in setting_of:
-            known = f": choose {', '.join(setting_of)}" * bool(setting_of)
+            known = f": choose {', '.join(setting_of)}" if setting_of else ""
             raise SolverError(f"{family} has no option {option!r}{known}")
         if given.setdefault(setting_of[option], option) != option:
             raise SolverError(f"{name!r} sets {family}'s {setting_of[option]} twice")
@@ -125,7 +135,7 @@ def choose(name: str) -> list[Setup]:
 
 
 def words(line: str) -> list[str]:
-    """A command line, split as a shell would. No shell runs it."""
+    """Split a command line into words as a shell would. No shell ever runs it."""
     try:
         return shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line)
     except ValueError as error:
@@ -133,6 +143,7 @@ def words(line: str) -> list[str]:
 
 
 def _named(family: str, name: str) -> Solver:
+    """Return the solver called `family`, which is the first part of the full `name`."""
     for solver in (*BUILT_IN, *PROGRAMS):
         if solver.name == family:
             return solver
@@ -147,13 +158,14 @@ def _named(family: str, name: str) -> Solver:
 
 @cache
 def _entry_points() -> dict[str, Any]:
+    """Return the solvers that installed packages register, by name, without importing them."""
     from importlib.metadata import entry_points
 
     return {point.name: point for point in entry_points(group=ENTRY_POINTS)}
 
 
 def _installed(name: str) -> Solver:
-    """The solver that another package registers."""
+    """Import and return a solver that another package registers."""
     point = _entry_points()[name]
     try:
         adapter = point.load()
@@ -163,9 +175,22 @@ def _installed(name: str) -> Solver:
 
 
 def solver_names() -> list[str]:
-    """Each built-in or installed solver, alone and with each option that is not its default."""
-    return [
-        solver.name + suffix
-        for solver in (*BUILT_IN, *map(_installed, _entry_points()))
-        for suffix in ["", *(f":{v}" for values in solver.options.values() for v in values[1:])]
-    ]
+    """List the built-in and installed solvers, alone and with each option that is not a default.
+
+    Returns
+    -------
+    list of str
+        Names that `solver=` accepts. Options can also be combined.
+
+    Examples
+    --------
+    >>> from xailogic.solvers import solver_names
+    >>> {"clingo", "clingo:bb", "z3", "pysat:glucose4"} <= set(solver_names())
+    True
+    """
+    names = []
+    for solver in (*BUILT_IN, *map(_installed, _entry_points())):
+        names.append(solver.name)
+        for _default, *others in solver.options.values():
+            names += [f"{solver.name}:{option}" for option in others]
+    return names

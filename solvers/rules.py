@@ -1,4 +1,4 @@
-"""The rule files of `encodings/`."""
+"""Read the rule files of `encodings/`."""
 
 from functools import cache
 from pathlib import Path
@@ -9,5 +9,5 @@ _FOLDER = Path(__file__).resolve().parent.parent / "encodings"
 
 @cache
 def rules(*names: str) -> str:
-    """The text of the named files, such as `rules("points.lp", "trees.lp")`."""
+    """Return the text of the named files, joined, as in `rules("points.lp", "trees.lp")`."""
     return "".join((_FOLDER / name).read_text(encoding="utf-8") + "\n" for name in names)

@@ -1,10 +1,14 @@
-"""What is refused in a program's text before gringo reads it, and how gringo's messages read."""
+"""Screen a program's text before gringo reads it, and turn gringo's messages into errors.
+
+A program may not run code, read files, hold a number that wraps around, or hold a character that
+crashes gringo. Strings and comments are exempt from all but the last.
+"""
 
 import re
 
 from xailogic.errors import QueryError
 
-# Cheap to search for; only a text that has one of these, with its digits as zeros, is scanned.
+# Scanning tokens is slow. It is done only if the text, with every digit made 0, has one of these.
 _SUSPECT = ("#script", "#include", "0000000000", "0x", "0o", "0b")
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 _TOKEN = re.compile(
@@ -21,7 +25,7 @@ _CHECK = re.compile(r";#[Ss]cript.*(?=\.$)", re.MULTILINE)
 
 
 def screen(text: str) -> None:
-    """Refuse what would run code, read files, wrap around or crash gringo."""
+    """Raise `QueryError` for text that would run code, read files, wrap around or crash gringo."""
     if ("\0" in text or not text.isascii()) and (unreadable := _UNREADABLE.search(text)):
         raise _error_at(text, unreadable.start(), f"{unreadable[0]!r} is not a text character")
     if text.isascii() and not any(map(text.translate(_AS_ZEROS).__contains__, _SUSPECT)):
@@ -43,17 +47,19 @@ def screen(text: str) -> None:
 
 
 def message_error(text: str, message: str) -> QueryError:
-    """A message of gringo's as one line that quotes the program."""
+    """Turn one of gringo's messages into an error of one line that quotes the program."""
     problem = " ".join(_CHECK.sub("", _PLACE.sub("", message)).split())[:300]
     place = _PLACE.search(message)
     return quoting_error(text, int(place[1]), problem) if place else QueryError(problem)
 
 
 def quoting_error(text: str, line: int, problem: str) -> QueryError:
+    """Return an error that states a problem, and quotes the line of the program that has it."""
     # gringo puts the end of the text on a line of its own.
     lines = text.rstrip().split("\n")[:line]
     line, quoted = len(lines), lines[-1].strip()[:100]
-    return QueryError(f"line {line} of the program: {problem}" + f", in {quoted!r}" * bool(quoted))
+    where = f", in {quoted!r}" if quoted else ""
+    return QueryError(f"line {line} of the program: {problem}{where}")
 
 
 def _error_at(text: str, position: int, problem: str) -> QueryError:
@@ -61,6 +67,7 @@ def _error_at(text: str, position: int, problem: str) -> QueryError:
 
 
 def after_block(text: str, position: int) -> int:
+    """Return where a block comment ends, given the position just inside it. Such comments nest."""
     depth = 1
     for mark in _IN_BLOCK.finditer(text, position):
         depth += {"%*": 1, "*%": -1}.get(mark[0], 0)
@@ -70,4 +77,5 @@ def after_block(text: str, position: int) -> int:
 
 
 def _wraps(number: str) -> bool:
+    """Return whether a numeral, in any of gringo's bases, is too large for 32 bits."""
     return len(number) > 40 or int(number, 10 if number.isdigit() else 0) >= 2**31

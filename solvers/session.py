@@ -1,7 +1,9 @@
-"""A session is a program's text and a log of additions, from which its engines can be rebuilt.
+"""Sessions, kept as a program's text and a log of additions from which engines can be rebuilt.
 
 That one mechanism recovers from a killed worker and from Ctrl-C, moves a problem that has grown
-into the worker, and sheds constraints that can no longer matter.
+into the worker, and sheds *retired* constraints: those that a unit clause has switched off for
+good. *Scratch* literals and constraints are the optimiser's, and are retired when its question
+changes.
 """
 
 import time
@@ -19,16 +21,33 @@ from xailogic.solvers.optimisation import Optimiser
 from xailogic.solvers.registry import choose
 from xailogic.solvers.statistics import Meter, Statistics
 
-# The panel is rebuilt once its retired constraints have this many literals, and outweigh the
-# rest of the problem.
 _WASTE = 4_000
-# `minimize` numbers its own literals apart, so that the session's do not depend on its course.
+"""Engines are rebuilt once retired constraints have this many literals, and outweigh the rest."""
 _FIRST_SCRATCH = 2**40
+"""Scratch literals are numbered apart, so that the session's own do not depend on a search."""
 
 
 def check_solver(name: str) -> None:
-    """Raise `SolverError` unless the name is a solver's. Only raw options load a solver."""
-    if "raw" in (settings := choose(name)[0].settings):
+    """Check a solver's name and options, without grounding or solving anything.
+
+    Parameters
+    ----------
+    name : str
+        A name such as ``"z3"``, ``"pysat:cadical195:adder"`` or ``"dimacs:cadical -q"``.
+
+    Raises
+    ------
+    SolverError
+        If the solver, one of its options or its program is unknown.
+
+    Examples
+    --------
+    >>> from xailogic.solvers import check_solver
+    >>> check_solver("clingo:trendy:bb")
+    """
+    settings = choose(name)[0].settings
+    # Only clingo itself can judge its own command-line options.
+    if "raw" in settings:
         from xailogic.solvers.clingo_engine import check_options
 
         check_options(settings)
@@ -37,32 +56,79 @@ def check_solver(name: str) -> None:
 def open_session(
     program: str, solver: str = "clingo", deadline: Deadline = NEVER, *, untrusted: bool = False
 ) -> Session:
-    """Ground ASP text and load it into a solver, named as in `check_solver`.
+    """Ground a logic program, and load it into a solver.
 
-    Set `untrusted` for a program that a user wrote. It then runs in the worker process however
-    short it is, and its ground size is limited.
+    Parameters
+    ----------
+    program : str
+        The program, in clingo's language.
+    solver : str, default "clingo"
+        The solver's name, with any options. ``"all"`` cross-checks clingo, Z3 and PySAT.
+    deadline : Deadline, optional
+        When to give up on grounding. By default there is no limit.
+    untrusted : bool, default False
+        Whether a user wrote the program. It then runs in the worker process however short it is,
+        its ground size is limited, and its arithmetic is checked for overflow.
+
+    Returns
+    -------
+    Session
+        The program on the solver, ready for any number of calls. Close it after use.
+
+    Raises
+    ------
+    QueryError
+        If the program is invalid, or has a construct that this solver cannot run.
+    SolverError
+        If the solver or one of its options is unknown.
+    LimitError
+        If an untrusted program grounds too large.
+    OutOfTime
+        If the deadline passes.
+
+    Examples
+    --------
+    >>> from xailogic.solvers import open_session
+    >>> session = open_session("{ pick(1..2) }. :- pick(1), pick(2).")
+    >>> pick = session.atoms("pick", 1)
+    >>> session.solve([pick[1,]], read=[[pick[2,]]]).values
+    (0,)
+    >>> session.solve([pick[1,], pick[2,]]).satisfiable
+    False
+    >>> session.close()
     """
     return LoggedSession(program, solver, deadline, untrusted)
 
 
 class LoggedSession:
+    """The implementation of `Session`, which documents its public methods.
+
+    It is also the `Scratch` on which an `Optimiser` works.
+    """
+
     def __init__(self, program: str, solver: str, deadline: Deadline, untrusted: bool) -> None:
         check_solver(solver)
         setups = choose(solver)
         self.name = solver
         self._program, self._untrusted = program, untrusted
-        self._isolated = untrusted or len(program) > min(c.solver.in_process for c in setups)
+        longest_in_process = min(setup.solver.in_process for setup in setups)
+        self._isolated = untrusted or len(program) > longest_in_process
+        """Whether the engines must live in the worker."""
         self._most_weights = setups[0].most_weights if len(setups) == 1 else 0
         self._meter = Meter()
         self._host: Host | None = None
         self._closed = False
         self._known: dict[tuple[object, ...], Any] = {}
+        """The answers to look-ups of atoms, which never change."""
         self._log: list[ClauseOrSum] = []
+        """All that the caller has added, and that may still matter."""
         self._unsent: list[ClauseOrSum] = []
+        """What the engines have yet to be given."""
         self._optimiser: Optimiser | None = None
         self._scratch: list[ClauseOrSum] = []
         self._scratch_literals = count(_FIRST_SCRATCH)
         self._logged = self._waste = self._retired = 0
+        """How many literals are in the log, retired by the session, and retired by the engines."""
         self._next_sweep = _WASTE
         self._top: int = self._open(deadline).call("top", (), deadline)
         self._atoms = self._top
@@ -91,7 +157,8 @@ class LoggedSession:
         self._record(list(literals))
 
     def add_at_least(self, terms: Sequence[Term], bound: int, when: int | None = None) -> None:
-        self._record(AtLeast([(int(w), literal) for w, literal in terms], int(bound), when))
+        terms = [(int(weight), literal) for weight, literal in terms]
+        self._record(AtLeast(terms, int(bound), when))
 
     def solve(
         self,
@@ -133,15 +200,20 @@ class LoggedSession:
         self._discard()
 
     def scratch_literal(self) -> int:
+        """Return a new literal for the optimiser's own use."""
         return next(self._scratch_literals)
 
     def add_scratch(self, constraint: AtLeast) -> None:
-        """Add a constraint for `minimize`. It is retired by making its `when` false."""
+        """Add a constraint for the optimiser. It is later retired by making its `when` false."""
         self._scratch.append(constraint)
         self._unsent.append(constraint)
 
     def call(self, method: str, arguments: tuple[object, ...], deadline: Deadline) -> Any:
-        """Send what is new to the panel, and ask it."""
+        """Call a method of the panel, and send it the constraints that it does not have yet.
+
+        If the engine finds the work too heavy for this process, the call is repeated in the worker.
+        After any unexpected error the engines are dropped, since their state is unknown.
+        """
         deadline.check()
         host = self._open(deadline)
         started, usage = time.perf_counter(), None
@@ -163,6 +235,7 @@ class LoggedSession:
         return self.call(method, arguments, deadline)
 
     def _open(self, deadline: Deadline) -> Host:
+        """Return the engines' host, after building them from the program if there is none."""
         if self._closed:
             raise SolverError("the solver session is closed")
         if self._host is not None and self._host.alive:
@@ -186,26 +259,32 @@ class LoggedSession:
         return host
 
     def _discard(self) -> None:
+        """Drop the engines. The next call builds them again."""
         host, self._host = self._host, None
         if host is not None:
             host.close()
 
     def _look_up(self, method: str, *arguments: object) -> Any:
+        """Ask the panel something about the ground program, and remember the answer."""
         if (key := (method, *arguments)) not in self._known:
             self._known[key] = self._open(NEVER).call(method, arguments, NEVER)
         return self._known[key]
 
     def _check(self, literals: Sequence[int]) -> None:
+        """Raise `ValueError` unless all of these are literals of this session."""
         if len(literals) and (0 in literals or max(max(literals), -min(literals)) > self._top):
             raise ValueError("a literal is zero, or is not one of this session's")
 
     def _record(self, constraint: ClauseOrSum) -> None:
-        self._check(literals := literals_of(constraint))
+        """Log a constraint, and queue it for the engines."""
+        literals = literals_of(constraint)
+        self._check(literals)
         self._logged += len(literals)
         self._log.append(constraint)
         self._unsent.append(constraint)
 
     def _retire_scratch(self) -> None:
+        """Switch off all the optimiser's constraints, and count them as waste."""
         for constraint in self._scratch:
             *body, unless = literals_of(constraint)
             self._unsent.append([unless])
@@ -214,12 +293,12 @@ class LoggedSession:
         self._scratch = []
 
     def _sweep(self) -> None:
-        """Forget constraints that unit clauses satisfy, and rebuild if many are retired."""
+        """Drop retired constraints from the log, and the engines too if they hold many of them."""
         if self._logged > self._next_sweep:
-            units = {c[0] for c in self._log if not isinstance(c, AtLeast) and len(c) == 1}
-            self._log = [[unit] for unit in sorted(units)] + [
-                c for c in self._log if units.isdisjoint(_satisfiers(c))
-            ]
+            clauses = (entry for entry in self._log if not isinstance(entry, AtLeast))
+            units = {clause[0] for clause in clauses if len(clause) == 1}
+            unsettled = [entry for entry in self._log if units.isdisjoint(_satisfiers(entry))]
+            self._log = [*([unit] for unit in sorted(units)), *unsettled]
             live = sum(len(literals_of(constraint)) for constraint in self._log)
             self._waste += self._logged - live
             self._logged, self._next_sweep = live, 2 * live + _WASTE
@@ -228,7 +307,7 @@ class LoggedSession:
 
 
 def _satisfiers(constraint: ClauseOrSum) -> Sequence[int]:
-    """Literals of which any one satisfies the constraint."""
+    """Return literals of which any one, being true, satisfies the constraint."""
     if isinstance(constraint, AtLeast):
         return [] if constraint.when is None else [-constraint.when]
     return constraint

@@ -1,4 +1,4 @@
-"""Clauses and normalised constraints as SMT-LIB, over the Boolean constants x1, x2, ..."""
+"""Write clauses and normalised constraints in SMT-LIB, over the Boolean constants x1, x2, ..."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,7 +6,13 @@ from xailogic.solvers.constraints import AtLeast, Clause
 
 
 def term(literal: int) -> str:
+    """Return a literal as an SMT-LIB expression."""
     return f"x{literal}" if literal > 0 else f"(not x{-literal})"
+
+
+def integer(value: int) -> str:
+    """Return an integer as an SMT-LIB expression. The language has no negative numerals."""
+    return str(value) if value >= 0 else f"(- {-value})"
 
 
 def declarations(variables: Iterable[int]) -> list[str]:
@@ -14,7 +20,10 @@ def declarations(variables: Iterable[int]) -> list[str]:
 
 
 def assertions(clauses: Iterable[Clause], constraints: Iterable[AtLeast]) -> Iterator[str]:
-    """Coefficients must be below 2^31, as `normalise` leaves them: Z3 wraps larger ones."""
+    """Yield an assertion for each clause and each sum, with sums as Z3's `pbge`.
+
+    The weights must be below 2³¹, as `normalise` leaves them, since Z3 silently wraps larger ones.
+    """
     for clause in clauses:
         body = " ".join(map(term, clause))
         yield f"(assert (or {body}))" if len(clause) > 1 else f"(assert {body or 'false'})"
@@ -27,11 +36,12 @@ def assertions(clauses: Iterable[Clause], constraints: Iterable[AtLeast]) -> Ite
 def standard_script(
     variables: int, clauses: Iterable[Clause], sums: Iterable[AtLeast]
 ) -> Iterator[str]:
-    """A script that prints a model on any solver: sums are arithmetic, and not Z3's `pbge`."""
+    """Yield a script that prints a model on any SMT solver, with sums in standard arithmetic."""
     numbers = range(1, variables + 1)
     yield from ["(set-option :produce-models true)", "(set-logic QF_LIA)", *declarations(numbers)]
     yield from assertions(clauses, [])
     for terms, bound, when in sums:
-        body = f"(>= (+ 0 {' '.join(f'(ite {term(b)} {w} 0)' for w, b in terms)}) {bound})"
+        addends = " ".join(f"(ite {term(literal)} {weight} 0)" for weight, literal in terms)
+        body = f"(>= (+ 0 {addends}) {bound})"
         yield f"(assert {body})" if when is None else f"(assert (=> {term(when)} {body}))"
     yield from ["(check-sat)", f"(get-value ({' '.join(map(term, numbers))}))"]

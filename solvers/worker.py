@@ -1,4 +1,8 @@
-"""The far side of `isolate`: the loop that a worker process runs."""
+"""The loop that a worker process runs: read a request, carry it out, and send the reply.
+
+`isolate` is the parent's side. A reply is a pair: whether the call failed, and its result or its
+exception.
+"""
 
 import os
 import pickle
@@ -20,21 +24,25 @@ else:
 
 
 class Request(NamedTuple):
+    """One call for a worker to make."""
+
     function: Callable[..., Any] | str
     """A function, or the name of a method of the object kept under `key`."""
     arguments: tuple[object, ...]
     key: int | None = None
-    """With a function, where to keep its result in place of returning it."""
+    """For a method, its object. For a function, where to keep its result, which is then not sent.
+    """
 
 
 def scratch_folder() -> Path:
-    """In a worker, a place for files. Its parent removes it, as the worker may be killed."""
+    """Return a folder for the worker's files, which the parent removes when the worker ends."""
     folder = Path(sys.argv[3])
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 
 
 def serve() -> None:
+    """Answer requests until the parent goes away. The command line names the two pipes."""
     channel, lifeline = map(int, sys.argv[1:3])
     if sys.platform == "linux":
         # When the parent's end closes, SIGIO ends this process and its children, even while a
@@ -51,7 +59,11 @@ def serve() -> None:
 
 
 def _end_with_parent(handle: int) -> None:
-    """Nothing is ever sent on the lifeline. A fork of the parent may keep it open, though."""
+    """Wait until the lifeline closes or the parent changes, and then end this process.
+
+    Nothing is ever sent on the lifeline. A fork of the parent may keep it open, which is why the
+    parent's id is watched too.
+    """
     lifeline, parent = Connection(handle, writable=False), os.getppid()
     with suppress(OSError):
         while os.getppid() == parent and not lifeline.poll(0.2):
@@ -60,12 +72,14 @@ def _end_with_parent(handle: int) -> None:
 
 
 def _exit() -> NoReturn:
+    """End this process at once, with every program that it has started."""
     if sys.platform != "win32":
         os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(0)
 
 
 def _reply(message: bytes, kept: dict[int, object]) -> bytes:
+    """Carry out one pickled request, and return the pickled reply. It never raises."""
     try:
         (function, arguments, key), dropped = pickle.loads(message)
         for unused in dropped:
@@ -80,7 +94,9 @@ def _reply(message: bytes, kept: dict[int, object]) -> bytes:
         return pickle.dumps((True, LimitError("the work needs more memory than there is")))
     except Exception as error:
         try:
-            pickle.loads(failure := pickle.dumps((True, error)))
+            # Some exceptions pickle but cannot be rebuilt, which the parent must not find out.
+            failure = pickle.dumps((True, error))
+            pickle.loads(failure)
         except Exception:
             return pickle.dumps((True, SolverError(f"{type(error).__name__}: {error}")))
         return failure

@@ -1,7 +1,8 @@
-"""Z3, on clauses and pseudo-Boolean constraints. It minimises with its own `Optimize` (νZ).
+"""The engine for Z3, which takes clauses and pseudo-Boolean constraints.
 
-Constraints are loaded as text, and calls go through Z3's C interface: its Python terms cost many
-times more than the search in a short call.
+It minimises with Z3's own `Optimize` (νZ; Bjørner, Phan and Fleckenstein, 2015). Constraints are
+loaded as text, and calls go through Z3's C interface, because in a short call its Python terms cost
+many times more than the search.
 """
 
 import math
@@ -19,12 +20,12 @@ from xailogic.solvers.interface import Term
 from xailogic.solvers.smtlib import assertions, declarations, term
 
 _UNLIMITED = 2**32 - 1
-# More clauses than this take a good part of a second to load.
 _LIGHT = 50_000
-# Z3 loses a Ctrl-C that it catches near the end of a call, so for these seconds it catches none.
+"""More clauses than this take a good part of a second to load, and so need the worker."""
 _QUICK = 0.3
-# Z3's own settings are many times slower once there is a sum of so many terms.
+"""For its first seconds a call leaves Ctrl-C to Python, as Z3 loses one near a call's end."""
 _LONG_SUM = 100
+"""Once a sum has this many terms, Z3's defaults are many times slower than the settings below."""
 _FOR_LONG_SUMS = {
     # Always trying true commits to a leaf or a step, which settles many features at once.
     "phase": "always_true",
@@ -40,6 +41,8 @@ z3.set_param("model.compact", False)
 
 
 class Z3Engine:
+    """An `OptimisingEngine` over a Z3 solver, with a separate `Optimize` for minimising."""
+
     def __init__(self, settings: Mapping[str, str], fresh: Callable[[], int], alone: bool) -> None:
         self.clauses = self.constraints = 0
         self._alone = alone
@@ -53,6 +56,7 @@ class Z3Engine:
         self._declared: set[int] = set()
         self._optimize: Any = None
         self._held: list[ClauseOrSum] = []
+        """Every constraint so far. `Optimize` has been given the first `_optimize_has` of them."""
         self._optimize_has = 0
         self._terms: dict[int, Any] = {}
         self._literals: dict[int, int] = {}
@@ -69,7 +73,9 @@ class Z3Engine:
             self._solver.set(**_FOR_LONG_SUMS)
         used = {abs(literal) for clause in clauses for literal in clause}
         for terms, _, when in constraints:
-            used.update([abs(literal) for _, literal in terms], [abs(when)] if when else [])
+            used.update([abs(literal) for _, literal in terms])
+            if when is not None:
+                used.add(abs(when))
         if clauses or constraints:
             lines = [
                 *declarations(sorted(used - self._declared)),
@@ -91,7 +97,9 @@ class Z3Engine:
         conflicts: int | None,
     ) -> Core | None:
         context, solver, terms = self._context.ref(), self._solver.solver, self._terms
-        array = (z3.Ast * len(assumptions))(*[terms.get(a) or self._term(a) for a in assumptions])
+        assumed = [terms.get(literal) or self._term(literal) for literal in assumptions]
+        array = (z3.Ast * len(assumed))(*assumed)
+        # The search starts with a quick try, and goes on in a long one in which Z3 catches Ctrl-C.
         long = False
         while True:
             self._limit(deadline if long else deadline.within(_QUICK), conflicts, long)
@@ -149,12 +157,14 @@ class Z3Engine:
             optimize.pop()
 
     def _limit(self, deadline: Deadline, conflicts: int | None, ctrl_c: bool) -> None:
+        """Set the next call's limits, and whether Z3 catches Ctrl-C, if any of them has changed."""
         limits = (_milliseconds(deadline), conflicts or _UNLIMITED, ctrl_c)
         if limits != self._limits:
             self._solver.set(timeout=limits[0], max_conflicts=limits[1], ctrl_c=ctrl_c)
             self._limits = limits
 
     def _term(self, literal: int) -> Any:
+        """Make and remember Z3's raw term for a literal."""
         context = self._context.ref()
         if literal < 0:
             made = z3.Z3_mk_not(context, self._terms.get(-literal) or self._term(-literal))
@@ -165,11 +175,13 @@ class Z3Engine:
         return made
 
     def _declaration(self, variable: int) -> Any:
+        """Return Z3's raw declaration of a variable."""
         if variable not in self._declarations:
             self._declarations[variable] = z3.Function(f"x{variable}", self._true.sort())
         return self._declarations[variable].ast
 
     def _reader(self, model: Any) -> Valuation:
+        """Return one of Z3's models as a valuation."""
         context, true = self._context.ref(), self._true.ast.value
 
         def is_true(literal: int) -> bool:
@@ -182,11 +194,15 @@ class Z3Engine:
 
 
 def _milliseconds(deadline: Deadline) -> int:
-    """Setting a parameter is slow, so the time-out moves in steps of a tenth of a second."""
+    """Return a deadline as Z3's time-out.
+
+    It moves in steps of a tenth of a second, since setting a parameter is slow.
+    """
     return min(100 * math.ceil(min(deadline.remaining * 10, _UNLIMITED)) + 1, _UNLIMITED)
 
 
 def _load(optimize: Any, hard: Sequence[ClauseOrSum], terms: Sequence[Term]) -> None:
+    """Add hard constraints to an `Optimize`, and a soft one against each term of the objective."""
     used = {abs(literal) for constraint in hard for literal in literals_of(constraint)}
     used.update(abs(literal) for _, literal in terms)
     sums = [constraint for constraint in hard if isinstance(constraint, AtLeast)]
