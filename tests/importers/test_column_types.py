@@ -52,6 +52,14 @@ def test_category_encoders_on_a_boolean_column(name, kind):
         assert_agrees_or_refuses(xl.load(source), source, OWNERS.astype({"owner": other}))
 
 
+def test_an_encoder_with_its_own_rule_for_unseen_categories_is_refused():
+    encoder = category_encoders.OrdinalEncoder(cols=["city"])
+    source = make_pipeline(encoder, Tree()).fit(FRAME, LABELS)
+    encoder.handle_unknown = lambda value, mapping: len(value)
+    with pytest.raises(xl.ModelError, match="handle_unknown is a function"):
+        xl.load(source)
+
+
 @pytest.mark.parametrize("kind", [bool, int, str])
 def test_a_boolean_category_in_catboost(kind):
     rows = OWNERS.astype({"owner": kind})

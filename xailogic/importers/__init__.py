@@ -1,1 +1,6 @@
-"""One importer for each library, from its estimators and its files."""
+"""The importers, which turn each library's estimators and files into models.
+
+`load` is the way in. It has `registry` choose an importer, has `differential` compare the result
+with the source, and has `declarations` describe the features. `pipelines` folds a Pipeline's steps
+into the model at its end.
+"""

@@ -1,6 +1,8 @@
-"""Scorecards and Explainable Boosting Machines, which add up what they look up in tables.
+"""Import scorecards and Explainable Boosting Machines (EBMs), which add up table entries.
 
-A table over the cells of one or two features is a tree, so both are sums of trees.
+A *scorecard* is a linear model whose features each take finitely many values, so that every value
+is worth a number of *points*. An EBM has a table of points for each *term*, which is one feature or
+a pair. Halving a table again and again makes a tree of it, so both become sums of trees.
 """
 
 import math
@@ -38,10 +40,10 @@ def _summed(
     halves: Callable[[_Table], tuple[Condition, _Table, _Table] | None],
     points: Callable[[_Table], Array],
 ) -> Model:
-    """The model with a tree for each table, whose class is that of the highest score, or its sign.
+    """Build the model with one tree for each table. The highest score, or its sign, is the class.
 
-    `halves` gives a test, the part of a table where it holds and the rest, or `None` for a part
-    that has one set of `points`.
+    `halves` divides a part of a table: it returns a test, the part where that holds, and the rest.
+    It returns None for a part whose entries are all equal, and `points` then gives that entry.
     """
     numbers: dict[Condition, int] = {}
 
@@ -60,19 +62,20 @@ def _summed(
 
 
 class _Rows(NamedTuple):
-    """Some of the ways in which one feature sets a linear model's columns."""
+    """A part of a scorecard's table: some ways in which one feature sets the model's columns."""
 
     columns: list[int]
     values: Floats
+    """A row for each way, with the values that it gives to the columns."""
     points: Floats
-    """What each way adds to each score."""
+    """A row for each way, with what it adds to each score."""
 
 
 def linear(estimator: Any, context: Context) -> Imported:
-    """A linear model is a scorecard where each feature that it weighs takes finitely many values.
+    """Import a linear model as a scorecard, or refuse it if it weighs a continuous feature.
 
-    BLAS leaves the order of its sum open. Here each feature's points are rounded once, and added
-    in the order of the features.
+    BLAS leaves the order of its sum open. Here each feature's points are rounded once, and added in
+    the order of the features.
     """
     weights = np.atleast_2d(dense(estimator.coef_)).astype(np.float64)
     base = np.zeros(len(weights)) + np.ravel(estimator.intercept_)
@@ -96,9 +99,11 @@ def linear(estimator: Any, context: Context) -> Imported:
         tables.append(_Rows(columns, values, np.array(points)))
     tables = tables or [_Rows([], np.zeros((1, 0)), np.zeros((1, len(base))))]
     link = _linear_link(estimator, weights, base)
-    model = _summed(features, classes, base, link, tables, _halved_rows, lambda t: t.points[0])
+    model = _summed(
+        features, classes, base, link, tables, _halved_rows, lambda rows: rows.points[0]
+    )
     # The source adds in float32 if it was fitted on that, or if a scaler hands it that.
-    size = sum((abs(t.values) @ abs(weights[:, t.columns]).T).max() for t in tables)
+    size = sum((abs(rows.values) @ abs(weights[:, rows.columns]).T).max() for rows in tables)
     rounding = (2 + len(tables)) * float(np.finfo(np.float32).eps) * (size + abs(base).max())
     source = Source.of(estimator, hasattr(estimator, "feature_names_in_"))
     unweighted = np.flatnonzero(~weights.any(axis=0)).tolist()
@@ -106,54 +111,60 @@ def linear(estimator: Any, context: Context) -> Imported:
 
 
 def _is_multilabel(estimator: Any) -> bool:
+    """Tell whether a ridge classifier was fitted on several labels for each row."""
     return "multilabel" in getattr(getattr(estimator, "_label_binarizer", None), "y_type_", "")
 
 
 def _value_tables(features: Sequence[Feature], context: Context) -> list[ValueTable]:
+    """Return the values that each original feature can give to the linear model's columns."""
     if context.value_tables is not None:
         return context.value_tables(len(features))
     finite = context.finite_values(constant_model(features))
     return [
-        ValueTable(feature.name, [n], np.array(finite[n])[:, None] if n in finite else None)
-        for n, feature in enumerate(features)
+        ValueTable(
+            feature.name, [index], np.array(finite[index])[:, None] if index in finite else None
+        )
+        for index, feature in enumerate(features)
     ]
 
 
 def _halved_rows(rows: _Rows) -> tuple[Condition, _Rows, _Rows] | None:
+    """Divide a part of a scorecard's table at the median of the first column that varies in it."""
     if (rows.points == rows.points[0]).all():
         return None
     place = int((rows.values != rows.values[0]).any(axis=0).argmax())
     levels = np.unique(rows.values[:, place]).tolist()
     below, above = levels[len(levels) // 2 - 1 : len(levels) // 2 + 1]
-    # Halfway, so that a scaler's float32 is on the same side.
+    # The cut lies halfway, so that a value which a scaler rounds to float32 stays on its side.
     cut = min((below + above) / 2, math.nextafter(above, -math.inf))
     holds = rows.values[:, place] <= cut
-    low, high = (_Rows(rows.columns, rows.values[w], rows.points[w]) for w in (holds, ~holds))
+    low, high = (
+        _Rows(rows.columns, rows.values[side], rows.points[side]) for side in (holds, ~holds)
+    )
     return Condition(rows.columns[place], (cut,)), low, high
 
 
 def _linear_link(estimator: Any, weights: Floats, base: Floats) -> Link:
-    """Classes and releases differ in how they make a probability, so that is found by trial."""
+    """Find by trial how a linear model makes probabilities, since classes and releases differ."""
     if not hasattr(estimator, "classes_"):
         return Link()
     if hasattr(estimator, "predict_proba"):
         rows = np.random.default_rng(0).normal(size=(8, weights.shape[1]))
         rows /= 1 + abs(weights).sum(axis=1).max()
         scores, theirs = rows @ weights.T + base, estimator.predict_proba(rows)[:, -len(base) :]
-        for link in (
-            [Link("softmax")] if len(base) > 1 else [Link("sigmoid", scale=s) for s in (1.0, 2.0)]
-        ):
+        sigmoids = [Link("sigmoid", scale=slope) for slope in (1.0, 2.0)]
+        for link in [Link("softmax")] if len(base) > 1 else sigmoids:
             if np.allclose(link(scores), theirs, rtol=1e-5, atol=0):
                 return Link("logits") if len(base) > 1 else link
     return Link("margin")
 
 
 class _Block(NamedTuple):
-    """A box of one term's table, with a range of bins for each of the term's features."""
+    """A part of an EBM term's table, with a range of bins for each of the term's features."""
 
     features: tuple[int, ...]
     cuts: list[list[float]]
-    """For each feature, where each bin ends. The first bin is that of missing values."""
+    """For each feature, the value at which each bin ends. The first bin holds missing values."""
     scores: Floats
     ranges: tuple[range, ...]
 
@@ -168,15 +179,21 @@ _EBM_LINKS = {
 
 
 def explainable_boosting(estimator: Any, context: Context) -> Imported:
-    """InterpretML adds the intercept and then each term in order, in float64."""
+    """Import an EBM. InterpretML adds the intercept and then each term in order, in float64."""
     if estimator.link_ not in _EBM_LINKS:
         raise ModelError(f"an EBM with the link {estimator.link_!r} is not supported")
     names = list(estimator.feature_names_in_)
     named = names != [f"feature_{index:04}" for index in range(len(names))]
     terms = list(zip(estimator.term_features_, estimator.bin_weights_, strict=True))
-    gappy = {n for own, seen in terms for axis, n in enumerate(own) if seen.take(0, axis).any()}
+    # The first bin along each axis of a term's weights counts the missing values of training.
+    had_missing = {
+        feature
+        for term_features, weights in terms
+        for axis, feature in enumerate(term_features)
+        if weights.take(0, axis).any()
+    }
     features = [
-        _ebm_feature(name, estimator.bins_[index], index in gappy)
+        _ebm_feature(name, estimator.bins_[index], index in had_missing)
         for index, name in enumerate(names_or_default(names if named else None, len(names)))
     ]
     base = np.ravel(estimator.intercept_).astype(np.float64)
@@ -196,11 +213,12 @@ def explainable_boosting(estimator: Any, context: Context) -> Imported:
     return Imported(model, Source.of(estimator, named))
 
 
-def _ebm_feature(name: str, levels: Sequence[Any], had_gaps: bool) -> Feature:
-    feature = Feature(name, missing=had_gaps, accepts_missing=True, intake=Intake(infinite=True))
+def _ebm_feature(name: str, levels: Sequence[Any], had_missing: bool) -> Feature:
+    """Build an EBM's feature from its bins, which are a dict if it is categorical."""
+    feature = Feature(name, missing=had_missing, accepts_missing=True, intake=Intake(infinite=True))
     if not (levels and isinstance(levels[0], dict)):
         return feature
-    # It keeps every category as text.
+    # InterpretML keeps every category as text.
     texts = list(levels[0]) or ["(none)"]
     numbers = [_number(text) for text in texts]
     categories = texts if None in numbers or len(set(numbers)) < len(texts) else numbers
@@ -233,9 +251,10 @@ def _number(text: str) -> float | None:
 
 
 def _block(features: Sequence[int], bins: Sequence[Sequence[Any]], scores: Floats) -> _Block:
-    """A term's whole table, in which neighbouring bins that score alike are one."""
+    """Return a term's whole table, with neighbouring bins merged where they score alike."""
     cuts = []
     for axis, feature in enumerate(features):
+        # A feature has coarser bins in a pair than alone, and the last of its levels repeats.
         levels = bins[feature]
         level = levels[min(len(levels), len(features)) - 1]
         # The last bin is for unseen categories. A continuous bin starts at its cut.
@@ -253,6 +272,7 @@ def _block(features: Sequence[int], bins: Sequence[Sequence[Any]], scores: Float
 
 
 def _halved_block(block: _Block) -> tuple[Condition, _Block, _Block] | None:
+    """Divide a part of a term's table along the feature that has the most bins in it."""
     sizes = list(map(len, block.ranges))
     if max(sizes) == 1:
         return None
@@ -273,4 +293,4 @@ READERS: dict[str, Callable[[Any, Context], Imported]] = {
     "LinearModel": linear,
     "EBMModel": explainable_boosting,
 }
-"""By the name of the class that an estimator derives from."""
+"""The importers of this module, by the name of the class that an estimator derives from."""

@@ -1,7 +1,9 @@
-"""CatBoost's counters (CTRs): the statistics of the target by which it splits on categories.
+"""Read CatBoost's counters (CTRs), the statistics of the target by which it splits on categories.
 
-A counter looks up a hash of some categories, and of the outcomes of some splits, in a table from
-training. So a split on it is a test of those parts, which is read off the table.
+A counter is about a combination of *parts*, each a categorical feature or the outcome of a split.
+It hashes the parts' values into a *key*, looks the key up in a table of counts from training, and
+computes a number from those counts. So a split on a counter is a test of its parts. This module
+recovers the values behind each key, and lists those for which the split has its unusual outcome.
 """
 
 import math
@@ -20,16 +22,19 @@ Json = dict[str, Any]
 
 _WORD = 1 << 64
 _FACTOR = 0x4906BA494954CB65
-"""A table's key starts at 0, and takes in each part's value as `F * (key + F * value)`."""
+"""The factor F of CatBoost's keys. From 0, each part's value makes it `F * (key + F * value)`."""
 _EMPTY = _WORD - 1
 """The key of a table's unused slots."""
-_GRID, _LOOKUPS = 1 << 20, 1 << 27
-"""How many keys are listed at once, and looked up in all, to find what a table's keys stand for."""
+_GRID = 1 << 20
+"""How many possible keys are listed and sorted at once, to find what a table's keys stand for."""
+_LOOKUPS = 1 << 27
+"""How many lookups in that list one table may take."""
 
 
 def hashes_counted(document: Json) -> dict[int, set[int]]:
-    """Every category's hash, by categorical feature, for those that have a counter of their own."""
+    """Return the hashes of all training categories, for each feature with a counter of its own."""
     found: dict[int, set[int]] = {}
+    # The key of a single part is F * F * value, so the inverse of F * F gives the value back.
     inverse = pow(_FACTOR, -2, _WORD)
     for counter in document["features_info"].get("ctrs", ()):
         if len(counter["elements"]) == 1:
@@ -40,12 +45,16 @@ def hashes_counted(document: Json) -> dict[int, set[int]]:
 
 
 class Counters:
-    """The tests that a model's splits on counters make."""
+    """A reader for one model's splits on counters, which decodes each table only once."""
 
     def __init__(
         self, document: Json, part: Callable[[Json], Part], hashes: Mapping[int, Sequence[int]]
     ) -> None:
-        """`part` reads an element of a counter, and `hashes` has each feature's, in code order."""
+        """Prepare to read the counters of a JSON export.
+
+        `part` reads one element of a counter's combination. `hashes` lists the hashes of each
+        feature's categories, in the order of their codes.
+        """
         info, self._tables = document["features_info"], document.get("ctr_data", {})
         self._part, self._hashes = part, hashes
         # Splits are numbered through the borders of numbers, one-hot values, and then counters.
@@ -56,39 +65,45 @@ class Counters:
         self._read: dict[str, tuple[tuple[Part, ...], Ints, Array]] = {}
 
     def test(self, split: Json) -> JointSplit:
+        """Return a split on a counter as a test of that counter's parts."""
         counter, border = self._splits[split["split_index"]]
         if border != split["border"]:
             raise ModelError(f"split {split['split_index']} does not match its counter")
         table = self._tables[name := counter["identifier"]]
         if name not in self._read:
             parts, (keys, counts) = tuple(map(self._part, counter["elements"])), _table(table)
-            self._read[name] = parts, self._meanings(parts, keys), counts
-        parts, meanings, counts = self._read[name]
+            self._read[name] = parts, self._decoded_keys(parts, keys), counts
+        parts, key_codes, counts = self._read[name]
         # A combination that training did not have counts as a row of zeros.
         counts = np.vstack([counts, np.zeros(counts.shape[1])])
         above = _values(counter, table, counts) > np.float32(border)
-        return JointSplit(parts, bool(above[-1]), meanings[above[:-1] != above[-1]])
+        return JointSplit(parts, bool(above[-1]), key_codes[above[:-1] != above[-1]])
 
-    def _meanings(self, parts: tuple[Part, ...], keys: Array) -> Ints:
-        """For each key, the code of each part. A key is a sum, with one term for each part."""
+    def _decoded_keys(self, parts: tuple[Part, ...], keys: Array) -> Ints:
+        """Return, for each key of a table, the code of each part that was hashed into it.
+
+        Multiplied out, a key is a sum modulo 2**64 with one term for each part.
+        """
         terms = []
         for place, part in enumerate(parts):
             hashes = self._hashes[part.feature] if isinstance(part, Codes) else (0, 1)
             weight = pow(_FACTOR, len(parts) - place + 1, _WORD)
             # CatBoost widens a hash as a signed number.
-            terms.append([weight * (value - (value >> 31 << 32)) % _WORD for value in hashes])
-        meanings = np.full((len(keys), len(parts)), -1)
+            signed = [value - 2**32 if value >= 2**31 else value for value in hashes]
+            terms.append([weight * value % _WORD for value in signed])
+        key_codes = np.full((len(keys), len(parts)), -1)
         for found, codes in _summands(terms, keys):
-            meanings[found] = codes
-        if (meanings < 0).any():
+            key_codes[found] = codes
+        if (key_codes < 0).any():
             raise NeedsData("CatBoost stores only hashes of the categories that it combines")
-        return meanings
+        return key_codes
 
 
 def _summands(terms: list[list[int]], keys: Array) -> Iterator[tuple[Array, Ints]]:
-    """Keys that are a sum of one term from each list, and the positions of those terms.
+    """Write keys as sums of one term from each list, by a meet-in-the-middle search.
 
-    All sums over the longest lists are sorted once, and each choice from the others is tried.
+    All sums over the longest lists are sorted once, and each choice from the other lists is looked
+    up in them. Yields the positions of some keys, and for each of those the positions of its terms.
     """
     order = sorted(range(len(terms)), key=lambda place: -len(terms[place]))
     sums = np.zeros(1, dtype=np.uint64)
@@ -102,10 +117,11 @@ def _summands(terms: list[list[int]], keys: Array) -> Iterator[tuple[Array, Ints
         raise LimitError("one of the model's combinations of features has too many categories")
     ranks = np.argsort(sums)
     sums, sizes = sums[ranks], [len(terms[place]) for place in listed]
-    for choice in product(*(range(len(terms[place])) for place in tried)) if len(sums) else ():
-        rest = keys - np.uint64(
-            sum(terms[p][c] for p, c in zip(tried, choice, strict=True)) % _WORD
-        )
+    if not len(sums):
+        return
+    for choice in product(*(range(len(terms[place])) for place in tried)):
+        chosen = sum(terms[place][code] for place, code in zip(tried, choice, strict=True))
+        rest = keys - np.uint64(chosen % _WORD)
         nearest = np.minimum(np.searchsorted(sums, rest), len(sums) - 1)
         found = np.flatnonzero(sums[nearest] == rest)
         codes = np.empty((len(found), len(terms)), dtype=np.int64)
@@ -115,14 +131,14 @@ def _summands(terms: list[list[int]], keys: Array) -> Iterator[tuple[Array, Ints
 
 
 def _table(stored: Json) -> tuple[Array, Array]:
-    """A table's keys, and a row of counts for each."""
+    """Return the keys of a counter's table, and a row of counts for each."""
     rows = np.array(stored["hash_map"], dtype=object).reshape(-1, stored["hash_stride"])
     keys = np.array(list(map(int, rows[:, 0])), dtype=np.uint64)
     return keys[keys != _EMPTY], rows[keys != _EMPTY, 1:].astype(np.float64)
 
 
 def _values(counter: Json, table: Json, counts: Array) -> Array:
-    """A counter's value for each row of counts, in CatBoost's own float32 steps."""
+    """Compute a counter's value for each row of counts, in CatBoost's own float32 steps."""
     kind, target, total = counter["ctr_type"], counter["target_border_idx"], counts.sum(axis=1)
     if kind in ("Counter", "FeatureFreq"):
         good, total = counts[:, 0], np.full(len(counts), table["counter_denominator"])
@@ -135,7 +151,7 @@ def _values(counter: Json, table: Json, counts: Array) -> Array:
     else:
         raise ModelError(f"CatBoost's {kind} counters are not supported")
     names = ("prior_numerator", "prior_denomerator", "shift", "scale")
-    above, below, shift, scale = (np.float32(counter[name]) for name in names)
+    prior_good, prior_total, shift, scale = (np.float32(counter[name]) for name in names)
     with np.errstate(all="ignore"):
-        ratio = (good.astype(np.float32) + above) / (total.astype(np.float32) + below)
+        ratio = (good.astype(np.float32) + prior_good) / (total.astype(np.float32) + prior_total)
     return np.asarray((ratio + shift) * scale)

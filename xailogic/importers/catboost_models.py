@@ -1,12 +1,13 @@
-"""CatBoost: its models, `.cbm` files, and JSON, which needs no catboost."""
+"""Import CatBoost's models: fitted objects, `.cbm` files, and JSON files, which need no CatBoost.
+
+All of them are read from CatBoost's JSON export. A split compares a number, rounded to float32,
+with a *border*; or tests for one category; or compares a counter, as `catboost_counters` explains.
+"""
 
 import io
 import json
 import math
-import os
-import re
 import tempfile
-import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
@@ -21,14 +22,12 @@ from xailogic.errors import LimitError, ModelError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.floats import single_cuts
-from xailogic.features.hashed_names import HIDDEN, name_hash, text_with_hash
 from xailogic.features.intake import Intake
-from xailogic.formats.tables import categories_in
-from xailogic.importers.catboost_counters import Counters, hashes_counted
+from xailogic.importers.catboost_categories import categories_by_hash
+from xailogic.importers.catboost_counters import Counters
 from xailogic.importers.context import Context
 from xailogic.importers.imported import (
     Imported,
-    NeedsData,
     Source,
     at_most,
     library,
@@ -51,13 +50,14 @@ _FIELDS = {
     *("float_features", "categorical_features", "cat_features_hash", "ctrs"),
     *("splits", "leaf_values", "leaf_weights", "split", "left", "right", "value", "weight"),
 }
-"""What the known releases save of a model, its features and a tree. They save no version."""
+"""The fields that the known releases save of a model, its features and a tree."""
 _RELEASES = Releases(
     "CatBoost", (1, 0), "load it in a later release and save it again, or give its .cbm file"
 )
 
 
 def read_object(estimator: Any, context: Context) -> Imported:
+    """Import a CatBoost object, by exporting it to JSON."""
     require_fitted(estimator, estimator.is_fitted())
     model = _model(_exported(estimator), context)
     if model.classes == REGRESSION:
@@ -71,6 +71,7 @@ def read_object(estimator: Any, context: Context) -> Imported:
 
 
 def read_bytes(content: bytes, context: Context) -> Imported:
+    """Import a `.cbm` file, which CatBoost itself must open."""
     catboost = library("catboost", "reading a .cbm file")
     try:
         # Given bytes rather than a stream, CatBoost reads past the end of a file cut short.
@@ -80,6 +81,7 @@ def read_bytes(content: bytes, context: Context) -> Imported:
 
 
 def read_document(document: Json, context: Context) -> Imported:
+    """Import a JSON export. It holds no version, so its release is told by its fields."""
     if "scale_and_bias" not in document or not isinstance(document["scale_and_bias"][1], list):
         raise _RELEASES.too_old("0.x")
     trees = document.get("oblivious_trees") or document.get("trees", ())
@@ -88,6 +90,7 @@ def read_document(document: Json, context: Context) -> Imported:
 
 
 def _exported(estimator: Any) -> Json:
+    """Return a model's JSON export, which CatBoost writes only to a file."""
     if estimator.get_text_feature_indices() or estimator.get_embedding_feature_indices():
         raise ModelError("CatBoost's text and embedding features are not supported")
     with tempfile.TemporaryDirectory() as folder:
@@ -97,6 +100,7 @@ def _exported(estimator: Any) -> Json:
 
 
 def _model(document: Json, context: Context) -> Model:
+    """Build the model of a JSON export."""
     info, about = document["features_info"], document["model_info"]
     loss = _loss(about)
     if loss not in _CLASSIFIERS | _REGRESSORS:
@@ -119,27 +123,38 @@ def _model(document: Json, context: Context) -> Model:
         classes = _classes(_parsed(about.get("class_params") or about.get("multiclass_params", {})))
         if len(biases) == 1:
             level = float(about.get("binclass_probability_threshold", 0.5))
-            logit = math.inf if level == 1 else -math.log(1 / level - 1) if level else -math.inf
-            link, rule = replace(link, function="sigmoid"), binary_cutoffs(link, base, logit)
+            link, rule = (
+                replace(link, function="sigmoid"),
+                binary_cutoffs(link, base, _logit(level)),
+            )
         elif loss == "MultiClass":
             link = replace(link, function="logits")
+    # Number the splits that are used from 0. The extra last entry maps LEAF, -1, to itself.
     numbers = np.zeros(max(splits, default=0) + 2, dtype=np.int64)
     numbers[[*splits, LEAF]] = [*range(len(splits)), LEAF]
     shape = replace(shape, test=numbers[shape.test])
     body = Ensemble(shape, values, np.zeros(len(shape), dtype=np.int64), base, link, rule)
-    unread = Model(_features(info), classes, (Condition(0),) * len(splits), body)
-    return _with_conditions(unread, body, document, list(splits.values()), context)
+    without_conditions = Model(_features(info), classes, (Condition(0),) * len(splits), body)
+    return _with_conditions(without_conditions, body, document, list(splits.values()), context)
+
+
+def _logit(probability: float) -> float:
+    """Return the raw score at which the sigmoid gives a probability."""
+    if probability in (0, 1):
+        return math.inf if probability else -math.inf
+    return -math.log(1 / probability - 1)
 
 
 def _parsed(stored: Json | str) -> Json:
-    """CatBoost exports some of its settings as objects, and others as their text."""
+    """Return some settings as a dict. CatBoost exports some as objects, and others as JSON text."""
     return dict(json.loads(stored) if isinstance(stored, str) else stored)
 
 
 def _loss(about: Json) -> str:
-    """The loss, or for a custom one a loss that predicts alike.
+    """Return the name of the loss, or for a custom loss that of one which predicts alike.
 
-    A sum of models keeps their loss apart, and none if they differ: it is then a raw score.
+    A model made by `sum_models` keeps its loss in another place. It has none if its parts had
+    different losses, and then predicts a raw score.
     """
     stored = about.get("loss_function") or _parsed(about.get("params", {})).get("loss_function")
     loss = str(_parsed(stored)["type"]) if stored else "RMSE"
@@ -149,6 +164,7 @@ def _loss(about: Json) -> str:
 
 
 def _classes(stored: Json) -> tuple[Hashable, ...]:
+    """Return a classifier's labels, in the order of its scores."""
     names, order = stored.get("class_names"), stored.get("class_to_label") or (0, 1)
     labels = [names[int(index)] for index in order] if names else order
     if stored.get("class_label_type") == "Float" and names:
@@ -157,6 +173,7 @@ def _classes(stored: Json) -> tuple[Hashable, ...]:
 
 
 def _features(info: Json) -> tuple[Feature, ...]:
+    """Build the features. A categorical one has only a placeholder until its names are found."""
     features = {}
     for kind in ("float_features", "categorical_features"):
         for stored in info.get(kind, ()):
@@ -180,8 +197,8 @@ def _features(info: Json) -> tuple[Feature, ...]:
     return tuple(features[index] for index in range(len(features)))
 
 
-def _number(split: Json, splits: dict[int, Json]) -> int:
-    """A split's number among the model's distinct ones, which are collected in `splits`."""
+def _split_number(split: Json, splits: dict[int, Json]) -> int:
+    """Return a split's number in the file, and record the split under that number in `splits`."""
     number = int(split["split_index"])
     if not 0 <= number < 1 << 26 or splits.setdefault(number, split) != split:
         raise ModelError(f"split {number} is out of range, or stands for two different tests")
@@ -189,14 +206,18 @@ def _number(split: Json, splits: dict[int, Json]) -> int:
 
 
 def _oblivious(trees: list[Json], width: int, splits: dict[int, Json]) -> tuple[Trees, Floats]:
-    """Complete trees with one split for each level. The last split is the leaf's highest bit."""
+    """Build oblivious trees, which are complete and have the same split across each level.
+
+    Returns the trees and each node's `width` values. A tree's last split is the highest bit of a
+    leaf's index, so it becomes the root.
+    """
     levels: list[int] = []
     counts: list[int] = []
     for tree in trees:
         stored = tree.get("splits") or []
         if len(tree["leaf_values"]) != width << len(stored):
             raise ModelError("a tree's number of leaves does not match its depth")
-        levels += [*(_number(split, splits) for split in reversed(stored)), LEAF]
+        levels += [*(_split_number(split, splits) for split in reversed(stored)), LEAF]
         counts += [1 << level for level in range(len(stored) + 1)]
     test: Ints = np.repeat(levels, counts)
     sizes = np.array([2 * len(tree["leaf_values"]) // width - 1 for tree in trees])
@@ -206,13 +227,17 @@ def _oblivious(trees: list[Json], width: int, splits: dict[int, Json]) -> tuple[
     values = np.zeros((len(test), width))
     stored_values = chain.from_iterable(tree["leaf_values"] for tree in trees)
     values[leaf] = np.fromiter(stored_values, np.float64).reshape(-1, width)
-    return Trees(roots, test, low, low + ~leaf), values
+    return Trees(roots, test, low, np.where(leaf, low, low + 1)), values
 
 
 def _nested(trees: list[Json], splits: dict[int, Json]) -> tuple[Trees, Floats]:
+    """Build the trees of the depthwise and lossguide policies, with each node's values."""
+
     def split(node: Json) -> tuple[int, Json, Json] | None:
         inner = "split" in node
-        return (_number(node["split"], splits), node["left"], node["right"]) if inner else None
+        return (
+            (_split_number(node["split"], splits), node["left"], node["right"]) if inner else None
+        )
 
     shape, nodes = Trees.unfold(trees, split)
     leaves = np.array([nodes[leaf]["value"] for leaf in shape.leaves], dtype=np.float64)
@@ -224,17 +249,18 @@ def _nested(trees: list[Json], splits: dict[int, Json]) -> tuple[Trees, Floats]:
 def _with_conditions(
     model: Model, body: Ensemble, document: Json, splits: list[Json], context: Context
 ) -> Model:
-    """Name the categories, and read each split as a condition, or a counter's as a small tree."""
+    """Name the categories, and turn each split into a condition, or a counter's into a subtree."""
     floats, coded = (
         {stored["feature_index"]: stored for stored in document["features_info"].get(kind, ())}
         for kind in ("float_features", "categorical_features")
     )
     features = list(model.features)
-    hashes = _category_hashes(model, document, context)
+    hashes = categories_by_hash(model, document, context)
     for index, names in hashes.items():
         features[index] = replace(features[index], categories=tuple(names.values()))
 
     def part(split: Json, cut: float | None = None) -> Part:
+        """Read a plain split, or one element of a counter's combination."""
         if "float_feature_index" in split:
             stored = floats[split["float_feature_index"]]
             nan_is_high = stored["has_nans"] and stored["nan_value_treatment"] == "AsTrue"
@@ -245,9 +271,8 @@ def _with_conditions(
             return Codes(index, len(hashes[index]) + 1)
         return Condition.among(index, [list(hashes[index]).index(split["value"] % 2**32)])
 
-    counters = Counters(
-        document, part, {n: [h for h in own if h >= 0] for n, own in hashes.items()}
-    )
+    real_hashes = {index: [key for key in names if key >= 0] for index, names in hashes.items()}
+    counters = Counters(document, part, real_hashes)
     tests: list[Condition | JointSplit] = []
     for split, cut in zip(splits, _cuts(splits), strict=True):
         if split["split_type"] not in ("FloatFeature", "OneHotFeature", "OnlineCtr"):
@@ -265,66 +290,6 @@ def _with_conditions(
 
 
 def _cuts(splits: list[Json]) -> list[float]:
+    """Return, for each split, the greatest float64 whose float32 is at most its border."""
     borders = np.array([split.get("border", 0) for split in splits], dtype=np.float32)
     return list(single_cuts(borders).tolist())
-
-
-def _category_hashes(
-    model: Model, document: Json, context: Context
-) -> dict[int, dict[int, Hashable]]:
-    """For each categorical feature, its categories by the hash that the model stores."""
-    info, counted = document["features_info"], hashes_counted(document)
-    elements = [element for counter in info.get("ctrs", ()) for element in counter["elements"]]
-    combined = {e["cat_feature_index"] for e in elements if not {"value", "border"} & set(e)}
-    tested, hidden = {}, set()
-    for stored in info.get("categorical_features", ()):
-        own, index = stored["feature_index"], stored["flat_feature_index"]
-        tested[index] = [
-            *(value % 2**32 for value in stored.get("values", ())),
-            *counted.get(own, ()),
-        ]
-        if own in combined - set(counted):
-            hidden.add(index)
-    known = {entry["value"]: entry["hash"] % 2**32 for entry in info.get("cat_features_hash", ())}
-    listed: dict[int, list[Any]] = {index: [] for index in tested}
-    data, declared = context.data, context.ordered_categories(model) if tested else {}
-    if tested and data is not None:
-        listed |= zip(tested, categories_in(data, model, tested), strict=True)
-    for index in tested:
-        given = declared.get(index, listed[index])
-        listed[index] = [int(name) if isinstance(name, bool) else name for name in given]
-    # Data shows no blank cells as a category, though training may have had them.
-    texts = {"", "0", "1", *(str(name) for names in listed.values() for name in names)}
-    known |= {text: name_hash(text) for text in texts}
-    names = {value: name for name, value in known.items()}
-    if context.may_hide_names and (
-        lost := {h for own in tested.values() for h in own} - set(names)
-    ):
-        warnings.warn(
-            f"CatBoost keeps only hashes of its categories, so answers show them as ...{HIDDEN};"
-            " pass the training data as data to see their names",
-            stacklevel=1,
-        )
-        names |= {value: text_with_hash(value) for value in lost}
-    found: dict[int, dict[int, Hashable]] = {}
-    for index, hashes in tested.items():
-        if set(hashes) - set(names):
-            raise NeedsData(
-                f"CatBoost stores only hashes of the categories of {model.features[index].name!r}"
-            )
-        if index in hidden and not listed[index]:
-            # It occurs only in combinations, so any of the stored names may be one of its own.
-            hashes = [entry["hash"] % 2**32 for entry in info.get("cat_features_hash", ())]
-        by_hash = {h: names[h] for h in hashes} | {known[str(n)]: n for n in listed[index]}
-        # CatBoost reads a whole number as its text, and people write such categories as numbers.
-        typed = index in declared or (listed[index] and not isinstance(data, str | os.PathLike))
-        if not typed and all(re.fullmatch(r"0|-?[1-9]\d*", str(n)) for n in by_hash.values()):
-            by_hash = {h: int(name) for h, name in by_hash.items()}
-        if index not in hidden:
-            needed = set(hashes)
-            # The model needs no other names. `with_data` adds those that many rows have.
-            by_hash = {h: name for h, name in by_hash.items() if h in needed}
-        found[index] = dict(sorted(by_hash.items(), key=lambda pair: str(pair[1])))
-        if not (listed[index] and by_hash):
-            found[index][-1] = OTHER
-    return found

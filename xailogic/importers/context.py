@@ -12,7 +12,7 @@ from xailogic.formats.layout import find_layout
 from xailogic.importers.data_descriptions import feature_names
 from xailogic.importers.declarations import Description, located_categories
 from xailogic.importers.imported import Imported
-from xailogic.importers.tested_columns import rebuilt, tested_columns
+from xailogic.importers.tested_columns import tested_columns, with_columns
 from xailogic.models.model import Model, constant_model
 
 
@@ -97,10 +97,10 @@ class Context:
             if index in ignored:
                 continue
             if feature.categories:
-                columns[index] = columns[index].listing(feature.categories)
+                columns[index] = columns[index].with_categories(feature.categories)
             else:
-                columns[index] = columns[index].having(kind="boolean")
-        return rebuilt(model, columns)
+                columns[index] = columns[index].with_feature(kind="boolean")
+        return with_columns(model, columns)
 
     def _finite_features(self, model: Model) -> dict[int, Feature]:
         """Find the numeric features that the user makes Boolean or categorical, so changed."""

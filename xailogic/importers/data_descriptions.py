@@ -11,7 +11,7 @@ from typing import Any
 from xailogic.errors import DataError
 from xailogic.features.feature import Feature, is_missing, label_text
 from xailogic.formats.layout import Layout, is_anonymous
-from xailogic.importers.tested_columns import OTHER, TestedColumn, rebuilt, tested_columns
+from xailogic.importers.tested_columns import OTHER, TestedColumn, tested_columns, with_columns
 from xailogic.models.model import Model
 
 FEWEST_ROWS = 10
@@ -28,7 +28,7 @@ def with_data(model: Model, layout: Layout, all_tested: bool = False) -> Model:
         _described(column, layout, index, all_tested or bool(column.tests))
         for index, column in enumerate(tested_columns(model))
     ]
-    return rebuilt(model, columns, feature_names(model, layout))
+    return with_columns(model, columns, feature_names(model, layout))
 
 
 def feature_names(model: Model, layout: Layout) -> list[str]:
@@ -48,7 +48,7 @@ def _described(column: TestedColumn, layout: Layout, index: int, is_tested: bool
     place, type_name = layout.places[index], layout.types[index]
     if type_name.startswith("float") and not column.feature.categories:
         has_missing = any(map(is_missing, layout.entries(place)))
-        return column.having(missing=True) if has_missing else column
+        return column.with_feature(missing=True) if has_missing else column
     counts = _value_counts(layout, index)
     none_is_value = None not in column.feature.intake.placeholders
     present = {
@@ -57,7 +57,7 @@ def _described(column: TestedColumn, layout: Layout, index: int, is_tested: bool
         if not is_missing(value) or (value is None and none_is_value)
     }
     if len(present) < len(counts):
-        column = column.having(missing=True)
+        column = column.with_feature(missing=True)
     if column.feature.categories:
         return _with_further_categories(column, present) if is_tested else column
     if type_name == "category" and not is_tested:
@@ -100,9 +100,9 @@ def _with_further_categories(column: TestedColumn, counts: dict[Any, int]) -> Te
     listed = [*feature.categories, *common]
     if feature.intake.coding == "text":
         listed.sort(key=str)
-    column = column.listing(listed)
+    column = column.with_categories(listed)
     if len(common) < len(further):
-        column = column.listing([*column.feature.categories, _placeholder(column.feature)])
+        column = column.with_categories([*column.feature.categories, _placeholder(column.feature)])
     return column
 
 
@@ -117,7 +117,7 @@ def _with_type(column: TestedColumn, type_name: str, values: Iterable[float]) ->
     if column.feature.kind != "numeric":
         return column
     if type_name == "category":
-        return column.listing(int(value) if value % 1 == 0 else value for value in values)
+        return column.with_categories(int(value) if value % 1 == 0 else value for value in values)
     if type_name.startswith("bool"):
-        return column.having(kind="boolean", integer=False)
-    return column.having(integer=True) if type_name.startswith(("int", "uint")) else column
+        return column.with_feature(kind="boolean", integer=False)
+    return column.with_feature(integer=True) if type_name.startswith(("int", "uint")) else column

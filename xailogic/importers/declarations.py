@@ -16,7 +16,7 @@ from xailogic.importers.data_descriptions import with_data
 from xailogic.importers.data_rows import readable_rows, with_rows
 from xailogic.importers.imported import python_values
 from xailogic.importers.one_hot_groups import OneHot, located_groups, with_groups
-from xailogic.importers.tested_columns import TestedColumn, rebuilt, tested_columns
+from xailogic.importers.tested_columns import TestedColumn, tested_columns, with_columns
 from xailogic.models.model import Model
 
 Names = Collection[str | int] | str | int
@@ -80,12 +80,12 @@ class Description:
                     columns[index] = columns[index].as_number()
                 if columns[index].feature.categories:
                     raise ModelError(f"{model.features[index].name!r} is categorical, not a number")
-                columns[index] = columns[index].having(kind=kind, integer=kind == "numeric")
+                columns[index] = columns[index].with_feature(kind=kind, integer=kind == "numeric")
         for index in missing:
-            # Unlike `having`, this raises an error if the source accepts no missing value.
+            # Unlike `with_feature`, this raises an error if the source accepts no missing value.
             feature = replace(columns[index].feature, missing=True)
             columns[index] = TestedColumn(feature, columns[index].tests)
-        return rebuilt(model, columns)
+        return with_columns(model, columns)
 
 
 def _values_of(model: Model) -> list[tuple[bool, tuple[Hashable, ...]]]:
@@ -123,7 +123,7 @@ def _with_categories(model: Model, categories: Categories) -> Model:
             raise ModelError(
                 f"the model does not accept {refused[0]!r} as a category of {column.feature.name!r}"
             )
-        columns[index] = column.listing(
+        columns[index] = column.with_categories(
             listed if column.is_free else [*column.feature.categories, *further]
         )
-    return rebuilt(model, columns)
+    return with_columns(model, columns)

@@ -1,6 +1,7 @@
-"""Encoders of one column, run backwards through the table of what each gives on each value.
+"""Run encoders backwards, by tabulating what each of them gives for every value of a column.
 
-They are scikit-learn's, those of category_encoders, and optbinning's `BinningProcess`.
+The encoders are scikit-learn's, those of category_encoders, and optbinning's `BinningProcess`. The
+tables come from each encoder's own `transform`, on rows in which one column varies.
 """
 
 import math
@@ -21,11 +22,13 @@ from xailogic.importers.tested_columns import TestedColumn, TestedColumns
 from xailogic.importers.transformers import dense
 
 Encode = Callable[[Sequence[Any]], Array]
-"""From values of one input, a row of its outputs for each. It raises on a value that it refuses."""
+"""A function from values of one input to a row of outputs for each. It raises on a refused one."""
 
 
-def _arrivals(encode: Encode, outputs: TestedColumns, values: Sequence[Any]) -> list[list[float]]:
-    """For each value, the code that it becomes in each output; nothing if any is refused."""
+def _output_codes(
+    encode: Encode, outputs: TestedColumns, values: Sequence[Any]
+) -> list[list[float]]:
+    """Return, for each value, its code in each output column; or nothing if any is refused."""
     try:
         rows = encode(values).tolist()
     except (ValueError, TypeError):
@@ -37,56 +40,64 @@ def _arrivals(encode: Encode, outputs: TestedColumns, values: Sequence[Any]) -> 
 def _categorical(
     step: Any, encode: Encode, outputs: TestedColumns, listed: Sequence[Hashable]
 ) -> TestedColumn:
-    """The input whose values in training were `listed`, with NaN among them if it had gaps."""
-    known = tuple(dict.fromkeys(c for c in listed if c is None or not is_missing(c)))
+    """Return the categorical column before an encoder, given the output columns that it makes.
+
+    `listed` has the column's values in training, with NaN among them if any was missing.
+    """
+    known = tuple(
+        dict.fromkeys(value for value in listed if value is None or not is_missing(value))
+    )
     feature = Feature("", "categorical", categories=known or ("(none)",))
-    arrivals = partial(_arrivals, encode, outputs)
-    if not (usual := arrivals(feature.categories)):
+    output_codes = partial(_output_codes, encode, outputs)
+    if not (of_known := output_codes(feature.categories)):
         raise ModelError(f"a later step refuses a category that {type(step).__name__} gives")
-    unseen, absent = arrivals([feature.decode(len(feature.categories))]), arrivals([math.nan])
+    of_unseen, of_nan = (
+        output_codes([feature.decode(len(feature.categories))]),
+        output_codes([math.nan]),
+    )
     feature = replace(
         feature,
-        missing=bool(absent) and any(c is not None and is_missing(c) for c in listed),
-        accepts_missing=bool(absent),
-        accepts_unseen=bool(unseen),
+        missing=bool(of_nan) and any(value is not None and is_missing(value) for value in listed),
+        accepts_missing=bool(of_nan),
+        accepts_unseen=bool(of_unseen),
     )
     texts = any(isinstance(category, str) for category in known)
     # pandas gives a column of nothing but None another type, so it is tried beside a text.
-    none = arrivals([known[0], None])[1:] if texts and None not in known else []
-    if none and not np.array_equal(none, unseen, equal_nan=True):
-        # Here None is a gap, although an imputer before this step would not fill it.
+    of_none = output_codes([known[0], None])[1:] if texts and None not in known else []
+    if of_none and not np.array_equal(of_none, of_unseen, equal_nan=True):
+        # Here None means missing, although an imputer before this step would not fill it.
         intake = replace(feature.intake, placeholders=(None,))
         feature = replace(feature, categories=(*feature.categories, None), intake=intake)
-        usual += none
-    if _tells_true_from_one(arrivals, feature.categories):
+        of_known += of_none
+    if _tells_true_from_one(output_codes, feature.categories):
         feature = replace(feature, intake=replace(feature.intake, strict_booleans=True))
     tests: dict[int, Condition] = {}
     for number, column in enumerate(outputs):
-        codes = [row[number] for row in usual + unseen]
-        tests |= column.tabulated(feature, codes, absent[0][number] if absent else 0.0).tests
+        codes = [row[number] for row in of_known + of_unseen]
+        tests |= column.before_table(feature, codes, of_nan[0][number] if of_nan else 0.0).tests
     return TestedColumn(feature, tests)
 
 
 def _tells_true_from_one(
-    arrivals: Callable[[Sequence[Any]], list[list[float]]], categories: Sequence[Any]
+    output_codes: Callable[[Sequence[Any]], list[list[float]]], categories: Sequence[Any]
 ) -> bool:
     """Tell whether an encoder treats True and False otherwise than the equal numbers."""
     bits = [category for category in categories if category in (0, 1)]
     if not bits:
         return False
-    as_bools, as_numbers = (arrivals(list(map(kind, bits))) for kind in (bool, int))
+    as_bools, as_numbers = (output_codes(list(map(kind, bits))) for kind in (bool, int))
     return not np.array_equal(as_bools, as_numbers, equal_nan=True)
 
 
 def _varied(first: Sequence[Any], place: int, values: Sequence[Any]) -> Array:
-    """Copies of a row, with these values in one column."""
+    """Return copies of the row `first`, one for each of the values, which goes at `place`."""
     rows = np.array([first] * len(values), dtype=object)
     rows[:, place] = values
     return rows
 
 
 def _scikit_learn(step: Any, columns: TestedColumns) -> TestedColumns:
-    """One-hot, ordinal and target encoders."""
+    """Run back scikit-learn's one-hot, ordinal or target encoder."""
     listed = [python_values(categories) for categories in step.categories_]
     first = [
         fitted[0] if fitted.dtype.kind in "Mm" else own[0]
@@ -110,7 +121,7 @@ def _scikit_learn(step: Any, columns: TestedColumns) -> TestedColumns:
 
 
 def _category_encoders(step: Any, columns: TestedColumns) -> TestedColumns:
-    """Any encoder that maps each of its `cols` alone. It passes the other columns through."""
+    """Run back an encoder of category_encoders, which passes all but its `cols` through."""
     pandas = library("pandas", "category_encoders")
     names, outputs = list(step.feature_names_in_), list(step.feature_names_out_)
     listed = _categories(step)
@@ -124,14 +135,15 @@ def _category_encoders(step: Any, columns: TestedColumns) -> TestedColumns:
             rows[names[place]] = np.array(values)
         return np.asarray(step.transform(rows), dtype=float)[:, wanted]
 
-    # Outputs have no fixed names, so each belongs to the input that moves it, or else to any.
+    # Outputs have no fixed names, so each is assigned to the input that changes it. The last input
+    # takes all that are left.
     unowned = [place for place, name in enumerate(outputs) if name in listed or name not in names]
     found = {name: columns[outputs.index(name)] for name in outputs if name in names}
     for number, (name, categories) in enumerate(listed.items(), 1):
         place, own = names.index(name), unowned
         if number < len(listed):
             tried = [categories, [math.nan], [_unlisted(categories)]]
-            moved = _moved(partial(encode, place, unowned), tried)
+            moved = _varying_outputs(partial(encode, place, unowned), tried)
             own = [output for output, moves in zip(unowned, moved, strict=True) if moves]
         unowned = [output for output in unowned if output not in own]
         targets = [columns[output] for output in own]
@@ -140,12 +152,13 @@ def _category_encoders(step: Any, columns: TestedColumns) -> TestedColumns:
 
 
 def _unlisted(categories: Iterable[Hashable]) -> Hashable:
+    """Return a value that is not among some categories."""
     known = tuple(category for category in categories if not is_missing(category)) or ("(none)",)
     return Feature("", "categorical", categories=known).decode(len(known))  # type: ignore[no-any-return]
 
 
-def _moved(encode: Encode, batches: Sequence[Sequence[Any]]) -> list[bool]:
-    """Which outputs differ among some values. A batch that is refused shows nothing."""
+def _varying_outputs(encode: Encode, batches: Sequence[Sequence[Any]]) -> list[bool]:
+    """Tell which outputs differ among some batches of values, passing over refused batches."""
     rows = [encode(batches[0])]
     for values in batches[1:]:
         with suppress(ValueError, TypeError):
@@ -154,12 +167,17 @@ def _moved(encode: Encode, batches: Sequence[Sequence[Any]]) -> list[bool]:
 
 
 def _categories(step: Any) -> dict[Any, Sequence[Hashable]]:
-    """The values that each encoded column of a category_encoders step had in training."""
+    """Return the values that each encoded column of a category_encoders step had in training."""
     name = type(step).__name__
     if name in ("HashingEncoder", "MultiHotEncoder") or getattr(step, "composite_members_", None):
         raise ModelError(
             f"this {name} does not map each of a list of categories alone, and is not supported;"
             " an ordinal, one-hot or target encoder would load"
+        )
+    if callable(getattr(step, "handle_unknown", None)):
+        raise ModelError(
+            f"a {name} whose handle_unknown is a function may treat each unseen category in its own"
+            " way, and is not supported"
         )
     if getattr(step, "hierarchy", None):
         raise ModelError(f"a {name} with a hierarchy is not supported; fit it without one")
@@ -170,13 +188,14 @@ def _categories(step: Any) -> dict[Any, Sequence[Hashable]]:
     listed = {}
     for column in step.cols:
         table, rare = mapping[column], grouped.get(column, {})
-        own = [c for c in getattr(table, "index", table) if c not in set(rare.values())]
-        listed[column] = tuple(dict.fromkeys(python_values([*own, *rare])))
+        group_names = set(rare.values())
+        common = [value for value in getattr(table, "index", table) if value not in group_names]
+        listed[column] = tuple(dict.fromkeys(python_values([*common, *rare])))
     return dict(listed)
 
 
 def _binning_process(step: Any, columns: TestedColumns) -> TestedColumns:
-    """optbinning's bins, special codes and gaps. It drops the variables that it did not select."""
+    """Run back optbinning's BinningProcess, which drops the variables that it did not select."""
     names, selected = list(step.variable_names), list(step.get_support(names=True))
     binnings = {name: step.get_binned_variable(name) for name in names}
     if piecewise := [name for name in selected if "PW" in type(binnings[name]).__name__]:
@@ -198,37 +217,45 @@ def _binning_process(step: Any, columns: TestedColumns) -> TestedColumns:
         rows = rows.astype({name: float for name in names if name not in listed})
         return np.asarray(step.transform(rows)[[name]])
 
-    def before(name: str) -> TestedColumn:
+    def input_column(name: str) -> TestedColumn:
         if name not in selected:
             return TestedColumn() if name in listed else TestedColumn().as_number()
         binning, output = binnings[name], columns[selected.index(name)]
         codes = binning.special_codes or []
         groups = codes.values() if isinstance(codes, dict) else [codes]
         special = [code for group in groups for code in np.array(group, dtype=object).ravel()]
-        gaps = bool(binning.binning_table.build(add_totals=False)["Count"].iloc[-1])
+        # The table's last row counts the missing values of training.
+        had_missing = bool(binning.binning_table.build(add_totals=False)["Count"].iloc[-1])
         if name in listed:
             texts = isinstance(first[names.index(name)], str)
             special = [code for code in python_values(special) if isinstance(code, str) == texts]
-            categories = [*listed[name], *special, *[math.nan] * gaps]
+            categories = [*listed[name], *special]
+            if had_missing:
+                categories.append(math.nan)
             return _categorical(step, partial(encode, name), [output], categories)
         special = [float(code) for code in special if not isinstance(code, str)]
         column = _binned(partial(encode, name), output, binning.splits.tolist(), special)
-        return column.having(missing=gaps).taking(infinite=True)
+        return column.with_feature(missing=had_missing).with_intake(infinite=True)
 
-    return list(map(before, names))
+    return list(map(input_column, names))
 
 
 def _binned(
     encode: Encode, output: TestedColumn, splits: list[float], special: list[float]
 ) -> TestedColumn:
-    """A number whose bins each start at a split, and whose special codes have their own."""
+    """Return the numeric column before a binning, in which each bin starts at a split.
+
+    Each special code, such as -999, is a bin by itself.
+    """
     edges = {math.nextafter(start, -math.inf) for start in splits + special} | {*special}
     cuts = sorted(filter(math.isfinite, edges))
     above = math.nextafter(max(cuts, default=0.0), math.inf)
-    if not (usual := _arrivals(encode, [output], [*cuts, above])):
+    if not (of_known := _output_codes(encode, [output], [*cuts, above])):
         raise ModelError("a later step refuses a value that BinningProcess gives")
-    absent = _arrivals(encode, [output], [math.nan])
-    return output.stepped(cuts, [code for (code,) in usual], absent[0][0] if absent else None)
+    of_nan = _output_codes(encode, [output], [math.nan])
+    return output.before_bins(
+        cuts, [code for (code,) in of_known], of_nan[0][0] if of_nan else None
+    )
 
 
 ENCODERS: dict[str, Callable[[Any, TestedColumns], TestedColumns]] = {
@@ -238,4 +265,4 @@ ENCODERS: dict[str, Callable[[Any, TestedColumns], TestedColumns]] = {
     "category_encoders.BaseEncoder": _category_encoders,
     "optbinning.BinningProcess": _binning_process,
 }
-"""By the library and the name of the class that a step derives from."""
+"""How to run back each encoder, by the package and the name of the class that it derives from."""

@@ -1,4 +1,4 @@
-"""Boolean decision trees in the JSON of the FOIL tools."""
+"""Import a Boolean decision tree from the JSON that the tools for the FOIL query language use."""
 
 from typing import Any
 
@@ -14,7 +14,10 @@ from xailogic.models.trees import LEAF, DecisionTree, Trees
 
 
 def read_document(document: dict[str, Any], context: Context) -> Imported:
-    """The root is node 0, `id_left` is the branch for 0, and the positive class goes second."""
+    """Import the tree. Its root is node 0, and a node's `id_left` is its child for the value 0.
+
+    The file's positive class becomes the model's last class.
+    """
     features = tuple(Feature(str(name), "boolean") for name in document["feature_names"])
     listed, positive = document["class_names"], document["positive"]
     if positive not in listed:

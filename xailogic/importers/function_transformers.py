@@ -1,4 +1,8 @@
-"""A FunctionTransformer of one of numpy's functions, run backwards."""
+"""Run a FunctionTransformer backwards, if its function is one of numpy's on single numbers.
+
+Each supported function is reduced to an increasing one: a decreasing function by negating its
+input, and an even function by looking at the numbers from 0 up.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,7 +15,7 @@ from xailogic.arrays import Array
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Condition
 from xailogic.importers.tested_columns import TestedColumn, TestedColumns
-from xailogic.importers.transformers import filled_with, through
+from xailogic.importers.transformers import before_monotone, filled_with
 
 _INCREASING = {
     *("log", "log1p", "log2", "log10", "sqrt", "cbrt", "exp", "exp2", "expm1", "positive"),
@@ -21,17 +25,18 @@ _INCREASING = {
 }
 _DECREASING = {"negative", "arccos"}
 _EVEN = {"absolute", "fabs", "square", "cosh"}
-"""These increase from 0 in both directions."""
+"""The functions that increase from 0 in both directions."""
 _KEEP_INTEGERS = {
     *("positive", "sign", "floor", "ceil", "trunc", "fix", "round", "around"),
     *("clip", "minimum", "maximum", "nan_to_num", "asarray", "array"),
 }
-"""These may give integers for integers, so that a later function can still overflow."""
+"""The functions that may give integers for integers, so that a later one can still overflow."""
 _DOMAINS = {**dict.fromkeys(["arcsin", "arccos", "arctanh"], (-1.0, 1.0)), "logit": (0.0, 1.0)}
-"""These give NaN on both sides of an interval."""
+"""The functions that are defined only on an interval, and give NaN on both sides of it."""
 
 
 def before_function(step: Any, columns: TestedColumns, kind: type) -> TestedColumns:
+    """Return a FunctionTransformer's input columns, from its output columns and their tests."""
     if step.func is None:
         return columns
     name, function = _numpy_function(step)
@@ -41,28 +46,36 @@ def before_function(step: Any, columns: TestedColumns, kind: type) -> TestedColu
     def increasing(rows: Array) -> Array:
         return function(np.clip(sign * rows, 0 if name in _EVEN else low, high))
 
-    found = through(increasing, columns, kind, optional=not step.validate)
+    found = before_monotone(increasing, columns, kind, accepts_nan=not step.validate)
     on_nan = function(np.full((1, len(columns)), np.nan, kind))[0].tolist()
 
-    def finished(column: TestedColumn, after: TestedColumn, gap: float) -> TestedColumn:
+    def with_special_values(
+        column: TestedColumn, after: TestedColumn, image_of_nan: float
+    ) -> TestedColumn:
+        """Undo the reduction, and settle what happens to NaN, infinities and integers."""
         if name in _EVEN:
-            column = column.mapped(_symmetric)
+            column = column.map_tests(_symmetric)
         if sign < 0:
             column = column.mirrored()
         if name in _DOMAINS and column.feature.accepts_missing:
             column = column.missing_at(None, high, math.inf)
             column = column.missing_at(None, -math.inf, math.nextafter(low, -math.inf))
-        if not (math.isnan(gap) or step.validate):
-            filled = filled_with(after, gap).tests
-            tests = {n: t._replace(missing=filled[n].missing) for n, t in column.tests.items()}
-            column = TestedColumn(column.feature, tests).having(accepts_missing=True, missing=False)
+        if not (math.isnan(image_of_nan) or step.validate):
+            filled = filled_with(after, image_of_nan).tests
+            tests = {
+                number: test._replace(missing=filled[number].missing)
+                for number, test in column.tests.items()
+            }
+            column = TestedColumn(column.feature, tests).with_feature(
+                accepts_missing=True, missing=False
+            )
         bounded = name in ("clip", "nan_to_num", "tanh", "arctan", "expit", "sign")
-        return column.having(positive=name in ("log", "log2", "log10")).taking(
+        return column.with_feature(positive=name in ("log", "log2", "log10")).with_intake(
             infinite=not step.validate and (bounded or after.feature.intake.infinite),
             wraps=_overflowing(name, after),
         )
 
-    return list(map(finished, found, columns, on_nan))
+    return list(map(with_special_values, found, columns, on_nan))
 
 
 def _overflowing(name: str, after: TestedColumn) -> tuple[str, ...]:
@@ -74,7 +87,7 @@ def _overflowing(name: str, after: TestedColumn) -> tuple[str, ...]:
 
 
 def _numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
-    """The name of a FunctionTransformer's function, and that function with its arguments."""
+    """Return the name of a step's function, and that function with its arguments bound."""
     bound = step.func if isinstance(step.func, partial) else partial(step.func)
     function, arguments, options = bound.func, bound.args, bound.keywords | (step.kw_args or {})
     name = getattr(function, "__name__", type(function).__name__)
@@ -84,10 +97,10 @@ def _numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
     elif function is np.clip and "axis" in options:
         # numpy hands a frame to pandas' own `clip`.
         options = _numpy_clip_options(options, "a_min", "a_max")
-    ours = isinstance(function, np.ufunc) or function is getattr(np, name, None)
+    is_numpys = isinstance(function, np.ufunc) or function is getattr(np, name, None)
     # An argument given by position comes before the rows, which only these two allow.
     if (
-        not ours
+        not is_numpys
         or name not in _INCREASING | _DECREASING | _EVEN
         or (arguments and name not in ("minimum", "maximum"))
     ):
@@ -135,7 +148,7 @@ def _numpy_clip_options(options: dict[str, Any], lower: str, upper: str) -> dict
 
 
 def _symmetric(test: Condition) -> Condition:
-    """A test of a number's size, from that test on the numbers from 0 up."""
+    """Extend a test of the numbers from 0 up to the negative ones, which mirror them."""
     cuts = [cut for cut in test.cuts if cut >= 0]
     negated = [math.nextafter(-cut, -math.inf) for cut in reversed(cuts)]
     return test._replace(cuts=(*negated, *cuts), below=test.holds(math.inf))

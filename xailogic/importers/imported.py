@@ -1,4 +1,7 @@
-"""What importers share: their result, and the way from a library's nodes to trees."""
+"""The types and helpers that all importers share.
+
+An importer returns an `Imported`. The *source* is the trained object or file that the user gave.
+"""
 
 import importlib
 import math
@@ -22,7 +25,7 @@ MOST_CATEGORIES = 1_000_000
 
 
 class NeedsData(ModelError):
-    """A model that does not store the names of its categories."""
+    """The error for a source that does not store the names of its categories."""
 
     def __init__(
         self,
@@ -38,22 +41,22 @@ class NeedsData(ModelError):
 
 @dataclass(frozen=True)
 class Source:
-    """A library's own predictions, to check a model against."""
+    """The source's own ways to predict, against which an imported model is checked."""
 
     predict: Callable[[Any], Any]
     probabilities: Callable[[Any], Any] | None = None
     named: bool = False
-    """Whether it takes a data frame rather than a matrix."""
+    """Whether it takes a data frame with named columns, rather than a matrix."""
     category_columns: Collection[int] = ()
     """The columns that it takes with pandas' category type."""
     types: Mapping[int, str] = field(default_factory=dict)
     """The columns that its users give it in float32 or a short integer type, with that type."""
     takes_nan: bool = True
-    """False where gaps reach it only as the absent entries of a sparse matrix."""
+    """Whether it takes NaN. If not, only a sparse matrix can hold a missing value for it."""
     rounding: float = 0.0
     """How far its scores may lie from the model's, where it leaves the order of a sum open."""
     labelling: Callable[[Array], Array] = np.asarray
-    """From what `predict` gives to labels, where that is scores."""
+    """The function that turns the result of `predict` into labels, in case that is scores."""
 
     @classmethod
     def of(cls, estimator: Any, named: bool, category_columns: Collection[int] = ()) -> "Source":
@@ -64,7 +67,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Imported:
-    """A model, and its source where that is at hand."""
+    """The result of an importer: the model, and its source if that can be run."""
 
     model: Model
     source: Source | None = None
@@ -88,17 +91,21 @@ class Nodes:
     """
 
     sizes: Ints
+    """The number of nodes in each tree."""
     left: Ints
-    """Negative at a leaf."""
+    """Each node's left child, which is negative at a leaf."""
     right: Ints
     column: Ints
     cut: Floats
     missing_left: Bools
     special: Mapping[int, Condition] = field(default_factory=dict)
-    """When to go left, for the nodes that test something other than one cut."""
+    """The condition for going left, at each node that tests something other than one cut."""
 
     def assemble(self) -> tuple[Trees, tuple[Condition, ...], Ints]:
-        """The trees, their distinct conditions, and the old position of each node."""
+        """Check the nodes, and build trees of them.
+
+        Returns the trees, their distinct conditions, and each node's position in these arrays.
+        """
         arrays = (self.left, self.right, self.column, self.cut, self.missing_left)
         if {len(array) for array in arrays} != {self.sizes.sum()} or (self.sizes < 1).any():
             raise ModelError("a tree's lists of nodes are empty or differ in length")
@@ -114,7 +121,8 @@ class Nodes:
         )
         is_special = np.zeros(len(inner), dtype=bool)
         is_special[list(self.special)] = True
-        plain, others = (shape.inner[is_special[old[shape.inner]] == v] for v in (False, True))
+        inner_is_special = is_special[old[shape.inner]]
+        plain, others = shape.inner[~inner_is_special], shape.inner[inner_is_special]
         test = shape.test.copy()
         test[plain], found = self._distinct(old[plain])
         numbers = {condition: number for number, condition in enumerate(found)}
@@ -122,12 +130,15 @@ class Nodes:
         return Trees(shape.roots, test, shape.low, shape.high), tuple(numbers), old
 
     def _distinct(self, nodes: Ints) -> tuple[Ints, list[Condition]]:
+        """Return the number of each plain split's condition, and those distinct conditions."""
+        # Adding 0.0 turns -0.0 into 0.0.
         cuts, ranks = np.unique(self.cut[nodes] + 0.0, return_inverse=True)
         if np.isnan(cuts).any():
             raise ModelError("a split's threshold is not a number")
         columns = self.column[nodes].astype(np.int64)
         if (absent := columns[(columns < 0) | (columns >= MOST_FEATURES)]).size:
             raise ModelError(f"the model refers to feature {absent[0]}, which does not exist")
+        # One integer holds a split's column, the rank of its cut, and its side for NaN.
         keys = (columns * len(cuts) + ranks) * 2 + self.missing_left[nodes]
         keys, numbers = np.unique(keys, return_inverse=True)
         columns, ranks = np.divmod(keys // 2, max(1, len(cuts)))
@@ -136,14 +147,14 @@ class Nodes:
 
 
 def at_most(feature: int, cut: float, missing: bool) -> Condition:
-    """`x <= cut`, for a cut that may be infinite."""
+    """Return the condition `x <= cut`, whose truth on NaN is `missing`. The cut may be infinite."""
     if math.isinf(cut):
         return Condition(feature, (), cut > 0, missing)
     return Condition(feature, (cut,), True, missing)
 
 
 def names_or_default(names: Iterable[object] | None, count: int) -> list[str]:
-    """The names that a source stores, or else x0, x1, ..."""
+    """Return the feature names that a source stores, or else x0, x1, and so on."""
     given = [] if names is None else [str(name) for name in names]
     if given and len(given) != count:
         raise ModelError(f"the model has {count} features but {len(given)} feature names")
@@ -151,18 +162,19 @@ def names_or_default(names: Iterable[object] | None, count: int) -> list[str]:
 
 
 def bounded(count: int, limit: int, what: str) -> int:
+    """Return a count that a file declares, or raise a ModelError if it is past the limit."""
     if not 0 <= count <= limit:
         raise ModelError(f"the model declares {count:,} {what}, and the limit is {limit:,}")
     return count
 
 
 def python_values(values: Iterable[Any]) -> tuple[Hashable, ...]:
-    """Labels or categories as Python's own values."""
+    """Convert labels or categories from numpy's and pandas' types to Python's own."""
     return tuple(map(python_value, values))
 
 
 def library(name: str, purpose: str) -> ModuleType:
-    """An optional library, or an error that says what needs it."""
+    """Import an optional library, or raise a ModelError that says what needs it."""
     try:
         return importlib.import_module(name)
     except ImportError:
@@ -170,6 +182,7 @@ def library(name: str, purpose: str) -> ModuleType:
 
 
 def require_fitted(estimator: Any, fitted: bool) -> None:
+    """Raise a ModelError that names the estimator, unless it is fitted."""
     if not fitted:
         raise ModelError(
             f"this {type(estimator).__name__} is not fitted; call its fit method first"
@@ -177,6 +190,6 @@ def require_fitted(estimator: Any, fitted: bool) -> None:
 
 
 def set_bits(words: Array) -> list[int]:
-    """The members of a set that is stored as 32-bit words."""
+    """List the members of a set that is stored as the bits of 32-bit words."""
     bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
     return np.flatnonzero(bits).tolist()

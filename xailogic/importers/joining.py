@@ -1,7 +1,8 @@
-"""Several models that take the same rows, over one list of features and conditions."""
+"""Join the members of a meta-estimator, so that they share one list of features and conditions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from xailogic.importers.imported import NeedsData
 from xailogic.importers.tested_columns import (
     TestedColumn,
     merged_column,
-    overridden,
+    missing_between,
     tested_columns,
 )
 from xailogic.models.model import Model
@@ -25,11 +26,18 @@ from xailogic.rows.float32 import differences
 def joined(
     models: Sequence[Model], names: Sequence[str]
 ) -> tuple[tuple[Feature, ...], tuple[Condition, ...], list[Trees]]:
-    """The features that all accept, their distinct conditions, and each one's trees on those."""
+    """Join several models of trees that take the same rows.
+
+    Returns the features, which accept what all the models accept; the distinct conditions; and each
+    model's trees, renumbered to test those conditions.
+    """
     by_model = list(map(tested_columns, models))
-    narrowing = [any(feature.float32 for feature in model.features) for model in models]
+    uses_float32 = [any(feature.float32 for feature in model.features) for model in models]
     starts = np.cumsum([0, *(len(model.conditions) for model in models)]).tolist()
-    features, distinct, numbers = [], dict[Condition, int](), np.full(starts[-1] + 1, LEAF)
+    features, distinct = [], dict[Condition, int]()
+    # All models' conditions are numbered in a row, and this maps them to the distinct ones. Its
+    # extra last entry maps LEAF, which is -1, to itself.
+    numbers = np.full(starts[-1] + 1, LEAF)
     for index, (name, *own) in enumerate(zip(names, *by_model, strict=True)):
         columns = [
             TestedColumn(
@@ -47,10 +55,8 @@ def joined(
         )
         feature = replace(column.feature, name=name, intake=intake)
         feature = replace(feature, positive=any(column.feature.positive for column in columns))
-        if narrow := [
-            column for column, narrows in zip(columns, narrowing, strict=True) if narrows
-        ]:
-            feature = _in_float32(feature, columns, narrow)
+        if any(uses_float32):
+            feature = _in_float32(feature, columns, list(compress(columns, uses_float32)))
         features.append(feature)
         for number, test in column.tests.items():
             numbers[number] = distinct.setdefault(test._replace(feature=index), len(distinct))
@@ -64,18 +70,21 @@ def joined(
 
 
 def _intake(name: str, columns: Sequence[TestedColumn]) -> Intake:
-    """The rules that suit them all. A form of row that they read differently is refused."""
+    """Return the rules for reading one column that suit all members.
+
+    A form of row that the members read in different ways is refused.
+    """
     intakes = [column.feature.intake for column in columns]
     absent = {intake.absent for intake in intakes}
-    bound = [column.feature.intake for column in columns if not column.is_free] or intakes
+    typed = [column.feature.intake for column in columns if not column.is_free] or intakes
     casts = {column.feature.intake.cast for column in columns if _minds_float32(column)}
     if len(casts) > 1 and "matrix" not in casts and not any(map(_is_large, columns)):
         # A cast changes only large integers, and leaves them beyond every cut.
         casts = set()
-    codings = {intake.coding for intake in bound}
+    codings = {intake.coding for intake in typed}
     if len(codings) > 1 and any(column.feature.hidden_codes for column in columns):
         raise NeedsData(f"CatBoost stores only hashes of the categories of {name!r}")
-    if len(codings) > 1 and all(c.is_free or c.feature.is_worded for c in columns):
+    if len(codings) > 1 and all(column.is_free or column.feature.is_worded for column in columns):
         codings = {"words"}
     if len(casts) > 1 or len(codings) > 1:
         raise ModelError(
@@ -83,34 +92,42 @@ def _intake(name: str, columns: Sequence[TestedColumn]) -> Intake:
             " encode or cast it in a Pipeline step before them"
         )
     return replace(
-        bound[0],
+        typed[0],
         coding=codings.pop(),
         absent=absent.pop() if len(absent) == 1 else "refused",
-        infinite=all(intake.infinite for intake in bound),
-        gap_codes=tuple(c for c in bound[0].gap_codes if all(c in i.gap_codes for i in bound)),
+        infinite=all(intake.infinite for intake in typed),
+        gap_codes=tuple(
+            code for code in typed[0].gap_codes if all(code in intake.gap_codes for intake in typed)
+        ),
         cast=casts.pop() if casts else "",
         narrows_integers=any(intake.narrows_integers for intake in intakes),
     )
 
 
 def _cuts(column: TestedColumn) -> np.typing.NDArray[np.float64]:
+    """Return all the cuts of a numeric column, and none for any other."""
     numeric = column.tests.values() if column.feature.kind == "numeric" else ()
     return np.array([cut for test in numeric for cut in test.cuts], dtype=np.float64)
 
 
 def _minds_float32(column: TestedColumn) -> bool:
-    """Whether a cast to float32 can take a value across one of its cuts."""
-    return bool((single_cuts(cuts := _cuts(column)) != cuts).any())
+    """Tell whether a cast to float32 can take a value across one of a column's cuts."""
+    cuts = _cuts(column)
+    return bool((single_cuts(cuts) != cuts).any())
 
 
 def _is_large(column: TestedColumn) -> bool:
+    """Tell whether a column has a cut so large that float32 skips whole numbers there."""
     return bool((abs(_cuts(column)) >= EXACT_IN_FLOAT32).any())
 
 
 def _in_float32(
     feature: Feature, columns: Sequence[TestedColumn], narrow: Sequence[TestedColumn]
 ) -> Feature:
-    """With a float64 to stand in for each float32 that some member treats otherwise."""
+    """Find, for the joined feature, where a float32 is treated otherwise than the equal float64.
+
+    `columns` has every member's column, and `narrow` those of the members that compute in float32.
+    """
     types = {column.feature.intake.narrow_type for column in narrow}
     if feature.categories or len(types) > 1 or not all(column.feature.float32 for column in narrow):
         return replace(feature, float32=False, float32_differs=())
@@ -118,10 +135,13 @@ def _in_float32(
     for column in columns:
         refused += [interval for interval in column.feature.float32_differs if len(interval) < 3]
         for test in column.tests.values():
-            double.append(moved := test)
-            for low, high, *stand_in in column.feature.float32_differs:
-                if stand_in and test.holds(stand_in[0]) != test.holds(high):
-                    moved = overridden(moved._replace(missing=test.holds(stand_in[0])), low, high)
+            double.append(test)
+            moved = test
+            for low, high, *equivalent in column.feature.float32_differs:
+                if equivalent and test.holds(equivalent[0]) != test.holds(high):
+                    moved = missing_between(
+                        moved._replace(missing=test.holds(equivalent[0])), low, high
+                    )
             single.append(moved)
     return replace(
         feature,

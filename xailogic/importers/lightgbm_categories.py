@@ -1,12 +1,16 @@
-"""A LightGBM model's categorical features.
+"""Work out which of a LightGBM model's features are categorical, and what their categories are.
 
-Its text lists the categories of each pandas category column, in the columns' order, and does not
-say which columns those are. They need not be the ones that are split as categories: an ordered
-one is split as a number, and a column of integers can be declared categorical.
+The saved text lists the categories of each pandas category column, in the columns' order, but does
+not say which columns those are. They need not be the ones that are split as categories: an ordered
+category is split as a number, and a column of integers can be declared categorical.
+
+A column's *info* is its entry in the header's `feature_infos`: its range as "[low:high]", its codes
+as "0:1:2", or "none" if it was constant.
 """
 
 import json
 import math
+import operator
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -15,17 +19,16 @@ from typing import Any
 from xailogic.formats.tables import categories_in
 from xailogic.importers.context import Context
 from xailogic.importers.imported import NeedsData
-from xailogic.importers.tested_columns import TestedColumn, rebuilt, tested_columns
+from xailogic.importers.tested_columns import TestedColumn, tested_columns, with_columns
 from xailogic.models.model import Model
 
 
 def with_coded_columns(
     model: Model, infos: list[str], footer: str, context: Context
 ) -> tuple[Model, list[int]]:
-    """Give coded columns their categories: pandas' names where it had them, or else the codes.
+    """Give each categorical column its categories: pandas' names if it had any, or else codes.
 
-    `infos` has each column's range, its codes, or "none" if it is constant. The columns that have
-    names are returned too.
+    Returns the model, and the columns that have names.
     """
     codes = {
         index: sorted(code for code in map(int, info.split(":")) if code >= 0)
@@ -49,98 +52,126 @@ def with_coded_columns(
             listed = sorted([*listed, min(others)])
         arriving = range(len(listed)) if index in names else listed
         by_name = "positions" if index in codes else "ranks"
-        column = columns[index].taking(coding=by_name if index in names else "codes")
+        column = columns[index].with_intake(coding=by_name if index in names else "codes")
         columns[index] = _categorical(column, listed, list(arriving))
-    return rebuilt(model, columns), list(names)
+    return with_columns(model, columns), list(names)
 
 
 def _owners(
     model: Model, lists: list[list[Any]], infos: list[str], split: list[int], context: Context
 ) -> list[int]:
-    """The column of each list of names, if only one reading fits the model and what is given."""
+    """Find the column of each list of names, or raise NeedsData if several readings fit.
+
+    `split` has the columns that LightGBM splits as categories.
+    """
     given = context.ordered_categories(model)
+    # Usually the lists belong, in order, to the columns that are split as categories.
     usual = split if len(split) == len(lists) else None
-    # A split lies midway between two values, so most cuts show that a column has fractions.
-    fractional = {c.feature for c in model.conditions for cut in c.cuts if round(2 * cut, 6) % 1}
-    whole = [n for n in range(len(infos)) if n in split or n not in fractional]
+    # A cut lies midway between two values, so most cuts show it if a column has fractions.
+    fractional = {
+        test.feature for test in model.conditions for cut in test.cuts if round(2 * cut, 6) % 1
+    }
+    whole = [column for column in range(len(infos)) if column in split or column not in fractional]
     candidates = []
     for number, names in enumerate(lists):
-        fitting = [n for n in whole if _could_be_codes(infos[n], len(names))]
-        found = [n for n in fitting if n in given and _nested(given[n], names)]
+        fitting = [column for column in whole if _could_be_codes(infos[column], len(names))]
+        found = [column for column in fitting if column in given and _nested(given[column], names)]
         if not found and context.data is not None:
             seen = zip(fitting, categories_in(context.data, model, fitting), strict=True)
-            found = [n for n, values in seen if values and _within(values, names)]
+            found = [column for column, values in seen if values and _within(values, names)]
         if not found and usual and usual[number] in fitting and _are_words(names):
             # A numeric feature refuses these names, so any named row would show a mistake here.
-            own = _highest(infos[usual[number]])
-            reach = own if own > 1 or len(names) > 2 else 2
-            fitting = [n for n in fitting if n in split or _highest(infos[n]) >= reach]
+            highest = _highest(infos[usual[number]])
+            needed = highest if highest > 1 or len(names) > 2 else 2
+            fitting = [
+                column for column in fitting if column in split or _highest(infos[column]) >= needed
+            ]
         candidates.append(found or fitting)
-    first = _earliest(candidates)
-    last = [-n for n in _earliest([[-n for n in own] for own in candidates[::-1]])][::-1]
+    # The assignment is settled where the earliest possible one and the latest agree.
+    first, last = _earliest(candidates), _latest(candidates)
+    possible = []
     if len(first) == len(lists):
-        doubted = [names for names, a, b in zip(lists, first, last, strict=True) if a != b]
+        doubted = [
+            names for names, early, late in zip(lists, first, last, strict=True) if early != late
+        ]
         if not doubted:
             return first
         # Names that are their own codes read the same on any column.
         harmless = all(names == list(range(len(names))) for names in doubted)
-        if harmless and usual and all(n in own for n, own in zip(usual, candidates, strict=True)):
+        if harmless and usual and all(map(operator.contains, candidates, usual)):
             return usual
-    possible = sorted({n for own in candidates for n in own}) if len(first) == len(lists) else []
-    choices = ", ".join(repr(model.features[n].name) for n in possible)
+        possible = sorted({column for columns in candidates for column in columns})
+    lack = "LightGBM does not store which columns were pandas categories"
+    if 0 < len(possible) <= 10:
+        choices = ", ".join(repr(model.features[column].name) for column in possible)
+        lack += f", and they could be among {choices}"
     raise NeedsData(
-        "LightGBM does not store which columns were pandas categories"
-        + f", and they could be among {choices}" * (0 < len(possible) <= 10),
+        lack,
         "pass the training frame as data, or list those columns' categories in categories or"
         " --categories",
     )
 
 
 def _could_be_codes(info: str, count: int) -> bool:
-    """Whether a column's values in training were among the codes of so many categories."""
+    """Tell whether a column's values in training were all codes of `count` categories."""
     values = [] if info == "none" else list(map(float, info.strip("[]").split(":")))
     lowest = 0 if info.startswith("[") else -1
     return all(value.is_integer() and lowest <= value < count for value in values)
 
 
 def _highest(info: str) -> float:
+    """Return a column's greatest value in training, or -1 if it was constant."""
     return -1 if info == "none" else max(map(float, info.strip("[]").split(":")))
 
 
 def _are_words(names: Sequence[Hashable]) -> bool:
+    """Tell whether all names are texts that cannot be read as numbers."""
     return all(isinstance(name, str) and not _is_number(name) for name in names)
 
 
 def _texts(values: Sequence[Hashable]) -> set[Hashable]:
-    """Values as they compare whether they come from a frame, a text file or the model."""
+    """Put values in a form that is equal whether they come from a frame, a file or the model."""
     return {float(str(value)) if _is_number(value) else str(value) for value in values}
 
 
 def _is_number(value: Hashable) -> bool:
+    """Tell whether a value, written as text, is a decimal number."""
     return re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", str(value)) is not None
 
 
 def _within(values: Sequence[Hashable], names: Sequence[Hashable]) -> bool:
+    """Tell whether all the values are among the names."""
     return _texts(values) <= _texts(names)
 
 
 def _nested(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> bool:
+    """Tell whether one of two lists of categories contains the other."""
     return _within(ours, theirs) or _within(theirs, ours)
 
 
 def _earliest(candidates: list[list[int]]) -> list[int]:
-    """The least increasing choice of one from each list. It is shorter if there is none."""
+    """Choose the least increasing sequence with one column from each list.
+
+    The result is shorter than the lists if there is no such sequence.
+    """
     chosen: list[int] = []
-    for own in candidates:
-        if not (later := [n for n in own if not chosen or n > chosen[-1]]):
+    for columns in candidates:
+        later = [column for column in columns if not chosen or column > chosen[-1]]
+        if not later:
             break
         chosen.append(min(later))
     return chosen
 
 
+def _latest(candidates: list[list[int]]) -> list[int]:
+    """Choose the greatest increasing sequence, as the mirror image of `_earliest`."""
+    mirrored = [[-column for column in columns] for columns in reversed(candidates)]
+    return [-column for column in reversed(_earliest(mirrored))]
+
+
 def _categorical(column: TestedColumn, categories: list[Any], codes: list[int]) -> TestedColumn:
-    """An unseen category goes where NaN goes."""
+    """Return the column whose categories reach LightGBM as `codes`. An unseen one acts as NaN."""
     feature = replace(
         column.feature, kind="categorical", categories=tuple(categories), accepts_unseen=True
     )
-    return column.tabulated(feature, [*map(float, codes), math.nan], math.nan)
+    return column.before_table(feature, [*map(float, codes), math.nan], math.nan)

@@ -1,4 +1,8 @@
-"""LightGBM: wrappers, boosters, and the text that they save, which needs no lightgbm."""
+"""Import LightGBM's wrappers and boosters, and its saved text, which needs no LightGBM.
+
+All of them are read from the text that LightGBM saves: a header, a block for each tree, and a
+footer. A row goes left if its value is at most the threshold, and the leaves are added in float64.
+"""
 
 import math
 import re
@@ -32,12 +36,13 @@ from xailogic.importers.imported import (
 from xailogic.importers.lightgbm_categories import with_coded_columns
 from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases
-from xailogic.importers.tested_columns import overridden, rebuilt, tested_columns
+from xailogic.importers.tested_columns import missing_between, tested_columns, with_columns
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 from xailogic.models.sums import Ensemble, Function, Link
 
 Fields = dict[str, str]
+"""The lines `key=value` of the header or of one tree."""
 
 _ZERO = float(np.float32(1e-35))
 """LightGBM reads every number of this size or less as 0."""
@@ -65,7 +70,7 @@ _FIELDS = {
     *("internal_value", "internal_weight", "internal_count", "cat_boundaries", "cat_threshold"),
     *("is_linear", "leaf_const", "num_features", "leaf_features", "leaf_coeff", "shrinkage"),
 }
-"""What the known releases save of a model and of a tree."""
+"""The fields that the known releases save of a model and of a tree."""
 _RELEASES = Releases(
     "LightGBM",
     (2, 3),
@@ -74,6 +79,7 @@ _RELEASES = Releases(
 
 
 def read_object(estimator: Any, context: Context) -> Imported:
+    """Import a wrapper such as LGBMClassifier, or a Booster."""
     wrapper = hasattr(estimator, "fit")
     require_fitted(estimator, not wrapper or estimator.__sklearn_is_fitted__())
     booster = estimator.booster_ if wrapper else estimator
@@ -95,8 +101,8 @@ def read_object(estimator: Any, context: Context) -> Imported:
         model = replace(model, classes=REGRESSION, body=replace(body, cutoffs=None))
     if wrapper:
         # A wrapper turns a matrix of objects into float64 before its booster sees it.
-        model = rebuilt(
-            model, [column.taking(cast="integer matrix") for column in tested_columns(model)]
+        model = with_columns(
+            model, [column.with_intake(cast="integer matrix") for column in tested_columns(model)]
         )
     source = Source.of(estimator, bool(typed), typed)
     if model.classes == REGRESSION or (wrapper and not raw):
@@ -110,14 +116,15 @@ def read_object(estimator: Any, context: Context) -> Imported:
 
 
 def read_bytes(content: bytes, context: Context) -> Imported:
+    """Import a saved model."""
     text = content.decode("utf-8-sig")
     return Imported(_model(text.replace("\r\n", "\n") if "\r" in text else text, context)[0])
 
 
 def _model(text: str, context: Context, checked: bool = False) -> tuple[Model, list[int]]:
-    """The model, and the columns that were fitted with pandas' category type.
+    """Return the model of some text, and the columns that were fitted with pandas' category type.
 
-    A model that will be checked against its source may be from any later release.
+    A model that will be `checked` against its source may be from any later release.
     """
     blocks = text.split("\nTree=")
     blocks[-1], _, footer = blocks[-1].partition("\nend of trees")
@@ -142,7 +149,9 @@ def _model(text: str, context: Context, checked: bool = False) -> tuple[Model, l
     if any(tree.get("is_linear") == "1" for tree in trees):
         raise ModelError("LightGBM's linear_tree has no constant leaves, and is not supported")
     count = bounded(int(head["num_tree_per_iteration"]), MOST_CLASSES, "classes")
-    slope = next((float(o.partition(":")[2]) for o in options if o.startswith("sigmoid:")), 1.0)
+    slopes = [option.partition(":")[2] for option in options if option.startswith("sigmoid:")]
+    slope = float(slopes[0]) if slopes else 1.0
+    # In random forest mode, the sum is divided by the number of rounds.
     rounds = len(trees) // count if "average_output" in head else 1
     # A custom loss has no link: of several raw scores, the highest wins.
     function = (_CLASSIFIERS | _REGRESSORS)[objective]
@@ -172,7 +181,8 @@ def _model(text: str, context: Context, checked: bool = False) -> tuple[Model, l
     return with_coded_columns(model, head["feature_infos"].split(" "), footer, context)
 
 
-def _numbers(trees: list[Fields], name: str, kind: type = np.int64) -> Array:
+def _concatenated(trees: list[Fields], name: str, kind: type = np.int64) -> Array:
+    """Parse one field of all the trees into one array."""
     text = " ".join(filter(None, (tree.get(name) for tree in trees)))
     if name != "threshold":
         return np.fromstring(text, kind, sep=" ")
@@ -181,9 +191,12 @@ def _numbers(trees: list[Fields], name: str, kind: type = np.int64) -> Array:
 
 
 def _nodes(trees: list[Fields]) -> tuple[Nodes, Array, Ints]:
-    """Each tree's splits and then its leaves, with each node's value and decision type."""
-    leaves = _numbers(trees, "num_leaves")
-    leaf_values = _numbers(trees, "leaf_value", np.float64)
+    """Return the nodes of all trees, with each node's value and its decision type.
+
+    Within a tree, the splits come first and the leaves after them.
+    """
+    leaves = _concatenated(trees, "num_leaves")
+    leaf_values = _concatenated(trees, "leaf_value", np.float64)
     if len(leaves) != len(trees) or (leaves < 1).any() or leaves.sum() != len(leaf_values):
         raise ModelError("a tree's number of leaves does not match its values")
     sizes = 2 * leaves - 1
@@ -192,25 +205,28 @@ def _nodes(trees: list[Fields]) -> tuple[Nodes, Array, Ints]:
     inner = np.arange(sizes.sum()) - np.repeat(roots, sizes) < splits
 
     def spread(name: str, kind: type = np.int64) -> Array:
+        """Parse a field that only splits have, into an array over all nodes."""
         placed: Array = np.zeros(len(inner), dtype=kind)
-        placed[inner] = _numbers(trees, name, kind)
+        placed[inner] = _concatenated(trees, name, kind)
         return placed
 
-    # A negative child is the complement of a leaf's number.
+    # A negative child is the bitwise complement of a leaf's number.
     left, right = (
         np.where(inner, np.where(child < 0, splits + ~child, child), -1)
         for child in (spread("left_child"), spread("right_child"))
     )
     column, kinds = spread("split_feature"), spread("decision_type")
     threshold = spread("threshold", np.float64)
+    # A threshold among the numbers that are read as 0 moves to the edge of that interval.
     near_zero = (threshold >= -_ZERO) & (threshold < _ZERO)
     cut = np.where(near_zero, np.where(threshold < 0, _UNDER_ZERO, _ZERO), threshold)
     has_default = kinds & (_ZERO_IS_MISSING | _NAN_IS_MISSING) != 0
+    # A split without a default side reads NaN as 0.
     missing_left = np.where(has_default, kinds & _DEFAULT_LEFT != 0, threshold >= 0)
 
     @cache
     def zero_is_missing(feature: int, cut: float, default: bool) -> Condition:
-        return overridden(at_most(feature, cut, default), _UNDER_ZERO, _ZERO)
+        return missing_between(at_most(feature, cut, default), _UNDER_ZERO, _ZERO)
 
     zeros = np.flatnonzero(kinds & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING)
     parts = (array[zeros].tolist() for array in (column, cut, missing_left))
@@ -227,7 +243,11 @@ def _nodes(trees: list[Fields]) -> tuple[Nodes, Array, Ints]:
 def _category_splits(
     trees: list[Fields], owners: list[int], features: Ints, numbers: Floats
 ) -> Iterator[Condition]:
-    """The listed codes go left. Such a split's threshold is the number of its list in its tree."""
+    """Yield each categorical split's condition for going left: being among its listed codes.
+
+    `owners` has each split's tree. `numbers` has its stored threshold, which is the number of its
+    list among that tree's lists.
+    """
 
     @cache
     def lists_of(owner: int) -> list[tuple[str, ...]]:

@@ -1,4 +1,8 @@
-"""scikit-learn's estimators that weigh several models: calibrated folds, votes, stacks and bags."""
+"""Import scikit-learn's estimators that weigh several models: calibration, votes, stacks and bags.
+
+Each *member* must be one sum of trees. It hands one or more columns to the meta-estimator, such as
+its probabilities. The result is a `Combination`, whose scores are weighted sums of those columns.
+"""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -14,7 +18,7 @@ from xailogic.importers.imported import Imported, Source, library
 from xailogic.importers.joining import joined
 from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.sklearn_trees import classes_of, names_of
-from xailogic.importers.tested_columns import gathered, rebuilt, tested_columns
+from xailogic.importers.tested_columns import merged_branches, tested_columns, with_columns
 from xailogic.importers.transformers import dense
 from xailogic.models.calibrators import Calibrator, Isotonic, Sigmoid
 from xailogic.models.combinations import Combination, Member, Response
@@ -27,7 +31,7 @@ _NOT_MONOTONE = "is not supported: its class is not monotone in each sum of tree
 
 
 class _Part(NamedTuple):
-    """A fitted member, as its own model and as what it hands on."""
+    """One member: its own model, its sum of trees, and how it turns that sum into columns."""
 
     imported: Imported
     body: Ensemble
@@ -35,13 +39,14 @@ class _Part(NamedTuple):
 
     @property
     def columns(self) -> int:
+        """The number of columns that the member hands to the meta-estimator."""
         return len(self.member.base) if self.member.response == "outputs" else 2
 
 
 def _part(
     estimator: Any, method: str, context: Context, calibrator: Calibrator | None = None
 ) -> _Part:
-    """`method` is the member's own, whose result the meta-estimator takes."""
+    """Import one member. `method` names the member's method that the meta-estimator calls."""
     name, imported = type(estimator).__name__, context.read(estimator)
     body, count = scored(imported.model.body), len(imported.model.classes)
     if not isinstance(body, Ensemble) or body.link.calibrator is not None:
@@ -70,7 +75,11 @@ def _part(
 
 
 def decision_link(link: Link) -> Link:
-    """A sigmoid's slope is no part of `decision_function`, and AdaBoost's spans both classes."""
+    """Return the link from a model's sum of trees to its `decision_function`.
+
+    That leaves out a sigmoid's slope. For AdaBoost it is the difference between both classes'
+    scores, which is twice the sum.
+    """
     scale = {"sigmoid": 1.0, "samme": 2.0}.get(link.function, link.scale)
     return replace(link, function="margin", scale=scale)
 
@@ -83,6 +92,7 @@ def _combined(
     link: Link,
     cutoffs: Cutoffs | None = None,
 ) -> Imported:
+    """Build the model whose scores are `base` plus `weights` times the members' columns."""
     models = [part.imported.model for part in parts]
     names = [str(name) for name in getattr(estimator, "feature_names_in_", models[0].columns.names)]
     features, conditions, forests = joined(models, names)
@@ -101,7 +111,10 @@ def _combined(
 
 
 def _mean(estimator: Any, parts: Sequence[_Part], shares: Array, link: Link) -> Imported:
-    """Each score adds one column of each member, in the type of `shares`."""
+    """Build the model in which score `k` adds column `k` of each member, times the member's share.
+
+    The scores are added in the float type of `shares`.
+    """
     if len({part.columns for part in parts}) > 1:
         raise ModelError("the members were not all fitted on the same classes")
     weights = np.kron(shares, np.eye(parts[0].columns))
@@ -109,6 +122,7 @@ def _mean(estimator: Any, parts: Sequence[_Part], shares: Array, link: Link) -> 
 
 
 def calibrator_of(fitted: Any) -> Calibrator:
+    """Import a fitted sigmoid or isotonic calibrator."""
     require_no_overrides(fitted)
     if hasattr(fitted, "a_"):
         return Sigmoid(float(fitted.a_), float(fitted.b_))
@@ -123,7 +137,7 @@ def calibrator_of(fitted: Any) -> Calibrator:
 
 
 def calibrated(estimator: Any, context: Context) -> Imported:
-    """The mean of the folds' calibrated probabilities."""
+    """Import a CalibratedClassifierCV, which averages its folds' calibrated probabilities."""
     if estimator.method not in ("sigmoid", "isotonic"):
         raise ModelError(
             f"calibration by {estimator.method} is not supported; use sigmoid or isotonic"
@@ -144,7 +158,7 @@ def calibrated(estimator: Any, context: Context) -> Imported:
 
 
 def voting(estimator: Any, context: Context) -> Imported:
-    """A weighted mean of probabilities or of a regressor's values, or a weighted count of votes."""
+    """Import a voting ensemble: a weighted mean of probabilities or values, or a weighted vote."""
     soft = getattr(estimator, "voting", None) == "soft"
     method = "predict_proba" if soft else "predict"
     parts = [_part(member, method, context) for member in estimator.estimators_]
@@ -159,11 +173,12 @@ def voting(estimator: Any, context: Context) -> Imported:
 
 
 def _common_type(parts: Sequence[_Part]) -> np.dtype[Any]:
+    """Return the float type in which numpy adds the members' outputs."""
     return np.result_type(*(part.body.base for part in parts))
 
 
 def bagged(estimator: Any, members: Sequence[Any], context: Context) -> Imported:
-    """The mean of the probabilities of members that each take some of the columns."""
+    """Import a bag whose members are sums of trees, each fitted on some of the columns."""
     name, width = type(members[0]).__name__, estimator.n_features_in_
     if not hasattr(members[0], "predict_proba") or hasattr(members[0], "coef_"):
         raise ModelError(f"an ensemble of {name} is not supported, only of trees and their sums")
@@ -172,9 +187,9 @@ def bagged(estimator: Any, members: Sequence[Any], context: Context) -> Imported
         part = _part(member, "predict_proba", replace(context.on(None), value_tables=None))
         model = part.imported.model
         # The bag checks its rows itself, and hands on a plain matrix.
-        columns = gathered(width, [(places.tolist(), tested_columns(model))])
+        columns = merged_branches(width, [(places.tolist(), tested_columns(model))])
         columns = [column.as_number() if column.is_free else column for column in columns]
-        spread = rebuilt(model, columns, names_of(estimator))
+        spread = with_columns(model, columns, names_of(estimator))
         parts.append(part._replace(imported=Imported(spread, part.imported.source)))
     mean = _mean(estimator, parts, np.ones(len(parts)), Link(divisor=float(len(parts))))
     assert mean.source is not None
@@ -183,7 +198,7 @@ def bagged(estimator: Any, members: Sequence[Any], context: Context) -> Imported
 
 
 def one_against_the_rest(estimator: Any, context: Context) -> Imported:
-    """The class whose own classifier gives the highest score, or else probability."""
+    """Import a OneVsRestClassifier, which gives the class whose own classifier scores highest."""
     if estimator.multilabel_:
         raise ModelError("a OneVsRestClassifier of several labels for each row is not supported")
     decides = hasattr(estimator.estimators_[0], "decision_function")
@@ -199,12 +214,16 @@ def one_against_the_rest(estimator: Any, context: Context) -> Imported:
         return _combined(estimator, parts, weights, base, link, Cutoffs((level,)))
     if _first_wins_ties(estimator):
         return _combined(estimator, parts, weights, base, Link("margin"))
+    # The model gives the first of equal scores, so the classes are listed backwards.
     imported = _combined(estimator, parts, weights[::-1].copy(), base, Link("margin"))
     return replace(imported, model=replace(imported.model, classes=imported.model.classes[::-1]))
 
 
 def _first_wins_ties(estimator: Any) -> bool:
-    """Releases of scikit-learn differ, so it is tried with one classifier for every class."""
+    """Tell whether the first of the classes with equal scores wins.
+
+    Releases of scikit-learn differ, so this is tried with the same classifier for every class.
+    """
     dummies = library("sklearn.dummy", "a OneVsRestClassifier")
     tied, rows = copy.copy(estimator), np.zeros((2, 1))
     tied.estimators_ = [dummies.DummyClassifier().fit(rows, [0, 1])] * len(estimator.estimators_)
@@ -212,7 +231,10 @@ def _first_wins_ties(estimator: Any) -> bool:
 
 
 def stacking(estimator: Any, context: Context) -> Imported:
-    """A linear model of the members' outputs. It adds in order in float64, as BLAS may not."""
+    """Import a stack whose final estimator is a linear model of the members' outputs.
+
+    The model adds the terms in order in float64, which BLAS may not.
+    """
     top, count = estimator.final_estimator_, len(classes_of(estimator))
     require_no_overrides(top)
     kinds = [kind.__name__ for kind in library_classes(top)]
@@ -229,9 +251,14 @@ def stacking(estimator: Any, context: Context) -> Imported:
     if isinstance(getattr(estimator, "_label_encoder", None), list):
         raise ModelError("a stack with several outputs is not supported")
     methods = [method for method in estimator.stack_method_ if method is not None]
-    parts = [_part(m, way, context) for m, way in zip(estimator.estimators_, methods, strict=True)]
-    # Of two classes, the final estimator gets only the second's column.
-    taken = [count > 2 or k == part.columns - 1 for part in parts for k in range(part.columns)]
+    parts = [
+        _part(member, method, context)
+        for member, method in zip(estimator.estimators_, methods, strict=True)
+    ]
+    # With two classes, the final estimator gets only each member's column for the second class.
+    taken = [
+        count > 2 or column == part.columns - 1 for part in parts for column in range(part.columns)
+    ]
     coefficients = np.atleast_2d(dense(top.coef_))
     weights = np.zeros((len(coefficients), len(taken)))
     weights[:, taken] = coefficients
@@ -248,4 +275,4 @@ READERS: dict[str, Callable[[Any, Context], Imported]] = {
     "_BaseVoting": voting,
     "_BaseStacking": stacking,
 }
-"""By the name of the class that an estimator derives from."""
+"""The importers of this module, by the name of the class that an estimator derives from."""

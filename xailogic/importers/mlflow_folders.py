@@ -1,4 +1,4 @@
-"""Folders that MLflow saves, whose `MLmodel` file says which file holds the model."""
+"""Find the model in a folder that MLflow saved, by reading the folder's `MLmodel` file."""
 
 from pathlib import Path
 from typing import Any

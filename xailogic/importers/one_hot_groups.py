@@ -18,7 +18,7 @@ from xailogic.errors import ModelError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, Indicator, locate, locate_all
 from xailogic.features.intake import Intake
-from xailogic.importers.tested_columns import OTHER, TestedColumn, rebuilt, tested_columns
+from xailogic.importers.tested_columns import OTHER, TestedColumn, tested_columns, with_columns
 from xailogic.models.model import Model
 from xailogic.models.outputs import scored
 from xailogic.models.trees import LEAF
@@ -91,7 +91,7 @@ def with_groups(model: Model, groups: Sequence[Group], points: Floats | None) ->
             dropped = OTHER if OTHER not in group.columns else f"({OTHER})"
             group = replace(group, columns={**group.columns, dropped: None})
         by_place[min(members)] = _grouped_column(model, group, members)
-    return rebuilt(model, [by_place[place] for place in sorted(by_place)])
+    return with_columns(model, [by_place[place] for place in sorted(by_place)])
 
 
 def _grouped_column(
@@ -116,7 +116,7 @@ def _grouped_column(
     tests: dict[int, Condition] = {}
     for place, column in members.items():
         codes = [column.feature.encode(float(place == hot)) for hot in hot_places]
-        tests |= column.tabulated(feature, codes, 0.0).tests
+        tests |= column.before_table(feature, codes, 0.0).tests
     return TestedColumn(feature, tests)
 
 

@@ -1,4 +1,4 @@
-"""The operators around an ONNX graph's trees: scaling before them, and labels after."""
+"""Read the operators around an ONNX graph's trees: scaling before them, and labels after them."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -12,13 +12,14 @@ from xailogic.errors import ModelError
 from xailogic.features.conditions import Condition
 from xailogic.features.floats import last_true
 from xailogic.importers.imported import library
+from xailogic.importers.tested_columns import sorted_cuts
 
 Attributes = dict[str, Any]
 ColumnStep = Callable[[Array, Ints], Array]
-"""From some values, and the column of each, to what an operator makes of them."""
+"""An operator as a function of some values and of the column that each of them is in."""
 
 _FLOATS: dict[int, type] = {1: np.float32, 11: np.float64}
-"""By ONNX's number for the type."""
+"""The float types, by the numbers that ONNX gives them."""
 _DEFAULT_LABELS = {
     str: ("default_string", "_Unused"),
     int: ("default_int64", -1),
@@ -29,7 +30,7 @@ _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.
 
 
 def attributes(node: Any) -> Attributes:
-    """A node's settings, with tensors as arrays."""
+    """Return a node's settings by name, with tensors as numpy arrays."""
     onnx, stored = library("onnx", "reading an ONNX file"), {}
     for attribute in node.attribute:
         value = onnx.helper.get_attribute_value(attribute)
@@ -39,26 +40,30 @@ def attributes(node: Any) -> Attributes:
 
 
 def _array(tensor: Any) -> Array:
+    """Convert a tensor, which must be stored inside the file, to a numpy array."""
     if tensor.data_location:
         raise ModelError("ONNX trees with external data are not supported")
     return np.asarray(library("onnx", "reading an ONNX file").numpy_helper.to_array(tensor))
 
 
 def _refusal(node: Any) -> ModelError:
+    """Return the error for an operator that is not supported where it stands."""
     return ModelError(f"the ONNX operator {node.op_type} around the trees is not supported")
 
 
 class GraphPath:
-    """The one path from a graph's input through its trees to its first output."""
+    """The chain of operators from a graph's only input, through its trees, to its first output."""
 
     def __init__(self, graph: Any, trees: Any) -> None:
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
         inputs = [entry for entry in graph.input if entry.name not in self._constants]
         makers = {name: node for node in graph.node for name in node.output}
+        # Walk back from the output, through operators that have one input besides constants.
         path: list[Any] = []
         name = graph.output[0].name
         while name in makers and len(path) < len(graph.node):
-            path.append(node := makers[name])
+            node = makers[name]
+            path.append(node)
             varying = [own for own in node.input if own and own not in self._constants]
             if len(varying) != 1:
                 raise _refusal(node)
@@ -75,11 +80,13 @@ class GraphPath:
         self.after = [node for node in after if node.op_type not in ("Identity", "Reshape")]
 
     def preparation(self) -> "Preparation":
+        """Return the operators before the trees, as a function of the input's values."""
         if (kind := _FLOATS.get(self.input.type.tensor_type.elem_type)) is None:
             raise ModelError("an ONNX graph with trees must read float or double")
         return Preparation(kind, tuple(map(self._step, self._before)))
 
     def _step(self, node: Any) -> ColumnStep:
+        """Return one operator before the trees as a function, with the runtime's rounding."""
         name, stored = node.op_type, attributes(node)
         if node.input[0] in self._constants:
             raise _refusal(node)
@@ -89,17 +96,19 @@ class GraphPath:
         if name == "Scaler":
             offset, scale = (np.array(stored[key], np.float32) for key in ("offset", "scale"))
             _require_positive(node, scale)
-            return lambda values, at: ((values - _of(offset, at)) * _of(scale, at)).astype("f")
+            return lambda values, at: (
+                (values - _per_column(offset, at)) * _per_column(scale, at)
+            ).astype("f")
         if name == "Imputer" and np.isnan(stored.get("replaced_value_float", 0)):
             fills = np.array(stored["imputed_value_floats"], np.float32)
-            return lambda values, at: np.where(np.isnan(values), _of(fills, at), values)
+            return lambda values, at: np.where(np.isnan(values), _per_column(fills, at), values)
         if name == "Clip" and not stored:
             low, high, *_ = *given, None, None
             return lambda values, _: np.clip(values, low, high)
         if name in _ARITHMETIC and (operand := given[0]) is not None:
             if name in ("Mul", "Div"):
                 _require_positive(node, operand)
-            return lambda values, at: _ARITHMETIC[name](values, _of(operand, at))
+            return lambda values, at: _ARITHMETIC[name](values, _per_column(operand, at))
         raise _refusal(node)
 
     def require_nothing_after(self) -> None:
@@ -179,19 +188,20 @@ def _cast(labels: list[Any], node: Any) -> list[Any]:
     return _listed(np.array(labels).astype(onnx.helper.tensor_dtype_to_np_dtype(target)))
 
 
-def _of(constants: Array, columns: Ints) -> Array:
-    """An operator has one constant for all columns, or one for each."""
+def _per_column(constants: Array, columns: Ints) -> Array:
+    """Pick each value's constant. An operator has one for all columns, or one for each."""
     return np.asarray(constants.ravel()[columns if constants.size > 1 else 0])
 
 
 def _require_positive(node: Any, factors: Array) -> None:
+    """Refuse factors that would not keep the order of the values."""
     if not ((factors > 0) & np.isfinite(factors)).all():
         raise ModelError(f"the ONNX operator {node.op_type} must scale by positive numbers")
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """What a graph does to each column before its trees. No step reverses the order of values."""
+    """The steps that a graph applies to each column before its trees. None reverses the order."""
 
     kind: type
     """The type of the graph's input."""
@@ -205,19 +215,19 @@ class Preparation:
         return prepared
 
     def on_inputs(self, conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
-        """Conditions on the prepared values, as conditions on the graph's input."""
+        """Move conditions on the prepared values back to the graph's input, by bisection."""
         if not self.steps:
             return conditions
         features = np.array([condition.feature for condition in conditions], dtype=np.int64)
         columns = np.repeat(features, [len(condition.cuts) for condition in conditions])
         cuts = np.array([cut for condition in conditions for cut in condition.cuts])
         moved = iter(last_true(lambda x: self(x, columns) <= cuts, len(cuts)).tolist())
-        gaps = self(np.full(len(features), np.nan), features).tolist()
+        images_of_nan = self(np.full(len(features), np.nan), features).tolist()
         found = []
-        for condition, gap in zip(conditions, gaps, strict=True):
-            own = [next(moved) for _ in condition.cuts]
-            below = condition.below != own.count(-np.inf) % 2
-            # Two flips at one place undo each other.
-            flips = sorted({cut for cut in own if np.isfinite(cut) and own.count(cut) % 2})
-            found.append(Condition(condition.feature, tuple(flips), below, condition.holds(gap)))
+        for condition, image_of_nan in zip(conditions, images_of_nan, strict=True):
+            preimages = [next(moved) for _ in condition.cuts]
+            # A cut that moves to minus infinity flips the truth on all numbers.
+            below = condition.below != preimages.count(-np.inf) % 2
+            flips = sorted_cuts(filter(np.isfinite, preimages))
+            found.append(Condition(condition.feature, flips, below, condition.holds(image_of_nan)))
         return tuple(found)

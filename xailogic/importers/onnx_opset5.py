@@ -1,4 +1,8 @@
-"""Opset 5's `TreeEnsemble`, restated in the attributes of the operators that it replaces."""
+"""Restate opset 5's `TreeEnsemble` in the attributes of the older operators that it replaces.
+
+The new operator numbers its splits and its leaves apart, across all trees. The older ones have one
+list of nodes, numbered within each tree.
+"""
 
 from collections import defaultdict
 
@@ -13,39 +17,48 @@ _TRANSFORMS = [b"NONE", b"SOFTMAX", b"LOGISTIC", b"SOFTMAX_ZERO", b"PROBIT"]
 
 
 def restated(stored: Attributes) -> Attributes:
-    """One list of nodes for each tree, leaves included. `members` has the sets that nodes test."""
+    """Return the older attributes, and under "members" the set that each membership split tests."""
     modes = [_MODES[mode] for mode in stored["nodes_modes"].tolist()]
     listed = np.asarray(stored.get("membership_values", ()), dtype=np.float64)
+    # The sets are stored in a row, each ended by NaN.
     sets = np.split(listed, np.flatnonzero(np.isnan(listed)) + 1)
-    members = dict(zip([n for n, m in enumerate(modes) if m == _MODES[-1]], sets, strict=False))
+    testing_sets = [node for node, mode in enumerate(modes) if mode == b"BRANCH_MEMBER"]
+    members = dict(zip(testing_sets, sets, strict=False))
     tracks = stored.get("nodes_missing_value_tracks_true") or [0] * len(modes)
     found: Attributes = defaultdict(list, members={})
     seen: set[int] = set()
 
     def add(prefix: str, **fields: object) -> None:
+        """Append one value to each of some list attributes, such as `nodes_treeids`."""
         for name, value in fields.items():
             found[f"{prefix}_{name}"].append(value)
 
     for tree, root in enumerate(stored["tree_roots"]):
         queue = [(root, False)]
-        for number, (own, is_leaf) in enumerate(queue):
-            if own < 0 or (not is_leaf and own in seen):
-                raise ModelError(f"node {own} does not exist, is on a cycle, or has two parents")
+        for number, (index, is_leaf) in enumerate(queue):
+            if index < 0 or (not is_leaf and index in seen):
+                raise ModelError(f"node {index} does not exist, is on a cycle, or has two parents")
             add("nodes", treeids=tree, nodeids=number, truenodeids=len(queue))
-            add("nodes", falsenodeids=len(queue) + 1, modes=b"LEAF" if is_leaf else modes[own])
+            add("nodes", falsenodeids=len(queue) + 1, modes=b"LEAF" if is_leaf else modes[index])
             if is_leaf:
                 add("nodes", featureids=0, values=0, missing_value_tracks_true=0)
-                add("target", treeids=tree, nodeids=number, ids=stored["leaf_targetids"][own])
-                add("target", weights=stored["leaf_weights"][own])
+                add("target", treeids=tree, nodeids=number, ids=stored["leaf_targetids"][index])
+                add("target", weights=stored["leaf_weights"][index])
                 continue
-            seen.add(own)
-            if modes[own] == _MODES[-1]:
-                found["members"][len(found["nodes_values"])] = members[own][~np.isnan(members[own])]
-            add("nodes", featureids=stored["nodes_featureids"][own])
-            add("nodes", values=stored["nodes_splits"][own], missing_value_tracks_true=tracks[own])
+            seen.add(index)
+            if modes[index] == b"BRANCH_MEMBER":
+                found["members"][len(found["nodes_values"])] = members[index][
+                    ~np.isnan(members[index])
+                ]
+            add("nodes", featureids=stored["nodes_featureids"][index])
+            add(
+                "nodes",
+                values=stored["nodes_splits"][index],
+                missing_value_tracks_true=tracks[index],
+            )
             for side in ("true", "false"):
                 queue.append(
-                    (stored[f"nodes_{side}nodeids"][own], stored[f"nodes_{side}leafs"][own])
+                    (stored[f"nodes_{side}nodeids"][index], stored[f"nodes_{side}leafs"][index])
                 )
     return dict(
         found,

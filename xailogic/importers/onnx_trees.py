@@ -1,4 +1,8 @@
-"""ONNX tree ensembles, as ONNX Runtime evaluates them on one thread."""
+"""Import ONNX tree ensembles, as ONNX Runtime evaluates them on one thread.
+
+The operators are `TreeEnsembleClassifier`, `TreeEnsembleRegressor` and opset 5's `TreeEnsemble`. A
+graph without any of them is handed to `networks`.
+"""
 
 import importlib.util
 from collections.abc import Hashable
@@ -34,6 +38,7 @@ _MODES = ["LEAF", *(f"BRANCH_{name}" for name in ("LEQ", "LT", "GT", "GTE", "EQ"
 
 
 def read_bytes(content: bytes, context: Context) -> Imported:
+    """Import an ONNX file."""
     onnx = library("onnx", "reading an ONNX file")
     try:
         proto = onnx.load_model_from_string(content)
@@ -43,6 +48,7 @@ def read_bytes(content: bytes, context: Context) -> Imported:
 
 
 def read_object(proto: Any, context: Context) -> Imported:
+    """Import an ONNX `ModelProto`."""
     graph = proto.graph
     found = [node for node in graph.node if node.op_type.startswith("TreeEnsemble")]
     if not found:
@@ -66,7 +72,7 @@ def read_object(proto: Any, context: Context) -> Imported:
     offsets = tuple(np.asarray(stored.get("base_values", ()), dtype=kind).tolist())
     body = Ensemble(shape, values[old], group, np.zeros(ids, dtype=kind), Link(offsets=offsets))
     if operator == "TreeEnsemble" and ids > 1:
-        classes, body = path.labels_of_scores(ids), _highest(stored, body)
+        classes, body = path.labels_of_scores(ids), _highest_score(stored, body)
     elif classifier:
         classes, body = _classifier(stored, body)
         classes = path.final_labels(classes)
@@ -78,12 +84,12 @@ def read_object(proto: Any, context: Context) -> Imported:
     names = names_or_default(None, declared or int(nodes.column.max()) + 1)
     features = tuple(Feature(name, accepts_missing=True) for name in names)
     model = Model(features, classes, preparation.on_inputs(conditions), body)
-    as_given = classifier or classes == REGRESSION or bool(path.after)
-    return Imported(model, _runtime(proto, path.input.name, preparation.kind, as_given))
+    gives_labels = classifier or classes == REGRESSION or bool(path.after)
+    return Imported(model, _runtime(proto, path.input.name, preparation.kind, gives_labels))
 
 
-class _Places:
-    """Finds nodes, which ONNX numbers freely within each tree."""
+class _NodeFinder:
+    """A lookup from tree and node ids, which ONNX chooses freely, to positions in the lists."""
 
     def __init__(self, trees: Ints, nodes: Ints) -> None:
         keys = (trees << 32) + nodes
@@ -98,7 +104,8 @@ class _Places:
         return np.asarray(self._order[found])
 
 
-def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _Places]:
+def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _NodeFinder]:
+    """Read the splits of all trees, whose thresholds have the float type `kind`."""
     tree, ids, column, true, false = (
         np.array(stored[f"nodes_{name}"], dtype=np.int64)
         for name in ("treeids", "nodeids", "featureids", "truenodeids", "falsenodeids")
@@ -111,14 +118,14 @@ def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _Places]:
     def has(*names: str) -> Array:
         return np.isin(mode, [_MODES.index(f"BRANCH_{name}") for name in names])
 
-    place, inner = _Places(tree, ids), mode != 0
+    place, inner = _NodeFinder(tree, ids), mode != 0
     roots = np.flatnonzero(np.diff(tree, prepend=tree[0] - 1))
     sizes = np.diff(roots, append=len(tree))
     start = np.repeat(roots, sizes)
     for child in (true, false):
         child[inner] = place(tree[inner], child[inner]) - start[inner]
     thresholds: Array = np.array(stored["nodes_values"], dtype=kind)
-    under, over = _around(thresholds)
+    under, over = _rounding_interval(thresholds)
     tracks = np.array(stored.get("nodes_missing_value_tracks_true") or np.zeros(len(tree)), bool)
     # A comparison with NaN is false, except for "not equal".
     nan_true, flipped = tracks | has("NEQ"), has("GT", "GTE", "NEQ")
@@ -132,7 +139,8 @@ def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _Places]:
     for node in np.flatnonzero(has("MEMBER")).tolist():
         flips = _member_cuts(stored["members"][node].astype(kind))
         special[node] = Condition(int(column[node]), flips, False, bool(missing_left[node]))
-    # A set of categories is often a chain of equalities that share their true child.
+    # A set of categories is often a chain of equalities that share their true child. Such a chain
+    # is merged into one condition, from its end.
     equal = has("EQ")
     for node in np.flatnonzero(equal)[::-1].tolist():
         after = start[node] + false[node]
@@ -149,28 +157,36 @@ def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _Places]:
 
 
 def _member_cuts(members: Array) -> tuple[float, ...]:
-    """Where being in a set flips. For a set too large for its bit mask, the runtime truncates."""
+    """Return the cuts at which membership of a set flips.
+
+    If the set does not fit the runtime's bit mask, the runtime first truncates the value to an
+    integer.
+    """
     truncated = len(members) > 30 or ((members < 0) | (members > 30)).any()
-    starts, ends = _around(members := np.unique(members))
+    members = np.unique(members)
+    starts, ends = _rounding_interval(members)
     if truncated:
-        starts = np.where(members > 0, starts, _around(members - 1)[1])
-        ends = np.where(members < 0, ends, _around(members + 1)[0])
+        starts = np.where(members > 0, starts, _rounding_interval(members - 1)[1])
+        ends = np.where(members < 0, ends, _rounding_interval(members + 1)[0])
     cuts, counts = np.unique([starts, ends], return_counts=True)
     # Where two members are neighbours, the end of one is the start of the other.
     return tuple(cuts[counts == 1].tolist())
 
 
-def _around(values: Array) -> tuple[Floats, Floats]:
-    """The greatest float64 that rounds to less than each value, and the greatest that equals it."""
+def _rounding_interval(values: Array) -> tuple[Floats, Floats]:
+    """Return the interval `low < x <= high` of the float64 that round to each of some values."""
     if values.dtype == np.float32:
         return single_cuts(values, strict=True), single_cuts(values)
     return np.nextafter(values, -np.inf), values
 
 
 def _leaves(
-    stored: Attributes, prefix: str, nodes: Nodes, place: _Places, kind: type
+    stored: Attributes, prefix: str, nodes: Nodes, place: _NodeFinder, kind: type
 ) -> tuple[Array, Ints, int]:
-    """Each node's values, each tree's score, and the number of scores."""
+    """Read the leaves' weights.
+
+    Returns each node's values, the first score that each tree adds to, and the number of scores.
+    """
     leaf = place(stored[f"{prefix}_treeids"], stored[f"{prefix}_nodeids"])
     score = np.array(stored[f"{prefix}_ids"], dtype=np.int64)
     weights: Array = np.array(stored[f"{prefix}_weights"], dtype=kind)
@@ -194,17 +210,20 @@ def _leaves(
 
 
 def _regressor(stored: Attributes, body: Ensemble) -> tuple[tuple[Hashable, ...], Ensemble]:
+    """Return the classes and the body of an ensemble with one numeric output."""
     if len(body.base) != 1:
         raise ModelError("a model with several outputs is not supported")
     return REGRESSION, replace(body, link=_aggregated(stored, body, ("NONE",)))
 
 
-def _highest(stored: Attributes, body: Ensemble) -> Ensemble:
+def _highest_score(stored: Attributes, body: Ensemble) -> Ensemble:
+    """Return the body whose class is its highest sum, which a softmax would not change."""
     link = _aggregated(stored, body, ("NONE", "SOFTMAX"))
     return replace(body, link=replace(link, function="margin"))
 
 
 def _aggregated(stored: Attributes, body: Ensemble, transforms: tuple[str, ...]) -> Link:
+    """Return the link that sums or averages the trees, if the transform is one of those allowed."""
     aggregate = stored.get("aggregate_function", b"SUM").decode()
     transform = stored.get("post_transform", b"NONE").decode()
     if aggregate not in ("SUM", "AVERAGE") or transform not in transforms:
@@ -213,7 +232,10 @@ def _aggregated(stored: Attributes, body: Ensemble, transforms: tuple[str, ...])
 
 
 def _classifier(stored: Attributes, body: Ensemble) -> tuple[tuple[Hashable, ...], Ensemble]:
-    """The label comes from the sums before any transform, whose rounding is the runtime's own."""
+    """Return the classes and the body of a `TreeEnsembleClassifier`.
+
+    The runtime takes the label from the sums, before any transform turns them into probabilities.
+    """
     names = [name.decode() for name in stored.get("classlabels_strings", ())]
     classes = tuple(names or stored["classlabels_int64s"])
     link = replace(body.link, function="margin")
@@ -228,6 +250,7 @@ def _classifier(stored: Attributes, body: Ensemble) -> tuple[tuple[Hashable, ...
     if len(classes) != 2 or len(body.base) != 1:
         raise ModelError("ONNX trees must have one score for two classes, or one for each class")
     link = replace(link, offsets=link.offsets[:1])
+    # If no weight is negative, the runtime takes the sum for a probability and cuts it at a half.
     positive = min(stored["class_weights"]) >= 0
     rule = binary_cutoffs(link, body.base, 0.5 if positive else 0.0)
     if positive and stored.get("post_transform", b"NONE") == b"NONE" and not link.offsets:
@@ -236,19 +259,26 @@ def _classifier(stored: Attributes, body: Ensemble) -> tuple[tuple[Hashable, ...
 
 
 def _from_two_scores(body: Ensemble) -> Ensemble:
-    """Of two scores, as CatBoost exports them, the runtime compares just one with 0.
+    """Return the body of a classifier with two classes and two scores, as CatBoost exports it.
 
-    That is the second, or with two base values the first plus the second base value. It then gives
-    0 or 1, whatever numbers the classes have.
+    The runtime compares just one number with 0. That is the second score, or with two base values
+    the first score plus the second base value. It then gives 0 or 1, whatever the labels are.
     """
-    based = len(body.link.offsets) == 2
-    link, base = Link("margin", offsets=body.link.offsets[1:] * based), body.base[:1]
-    values = body.values[:, [0 if based else 1]]
+    offsets: tuple[float, ...]
+    if len(body.link.offsets) == 2:
+        values, offsets = body.values[:, [0]], body.link.offsets[1:]
+    else:
+        values, offsets = body.values[:, [1]], ()
+    link, base = Link("margin", offsets=offsets), body.base[:1]
     return replace(body, values=values, base=base, link=link, cutoffs=binary_cutoffs(link, base, 0))
 
 
-def _runtime(proto: Any, reads: str, kind: type, as_given: bool) -> Source | None:
-    """Unless its first output is taken `as_given`, that holds a score for each class."""
+def _runtime(proto: Any, reads: str, kind: type, gives_labels: bool) -> Source | None:
+    """Return ONNX Runtime as the source, or None if it is not installed.
+
+    `reads` names the graph's input. Unless it `gives_labels`, or a regressor's value, its first
+    output has a score for each class, and the highest wins.
+    """
     if importlib.util.find_spec("onnxruntime") is None:
         return None
 
@@ -258,6 +288,6 @@ def _runtime(proto: Any, reads: str, kind: type, as_given: bool) -> Source | Non
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         loaded = runtime.InferenceSession(proto.SerializeToString(), options)
         (found,) = loaded.run([proto.graph.output[0].name], {reads: rows.astype(kind)})
-        return found if as_given else found.argmax(axis=1)
+        return found if gives_labels else found.argmax(axis=1)
 
     return Source(predict)

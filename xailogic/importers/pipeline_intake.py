@@ -1,4 +1,8 @@
-"""What a Pipeline makes of sparse rows and of each number type, found by trying them."""
+"""Find out how a Pipeline reads sparse rows and each number type, by running rows through it.
+
+The same numbers can get another prediction in another form, as when a scaler rounds in float32. The
+findings go into each feature's `Intake`, which row reading applies.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -14,13 +18,13 @@ from xailogic.importers.imported import Imported, Source, library
 from xailogic.importers.steps import (
     ARITHMETIC,
     CONTAINERS,
-    Singles,
+    Float32Steps,
     branches,
     kind_of,
     output_of,
     sample_row,
 )
-from xailogic.importers.tested_columns import rebuilt, tested_columns
+from xailogic.importers.tested_columns import tested_columns, with_columns
 from xailogic.models.model import Model
 from xailogic.rows.float32 import SHORT_INTEGERS, differences
 
@@ -28,40 +32,47 @@ from xailogic.rows.float32 import SHORT_INTEGERS, differences
 def with_intake(
     steps: list[Any],
     core: Model,
-    fold: Callable[[Model, Singles], Model],
+    fold: Callable[[Model, Float32Steps], Model],
     source: Source,
     data: Any,
 ) -> Imported:
-    """The whole Pipeline's model. `fold` gives it from the last step's, which is `core`."""
+    """Return the whole Pipeline's model, with the intake of each feature filled in.
+
+    `core` is the last step's model, and `fold` moves such a model back through the steps.
+    """
     model = fold(core, ())
     absent = "zero"
     if any(feature.intake.absent != "zero" for feature in core.features):
         if _is_sparse(output_of(steps, sample_row(model, source))):
+            # The steps give a sparse matrix, so the last step takes every 0 for a missing value.
             columns = [
                 column.missing_at(0, math.nextafter(0, -1), 0.0) for column in tested_columns(core)
             ]
-            core = rebuilt(core, [column.having(missing=False) for column in columns])
+            core = with_columns(core, [column.with_feature(missing=False) for column in columns])
             model = fold(core, ())
         else:
             absent = _absent_entries(steps, model, source)
 
-    numeric = [n for n, feature in enumerate(model.features) if not feature.categories]
+    numeric = [index for index, feature in enumerate(model.features) if not feature.categories]
 
-    def short_floats(types: Mapping[int, str]) -> Singles:
-        return set(_singles(steps, sample_row(model, replace(source, types=types))))
+    def float32_steps(types: Mapping[int, str]) -> Float32Steps:
+        """Find the steps that compute in float32 when the columns have these types."""
+        return set(_steps_in_float32(steps, sample_row(model, replace(source, types=types))))
 
-    narrows = False
-    if short_floats(types := dict.fromkeys(numeric, "float32")):
-        narrows = bool(short_floats(dict.fromkeys(numeric, "int16")))
+    narrows, types = False, dict.fromkeys(numeric, "float32")
+    if float32_steps(types):
+        narrows = bool(float32_steps(dict.fromkeys(numeric, "int16")))
         declared = _short_columns(model, data, narrows)
-        model = _with_float32(model, fold(core, short_floats(declared or types)), declared or types)
+        model = _with_float32(
+            model, fold(core, float32_steps(declared or types)), declared or types
+        )
         source = replace(source, types=declared)
 
     casts = any(feature.intake.cast for feature in core.features)
     cast = _integer_cast(steps, model, source, numeric) if casts else ""
     widens = any(feature.float32 for feature in model.features) and _widens_arrow(steps)
     columns = [
-        column.taking(
+        column.with_intake(
             absent=absent,
             cast="" if column.is_free else cast,
             narrows_integers=narrows,
@@ -70,18 +81,24 @@ def with_intake(
         for column in tested_columns(model)
     ]
     if absent == "missing" and not all(column.feature.accepts_missing for column in columns):
-        # A selector refuses NaN, but lets the gaps of a sparse matrix through.
-        columns = [column.having(accepts_missing=True) for column in columns]
+        # A selector refuses NaN, but lets the absent entries of a sparse matrix through.
+        columns = [column.with_feature(accepts_missing=True) for column in columns]
         source = replace(source, takes_nan=False)
-    return Imported(rebuilt(model, columns), source)
+    return Imported(with_columns(model, columns), source)
 
 
 def _is_sparse(rows: Any) -> bool:
+    """Tell whether rows are one of SciPy's sparse matrices."""
     return hasattr(type(rows), "tocoo")
 
 
 def _absent_entries(steps: list[Any], model: Model, source: Source) -> str:
-    """What a sparse row's absent entries are, when the last step takes its own for missing."""
+    """Find how the Pipeline reads an entry that a sparse row does not store.
+
+    This is for a last step that takes such an entry for missing, as XGBoost does. The answer is
+    "zero" if the steps make the row dense, "missing" if they keep the entry absent, and otherwise
+    "refused".
+    """
     sparse = library("scipy.sparse", "a Pipeline")
     try:
         rows = sparse.csr_matrix(np.asarray(sample_row(model, source), dtype=float))
@@ -89,36 +106,36 @@ def _absent_entries(steps: list[Any], model: Model, source: Source) -> str:
             return "zero"
     except (ValueError, TypeError, AttributeError):
         return "zero"
-    return "missing" if all(map(_passes_gaps, steps)) else "refused"
+    return "missing" if all(map(_keeps_absent_entries, steps)) else "refused"
 
 
-def _passes_gaps(step: Any) -> bool:
-    """Whether a step treats an absent entry as it would treat NaN, by leaving it so."""
+def _keeps_absent_entries(step: Any) -> bool:
+    """Tell whether a step leaves an absent entry absent, just as it leaves NaN alone."""
     if kind_of(step) == "Pipeline":
-        return all(_passes_gaps(part) for _, part in step.steps)
+        return all(_keeps_absent_entries(part) for _, part in step.steps)
     if kind_of(step) in CONTAINERS:
-        return all(_passes_gaps(part) for _, part, _, _ in branches(step))
+        return all(_keeps_absent_entries(part) for _, part, _, _ in branches(step))
     return kind_of(step) in (None, "SelectorMixin", *ARITHMETIC) and kind_of(step) != "Binarizer"
 
 
 def _integer_cast(steps: list[Any], model: Model, source: Source, numeric: list[int]) -> str:
-    """Which tables of integers reach the last step as a matrix of integers."""
+    """Find which tables of integers reach the last step still as integers, as an `Intake.cast`."""
 
-    def stays(rows: Any) -> bool:
+    def stays_whole(rows: Any) -> bool:
         output = output_of(steps, rows)
         return isinstance(output, np.ndarray) and output.dtype.kind in "iu"
 
     rows = sample_row(model, replace(source, types=dict.fromkeys(numeric, "int64")))
-    if not stays(rows):
+    if not stays_whole(rows):
         return ""
     with suppress(ValueError):
-        if stays(np.asarray(rows).tolist()):
+        if stays_whole(np.asarray(rows).tolist()):
             return "integers"
     return "integer columns"
 
 
 def _widens_arrow(steps: list[Any], is_last: bool = True) -> bool:
-    """Whether no arithmetic meets the float32 of a frame that is not pandas'.
+    """Tell whether a polars or Arrow frame's float32 becomes float64 before any arithmetic.
 
     scikit-learn does not see such a frame's types, so a step that needs floats makes float64.
     """
@@ -135,39 +152,50 @@ def _widens_arrow(steps: list[Any], is_last: bool = True) -> bool:
 
 
 def _short_columns(model: Model, data: Any, narrows: bool) -> dict[int, str]:
-    """The types of the data's numbers that may be computed on in float32."""
+    """Return the types of the data's numeric columns on which a step may compute in float32.
+
+    `narrows` says whether some step computes in a short float when it is given a short integer.
+    """
     types = [] if data is None else find_layout(data, model).types
     short = {"float32", *SHORT_INTEGERS} if "float32" in types or narrows else set()
-    # On these, numpy's functions compute in float16, and such rows are refused.
-    short -= {"int8", "uint8"} if narrows else set()
+    if narrows:
+        # On these, numpy's functions compute in float16, and such rows are refused.
+        short -= {"int8", "uint8"}
     return {
-        n: kind
-        for n, kind in enumerate(types)
-        if kind in short and not model.features[n].categories
+        index: kind
+        for index, kind in enumerate(types)
+        if kind in short and not model.features[index].categories
     }
 
 
-def _singles(steps: list[Any], rows: Any) -> Iterator[int]:
-    """Follow a row through the steps, to see which of them compute in float32."""
+def _steps_in_float32(steps: list[Any], rows: Any) -> Iterator[int]:
+    """Follow a row through the steps, and yield the `id` of each that computes in float32."""
     select = library("sklearn.utils", "a Pipeline")._safe_indexing
     for step in steps:
         kind, output = kind_of(step), output_of([step], rows)
         if kind == "Pipeline":
-            yield from _singles([part for _, part in step.steps], rows)
+            yield from _steps_in_float32([part for _, part in step.steps], rows)
         elif kind in CONTAINERS:
             for _, part, places, _ in branches(step):
-                yield from _singles([part], select(rows, places, axis=1))
+                yield from _steps_in_float32([part], select(rows, places, axis=1))
         elif kind in ARITHMETIC and getattr(step, "func", True) is not None:
             values = output if hasattr(output, "dtype") else np.asarray(output)
-            yield from [id(step)] * (values.dtype == np.float32)
+            if values.dtype == np.float32:
+                yield id(step)
         rows = output
 
 
 def _with_float32(double: Model, single: Model, types: Mapping[int, str]) -> Model:
-    """The float64 reading, marked where float32 in these columns falls across a threshold."""
-    features, ours, theirs = list(double.features), tested_columns(double), tested_columns(single)
+    """Mark the intervals in which float32 falls on the other side of a threshold than float64.
+
+    `double` is the model for rows in float64, and `single` is that for columns of these `types`.
+    """
+    features = list(double.features)
+    in_float64, in_float32 = tested_columns(double), tested_columns(single)
     for index, kind in types.items():
-        differs = differences(*([*columns[index].tests.values()] for columns in (ours, theirs)))
+        differs = differences(
+            [*in_float64[index].tests.values()], [*in_float32[index].tests.values()]
+        )
         intake = replace(features[index].intake, narrow_type=kind)
         features[index] = replace(
             features[index], float32=True, float32_differs=differs, intake=intake

@@ -1,4 +1,9 @@
-"""A Pipeline's steps, folded into the model at its end so that it reads the original columns."""
+"""Import a Pipeline, by folding its steps into the model at its end.
+
+The last step is imported first, as a model of the columns that the other steps give it. Its tests
+are then moved back through those steps, as `tested_columns` describes, so that the result reads the
+Pipeline's original columns.
+"""
 
 import copy
 from dataclasses import replace
@@ -16,8 +21,8 @@ from xailogic.importers.imported import Imported, NeedsData, Source, require_fit
 from xailogic.importers.overrides import library_classes
 from xailogic.importers.pipeline_intake import with_intake
 from xailogic.importers.steps import (
-    Singles,
-    before,
+    Float32Steps,
+    before_step,
     input_names,
     kind_of,
     output_of,
@@ -28,8 +33,8 @@ from xailogic.importers.tested_columns import (
     EVERY_VALUE,
     TestedColumn,
     TestedColumns,
-    rebuilt,
     tested_columns,
+    with_columns,
 )
 from xailogic.importers.transformers import dense
 from xailogic.models.model import Model, constant_model
@@ -37,7 +42,10 @@ from xailogic.rows.frames import Frame, is_frame
 
 
 def acting_steps(pipeline: Any) -> list[Any]:
-    """Those before the last that change a row. A sampler of imbalanced-learn acts only in `fit`."""
+    """List the steps before the last that change a row, and refuse any that is not supported.
+
+    A sampler in a Pipeline of imbalanced-learn acts only during `fit`, and is left out.
+    """
     steps = [step for _, step in pipeline.steps[:-1]]
     if any(kind.__module__.startswith("imblearn.") for kind in library_classes(pipeline)):
         steps = [step for step in steps if not hasattr(step, "fit_resample")]
@@ -46,35 +54,44 @@ def acting_steps(pipeline: Any) -> list[Any]:
 
 
 def read_pipeline(pipeline: Any, context: Context) -> Imported:
+    """Import a Pipeline of scikit-learn or imbalanced-learn."""
     if not (steps := acting_steps(pipeline)):
         return context.read(pipeline.steps[-1][1]).inside(pipeline)
     return _read(pipeline, steps, pipeline.steps[-1][1], context)
 
 
 def read_scorecard(scorecard: Any, context: Context) -> Imported:
-    """optbinning's Scorecard is its binning, with its own metrics, and then its estimator."""
+    """Import optbinning's Scorecard, which is a binning step followed by an estimator.
+
+    The Scorecard passes its own metrics for special and missing values to that step.
+    """
     require_fitted(scorecard, scorecard.estimator_ is not None)
     require_known_steps([scorecard.binning_process_])
     binning = copy.copy(scorecard.binning_process_)
-    own = binning.binning_transform_params or {}
-    usual = {
+    own_metrics = binning.binning_transform_params or {}
+    default_metrics = {
         "metric_special": scorecard._metric_special,
         "metric_missing": scorecard._metric_missing,
     }
-    binning.binning_transform_params = {n: usual | own.get(n, {}) for n in binning.variable_names}
+    binning.binning_transform_params = {
+        name: default_metrics | own_metrics.get(name, {}) for name in binning.variable_names
+    }
     return _read(scorecard, [binning], scorecard.estimator_, context)
 
 
 def _read(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported:
+    """Import an object, `whole`, that runs some steps and then its `last` estimator."""
     source = Source.of(whole, stored_names(steps[0]) is not None)
     tables = cache(partial(_value_tables, steps, source, context))
     inner = _last_step(last, steps, replace(context, value_tables=tables))
     assert inner.source is not None
 
-    def fold(core: Model, singles: Singles) -> Model:
-        columns = _inputs(steps, tested_columns(core), singles)
-        model = rebuilt(core, columns, input_names(steps[0]))
+    def fold(core: Model, in_float32: Float32Steps) -> Model:
+        """Move the last step's model back through all the steps."""
+        columns = _inputs(steps, tested_columns(core), in_float32)
+        model = with_columns(core, columns, input_names(steps[0]))
         if tables.cache_info().currsize:
+            # The last step asked for the values of its columns, so it holds only on those.
             return context.narrowed(model, _dropped_inputs(steps, inner))
         return model
 
@@ -82,7 +99,10 @@ def _read(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported
     if inner.source.category_columns:
         features = fold(inner.model, ()).features
         source = replace(
-            source, category_columns=[n for n, f in enumerate(features) if f.categories]
+            source,
+            category_columns=[
+                index for index, feature in enumerate(features) if feature.categories
+            ],
         )
     imported = with_intake(steps, inner.model, fold, source, context.data)
     untested = [column for column in tested_columns(imported.model) if not column.tests]
@@ -90,15 +110,18 @@ def _read(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported
     if any(column.feature.categories or context.value_tables for column in untested):
         imported = replace(imported, dropped=_dropped_inputs(steps, inner))
     if context.value_tables is not None:
-        # A step of an outer Pipeline may yet tell a placeholder from a gap.
+        # A step of an outer Pipeline may yet tell an imputer's placeholder from NaN.
         return imported
     columns = [column.without_placeholders() for column in tested_columns(imported.model)]
-    return replace(imported, model=rebuilt(imported.model, columns))
+    return replace(imported, model=with_columns(imported.model, columns))
 
 
-def _inputs(steps: list[Any], columns: TestedColumns, singles: Singles = ()) -> TestedColumns:
+def _inputs(
+    steps: list[Any], columns: TestedColumns, in_float32: Float32Steps = ()
+) -> TestedColumns:
+    """Move the tests of the steps' output columns back to their input columns."""
     for step in reversed(steps):
-        columns = before(step, columns, singles)
+        columns = before_step(step, columns, in_float32)
     return columns
 
 
@@ -113,6 +136,7 @@ def _dropped_inputs(steps: list[Any], last: Imported) -> frozenset[int]:
 
 
 def _last_step(last: Any, steps: list[Any], context: Context) -> Imported:
+    """Import the last step. If it needs data for its categories' names, transform the user's."""
     try:
         return context.on(None).read(last)
     except NeedsData as error:
@@ -126,27 +150,34 @@ def _last_step(last: Any, steps: list[Any], context: Context) -> Imported:
 def _value_tables(
     steps: list[Any], source: Source, context: Context, width: int
 ) -> list[ValueTable]:
-    """For each input, what the steps' `width` outputs take on it.
+    """Find, for each input, the values that it can give to the steps' `width` output columns.
 
-    Running back a test that tells all values apart shows which inputs the steps divide into cells.
-    One row for each cell then goes forwards.
+    Running back a test that tells all values apart shows which inputs the steps divide into
+    finitely many cells. One value from each cell is then run forwards.
     """
     outputs = [TestedColumn(Feature(""), {place: EVERY_VALUE}) for place in range(width)]
     columns, names = _inputs(steps, outputs), input_names(steps[0])
     model = constant_model(
-        [replace(c.feature, name=n) for c, n in zip(columns, names, strict=True)]
+        [replace(column.feature, name=name) for column, name in zip(columns, names, strict=True)]
     )
-    tests = [t._replace(feature=n) for n, c in enumerate(columns) for t in c.tests.values()]
+    tests = [
+        test._replace(feature=index)
+        for index, column in enumerate(columns)
+        for test in column.tests.values()
+    ]
     declared = context.finite_values(model)
     codes = list(map(threshold_codes, Space.of(model.features, tests).axes))
     for index, values in declared.items():
         if columns[index].is_continuous:
-            codes[index] = np.append(values, [np.nan] * model.features[index].accepts_missing)
+            missing = [np.nan] if model.features[index].accepts_missing else []
+            codes[index] = np.append(values, missing)
+    # Each step acts on one column at a time, so one table can run through all inputs at once.
     points = np.column_stack([np.resize(own, max(map(len, codes))) for own in codes])
     found = dense(output_of(steps, source_table(model, source, points))).astype(np.float64)
-    return [
-        ValueTable(name, own, found[: len(codes[index]), own] if finite else None)
-        for index, (name, column) in enumerate(zip(names, columns, strict=True))
-        for own in [sorted(number for number in column.tests if number >= 0)]
-        for finite in [index in declared or not column.is_continuous]
-    ]
+    tables = []
+    for index, (name, column) in enumerate(zip(names, columns, strict=True)):
+        places = sorted(number for number in column.tests if number >= 0)
+        is_finite = index in declared or not column.is_continuous
+        taken = found[: len(codes[index]), places] if is_finite else None
+        tables.append(ValueTable(name, places, taken))
+    return tables

@@ -1,4 +1,4 @@
-"""Telling a model from a row, where an argument may be either."""
+"""Tell a model from a row, for the arguments that may be either."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def is_model(value: Any) -> bool:
-    """Whether it is a model or its file. Other text is a row, such as "10_1"."""
+    """Tell whether a value is a model or a path. Text with no suffix, such as "10_1", is a row."""
     if isinstance(value, str):
         return bool(re.search(r"\.[A-Za-z]\w*$", value))
     return isinstance(value, os.PathLike) or hasattr(type(value), "predict")

@@ -1,4 +1,4 @@
-"""Which importer reads which object or file. Importers load only when they are used."""
+"""Choose the importer for an object or a file. An importer's module is loaded only when needed."""
 
 import gzip
 import io
@@ -30,13 +30,13 @@ _BY_LIBRARY = {
     "catboost": "catboost_models",
     "onnx": "onnx_trees",
 }
-"""For an object whose class comes from a library: the module with `read_object`."""
+"""The module whose `read_object` imports an object, by the package that defines its class."""
 _BY_KEY = {
     "learner": "xgboost_models",
     "features_info": "catboost_models",
     "nodes": "foil_trees",
 }
-"""For JSON with a key: the module with `read_document`."""
+"""The module whose `read_document` imports a JSON object, by a key that the object has."""
 _BY_START = {
     rb"\{[LlIiU#]": "xgboost_models",
     rb"(\xef\xbb\xbf)?tree\r?\n": "lightgbm_models",
@@ -44,24 +44,26 @@ _BY_START = {
     rb"\x08[\x01-\x1f][\x12-\x42]": "onnx_trees",
     rb"PK\x03\x04": "skops_files",
 }
-"""For a file that starts so: the module with `read_bytes`."""
+"""The module whose `read_bytes` imports a file, by a pattern for the file's first bytes."""
 _BY_SUFFIX = {
     ".lp": "facts",
     **dict.fromkeys([".cnf", ".dnf", ".dimacs"], "dimacs"),
     **dict.fromkeys([".nnf", ".ddnnf"], "nnf"),
 }
-"""For the text of a logical model: the module with `read`."""
+"""The module of `xailogic.formats` whose `read` parses a logical model, by the file's suffix."""
 _PICKLES = {".pkl", ".pickle", ".joblib", ".sav"}
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
-"""What reading a file raises when it is not what its format says."""
+"""The errors that an importer raises when its input is not what the format promises."""
 
 
 def _importer(module: str, name: str) -> Callable[..., Imported]:
+    """Load an importer's module, and return its function of this name."""
     found: Callable[..., Imported] = getattr(import_module(f"xailogic.importers.{module}"), name)
     return found
 
 
 def import_object(source: Any, context: Context) -> Imported:
+    """Import a fitted object, by the library that defines its class or its nearest base class."""
     for kind in type(source).__mro__:
         refuse_named([kind.__name__, kind.__module__.partition(".")[0]])
         if module := _BY_LIBRARY.get(kind.__module__.partition(".")[0]):
@@ -79,13 +81,13 @@ def import_object(source: Any, context: Context) -> Imported:
 
 
 def import_text(text: str, context: Context) -> Imported:
-    """What LightGBM's `model_to_string` returns."""
+    """Import the text that LightGBM's `model_to_string` returns."""
     with _blaming("the LightGBM model string"):
         return _importer("lightgbm_models", "read_bytes")(text.encode(), context)
 
 
 def import_file(path: Path, context: Context) -> Imported:
-    """A model file, which may be gzipped, or an MLflow folder."""
+    """Import a model file, which may be gzipped, or an MLflow folder."""
     if path.name == DESCRIPTOR or os.path.isdir(path):
         with _blaming(path):
             path, model_class = model_file(path if os.path.isdir(path) else path.parent)
@@ -100,6 +102,7 @@ def import_file(path: Path, context: Context) -> Imported:
 
 @contextmanager
 def _blaming(what: object) -> Iterator[None]:
+    """Put the name of a file into any error from reading it, and make that a ModelError."""
     try:
         yield
     except ModelError as error:
@@ -109,6 +112,7 @@ def _blaming(what: object) -> Iterator[None]:
 
 
 def _gunzipped(content: bytes) -> bytes:
+    """Unpack a gzipped file, unless its content is past the limit on the size of files."""
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
             # Seeking unpacks without keeping, so a file past the limit takes no memory.
@@ -120,18 +124,17 @@ def _gunzipped(content: bytes) -> bytes:
 
 
 def _cause(error: Exception) -> str:
+    """Return the first line of an error's message, in words that can follow a colon."""
     line = str(error).strip().partition("\n")[0][:200]
     return f"it has no {line}" if isinstance(error, KeyError) else line
 
 
 def _import_content(path: Path, content: bytes, context: Context) -> Imported:
+    """Import a file's bytes, whose format is told by the suffix, the first bytes or the keys."""
     suffix = path.suffix.lower()
     if suffix in _BY_SUFFIX:
-        return Imported(
-            import_module(f"xailogic.formats.{_BY_SUFFIX[suffix]}").read(
-                content.decode("utf-8-sig")
-            )
-        )
+        reader = import_module(f"xailogic.formats.{_BY_SUFFIX[suffix]}")
+        return Imported(reader.read(content.decode("utf-8-sig")))
     for start, module in _BY_START.items():
         if re.match(start, content):
             return _importer(module, "read_bytes")(content, context)
@@ -153,6 +156,7 @@ def _import_content(path: Path, content: bytes, context: Context) -> Imported:
 
 
 def _unpickled(content: bytes, trusted: bool) -> Any:
+    """Read a pickle or joblib file, if the user trusts it."""
     if not trusted:
         raise ModelError(
             "a pickle or joblib file runs code when it is read; if you trust it, pass"

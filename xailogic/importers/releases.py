@@ -1,4 +1,4 @@
-"""Which releases of each library write files that are read exactly.
+"""Refuse the files of library releases that the importers are not known to read exactly.
 
 A file that is read without its library cannot be compared with it. So a release outside the known
 range, or a field that no known release writes, is refused: either might change the predictions.
@@ -12,7 +12,7 @@ from xailogic.errors import ModelError
 from xailogic.importers.imported import library
 
 Release = tuple[int, ...]
-"""A major and a minor number."""
+"""A release's major and minor number."""
 
 
 @dataclass(frozen=True)
@@ -22,30 +22,35 @@ class Releases:
     library: str
     oldest: Release
     renewal: str
-    """How to get a file that can be read from an older one."""
+    """The advice on how to turn an older file into one that can be read."""
 
     def too_old(self, release: str) -> ModelError:
+        """Return the error for a file from a release before the oldest."""
         return ModelError(
             f"it was saved by {self.library} {release}, and the oldest release that is read is"
             f" {dotted(self.oldest)}; {self.renewal}"
         )
 
     def too_new(self, sign: str) -> ModelError:
+        """Return the error for a file from a later release. `sign` says what gives that away."""
         return ModelError(
             f"this {self.library} release {sign}, which is not known; upgrade xailogic, or load the"
             f" model in {self.library} and pass that object, so that it can be checked"
         )
 
     def require_known(self, parts: Iterable[Iterable[str]], fields: Collection[str]) -> None:
+        """Raise a ModelError if some part of a file has a key that is not a known field."""
         if unknown := sorted({key for part in parts for key in part if key not in fields}):
             raise self.too_new(f"saves {unknown[0]!r:.60}")
 
 
 def release_of(version: str) -> Release:
+    """Read the major and minor number of a version such as "1.6.0rc1"."""
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def dotted(release: Iterable[int]) -> str:
+    """Write a release as people do, such as "1.6"."""
     return ".".join(map(str, release))
 
 

@@ -1,4 +1,4 @@
-"""scikit-learn's estimators, and the Pipelines and wrappers around any supported model."""
+"""Import scikit-learn's estimators, and its Pipelines and wrappers around any supported model."""
 
 import warnings
 from collections.abc import Callable
@@ -15,14 +15,15 @@ from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported, Source, library, require_fitted
 from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.pipelines import acting_steps, read_pipeline, read_scorecard
-from xailogic.importers.steps import before
-from xailogic.importers.tested_columns import rebuilt, tested_columns
+from xailogic.importers.steps import before_step
+from xailogic.importers.tested_columns import tested_columns, with_columns
 from xailogic.models.model import Model
 from xailogic.models.outputs import between, scored
 from xailogic.models.sums import Cutoffs
 
 
 def read_object(estimator: Any, context: Context) -> Imported:
+    """Import an estimator that derives from scikit-learn's, by its nearest supported class."""
     for kind in library_classes(estimator):
         name = kind.__name__
         if name == "AdaBoostRegressor":
@@ -53,6 +54,7 @@ def read_object(estimator: Any, context: Context) -> Imported:
 
 
 def _is_fitted(estimator: Any) -> bool:
+    """Tell whether scikit-learn takes an estimator for fitted."""
     validation = library("sklearn.utils.validation", "a scikit-learn model")
     try:
         validation.check_is_fitted(estimator)
@@ -62,11 +64,12 @@ def _is_fitted(estimator: Any) -> bool:
 
 
 def _source(estimator: Any) -> Source:
+    """Return the source for an estimator that takes a frame if it was fitted on one."""
     return Source.of(estimator, hasattr(estimator, "feature_names_in_"))
 
 
 def _bagging(estimator: Any, context: Context) -> Imported:
-    """Bagged trees are one sum. Other members, such as EasyEnsemble's boosters, are several."""
+    """Import a BaggingClassifier: as one sum if its members are trees, and else as several sums."""
     require_no_overrides(*estimator.estimators_)
     members = list(map(_without_samplers, estimator.estimators_))
     if all(hasattr(member, "tree_") for member in members):
@@ -75,23 +78,26 @@ def _bagging(estimator: Any, context: Context) -> Imported:
 
 
 def _without_samplers(member: Any) -> Any:
+    """Return a bag's member without the Pipeline of samplers that imbalanced-learn puts it in."""
     is_pipeline = hasattr(member, "steps")
     return member.steps[-1][1] if is_pipeline and not acting_steps(member) else member
 
 
 def _search(search: Any, context: Context) -> Imported:
+    """Import a fitted search, such as GridSearchCV, as its best estimator."""
     if not hasattr(search, "best_estimator_"):
         raise ModelError(f"this {type(search).__name__} kept no model; fit it with refit=True")
     return context.read(search.best_estimator_).inside(search)
 
 
 def _threshold(wrapper: Any, context: Context) -> Imported:
+    """Import a FixedThresholdClassifier or a TunedThresholdClassifierCV."""
     inner = context.read(estimator := getattr(wrapper, "estimator_", wrapper.estimator))
     return replace(inner, model=_thresholded(wrapper, estimator, inner.model)).inside(wrapper)
 
 
 def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
-    """A classifier whose positive class needs a probability, or a score, of at least some level."""
+    """Return the model whose positive class needs a probability or a score of at least a level."""
     if len(inner.classes) != 2:
         raise ModelError(f"a decision threshold needs two classes, not {len(inner.classes)}")
     methods = np.ravel(wrapper._get_response_method())
@@ -99,8 +105,8 @@ def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
     if hasattr(wrapper, "best_threshold_"):
         level, positive = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
     else:
-        usual = 0.0 if on_score else 0.5
-        level = usual if wrapper.threshold == "auto" else wrapper.threshold
+        default = 0.0 if on_score else 0.5
+        level = default if wrapper.threshold == "auto" else wrapper.threshold
         positive = wrapper.pos_label
     index = 1 if positive is None else inner.class_index(positive)
     if (body := scored(inner.body)) is not None:
@@ -113,21 +119,25 @@ def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
     decision = meta_estimators.decision_link(body.link)
 
     def is_first(scores: Array) -> Bools:
-        """For the first class as the positive one, the score is negated."""
+        """Tell which scores give the first class. If that is the positive one, they are negated."""
         return np.asarray(decision(scores) < level if index else -decision(scores) >= level)
 
     return replace(inner, body=replace(body, cutoffs=Cutoffs((last_score(is_first, body.base),))))
 
 
 def _histogram_boosting(estimator: Any, context: Context) -> Imported:
+    """Import HistGradientBoosting, with the encoder that it has for its categorical columns."""
     model = sklearn_trees.histogram_boosting(estimator)
     columns = tested_columns(model)
     if estimator._preprocessor is not None:
+        # The estimator encodes its categorical columns, and moves them to the front.
         coded = estimator.is_categorical_
         encoder, count = estimator._preprocessor.named_transformers_["encoder"], coded.sum()
-        categorical, numeric = iter(before(encoder, columns[:count])), iter(columns[count:])
+        categorical, numeric = iter(before_step(encoder, columns[:count])), iter(columns[count:])
         columns = [next(categorical if is_coded else numeric) for is_coded in coded]
-    return Imported(rebuilt(model, columns, sklearn_trees.names_of(estimator)), _source(estimator))
+    return Imported(
+        with_columns(model, columns, sklearn_trees.names_of(estimator)), _source(estimator)
+    )
 
 
 _WRAPPERS: dict[str, Callable[[Any, Context], Imported]] = {
@@ -141,4 +151,4 @@ _WRAPPERS: dict[str, Callable[[Any, Context], Imported]] = {
     "FrozenEstimator": lambda frozen, context: context.read(frozen.estimator).inside(frozen),
     "BaseHistGradientBoosting": _histogram_boosting,
 }
-"""By the name of the class that an estimator derives from."""
+"""The importers that need the context, by the name of the class that an estimator derives from."""

@@ -1,4 +1,8 @@
-"""scikit-learn's trees, and the ensembles that are made of them."""
+"""Import scikit-learn's decision trees, and the ensembles that add up such trees.
+
+A tree sends a row left if its value, rounded to float32, is at most the threshold. That rounding is
+moved into the cut, so the model compares exact float64 values.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,23 +24,28 @@ from xailogic.models.sums import Cutoffs, Ensemble, Link, ScoredTree
 from xailogic.models.trees import Trees
 
 _BELOW_ZERO = -5e-324
+"""The greatest negative float. GradientBoosting gives its second class at a score of exactly 0."""
 
 
 def classes_of(estimator: Any) -> tuple[Any, ...]:
+    """Return an estimator's labels: -1 and 1 for an outlier detector, and none for a regressor."""
     if hasattr(estimator, "offset_") and hasattr(estimator, "contamination"):
         return (-1, 1)
     return python_values(estimator.classes_) if hasattr(estimator, "classes_") else REGRESSION
 
 
 def names_of(estimator: Any) -> list[str]:
+    """Return the names of an estimator's features, or x0, x1, and so on."""
     return names_or_default(getattr(estimator, "feature_names_in_", None), estimator.n_features_in_)
 
 
 def _trained_on_nan(nodes: Nodes, shape: Trees, old: Ints, samples: Ints) -> set[int]:
-    """The columns where NaN does not go to the larger child, as it does if training had none."""
-    inner, left, right = (
-        old[a] for a in (shape.inner, shape.high[shape.inner], shape.low[shape.inner])
-    )
+    """Find the columns that must have had missing values in training.
+
+    Without any, scikit-learn sends NaN to the child with more samples, and makes no infinite cut.
+    """
+    inner = old[shape.inner]
+    left, right = old[shape.high[shape.inner]], old[shape.low[shape.inner]]
     unusual = nodes.missing_left[inner] != (samples[left] > samples[right])
     return set(nodes.column[inner[unusual | np.isinf(nodes.cut[inner])]].tolist())
 
@@ -49,7 +58,11 @@ def _summed(
     columns: Sequence[Ints] | None = None,
     **fields: Any,
 ) -> Model:
-    """The model that adds up `values`, which has a row for each node of each member tree."""
+    """Build the model that adds up some trees' leaves.
+
+    `values` has an array for each member, with a row for each of its nodes. `columns` has, for each
+    member that was fitted on some of the features, their indices. `fields` go to the `Ensemble`.
+    """
     require_no_overrides(*members)
     trees = [member.tree_ for member in members]
 
@@ -69,11 +82,11 @@ def _summed(
         joined("missing_go_to_left") != 0,
     )
     shape, conditions, old = nodes.assemble()
-    optional = estimator.__sklearn_tags__().input_tags.allow_nan
-    missing = _trained_on_nan(nodes, shape, old, joined("n_node_samples")) if optional else set()
+    accepts_nan = estimator.__sklearn_tags__().input_tags.allow_nan
+    missing = _trained_on_nan(nodes, shape, old, joined("n_node_samples")) if accepts_nan else set()
     names = names_of(estimator)
     features = tuple(
-        Feature(name, missing=index in missing, accepts_missing=optional)
+        Feature(name, missing=index in missing, accepts_missing=accepts_nan)
         for index, name in enumerate(names)
     )
     stacked = np.concatenate(values)[old]
@@ -86,7 +99,7 @@ def _summed(
 
 
 def _outputs(member: Any) -> Floats:
-    """The probabilities, or the one value, at each node of a tree."""
+    """Return the class probabilities, or a regressor's value, at each node of a tree."""
     if not any(kind.__name__ == "BaseDecisionTree" for kind in library_classes(member)):
         raise ModelError(f"an ensemble of {type(member).__name__} is not supported, only of trees")
     if not 0 < member.tree_.node_count <= member.tree_.capacity:
@@ -97,25 +110,31 @@ def _outputs(member: Any) -> Floats:
 
 
 def tree(estimator: Any) -> Model:
+    """Import one decision tree."""
     model = _summed(estimator, [estimator], [_outputs(estimator)], Link())
     assert isinstance(model.body, Ensemble)
     return replace(model, body=ScoredTree.of(model.body))
 
 
 def forest(estimator: Any) -> Model:
+    """Import a random forest or extra trees, which average their trees' outputs and do not vote."""
     members = estimator.estimators_
     values = list(map(_outputs, members))
     return _summed(estimator, members, values, Link(divisor=float(len(members))))
 
 
 def bagging(estimator: Any, members: Sequence[Any] = ()) -> Model:
+    """Import bagged trees, each of which may have seen only some of the features and classes."""
     members = members or estimator.estimators_
     values = list(map(_outputs, members))
     if hasattr(estimator, "classes_"):
         # A member knows only the classes that its sample had.
         spread = np.eye(len(estimator.classes_))
-        values = [v @ spread[m.classes_] for v, m in zip(values, members, strict=True)]
-    if estimator.n_jobs not in (None, 1) and any((v * 1024 % 1).any() for v in values):
+        values = [
+            own @ spread[member.classes_] for own, member in zip(values, members, strict=True)
+        ]
+    # Multiples of 1/1024 add up exactly in any order.
+    if estimator.n_jobs not in (None, 1) and any((own * 1024 % 1).any() for own in values):
         raise ModelError(
             "bagging with n_jobs adds its trees in an order that depends on the machine;"
             " call set_params(n_jobs=1) on it first"
@@ -125,28 +144,31 @@ def bagging(estimator: Any, members: Sequence[Any] = ()) -> Model:
 
 
 def isolation_forest(estimator: Any) -> Model:
-    """A row is an anomaly, of the class -1, where the trees isolate it in few steps."""
+    """Import an IsolationForest. It gives the class -1 to a row that it isolates in few steps."""
     members = estimator.estimators_
     lengths = zip(
         estimator._decision_path_lengths, estimator._average_path_length_per_tree, strict=True
     )
     values = [(depth + rest - 1.0)[:, None] for depth, rest in lengths]
     forests = library("sklearn.ensemble._iforest", "an IsolationForest")
-    usual = len(members) * forests._average_path_length([estimator._max_samples])
+    expected = len(members) * forests._average_path_length([estimator._max_samples])
 
     def is_anomaly(steps: Array) -> Bools:
-        ratio = np.divide(steps, usual, out=np.ones_like(steps), where=usual != 0)
+        ratio = np.divide(steps, expected, out=np.ones_like(steps), where=expected != 0)
         return np.asarray(-(2**-ratio) - estimator.offset_ < 0)
 
     last = last_score(is_anomaly, np.zeros(1))
     rule = Cutoffs((last,)) if np.isfinite(last) else Cutoffs((), (int(last < 0),))
-    whole = estimator._max_features == estimator.n_features_in_
-    columns = None if whole else estimator.estimators_features_
+    takes_all = estimator._max_features == estimator.n_features_in_
+    columns = None if takes_all else estimator.estimators_features_
     return _summed(estimator, members, values, Link("margin"), columns, cutoffs=rule)
 
 
 def adaboost(estimator: Any) -> Model:
-    """SAMME: a tree adds its weight to the class it picks, and takes it from the others evenly."""
+    """Import an AdaBoostClassifier, with the SAMME algorithm.
+
+    Each tree adds its weight to the class that it picks, and takes as much evenly from the others.
+    """
     members, count = estimator.estimators_, len(estimator.classes_)
     if getattr(estimator, "algorithm", "SAMME") == "SAMME.R":
         raise ModelError("AdaBoost's SAMME.R algorithm is not supported; fit with SAMME")
@@ -166,6 +188,7 @@ def adaboost(estimator: Any) -> Model:
 
 
 def gradient_boosting(estimator: Any) -> Model:
+    """Import GradientBoosting: an initial score, plus each leaf times the learning rate."""
     start = estimator.init_
     require_no_overrides(start)
     constant = any(kind.__name__.startswith("Dummy") for kind in library_classes(start))
@@ -187,7 +210,7 @@ def gradient_boosting(estimator: Any) -> Model:
 
 
 def histogram_boosting(estimator: Any) -> Model:
-    """The model over the estimator's own columns, where categories are codes and come first."""
+    """Import HistGradientBoosting over its inner columns, where categories are codes and first."""
     predictors = [predictor for stage in estimator._predictors for predictor in stage]
     stored = np.concatenate([predictor.nodes for predictor in predictors])
     sizes = np.array([len(predictor.nodes) for predictor in predictors])
@@ -230,4 +253,4 @@ READERS: dict[str, Callable[[Any], Model]] = {
     "AdaBoostClassifier": adaboost,
     "BaseGradientBoosting": gradient_boosting,
 }
-"""By the name of the class that an estimator derives from."""
+"""The importers of this module, by the name of the class that an estimator derives from."""

@@ -1,4 +1,4 @@
-"""Models saved with skops, which builds only the types that it is told to trust."""
+"""Import the files of skops, a format for scikit-learn that builds only the types it is told to."""
 
 import io
 import re
@@ -32,13 +32,14 @@ _DATA_ONLY = {
     "sklearn.utils._metadata_requests.MethodMetadataRequest",
     "sklearn.utils.validation.check_array",
 }
-"""What supported models hold besides the types that skops trusts. Building one runs no code."""
+"""The types that supported models hold besides those that skops trusts. They run no code."""
 _LOSS = re.compile(r"(sklearn\._loss\.)?_loss\.Cy[A-Za-z]+")
 """The compiled losses of boosting, under the names that older releases give them."""
 _VERSION = re.compile(r'"_sklearn_version":\s*\{[^{}]*"content":\s*"\\"([^\\]*)')
 
 
 def read_bytes(content: bytes, context: Context) -> Imported:
+    """Import a skops file. One that holds an unknown type needs the user's trust."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         members = archive.infolist()

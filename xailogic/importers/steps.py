@@ -1,4 +1,4 @@
-"""The steps of a Pipeline: which are supported, and how each is run forwards and backwards."""
+"""Recognise the steps of a Pipeline, and run each forwards on rows or backwards on tests."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
@@ -12,23 +12,30 @@ from xailogic.importers.encoders import ENCODERS
 from xailogic.importers.function_transformers import before_function
 from xailogic.importers.imported import Source, library, names_or_default
 from xailogic.importers.overrides import library_classes, require_no_overrides
-from xailogic.importers.tested_columns import TestedColumns, gathered
-from xailogic.importers.transformers import through
+from xailogic.importers.tested_columns import TestedColumns, merged_branches
+from xailogic.importers.transformers import before_monotone
 from xailogic.models.model import Model
 
-Singles = Collection[int]
-"""The identities of the steps that compute in float32."""
+Float32Steps = Collection[int]
+"""The `id` of each step that computes in float32."""
 
 CONTAINERS = ("Pipeline", "ColumnTransformer", "FeatureUnion")
+"""The steps that are made of other steps."""
 ARITHMETIC: dict[str, Callable[[Any, TestedColumns, type], TestedColumns]] = {
     "FunctionTransformer": before_function,
     **transformers.ARITHMETIC,
 }
+"""How to run back each step that rounds in the float type of its input, by its class's name."""
 _EXACT = transformers.EXACT | ENCODERS
+"""How to run back each of the other steps that are not containers."""
 
 
 def kind_of(step: Any) -> str | None:
-    """The name of the supported class that a step derives from; None if it does nothing."""
+    """Return the name of the supported class that a step derives from.
+
+    Returns None for a step that does nothing, such as "passthrough". Raises a ModelError for a step
+    that is not supported.
+    """
     if step is None or isinstance(step, str):
         return None
     for kind in library_classes(step):
@@ -55,7 +62,7 @@ def require_known_steps(steps: Iterable[Any]) -> None:
 
 
 def stored_names(step: Any) -> list[str] | None:
-    """The names of a fitted step's inputs, if it was fitted on a frame that had any."""
+    """Return the names of a step's inputs, or None unless it was fitted on named columns."""
     if kind_of(step) == "Pipeline":
         return stored_names(next((part for _, part in step.steps if kind_of(part)), None))
     names = list(getattr(step, "variable_names", getattr(step, "feature_names_in_", ())))
@@ -63,31 +70,35 @@ def stored_names(step: Any) -> list[str] | None:
 
 
 def input_names(step: Any) -> list[str]:
+    """Return the names of a step's inputs, which are x0, x1, and so on if it stores none."""
     return stored_names(step) or names_or_default(None, step.n_features_in_)
 
 
-def before(step: Any, columns: TestedColumns, singles: Singles = ()) -> TestedColumns:
-    """A fitted transformer's input columns, with the preimages of the tests of its outputs."""
+def before_step(step: Any, columns: TestedColumns, in_float32: Float32Steps = ()) -> TestedColumns:
+    """Run a step backwards: from its output columns with their tests, return its input columns."""
     kind = kind_of(step)
     if kind is None:
         return columns
     if kind in _EXACT:
         return _EXACT[kind](step, columns)
     if kind in ARITHMETIC:
-        return ARITHMETIC[kind](step, columns, np.float32 if id(step) in singles else np.float64)
+        return ARITHMETIC[kind](step, columns, np.float32 if id(step) in in_float32 else np.float64)
     if kind == "Pipeline":
         for _, part in reversed(step.steps):
-            columns = before(part, columns, singles)
+            columns = before_step(part, columns, in_float32)
         return columns
     found = []
     for name, part, places, outputs in branches(step):
-        own = _unweighted(columns[outputs], (step.transformer_weights or {}).get(name))
-        found.append((places, before(part, own, singles)))
-    return gathered(step.n_features_in_, found)
+        unweighted = _unweighted(columns[outputs], (step.transformer_weights or {}).get(name))
+        found.append((places, before_step(part, unweighted, in_float32)))
+    return merged_branches(step.n_features_in_, found)
 
 
 def branches(step: Any) -> Iterator[tuple[str, Any, list[int], slice]]:
-    """The parts that run side by side: each one's name, transformer, inputs and outputs."""
+    """Yield the parts of a ColumnTransformer or a FeatureUnion, which run side by side.
+
+    Each is its name, its transformer, the positions of its inputs, and the slice of its outputs.
+    """
     if kind_of(step) == "ColumnTransformer":
         for name, part, _ in step.transformers_:
             if (outputs := step.output_indices_[name]).stop > outputs.start:
@@ -96,27 +107,29 @@ def branches(step: Any) -> Iterator[tuple[str, Any, list[int], slice]]:
     start, width = 0, step.n_features_in_
     for name, part in step.transformer_list:
         if part != "drop":
-            same = kind_of(part) in (None, "FunctionTransformer")
-            end = start + (width if same else len(part.get_feature_names_out()))
+            keeps_width = kind_of(part) in (None, "FunctionTransformer")
+            end = start + (width if keeps_width else len(part.get_feature_names_out()))
             yield name, part, list(range(width)), slice(start, end)
             start = end
 
 
 def _unweighted(columns: TestedColumns, weight: float | None) -> TestedColumns:
+    """Return the columns before a container multiplies one branch's outputs by a weight."""
     if weight is None:
         return columns
     if not weight > 0:
         raise ModelError(f"the transformer weight {weight} is not supported; it must be positive")
-    return through(lambda rows: rows * weight, columns, np.float64)
+    return before_monotone(lambda rows: rows * weight, columns, np.float64)
 
 
 def sample_row(model: Model, source: Source) -> Any:
-    """One row that the steps accept."""
+    """Return a table of one row that the source accepts."""
     point = [0.0 if feature.categories else 1.0 for feature in model.features]
     return source_table(model, source, np.array([point]))
 
 
 def output_of(steps: list[Any], rows: Any) -> Any:
+    """Run rows forwards through some steps."""
     # A sample row may overflow a steep power, and only the type of its output is wanted.
     with library("sklearn", "a Pipeline").config_context(assume_finite=True):
         for step in steps:

@@ -1,6 +1,7 @@
-"""scikit-learn's transformers, run backwards: from tests of their outputs to tests of their inputs.
+"""Run scikit-learn's numeric transformers and imputers backwards, from outputs' tests to inputs'.
 
-Cuts and category tables come from each transformer's own `transform`, so its rounding is kept.
+Each function here takes a step's output columns and returns its input columns. Cuts are found by
+bisection on the transformer's own `transform`, so its rounding is kept exactly.
 """
 
 import math
@@ -20,9 +21,9 @@ from xailogic.importers.tested_columns import (
     ANYTHING,
     TestedColumn,
     TestedColumns,
-    gathered,
+    merged_branches,
     merged_column,
-    toggled,
+    sorted_cuts,
 )
 
 _NEARBY = 8
@@ -30,21 +31,24 @@ _NEARBY = 8
 
 
 def dense(output: Any) -> Array:
+    """Return a step's output, which may be sparse or a frame, as a numpy array."""
     return np.asarray(output.toarray() if hasattr(output, "toarray") else output)
 
 
 def _selection(step: Any, columns: TestedColumns) -> TestedColumns:
-    optional = step.__sklearn_tags__().input_tags.allow_nan
-    number = TestedColumn(Feature("", accepts_missing=optional))
+    """Run back a feature selector. A column that it leaves out must still hold numbers."""
+    accepts_nan = step.__sklearn_tags__().input_tags.allow_nan
+    number = TestedColumn(Feature("", accepts_missing=accepts_nan))
     kept = dict(zip(step.get_support(indices=True).tolist(), columns, strict=True))
     found = [kept.get(place, number) for place in range(step.n_features_in_)]
     return [
-        column.having(accepts_missing=optional and column.feature.accepts_missing)
+        column.with_feature(accepts_missing=accepts_nan and column.feature.accepts_missing)
         for column in found
     ]
 
 
 def _scaler(step: Any, columns: TestedColumns, kind: type) -> TestedColumns:
+    """Run back a scaler, or another transformer that keeps the order of each column's values."""
     box_cox = getattr(step, "method", None) == "box-cox"
 
     def transform(rows: Array) -> Array:
@@ -53,78 +57,88 @@ def _scaler(step: Any, columns: TestedColumns, kind: type) -> TestedColumns:
             least = np.finfo(rows.dtype).tiny if box_cox else -np.inf
             return dense(step.transform(np.maximum(rows, least)))
 
-    found = through(transform, columns, kind, step.__sklearn_tags__().input_tags.allow_nan)
-    return [column.having(positive=box_cox) for column in found]
+    found = before_monotone(transform, columns, kind, step.__sklearn_tags__().input_tags.allow_nan)
+    return [column.with_feature(positive=box_cox) for column in found]
 
 
-def through(
-    transform: Callable[[Array], Array], columns: TestedColumns, kind: type, optional: bool = True
+def before_monotone(
+    transform: Callable[[Array], Array],
+    columns: TestedColumns,
+    kind: type,
+    accepts_nan: bool = True,
 ) -> TestedColumns:
-    """The columns before a function that never decreases in any column, computed in `kind`.
+    """Return the columns before a function that never decreases, computed in the float type `kind`.
 
-    It may give NaN below its domain, as a logarithm does.
+    The preimage of a cut is the greatest input whose output is at most that cut. The function may
+    give NaN below its domain, as a logarithm does.
     """
     if any(column.feature.categories and not column.is_free for column in columns):
         raise ModelError("a scaled or transformed number cannot then be used as a category")
     cuts = [
         sorted({cut for test in column.tests.values() for cut in test.cuts}) for column in columns
     ]
-    # The first row looks for the end of the domain, which only NaN passes.
+    # All cuts are searched at once, with a row of `levels` for each. The first row is NaN, which
+    # only an output of NaN is under, so it finds the start of the function's domain.
     levels = np.full((1 + max(map(len, cuts)), len(columns)), np.nan)
-    for place, own in enumerate(cuts):
-        levels[1 : 1 + len(own), place] = own
+    for place, column_cuts in enumerate(cuts):
+        levels[1 : 1 + len(column_cuts), place] = column_cuts
 
-    def under(values: Floats) -> Bools:
-        outputs = transform(values.reshape(-1, len(columns)).astype(kind)).reshape(
-            -1, *levels.shape
-        )
+    def is_under_level(values: Floats) -> Bools:
+        outputs = transform(values.reshape(-1, len(columns)).astype(kind))
+        outputs = outputs.reshape(-1, *levels.shape)
         return np.asarray(np.isnan(outputs) | (outputs <= levels)).reshape(values.shape)
 
     reach = 1e37 if kind is np.float32 else 1e300
-    found = last_true(under, levels.size, reach).reshape(levels.shape)
+    found = last_true(is_under_level, levels.size, reach).reshape(levels.shape)
+    # Rounding can make the function cross a level several times within a few floats. The cut is
+    # then ragged, and its preimage has a cut at each crossing.
     window = [np.where(np.isfinite(found), found, 1.0)]
     for _ in range(_NEARBY):
         window = [np.nextafter(window[0], -np.inf), *window, np.nextafter(window[-1], np.inf)]
     nearby = np.array(window)
     with np.errstate(all="ignore"):
-        held = under(nearby)
+        held = is_under_level(nearby)
     flips = held != np.concatenate([held[1:], np.zeros_like(held[:1])])
     ragged = (flips.sum(axis=0) > 1) & held[0]
 
     def moved(place: int, column: TestedColumn) -> TestedColumn:
-        edge, *ends = found[: 1 + len(cuts[place]), place].tolist()
-        images = {
+        """Return the input column at one place, with the preimages of its tests."""
+        domain_start, *ends = found[: 1 + len(cuts[place]), place].tolist()
+        preimages = {
             cut: nearby[flips[:, row, place], row, place].tolist() if ragged[row, place] else [end]
             for row, (cut, end) in enumerate(zip(cuts[place], ends, strict=True), 1)
         }
-        outside_is_missing = math.isfinite(edge) and column.feature.accepts_missing
+        outside_is_missing = math.isfinite(domain_start) and column.feature.accepts_missing
 
         def change(test: Condition) -> Condition:
-            points = [point for cut in test.cuts for point in images[cut]]
+            points = [point for cut in test.cuts for point in preimages[cut]]
             if outside_is_missing and test.missing != test.below:
-                points, test = [*points, edge], test._replace(below=test.missing)
+                points, test = [*points, domain_start], test._replace(below=test.missing)
             below = test.below != (points.count(-math.inf) % 2 == 1)
-            return test._replace(cuts=toggled(filter(math.isfinite, points)), below=below)
+            return test._replace(cuts=sorted_cuts(filter(math.isfinite, points)), below=below)
 
-        accepts = optional and column.feature.accepts_missing
+        accepts = accepts_nan and column.feature.accepts_missing
         feature = Feature("", missing=column.feature.missing and accepts, accepts_missing=accepts)
-        return TestedColumn(feature, column.mapped(change).tests)
+        return TestedColumn(feature, column.map_tests(change).tests)
 
     return [moved(place, column) for place, column in enumerate(columns)]
 
 
 def _binarizer(step: Any, columns: TestedColumns, kind: type) -> TestedColumns:
+    """Run back a Binarizer, which gives 1 above its threshold and 0 elsewhere."""
     return [_stepped(column, [float(kind(step.threshold))], [0, 1]) for column in columns]
 
 
 def _stepped(column: TestedColumn, cuts: Sequence[float], values: Sequence[float]) -> TestedColumn:
+    """Return the column before a step function, which gives these values between its cuts."""
     codes = [column.code(value) for value in values]
     if None in codes:
         raise ModelError(f"a later step refuses bin {codes.index(None)}, which training left empty")
-    return column.stepped(cuts, [code for code in codes if code is not None])
+    return column.before_bins(cuts, [code for code in codes if code is not None])
 
 
 def _bins(step: Any, columns: TestedColumns) -> TestedColumns:
+    """Run back a KBinsDiscretizer, whose outputs are bin numbers or one-hot columns."""
     if step.dtype not in (None, np.float64):
         raise ModelError("KBinsDiscretizer with a dtype of float32 is not supported")
     remaining, found = iter(columns), []
@@ -138,8 +152,13 @@ def _bins(step: Any, columns: TestedColumns) -> TestedColumns:
 
 
 def _imputer(step: Any, columns: TestedColumns) -> TestedColumns:
+    """Run back a SimpleImputer. Its outputs are the filled columns, and then any indicators."""
     fills = step.statistics_
-    kept = [p for p, fill in enumerate(fills) if step.keep_empty_features or not is_missing(fill)]
+    kept = [
+        place
+        for place, fill in enumerate(fills)
+        if step.keep_empty_features or not is_missing(fill)
+    ]
     fills = python_values(fills[kept].astype(getattr(step, "_fill_dtype", fills.dtype)))
     filled = [filled_with(column, fill) for column, fill in zip(columns, fills, strict=False)]
     if step.strategy == "constant" and is_missing(step.missing_values):
@@ -151,56 +170,61 @@ def _imputer(step: Any, columns: TestedColumns) -> TestedColumns:
         number = TestedColumn(Feature("", accepts_missing=True))
         dropped = sorted(set(range(step.n_features_in_)) - set(kept))
         parts.append((dropped, [number] * len(dropped)))
-    return _marked(step, gathered(step.n_features_in_, parts))
+    return _marked(step, merged_branches(step.n_features_in_, parts))
 
 
 def filled_with(column: TestedColumn, fill: Any) -> TestedColumn:
+    """Return the column before a step that replaces each missing value by `fill`."""
     if (code := column.code(fill)) is None:
-        return column.having(accepts_missing=False)
-    filled = column.mapped(lambda test: test._replace(missing=test.holds(code)))
-    return filled.having(accepts_missing=True, missing=False)
+        return column.with_feature(accepts_missing=False)
+    filled = column.map_tests(lambda test: test._replace(missing=test.holds(code)))
+    return filled.with_feature(accepts_missing=True, missing=False)
 
 
 def _with_placeholder(column: TestedColumn, fill: Any) -> TestedColumn:
-    """A constant that an encoder then takes for a category is the column's missing value.
+    """Treat a constant that is filled in, and then encoded as a category, as the missing value.
 
     A number from 0 up is likely to be a category in its own right as well, and stays one.
     """
     if fill not in column.feature.categories or not (isinstance(fill, str) or fill < 0):
         return column
     placeholders = (*column.feature.intake.placeholders, fill)
-    return column.having(missing=True).taking(placeholders=placeholders)
+    return column.with_feature(missing=True).with_intake(placeholders=placeholders)
 
 
 def _flagged(column: TestedColumn) -> TestedColumn:
-    """The column whose indicator of missing values is this one."""
+    """Return the column before an indicator, which is 1 where a value is missing and else 0."""
     present, absent = column.feature.encode(0), column.feature.encode(1)
-    tests = column.mapped(
+    tests = column.map_tests(
         lambda test: Condition(0, (), test.holds(present), test.holds(absent))
     ).tests
     return TestedColumn(replace(ANYTHING, missing=True), tests)
 
 
 def _indicator(step: Any, columns: TestedColumns) -> TestedColumns:
-    found = gathered(step.n_features_in_, [(step.features_, list(map(_flagged, columns)))])
+    """Run back a MissingIndicator."""
+    found = merged_branches(step.n_features_in_, [(step.features_, list(map(_flagged, columns)))])
     if step.error_on_new and step.features == "missing-only":
         flagged = set(step.features_.tolist())
-        found = [column.having(accepts_missing=p in flagged) for p, column in enumerate(found)]
+        found = [
+            column.with_feature(accepts_missing=place in flagged)
+            for place, column in enumerate(found)
+        ]
     return _marked(step, found)
 
 
 def _marked(step: Any, columns: TestedColumns) -> TestedColumns:
-    """Where a value other than NaN marks what is missing."""
+    """Apply a step's `missing_values` setting, by which a value other than NaN means missing."""
     mark = step.missing_values
     if mark is None and not all(column.feature.categories for column in columns):
-        raise ModelError("missing_values=None is not supported on numbers; use NaN for their gaps")
+        raise ModelError("missing_values=None is not supported on numbers; use NaN instead")
     if mark is not None and is_missing(mark):
         return columns
     mark = np.asarray(mark).item()
     is_number = not (mark is None or isinstance(mark, str))
     low, high = (math.nextafter(mark, -math.inf), mark) if is_number else (0.0, 0.0)
     return [
-        column.missing_at(mark, low, float(high)).having(accepts_missing=False)
+        column.missing_at(mark, low, float(high)).with_feature(accepts_missing=False)
         for column in columns
     ]
 
@@ -214,7 +238,7 @@ ARITHMETIC: dict[str, Callable[[Any, TestedColumns, type], TestedColumns]] = {
     "QuantileTransformer": _scaler,
     "Binarizer": _binarizer,
 }
-"""Steps that round in the float type of their input, by the name of their class."""
+"""How to run back each step that rounds in the float type of its input, by its class's name."""
 
 EXACT: dict[str, Callable[[Any, TestedColumns], TestedColumns]] = {
     "SelectorMixin": _selection,
@@ -222,3 +246,4 @@ EXACT: dict[str, Callable[[Any, TestedColumns], TestedColumns]] = {
     "SimpleImputer": _imputer,
     "MissingIndicator": _indicator,
 }
+"""How to run back each step whose result does not depend on that type."""

@@ -1,4 +1,4 @@
-"""The part of Universal Binary JSON that XGBoost writes.
+"""Parse the part of Universal Binary JSON (UBJSON) that XGBoost writes.
 
 Reading it here keeps a damaged file away from native code, and needs no XGBoost.
 """
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 _CODES = dict(zip(b"iUIlLdD", "bBhiqfd", strict=True))
+"""The code of Python's `struct` for each marker that starts a number."""
 _NUMBERS = {marker: struct.Struct(f">{code}") for marker, code in _CODES.items()}
 _ELEMENTS = {marker: np.dtype(f">{code}") for marker, code in _CODES.items()}
 _CONSTANTS = dict(zip(b"ZTF", [None, True, False], strict=True))
@@ -16,9 +17,9 @@ _OBJECT, _OBJECT_END, _ARRAY, _ARRAY_END, _STRING, _TYPED, _COUNTED = b"{}[]S$#"
 
 
 def loads(content: bytes) -> Any:
-    """The document, with arrays of one number type as numpy arrays."""
+    """Parse a document. An array of one number type becomes a numpy array."""
 
-    # Each of these takes a position, and returns what stands there and the position after it.
+    # Each of these readers takes a position, and returns what is there and the position after it.
     def length(at: int) -> tuple[int, int]:
         number = _NUMBERS[content[at]]
         (count,) = number.unpack_from(content, at + 1)
@@ -34,12 +35,17 @@ def loads(content: bytes) -> Any:
         if content[at] == _TYPED:
             kind, (count, at) = _ELEMENTS[content[at + 1]], length(at + 3)
             return np.frombuffer(content, kind, count, at), at + count * kind.itemsize
-        count, at = length(at + 1) if content[at] == _COUNTED else (-1, at)
         items: list[Any] = []
-        while len(items) < count or (count < 0 and content[at] != _ARRAY_END):
+        if content[at] == _COUNTED:
+            count, at = length(at + 1)
+            for _ in range(count):
+                item, at = value(at)
+                items.append(item)
+            return items, at
+        while content[at] != _ARRAY_END:
             item, at = value(at)
             items.append(item)
-        return items, at + (count < 0)
+        return items, at + 1
 
     def value(at: int) -> tuple[Any, int]:
         marker, at = content[at], at + 1

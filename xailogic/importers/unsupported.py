@@ -1,4 +1,7 @@
-"""Formats and objects that are recognised but not read, each with the way around it."""
+"""Recognise formats and objects that are not supported, and tell the user the way around each.
+
+Each function raises a ModelError if it recognises its argument, and otherwise does nothing.
+"""
 
 import re
 from collections.abc import Collection
@@ -43,25 +46,27 @@ _BY_NAME = {
 
 
 def refuse_named(names: Collection[str]) -> None:
-    """By the name of a class, a library or an MLflow flavor."""
+    """Refuse a source by the name of its class, its library or its MLflow flavor."""
     _refuse(_BY_NAME, names)
 
 
 def refuse_keys(keys: Collection[str]) -> None:
-    """By the keys of a JSON object."""
+    """Refuse a JSON object by its keys."""
     _refuse(_BY_KEY, keys)
 
 
 def refuse_members(names: Collection[str]) -> None:
-    """By the files in an archive."""
+    """Refuse an archive by the names of the files in it."""
     _refuse(_BY_MEMBER, names)
 
 
 def refuse_folder(folder: Path) -> None:
+    """Refuse a folder by the names of the files in it."""
     refuse_members([name for name in _BY_MEMBER if (folder / name).exists()])
 
 
 def refuse_content(content: bytes) -> None:
+    """Refuse a file by its first bytes."""
     _refuse(_BY_START, [start for start in _BY_START if re.match(start, content)])
 
 

@@ -1,4 +1,7 @@
-"""The names of an XGBoost model's categories, of which its trees know only the codes."""
+"""Find the names of an XGBoost model's categories, of which its trees know only the codes.
+
+A category's code is its position in the training frame's list of categories.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -22,13 +25,16 @@ _IN_ORDER = (
 
 
 def with_category_names(model: Model, document: Json, stored: Json, context: Context) -> Model:
-    """The names that XGBoost stores since 3.1, or else those that the user lists."""
+    """Name the categories as XGBoost has stored them since 3.1, or else as the user lists them."""
     features = list(model.features)
     coded = [index for index, feature in enumerate(features) if feature.categories]
     names: dict[int, Sequence[Hashable]] = {}
     if encodings := stored.get("cats", {}).get("enc"):
-        whole = list(document["version"]) >= [3, 4]
-        names = {n: _stored_names(encodings[n], whole, model, n, context) for n in coded}
+        are_complete = list(document["version"]) >= [3, 4]
+        names = {
+            index: _stored_names(encodings[index], are_complete, model, index, context)
+            for index in coded
+        }
     elif coded:
         names = _given_names(model, coded, _takes_codes(document), context)
     for index, listed in names.items():
@@ -41,10 +47,10 @@ def with_category_names(model: Model, document: Json, stored: Json, context: Con
 
 
 def _takes_codes(document: Json) -> bool:
-    """Whether a model that stores no category names was surely fitted on the codes themselves.
+    """Tell whether a model that stores no names was surely fitted on the codes themselves.
 
-    A frame leaves its columns' names and types behind. The type "q" is one that only a user
-    writes, and since 3.1 a frame's categories would be there too, unless an older file was loaded.
+    A frame leaves its columns' names and types behind. The type "q" is one that only a user writes,
+    and since 3.1 a frame's categories would be there too, unless an older file was loaded.
     """
     names, types = (document["learner"].get(key) for key in ("feature_names", "feature_types"))
     return not (names and types) or ("q" in types and list(document["version"]) >= [3, 1])
@@ -53,11 +59,16 @@ def _takes_codes(document: Json) -> bool:
 def _given_names(
     model: Model, coded: list[int], takes_codes: bool, context: Context
 ) -> dict[int, Sequence[Hashable]]:
+    """Take the names of the `coded` features from the user, and check that they are enough."""
     given = context.ordered_categories(model)
     names = {index: given[index] for index in coded if index in given}
     if takes_codes:
         # Whole numbers are then the codes, and not names for them.
-        names = {n: own for n, own in names.items() if not all(type(c) is int for c in own)}
+        names = {
+            index: listed
+            for index, listed in names.items()
+            if not all(type(name) is int for name in listed)
+        }
     elif unnamed := [model.features[index].name for index in coded if index not in names]:
         raise NeedsData(
             f"XGBoost stored no names for the categories of {', '.join(map(repr, unnamed))}",
@@ -73,14 +84,15 @@ def _given_names(
 
 
 def _stored_names(
-    encoding: Json, whole: bool, model: Model, index: int, context: Context
+    encoding: Json, are_complete: bool, model: Model, index: int, context: Context
 ) -> list[Any]:
+    """Decode one feature's stored names, and recover from the user's any that XGBoost cut short."""
     key = "utf8_bytes" if "utf8_bytes" in encoding else "values"
     values: list[Any] = np.asarray(encoding[key]).tolist()
     if "offsets" not in encoding:
         return values
     text, spans = bytes(value % 256 for value in values), list(pairwise(encoding["offsets"]))
-    if whole or text.isascii():
+    if are_complete or text.isascii():
         return [text[start:end].decode() for start, end in spans]
     # Before 3.4, XGBoost counts characters but cuts bytes, so the last names are lost.
     ordered = context.ordered_categories(model).get(index)

@@ -1,4 +1,8 @@
-"""XGBoost: wrappers, boosters, and saved models, which need no xgboost."""
+"""Import XGBoost's models: scikit-learn wrappers, boosters, and saved files, which need no XGBoost.
+
+All of them are read from the document that XGBoost saves. A row goes left if its value, rounded to
+float32, is below the threshold. The leaves are added in float32, in the order of the trees.
+"""
 
 import json
 import math
@@ -32,7 +36,7 @@ from xailogic.importers.imported import (
 )
 from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases, dotted
-from xailogic.importers.tested_columns import rebuilt, tested_columns
+from xailogic.importers.tested_columns import tested_columns, with_columns
 from xailogic.importers.xgboost_categories import with_category_names
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
@@ -69,7 +73,7 @@ _FIELDS = {
     *("categories", "categories_nodes", "categories_segments", "categories_sizes"),
     *("loss_changes", "sum_hessian", "leaf_child_counts"),
 }
-"""What the known releases save of a booster."""
+"""The fields that the known releases save of a booster."""
 _CATEGORY_FIELDS = (
     *("categories", "categories_nodes", "categories_segments", "categories_sizes"),
     *("split_indices", "default_left"),
@@ -87,6 +91,7 @@ _RELEASES = Releases(
 
 
 def read_object(estimator: Any, context: Context) -> Imported:
+    """Import a wrapper such as XGBClassifier, or a Booster."""
     wrapper = hasattr(estimator, "get_booster")
     require_fitted(estimator, not wrapper or estimator.__sklearn_is_fitted__())
     booster = estimator.get_booster() if wrapper else estimator
@@ -103,11 +108,12 @@ def read_object(estimator: Any, context: Context) -> Imported:
         model = _as_classifier(model, python_values(estimator.classes_))
     else:
         model = _as_regressor(model)
-    source = Source.of(estimator, bool(learner.get("feature_names")), _typed(model))
+    source = Source.of(estimator, bool(learner.get("feature_names")), _named_categories(model))
     return Imported(_missing_at(model, estimator.missing), source)
 
 
 def read_bytes(content: bytes, context: Context) -> Imported:
+    """Import a model that was saved as UBJSON."""
     return read_document(ubjson.loads(content), context)
 
 
@@ -135,6 +141,7 @@ def read_document(document: Json, context: Context) -> Imported:
 
 
 def _require_known(document: Json) -> None:
+    """Refuse a file from a release, or with a field, that is not known."""
     if "version" not in document or "gradient_booster" not in document["learner"]:
         raise ValueError("it lacks XGBoost's version or its booster")
     version, learner = document["version"], document["learner"]
@@ -143,38 +150,44 @@ def _require_known(document: Json) -> None:
     if tuple(version[:2]) > _NEWEST:
         raise _RELEASES.too_new(f"is {dotted(version)}")
     if learner["gradient_booster"]["name"] != "gblinear":
-        stored = _stored(learner)
+        stored = _tree_store(learner)
         parts = [learner, learner["gradient_booster"], learner["learner_model_param"], stored]
         _RELEASES.require_known([*parts, *stored["trees"]], _FIELDS)
 
 
 def _trees_used(learner: Json, from_release_1: bool = False) -> int | None:
-    """How many trees a wrapper predicts with: it stops at the best round. A booster uses all."""
+    """Return how many trees a wrapper uses after early stopping, or None if it uses all."""
     attributes = learner["attributes"]
     if "best_iteration" not in attributes or learner["gradient_booster"]["name"] == "gblinear":
         return None
-    stored, rounds = _stored(learner), int(attributes["best_iteration"]) + 1
+    stored, rounds = _tree_store(learner), int(attributes["best_iteration"]) + 1
     if from_release_1 and "best_ntree_limit" in attributes:
-        # This alone has the size of a forest from before 1.6, also after it is saved again.
-        return int(attributes["best_ntree_limit"]) * _scores(learner)
+        # Only this field has the size of a forest from before 1.6, also after it is saved again.
+        return int(attributes["best_ntree_limit"]) * _score_count(learner)
     if "iteration_indptr" in stored:
         return int(stored["iteration_indptr"][rounds])
-    return rounds * _scores(learner) * int(stored["gbtree_model_param"]["num_parallel_tree"])
+    return rounds * _score_count(learner) * int(stored["gbtree_model_param"]["num_parallel_tree"])
 
 
-def _scores(learner: Json) -> int:
+def _score_count(learner: Json) -> int:
+    """Return how many sums the model has: one for each class, or just one."""
     return max(
         1, bounded(int(learner["learner_model_param"]["num_class"]), MOST_CLASSES, "classes")
     )
 
 
-def _typed(model: Model) -> list[int]:
-    """The columns whose categories have names."""
-    return [n for n, f in enumerate(model.features) if f.categories and not f.accepts_unseen]
+def _named_categories(model: Model) -> list[int]:
+    """List the categorical features whose categories have names, and are not mere codes."""
+    return [
+        index
+        for index, feature in enumerate(model.features)
+        if feature.categories and not feature.accepts_unseen
+    ]
 
 
 def _booster_source(booster: Any, learner: Json, model: Model) -> Source:
-    typed = _typed(model)
+    """Return the source for a Booster, whose `predict` takes a DMatrix and gives no labels."""
+    typed = _named_categories(model)
 
     def outputs(rows: Any) -> Any:
         types = None if typed else booster.feature_types
@@ -191,6 +204,7 @@ def _booster_source(booster: Any, learner: Json, model: Model) -> Source:
 
 
 def _model(document: Json, used: int | None, context: Context) -> Model:
+    """Build the model of a saved document's first `used` trees, as a Booster would predict."""
     learner = document["learner"]
     objective, booster = learner["objective"]["name"], learner["gradient_booster"]
     if booster["name"] == "gblinear":
@@ -200,18 +214,19 @@ def _model(document: Json, used: int | None, context: Context) -> Model:
     sizes = learner["learner_model_param"]
     if int(sizes.get("num_target", 1)) > 1:
         raise ModelError(f"a model with {sizes['num_target']} outputs is not supported")
-    stored = _stored(learner)
-    trees, count = stored["trees"][:used], _scores(learner)
+    stored = _tree_store(learner)
+    trees, count = stored["trees"][:used], _score_count(learner)
     if not trees:
         raise ModelError("the model has no trees")
-    numbers = _joined(trees, "split_conditions", np.float32)
+    # This field holds a split's threshold, or a leaf's value.
+    numbers = _concatenated(trees, "split_conditions", np.float32)
     nodes = Nodes(
         np.array([len(tree["left_children"]) for tree in trees], dtype=np.int64),
-        _joined(trees, "left_children"),
-        _joined(trees, "right_children"),
-        _joined(trees, "split_indices"),
+        _concatenated(trees, "left_children"),
+        _concatenated(trees, "right_children"),
+        _concatenated(trees, "split_indices"),
         single_cuts(numbers, strict=True),
-        _joined(trees, "default_left", np.bool_),
+        _concatenated(trees, "default_left", np.bool_),
         dict(_category_splits(trees)),
     )
     shape, conditions, old = nodes.assemble()
@@ -219,9 +234,9 @@ def _model(document: Json, used: int | None, context: Context) -> Model:
     if count > 1 and link.function == "identity":
         # A custom loss leaves the default objective in place, and the highest margin wins.
         link = Link("margin")
-    base = _margins(json.loads(sizes["base_score"]), link, count)
-    vectors = int(trees[0]["tree_param"]["size_leaf_vector"]) > 1
-    values = _vector_leaves(trees, nodes, count) if vectors else numbers[:, None]
+    base = _base_margins(json.loads(sizes["base_score"]), link, count)
+    has_vector_leaves = int(trees[0]["tree_param"]["size_leaf_vector"]) > 1
+    values = _vector_leaves(trees, nodes, count) if has_vector_leaves else numbers[:, None]
     # Dart's weights moved in XGBoost 3.4.
     if len(dropped := booster.get("weight_drop", stored.get("weight_drop", ()))):
         weights = np.array(dropped[: len(trees)], dtype=np.float32)
@@ -241,19 +256,24 @@ def _model(document: Json, used: int | None, context: Context) -> Model:
     return with_category_names(model, document, stored, context)
 
 
-def _stored(learner: Json) -> Json:
+def _tree_store(learner: Json) -> Json:
+    """Return the part of the document that holds the trees, which dart nests one level deeper."""
     booster = learner["gradient_booster"]
     return dict(booster.get("gbtree", booster)["model"])
 
 
-def _joined(trees: list[Json], name: str, kind: type = np.int64) -> Array:
+def _concatenated(trees: list[Json], name: str, kind: type = np.int64) -> Array:
+    """Join one field of all the trees into one array."""
     if isinstance(trees[0][name], np.ndarray):
         return np.concatenate([tree[name] for tree in trees]).astype(kind)
     return np.fromiter(chain.from_iterable(tree[name] for tree in trees), kind)
 
 
 def _category_splits(trees: list[Json]) -> Iterator[tuple[int, Condition]]:
-    """The listed categories go right."""
+    """Yield the number of each categorical split's node, and its condition for going left.
+
+    XGBoost lists the categories that go right.
+    """
 
     @cache
     def goes_left(feature: int, codes: tuple[int, ...], by_default: bool) -> Condition:
@@ -273,17 +293,20 @@ def _category_splits(trees: list[Json]) -> Iterator[tuple[int, Condition]]:
 
 
 def _vector_leaves(trees: list[Json], nodes: Nodes, count: int) -> Array:
-    """Since 3.2, a leaf's right child is its row among its tree's weights."""
+    """Return each node's values, for trees whose leaves hold one value for every class.
+
+    Since 3.2 they are stored apart, and a leaf's right child is the number of its row among them.
+    """
     if "leaf_weights" not in trees[0]:
-        return _joined(trees, "base_weights", np.float32).reshape(len(nodes.left), count)
+        return _concatenated(trees, "base_weights", np.float32).reshape(len(nodes.left), count)
     rows: Ints = np.array([len(tree["leaf_weights"]) // count for tree in trees])
     first = np.repeat(np.cumsum(rows) - rows, nodes.sizes)
-    weights = _joined(trees, "leaf_weights", np.float32).reshape(-1, count)
+    weights = _concatenated(trees, "leaf_weights", np.float32).reshape(-1, count)
     return weights.take(first + np.where(nodes.left < 0, nodes.right, 0), axis=0)
 
 
-def _margins(stored: float | list[float], link: Link, count: int) -> Array:
-    """The base score, which is stored as an output, as the start of each sum."""
+def _base_margins(stored: float | list[float], link: Link, count: int) -> Array:
+    """Convert the base score, which is stored as an output, into the start of each sum."""
     base = np.broadcast_to(np.array(stored, dtype=np.float32), count).copy()
     with np.errstate(all="ignore"):
         if link.function == "sigmoid":
@@ -298,25 +321,26 @@ def _margins(stored: float | list[float], link: Link, count: int) -> Array:
 def _features(
     learner: Json, conditions: tuple[Condition, ...], coded: set[int]
 ) -> tuple[Feature, ...]:
-    """`coded` are the columns with categorical splits, which a file's types may not show."""
+    """Build the features. `coded` has those with categorical splits, whose type a file may lack."""
     count = int(learner["learner_model_param"]["num_feature"])
     names = names_or_default(learner.get("feature_names"), count)
     declared = learner.get("feature_types") or ["float"] * count
     types = ["c" if index in coded else kind for index, kind in enumerate(declared)]
-    sides: dict[int, set[bool]] = {}
+    nan_sides: dict[int, set[bool]] = {}
     highest: dict[int, float] = {}
     for index, cuts, _, missing in conditions:
         if index < count and types[index] == "c":
             highest[index] = max([highest.get(index, 0), *cuts])
         else:
-            sides.setdefault(index, set()).add(missing)
-    # Without NaN in training, NaN goes right; or left by the exact method, which is not stored.
-    usual = {list(sides.values()).count({True}) > 0.75 * len(sides)}
+            nan_sides.setdefault(index, set()).add(missing)
+    # A feature had missing values in training if NaN does not always take the default side. That
+    # is the right, or the left with the exact tree method, which the file does not record.
+    default_side = {list(nan_sides.values()).count({True}) > 0.75 * len(nan_sides)}
     features = []
     for index, (name, kind) in enumerate(zip(names, types, strict=True)):
         feature = Feature(
             name,
-            missing=sides.get(index, usual) != usual,
+            missing=nan_sides.get(index, default_side) != default_side,
             integer=kind == "int",
             accepts_missing=True,
             intake=_CODES if kind == "c" else _NUMBERS,
@@ -332,7 +356,7 @@ def _features(
 
 
 def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
-    """A classifier cuts one output at a half, whatever its objective."""
+    """Return the model as XGBClassifier predicts, which cuts any single output at one half."""
     body = model.body
     assert isinstance(body, Ensemble)
     if len(body.base) == 1 and body.cutoffs is None:
@@ -343,6 +367,7 @@ def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
 
 
 def _as_regressor(model: Model) -> Model:
+    """Return the model as XGBRegressor predicts, which gives the output itself."""
     body = model.body
     assert isinstance(body, Ensemble)
     if model.classes != REGRESSION and (len(body.base) > 1 or body.link.function != "sigmoid"):
@@ -351,7 +376,10 @@ def _as_regressor(model: Model) -> Model:
 
 
 def _missing_at(model: Model, value: float | None) -> Model:
-    """A wrapper's `missing`, which is compared in float32. Categories are compared by code."""
+    """Apply a wrapper's `missing` setting: a value that counts as missing, as NaN does.
+
+    XGBoost compares it with numbers in float32, and with a category's code.
+    """
     if value is None or math.isnan(value):
         return model
     single = np.array([value], dtype=np.float32)
@@ -362,8 +390,8 @@ def _missing_at(model: Model, value: float | None) -> Model:
         if not categories or value in range(len(categories)):
             column = column.missing_at(categories[int(value)] if categories else value, low, high)
         elif not column.feature.accepts_unseen:
-            column = column.taking(gap_codes=(float(value),))
+            column = column.with_intake(gap_codes=(float(value),))
         else:
             column = column.missing_at(int(value) if value % 1 == 0 else value, low, high)
-        columns.append(column.having(missing=False))
-    return rebuilt(model, columns)
+        columns.append(column.with_feature(missing=False))
+    return with_columns(model, columns)
