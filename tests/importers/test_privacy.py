@@ -7,6 +7,7 @@ from catboost import CatBoostClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -107,6 +108,14 @@ def test_data_adds_only_common_categories_of_a_tested_column(tmp_path):
     assert model.features[1].categories[4:] == ("harbour", "(other)")
     assert "SECRET" not in saved(model, tmp_path)
     np.testing.assert_array_equal(model.predict(frame), source.predict(frame))
+
+
+def test_an_imputers_constant_is_a_category_if_the_data_holds_it():
+    frame = pd.DataFrame({"city": ["east", "west", np.nan] * 3})
+    steps = SimpleImputer(strategy="constant", fill_value="unknown"), OneHotEncoder()
+    source = make_pipeline(*steps, Tree()).fit(frame, frame.city.isna())
+    assert xl.load(source, frame).features[0].categories == ("east", "west")
+    assert "unknown" in xl.load(source, frame.fillna("unknown")).features[0].categories
 
 
 def test_a_rare_category_stays_within_a_proof():

@@ -12,7 +12,7 @@ from xailogic.formats.layout import find_layout
 from xailogic.importers.data_descriptions import feature_names
 from xailogic.importers.declarations import Description, located_categories
 from xailogic.importers.imported import Imported
-from xailogic.importers.tested_columns import tested_columns, with_columns
+from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.model import Model, constant_model
 
 
@@ -92,7 +92,7 @@ class Context:
 
         The `ignored` features have no effect whatever their values, so they stay as they are.
         """
-        columns = tested_columns(model)
+        columns = columns_of(model)
         for index, feature in self._finite_features(model).items():
             if index in ignored:
                 continue

@@ -11,7 +11,7 @@ from typing import Any
 from xailogic.errors import DataError
 from xailogic.features.feature import Feature, is_missing, label_text
 from xailogic.formats.layout import Layout, is_anonymous
-from xailogic.importers.tested_columns import OTHER, TestedColumn, tested_columns, with_columns
+from xailogic.importers.tested_columns import OTHER, TestedColumn, columns_of, with_columns
 from xailogic.models.model import Model
 
 FEWEST_ROWS = 10
@@ -26,7 +26,7 @@ def with_data(model: Model, layout: Layout, all_tested: bool = False) -> Model:
     """
     columns = [
         _described(column, layout, index, all_tested or bool(column.tests))
-        for index, column in enumerate(tested_columns(model))
+        for index, column in enumerate(columns_of(model))
     ]
     return with_columns(model, columns, feature_names(model, layout))
 
@@ -93,10 +93,18 @@ def _with_further_categories(column: TestedColumn, counts: dict[Any, int]) -> Te
     """
     feature = column.feature
     unseen = len(feature.categories)
-    further = {value: count for value, count in counts.items() if column.code(value) == unseen}
-    common = [value for value, count in further.items() if count >= FEWEST_ROWS or value is None]
+    # None and an imputer's constant are nobody's own value, so they are listed however rare.
+    impersonal = (None, *feature.intake.placeholders)
+    further = {
+        value: count
+        for value, count in counts.items()
+        if column.code(value) == unseen or value in feature.intake.placeholders
+    }
     if not further:
         return column
+    common = [
+        value for value, count in further.items() if count >= FEWEST_ROWS or value in impersonal
+    ]
     listed = [*feature.categories, *common]
     if feature.intake.coding == "text":
         listed.sort(key=str)

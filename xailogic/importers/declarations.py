@@ -16,7 +16,7 @@ from xailogic.importers.data_descriptions import with_data
 from xailogic.importers.data_rows import readable_rows, with_rows
 from xailogic.importers.imported import python_values
 from xailogic.importers.one_hot_groups import OneHot, located_groups, with_groups
-from xailogic.importers.tested_columns import TestedColumn, tested_columns, with_columns
+from xailogic.importers.tested_columns import TestedColumn, columns_of, with_columns
 from xailogic.models.model import Model
 
 Names = Collection[str | int] | str | int
@@ -73,7 +73,7 @@ class Description:
         )
         if not (integers or booleans or missing):
             return model
-        columns = tested_columns(model)
+        columns = columns_of(model)
         for indices, kind in [(integers, "numeric"), (booleans, "boolean")]:
             for index in indices:
                 if columns[index].is_free:
@@ -114,7 +114,7 @@ def located_categories(
 
 def _with_categories(model: Model, categories: Categories) -> Model:
     """Restrict a number to the listed values, or add to a categorical feature those it lacks."""
-    columns = tested_columns(model)
+    columns = columns_of(model)
     for index, listed in located_categories(model.features, categories).items():
         column = columns[index]
         known = set(map(str, column.feature.categories))

@@ -14,9 +14,9 @@ from xailogic.features.intake import EXACT_IN_FLOAT32, Intake
 from xailogic.importers.imported import NeedsData
 from xailogic.importers.tested_columns import (
     TestedColumn,
+    columns_of,
     merged_column,
     missing_between,
-    tested_columns,
 )
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, Trees
@@ -31,7 +31,7 @@ def joined(
     Returns the features, which accept what all the models accept; the distinct conditions; and each
     model's trees, renumbered to test those conditions.
     """
-    by_model = list(map(tested_columns, models))
+    by_model = list(map(columns_of, models))
     uses_float32 = [any(feature.float32 for feature in model.features) for model in models]
     starts = np.cumsum([0, *(len(model.conditions) for model in models)]).tolist()
     features, distinct = [], dict[Condition, int]()

@@ -19,7 +19,7 @@ from typing import Any
 from xailogic.formats.tables import categories_in
 from xailogic.importers.context import Context
 from xailogic.importers.imported import NeedsData
-from xailogic.importers.tested_columns import TestedColumn, tested_columns, with_columns
+from xailogic.importers.tested_columns import TestedColumn, columns_of, with_columns
 from xailogic.models.model import Model
 
 
@@ -43,7 +43,7 @@ def with_coded_columns(
     split = sorted({*codes, *(map(int, declared[1].split(",")) if declared else ())})
     owners = _owners(model, lists, infos, split, context) if lists else []
     names = dict(zip(owners, lists, strict=True))
-    columns = tested_columns(model)
+    columns = columns_of(model)
     for index in {*codes, *names}:
         listed = names.get(index) or codes[index]
         if index not in names and context.data is None:

@@ -36,7 +36,7 @@ from xailogic.importers.imported import (
 from xailogic.importers.lightgbm_categories import with_coded_columns
 from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases
-from xailogic.importers.tested_columns import missing_between, tested_columns, with_columns
+from xailogic.importers.tested_columns import columns_of, missing_between, with_columns
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 from xailogic.models.sums import Ensemble, Function, Link
@@ -102,7 +102,7 @@ def read_object(estimator: Any, context: Context) -> Imported:
     if wrapper:
         # A wrapper turns a matrix of objects into float64 before its booster sees it.
         model = with_columns(
-            model, [column.with_intake(cast="integer matrix") for column in tested_columns(model)]
+            model, [column.with_intake(cast="integer matrix") for column in columns_of(model)]
         )
     source = Source.of(estimator, bool(typed), typed)
     if model.classes == REGRESSION or (wrapper and not raw):

@@ -12,7 +12,7 @@ from xailogic.importers.differential import require_agreement, require_agreement
 from xailogic.importers.imported import Imported
 from xailogic.importers.one_hot_groups import OneHot
 from xailogic.importers.registry import import_file, import_object, import_text
-from xailogic.importers.tested_columns import tested_columns, with_columns
+from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.decisions import ClassNames, with_class_names
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, with_cutoff
@@ -135,7 +135,7 @@ def _without_dropped_categories(imported: Imported) -> Model:
     """
     if not imported.dropped:
         return imported.model
-    columns = tested_columns(imported.model)
+    columns = columns_of(imported.model)
     for index in imported.dropped:
         if columns[index].feature.categories:
             columns[index] = columns[index].as_free()

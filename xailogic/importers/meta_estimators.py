@@ -18,7 +18,7 @@ from xailogic.importers.imported import Imported, Source, library
 from xailogic.importers.joining import joined
 from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.sklearn_trees import classes_of, names_of
-from xailogic.importers.tested_columns import merged_branches, tested_columns, with_columns
+from xailogic.importers.tested_columns import columns_of, merged_branches, with_columns
 from xailogic.importers.transformers import dense
 from xailogic.models.calibrators import Calibrator, Isotonic, Sigmoid
 from xailogic.models.combinations import Combination, Member, Response
@@ -187,7 +187,7 @@ def bagged(estimator: Any, members: Sequence[Any], context: Context) -> Imported
         part = _part(member, "predict_proba", replace(context.on(None), value_tables=None))
         model = part.imported.model
         # The bag checks its rows itself, and hands on a plain matrix.
-        columns = merged_branches(width, [(places.tolist(), tested_columns(model))])
+        columns = merged_branches(width, [(places.tolist(), columns_of(model))])
         columns = [column.as_number() if column.is_free else column for column in columns]
         spread = with_columns(model, columns, names_of(estimator))
         parts.append(part._replace(imported=Imported(spread, part.imported.source)))

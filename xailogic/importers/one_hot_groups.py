@@ -18,7 +18,7 @@ from xailogic.errors import ModelError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, Indicator, locate, locate_all
 from xailogic.features.intake import Intake
-from xailogic.importers.tested_columns import OTHER, TestedColumn, tested_columns, with_columns
+from xailogic.importers.tested_columns import OTHER, TestedColumn, columns_of, with_columns
 from xailogic.models.model import Model
 from xailogic.models.outputs import scored
 from xailogic.models.trees import LEAF
@@ -84,7 +84,7 @@ def with_groups(model: Model, groups: Sequence[Group], points: Floats | None) ->
     """Replace each group's columns by one feature. `points` are the data's rows, if any."""
     if not groups:
         return model
-    by_place = dict(enumerate(tested_columns(model)))
+    by_place = dict(enumerate(columns_of(model)))
     for group in groups:
         members = {place: by_place.pop(place) for place in group.places}
         if None not in group.columns.values() and _has_all_zero_rows(model, group, points):

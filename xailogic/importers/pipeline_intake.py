@@ -24,7 +24,7 @@ from xailogic.importers.steps import (
     output_of,
     sample_row,
 )
-from xailogic.importers.tested_columns import tested_columns, with_columns
+from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.model import Model
 from xailogic.rows.float32 import SHORT_INTEGERS, differences
 
@@ -46,7 +46,7 @@ def with_intake(
         if _is_sparse(output_of(steps, sample_row(model, source))):
             # The steps give a sparse matrix, so the last step takes every 0 for a missing value.
             columns = [
-                column.missing_at(0, math.nextafter(0, -1), 0.0) for column in tested_columns(core)
+                column.missing_at(0, math.nextafter(0, -1), 0.0) for column in columns_of(core)
             ]
             core = with_columns(core, [column.with_feature(missing=False) for column in columns])
             model = fold(core, ())
@@ -78,7 +78,7 @@ def with_intake(
             narrows_integers=narrows,
             widens_arrow=widens,
         )
-        for column in tested_columns(model)
+        for column in columns_of(model)
     ]
     if absent == "missing" and not all(column.feature.accepts_missing for column in columns):
         # A selector refuses NaN, but lets the absent entries of a sparse matrix through.
@@ -191,7 +191,7 @@ def _with_float32(double: Model, single: Model, types: Mapping[int, str]) -> Mod
     `double` is the model for rows in float64, and `single` is that for columns of these `types`.
     """
     features = list(double.features)
-    in_float64, in_float32 = tested_columns(double), tested_columns(single)
+    in_float64, in_float32 = columns_of(double), columns_of(single)
     for index, kind in types.items():
         differs = differences(
             [*in_float64[index].tests.values()], [*in_float32[index].tests.values()]

@@ -33,7 +33,7 @@ from xailogic.importers.tested_columns import (
     EVERY_VALUE,
     TestedColumn,
     TestedColumns,
-    tested_columns,
+    columns_of,
     with_columns,
 )
 from xailogic.importers.transformers import dense
@@ -88,7 +88,7 @@ def _read(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported
 
     def fold(core: Model, in_float32: Float32Steps) -> Model:
         """Move the last step's model back through all the steps."""
-        columns = _inputs(steps, tested_columns(core), in_float32)
+        columns = _inputs(steps, columns_of(core), in_float32)
         model = with_columns(core, columns, input_names(steps[0]))
         if tables.cache_info().currsize:
             # The last step asked for the values of its columns, so it holds only on those.
@@ -105,14 +105,14 @@ def _read(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported
             ],
         )
     imported = with_intake(steps, inner.model, fold, source, context.data)
-    untested = [column for column in tested_columns(imported.model) if not column.tests]
+    untested = [column for column in columns_of(imported.model) if not column.tests]
     # Only categories are private, but an outer Pipeline may make numbers of its categories.
     if any(column.feature.categories or context.value_tables for column in untested):
         imported = replace(imported, dropped=_dropped_inputs(steps, inner))
     if context.value_tables is not None:
         # A step of an outer Pipeline may yet tell an imputer's placeholder from NaN.
         return imported
-    columns = [column.without_placeholders() for column in tested_columns(imported.model)]
+    columns = [column.without_placeholders() for column in columns_of(imported.model)]
     return replace(imported, model=with_columns(imported.model, columns))
 
 

@@ -16,7 +16,7 @@ from xailogic.importers.imported import Imported, Source, library, require_fitte
 from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.pipelines import acting_steps, read_pipeline, read_scorecard
 from xailogic.importers.steps import before_step
-from xailogic.importers.tested_columns import tested_columns, with_columns
+from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.model import Model
 from xailogic.models.outputs import between, scored
 from xailogic.models.sums import Cutoffs
@@ -128,7 +128,7 @@ def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
 def _histogram_boosting(estimator: Any, context: Context) -> Imported:
     """Import HistGradientBoosting, with the encoder that it has for its categorical columns."""
     model = sklearn_trees.histogram_boosting(estimator)
-    columns = tested_columns(model)
+    columns = columns_of(model)
     if estimator._preprocessor is not None:
         # The estimator encodes its categorical columns, and moves them to the front.
         coded = estimator.is_categorical_

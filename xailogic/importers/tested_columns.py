@@ -241,7 +241,7 @@ def merged_column(columns: Sequence[TestedColumn]) -> TestedColumn:
     )
 
 
-def tested_columns(model: Model) -> list[TestedColumn]:
+def columns_of(model: Model) -> list[TestedColumn]:
     """Split a model's conditions by the feature that each of them tests."""
     tests: list[dict[int, Condition]] = [{} for _ in model.features]
     for number, condition in enumerate(model.conditions):

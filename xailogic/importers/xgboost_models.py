@@ -36,7 +36,7 @@ from xailogic.importers.imported import (
 )
 from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases, dotted
-from xailogic.importers.tested_columns import tested_columns, with_columns
+from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.importers.xgboost_categories import with_category_names
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
@@ -385,7 +385,7 @@ def _missing_at(model: Model, value: float | None) -> Model:
     single = np.array([value], dtype=np.float32)
     low, high = (float(single_cuts(single, strict)[0]) for strict in (True, False))
     columns = []
-    for column in tested_columns(model):
+    for column in columns_of(model):
         categories = column.feature.categories
         if not categories or value in range(len(categories)):
             column = column.missing_at(categories[int(value)] if categories else value, low, high)
