@@ -11,7 +11,8 @@ from xailogic.batch import Batch
 from xailogic.cli import run
 
 MODEL = "examples/demo/model.json"
-ROWS = pd.read_csv("examples/demo/rows.csv").assign(ward=["$a$", "<b>"] * 5)
+DEMO = pd.read_csv("examples/demo/rows.csv")
+ROWS = pd.concat([DEMO.assign(ward=["$a$", "<b>"] * 5)] * 3, ignore_index=True)
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +26,8 @@ def test_the_summary_counts_each_rows_features(batch):
     )
     summary = batch.summary()
     assert summary.rows.to_dict() == table.feature.value_counts().to_dict()
-    assert summary.rows.is_monotonic_decreasing and (summary.share == summary.rows / 10).all()
-    assert summary["first"].sum() == 10
+    assert summary.rows.is_monotonic_decreasing and (summary.share == summary.rows / 30).all()
+    assert summary["first"].sum() == 30
     expected = table.groupby(["ward", "feature"]).size().to_dict()
     assert (
         batch.summary(by="ward").rows.to_dict()
@@ -36,6 +37,28 @@ def test_the_summary_counts_each_rows_features(batch):
     assert set(batch.summary("prediction").index.get_level_values(0)) == {0, 1}
     with pytest.raises(xl.DataError, match="no column 'wing'"):
         batch.summary("wing")
+
+
+def test_a_series_is_matched_to_the_rows_by_its_index():
+    rows = ROWS.sample(frac=1, random_state=0).set_axis(range(500, 470, -1))
+    batch = xl.Explainer(MODEL).explain_many(rows)
+    expected = batch.tallies("ward")
+    larger = pd.concat([pd.Series(["other"], [7]), rows.ward.sort_values()])
+    assert batch.tallies(larger) == batch.tallies(list(rows.ward)) == expected
+    assert batch.tallies(list(rows.ward.sort_values())) != expected
+    with pytest.raises(xl.DataError, match="no value for the row with the index 500"):
+        batch.summary(rows.ward.reset_index(drop=True))
+    with pytest.raises(xl.DataError, match="repeats"):
+        batch.summary(pd.concat([rows.ward] * 2))
+
+
+def test_small_groups_are_pooled_with_enough_rows_to_hide_them(batch):
+    def sizes(*counts):
+        by = np.repeat(list("abcd"[: len(counts)]), counts)
+        return {group: tally.rows for group, tally in batch.tallies(by).items()}
+
+    assert sizes(18, 6, 6) == {"a": 18, "(small groups)": 12}
+    assert sizes(16, 13, 1) == {"a": 16, "b (with small groups)": 14}
 
 
 def test_the_plot_has_a_bar_for_each_count(batch):
@@ -58,7 +81,7 @@ def test_the_command_prints_it_and_skips_a_bad_row(tmp_path, capsys):
         == 2
     )
     out = capsys.readouterr().out
-    assert "ward = $a$: 4 answered" in out and "ward = <b>: 5 answered" in out and "IF" not in out
+    assert "ward = $a$: 14 answered" in out and "ward = <b>: 15 answered" in out and "IF" not in out
     assert plot.stat().st_size
 
 

@@ -5,7 +5,7 @@ two instances that refute it, held as the rows of a matrix of codes.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -19,6 +19,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.encode.knowledge import Knowledge, conditions_in, holds, related_in
 from xailogic.features.constraints import Constraint
 from xailogic.features.space import mask_of, members
+from xailogic.models.model import Model
 from xailogic.population.dummies import DummyGroup
 from xailogic.population.lookalikes import lookalikes
 from xailogic.population.population import Population
@@ -26,6 +27,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _TRIES = 200
 """How many made-up rows are tried as a witness."""
+_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -110,12 +112,19 @@ class Survey(NamedTuple):
     """The witnesses of the first row that breaks it. They hold that row, and must not be shown."""
 
 
+def labels_in_time(model: Model, points: Floats, deadline: Deadline) -> Iterator[int]:
+    """Yield the class of each point, a block at a time. Raises `OutOfTime` between blocks."""
+    for start in range(0, len(points), _BLOCK):
+        deadline.check()
+        yield from model.decide(points[start : start + _BLOCK]).tolist()
+
+
 def survey(invariant: Invariant, population: Population, deadline: Deadline) -> Survey:
     """Check an invariant on the rows of a population, for as long as the deadline allows."""
     broken, checked, example = np.zeros(len(population), dtype=bool), 0, None
     if invariant.is_trivial:
         return Survey(broken, 0, None)
-    labels = invariant.workspace.model.decide(population.points).tolist()
+    labels = labels_in_time(invariant.workspace.model, population.points, deadline)
     with suppress(OutOfTime):
         for point, label in zip(population.points, labels, strict=True):
             deadline.check()
@@ -134,6 +143,7 @@ def lifelike_witnesses(
     """Make up witnesses from the neighbours of the rows that break an invariant, if that works."""
     workspace = invariant.workspace
     with suppress(OutOfTime):
+        deadline.check()
         for blend in islice(lookalikes(population, broken), _TRIES):
             deadline.check()
             point = _blanked(workspace, blend, workspace.bearing)
@@ -158,6 +168,8 @@ def drawn_towards(
 
     Only the values that the witnesses share are replaced, and a group of dummies only as a whole.
     """
+    if not deadline.remaining:
+        return witnesses
     workspace = invariant.workspace
     blend = next(lookalikes(population, population.nearest(witnesses[0])))
     target = _blanked(workspace, blend, workspace.bearing)
@@ -168,7 +180,7 @@ def drawn_towards(
     units += [list(group.features) for group in groups if group.holds(target)]
     # Most values can move, so many are tried at once, and a batch that fails is split in two.
     batches = [[unit for unit in units if is_shared[unit].all()]]
-    while batches and deadline.remaining != 0:
+    while batches and deadline.remaining:
         batch = batches.pop()
         features = [feature for unit in batch for feature in unit]
         moved = witnesses.copy()

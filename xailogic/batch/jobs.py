@@ -1,7 +1,11 @@
-"""Answering rows here or in worker processes. A bad row or a dead worker costs one row."""
+"""Answering a batch's rows, in this process or in worker processes.
+
+A bad row, or one that kills its worker, fails alone: the batch goes on with the others.
+"""
 
 import copyreg
 import io
+import math
 import pickle
 import threading
 from collections import deque
@@ -25,24 +29,25 @@ from xailogic.solvers.isolate import Request, Worker
 if TYPE_CHECKING:
     from xailogic.explainer import Explainer
 
-_MOMENT = 0.02
+_TURN_SECONDS = 0.02
 """After so many seconds a worker starts no new row before it hands in its answers."""
 
 _PROTOCOL = pickle.DEFAULT_PROTOCOL
 
 _kept = threading.local()
+"""In a worker, the task of the current batch. Dask runs several workers as threads of a process."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """What to do with each row."""
+    """The question that a batch asks of each row. Calling it with a row answers that row."""
 
     explainer: "Explainer"
     question: Question[Any]
     certify: bool = False
 
     def __call__(self, record: Record) -> Outcome:
-        """A `QueryError` is the question's fault, not the row's, so it ends the batch."""
+        """Answer one row. A `QueryError` is the question's fault, so it ends the batch."""
         try:
             if record.error is not None:
                 raise record.error
@@ -61,6 +66,7 @@ class Task:
 
 
 def check_certifiable(question: Question[Any]) -> None:
+    """Refuse a question whose answers have no certificate."""
     from xailogic.certificates import KINDS as CERTIFIED
 
     kinds = [kind for kind in KINDS if kind in CERTIFIED]
@@ -73,10 +79,10 @@ def check_certifiable(question: Question[Any]) -> None:
 
 
 def certified(explainer: "Explainer", question: Question[Any], outcome: Outcome) -> Outcome:
-    """With the evidence for each final result, as far as it can be had. The answers stay."""
+    """Add to an outcome the evidence for each final result, or why there is none."""
     from xailogic.prover import claimed, prove
 
-    # What stands for an empty enumeration is about no row, and has no evidence.
+    # The placeholder result of an empty enumeration is about no row, and has no evidence.
     results = [result for result in outcome.results if result.final]
     results = [result for result in results if result.row is not None or result.kind == "query"]
     listing = isinstance(question, Listing)
@@ -92,7 +98,7 @@ def certified(explainer: "Explainer", question: Question[Any], outcome: Outcome)
 
 
 def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outcome, None, None]:
-    """Each row's outcome, as soon as it is known."""
+    """Yield each row's outcome as soon as it is known, which need not be in order."""
     if jobs == 1:
         yield from map(task, records)
         return
@@ -100,7 +106,7 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
     if (client := active_client()) is not None:
         answers = on_cluster(client, partial(_answer, batch), pickled, waiting)
     else:
-        answers = _in_workers(batch, pickled, waiting, _processes(jobs))
+        answers = _WorkerPool(batch, pickled, waiting, _processes(jobs)).outcomes()
     with closing(answers):
         for record, outcome in answers:
             yield outcome or task.failure(SolverError("its worker process died"), record)
@@ -121,7 +127,7 @@ def _reduced_with_rows(population: Population) -> Any:
 
 
 def _processes(jobs: int) -> int:
-    """As in scikit-learn, -1 is every core that this process may use, and -2 all but one."""
+    """Count the workers to start. As in scikit-learn, -1 is every core, and -2 all but one."""
     if jobs > 0:
         return jobs
     from joblib import cpu_count
@@ -129,62 +135,75 @@ def _processes(jobs: int) -> int:
     return max(1, int(cpu_count()) + 1 + jobs)
 
 
-def _in_workers(
-    batch: str, pickled: bytes, waiting: deque[Record], jobs: int
-) -> Generator[tuple[Record, Outcome | None], None, None]:
-    """Each row with its outcome, which is `None` if the row kills its worker.
+class _WorkerPool:
+    """Deals rows out to worker processes, and collects their outcomes.
 
-    A message costs as much as an easy row, so a worker's share doubles while it keeps up. A new
-    worker starts with one row, and only a row that is alone is blamed for a death.
+    A message costs as much as an easy row, so a worker's *share*, the number of rows that it gets
+    at once, doubles while it keeps up. A new worker starts with one row.
     """
-    busy: dict[Worker, list[Record]] = {}
-    # Each has its share, and `None` is a worker that is yet to be started.
-    idle: list[tuple[Worker | None, int]] = [(None, 1)] * min(jobs, len(waiting))
 
-    def assign() -> None:
-        given = []
-        while idle and waiting:
-            known, share = idle.pop()
-            if (worker := known) is None:
-                stack.callback((worker := Worker()).kill)
-            count = min(share, 1 + (len(waiting) - 1) // jobs)
-            busy[worker] = [waiting.popleft() for _ in range(count)]
-            given.append((worker, b"" if known else pickled))
+    def __init__(self, batch: str, pickled: bytes, waiting: deque[Record], jobs: int) -> None:
+        self._batch, self._pickled, self._waiting, self._jobs = batch, pickled, waiting, jobs
+        self._busy: dict[Worker, list[Record]] = {}
+        self._idle: list[tuple[Worker | None, int]] = [(None, 1)] * min(jobs, len(waiting))
+        """Each idle worker, with its share. `None` is a worker that is yet to be started."""
+        self._cleanup = ExitStack()
+
+    def outcomes(self) -> Generator[tuple[Record, Outcome | None], None, None]:
+        """Yield each row with its outcome, which is `None` if the row kills its worker."""
+        with self._cleanup:
+            self._deal()
+            while self._busy:
+                for worker in Worker.first_done(self._busy):
+                    answered = self._collect(worker)
+                    self._deal()
+                    yield from answered
+
+    def _deal(self) -> None:
+        """Give each idle worker its share of the waiting rows, but no more than a fair part."""
+        dealt = []
+        while self._idle and self._waiting:
+            worker, share = self._idle.pop()
+            task = b"" if worker else self._pickled
+            if worker is None:
+                worker = Worker()
+                self._cleanup.callback(worker.kill)
+            count = min(share, math.ceil(len(self._waiting) / self._jobs))
+            self._busy[worker] = [self._waiting.popleft() for _ in range(count)]
+            dealt.append((worker, task))
         # Sending a model waits for its worker to start, so all are started first.
-        for worker, task in given:
-            worker.send(Request(_answer_some, (batch, task, busy[worker])))
+        for worker, task in dealt:
+            worker.send(Request(_answer_some, (self._batch, task, self._busy[worker])))
 
-    with ExitStack() as stack:
-        assign()
-        while busy:
-            for worker in Worker.first_done(busy):
-                records = busy.pop(worker)
-                try:
-                    answered = worker.receive()
-                except SolverError:
-                    if worker.alive:
-                        raise
-                    answered = [None] * (len(records) == 1)
-                left = records[len(answered) :]
-                waiting.extendleft(reversed(left))
-                share = len(answered) * (1 if left else 2)
-                idle.append((worker, share) if worker.alive else (None, 1))
-                assign()
-                yield from zip(records, answered, strict=False)
+    def _collect(self, worker: Worker) -> list[tuple[Record, Outcome | None]]:
+        """Take a worker's answers, and put the rows that it did not reach back in the queue."""
+        records = self._busy.pop(worker)
+        try:
+            answers = worker.receive()
+        except SolverError:
+            if worker.alive:
+                raise
+            # Only a row that was alone is blamed for a death. Any others are tried again.
+            answers = [None] if len(records) == 1 else []
+        unanswered = records[len(answers) :]
+        self._waiting.extendleft(reversed(unanswered))
+        share = len(answers) if unanswered else 2 * len(answers)
+        self._idle.append((worker, share) if worker.alive else (None, 1))
+        return list(zip(records, answers, strict=False))
 
 
 def _answer_some(batch: str, pickled: bytes, records: list[Record]) -> list[Outcome]:
-    """The outcomes of the first rows: at least one, and as many as a moment allows."""
-    answered, moment = [], Deadline.after(_MOMENT)
+    """In a worker, answer the first of some rows, and as many more as one turn allows."""
+    answered, turn = [], Deadline.after(_TURN_SECONDS)
     for record in records:
         answered.append(_answer(batch, pickled, record))
-        if not moment.remaining:
+        if not turn.remaining:
             break
     return answered
 
 
 def _answer(batch: str, pickled: bytes, record: Record) -> Outcome:
-    """In a worker. Its Explainer, with all that it has learned, lasts as long as the batch."""
+    """In a worker, answer one row. The task is unpickled once, so its solvers keep learning."""
     if getattr(_kept, "batch", None) != batch:
         if hasattr(_kept, "task"):
             _kept.task.explainer.close()

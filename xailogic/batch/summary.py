@@ -1,4 +1,4 @@
-"""How often each feature is a reason or a change, over many rows."""
+"""How often each feature is in an answer, over many rows and for groups of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -9,73 +9,94 @@ from xailogic.display import in_columns
 from xailogic.errors import DataError
 from xailogic.features.extents import plain
 from xailogic.features.feature import fold, is_missing
-from xailogic.formats.tables import find_layout
+from xailogic.formats.layout import find_layout
+from xailogic.importers.tested_columns import ANYTHING
 from xailogic.models.model import Model
+from xailogic.population.small_groups import pool_small_groups
 from xailogic.results import PrincipalReasonsResult, Result, Status
+from xailogic.rows.frames import is_frame
 
 MOST_GROUPS = 100
 
+Answers = Sequence[Result]
+"""The results of one row. There is at least one."""
+
 
 class Count(NamedTuple):
+    """How often one feature is in an answer."""
+
     feature: str
     rows: int
-    """The rows whose answer has the feature."""
+    """The number of rows whose answer has the feature."""
     share: float
-    """Of the rows that were answered."""
+    """Their share of the rows that were answered."""
     first: int
-    """The rows for which a ranking puts it first."""
+    """The number of rows whose principal reasons rank it first."""
 
 
 @dataclass(frozen=True)
 class FeatureCounts:
-    """The counts of some rows, the commonest feature first. A row counts a feature once."""
+    """The features in the answers of some rows, the commonest first. A row counts each once."""
 
     rows: int
+    """How many rows were answered."""
     counts: tuple[Count, ...]
 
     @classmethod
-    def of(cls, rows: Iterable[Sequence[Result]]) -> "FeatureCounts":
-        """Rows that failed, or ran out of time with nothing, are left out."""
-        answered = [results for results in rows if results[0].status is not Status.UNKNOWN]
-        used = Counter(name for results in answered for name in _features(results))
+    def of(cls, rows: Iterable[Answers]) -> "FeatureCounts":
+        """Count some rows, leaving out those that failed or ran out of time with nothing."""
+        answered = list(filter(_is_answered, rows))
+        used = Counter(name for answers in answered for name in _features(answers))
         first = Counter(
-            r[0].features[0]
-            for r in answered
-            if isinstance(r[0], PrincipalReasonsResult) and r[0].ranking
+            result.features[0]
+            for result, *_ in answered
+            if isinstance(result, PrincipalReasonsResult) and result.ranking
         )
-        counts = (Count(name, n, n / len(answered), first[name]) for name, n in used.items())
-        return cls(
-            len(answered), tuple(sorted(counts, key=lambda c: (-c.rows, -c.first, c.feature)))
-        )
+        counts = [Count(name, n, n / len(answered), first[name]) for name, n in used.items()]
+        counts.sort(key=lambda count: (-count.rows, -count.first, count.feature))
+        return cls(len(answered), tuple(counts))
 
     @property
     def ranked(self) -> bool:
+        """Whether the answers rank their features, so that `first` means something."""
         return any(count.first for count in self.counts)
 
     def table(self) -> list[list[str]]:
-        """As text, under a header."""
-        lines = [
-            [plain(c.feature), f"{c.rows:,}", f"{c.share:.1%}", f"{c.first:,}"] for c in self.counts
-        ]
-        return [line[: 3 + self.ranked] for line in (list(Count._fields), *lines)]
+        """Write the counts as text, under a header."""
+        lines = [list(Count._fields)]
+        for feature, rows, share, first in self.counts:
+            lines.append([plain(feature), f"{rows:,}", f"{share:.1%}", f"{first:,}"])
+        return lines if self.ranked else [line[:-1] for line in lines]
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self.rows:,} answered", *in_columns(self.table())])
 
 
-def _features(results: Sequence[Result]) -> set[str]:
-    return {name for result in results for name in result.features}
+def _is_answered(answers: Answers) -> bool:
+    return answers[0].status is not Status.UNKNOWN
 
 
-class Origin(NamedTuple):
-    """The table or the file that a batch's rows came from."""
+def _features(answers: Answers) -> set[str]:
+    return {name for result in answers for name in result.features}
 
-    source: Any
-    model: Model
+
+class Origin:
+    """The table or the file that a batch's rows came from. A pickle of it holds neither."""
+
+    def __init__(self, source: Any, model: Model) -> None:
+        self._source, self.model = source, model
+        self._index = _pandas_index(source) if is_frame(source) else None
+        self._has_lost_index = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        had_index = self._has_lost_index or self._index is not None
+        return Origin, (None, self.model), {"_has_lost_index": had_index}
 
     def column(self, name: str) -> list[Any]:
-        """A value for each row. The column need not be one of the model's features."""
-        layout = find_layout(self.source, self.model)
+        """Return each row's value in a column, which need not be one of the model's features."""
+        if self._source is None:
+            raise DataError(f"a pickled batch has no column {name!r}: give a value for each row")
+        layout = find_layout(self._source, self.model)
         header = list(map(fold, layout.header))
         if fold(name) not in header:
             raise DataError(f"the rows have no column {name!r} to group by")
@@ -84,31 +105,64 @@ class Origin(NamedTuple):
         cells = (row[place] if place < len(row) else None for row in rows)
         return [cell.strip() if isinstance(cell, str) else cell for cell in cells]
 
+    def aligned(self, values: Iterable[Any]) -> list[Any]:
+        """Return a value for each row. A Series is matched to a pandas frame by their indexes."""
+        theirs, ours = _pandas_index(values), self._index
+        if theirs is not None and self._has_lost_index:
+            raise DataError("a pickled batch has no index: give by as a list, in the rows' order")
+        if theirs is None or ours is None or theirs.equals(ours):
+            return list(values)
+        if not theirs.is_unique:
+            raise DataError("by has an index with repeats, which cannot be matched to the rows")
+        places, listed = theirs.get_indexer(ours), list(values)
+        if (places < 0).any():
+            raise DataError(
+                f"by has no value for the row with the index {plain(ours[places.argmin()])}; to"
+                " match the rows by position, give a list"
+            )
+        return [listed[place] for place in places]
+
+
+def _pandas_index(given: Any) -> Any:
+    """Return the index of a pandas frame or Series, and `None` for anything else."""
+    index = getattr(given, "index", None)
+    return index if hasattr(index, "get_indexer") else None
+
 
 def tallies(
-    rows: Mapping[int, Sequence[Result]], by: Any, origin: Origin | None
+    rows: Mapping[int, Answers], by: Any, origin: Origin | None
 ) -> dict[Hashable, FeatureCounts]:
-    """A tally for each value of `by`: a column's name, "prediction", or a value for each row."""
+    """Count the features for each group of some numbered rows. Small groups are pooled.
+
+    `by` is a column's name, "prediction", a value for each row, or `None` for one group.
+    """
     if by is None:
         return {None: FeatureCounts.of(rows.values())}
-    answered = {n: each for n, each in rows.items() if each[0].status is not Status.UNKNOWN}
-    groups: dict[Any, list[Sequence[Result]]] = defaultdict(list)
-    for results, value in zip(answered.values(), _values(answered, by, origin), strict=True):
-        groups["missing" if is_missing(value) or value == "" else value].append(results)
+    answered = {number: answers for number, answers in rows.items() if _is_answered(answers)}
+    groups: dict[Any, list[Answers]] = defaultdict(list)
+    for answers, value in zip(answered.values(), _group_values(answered, by, origin), strict=True):
+        groups["missing" if is_missing(value) or value == "" else value].append(answers)
     if len(groups) > MOST_GROUPS:
         raise DataError(f"a summary has at most {MOST_GROUPS} groups, not {len(groups):,}")
-    order = sorted(groups, key=lambda value: (isinstance(value, str), value))
-    return {value: FeatureCounts.of(groups[value]) for value in order}
+    values = sorted(groups, key=lambda value: (isinstance(value, str), value))
+    alone, pooled, host = pool_small_groups([len(groups[value]) for value in values])
+    found = {values[group]: FeatureCounts.of(groups[values[group]]) for group in alone}
+    if pooled:
+        name = "(small groups)" if host is None else f"{plain(values[host])} (with small groups)"
+        found[name] = FeatureCounts.of(row for group in pooled for row in groups[values[group]])
+    return found
 
 
-def _values(rows: Mapping[int, Sequence[Result]], by: Any, origin: Origin | None) -> list[Any]:
-    firsts = [results[0] for results in rows.values()]
+def _group_values(rows: Mapping[int, Answers], by: Any, origin: Origin | None) -> list[Any]:
+    """Return the value of `by` for each of some rows."""
+    results = [answers[0] for answers in rows.values()]
     if not isinstance(by, str):
-        column = list(by) if isinstance(by, Iterable) else []
-    elif all(first.row and by in first.names for first in firsts):
-        return [first.row[first.names.index(by)] for first in firsts if first.row]
+        given = by if isinstance(by, Iterable) else []
+        column = origin.aligned(given) if origin else list(given)
+    elif all(r.row and by in r.names for r in results) and not _is_dropped(by, origin):
+        return [result.row[result.names.index(by)] for result in results if result.row]
     elif by == "prediction":
-        return [first.prediction for first in firsts]
+        return [result.prediction for result in results]
     else:
         column = origin.column(by) if origin else []
     if len(column) <= max(rows, default=-1):
@@ -116,8 +170,16 @@ def _values(rows: Mapping[int, Sequence[Result]], by: Any, origin: Origin | None
     return [column[number] for number in rows]
 
 
+def _is_dropped(name: str, origin: Origin | None) -> bool:
+    """Say whether the source drops a column, so that the results hold none of its values."""
+    features = origin.model.features if origin else ()
+    return any(f.name == name and f.categories == ANYTHING.categories for f in features)
+
+
 def summary_text(groups: Mapping[Hashable, FeatureCounts], by: str | None) -> str:
-    return "\n\n".join(
-        f"{'All rows' if by is None else f'{plain(by)} = {plain(group)}'}: {tally}"
-        for group, tally in groups.items()
-    )
+    """Write the counts of each group as a table under a heading."""
+    tables = []
+    for group, tally in groups.items():
+        heading = "All rows" if by is None else f"{plain(by)} = {plain(group)}"
+        tables.append(f"{heading}: {tally}")
+    return "\n\n".join(tables)

@@ -22,10 +22,13 @@ def ranked_model(model: Model) -> Model | None:
     Return `None` if the model's own classes are in that order, or are not ranges of an output.
     """
     body = scored(model.body)
-    if body is None or body.cutoffs is None or not body.cutoffs.cuts or not is_cut(model):
+    if body is None or body.cutoffs is None or not body.cutoffs.cuts:
+        return None
+    is_reversed = _output_falls_with_score(model, body.cutoffs)
+    if not (is_reversed or is_cut(model)):
         return None
     ranks = tuple(range(len(body.cutoffs.labels)))
-    labels = ranks[::-1] if _output_falls_with_score(model, body.cutoffs) else ranks
+    labels = ranks[::-1] if is_reversed else ranks
     if labels == body.cutoffs.labels:
         return None
     ranked = replace(body, cutoffs=replace(body.cutoffs, labels=labels))

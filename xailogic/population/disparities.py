@@ -176,8 +176,8 @@ def _numbers(values: Sequence[Hashable]) -> Floats | None:
 
 def _mean_ranks(codes: Floats) -> Floats:
     """Rank some codes. Equal codes share the mean of their ranks."""
-    ordered = np.sort(codes)
-    return np.asarray((ordered.searchsorted(codes) + ordered.searchsorted(codes, "right")) / 2)
+    _, value_of_row, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2)[value_of_row])
 
 
 def _cramers_v(first: Ints, second: Ints) -> float:

@@ -34,6 +34,8 @@ _MOST_DIGITS = 9
 """Numbers that need more significant digits than this were computed, not written down."""
 _FLOAT32_DIGITS = 7
 _NEIGHBOURS = 8
+_MOST_COMPARED = 1 << 19
+"""About how many values are compared to find a point's neighbours."""
 _PICKLED = (
     *("features", "described", "size", "fingerprint"),
     *("ranges", "decimals", "spreads", "codes_seen", "dummy_groups", "_histograms"),
@@ -78,8 +80,7 @@ class Population:
         raw_columns: Mapping[int, Sequence[Any]] | None = None,
     ) -> None:
         self.features, self.size = features, len(points)
-        self.described = tuple(range(len(features)))
-        """The features of which statistics are taken."""
+        self._relevant = frozenset(range(len(features)))
         self._rows: _Rows | None = _Rows(points, positions, raw_columns or {})
         self._space: Space | None = None
         self._is_shared = False
@@ -100,7 +101,7 @@ class Population:
         if self._rows is None:
             return self
         narrowed = Population(self.features, *self._rows)
-        narrowed.described, narrowed._space = tuple(sorted(features)), space
+        narrowed._relevant, narrowed._space = frozenset(features), space
         if self._is_shared:
             # Its other columns are blank, so what depends on them cannot be worked out again.
             narrowed.fingerprint, narrowed.dummy_groups = self.fingerprint, self.dummy_groups
@@ -113,7 +114,13 @@ class Population:
             return self
         if not self.has_rows:
             raise DataError(needs_rows(f"the range of {self.features[min(added)].name!r}"))
-        return self.about(self._space, added.union(self.described))
+        return self.about(self._space, added | self._relevant)
+
+    @cached_property
+    def described(self) -> tuple[int, ...]:
+        """The features that have statistics: those it is about, and dummies grouped with them."""
+        dummies = (feature for group in self.dummy_groups for feature in group.features)
+        return tuple(sorted(self._relevant.union(dummies)))
 
     # The rows.
 
@@ -161,17 +168,18 @@ class Population:
         """Mark the few rows that are most like a point.
 
         Numbers are compared in standard deviations. A different category counts 1, as does a value
-        that is missing on one side only.
+        that is missing on one side only. Of a large table, only an even sample is compared.
         """
         features = list(self.described)
-        rows, own = self.points[:, features], point[features]
+        stride = 1 + len(self) * len(features) // _MOST_COMPARED
+        rows, own = self.points[::stride, features], point[features]
         numeric = [self.features[feature].kind == "numeric" for feature in features]
         with np.errstate(invalid="ignore", over="ignore"):
             apart = np.where(numeric, abs(rows - own) / self.spreads[features], rows != own)
         both_missing = np.isnan(rows) & np.isnan(own)
         distances = np.where(np.isfinite(apart), apart, 1.0).sum(axis=1, where=~both_missing)
         chosen = np.zeros(len(self), dtype=bool)
-        chosen[np.argsort(distances, kind="stable")[:_NEIGHBOURS]] = True
+        chosen[stride * np.argsort(distances, kind="stable")[:_NEIGHBOURS]] = True
         return chosen
 
     def affected(self, rows: Bools) -> dict[str, Any]:
@@ -235,10 +243,9 @@ class Population:
 
     @cached_property
     def dummy_groups(self) -> tuple[DummyGroup, ...]:
-        """The groups of dummy columns that the rows show, and that have a described feature."""
-        described = set(self.described)
+        """The groups of dummy columns that the rows show, of those features that it is about."""
         groups = dummy_groups(self.features, self.points)
-        return tuple(group for group in groups if described.intersection(group.features))
+        return tuple(group for group in groups if self._relevant.intersection(group.features))
 
     def cells(self, feature: int, axis: Axis) -> CellSet:
         """Return the cells of a feature that meet its range. "Missing" is not among them."""
@@ -265,7 +272,7 @@ class Population:
         if self._space is None:
             return {}
         axes = self._space.axes
-        return {f: _histogram(axes[f], self.points[:, f]) for f in self.described}
+        return {f: _histogram(axes[f], self.points[:, f]) for f in self._relevant}
 
     # Pickling.
 

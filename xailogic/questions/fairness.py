@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from xailogic.algorithms.breaches import labels_in_time
 from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.algorithms.pair_invariants import Changes, ClassStability, OutputStability
 from xailogic.answering import Answering, about_model, about_row, class_text
@@ -116,7 +117,7 @@ def _of_model(
         return f"changing only {listed(workspace, differing)} {effect}", fields
 
     # The statistics come first, so that a hard proof cannot leave them without time.
-    statistics = _disparities(workspace, protected, deadline.share(1 / 2))
+    statistics = _disparities(workspace, protected, deadline.share(1 / 3))
     claim = f"changing only {listed(workspace, protected)} never {gaps.forbidden(invariant)}"
     wording = Wording(f"No {_effect(invariant)}", f"A {_effect(invariant)}", claim, breach)
     result = replace(pair_property(invariant, answer, wording, deadline), **statistics)
@@ -134,7 +135,6 @@ def _disparities(workspace: Workspace, protected: FeatureSet, deadline: Deadline
     population = workspace.population
     if population is None or not population.has_rows:
         return {}
-    labels = workspace.model.decide(population.points)
     others = {
         workspace.names[feature]: Column.of(population, feature)
         for feature in members(workspace.read & ~protected)
@@ -143,6 +143,7 @@ def _disparities(workspace: Workspace, protected: FeatureSet, deadline: Deadline
     strengths = dict.fromkeys(others, 0.0)
     is_finished = False
     with suppress(OutOfTime):
+        labels = np.array(list(labels_in_time(workspace.model, population.points, deadline)))
         for feature in members(protected):
             deadline.check()
             column = Column.of(population, feature)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from xailogic.batch.summary import FeatureCounts
+from xailogic.display import counted
 from xailogic.errors import QueryError
 from xailogic.features.extents import plain
 from xailogic.report.canvas import (
@@ -28,7 +29,8 @@ _COLOURS = BLUE, RED, "#009e73", "#cc79a7", SKY, "#e69f00", GREY, INK
 
 
 def draw_attribution(result: Result, shares: Mapping[str, float], ax: "Axes | None") -> "Axes":
-    ranked = sorted((pair for pair in shares.items() if pair[1]), key=lambda pair: -pair[1])
+    """Draw each feature's share of the minimal reasons, the largest first."""
+    ranked = [(name, share) for name, share in Counter(shares).most_common() if share]
     key = "The share of the minimal reasons that keep each feature."
     ax = feature_lines(ax, result.summary, [plain(name) for name, _ in ranked], key, 0.26)
     ax.set_xlim(-0.02, 1.1)
@@ -40,6 +42,7 @@ def draw_attribution(result: Result, shares: Mapping[str, float], ax: "Axes | No
 
 
 def draw_ranking(result: PrincipalReasonsResult, ax: "Axes | None") -> "Axes":
+    """Draw the principal reasons in order, each with its sentence and its effect on the score."""
     entries, named = result.ranking[:MOST_LINES], result.layout().ranking
     key = "Bar: how far the feature alone can move the score."
     labels = [f"{place}. {name}" for place, (name, _) in enumerate(named, 1)]
@@ -49,7 +52,7 @@ def draw_ranking(result: PrincipalReasonsResult, ax: "Axes | None") -> "Axes":
     for line, (entry, (_, sentence)) in enumerate(zip(entries, named, strict=False)):
         ax.barh(line, 1, 0.3, color=PALE)
         ax.barh(line, entry.score_change / longest, 0.3, color=BLUE)
-        write(ax, 1.25, line, f"{entry.changes} change{'s' * (entry.changes > 1)}", ha="right")
+        write(ax, 1.25, line, counted(entry.changes, "change"), ha="right")
         write(ax, 0, line + 0.2, clipped(sentence, 96), ha="left", va="top", color=GREY, size=7)
     return ax
 
@@ -57,13 +60,14 @@ def draw_ranking(result: PrincipalReasonsResult, ax: "Axes | None") -> "Axes":
 def draw_frequencies(
     groups: Mapping[Hashable, FeatureCounts], by: Any, ax: "Axes | None"
 ) -> "Axes":
-    """Within each feature's line, a bar for each group."""
+    """Draw a batch's summary: a line for each feature, and within it a bar for each group."""
     if len(groups) > len(_COLOURS):
         raise QueryError(f"a plot shows at most {len(_COLOURS)} groups, not {len(groups)}")
     totals: Counter[str] = Counter()
     for tally in groups.values():
         totals.update({count.feature: count.rows for count in tally.counts})
-    if not (features := sorted(totals, key=lambda feature: -totals[feature])):
+    features = [feature for feature, _ in totals.most_common()]
+    if not features:
         raise QueryError("there is nothing to draw: no answer names a feature")
     rows = sum(tally.rows for tally in groups.values())
     title = f"How often each feature is in an answer, over {rows:,} rows"
@@ -75,7 +79,8 @@ def draw_frequencies(
         shares = {count.feature: count.share for count in tally.counts}
         widths = [shares.get(feature, 0.0) for feature in features[:MOST_LINES]]
         places = [line - 0.375 + (number + 0.5) * height for line in range(len(widths))]
-        label = f"{clipped(plain(group), 30)} ({tally.rows:,})"
+        # The space keeps matplotlib from hiding a label that starts with an underscore.
+        label = f"{clipped(plain(group), 40)} ({tally.rows:,})"
         ax.barh(places, widths, height, color=_COLOURS[number], label=f" {label}")
         for place, width in zip(places, widths, strict=True):
             write(ax, width + 0.01, place, f"{width:.0%}", ha="left", size=7)

@@ -12,7 +12,35 @@ if TYPE_CHECKING:
 
 
 def cactus(comparison: Benchmark, ax: "Axes | None" = None) -> "Figure":
-    """A line for each solver. The further right and the lower that it ends, the better."""
+    """Draw a cactus plot of a comparison of solvers.
+
+    Each solver gets a line: the trials that it finished, quickest first, against their total time.
+    The further right and the lower that a line ends, the better.
+
+    Parameters
+    ----------
+    comparison : Benchmark
+        What `bench` returned.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the plot.
+
+    Raises
+    ------
+    XailogicError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> figure = xl.cactus(xl.bench("majority:n=3", "reason", rows=2, solvers="clingo"))
+    >>> [line.get_label() for line in figure.axes[0].lines]
+    ['clingo (2 of 2)']
+    """
     ax = new_axes(ax, 8, 4.2)
     ax.set_axis_on()
     times = comparison.times()

@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 BLUE, SKY, RED, YELLOW = "#0072b2", "#56b4e9", "#d55e00", "#f0e442"
 INK, GREY, PALE = "#1b1f24", "#6a737d", "#e6e9ed"
 MOST_LINES = 40
+"""How many features get a line of their own in one plot."""
 
 
 def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
-    """Axes without a frame: the caller's own, or those of a new figure of this many inches."""
+    """Return axes without a frame: the caller's own, or those of a new figure, sized in inches."""
     if ax is None:
         try:
             pyplot = import_module("matplotlib.pyplot")
@@ -29,13 +30,13 @@ def new_axes(ax: "Axes | None", width: float, height: float) -> "Axes":
 
 
 def write(ax: "Axes", x: float, y: float, text: str, **style: Any) -> None:
-    """Text in which `$` and `\\` mean nothing."""
+    """Write text at a point, literally: matplotlib would read `$` as the start of a formula."""
     style = {"ha": "center", "va": "center", "color": INK, "size": 9, **style}
     ax.text(x, y, text, parse_math=False, usetex=False, **style)
 
 
 def entitle(ax: "Axes", title: str, width: int = 80) -> None:
-    """A title over the axes, or over the whole figure if they are alone in it."""
+    """Put a title over the axes, or over the whole figure if they are alone in it."""
     wrapped = "\n".join(textwrap.fill(line, width) for line in title.splitlines())
     figure = ax.figure
     place = figure.suptitle if len(figure.axes) == 1 else ax.set_title
@@ -43,14 +44,17 @@ def entitle(ax: "Axes", title: str, width: int = 80) -> None:
 
 
 def caption(ax: "Axes", text: str) -> None:
-    """A key to the marks, under the axes."""
+    """Put a key to the marks under the axes."""
     write(ax, 0.5, -0.01, text, va="top", color=GREY, size=8, transform=ax.transAxes)
 
 
 def feature_lines(
     ax: "Axes | None", title: str, labels: Sequence[str], key: str, step: float
 ) -> "Axes":
-    """Axes on which line `n` lies at height `n`, from the top, with its label to the left."""
+    """Set up axes with a labelled line for each feature, `step` inches apart.
+
+    Line `n` lies at `y = n`, counted from the top, and runs from `x = 0` to `x = 1`.
+    """
     shown = [clipped(label) for label in labels[:MOST_LINES]]
     width = 5.2 + 0.07 * max(map(len, shown), default=0)
     ax = new_axes(ax, width, 1 + step * max(1, len(shown)))
@@ -59,11 +63,11 @@ def feature_lines(
         write(ax, -0.03, line, label, ha="right")
     entitle(ax, title)
     hidden = len(labels) - len(shown)
-    caption(ax, key + f"\n{hidden} more features are not drawn." * bool(hidden))
+    caption(ax, f"{key}\n{hidden} more features are not drawn." if hidden else key)
     return ax
 
 
 def clipped(text: str, length: int = 64) -> str:
-    """Text without its middle if it is too long, since a condition ends in its bound."""
+    """Shorten long text by cutting out its middle, since a condition ends in its bound."""
     half = length // 2
     return text if len(text) <= length else f"{text[: half - 1]}…{text[-half:]}"

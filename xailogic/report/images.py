@@ -8,6 +8,7 @@ import numpy as np
 
 from xailogic.arrays import Bools, Floats
 from xailogic.errors import QueryError
+from xailogic.population.population import SMALLEST_GROUP
 from xailogic.report.canvas import BLUE, RED, YELLOW, caption, entitle, new_axes
 from xailogic.report.ranges import table_of
 from xailogic.results import Result
@@ -24,7 +25,12 @@ def draw_image(
     data: Any,
     ax: "Axes | None",
 ) -> "Axes":
-    """`answer` is a full or partial instance. Without one, the result's features are marked."""
+    """Draw an image, and colour the pixels of an answer.
+
+    `answer` is a full or partial instance. Without one, the result's features are marked. The image
+    is the row, or a full answer. With no row it is the mean of `data`, if that has enough rows to
+    be nobody's own image.
+    """
     if np.shape(shape) != (2,) or min(shape) < 1 or math.prod(shape) != len(result.names):
         raise QueryError(
             f"shape must be a height and a width that hold {len(result.names)} pixels, not {shape}"
@@ -35,7 +41,8 @@ def draw_image(
     layers: list[tuple[Bools, str]]
     if row is None:
         table = _pixels(table_of(data, result.names))
-        picture = np.nan_to_num(table).mean(axis=0) if len(table) else np.zeros(len(marked))
+        has_mean = len(table) >= SMALLEST_GROUP
+        picture = np.nan_to_num(table).mean(axis=0) if has_mean else np.zeros(len(marked))
         layers, key = [(marked, YELLOW)], f"Yellow: the {marked.sum()} pixels of the answer."
     elif answer is not None and marked.all():
         picture, before = _pixels(answer), _pixels(row)
@@ -49,8 +56,8 @@ def draw_image(
     ax = new_axes(ax, 3.8, 4.3)
     ax.imshow(picture.reshape(shape), cmap="gray", interpolation="nearest")
     for chosen, colour in layers:
-        downs, acrosses = np.nonzero(chosen.reshape(shape))
-        ax.bar(acrosses, 1, 1, downs - 0.5, color=colour, linewidth=0)
+        ys, xs = np.nonzero(chosen.reshape(shape))
+        ax.bar(xs, 1, 1, ys - 0.5, color=colour, linewidth=0)
     ax.set(xlim=(-0.5, shape[1] - 0.5), ylim=(shape[0] - 0.5, -0.5))
     entitle(ax, result.summary, 44)
     caption(ax, key.format(*(chosen.sum() for chosen, _ in layers)))

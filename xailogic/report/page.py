@@ -1,7 +1,12 @@
-"""One HTML page about a model and its results, with no scripts and nothing to fetch."""
+"""The HTML report: one page about a model and its results, with no scripts and nothing to fetch.
+
+Each entry gets a *card*, which shows it in full. Once the page nears its size limit, each further
+row gets only a line in a table.
+"""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from dataclasses import replace
 from html import escape
 from importlib import metadata, resources
 from typing import Any, NamedTuple
@@ -9,13 +14,15 @@ from typing import Any, NamedTuple
 from xailogic import display
 from xailogic.batch import Batch
 from xailogic.batch.summary import FeatureCounts
-from xailogic.display import brief, cells, pairs, tag
+from xailogic.display import Layout, brief, cells, enumerated, pairs, tag
 from xailogic.errors import QueryError
 from xailogic.features.extents import plain
+from xailogic.features.feature import Feature
 from xailogic.importers.load import load
 from xailogic.models.decisions import threshold
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
+from xailogic.population.population import SMALLEST_GROUP
 from xailogic.report.canvas import clipped
 from xailogic.report.wording import LANGUAGES, LIMITS, Standing, meaning, standing
 from xailogic.results import Enumeration, Result
@@ -23,7 +30,9 @@ from xailogic.results import Enumeration, Result
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_BYTES = 1_900_000
 _FEWEST_CARDS = 10
+"""So many rows get a card whatever their size."""
 _COMMONEST = 25
+"""How many features a summary shows."""
 _BRIEF = 160
 """The most characters of a row's features, where it gets a line and no card."""
 
@@ -42,30 +51,61 @@ class _Entry(NamedTuple):
 
 
 def html_report(model: Any, entries: Iterable[Any], title: str | None = None) -> str:
-    """The page's text.
+    """Write a report on a model and its results, as one HTML page.
 
-    `entries` may be a Batch. An entry is a Result, an Enumeration, a list of Results, or the
-    error of a row that failed. A pair `(label, entry)` gives it a heading. Results that are about
-    no row come as audits.
+    The page has no scripts and nothing to fetch. It describes the model, says how far each result
+    can be relied on, and shows the audits and then the rows. It holds the values of those rows in
+    the columns that the model reads.
+
+    Parameters
+    ----------
+    model : Model, estimator or path
+        The model that the results are about.
+    entries : Batch or iterable
+        Each entry is a Result, an Enumeration, a list of Results, or the error of a row that
+        failed. A pair `(label, entry)` gives it a heading.
+    title : str, optional
+        The page's title.
+
+    Returns
+    -------
+    str
+        The text of the page, to be saved as UTF-8.
+
+    Raises
+    ------
+    QueryError
+        If an entry is none of these, or is about other features than the model's.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from xailogic.examples import loan_model
+    >>> ex = xl.Explainer(loan_model())
+    >>> entries = [("Ann", ex.reason([30, 50, 10, 0])), ex.fairness(["age"])]
+    >>> "No direct effect" in xl.html_report(ex.model, entries, title="Loans")
+    True
     """
     model = load(model)
     given = [entries] if isinstance(entries, Result | Enumeration) else entries
     if isinstance(given, Batch):
         given = [(row.label, row.answer) for row in given.rows]
-    read = [_entry(number, entry) for number, entry in enumerate(given)]
-    results = [result for entry in read for result in entry.results]
+    parsed = [_entry(number, entry) for number, entry in enumerate(given)]
+    results = [result for entry in parsed for result in entry.results]
     if any(result.names not in ((), tuple(model.columns.names)) for result in results):
         raise QueryError("a result is about other features than this model's")
     title = escape(title or "Explanations and audits")
-    rows = [entry for entry in read if entry.about_a_row]
+    rows = [entry for entry in parsed if entry.about_a_row]
+    unread = _unread(model)
     sections = {
         "How often each feature occurs": _frequencies(rows),
-        "What is proved, and what is not": _overview(read),
-        "The model": _model(model),
+        "What is proved, and what is not": _overview(parsed),
+        "The model": _model(model, unread),
         "Assumptions": _assumptions(results),
-        "Audits": "".join(_card(entry) for entry in read if not entry.about_a_row),
+        "Audits": "".join(_card(entry, unread) for entry in parsed if not entry.about_a_row),
     }
-    sections["Rows"] = _rows(rows, _MOST_BYTES - sum(len(s.encode()) for s in sections.values()))
+    room = _MOST_BYTES - sum(len(section.encode()) for section in sections.values())
+    sections["Rows"] = _rows(rows, room, unread)
     style = display.STYLE + resources.files(__package__).joinpath("page.css").read_text("utf-8")
     return "\n".join(
         [
@@ -83,10 +123,12 @@ def html_report(model: Any, entries: Iterable[Any], title: str | None = None) ->
 
 
 def _entry(number: int, entry: Any) -> _Entry:
+    """Read one of the user's entries, and give it a heading and a standing."""
     named = isinstance(entry, tuple) and len(entry) == 2 and not isinstance(entry[0], Result)
     label, entry = entry if named else (None, entry)
-    heading = f"Row {number if label is None else label}"
-    heading = plain(label) if isinstance(label, str) else heading
+    heading = (
+        plain(label) if isinstance(label, str) else f"Row {number if label is None else label}"
+    )
     if isinstance(entry, str | Exception):
         return _Entry(heading, (), Standing.FAILED, str(entry) or repr(entry))
     results = tuple(entry) if isinstance(entry, Iterable) else (entry,)
@@ -108,29 +150,47 @@ def _badge(standing: Standing) -> str:
     return tag("span", standing.word, standing.style)
 
 
-def _card(entry: _Entry) -> str:
+def _card(entry: _Entry, unread: Set[str]) -> str:
+    """Write an entry in full, without the row's values in the columns that are `unread`."""
     parts = [tag("header", cells("h3", [entry.label]) + _badge(entry.standing))]
-    opening = entry.note or meaning(entry.results[0])
-    parts += [
-        cells("p", [opening] * bool(opening)),
-        "<hr>".join(display.html(r.layout()) for r in entry.results),
-    ]
+    if opening := entry.note or meaning(entry.results[0]):
+        parts.append(cells("p", [opening]))
+    parts.append("<hr>".join(display.html(_layout(result, unread)) for result in entry.results))
     for first in entry.results[:1]:
-        if asked := [(k, brief(value)) for k, value in first.question.items() if k != "assume"]:
-            parts.append(_folded("The question's options", asked))
+        options = [(key, brief(value)) for key, value in first.question.items() if key != "assume"]
+        if options:
+            parts.append(_folded("The question's options", options))
         if first.row is not None:
             values = zip(map(plain, first.names), map(plain, first.row), strict=True)
-            parts.append(_folded("The row", values))
+            parts.append(_folded("The row", (pair for pair in values if pair[0] not in unread)))
     return tag("article", "".join(parts)) + "\n"
 
 
-def _rows(entries: list[_Entry], room: int) -> str:
-    """A card for each row as far as the room allows, and a line for each of the others."""
+def _layout(result: Result, unread: Set[str]) -> Layout:
+    """Lay out a result. Where witnesses repeat a row's unread values, those lines are left out."""
+    layout = result.layout()
+    if result.row is None or not layout.compares:
+        return layout
+    header, lines = layout.table[:1], layout.table[1:]
+    kept = [line for line in lines if line[0] not in unread or display.differs(line)]
+    alike = [(name, value) for name, value in layout.alike if name not in unread]
+    return replace(layout, table=[*header, *kept], alike=alike)
+
+
+def _unread(model: Model) -> set[str]:
+    """Return the printed names of the features that no test of the model reads."""
+    read = set(model.features_read.tolist())
+    return {plain(f.name) for index, f in enumerate(model.features) if index not in read}
+
+
+def _rows(entries: list[_Entry], room: int, unread: Set[str]) -> str:
+    """Write a card for each row as far as `room` bytes allow, and a line for each of the others."""
     lines = list(map(_line, entries))
     room -= sum(len(line.encode()) for line in lines)
     cards: list[str] = []
     for entry, line in zip(entries, lines, strict=True):
-        room -= len((card := _card(entry)).encode()) - len(line.encode())
+        card = _card(entry, unread)
+        room -= len(card.encode()) - len(line.encode())
         if room < 0 and len(cards) >= _FEWEST_CARDS:
             break
         cards.append(card)
@@ -145,28 +205,29 @@ def _rows(entries: list[_Entry], room: int) -> str:
 
 
 def _line(entry: _Entry) -> str:
-    about = [plain(result.prediction) for result in entry.results[:1]] or [""]
+    """Write an entry as one line of a table."""
+    prediction = plain(entry.results[0].prediction) if entry.results else ""
     names = dict.fromkeys(plain(name) for result in entry.results for name in result.features)
     words = clipped(", ".join(names) if entry.results else entry.note, _BRIEF)
-    return tag("tr", cells("td", [entry.label, *about, entry.standing.word, words])) + "\n"
+    return tag("tr", cells("td", [entry.label, prediction, entry.standing.word, words])) + "\n"
 
 
 def _frequencies(entries: list[_Entry]) -> str:
-    """For each class, where many rows were asked one question."""
+    """Write a summary for each class that has enough rows, if all were asked one question."""
     answered = [entry.results for entry in entries if entry.results]
-    if len(answered) < _FEWEST_CARDS or len({results[0].kind for results in answered}) > 1:
+    if len({results[0].kind for results in answered}) != 1:
         return ""
     parts = []
     for label in dict.fromkeys(results[0].prediction for results in answered):
         tally = FeatureCounts.of(results for results in answered if results[0].prediction == label)
-        if tally.counts:
+        if tally.counts and tally.rows >= SMALLEST_GROUP:
             header, *lines = tally.table()
             bars = (f'<td><meter value="{count.share:.3f}"></meter></td>' for count in tally.counts)
             body = "".join(
-                tag("tr", cells("td", x) + bar)
-                for x, bar in zip(lines[:_COMMONEST], bars, strict=False)
+                tag("tr", cells("td", line) + bar)
+                for line, bar in zip(lines[:_COMMONEST], bars, strict=False)
             )
-            more = f" The {_COMMONEST} commonest are shown." * (len(lines) > _COMMONEST)
+            more = f" The {_COMMONEST} commonest are shown." if len(lines) > _COMMONEST else ""
             kind = answered[0][0].kind.replace("-", " ")
             words = f"Over the {tally.rows:,} rows of class {plain(label)} ({kind}).{more}"
             table = tag("table", tag("tr", cells("th", header)) + body, "xl-values")
@@ -175,10 +236,12 @@ def _frequencies(entries: list[_Entry]) -> str:
 
 
 def _folded(heading: str, lines: Iterable[tuple[str, str]]) -> str:
+    """Write a table of names and values that opens on a click."""
     return tag("details", cells("summary", [heading]) + pairs(lines), "xl")
 
 
 def _overview(entries: list[_Entry]) -> str:
+    """Count the entries of each standing, and say what a proof does not show."""
     counts = Counter(entry.standing for entry in entries)
     lines = (
         tag("tr", tag("th", f"{counts[s]}&nbsp;{_badge(s)}") + cells("td", [s.explanation]))
@@ -189,10 +252,11 @@ def _overview(entries: list[_Entry]) -> str:
     return tag("div", tag("table", "".join(lines)), "xl") + limits
 
 
-def _model(model: Model) -> str:
-    language = f"{LANGUAGES[model.language]} ({model.language})"
+def _model(model: Model, unread: Set[str]) -> str:
+    """Describe the model: its kind, its classes, its hash and its features."""
+    language = LANGUAGES[model.language]
     if body := model.tree_body:
-        trees = f"{len(body.trees):,} trees, " * (len(body.trees) != 1)
+        trees = "" if len(body.trees) == 1 else f"{len(body.trees):,} trees, "
         language += f": {trees}{len(body.trees.leaves):,} leaves"
     kinds = Counter(feature.kind for feature in model.features)
     facts = [
@@ -203,21 +267,23 @@ def _model(model: Model) -> str:
         ("SHA-256", model_hash(model)),
     ]
     features = (
-        (plain(f.name), brief(f.categories) if f.categories else "integer" if f.integer else f.kind)
-        for f in model.features
+        (plain(feature.name), "not read" if plain(feature.name) in unread else _values(feature))
+        for feature in model.features
     )
     return tag("div", pairs(facts), "xl") + _folded("The features", features)
 
 
+def _values(feature: Feature) -> str:
+    if feature.categories:
+        return enumerated(feature.categories)
+    return "integer" if feature.integer else feature.kind
+
+
 def _assumptions(results: list[Result]) -> str:
+    """List the background knowledge that any of the results rests on."""
     stated = dict.fromkeys(text for result in results for text in result.assumptions)
-    optional = dict.fromkeys(name for result in results for name in result.possibly_missing)
-    if stated:
-        words = "An answer that names one of these speaks only of the instances that satisfy it:"
-        knowledge = cells("p", [words]) + tag("ul", cells("li", map(plain, stated)))
-    else:
-        words = "Nothing is assumed: every combination of values counts, however unlikely."
-        knowledge = cells("p", [words])
-    if optional:
-        return knowledge + cells("p", [f"Taken as possibly missing: {brief(list(optional))}."])
-    return knowledge + cells("p", ["No value is taken as possibly missing."])
+    if not stated:
+        words = "Nothing is assumed beyond the scope that an answer states."
+        return cells("p", [f"{words} Every combination of values counts, however unlikely."])
+    words = "An answer that names one of these speaks only of the instances that satisfy it:"
+    return cells("p", [words]) + tag("ul", cells("li", map(plain, stated)))

@@ -31,13 +31,55 @@ def plot(
     by: Any = None,
     ax: "Axes | None" = None,
 ) -> "Figure":
-    """Draw a reason, a counterfactual or an attribution, over the ranges of `data` if given.
+    """Draw a result, or the summary of a batch.
 
-    With `shape`, a height and a width, the features are the pixels of an image. With `tree`, a
-    model, the answer's paths are marked on it, or on tree `number` of an ensemble. A query's answer
-    can be drawn in those two ways: `variable` chooses among several, and `row` goes under it.
+    A reason or a counterfactual is drawn over the range of each feature. An attribution, principal
+    reasons and a batch get a bar for each feature. With `shape` or `tree`, the answer is marked on
+    an image or on a tree, which also works for the answer to a query.
 
-    A batch is drawn as its `summary(by)`.
+    Parameters
+    ----------
+    result : Result or Batch
+        What to draw.
+    data : table, optional
+        A data frame or a matrix, whose ranges and histograms go behind the answer.
+    shape : tuple of (int, int), optional
+        The height and the width of an image whose pixels are the features.
+    tree : Model or estimator, optional
+        The model on whose tree the answer's paths are marked.
+    number : int, default 0
+        Which tree of an ensemble to draw.
+    row : row, optional
+        With `shape` or `tree`, the instance under the answer. By default it is the result's row.
+    variable : str, optional
+        Which of a query's solved variables to draw, if there are several.
+    by : str or sequence, optional
+        What groups the rows of a batch, as in `Batch.summary`.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure that holds the plot.
+
+    Raises
+    ------
+    QueryError
+        If the result has no answer to draw, or the options do not fit it.
+    DataError
+        If `data` or `row` does not fit the result's features.
+    XailogicError
+        If matplotlib is not installed.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from xailogic.examples import loan_applicants, loan_model
+    >>> reason = xl.Explainer(loan_model()).reason([30, 50, 10, 0])
+    >>> figure = xl.plot(reason, loan_applicants())
+    >>> len(figure.axes)
+    1
     """
     if isinstance(result, Batch):
         return cast("Figure", draw_frequencies(result.tallies(by), by, ax).figure)
@@ -70,6 +112,7 @@ def plot(
 
 
 def _solved(result: Result, variable: str | None) -> list[Any]:
+    """Return the instance that a query found for a variable, or for its only one."""
     names = list(result.values) if variable is None else [variable]
     if len(names) != 1 or names[0] not in result.values:
         raise QueryError(f"variable must be one of those solved for: {list(result.values)}")

@@ -1,7 +1,13 @@
-"""Reasons and counterfactuals, drawn over the range of each feature."""
+"""Reasons and counterfactuals, drawn over the range of each feature.
+
+Each feature gets a *track*: a horizontal bar that spans its values, with the data's histogram
+inside it. A track shows no one's own value: its ends are rounded outwards, and a category that only
+the data names must be common there.
+"""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +17,7 @@ from xailogic.arrays import Array
 from xailogic.errors import DataError
 from xailogic.features.extents import Extent, plain
 from xailogic.features.feature import Feature, is_missing
+from xailogic.population.population import SMALLEST_GROUP, rounded_outwards
 from xailogic.report.canvas import (
     BLUE,
     GREY,
@@ -32,12 +39,13 @@ if TYPE_CHECKING:
 
 _MOST_NAMED = 8
 """With more categories than this, only those of the answer are named."""
+_SHORTEST_ARROW = 0.04
 _HALF = 0.2
 """Half the height of a track, where lines are 1 apart."""
 
 
 def table_of(data: Any, names: Sequence[str]) -> Array:
-    """A frame or a matrix, with its columns in the model's order."""
+    """Return a frame or a matrix as an array of objects, with its columns in the model's order."""
     columns = Columns(tuple(map(Feature, names)))
     if is_frame(data):
         frame = Frame(data)
@@ -57,19 +65,23 @@ class _Scale:
     categories: tuple[Hashable, ...] = ()
 
     @classmethod
-    def over(cls, values: Sequence[Any], categorical: bool) -> "_Scale":
-        present = [value for value in values if not is_missing(value)]
-        if categorical or any(isinstance(value, str) for value in present):
-            return cls(categories=tuple(dict.fromkeys(present)))
-        finite = [float(value) for value in present if math.isfinite(value)]
-        return cls(min(finite, default=0.0), max(finite, default=1.0))
-
-    def widened(self) -> "_Scale":
-        room = max((self.high - self.low) / 2, abs(self.high) / 10) or 1.0
-        return _Scale(self.low - room, self.high + room, self.categories)
+    def over(cls, shown: Sequence[Any], column: Iterable[Any], categorical: bool) -> "_Scale":
+        """Make a scale that holds the values that an answer shows, and a column of the data."""
+        shown = [value for value in shown if not is_missing(value)]
+        data = [value for value in column if not is_missing(value)]
+        if categorical or any(isinstance(value, str) for value in [*shown, *data]):
+            common = [value for value, rows in Counter(data).items() if rows >= SMALLEST_GROUP]
+            return cls(categories=tuple(dict.fromkeys([*shown, *common])))
+        finite = [float(value) for value in [*shown, *data] if math.isfinite(value)]
+        low, high = min(finite, default=0.0), max(finite, default=1.0)
+        if not data:
+            room = max((high - low) / 2, abs(high) / 10) or 1.0
+            low, high = low - room, high + room
+        return cls(*rounded_outwards(low, high))
 
     def __call__(self, value: Any) -> float:
-        if is_missing(value):
+        """Return a value's place, or NaN if it is missing or is a category that is not shown."""
+        if is_missing(value) or (self.categories and value not in self.categories):
             return math.nan
         if self.categories:
             return (self.categories.index(value) + 0.5) / len(self.categories)
@@ -79,7 +91,7 @@ class _Scale:
 
 
 def _track(ax: "Axes", line: int, scale: _Scale, column: Array, named: Sequence[Any]) -> None:
-    """A feature's range, with the data's histogram inside it."""
+    """Draw a feature's track. Of many categories, only those in `named` get a label."""
     ax.barh(line, 1, 2 * _HALF, color=PALE)
     bins = len(scale.categories) or 40
     places = [place for place in map(scale, column) if not math.isnan(place)]
@@ -100,6 +112,7 @@ def _track(ax: "Axes", line: int, scale: _Scale, column: Array, named: Sequence[
 
 
 def _band(ax: "Axes", line: int, scale: _Scale, extent: Extent) -> None:
+    """Shade the values that one condition of a reason allows."""
     spans = [(scale(low), scale(high) - scale(low)) for low, high in extent.intervals]
     for category in scale.categories:
         if category in extent:
@@ -109,11 +122,12 @@ def _band(ax: "Axes", line: int, scale: _Scale, extent: Extent) -> None:
 
 
 def draw_reason(result: Result, data: Any, ax: "Axes | None") -> "Axes":
+    """Draw each condition of a reason on its feature's track, with a dot for the row."""
     table = table_of(data, result.names)
-    key = "Blue: the values that the reason allows. Dot: the row."
-    key += " Grey: the data." * bool(len(table))
-    scope = " and assumption" * bool(result.assumptions)
-    title = f"{result.summary}\nWherever every condition{scope} holds, {result.outcome}."
+    key = _key("Blue: the values that the reason allows. Dot: the row.", table)
+    premises = "condition and assumption" if result.assumptions else "condition"
+    scope = f" ({result.scope_line})" if result.scope_line else ""
+    title = f"{result.summary}\nWherever every {premises} holds, {result.outcome}{scope}."
     ax = feature_lines(ax, title, result.conditions(), key, 0.48)
     for line, (index, extent) in enumerate(
         zip(result.indices[:MOST_LINES], result.rule, strict=False)
@@ -121,15 +135,17 @@ def draw_reason(result: Result, data: Any, ax: "Axes | None") -> "Axes":
         feature, value = extent.feature, result.row[index] if result.row else None
         if feature.kind == "numeric":
             ends = [end for interval in extent.intervals for end in interval]
-            values = [*_numbers(table[:, index], feature.name), value, *ends]
+            scale = _Scale.over([value, *ends], _numbers(table[:, index], feature.name), False)
         else:
-            values = [*(feature.categories or (0, 1)), *table[:, index], value]
-        scale = _Scale.over(values, feature.kind != "numeric")
-        scale = scale if len(table) else scale.widened()
+            scale = _Scale.over([*(feature.categories or (0, 1)), value], table[:, index], True)
         _track(ax, line, scale, table[:, index], [value])
         _band(ax, line, scale, extent)
         ax.plot(scale(value), line, "o", color=INK, markersize=5)
     return ax
+
+
+def _key(marks: str, table: Array) -> str:
+    return f"{marks} Grey: the data." if len(table) else marks
 
 
 def _numbers(column: Array, name: str) -> list[float]:
@@ -137,18 +153,18 @@ def _numbers(column: Array, name: str) -> list[float]:
 
 
 def draw_counterfactual(result: Result, data: Any, ax: "Axes | None") -> "Axes":
+    """Draw each changed feature on its track, with an arrow from the old value to the new."""
     assert result.row is not None and result.instance is not None
     table = table_of(data, result.names)
     labels = [f"{name}: {before} → {after}" for name, before, after in result.table()[1:]]
-    key = "Black: the row. Orange: the counterfactual." + " Grey: the data." * bool(len(table))
+    key = _key("Black: the row. Orange: the counterfactual.", table)
     ax = feature_lines(ax, result.summary, labels, key, 0.48)
     for line, index in enumerate(result.indices[:MOST_LINES]):
         ends = [result.row[index], result.instance[index]]
-        scale = _Scale.over([*table[:, index], *ends], categorical=False)
-        scale = scale if len(table) else scale.widened()
+        scale = _Scale.over(ends, table[:, index], categorical=False)
         _track(ax, line, scale, table[:, index], ends)
         before, after = map(scale, ends)
-        if abs(after - before) > 0.04:
+        if abs(after - before) > _SHORTEST_ARROW:
             arrow = {"arrowstyle": "-|>", "color": RED, "shrinkA": 3, "shrinkB": 3}
             ax.annotate("", (after, line), (before, line), arrowprops=arrow)
         ax.plot(after, line, "o", color=RED, markersize=8)

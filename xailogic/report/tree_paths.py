@@ -1,4 +1,4 @@
-"""A tree, with the paths that an answer speaks of."""
+"""Drawing one tree of a model, with the row's path and the paths that an answer leaves open."""
 
 import textwrap
 from collections import deque
@@ -37,37 +37,41 @@ _MOST_NODES = 121
 
 @dataclass(frozen=True)
 class _Tree:
+    """One tree of a model, over cells that are fine enough to hold the row and the answer."""
+
     model: Model
     body: TreeBody
     number: int
     space: Space
 
-    def holds(self, node: int) -> tuple[int, CellSet]:
-        """The feature that a node tests, and the cells that go to its second child."""
+    def test(self, node: int) -> tuple[int, CellSet]:
+        """Return the feature that a node tests, and the cells on which the test holds."""
         condition = self.model.conditions[self.body.trees.test[node]]
         return condition.feature, self.space.axes[condition.feature].cells(condition)
 
     def children(self, node: int) -> list[int]:
-        """The branch where the test holds comes first."""
+        """List a node's children, with the one where its test holds first."""
         trees = self.body.trees
         return [] if trees.test[node] == LEAF else [trees.high.item(node), trees.low.item(node)]
 
     def reached(self, box: Box) -> set[int]:
-        """The nodes that some instance in the box passes."""
+        """Return the nodes that some instance in a box passes."""
         found, waiting = set(), [(self.body.trees.roots.item(self.number), box)]
         while waiting:
             node, box = waiting.pop()
             found.add(node)
             if children := self.children(node):
-                feature, holds = self.holds(node)
+                feature, holds = self.test(node)
                 cells = box.get(feature, self.space.axes[feature].everything)
-                for child, left in zip(children, (cells & holds, cells & ~holds), strict=True):
-                    waiting += [(child, {**box, feature: left})] if left else []
+                for child, remaining in zip(children, (cells & holds, cells & ~holds), strict=True):
+                    if remaining:
+                        waiting.append((child, {**box, feature: remaining}))
         return found
 
     def text(self, node: int) -> str:
+        """Write a node's test, or a leaf's value."""
         if self.children(node):
-            feature, holds = self.holds(node)
+            feature, holds = self.test(node)
             axis = self.space.axes[feature]
             if holds in (0, axis.everything):
                 return "always" if holds else "never"
@@ -77,19 +81,24 @@ class _Tree:
         return self.body.leaf_text(node, list(map(plain, self.model.classes)))
 
     def layout(self, marked: set[int]) -> dict[int, tuple[float, int]]:
-        """The column and the depth of each node that is drawn."""
+        """Choose the nodes to draw, breadth first, and return the column and the depth of each.
+
+        The lowest nodes stand side by side, and every other stands midway above its children.
+        """
         root = self.body.trees.roots.item(self.number)
         whole = (self.body.trees.tree == self.number).sum() <= _WHOLE
         depth, waiting = {root: 0}, deque([root])
         while waiting and len(depth) < _MOST_NODES:
-            if (node := waiting.popleft()) in marked or whole:
+            node = waiting.popleft()
+            if whole or node in marked:
                 waiting += self.children(node)
                 depth |= dict.fromkeys(self.children(node), depth[node] + 1)
         below = {node: [c for c in self.children(node) if c in depth] for node in depth}
         column: dict[int, float] = {}
         pending = [root]
         while pending:
-            if not below[node := pending.pop()]:
+            node = pending.pop()
+            if not below[node]:
                 column[node] = len(column)
             pending += reversed(below[node])
         for node in reversed(depth):
@@ -106,7 +115,10 @@ def draw_tree(
     answer: Sequence[Any] | None,
     ax: "Axes | None",
 ) -> "Axes":
-    """`answer` is a full or partial instance. Without one, the result's rule is marked."""
+    """Draw tree `number` of a model, and mark the paths of a row and of an answer.
+
+    `answer` is a full or partial instance. Without one, the result's rule is marked.
+    """
     if (body := model.tree_body) is None:
         raise QueryError(f"a model in {model.language} has no trees to draw")
     if number not in range(len(body.trees)):
@@ -120,6 +132,7 @@ def draw_tree(
     tree = _Tree(model, body, number, space)
 
     def passed(values: Sequence[Any]) -> set[int]:
+        """Return the nodes that some completion of a partial instance passes."""
         parsed = model.columns.row(values, True, BY_VALUE)
         cells = enumerate(space.cells(parsed.point).tolist())
         return tree.reached({f: 1 << cell for f, cell in cells if parsed.defined[f]})
@@ -134,14 +147,25 @@ def draw_tree(
     if result.instance is not None:
         colour, key = RED, "Orange: the counterfactual's path."
 
+    ax = _draw_nodes(tree, own, marked, colour, ax)
+    which = f"Tree {number} of {len(body.trees)}. " if len(body.trees) > 1 else ""
+    entitle(ax, which + result.summary)
+    caption(ax, f"{key} Black: the row's path." if own else key)
+    return ax
+
+
+def _draw_nodes(
+    tree: _Tree, own: set[int], marked: set[int], colour: str, ax: "Axes | None"
+) -> "Axes":
+    """Draw the nodes and edges: the row's `own` in black, and the `marked` ones in a colour."""
     places = tree.layout(own | marked)
     columns, levels = (max(sizes) + 1 for sizes in zip(*places.values(), strict=True))
     texts = {
         node: textwrap.wrap(clipped(tree.text(node)), 17, break_long_words=False) for node in places
     }
-    across = 0.06 * max(len(line) for lines in texts.values() for line in lines)
-    down = 0.38 + 0.14 * max(map(len, texts.values()))
-    ax = new_axes(ax, max(6, max(0.5, across) * columns), 1 + down * levels)
+    node_width = 0.06 * max(len(line) for lines in texts.values() for line in lines)
+    level_height = 0.38 + 0.14 * max(map(len, texts.values()))
+    ax = new_axes(ax, max(6, max(0.5, node_width) * columns), 1 + level_height * levels)
     ax.set(xlim=(-0.6, columns - 0.4), ylim=(levels - 0.6, -0.4))
     for node, (x, y) in places.items():
         children = [child for child in tree.children(node) if child in places]
@@ -159,6 +183,4 @@ def draw_tree(
         fill = "white" if children or folded else PALE
         frame = {"boxstyle": "round", "facecolor": fill, "edgecolor": edge}
         write(ax, x, y, text, size=7.5, bbox=frame, color=GREY if edge == PALE else INK)
-    entitle(ax, f"Tree {number} of {len(body.trees)}. " * (len(body.trees) > 1) + result.summary)
-    caption(ax, key + " Black: the row's path." * bool(own))
     return ax

@@ -20,18 +20,23 @@ LANGUAGES = {
     "bmp": "Boolean multilayer perceptron",
     "bnn": "Binarised neural network",
 }
+"""The name of each kind of model, in words."""
 
 LIMITS = (
-    "A proof covers every possible instance under the assumptions, not a sample.",
+    "A proof covers every possible instance within its scope and assumptions, not a sample.",
     "It is about what this model predicts. It does not say that a prediction is right, or that a"
     " feature is a cause.",
     "A row can have other reasons and other counterfactuals than those shown.",
     "A witness is a possible input that refutes a property. It need not occur in any data.",
 )
+"""What every report says of the limits of its proofs."""
 
 
 class Standing(Enum):
-    """How far an answer can be relied on. Of several answers, the last in this order counts."""
+    """How far an answer can be relied on. Several answers together get the last that any has.
+
+    Each has a word for its badge, the CSS class of that badge, and an explanation.
+    """
 
     PROVED = "proved", "good", "Final, and exact."
     NONE = "none exists", "plain", "It is proved that the question has no solution."
@@ -46,6 +51,7 @@ class Standing(Enum):
 
 
 def standing(result: Result) -> Standing:
+    """Return how far one result can be relied on."""
     if result.status is not Status.SOLVED:
         others = {Status.NO_SOLUTION: Standing.NONE, Status.FEASIBLE: Standing.PARTIAL}
         return others.get(result.status, Standing.UNKNOWN)
@@ -55,7 +61,7 @@ def standing(result: Result) -> Standing:
 
 
 def meaning(result: Result) -> str:
-    """A sentence or two; empty where the result's own summary says it all."""
+    """Explain a result about a row in a sentence or two. Any other result's summary is enough."""
     if result.row is None:
         return ""
     opening = f"The model gives this row the class {plain(result.prediction)}."
