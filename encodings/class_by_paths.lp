@@ -1,11 +1,17 @@
-% The class that all completions of a partial instance share on one decision tree, by reachability.
+% Finds the class that all completions of a partial instance share, on a single decision tree.
 %
-% Reads    xl_asked(X)      the class of X is needed
-%          xl_tests(K, F)   condition K is about feature F
-%          xl_live(N)       some instance passes through node N
-%          xl_label(N, C)   leaf N gives class C
-%          root(T, N), decision(N, K, Else, Then), defined(X, F), xl_holds(X, K)
-% Defines  class(X, C)
+% A node is open for X if some completion of X reaches it. X has the class C if every open leaf
+% gives C.
+%
+% Reads    xl_asked(X)                 the class of the partial instance X is needed
+%          defined(X, F)               X gives feature F a value
+%          xl_holds(X, K)              condition K holds on X's values
+%          xl_tests(K, F)              condition K is about feature F
+%          root(T, N)                  tree T starts at node N
+%          decision(N, K, Else, Then)  node N goes to Then where condition K holds
+%          xl_live(N)                  some instance passes through node N
+%          xl_label(N, C)              leaf N gives class C
+% Defines  class(X, C)                 every completion of X has class C
 
 #defined xl_asked/1. #defined xl_tests/2.
 

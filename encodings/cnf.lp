@@ -1,9 +1,10 @@
-% A formula in conjunctive normal form.
+% Classifies points by a formula in conjunctive normal form: class 1 if every clause is satisfied.
 %
-% Reads    clause(I)                a clause
-%          clause_literal(I, K, V)  it is satisfied where condition K has the value V, 0 or 1
-%          xl_holds(P, K)           condition K holds on point P
-% Defines  xl_class(P, C)           for each xl_classified(P)
+% Reads    xl_classified(P)         the model is run on point P
+%          xl_holds(P, K)           condition K holds on P
+%          clause(I)                I is a clause
+%          clause_literal(I, K, V)  I is satisfied where condition K has the value V, 0 or 1
+% Defines  xl_class(P, C)           P has class C
 
 #defined xl_classified/1. #defined clause/1. #defined clause_literal/3.
 

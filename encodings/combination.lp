@@ -1,12 +1,14 @@
-% A class that weighs monotone functions of several sums of trees. Use with staircase.lp.
+% Lets a class depend on monotone functions of several sums of trees, as in a stacked model.
+% Use it with staircase.lp.
 %
-% Each sum has a ladder, on whose rungs its function is rounded up. A point picks a rung of each.
-% One needed sum says that the trees reach that rung, and another that the rungs' gains suffice.
-% Where rounding up lets a wrong class through, replay adds a constraint on the sums.
+% The range of each sum is cut into the rungs of a ladder, and the sum's function is rounded up on
+% each rung. A point picks one rung of each ladder. One claimed sum then says that the trees reach
+% that rung, and another says that the rungs' values are enough for the class. Rounding up can let a
+% wrong class through, so each solution is replayed through the model, and excluded if it is wrong.
 %
-% Reads    xl_classified(P)
-%          xl_rungs(L, N)           ladder L has the rungs 1 to N, above its foot
-% Defines  xl_true(P, rung(L, J))   P stands on rung J of L or higher
+% Reads    xl_classified(P)        the model is run on point P
+%          xl_rungs(L, N)          ladder L has the rungs 1 to N, above its foot
+% Defines  xl_true(P, rung(L, J))  P stands on rung J of L or higher
 
 #defined xl_rungs/2.
 

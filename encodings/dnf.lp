@@ -1,9 +1,10 @@
-% A formula in disjunctive normal form.
+% Classifies points by a formula in disjunctive normal form: class 1 if some term is satisfied.
 %
-% Reads    term(I)                a term
-%          term_literal(I, K, V)  it needs condition K to have the value V, 0 or 1
-%          xl_holds(P, K)         condition K holds on point P
-% Defines  xl_class(P, C)         for each xl_classified(P)
+% Reads    xl_classified(P)       the model is run on point P
+%          xl_holds(P, K)         condition K holds on P
+%          term(I)                I is a term
+%          term_literal(I, K, V)  I needs condition K to have the value V, 0 or 1
+% Defines  xl_class(P, C)         P has class C
 
 #defined xl_classified/1. #defined term/1. #defined term_literal/3.
 

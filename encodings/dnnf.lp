@@ -1,10 +1,12 @@
-% A circuit in decomposable negation normal form.
+% Classifies points by a circuit in decomposable negation normal form: class 1 if its output holds.
 %
-% Reads    literal(N, K, V)                node N says that condition K has the value V, 0 or 1
-%          conjunction(N), disjunction(N)  the other nodes
-%          child(N, M), output(N)
-%          xl_holds(P, K)                  condition K holds on point P
-% Defines  xl_class(P, C)                  for each xl_classified(P)
+% Reads    xl_classified(P)                the model is run on point P
+%          xl_holds(P, K)                  condition K holds on P
+%          literal(N, K, V)                node N says that condition K has the value V, 0 or 1
+%          conjunction(N), disjunction(N)  node N is an AND, or an OR
+%          child(N, M)                     node N reads node M
+%          output(N)                       N is the circuit's output
+% Defines  xl_class(P, C)                  P has class C
 
 #defined xl_classified/1. #defined literal/3. #defined conjunction/1. #defined disjunction/1.
 #defined child/2.

@@ -1,7 +1,7 @@
-; Definitions for the problems that compare two models.
+; Defines the functions that the SMT-LIB problems use to compare two models.
 
-; A truth value as 0 or 1.
+; `bit` turns a truth value into 0 or 1, so that it can be weighted in a sum.
 (define-fun bit ((holds Bool)) Int (ite holds 1 0))
 
-; A decision node.
+; `decision` is a node of a tree: it is `high` where the test holds, and `low` elsewhere.
 (define-fun decision ((test Bool) (high Bool) (low Bool)) Bool (ite test high low))

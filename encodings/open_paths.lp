@@ -1,11 +1,17 @@
-% The sufficient reasons of point p on one decision tree, by reachability.
+% Describes the sufficient reasons of the point p on a single decision tree.
 %
-% Reads    root(T, N), decision(N, K, Else, Then), xl_holds(p, K), xl_cells(F, N)
-%          xl_tests(K, F)   condition K is about feature F
-%          xl_leads(N)      some instance passes through N to a leaf that the reason must rule out
-%          xl_label(N, C)   N is a leaf
-% Defines  xl_keep(F)       the reason keeps feature F
-%          xl_open(N)       some completion of the reason reaches N
+% A reason keeps some of p's features, and leaves the others free. It is sufficient if it leaves no
+% path open to a leaf of another class.
+%
+% Reads    xl_cells(F, N)              feature F has N cells
+%          xl_holds(p, K)              condition K holds on p
+%          xl_tests(K, F)              condition K is about feature F
+%          root(T, N)                  tree T starts at node N
+%          decision(N, K, Else, Then)  node N goes to Then where condition K holds
+%          xl_leads(N)                 some instance passes through N to a leaf of another class
+%          xl_label(N, C)              N is a leaf
+% Defines  xl_keep(F)                  the reason keeps feature F
+%          xl_open(N)                  some completion of the reason reaches node N
 
 #defined decision/4. #defined xl_tests/2. #defined xl_leads/1.
 

@@ -1,6 +1,9 @@
-% Full instances, and the conditions that hold on them.
+% Chooses points, and derives the conditions that hold on them.
 %
-% Reads    xl_point(P)                P is a full instance to choose
+% A point is a full instance: it gives each feature one of its cells. A cell is a range of values,
+% or a category, within which no condition changes. The other rule files build on this one.
+%
+% Reads    xl_point(P)                P is a point to choose
 %          xl_cells(F, N)             feature F has the cells 0 to N - 1
 %          xl_span(K, F, First, End)  condition K holds on the cells First to End - 1 of F
 % Defines  xl_from(P, F, C)           P gives F the cell C or a later one

@@ -1,11 +1,12 @@
-% That something holds for every choice of some literals, by saturation (Eiter and Gottlob, 1995).
+% Requires that a circuit holds for every choice of some inputs, by the saturation technique (Eiter
+% and Gottlob, 1995).
 %
-% Where xl_valid follows from a choice, both literals of every input become true. That model is
-% minimal, and so an answer set, only if xl_valid follows from every choice. For this, the rules for
-% xl_valid read xl_true without negation.
+% Where xl_valid follows from a choice, both literals of every input are made true. That saturated
+% model is minimal, and so an answer set, only if xl_valid follows from every choice. For this to
+% work, the rules for xl_valid must read xl_true without negation.
 %
-% Small gates are facts. They all lie on one loop through xl_valid, so as rules of their own gringo
-% would visit every one again for each level of the circuit.
+% Gates of one or two inputs are given as facts. They all lie on one loop through xl_valid, so if
+% each were a rule, gringo would visit every one of them again for each level of the circuit.
 %
 % Reads    xl_universal(I)      input I is chosen in every way
 %          xl_follows(L, A)     literal L follows from A

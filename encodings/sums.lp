@@ -1,13 +1,15 @@
-% Claims that a weighted sum reaches a bound.
+% Enforces claims that a weighted sum reaches its bound on a point.
 %
-% A sum too large for 32 bits comes in several parts, joined by carries.
+% A sum that is too large for gringo's 32 bits comes in several parts, one for each digit of its
+% weights. Carries join the parts, and every part must reach its own bound.
 %
-% Reads    xl_claim(P, S)         sum S must reach its bound on point P
-%          xl_part(S, D, Bound)   part D of sum S
-%          xl_term(S, D, A, W)    in that part, A has weight W
-%          xl_carry(A)            A is a carry between parts
-%          xl_true(P, A)          A counts on P
-% Defines  xl_true(P, A)          for the carries
+% Reads    xl_classified(P)      the model is run on point P
+%          xl_claim(P, S)        sum S must reach its bound on P
+%          xl_part(S, D, Bound)  part D of sum S has this bound
+%          xl_term(S, D, A, W)   in that part, A has the weight W
+%          xl_carry(A)           A is one bit of a carry between parts
+%          xl_true(P, A)         A counts on P
+% Defines  xl_true(P, A)         a free choice for each carry A
 
 #defined xl_classified/1. #defined xl_claim/2. #defined xl_part/3. #defined xl_term/4.
 #defined xl_carry/1.

@@ -1,14 +1,18 @@
-% Threshold circuits and networks. Use with sums.lp, which takes weights of any size.
+% Classifies points by a threshold circuit or a network. Use it with sums.lp.
 %
-% The signals are the conditions and then the gates. On a point, each is on(S) or off(S).
+% The signals are the model's conditions, and then its gates. On a point, each signal S is either
+% on(S) or off(S), and A and B below stand for such states.
 %
-% Reads    xl_input(S)           signal S is condition S
-%          xl_gate(G)            a gate, with the sums on(G) and off(G) that it needs to be so
-%          xl_junction(G, A, B)  a gate that is one wire from decided: A if any xl_trigger, else B
-%          xl_trigger(G, A)
-%          xl_outcome(C, A)      class C needs A
-%          xl_holds(P, K)        condition K holds on point P
-% Defines  xl_class(P, C)        for each xl_classified(P)
+% Reads    xl_classified(P)      the model is run on point P
+%          xl_holds(P, K)        condition K holds on P
+%          xl_input(S)           signal S is condition S
+%          xl_gate(G)            G is a gate; to be on or off, it needs the sum on(G) or off(G)
+%          xl_junction(G, A, B)  G is an AND or an OR: it is A if any trigger holds, and otherwise B
+%          xl_trigger(G, A)      the state A of a source is one of those triggers
+%          xl_outcome(C, A)      class C needs the state A
+% Defines  xl_true(P, A)         a signal has the state A on P
+%          xl_claim(P, A)        the sum for a gate's state must reach its bound
+%          xl_class(P, C)        P has class C
 
 #defined xl_input/1. #defined xl_gate/1. #defined xl_junction/3. #defined xl_trigger/2.
 

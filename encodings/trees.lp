@@ -1,9 +1,9 @@
-% The path that a point takes through each tree.
+% Follows each point down each tree, and classifies it if the model is a single decision tree.
 %
 % Reads    xl_classified(P)            the model is run on point P
+%          xl_holds(P, K)              condition K holds on P
 %          root(T, N)                  tree T starts at node N
 %          decision(N, K, Else, Then)  node N goes to Then where condition K holds
-%          xl_holds(P, K)
 %          xl_label(N, C)              in a single decision tree, leaf N gives class C
 % Defines  xl_reach(P, N)              P reaches node N
 %          xl_class(P, C)              in a single decision tree, P has class C

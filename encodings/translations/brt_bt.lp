@@ -1,8 +1,9 @@
-% Proposition 6: for each value W other than 0 in a tree, a copy of weight W that gives 1 at the
-% leaves of that value and -1 elsewhere. One constant tree has the sum of those weights.
-% Use with nodes.lp.
+% Translates boosted regression trees into boosted trees (Proposition 6). Use it with nodes.lp.
 %
-% A subtree with no leaf W shrinks to one leaf, so a copy is only as large as the paths it needs.
+% Each value W other than 0 in a tree gets a copy of the tree with the weight W. The copy gives 1 at
+% the leaves of that value, and -1 elsewhere. One constant tree has the sum of all those weights, so
+% the total is twice the source's. A subtree with no leaf W shrinks to one leaf, so a copy is only
+% as large as the paths that it needs.
 
 leads(N, W) :- leaf(N, W), W != "0".
 leads(N, W) :- leads(M, W), below(N, M).

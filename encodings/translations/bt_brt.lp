@@ -1,4 +1,5 @@
-% Each tree's weight moves to its leaves. Use with nodes.lp.
+% Translates boosted trees into boosted regression trees, by multiplying each leaf by its tree's
+% weight. Use it with nodes.lp.
 
 worth(T, V, @times(V, W)) :- weight(T, W), V = (-1; 1).
 

@@ -1,5 +1,7 @@
-% Section 3.1: a tree of weight W becomes |W| clones, with their leaves negated if W is negative.
-% The weights are first divided by their greatest common divisor. Use with nodes.lp.
+% Translates boosted trees into a random forest (Section 3.1). Use it with nodes.lp.
+%
+% The weights are first divided by their greatest common divisor. A tree of weight W then becomes
+% |W| clones, whose leaves are negated if W is negative.
 
 votes(T, @reduced(W)) :- weight(T, W).
 clone(T, 1..|W|, W / |W|) :- votes(T, W), W != 0.

@@ -1,6 +1,7 @@
-% An OR gate for each clause, under one AND gate. A clause that always holds is left out.
+% Translates a CNF into a threshold circuit, with an OR gate for each clause under one AND gate.
+% A clause that always holds is left out.
 %
-% Reads    part(I, N)  clause I has N literals
+% Reads    part(I, N)  clause I has N distinct literals
 
 always(I) :- clause_literal(I, K, 0), clause_literal(I, K, 1).
 

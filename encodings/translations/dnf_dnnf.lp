@@ -1,4 +1,5 @@
-% A DNF is decomposable once it has no term with a literal and its negation.
+% Translates a DNF into a DNNF. It is already decomposable, once each term that has both a literal
+% and its negation is dropped.
 
 kept(I) :- term(I), not contradictory(I).
 contradictory(I) :- term_literal(I, K, 0), term_literal(I, K, 1).

@@ -1,4 +1,7 @@
-% Of N inputs of 1 or -1, all are 1 when they sum to N, and one is when they reach 2 - N.
+% Translates a DNNF into a threshold circuit, with one gate for each node.
+%
+% Signals are 1 or -1. So N of them are all 1 when their sum reaches N, and at least one is 1 when
+% their sum reaches 2 - N.
 
 to(gate(N, 0); wire(N, input(K), 2 * V - 1)) :- literal(N, K, V).
 to(gate(N, @children(N))) :- conjunction(N).

@@ -1,4 +1,5 @@
-% A clause forbids each path to a leaf 0. Use with paths.lp.
+% Translates a decision tree into a CNF, in which one clause forbids each path to a leaf of class 0.
+% Use it with paths.lp.
 
 ending(0).
 to(clause(L)) :- path(L).

@@ -1,4 +1,5 @@
-% A term for each path to a leaf 1. Use with paths.lp.
+% Translates a decision tree into a DNF, with one term for each path to a leaf of class 1.
+% Use it with paths.lp.
 
 ending(1).
 to(term(L)) :- path(L).

@@ -1,6 +1,8 @@
-% Proposition 1: a decision tree is a forest of one tree, with -1 for each leaf 0.
+% Translates a decision tree into a forest of one tree, with -1 at each leaf of class 0
+% (Proposition 1).
 %
-% Like every file here, it reads the source's facts and defines to(Fact) for each of the target's.
+% Like every translation in this folder, it reads the source's facts, and derives to(Fact) for each
+% fact of the target. The numbered propositions are those of de Colnet and Marquis (IJCAI 2023).
 
 to(root(T, N)) :- root(T, N).
 to(decision(N, K, Else, Then)) :- decision(N, K, Else, Then).

@@ -1,7 +1,9 @@
-% Propositions 7 and 10: relay gates carry each signal up, so that no wire skips a layer.
-% A signal has one chain of relays, which all its readers share.
+% Puts a threshold circuit into layers (Propositions 7 and 10).
 %
-% Reads    layer(S, L, Last)  signal S is in layer L, and must be at hand up to layer Last
+% Relay gates copy each signal from layer to layer, so that no wire skips one. A signal has a single
+% chain of relays, which all its readers share.
+%
+% Reads    layer(S, L, Last)  signal S is made in layer L, and is needed up to layer Last
 
 name(S, L, S) :- layer(S, L, _).
 name(S, J, relay(S, J)) :- layer(S, L, Last), J = L + 1..Last.

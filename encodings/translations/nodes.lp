@@ -1,3 +1,5 @@
+% Derives the structure of trees from their root/2 and decision/4 facts, for other files to use.
+%
 % Defines  below(N, M)  M is a child of N
 %          in(N, T)     node N is in tree T
 

@@ -1,11 +1,12 @@
-% A tree for each clause or term, and constant trees that set the majority.
+% Translates a CNF or a DNF into a random forest.
 %
-% The tree tries the literals in turn, and the first with its deciding value ends it. Of m clauses
-% all must give 1, against m trees of -1. Of m terms one must, beside m - 2 trees of 1.
+% Each clause or term gets a tree that tries its literals in turn, and stops at the first that
+% settles it. Constant trees then set the majority. All of m clauses must give 1, against m trees of
+% -1. One of m terms must give 1, beside m - 2 trees of 1.
 %
-% Reads    part(I, N)        clause or term I has N literals
-%          place(I, J, K, V) its literal J, from 0, asks that condition K have the value V
-%          settles(S)        1 for a CNF, where a true literal settles a part; -1 for a DNF
+% Reads    part(I, N)         clause or term I has N distinct literals
+%          place(I, J, K, V)  its literal J, from 0, asks that condition K have the value V
+%          settles(S)         1 for a CNF, where a true literal settles a part; -1 for a DNF
 
 to(root(I, try(I, 0))) :- part(I, _).
 to(decision(try(I, J), K, try(I, J + 1), stop(I, J))) :- place(I, J, K, V), settles(2 * V - 1).

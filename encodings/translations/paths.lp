@@ -1,5 +1,6 @@
-% The path to each leaf of the class that another file names as ending(C).
+% Collects the tests on the path to each leaf of one class of a decision tree.
 %
+% Reads    ending(C)      the paths to leaves of class C are wanted
 % Defines  path(L)        L is such a leaf
 %          asks(L, K, V)  on the way to it, condition K has the value V
 

@@ -1,4 +1,4 @@
-% A forest is boosted trees whose every weight is 1.
+% Translates a random forest into boosted trees, by giving every tree the weight 1.
 
 to(root(T, N)) :- root(T, N).
 to(decision(N, K, Else, Then)) :- decision(N, K, Else, Then).

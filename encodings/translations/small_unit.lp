@@ -1,5 +1,8 @@
-% Proposition 8 and Figure 3: a wire of weight W becomes |W| wires of weight 1 or -1. The first
-% comes from its source, and the rest from gates that copy the source, which all wires share.
+% Translates a circuit with small weights into one with weights of 1 and -1 (Proposition 8 and
+% Figure 3).
+%
+% A wire of weight W becomes |W| wires, called strands here. The first comes from the wire's source.
+% The others come from gates that copy the source, which all wires share.
 
 written(W) :- wire(_, _, W).
 number(W, @number(W)) :- written(W).

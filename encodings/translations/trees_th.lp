@@ -1,4 +1,7 @@
-% Proposition 14: a gate for each decision node, and one on top with the trees' weights.
+% Translates a forest or boosted trees into a threshold circuit (Proposition 14).
+%
+% Each decision node gets a gate that gives the value of its subtree, 1 or -1. One gate on top adds
+% up the roots, with the trees' weights.
 
 % "If x then b else a" is sgn(sgn(x + b - 2) + sgn(-x + a - 2)).
 side(N, K, -1, Else) :- decision(N, K, Else, Then), not leaf(Else, _), not leaf(Then, _).
