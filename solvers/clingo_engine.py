@@ -116,6 +116,7 @@ class ClingoEngine:
         return self._top + self._undeclared
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
+        """Declare the fresh atoms, and add each clause and sum as an integrity constraint."""
         if not (clauses or constraints or self._undeclared):
             return
         self.clauses += len(clauses)
@@ -143,6 +144,7 @@ class ClingoEngine:
         deadline: Deadline,
         conflicts: int | None,
     ) -> Core | None:
+        """Search, and shrink the core if clasp did not analyse a conflict to find it."""
         core = self._solve(assumptions, inspect, deadline, conflicts)
         if core is None or len(core) < 3:
             return core
@@ -157,6 +159,7 @@ class ClingoEngine:
         inspect: Inspector,
         deadline: Deadline,
     ) -> int | None:
+        """Run clasp's optimiser on a `#minimize` statement that is removed again afterwards."""
         if sum(weight for weight, _ in terms) >= 2**31:
             raise Unsupported
         with self._control.backend() as backend:

@@ -40,6 +40,7 @@ class _Listener:
     def weight_rule(
         self, choice: bool, head: Sequence[int], bound: int, body: Sequence[tuple[int, int]]
     ) -> None:
+        """Keep a weight rule, or refuse it if its weights do not fit in 32 bits."""
         # gringo makes all weights positive, so a negative one has already wrapped around.
         weights = [weight for _, weight in body]
         if sum(weights) >= 2**31 or min(weights, default=0) < 0:

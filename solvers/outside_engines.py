@@ -132,6 +132,7 @@ class _Optimiser(_Program):
         inspect: Inspector,
         deadline: Deadline,
     ) -> int | None:
+        """Run the program with the objective. If it claims no optimum, the bound is only 0."""
         objective, _ = positive(terms)
         total = sum(weight for weight, _ in objective)
         if not 0 < total < self.widest:

@@ -72,6 +72,7 @@ class PySatEngine:
         deadline: Deadline,
         conflicts: int | None,
     ) -> Core | None:
+        """Search, and encode more of a waiting sum each time that a model breaks one."""
         while self._satisfiable(assumptions, deadline, conflicts):
             model = _reader(self._solver.get_model())
             broken = [each for each in self._waiting if not satisfied(each.constraint, model)]
@@ -91,6 +92,7 @@ class PySatEngine:
         inspect: Inspector,
         deadline: Deadline,
     ) -> int | None:
+        """Run RC2, which resumes from its last run if the question only extends that one."""
         from xailogic.solvers.rc2 import MaxSat
 
         maxsat, self._maxsat = self._maxsat, None

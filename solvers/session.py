@@ -178,6 +178,7 @@ class LoggedSession:
         read: Sequence[Ladder] = (),
         deadline: Deadline = NEVER,
     ) -> Answer:
+        """Minimise, with the last call's `Optimiser` if its cores hold for this question."""
         levels = [[(int(weight), literal) for weight, literal in level] for level in levels]
         self._check([*assumptions, *(literal for level in levels for _, literal in level)])
         if self._optimiser is None or not self._optimiser.pose(levels, assumptions):

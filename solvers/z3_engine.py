@@ -65,6 +65,7 @@ class Z3Engine:
         self._true = z3.BoolVal(True, self._context)
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
+        """Load clauses and sums as SMT-LIB text, declaring the variables that are new."""
         if len(clauses) > _LIGHT and not self._alone:
             raise TooHeavy
         self.clauses += len(clauses)
@@ -96,6 +97,7 @@ class Z3Engine:
         deadline: Deadline,
         conflicts: int | None,
     ) -> Core | None:
+        """Check the assumptions, and turn Z3's reasons for "unknown" into the right exception."""
         context, solver, terms = self._context.ref(), self._solver.solver, self._terms
         assumed = [terms.get(literal) or self._term(literal) for literal in assumptions]
         array = (z3.Ast * len(assumed))(*assumed)
@@ -131,6 +133,7 @@ class Z3Engine:
         inspect: Inspector,
         deadline: Deadline,
     ) -> int | None:
+        """Run `Optimize` in a scope of its own, which holds the assumptions and the objective."""
         # Optimize loses a time-out that comes while it preprocesses, and then runs on.
         if not self._alone:
             raise TooHeavy

@@ -75,6 +75,7 @@ class DiagramBuilder:
         """
 
         def compile_node(term: int, parts: list[Function]) -> Function:
+            """Return the diagram of one node, given those of its parts."""
             self._deadline.check()
             kind, _, numbers = circuit[term]
             if quantifiers and term in quantifiers:

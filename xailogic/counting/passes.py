@@ -102,6 +102,7 @@ def circuit_mass(terms: Terms, goal: int, weights: CellWeights) -> int:
         return _Event(chance, features, barred, forced)
 
     def event(term: int, parts: list[_Event]) -> _Event:
+        """Return the event of one node, given those of its parts."""
         kind, _, numbers = terms[term]
         if kind == "input":
             feature, cells = numbers

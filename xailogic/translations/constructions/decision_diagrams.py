@@ -139,6 +139,7 @@ class Diagram:
             return nodes.setdefault(DnnfNode(kind, parts), len(nodes))
 
         def write(identity: int) -> Generator[tuple[int], int, int]:
+            """Add the nodes of one decision, and return the top one. Run it with `_evaluate`."""
             literal, high, low, _ = by_identity[identity]
             sides = []
             for asked, child in ((literal, high), (-literal, low)):

@@ -135,6 +135,7 @@ def _holds(
     gates = {3 * TRUE: _conjunction(())}
 
     def as_gate(term: int, operation: Operation) -> Gate:
+        """Return the gate for an operation. A decision first adds gates for its two halves."""
         kind, parts, numbers = operation
         signals = [3 * part for part in parts]
         if kind == "all":

@@ -51,6 +51,7 @@ class SmtProof:
         return self._verdicts[formula]
 
     def _unsatisfiable(self, formula: str, integers: Sequence[str]) -> bool:
+        """Ask Z3, in the shared solver for a short formula and in a new one for a long one."""
         import z3
 
         if len(formula) > _LONG:
