@@ -173,7 +173,8 @@ class Seat:
         """
         member = self.member
         if member.response == "vote":
-            return self.body.levers(frozenset((int(s > 0), int(s < 0)) for _, s in pulls))
+            clashes = frozenset((1, 0) if sign > 0 else (0, 1) for _, sign in pulls)
+            return self.body.levers(clashes)
         if member.link.function == "softmax":
             # Rounding lets a probability move either way with any score.
             pulls = set(product(range(len(member.base)), (1, -1)))

@@ -75,7 +75,7 @@ def ranks(values: Array) -> Ints:
 
 
 def ordered_levers(values: Array, clashes: Clashes) -> list[Ints]:
-    """Compute `TreeBody.levers` for a body in which a greater leaf can only bring a later class."""
+    """Compute `TreeBody.levers` where a greater leaf can only bring a later class."""
     return [ranks(values) * sign for sign in sorted({np.sign(a - b) for a, b in clashes})]
 
 
