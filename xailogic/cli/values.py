@@ -1,4 +1,4 @@
-"""What users type as arguments: lists of features, weights, row numbers, instances and queries."""
+"""Reading the text of arguments: lists of features, weights, row numbers, instances and queries."""
 
 import csv
 import json
@@ -22,7 +22,7 @@ _TEXT_FILE = re.compile(r"[^<>=()\n]*\.(foil|lp|txt)", re.IGNORECASE)
 
 
 def items(text: str) -> list[str]:
-    """The parts between commas. Double quotes keep a comma in, as in CSV."""
+    """Split text at its commas. As in CSV, a comma inside double quotes does not split."""
     try:
         return next(csv.reader([text], skipinitialspace=True))
     except csv.Error as error:
@@ -30,20 +30,26 @@ def items(text: str) -> list[str]:
 
 
 def feature_name(model: Model, text: str) -> str:
-    """The feature with this name, or else with this index."""
+    """Return the name of the feature that a text gives by its name, or else by its index."""
     is_index = text.isdecimal() and len(text) < 10 and text not in model.columns.names
     return model.features[locate(model.features, int(text) if is_index else text)].name
 
 
 def feature_names(model: Model, texts: Iterable[str]) -> list[str]:
-    parts = ([text] if text in model.columns.names else items(text) for text in texts)
-    return [feature_name(model, part) for some in parts for part in some]
+    """Read lists of features. A text that is itself a feature's name is not split at commas."""
+    names = []
+    for text in texts:
+        parts = [text] if text in model.columns.names else items(text)
+        names += [feature_name(model, part) for part in parts]
+    return names
 
 
 def named_weights(model: Model, texts: Iterable[str]) -> dict[str, float]:
+    """Read lists of NAME=NUMBER into a weight for each feature's name."""
     weights = {}
     for text in texts:
-        for part in [text] if text.rpartition("=")[0] in model.columns.names else items(text):
+        names_one_feature = text.rpartition("=")[0] in model.columns.names
+        for part in [text] if names_one_feature else items(text):
             name, equals, weight = part.rpartition("=")
             try:
                 weights[feature_name(model, name if equals else part)] = float(weight)
@@ -53,6 +59,7 @@ def named_weights(model: Model, texts: Iterable[str]) -> dict[str, float]:
 
 
 def named_groups(model: Model, texts: Iterable[str]) -> dict[str, list[str]]:
+    """Read texts of the form WORDING=FEATURES into the features' names for each wording."""
     groups: dict[str, list[str]] = {}
     for text in texts:
         wording, equals, features = text.partition("=")
@@ -63,7 +70,7 @@ def named_groups(model: Model, texts: Iterable[str]) -> dict[str, list[str]]:
 
 
 def chosen_rows(path: str | Path, model: Model, selection: str | None) -> Table:
-    """The rows of a file that text such as "0-9,20,30-" selects, in the file's order."""
+    """Read the rows of a file that text such as "0-9,20,30-" selects, in the file's order."""
     table = read_table(path, model)
     if not len(table):
         raise DataError(f"{path} has no rows")
@@ -71,7 +78,8 @@ def chosen_rows(path: str | Path, model: Model, selection: str | None) -> Table:
         return table
     numbers: set[int] = set()
     for part in selection.split(","):
-        if not (match := _RANGE.fullmatch(part)):
+        match = _RANGE.fullmatch(part)
+        if not match:
             raise QueryError(f"rows are written like 3, 0-9 or 0-9,20,30- and not {part!r}")
         first = int(match[1])
         last = int(match[3] or len(table) - 1) if match[2] else first
@@ -84,7 +92,7 @@ def chosen_rows(path: str | Path, model: Model, selection: str | None) -> Table:
 
 
 def instance(model: Model, text: str) -> list[Any]:
-    """A partial instance: 10_1, a list, a JSON object by name, or FILE:ROW."""
+    """Read a partial instance: bits such as 10_1, a list, a JSON object by name, or FILE:ROW."""
     text = text.strip()
     path, _, number = text.rpartition(":")
     if number.isdecimal() and (os.path.isfile(path) or re.fullmatch(r"[^,]+\.[a-z]+", path)):
@@ -106,16 +114,26 @@ def instance(model: Model, text: str) -> list[Any]:
 
 
 def _by_name(model: Model, text: str) -> list[Any]:
+    """Read a JSON object of values by feature. A feature that it leaves out is undefined."""
     try:
         given = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise DataError(f"an instance in braces must be JSON: {error}") from None
     values = {feature_name(model, name): value for name, value in given.items()}
+    # JSON has no dates, so a date is given as its text.
+    for feature in model.features:
+        if feature.latest_date and isinstance(values.get(feature.name), str):
+            values[feature.name] = ValueReader(feature, "file", Notation()).value(
+                values[feature.name]
+            )
     return [values.get(name) for name in model.columns.names]
 
 
 def bindings(model: Model, texts: Iterable[str]) -> dict[str, Any]:
-    """Instances and models by their names. The instances have the features of all the models."""
+    """Read texts of the form NAME=VALUE, where each value is an instance or a model's file.
+
+    The instances range over the features of all the models together.
+    """
     from xailogic.dtfoil.solving.bindings import bound_models, on_shared_features
 
     given = {}
@@ -138,20 +156,22 @@ def bindings(model: Model, texts: Iterable[str]) -> dict[str, Any]:
 
 
 def names_a_file(argument: str) -> bool:
+    """Tell whether an argument is an existing file, or looks like the name of a query's file."""
     return os.path.isfile(argument) or bool(_TEXT_FILE.fullmatch(argument))
 
 
 def text_or_file(argument: str) -> str:
-    """The argument itself, or the contents of the file that it names."""
+    """Return the contents of the file that an argument names, or else the argument itself."""
     return read_query(argument) if names_a_file(argument) else argument
 
 
 def is_program(argument: str) -> bool:
+    """Tell whether an argument names a file of ASP rules."""
     return names_a_file(argument) and argument.lower().endswith(".lp")
 
 
 def conjunction(arguments: Sequence[str]) -> str | None:
-    """Constraints given as text or as files, all of which must hold."""
+    """Join constraints, given as text or as files, into one that needs them all to hold."""
     texts = list(map(text_or_file, arguments))
     if len(texts) < 2:
         return texts[0] if texts else None

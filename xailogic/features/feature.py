@@ -72,10 +72,10 @@ class Feature:
     """One column that a model reads.
 
     `xailogic.load` builds a model's features, and `model.features` lists them. The first five
-    attributes describe the column. The others record how the *source*, which is the trained object
+    fields describe the column. The others record how the *source*, which is the trained object
     that the model was loaded from, reads it.
 
-    Attributes
+    Parameters
     ----------
     name : str
         The column's name.
@@ -107,7 +107,7 @@ class Feature:
     Raises
     ------
     ModelError
-        If the attributes contradict each other, or a category is listed twice.
+        If the fields contradict each other, or a category is listed twice.
 
     Examples
     --------

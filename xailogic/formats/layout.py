@@ -95,8 +95,11 @@ class Layout:
             raise DataError(f"it has {len(row)} cells, but the table has {self._width} columns")
         if row is self.sheet.rows[-1]:
             self._refuse_totals(row)
-        pairs = list(map(ValueReader.read, self.readers, map(row.__getitem__, self.places)))
-        codes, values = [code for code, _ in pairs], [value for _, value in pairs]
+        codes, values = [], []
+        for reader, place in zip(self.readers, self.places, strict=True):
+            code, value = reader.read(row[place])
+            codes.append(code)
+            values.append(value)
         return self.model.columns.in_own_types(np.array(codes), values, self.form)
 
     @cached_property

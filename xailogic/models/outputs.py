@@ -86,7 +86,18 @@ def with_cutoff(
     else:
         classes = (f"not ({above} < {name} < {below})", f"{above} < {name} < {below}")
     low, high = -math.inf if above is None else above, math.inf if below is None else below
-    return between(model, index, float(low), float(high), classes)
+    cut = between(model, index, float(low), float(high), classes)
+    is_first_of_two = len(model.classes) == 2 and index == 0
+    return _marked_descending(cut) if is_first_of_two else cut
+
+
+def _marked_descending(model: Model) -> Model:
+    """Record that the first of two classes' probability was cut, if one score serves for both."""
+    body = scored(model.body)
+    if body is None or body.cutoffs is None or len(body.base) > 1:
+        return model
+    cutoffs = replace(body.cutoffs, descending=True)
+    return _with_scores(model, replace(body, cutoffs=cutoffs), model.classes)
 
 
 def _outputs_named(model: Model) -> set[str]:

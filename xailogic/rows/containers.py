@@ -49,7 +49,9 @@ def is_always_full(row: Any) -> bool:
 
 
 def holds_float32(row: Any, values: list[Any]) -> bool:
-    """Tell whether any of a row's values is given as a float32."""
+    """Tell whether any of a row's values is given as a float32. In a list, that does not count."""
+    if type(row) is list:
+        return False
     if isinstance(row, Frame):
         return "float32" in row.types
     return getattr(row, "dtype", None) == np.float32 or np.float32 in map(type, values)

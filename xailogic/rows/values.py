@@ -26,7 +26,7 @@ from xailogic.features.intake import Container, NamedFloat, NamedInt
 from xailogic.rows import spelling
 from xailogic.rows.spelling import Notation
 
-_PLAIN_DECIMAL = re.compile(r"-?\d{1,300}(\.\d+)?")
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}(?:\.[0-9]+)?")
 _NEVER_POSITIONS = (str, bool, NamedInt, NamedFloat)
 
 
@@ -43,17 +43,13 @@ class ValueReader:
 
     def read(self, entry: Any) -> tuple[float, Any]:
         """Return an entry's code, and its value in the form that answers have."""
+        if type(entry) is str and self._takes_plain_decimals and _PLAIN_DECIMAL.fullmatch(entry):
+            number = float(entry)
+            return number, number
         if isinstance(entry, float) and math.isfinite(entry) and not self.feature.discrete:
             return float(entry), float(entry)
         if self.notation is None or type(entry) not in (str, int):
             return self._read(entry)
-        if (
-            self._takes_plain_decimals
-            and isinstance(entry, str)
-            and _PLAIN_DECIMAL.fullmatch(entry)
-        ):
-            number = float(entry)
-            return number, number
         if entry not in self._already_read:
             self._already_read[entry] = self._read(entry)
         return self._already_read[entry]

@@ -151,8 +151,7 @@ class Seat:
     def columns_within(self, sign: int, columns: list[int], excess: Array) -> Array:
         """Bound how far some columns can move with their score, in the direction `sign`.
 
-        `excess` is how far the sum from `Seat.pushing` lies above its bound, in the units of the
-        score.
+        `excess` is how far the sum from `pushing` lies above its bound, in units of score.
         """
         if self.member.response == "vote":
             return np.eye(2)[np.equal(excess >= 0, sign > 0).astype(np.int64)][:, columns]

@@ -30,6 +30,8 @@ class Cutoffs:
     """The index of the score that is cut."""
     of_value: bool = field(default=False, metadata={"optional": True})
     """Whether the output is a regressor's value, where the classes' names no longer say so."""
+    descending: bool = field(default=False, metadata={"optional": True})
+    """Whether the probability that the user cut falls as the score rises."""
 
     @cached_property
     def _arrays(self) -> tuple[Floats, Ints]:
