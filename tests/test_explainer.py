@@ -1,11 +1,15 @@
 import math
 import pickle
+import re
+from importlib import import_module, metadata
+from pathlib import Path
 
 import pytest
 
 import xailogic as xl
 from tests.exhaustive import Exhaustive
 from tests.random_models import all_rows, random_model
+from xailogic.examples import loan_model
 
 
 def test_an_explainer_pickles_as_its_settings():
@@ -89,3 +93,36 @@ def test_batches_and_audits_check_a_long_query_within_the_time_limit(tmp_path):
     assert explainer.audit(audit)[0].holds is None
     with pytest.raises(xl.QueryError, match="typo"):
         explainer.explain_many([row], "query", text="u.typo = 1")
+
+
+def test_editors_see_the_names_that_the_package_has():
+    stub = Path(xl.__file__).with_suffix(".pyi").read_text()
+    declared = re.findall(r"from (\S+) import (\w+) as", stub)
+    assert sorted(name for _, name in declared) == xl.__all__
+    assert all(getattr(import_module(home), name) is getattr(xl, name) for home, name in declared)
+    assert xl.__version__ == metadata.version("xailogic")
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("principal_reasons", {"limit": 1}),
+        ("safe_radius", {"frozen": ["owner"]}),
+        ("inflated-reason", {}),
+    ],
+)
+def test_a_question_gives_what_its_method_does(kind, options):
+    ex, row = xl.Explainer(loan_model()), [30, 50, 35, 0]
+    wanted = getattr(ex, kind.replace("-", "_"))(row, **options)
+    question = pickle.loads(pickle.dumps(xl.Question(kind, options)))
+    for got in (ex.ask(question, row), ex.ask(xl.Question(kind, options, row=row))):
+        assert type(got) is type(wanted) and str(got) == str(wanted)
+        assert type(xl.Result.from_dict(got.to_dict())) is type(wanted)
+
+
+def test_a_question_may_be_spelt_as_any_method():
+    ex = xl.Explainer(loan_model())
+    assert ex.ask(xl.Question("check_rule", when="x.income < 25", then="refuse")).holds
+    assert ex.ask(xl.Question("count", text="Full(x) and Pos(x)")).count == 5
+    with pytest.raises(xl.QueryError, match="ask takes a Question"):
+        ex.ask("reason")

@@ -7,6 +7,7 @@ from typing import Any
 from xailogic.display import Note, enumerated
 from xailogic.features.extents import plain
 from xailogic.population.population import needs_rows
+from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
 
 _MOST_LINES = 12
@@ -60,6 +61,9 @@ class RuleResult(PropertyResult):
 
     KINDS = ("rule",)
 
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.rule(None if self.holds else self.witnesses)
+
 
 @dataclass(frozen=True, repr=False)
 class PairResult(PropertyResult):
@@ -88,6 +92,9 @@ class MonotonicityResult(PairResult):
     """
 
     KINDS = ("monotonicity",)
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.monotonicity(None if self.holds else self.witnesses)
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,6 +131,10 @@ class FairnessResult(PairResult):
         if key == "statistics cut short":
             return key, "time ran out, so some rates or proxy features may be absent"
         return super()._note(key, value)
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        witnesses = self.witnesses if self.instance is None else [self.instance]
+        return writer.fairness(None if self.holds else witnesses)
 
 
 def _first_lines(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from xailogic.errors import QueryError
+from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
 from xailogic.results.saving import ValueReader
 
@@ -17,6 +19,9 @@ class ContrastResult(Result):
     """
 
     KINDS = ("contrast", "contrasts")
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        raise QueryError("contrasts have a certificate only as an enumeration that is complete")
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,6 +65,10 @@ class CounterfactualResult(_AroundRow):
             return [*super().meaning, "No smaller change that is allowed does so."]
         return super().meaning
 
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        changes = None if self.instance is None else self.changes
+        return writer.nearest(changes, self.cost, self.bound)
+
 
 @dataclass(frozen=True, repr=False)
 class RobustnessResult(_AroundRow):
@@ -70,6 +79,9 @@ class RobustnessResult(_AroundRow):
     """
 
     KINDS = ("robustness",)
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.robustness(None if self.holds else self.instance)
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,3 +118,6 @@ class SafeRadiusResult(_AroundRow):
         if self.final and self.instance is not None:
             return [*super().meaning, "No change within the safe radius does so."]
         return super().meaning
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.nearest(self.boundary or None, self.radius, self.radius)

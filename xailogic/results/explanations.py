@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from xailogic.display import Note
-from xailogic.features.extents import plain
+from xailogic.features.extents import Extent, plain
+from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
 from xailogic.results.saving import ValueReader
 
@@ -41,6 +42,12 @@ class ReasonResult(Result):
             sentences.append("No condition can be dropped.")
         return sentences
 
+    def _rule_by_index(self) -> dict[int, Extent] | None:
+        return dict(zip(self.indices, self.rule, strict=True)) if self.holds else None
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.reason(self._rule_by_index(), lightest=self.kind == "minimum-reason")
+
 
 @dataclass(frozen=True, repr=False)
 class InflatedReasonResult(ReasonResult):
@@ -62,6 +69,9 @@ class InflatedReasonResult(ReasonResult):
     def _fixed_features(self) -> Collection[str]:
         # A wide condition spans many values, and the scope says which of them were proved.
         return ()
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.reason(self._rule_by_index(), widest=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -176,6 +186,10 @@ class PrincipalReasonsResult(Result):
             "A feature ranks higher when fewer changes, its own among them, give another class.",
             "In each sentence below, every change is needed.",
         ]
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        entries = [(entry.feature, entry.contrast, entry.witness) for entry in self.ranking]
+        return writer.ranking(entries, complete=len(entries) != self.question.get("limit"))
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,7 +6,9 @@ from decimal import Decimal
 from typing import Any
 
 from xailogic.display import Note
+from xailogic.errors import QueryError
 from xailogic.features.extents import Extent, plain
+from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
 
 _TOO_LONG_FOR_JSON = 10**4300
@@ -57,6 +59,9 @@ class QueryResult(_Solved):
     example: dict[str, str] | None = detail("example")
     counterexample: dict[str, str] | None = detail("counterexample")
     unused_bindings: list[str] = detail("unused bindings", list)
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.query(bool(self.holds), self.values, self.cost)
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,6 +131,9 @@ class CountResult(Result):
         if self.count is not None and self.count >= _TOO_LONG_FOR_JSON:
             saved["count"] = str(Decimal(self.count))
         return saved
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        raise QueryError("a count has no certificate")
 
 
 @dataclass(frozen=True, repr=False)

@@ -16,8 +16,9 @@ import numpy as np
 
 from xailogic import display
 from xailogic.display import Layout, Note
-from xailogic.errors import DataError, ModelError
+from xailogic.errors import DataError, ModelError, QueryError
 from xailogic.features.extents import Extent, plain
+from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.saving import ValueReader, jsonable, restored_extent, saved_extent
 from xailogic.scope import Limit, LimitKind, Origin, Scope
 
@@ -478,6 +479,10 @@ class Result:
         restored = {names[key]: value for key, value in saved.items() if key in names}
         others = {key: value for key, value in saved.items() if key not in names}
         return restored | {"other_details": others}
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        """Write the claim that a certificate makes of this result."""
+        raise QueryError(f"the kind {self.kind} has no certificate")
 
 
 def class_for(kind: str) -> type[Result]:
