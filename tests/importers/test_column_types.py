@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from interpret.glassbox import ExplainableBoostingClassifier
-from sklearn.compose import make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder
@@ -102,6 +102,12 @@ def test_dates_as_categories(make, unit, tmp_path):
     np.testing.assert_array_equal(xl.load(tmp_path / "model.json").predict(rows), month % 2)
 
 
+def test_dates_as_labels():
+    labels = pd.date_range("2020-01-01", periods=2).as_unit("ns")[OWNS].to_numpy()
+    predicted = xl.load(Tree().fit(OWNERS, labels), OWNERS).predict(OWNERS)
+    np.testing.assert_array_equal(predicted.astype(labels.dtype), labels)
+
+
 def test_dates_as_native_categories():
     month = np.arange(len(FRAME)) % 4
     months = pd.date_range("2020-01-01", periods=4, freq="MS").as_unit("ns")
@@ -142,3 +148,18 @@ def test_an_integer_that_would_wrap_around_is_refused(functions, kind, harmless,
     assert model.predict(row) == source.predict(row)
     with pytest.raises(xl.DataError, match="overflows"):
         model.predict(pd.DataFrame({"income": [overflowing]}, dtype=kind))
+
+
+def weighted(column, weight):
+    branch = ("only", "passthrough", [column])
+    steps = ColumnTransformer([branch], transformer_weights={"only": weight})
+    return make_pipeline(steps, Tree(random_state=0))
+
+
+def test_a_weight_rounds_in_the_type_of_its_column():
+    source = weighted("debt", 0.3).fit(FRAME[["debt"]], LABELS)
+    model = xl.load(source)
+    cuts = np.float32([cut for condition in model.conditions for cut in condition.cuts])
+    rows = pd.DataFrame({"debt": [*np.nextafter(cuts, -1), *cuts, *np.nextafter(cuts, 2)]})
+    assert (source.predict(rows) != source.predict(rows.astype(float))).any()
+    np.testing.assert_array_equal(model.predict(rows), source.predict(rows))

@@ -43,6 +43,7 @@ def test_the_all_zero_row_is_read_even_where_the_model_does_not_show_it(source):
     for data in (None, rows):
         model = xl.load(source, data, one_hot={"city": "city_"})
         np.testing.assert_array_equal(model.predict(rows), source.predict(rows))
+        assert not xl.Explainer(model).fairness(["city"]).holds
 
 
 def test_one_column_is_a_group_of_two_categories():

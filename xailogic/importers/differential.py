@@ -22,7 +22,7 @@ from xailogic.features.intake import RowForm, unmarked
 from xailogic.features.space import Axis
 from xailogic.formats.layout import Layout
 from xailogic.importers.data_rows import readable_rows, with_rows
-from xailogic.importers.imported import Source, library
+from xailogic.importers.imported import Source, library, python_values
 from xailogic.models.model import Model
 from xailogic.models.outputs import REGRESSION, scored
 from xailogic.models.sums import Scored
@@ -235,7 +235,8 @@ def _agreement(model: Model, source: Source, rows: Callable[[], Any], points: Fl
 def _same_labels(model: Model, points: Floats, theirs: Array) -> Bools:
     """Compare labels. CatBoost may give a label as its text."""
     ours = (model.classes[index] for index in model.decide(points).tolist())
-    return np.array([a == b or str(a) == b for a, b in zip(ours, theirs.tolist(), strict=True)])
+    labels = python_values(theirs) if theirs.dtype.kind == "M" else theirs.tolist()
+    return np.array([a == b or str(a) == b for a, b in zip(ours, labels, strict=True)])
 
 
 def _lead(scores: Array) -> Floats:

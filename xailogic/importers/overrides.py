@@ -41,7 +41,7 @@ def require_no_overrides(*estimators: Any) -> None:
     """Raise a ModelError if one of these objects or their classes replaces how it predicts."""
     for kind in dict.fromkeys(map(type, estimators)):
         if name := _overridden_on_class(kind):
-            raise _refusal(f"the class {kind.__name__} overrides {name}")
+            raise _refusal(f"the class {kind.__module__}.{kind.__name__} overrides {name}")
     for estimator in estimators:
         own, kind = getattr(estimator, "__dict__", {}), estimator.__class__
         for name in sorted(own.keys() & _predicting_methods(kind)):

@@ -176,13 +176,21 @@ def _steps_in_float32(steps: list[Any], rows: Any) -> Iterator[int]:
         if kind == "Pipeline":
             yield from _steps_in_float32([part for _, part in step.steps], rows)
         elif kind in CONTAINERS:
-            for _, part, places, _ in branches(step):
-                yield from _steps_in_float32([part], select(rows, places, axis=1))
-        elif kind in ARITHMETIC and getattr(step, "func", True) is not None:
-            values = output if hasattr(output, "dtype") else np.asarray(output)
-            if values.dtype == np.float32:
-                yield id(step)
+            for name, part, places, _ in branches(step):
+                inputs = select(rows, places, axis=1)
+                yield from _steps_in_float32([part], inputs)
+                is_weighted = name in (step.transformer_weights or {})
+                if is_weighted and _is_float32(output_of([part], inputs)):
+                    yield id(part)
+        elif kind in ARITHMETIC and getattr(step, "func", True) is not None and _is_float32(output):
+            yield id(step)
         rows = output
+
+
+def _is_float32(rows: Any) -> bool:
+    """Tell whether a matrix, or all of a frame, is in float32."""
+    values = rows if hasattr(rows, "dtype") else np.asarray(rows)
+    return bool(values.dtype == np.float32)
 
 
 def _with_float32(double: Model, single: Model, types: Mapping[int, str]) -> Model:

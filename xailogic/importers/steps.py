@@ -82,16 +82,22 @@ def before_step(step: Any, columns: TestedColumns, in_float32: Float32Steps = ()
     if kind in _EXACT:
         return _EXACT[kind](step, columns)
     if kind in ARITHMETIC:
-        return ARITHMETIC[kind](step, columns, np.float32 if id(step) in in_float32 else np.float64)
+        return ARITHMETIC[kind](step, columns, _float_type(step, in_float32))
     if kind == "Pipeline":
         for _, part in reversed(step.steps):
             columns = before_step(part, columns, in_float32)
         return columns
     found = []
     for name, part, places, outputs in branches(step):
-        unweighted = _unweighted(columns[outputs], (step.transformer_weights or {}).get(name))
+        weight = (step.transformer_weights or {}).get(name)
+        unweighted = _unweighted(columns[outputs], weight, _float_type(part, in_float32))
         found.append((places, before_step(part, unweighted, in_float32)))
     return merged_branches(step.n_features_in_, found)
+
+
+def _float_type(step: Any, in_float32: Float32Steps) -> type:
+    """Return the float type in which a step computes, and in which its output is weighted."""
+    return np.float32 if id(step) in in_float32 else np.float64
 
 
 def branches(step: Any) -> Iterator[tuple[str, Any, list[int], slice]]:
@@ -113,13 +119,13 @@ def branches(step: Any) -> Iterator[tuple[str, Any, list[int], slice]]:
             start = end
 
 
-def _unweighted(columns: TestedColumns, weight: float | None) -> TestedColumns:
+def _unweighted(columns: TestedColumns, weight: float | None, kind: type) -> TestedColumns:
     """Return the columns before a container multiplies one branch's outputs by a weight."""
     if weight is None:
         return columns
     if not weight > 0:
         raise ModelError(f"the transformer weight {weight} is not supported; it must be positive")
-    return before_monotone(lambda rows: rows * weight, columns, np.float64)
+    return before_monotone(lambda rows: rows * weight, columns, kind)
 
 
 def sample_row(model: Model, source: Source) -> Any:
