@@ -17,7 +17,7 @@ from xailogic.algorithms.duality import Duality, Side
 from xailogic.algorithms.relevance import ContrastSearch
 from xailogic.algorithms.sensitivity import Sensitivity
 from xailogic.backends.oracle import Classes, FeatureSet, Found, NearSearch, Region, pack
-from xailogic.backends.pairs.search import PairSolver
+from xailogic.backends.pairs.pair_solver import PairSolver
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
 from xailogic.encode.self_composition import Difference

@@ -1,4 +1,4 @@
-"""The oracle that `auto` uses for each kind of model."""
+"""Choosing the oracle that the solver "auto" uses for each kind of model."""
 
 import logging
 from functools import cache
@@ -17,7 +17,7 @@ from xailogic.pairs import Movement
 
 
 def fastest_oracle(model: Model, space: Space) -> CellOracle:
-    """For a model without background knowledge."""
+    """Build the fastest oracle for a model. It knows nothing of background knowledge."""
     if model.body.is_one_tree:
         return TreeOracle(model, space)
     solver = SolverOracle(model, space, "clingo")
@@ -35,5 +35,5 @@ def fastest_oracle(model: Model, space: Space) -> CellOracle:
 
 @cache
 def _warn(problem: str) -> None:
-    """Once for each process. Unless logging is set up, it is one line on standard error."""
+    """Log a warning once in each process. By default it is one line on standard error."""
     logging.getLogger("xailogic").warning("xailogic: %s", problem)

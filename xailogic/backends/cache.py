@@ -1,4 +1,4 @@
-"""A cache of things that hold a solver, and so must be closed when they leave it."""
+"""A cache for objects that hold a solver, and so must be closed when they leave it."""
 
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar, cast
@@ -7,6 +7,8 @@ from cachetools import Cache, LRUCache
 
 
 class Closeable(Protocol):
+    """Anything with a `close` method."""
+
     def close(self) -> None: ...
 
 
@@ -14,10 +16,10 @@ Resource = TypeVar("Resource", bound=Closeable)
 
 
 class ClosingCache(LRUCache[Hashable, Closeable]):
-    """Keeps the `maxsize` resources that were used last."""
+    """Keeps the `maxsize` resources that were used last, and closes the others."""
 
     def obtain(self, key: Hashable, make: Callable[[], Resource]) -> Resource:
-        """What `make` gave for this key before, unless it has since been closed to make room."""
+        """Return the resource that is cached under a key, or else make one and cache it."""
         try:
             return cast(Resource, self[key])
         except KeyError:
@@ -26,12 +28,13 @@ class ClosingCache(LRUCache[Hashable, Closeable]):
         return resource
 
     def popitem(self) -> tuple[Hashable, Closeable]:
+        """Evict and close the resource that was used least recently."""
         key, resource = super().popitem()
         resource.close()
         return key, resource
 
     def shed(self, most: int, is_spent: Callable[[Any], bool]) -> None:
-        """Close what is spent, and then all but the `most` that were used last."""
+        """Close the resources that are spent, and then all but the `most` that were used last."""
         # Reading through `Cache` does not count as a use.
         for key in [key for key in self if is_spent(Cache.__getitem__(self, key))]:
             self.pop(key).close()

@@ -1,7 +1,8 @@
-"""A second opinion on "there is no such point", from the model's SMT semantics.
+"""Confirming an oracle's claim that a region is empty, from the model's SMT semantics.
 
-A point that a solver finds is replayed on the model, but a missing rule makes every solver miss the
-same points. So cross-validation asks Z3 again, about terms that share no code with the rules.
+A point that a solver finds is replayed on the model. But if a rule were missing from the encodings,
+every solver would miss the same points. So cross-validation asks Z3 again, about terms that share
+no code with the rules. A disagreement raises `Disagreement`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +28,7 @@ _confirming = ContextVar("confirming", default=False)
 
 @contextmanager
 def confirming() -> Iterator[None]:
-    """Inside this block, whatever rests on the rules in `encodings/` is confirmed."""
+    """Within this block, confirm every proved answer that rests on the rules in `encodings/`."""
     token = _confirming.set(True)
     try:
         yield
@@ -36,11 +37,16 @@ def confirming() -> Iterator[None]:
 
 
 def is_confirming() -> bool:
+    """Say whether the caller is inside a `confirming` block."""
     return _confirming.get()
 
 
 class SemanticPoint:
-    """An instance and its class, as literals of a session: Tseitin's encoding of the terms."""
+    """An instance and its class as literals, by Tseitin's encoding of the SMT terms.
+
+    Each feature is in the order encoding: literal `i` of its *ladder* says that its cell is above
+    `i`.
+    """
 
     def __init__(self, session: Session, model: Model, space: Space) -> None:
         self._session, self._model, self._terms = session, model, Terms(space)
@@ -54,18 +60,22 @@ class SemanticPoint:
         self._define(self._classes)
 
     def of_class(self, wanted: Classes) -> int:
-        """Near a tie of floats this can hold wrongly, which `truly` finds out."""
+        """Return a literal that holds if the instance has a wanted class.
+
+        Near a tie of floats it may also hold for another class, which `truly` detects.
+        """
         return self._literal(self._terms.any_of(self._classes[label] for label in wanted))
 
     def within(self, feature: int, cells: CellSet) -> int:
+        """Return a literal that says that a feature lies in some cells."""
         return self._literal(self._terms.within(feature, cells))
 
     def outside(self, box: Box) -> list[int]:
-        """The clause that the point lies outside a box."""
+        """Return the clause that says that the instance lies outside a box."""
         return [-self.within(feature, cells) for feature, cells in box.items()]
 
     def truly(self, cells: Ints, wanted: Classes) -> bool:
-        """Whether the model gives these cells a wanted class. If not, the session is told."""
+        """Say whether the model gives these cells a wanted class. If not, tell the session so."""
         space = self._terms.space
         if (label := int(self._model.classes_at(space, cells[None])[0])) in wanted:
             return True
@@ -75,17 +85,20 @@ class SemanticPoint:
         return False
 
     def _literal(self, term: int) -> int:
+        """Return a term's literal, defining it first if need be. A negative term is a negation."""
         if abs(term) not in self._literals:
             self._define([term])
         return self._literals[term] if term > 0 else -self._literals[-term]
 
     def _define(self, roots: Sequence[int]) -> None:
+        """Encode some terms, and all the terms below them that have no literal yet."""
         for term in self._terms.cone(roots):
             if term not in self._literals:
                 kind, parts, numbers = self._terms[term]
                 self._literals[term] = self._gate(kind, list(map(self._literal, parts)), numbers)
 
     def _gate(self, kind: str, parts: list[int], numbers: tuple[int, ...]) -> int:
+        """Encode one term, given the literals of its parts."""
         if kind != "input":
             return gate_literal(self._session, kind, parts, numbers)
         feature, cells = numbers
@@ -109,6 +122,7 @@ class Semantics:
     def confirm_empty(
         self, region: Region, wanted: Classes, deadline: Deadline, *also: int
     ) -> None:
+        """Confirm that a region has no wanted point, among those where the literals `also` hold."""
         point, anchor = self._point, region.anchor.tolist()
         box = {**region.within, **{f: 1 << anchor[f] for f in members(region.kept)}}
         assumed = [point.of_class(wanted), *also, *(-literal for literal in point.outside(box))]
@@ -121,16 +135,16 @@ class Semantics:
     def confirm_least(
         self, region: Region, wanted: Classes, costs: Sequence[int], least: int, deadline: Deadline
     ) -> None:
-        """That no wanted point costs less. `costs` is laid out by the space's offsets."""
-        space, switch = self._knowledge.space, self._session.new_literal()
+        """Confirm that no wanted point costs under `least`. `costs` follows `space.offsets`."""
+        space, selector = self._knowledge.space, self._session.new_literal()
         cells = [(f, cell) for f, size in enumerate(space.sizes.tolist()) for cell in range(size)]
         pairs = zip(costs, cells, strict=True)
         terms = [(-cost, self._point.within(f, 1 << cell)) for cost, (f, cell) in pairs if cost]
-        self._session.add_at_least(terms, 1 - least, switch)
+        self._session.add_at_least(terms, 1 - least, selector)
         try:
-            self.confirm_empty(region, wanted, deadline, switch)
+            self.confirm_empty(region, wanted, deadline, selector)
         finally:
-            self._session.add_clause([-switch])
+            self._session.add_clause([-selector])
 
 
 def confirm_no_pair(
@@ -142,10 +156,11 @@ def confirm_no_pair(
     objection: Callable[[tuple[Ints, Ints]], Box | None],
     deadline: Deadline,
 ) -> None:
-    """That no change of these features, in that direction, moves the class down past `places`.
+    """Confirm that no change of some features lowers an instance's class by more than `places`.
 
-    `objection` gives a box that the knowledge rules out. It numbers the second's own features after
-    all of the first's.
+    `direction` is 1 if the features rise, -1 if they fall, and 0 for any change. For a pair that
+    the knowledge rules out, `objection` returns a box of such pairs. That box numbers all the
+    features of the first instance, and then the changed features of the second.
     """
     with closing(open_session("", "z3", deadline)) as session:
         first, second = (SemanticPoint(session, model, space) for _ in range(2))
@@ -155,11 +170,12 @@ def confirm_no_pair(
                     session.add_clause([-own_rung, other_rung])
                     session.add_clause([own_rung, -other_rung])
             elif direction:
-                low, high = (first, second)[::direction]
-                numbers = (2 << len(space.axes[feature].cuts)) - 1
+                low, high = (first, second) if direction > 0 else (second, first)
+                numbers = space.axes[feature].present
                 session.add_clause([high.within(feature, numbers)])
                 for cell in range(space.axes[feature].size):
-                    later = numbers & -(2 << cell)
+                    up_to_cell = (2 << cell) - 1
+                    later = numbers & ~up_to_cell
                     session.add_clause(
                         [-low.within(feature, 1 << cell), high.within(feature, later)]
                     )
@@ -174,6 +190,7 @@ def confirm_no_pair(
             while (answer := session.solve(assumed, read, deadline)).satisfiable:
                 one, other = np.array(answer.values, dtype=np.int64).reshape(2, -1)
                 if (box := objection((one, other))) is not None:
-                    session.add_clause([-owners[n][0].within(owners[n][1], box[n]) for n in box])
+                    limits = ((*owners[number], cells) for number, cells in box.items())
+                    session.add_clause([-point.within(f, cells) for point, f, cells in limits])
                 elif first.truly(one, own) and second.truly(other, earlier):
                     raise Disagreement("the SMT semantics has a pair where the answer has none")

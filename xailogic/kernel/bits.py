@@ -1,8 +1,8 @@
-"""What the compiled kernel does with one instruction of the processor."""
+"""Bit operations. The compiled kernel replaces each with one instruction of the processor."""
 
 from xailogic.kernel.memory import Word
 
 
 def lowest_bit(word: Word) -> int:
-    """The position of the lowest set bit. There must be one."""
+    """Return the position of the lowest set bit of a word that is not zero."""
     return (word & -word).bit_length() - 1

@@ -1,56 +1,65 @@
-"""What the path to each node says about a feature, in time linear in the nodes."""
+"""Working out the cells of every edge, once, when the trees are laid out.
+
+An edge's cells are those of the previous edge on the same feature that pass its own test. So all
+the edges take time about linear in the nodes. `memory.py` defines edges and spans.
+"""
 
 from xailogic.kernel.memory import NONE, Ints, Longs, Memory
 
 
-def link_edges(m: Memory, nodes: int) -> None:
-    """Set `above`, by a depth-first walk that keeps each feature's latest edge in `home`."""
+def link_edges(m: Memory, nodes: int, parent: Longs) -> None:
+    """Set `above`, by a depth-first walk that keeps each feature's latest edge in `marked`."""
     for feature in range(m.features):
-        m.home[feature] = nodes
+        m.marked[feature] = nodes
     for tree in range(m.trees):
-        m.above[m.roots[tree]], m.pending[0], waiting = nodes, m.roots[tree], 1
+        root, waiting = m.roots[tree], 1
+        m.above[root], m.pending[0] = nodes, root
         while waiting:
             waiting -= 1
-            entry = m.pending[waiting]
-            # A negative entry marks the end of a subtree.
-            node = entry if entry >= 0 else ~entry
-            if node != m.roots[tree]:
-                m.home[m.tests[node]] = node if entry >= 0 else m.above[node]
-            if entry < 0:
+            node = m.pending[waiting]
+            if node < 0:
+                # The entry `~node` says that the walk has left that node's subtree.
+                m.marked[m.feature[parent[~node]]] = m.above[~node]
                 continue
-            m.pending[waiting] = ~node
-            waiting += 1
+            if node != root:
+                m.marked[m.feature[parent[node]]] = node
+                m.pending[waiting] = ~node
+                waiting += 1
             if m.slot[node] != NONE:
                 for child in range(m.child[node], m.child[node] + 2):
-                    m.tests[child] = m.feature[node]
-                    m.above[child], m.pending[waiting] = m.home[m.tests[child]], child
+                    m.above[child], m.pending[waiting] = m.marked[m.feature[node]], child
                     waiting += 1
 
 
-def span_edges(m: Memory, nodes: int, parent: Longs, starts: Longs, flips: Ints, room: int) -> int:
-    """Set each edge's runs of cells. Returns how many there are, or NONE if more than `room`.
+def span_edges(
+    m: Memory, nodes: int, parent: Longs, starts: Longs, flips: Ints, capacity: int
+) -> int:
+    """Set the spans of every edge. Return how many there are, or NONE if more than `capacity`.
 
-    A condition starts false, and changes at each of its `flips`, which begin at its `starts`.
+    Condition `c` is false before a feature's first cell, and changes its truth at each of the cells
+    `flips[starts[c] : starts[c + 1]]`.
     """
     count = 0
     for node in range(nodes):
         m.spans[node] = count
-        fork, before = parent[node], m.above[node]
-        if fork == NONE:
+        tester, previous = parent[node], m.above[node]
+        if tester == NONE:
             continue
-        feature, wanted = m.feature[fork], node - m.child[fork]
-        flip, last, truth = starts[m.test[fork]], starts[m.test[fork] + 1], 0
-        for index in range(1 if before == nodes else m.spans[before + 1] - m.spans[before]):
+        feature, side = m.feature[tester], node - m.child[tester]
+        flip, end_flip, truth = starts[m.test[tester]], starts[m.test[tester] + 1], 0
+        # With no previous edge on the feature, all its cells are one span.
+        inherited = 1 if previous == nodes else m.spans[previous + 1] - m.spans[previous]
+        for index in range(inherited):
             first, end = m.offsets[feature], m.offsets[feature + 1]
-            if before != nodes:
-                first = m.span_first_cell[m.spans[before] + index]
-                end = m.span_end_cell[m.spans[before] + index]
+            if previous != nodes:
+                first = m.span_first_cell[m.spans[previous] + index]
+                end = m.span_end_cell[m.spans[previous] + index]
             while first < end:
-                while flip < last and flips[flip] <= first:
+                while flip < end_flip and flips[flip] <= first:
                     flip, truth = flip + 1, truth ^ 1
-                stop = min(end, flips[flip]) if flip < last else end
-                if truth == wanted:
-                    if count == room:
+                stop = min(end, flips[flip]) if flip < end_flip else end
+                if truth == side:
+                    if count == capacity:
                         return NONE
                     m.span_first_cell[count], m.span_end_cell[count] = first, stop
                     count += 1

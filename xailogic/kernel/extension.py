@@ -1,6 +1,8 @@
-"""The kernel's entry points: compiled, or else its source run as plain Python.
+"""The kernel's entry points: the compiled extension, or failing that, its source as plain Python.
 
-The source is far too slow for sums of trees, but it serves for hitting sets and in tests.
+The source is far too slow for branch and bound, so `auto` then uses clingo. It still serves for
+prediction and hitting sets. To add an entry point, import it below under its own name, which also
+tells `hatch_build.py` to export it.
 """
 
 import zlib
@@ -14,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ELEMENTS = {"Ints": np.int32, "Longs": np.int64, "Words": np.uint64, "Doubles": np.float64}
-_OUTSIDE = ("__init__.py", "extension.py")
+_NOT_COMPILED = ("__init__.py", "extension.py")
 _MISSING = (
     "the search kernel was not compiled, so ensembles run on clingo, far more slowly: "
     "install a C compiler, then reinstall xailogic with pip's -v and --no-cache-dir"
@@ -26,7 +28,7 @@ _STALE = (
 
 
 def _load() -> ModuleType | str:
-    """The extension, or why there is none to use."""
+    """Import the extension, or return a message that says why there is none to use."""
     try:
         compiled = import_module(f"{__package__}._kernel")
     except ModuleNotFoundError:
@@ -36,14 +38,14 @@ def _load() -> ModuleType | str:
     # A frozen application has no source files, and nothing that could have changed.
     paths = Path(__file__).parent.glob("*.py")
     checksums = {
-        path.name: zlib.crc32(path.read_bytes()) for path in paths if path.name not in _OUTSIDE
+        path.name: zlib.crc32(path.read_bytes()) for path in paths if path.name not in _NOT_COMPILED
     }
     return _STALE if checksums and checksums != compiled.CHECKSUMS else compiled
 
 
 _loaded = _load()
 PROBLEM = _loaded if isinstance(_loaded, str) else None
-"""Why the kernel runs uncompiled, and what to do."""
+"""Why the kernel runs uncompiled and what to do about it, or `None` if it is compiled."""
 
 if TYPE_CHECKING or PROBLEM:
     from xailogic.kernel.edges import link_edges as link_edges
@@ -63,12 +65,12 @@ else:
 
 
 def view(array: NDArray[Any]) -> "memoryview[Any]":
-    """An array as the kernel takes it."""
+    """Return an array in the form that the kernel takes, sharing its memory."""
     return array.data
 
 
 @cache
 def element_types(table: type) -> dict[str, type]:
-    """The arrays of a class of `memory.py`, each with numpy's type for its elements."""
+    """Map each array of a class of `memory.py` to numpy's type for its elements."""
     hints = table.__annotations__.items()
     return {name: _ELEMENTS[hint] for name, hint in hints if hint in _ELEMENTS}

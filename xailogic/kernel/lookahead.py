@@ -1,183 +1,229 @@
-"""Depth-first search inside one box, on the plain bound: the sum of each tree's best leaf.
+"""A depth-first search inside one box on the simple bound, after look-ahead SAT solvers.
 
-That bound is weak, but on bit vectors it is thousands of times cheaper than one from messages. At
-each node the search tries the parts of each feature's range, as a look-ahead SAT solver does. If
-all but one fail, that one is entered. The feature whose parts lose most is branched on.
+The simple bound is weak, but on bit vectors it is thousands of times cheaper than the dual bound.
+At each node the search tries every part of every feature's range (see `ranges.py`). A part *fails*
+if it would lose more than the slack. If all but one fail, that one is entered without branching,
+like a failed literal (Heule and van Maaren, "Look-ahead based SAT solvers", 2009).
 
-The plain bound knows nothing of a budget. So under one, a second bound of the same kind runs beside
-it, on the weights after the box's payments.
+A part's *harm* is the share of the slack that it would lose. A feature's *merit* is the product of
+its two parts' harms, and the search branches on the feature of greatest merit.
+
+The simple bound knows nothing of a budget. So under one, the dual bound is updated beside it, with
+the messages held fixed.
+
+The search estimates what share of its tree is done, and gives up unless it is on course to finish.
 """
 
 import math
 
-from xailogic.kernel.bitvectors import FULL, least_loss, rank_leaves, strike
-from xailogic.kernel.local_search import wander_when_due
+from xailogic.kernel.bitvectors import FULL_WORD, apply_mask, least_loss, rank_leaves
+from xailogic.kernel.local_search import iterate_when_due
 from xailogic.kernel.memory import EXHAUSTED, FOUND, NONE, OPEN, Memory
-from xailogic.kernel.ranges import EXTRA, FORGONE, MASK, PART_COUNT, PARTS, covers, grow_ranges
+from xailogic.kernel.ranges import (
+    EXTRA_COST,
+    MASK,
+    PART_COUNT,
+    PARTS,
+    REGRET,
+    build_ranges,
+    half_dominates,
+    range_size,
+)
 
-_GAP, _PAID_GAP, _UNSPENT, _ALIVE = range(4)
-"""A frame, for one node: what it may still lose of the weights, of the weights after payments and
-of the budget; its leaves; its steps not yet taken; and each live feature's range and last merit."""
+_SLACK, _DUAL_SLACK, _UNSPENT, _ALIVE = range(4)
+"""The fields of a frame, which holds one node of the search. It goes by its position in `frames`.
 
-_FAILS, _SETTLED = 9.0, -1.0
-"""More than any harm or merit, and the merit of a range with no parts."""
-_LEAST_HARM, _PAID_SHARE = 0.03, 0.3
-"""In a merit: what is added to each part's harm, and the weight of the second bound."""
-_HOPELESS, _FINE = 0.25, 1e6
-"""A feature whose last merit is under this share of the parent's waits. Frames keep millionths."""
-_PROMISE, _MOST_WORK = 40, 30_000_000
-"""A search on course may take this many times its first allowance, and 0.1 s or so at most."""
+_SLACK, _DUAL_SLACK, _UNSPENT: what is left to lose of the two bounds, and of the budget.
+_ALIVE: the first word of the two bit vectors that `apply_mask` updates.
+
+Two entries for each live feature follow: its current range, and its last merit.
+"""
+
+_FAILS = 9.0
+"""The harm of a part that fails, and the merit of a range whose parts all do. Others are less."""
+_NO_CHOICE = -1.0
+"""The merit of a range with just one part worth entering, or with no parts."""
+_LEAST_HARM = 0.03
+"""This is added to each harm in a merit, so that one harmless part does not hide the other."""
+_DUAL_SHARE = 0.3
+"""The weight of the dual bound in a harm."""
+_MERIT_SCALE = 1e6
+"""Frames hold integers, so merits are stored in millionths."""
+_SKIPPED_BELOW = 0.25
+"""A feature is not tried if its last merit is under this share of the parent node's best."""
+_EXTENSION, _MOST_WORK = 40, 30_000_000
+"""A search on course may take this many times its first allowance, and about 0.1 s at most."""
 _DEEPEST = 300
-"""How many decisions may be nested, which keeps the recursion within Python's limit."""
+"""How many decisions may be nested. It keeps the uncompiled recursion within Python's limit."""
 
 
-def look_ahead(m: Memory, gap: int, paid_gap: int, allowance: int) -> int:
-    """Find a point that loses at most `gap`, or show that there is none. OPEN if it is too hard."""
-    m.begun, m.allowance, m.settled = m.work, allowance, 0.0
-    rank_leaves(m, gap, paid_gap)
-    if not grow_ranges(m):
+def look_ahead(m: Memory, slack: int, dual_slack: int, allowance: int) -> int:
+    """Find a point of the box that loses at most the slack. Return FOUND, EXHAUSTED or OPEN.
+
+    `dual_slack` is NONE if the dual bound is not to be used.
+    """
+    m.lookahead_start, m.allowance, m.progress = m.work, allowance, 0.0
+    rank_leaves(m, slack, dual_slack)
+    if not build_ranges(m):
         return OPEN
-    m.frames[_GAP], m.frames[_PAID_GAP], m.frames[_UNSPENT] = gap, max(0, paid_gap), m.spare
+    m.frames[_SLACK], m.frames[_DUAL_SLACK], m.frames[_UNSPENT] = slack, max(0, dual_slack), m.spare
     for word in range(2 * m.words):
-        m.frames[_ALIVE + word] = FULL
+        m.frames[_ALIVE + word] = FULL_WORD
     for index in range(m.live_feature_count):
-        at, whole, m.order[index] = _place(m, 0, index), index * (MASK + m.words), index
-        m.frames[at], m.frames[at + 1] = whole, int(_FINE)
-        if m.words > m.plain_words:
-            m.frames[_PAID_GAP] -= m.heap[whole + FORGONE]
+        entry, whole = _entry(m, 0, index), index * range_size(m)
+        m.order[index] = index
+        m.frames[entry], m.frames[entry + 1] = whole, int(_MERIT_SCALE)
+        if m.words > m.simple_words:
+            m.frames[_DUAL_SLACK] -= m.ranges[whole + REGRET]
         if not _enter(m, 0, index, whole):
             return EXHAUSTED
     return _explore(m, 0, 1.0, 0.0, 0)
 
 
-def _place(m: Memory, frame: int, index: int) -> int:
-    """Where a frame has a live feature's range."""
+def _entry(m: Memory, frame: int, index: int) -> int:
+    """Return where a frame holds the range of a live feature. Its last merit comes next."""
     return frame + _ALIVE + 2 * (m.words + index)
 
 
-def _enter(m: Memory, frame: int, index: int, part: int) -> bool:
-    """Narrow a feature's range. False if the frame cannot afford it."""
-    whole, alive = m.frames[_place(m, frame, index)], frame + _ALIVE
-    m.frames[_place(m, frame, index)] = part
-    m.frames[frame + _UNSPENT] -= m.heap[part + EXTRA] - m.heap[whole + EXTRA]
-    m.frames[frame + _GAP] -= strike(m, alive, part + MASK, 0, m.plain_words)
-    if m.words > m.plain_words:
-        loss = strike(m, alive, part + MASK, m.plain_words, m.words)
-        m.frames[frame + _PAID_GAP] -= loss + m.heap[part + FORGONE] - m.heap[whole + FORGONE]
-    m.work += m.words + 10
-    return min(m.frames[frame + _GAP], m.frames[frame + _PAID_GAP], m.frames[frame + _UNSPENT]) >= 0
-
-
-def _harm(m: Memory, frame: int, whole: int, part: int) -> float:
-    """The share of the gaps that a part of a range would use up, or `_FAILS`."""
-    if m.heap[part + EXTRA] - m.heap[whole + EXTRA] > m.frames[frame + _UNSPENT]:
-        return _FAILS
-    m.work += m.words + 3
-    loss, gap = least_loss(m, frame + _ALIVE, part + MASK, 0, m.plain_words), m.frames[frame + _GAP]
-    harm = _FAILS if loss > gap else loss / (gap + 1)
-    if m.words == m.plain_words or harm == _FAILS:
-        return harm
-    loss = least_loss(m, frame + _ALIVE, part + MASK, m.plain_words, m.words)
-    loss, gap = loss + m.heap[part + FORGONE] - m.heap[whole + FORGONE], m.frames[frame + _PAID_GAP]
-    return _FAILS if loss > gap else harm + _PAID_SHARE * loss / (gap + 1)
-
-
-def _try_halves(m: Memory, frame: int, whole: int) -> float:
-    """The merit of branching, with the more hopeful half in `part`; `_SETTLED` if it is enough."""
-    low = m.heap[whole + PARTS]
-    high, alive = low + MASK + m.words, frame + _ALIVE
-    lower, upper = _harm(m, frame, whole, low), _harm(m, frame, whole, high)
-    m.part, m.lean = high if upper < lower else low, min(0.4, abs(upper - lower))
-    if max(lower, upper) == _FAILS:
-        return _FAILS if lower == upper else _SETTLED
-    if lower == 0 and covers(m, alive, low, high):
-        return _SETTLED
-    if upper == 0 and covers(m, alive, high, low):
-        m.part = high
-        return _SETTLED
-    return (lower + _LEAST_HARM) * (upper + _LEAST_HARM)
-
-
-def _try_parts(m: Memory, frame: int, whole: int) -> float:
-    """As `_try_halves`, with the merit that halves would need to do as much for each doubling."""
-    count, product, least, m.lean = 0, 1.0, _FAILS, 0.0
-    for number in range(m.heap[whole + PART_COUNT]):
-        part = m.heap[whole + PARTS] + number * (MASK + m.words)
-        harm = _harm(m, frame, whole, part)
-        if harm < least:
-            least, m.part = harm, part
-        if harm != _FAILS:
-            count, product = count + 1, product * (harm + _LEAST_HARM)
-    if count < 2:
-        return _SETTLED if count else _FAILS
-    harm = math.exp(math.log(product) / count) / math.log2(count)
-    return harm * harm
-
-
-def _try_feature(m: Memory, frame: int, index: int) -> float:
-    """Narrow a range as far as is forced, and return the merit of branching on it."""
-    at = _place(m, frame, index)
-    while m.heap[m.frames[at] + PART_COUNT]:
-        whole = m.frames[at]
-        halved = m.heap[whole + PART_COUNT] == 2
-        merit = _try_halves(m, frame, whole) if halved else _try_parts(m, frame, whole)
-        if merit != _SETTLED:
-            m.frames[at + 1] = int(merit * _FINE)
-            return merit
-        if not _enter(m, frame, index, m.part):
-            return _FAILS
-    return _SETTLED
-
-
-def _explore(m: Memory, frame: int, share: float, bar: float, depth: int) -> int:
-    """`share` estimates this node's part of the whole search, and `bar` is its parent's merit."""
-    chosen, part, best, lean = NONE, NONE, _SETTLED, 0.0
+def _explore(m: Memory, frame: int, share: float, parent_merit: float, depth: int) -> int:
+    """Search below one node, which is thought to be a given share of the whole search."""
+    chosen, part, best, imbalance = NONE, NONE, _NO_CHOICE, 0.0
     for position in range(m.live_feature_count):
         index = m.order[position]
-        last = _place(m, frame, index) + 1
-        if chosen != NONE and m.frames[last] < _HOPELESS * _FINE * bar:
-            m.frames[last] += m.frames[last] // 2
+        last_merit = _entry(m, frame, index) + 1
+        if chosen != NONE and m.frames[last_merit] < _SKIPPED_BELOW * _MERIT_SCALE * parent_merit:
+            # Its stored merit grows, so that it is tried again a few levels down.
+            m.frames[last_merit] += m.frames[last_merit] // 2
             continue
         merit = _try_feature(m, frame, index)
         if merit == _FAILS:
-            _try_first(m, position)
-            m.settled += share
+            _move_to_front(m, position)
+            m.progress += share
             return EXHAUSTED
         if merit > best:
-            chosen, part, best, lean = index, m.part, merit, m.lean
+            chosen, part, best, imbalance = index, m.best_part, merit, m.imbalance
     if chosen == NONE:
+        # Every feature is down to one run.
         for index in range(m.live_feature_count):
-            m.point[m.live_features[index]] = m.heap[m.frames[_place(m, frame, index)] + PARTS]
+            m.point[m.live_features[index]] = m.ranges[m.frames[_entry(m, frame, index)] + PARTS]
         return FOUND
-    if wander_when_due(m):
+    if iterate_when_due(m):
         return FOUND
-    # The part that loses least comes first, and is thought to be more of the work.
-    whole, stride = m.frames[_place(m, frame, chosen)], MASK + m.words
-    count, inner = m.heap[whole + PART_COUNT], _place(m, frame, m.live_feature_count)
+
+    # The least harmful part comes first, and is thought to be more of the work.
+    whole, size = m.frames[_entry(m, frame, chosen)], range_size(m)
+    first_part, count = m.ranges[whole + PARTS], m.ranges[whole + PART_COUNT]
+    frame_size = _entry(m, 0, m.live_feature_count)
+    child = frame + frame_size
     for turn in range(count):
-        if _is_spent(m) or depth == _DEEPEST or 2 * inner - frame > m.heap_size:
+        if _is_off_course(m) or depth == _DEEPEST or child + frame_size > m.arena_size:
             return OPEN
-        for place in range(frame, inner):
-            m.frames[inner - frame + place] = m.frames[place]
-        portion = share * (1 / count + (-lean if turn else lean))
-        if _enter(m, inner, chosen, part):
-            outcome = _explore(m, inner, portion, best, depth + 1)
+        for field in range(frame_size):
+            m.frames[child + field] = m.frames[frame + field]
+        portion = share * (1 / count + (imbalance if turn == 0 else -imbalance))
+        if _enter(m, child, chosen, part):
+            outcome = _explore(m, child, portion, best, depth + 1)
             if outcome != EXHAUSTED:
                 return outcome
         else:
-            m.settled += portion
-        part += stride
-        part -= count * stride * (part == m.heap[whole + PARTS] + count * stride)
+            m.progress += portion
+        part += size
+        if part == first_part + count * size:
+            part = first_part
     return EXHAUSTED
 
 
-def _is_spent(m: Memory) -> bool:
-    """Whether the work is not on course to suffice."""
-    return m.work - m.begun > min(m.allowance * (1 + _PROMISE * m.settled), _MOST_WORK)
+def _enter(m: Memory, frame: int, index: int, part: int) -> bool:
+    """Narrow a live feature to a part of its range, and say whether the frame can afford that."""
+    whole, alive = m.frames[_entry(m, frame, index)], frame + _ALIVE
+    m.frames[_entry(m, frame, index)] = part
+    m.frames[frame + _UNSPENT] -= m.ranges[part + EXTRA_COST] - m.ranges[whole + EXTRA_COST]
+    m.frames[frame + _SLACK] -= apply_mask(m, alive, part + MASK, 0, m.simple_words)
+    if m.words > m.simple_words:
+        loss = apply_mask(m, alive, part + MASK, m.simple_words, m.words)
+        m.frames[frame + _DUAL_SLACK] -= loss + m.ranges[part + REGRET] - m.ranges[whole + REGRET]
+    m.work += m.words + 10
+    slack = min(m.frames[frame + _SLACK], m.frames[frame + _DUAL_SLACK])
+    return min(slack, m.frames[frame + _UNSPENT]) >= 0
 
 
-def _try_first(m: Memory, position: int) -> None:
-    """A feature that has failed is tried first from now on."""
+def _try_feature(m: Memory, frame: int, index: int) -> float:
+    """Narrow a feature's range as far as is forced, and return the merit of branching on it."""
+    entry = _entry(m, frame, index)
+    while m.ranges[m.frames[entry] + PART_COUNT]:
+        whole = m.frames[entry]
+        if m.ranges[whole + PART_COUNT] == 2:
+            merit = _try_halves(m, frame, whole)
+        else:
+            merit = _try_parts(m, frame, whole)
+        if merit != _NO_CHOICE:
+            m.frames[entry + 1] = int(merit * _MERIT_SCALE)
+            return merit
+        if not _enter(m, frame, index, m.best_part):
+            return _FAILS
+    return _NO_CHOICE
+
+
+def _try_halves(m: Memory, frame: int, whole: int) -> float:
+    """Return the merit of a range with two parts, and set `best_part` and `imbalance`."""
+    low = m.ranges[whole + PARTS]
+    high, alive = low + range_size(m), frame + _ALIVE
+    low_harm, high_harm = _harm(m, frame, whole, low), _harm(m, frame, whole, high)
+    m.best_part = high if high_harm < low_harm else low
+    m.imbalance = min(0.4, abs(high_harm - low_harm))
+    if max(low_harm, high_harm) == _FAILS:
+        return _FAILS if low_harm == high_harm else _NO_CHOICE
+    if low_harm == 0 and half_dominates(m, alive, low, high):
+        return _NO_CHOICE
+    if high_harm == 0 and half_dominates(m, alive, high, low):
+        m.best_part = high
+        return _NO_CHOICE
+    return (low_harm + _LEAST_HARM) * (high_harm + _LEAST_HARM)
+
+
+def _try_parts(m: Memory, frame: int, whole: int) -> float:
+    """Do as `_try_halves` does, for a range with more than two parts."""
+    viable, product, least, m.imbalance = 0, 1.0, _FAILS, 0.0
+    for number in range(m.ranges[whole + PART_COUNT]):
+        part = m.ranges[whole + PARTS] + number * range_size(m)
+        harm = _harm(m, frame, whole, part)
+        if harm < least:
+            least, m.best_part = harm, part
+        if harm != _FAILS:
+            viable, product = viable + 1, product * (harm + _LEAST_HARM)
+    if viable < 2:
+        return _NO_CHOICE if viable else _FAILS
+    # Branching n ways is like log2(n) halvings, which share the geometric mean of the harms.
+    harm = math.exp(math.log(product) / viable) / math.log2(viable)
+    return harm * harm
+
+
+def _harm(m: Memory, frame: int, whole: int, part: int) -> float:
+    """Return the share of the slacks that entering a part of a range would lose, or `_FAILS`."""
+    if m.ranges[part + EXTRA_COST] - m.ranges[whole + EXTRA_COST] > m.frames[frame + _UNSPENT]:
+        return _FAILS
+    m.work += m.words + 3
+    loss = least_loss(m, frame + _ALIVE, part + MASK, 0, m.simple_words)
+    slack = m.frames[frame + _SLACK]
+    if loss > slack:
+        return _FAILS
+    harm = loss / (slack + 1)
+    if m.words == m.simple_words:
+        return harm
+    loss = least_loss(m, frame + _ALIVE, part + MASK, m.simple_words, m.words)
+    loss += m.ranges[part + REGRET] - m.ranges[whole + REGRET]
+    slack = m.frames[frame + _DUAL_SLACK]
+    return _FAILS if loss > slack else harm + _DUAL_SHARE * loss / (slack + 1)
+
+
+def _is_off_course(m: Memory) -> bool:
+    """Say whether the search has done more work than its progress justifies."""
+    justified = min(m.allowance * (1 + _EXTENSION * m.progress), _MOST_WORK)
+    return m.work - m.lookahead_start > justified
+
+
+def _move_to_front(m: Memory, position: int) -> None:
+    """Have a feature that failed tried first from now on."""
     index = m.order[position]
     for place in range(position, 0, -1):
         m.order[place] = m.order[place - 1]

@@ -1,9 +1,52 @@
-"""Everything that the kernel reads or writes.
+"""All the state of the kernel, as numbers and flat arrays that the caller allocates.
 
-Cells are numbered through all features, as `Space.offsets` lays them. A *slot* is one feature in
-one tree, and that tree's conditions cut the feature's cells into the slot's *intervals*. The *edge*
-into a node stands for the cells that its whole path leaves for the feature that its parent tests.
-A *fork* is a node that can still go both ways; forks and the leaves below them are *live* nodes.
+Terms
+-----
+cell
+    A range of one feature's values that no condition divides. Cells are numbered through all the
+    features: feature `f` owns those from `offsets[f]` up to `offsets[f + 1]`. Every range in the
+    kernel includes its *first* element and excludes its *end*.
+node
+    Nodes are numbered through all the trees. A child comes after its parent, and the two children
+    of a node are adjacent.
+edge
+    The edge into a node, which goes by that node's number. It stands for the cells that the whole
+    path down to the node leaves to the feature that its parent tests. So a path is described by its
+    last edge on each feature. Those cells are stored as *spans* of adjacent cells.
+slot
+    One feature in one tree. That tree's conditions cut the feature's cells into *intervals*.
+box
+    A range of cells for each feature. A cell is *open* if it is in the box, the caller's region
+    allows it, and the budget can pay for it. A feature's *home* is its cheapest open cell.
+fork
+    A node that points of the box can leave by either child.
+live node
+    A node of the trees as cut down to the box, which consist of forks and the leaves below them.
+    Live nodes have their own numbering, which changes with each box.
+slack
+    How far an upper bound on the score lies above `Memory.bound`. If it is negative, the box holds
+    no point.
+
+For example, take a feature with cells 0 to 5. A tree tests `cell >= 2`, and below its true branch
+`cell >= 4`. The slot has the intervals 0-1, 2-3 and 4-5, and the edge into the false child of the
+second test has the one span 2-3. In the box 3-5 only the second test is a fork.
+
+Layout
+------
+A list of lists is two arrays, as in a compressed sparse row matrix: the spans of edge `e` are the
+entries from `spans[e]` up to `spans[e + 1]`. A set of features or cells is a bit vector, with
+element `i` in bit `i & 63` of word `i >> 6`. Arrays by node, cell or feature have a spare last
+entry, so that the inner loops need no special case for leaves and roots.
+
+Invariants
+----------
+Each visit to a box brings the arrays up to date in this order, and each step needs those before it:
+`find_homes`, `open_cells`, `reduce_trees`, `index_forks`. Local search needs only the first.
+Message passing and the look-ahead search need all four.
+
+Between two calls, the search is wholly described by the box, the stack of decisions and the stack
+of subsets. So the caller may pause it, or lower `budget`, and resume. Messages and remembered
+points are only hints: whatever their values, the answers are right.
 """
 
 from __future__ import annotations
@@ -11,314 +54,390 @@ from __future__ import annotations
 from typing import TypeAlias
 
 Word: TypeAlias = int
-"""64 bits without a sign."""
+"""An integer of 64 bits without a sign."""
 Ints: TypeAlias = "memoryview[int]"
-"""Of 32 bits."""
+"""An array of 32-bit integers."""
 Longs: TypeAlias = "memoryview[int]"
+"""An array of 64-bit integers."""
 Words: TypeAlias = "memoryview[Word]"
 Singles: TypeAlias = "memoryview[float]"
 Doubles: TypeAlias = "memoryview[float]"
 
 NONE = -1
+"""Marks the absence of a node, a cell or any other index."""
 UNLIMITED = 1 << 62
-"""The budget of a search without costs."""
-
-STEPS, REACH = 128, 12
-"""`Memory.softening` has STEPS entries for each unit of gap, and is 0 from REACH on."""
+"""Infinity, for integers. It is the budget of a search without costs."""
 
 EXHAUSTED, FOUND, PAUSED, OPEN, CLOSED, REFUSED = range(6)
-"""How a run of the kernel ends. The last three are for `Memory.stepping`: a box was split, or its
-bound is too low, or it holds only the leaves of a refused point."""
+"""The outcomes of a call, or of one of its steps.
 
-THOROUGH, HASTY, FRUGAL = range(3)
-"""Manners of search: to the end; only by local search, and then OPEN; or to the end, with the point
-brought close to the anchor."""
+EXHAUSTED: there is no point, or no further one.
+FOUND: `Memory.point` reaches the bound.
+PAUSED: the effort is spent, and the search can be resumed.
+OPEN: the box is not settled. When stepping, it has just been split.
+CLOSED: only when stepping; the box's bound is too low.
+REFUSED: only when stepping; all the box's points reach the leaves of a point that was rejected.
+"""
 
 START, RESUME, REJECT, LEAVE = range(4)
-"""How one begins: on a new region, where it stopped, after a point that the model refused, or after
-a box that was closed or refused."""
+"""The commands with which a call begins.
 
-POOL = 4
-"""How many points a goal remembers."""
+START: search a new region.
+RESUME: go on in the current box.
+REJECT: go on, though the model refused the last point, which lay in the rounding band.
+LEAVE: go on to the next box, after CLOSED or REFUSED.
+"""
+
+COMPLETE, QUICK, NEAR = range(3)
+"""The modes of search.
+
+COMPLETE: find a point, or prove that there is none.
+QUICK: run only the local search, and answer OPEN if it fails.
+NEAR: as COMPLETE, and then undo as many of the point's changes as is easy.
+"""
+
+POOL_SIZE = 4
+"""How many earlier points are remembered as starts for local search."""
 
 MOST_CHANGES = 4
-"""The largest subsets of features that are searched one by one."""
+"""The size of the largest subsets of features that are searched one by one."""
 
-DIALS = 3
-"""The temperature, the rate and the stride are saved with a box's messages."""
+SOFTPLUS_STEPS, SOFTPLUS_RANGE = 128, 12
+"""`Memory.softplus` has so many entries for each unit of its argument, over so many units."""
+
+SAVED_PARAMETERS = 3
+"""The temperature, the rate and the rate's step are saved after each box's messages."""
 
 
 class Memory:
-    """The state of the search over boxes."""
+    """The state of the branch and bound, grouped by who writes it."""
 
+    # The trees, written once by `layout.py`.
     features: int = 0
     slots: int = 0
-    trees: int = 0
-    saves: int = 0
-    """How many boxes' messages fit in `saved`."""
+    offsets: Longs
+    """By feature: its first cell."""
+    unordered: Ints
+    """By feature: whether its cells are categories."""
+    slot: Ints
+    """By node: the slot that it tests, or NONE for a leaf."""
+    feature: Ints
+    """By node: the feature that it tests. A leaf tests the spare feature, which never moves."""
+    test: Ints
+    """By node: the condition that it tests. A leaf tests a spare condition, which never holds."""
+    child: Ints
+    """By node: the child for a false test. The true one follows it. A leaf is its own child."""
+    above: Ints
+    """By edge: the previous edge of its path on the same feature, or else the spare node."""
+    spans: Ints
+    """By edge: its first span."""
+    span_first_cell: Ints
+    span_end_cell: Ints
+    """By span: its range of cells."""
+    span_first: Ints
+    span_end: Ints
+    """By span: the same range, in intervals."""
+    slot_feature: Ints
+    """By slot: its feature."""
+    intervals: Ints
+    """By slot: its first interval."""
+    interval_first: Ints
+    interval_end: Ints
+    """By interval: its range of cells."""
+    flips: Ints
+    """By cell: its first entry in `flipped`."""
+    flipped: Ints
+    """The conditions whose truth in a cell differs from their truth in the cell before."""
+    softplus: Doubles
+    """A table of `log(1 + exp(-x))`, whose last entry is 0."""
 
+    # The inequality to satisfy. Each `Goal` has its own arrays, and swaps them in.
+    trees: int = 0
+    roots: Longs
+    """The roots of the trees that take part in the sum."""
+    weight: Longs
+    """By node: a leaf's weight. The trees' largest weights add up to about 2**36."""
     bound: int = 0
     sure: int = 0
-    """No wanted point scores under `bound`, and from `sure` on a point needs no replay."""
+    """No wanted point scores under `bound`, and every point from `sure` on is wanted.
+
+    Between the two lies the rounding band, where the caller must replay a point on the model.
+    """
+    message: Doubles
+    """By interval: its Lagrange multiplier. See `dual_bound.py`."""
+    point: Longs
+    """By feature: the cell of the current point. The remembered points follow, the latest first."""
+
+    # The question, written by the driver.
+    anchor: Longs
+    """By feature: the row's cell, counted from the feature's first."""
+    kept: Words
+    """The features that must stay in the anchor's cell."""
+    closed: Words
+    """The cells that the region leaves out."""
+    true_cost: Doubles
+    """By cell: its cost. The kernel uses it only to break ties."""
+    cost: Longs
+    """By cell: its cost, scaled and rounded down."""
     budget: int = 0
     """The most that a point may cost."""
     most_changes: int = 0
-    """How many features it may change; NONE for any number."""
-    effort: int = 0
-    """The work before a pause."""
-
-    glance_allowance: int = 0
-    search_allowance: int = 0
-    """The first allowance of work on bit vectors for each live node, before and after messages."""
-    manner: int = 0
+    """How many features a point may change, or NONE for any number."""
+    mode: int = 0
     stepping: int = 0
-    """Whether to stop after each box, so that the caller can record a proof."""
+    """Whether to return after each box, so that the caller can record a proof."""
+    effort: int = 0
+    """How much work a call does before it pauses."""
+    short_allowance: int = 0
+    long_allowance: int = 0
+    """The work for each live node that the look-ahead search gets before and after messages."""
 
-    paid: int = 0
-    """Whether the box's last bound came from the messages."""
+    # The answer, beside `point`.
     score: int = 0
-    """Of `point`."""
-    turns: int = 0
-    floor: int = 0
-    """A lower bound on the cost of every point that is wanted."""
+    """The score of `point`."""
+    changed: Words
+    """The features in which `point` differs from the anchor."""
+    core: Words
+    """The features whose limits have cut some branch off. No others matter to the proof."""
+    cost_floor: int = 0
+    """A lower bound on the cost of every wanted point."""
+    used_messages: int = 0
+    """Whether the box's last bound was the dual one."""
 
-    depth: int = 0
-    """The number of decisions."""
-    careful: int = 0
-    muted: int = 0
-    """Whether a point was refused in this search, and whether in this box."""
+    # The course of the search: `search.py`.
+    work: int = 0
+    """What the search has done so far, in steps of a few nanoseconds."""
+    any_refused: int = 0
+    just_refused: int = 0
+    """Whether the caller has rejected a point in this search, and whether in this very box."""
+    short_slack_limit: int = 0
+    long_slack_limit: int = 0
+    """The short and the long look-ahead search are tried only on boxes with less slack."""
+
+    # The box: `boxes.py`.
+    first: Longs
+    end: Longs
+    """By feature: its range of cells."""
+    home: Longs
+    """By feature: its cheapest open cell."""
+    spare: int = 0
+    """What the budget leaves once every feature is at home."""
+    opened: Ints
+    """By cell: how many cells before it are open."""
+    extra_cost: Longs
+    """By cell: the least that it, or any cell further from home, costs more than home."""
+
+    # The trees as cut down to the box: `boxes.py`. A tree's live nodes are adjacent, root first.
     live: int = 0
     live_trees: int = 0
     live_feature_count: int = 0
+    """How many live nodes there are, and how many trees and features have a fork."""
     constant: int = 0
-    """The score of the trees without forks."""
-    spare: int = 0
-    """The budget above the box's cheapest point."""
-
-    picks: int = 0
-    level: int = 0
-    """How many features a subset has, and how many are picked before the one at hand."""
-
-    work: int = 0
-    """What the search has done, in steps of a few nanoseconds."""
-    due: int = 0
-    """The work at which local search gets another turn."""
-    seed: int = 0
-
-    heap_size: int = 0
-    """The length of `heap`, and of `frames`."""
-    used: int = 0
-    words: int = 0
-    plain_words: int = 0
-    """The length of a vector of bits, and of its part for the weights before payments."""
-    begun: int = 0
-    allowance: int = 0
-    """When the search on bit vectors began, and what it may do before it shows progress."""
-    glance_gap: int = 0
-    search_gap: int = 0
-    """The gaps under which a short and a long search on bit vectors are worth a try."""
-    settled: float = 0.0
-    """Its estimate of the share of its work that is done."""
-    part: int = 0
-    lean: float = 0.0
-    """The most hopeful part of the range last tried, and its share of the work over an even one."""
-
-    temperature: float = 0.0
-    rate: float = 0.0
-    stride: float = 0.0
-    """The smoothing, the score that a unit of cost is worth, and its last change."""
-    softening: Doubles
-    """`log(1 + exp(-gap))`, tabulated."""
-
-    # The forest.
-    offsets: Longs
-    unordered: Ints
-    """Whether a feature's cells are categories."""
-    slot: Ints
-    """The slot that a node tests; NONE for a leaf."""
-    feature: Ints
-    """That slot's feature; `features` for a leaf."""
-    test: Ints
-    """The condition that a node tests. A leaf has a spare one, which never holds."""
-    child: Ints
-    """A node's first child, which the second follows. A leaf is its own."""
-    flips: Ints
-    """Where each cell's entries start in `flipped`."""
-    flipped: Ints
-    """The conditions whose truth in a cell differs from that in the cell before."""
-    above: Ints
-    """For an edge, the one before it on its path in the same slot; the spare last node if none."""
-    spans: Ints
-    """Where each edge's runs of cells start in the next four arrays."""
-    span_first: Ints
-    span_end: Ints
-    span_first_cell: Ints
-    span_end_cell: Ints
-    slot_feature: Ints
-    intervals: Ints
-    """Where each slot's intervals start in the next two arrays."""
-    interval_first: Ints
-    interval_end: Ints
-
-    # The comparison.
-    roots: Longs
-    weight: Longs
-    message: Doubles
-    """What a tree pays a feature for an interval. Any values give a valid bound."""
-    point: Longs
-    """The point offered, or the best seen. The next search starts from it, if it has no costs.
-    Those that are remembered follow it, the latest first."""
-
-    # The question.
-    anchor: Longs
-    kept: Words
-    """Bits, 64 features to an integer, as in `changed` and `core`."""
-    closed: Words
-    """Bits too, for the cells that the region leaves out."""
-    cost: Longs
-    """Rounded down from `true_cost`."""
-    true_cost: Doubles
-
-    # The answer.
-    changed: Words
-    core: Words
-
-    # The box, and the decisions that led to it.
-    first: Longs
-    end: Longs
-    home: Longs
-    """Each feature's cheapest open cell."""
-    opened: Ints
-    """How many cells before each one are open."""
-    toll: Longs
-    """For a cell, the least that it or any cell beyond it costs more than home."""
-    decision_feature: Longs
-    decision_first: Longs
-    decision_end: Longs
-    decision_cut: Longs
-    """Where the box was split, or NONE once its second half is entered."""
-    saved: Doubles
-
-    # The subsets of features.
-    whole_first: Longs
-    whole_end: Longs
-    """The region's box."""
-    hopes: Longs
-    listed: Longs
-    """Where each level's hopes start."""
-    assured: Longs
-    """The sum of each tree's best leaf, with the features picked before a level."""
-    promise: Longs
-    """By level and feature; NONE for one that can no longer be picked."""
-    best_share: Longs
-    picked: Longs
-
-    # The live nodes.
+    """The total weight of the trees without a fork."""
     live_roots: Ints
     live_features: Ints
     parent: Ints
+    """By live node: its live parent, or NONE for a root."""
     left: Ints
+    """By live node: its first live child, which the second follows, or NONE for a leaf."""
     edge: Ints
-    tests: Ints
+    """By live node: the edge by which it leaves its live parent."""
+    live_slot: Ints
+    """By live node: the slot that a fork tests."""
     outer: Ints
-    """As `above`, among live nodes; NONE if there is none."""
-    gain: Longs
-    """A live leaf's weight."""
-    next_fork: Ints
-    first_fork: Ints
-    next_slot: Ints
+    """By live node: the previous live node of its path on the same feature, or NONE."""
+    best_weight: Longs
+    """By live node: the largest weight of a live leaf at or below it."""
     first_slot: Ints
+    next_slot: Ints
+    """By feature and by slot: a linked list of each feature's slots that have a fork."""
+    first_fork: Ints
+    next_fork: Ints
+    """By slot and by live node: a linked list of each slot's forks, children before parents."""
+    edge_cost: Longs
+    path_cost: Longs
+    """By edge, under a budget: the least extra cost of taking it, and of its whole path."""
+    live_edge: Ints
+    """By edge: the last live node of its path on the same feature, up to itself, or NONE."""
 
-    # Local search.
-    followed: Longs
-    holds: Ints
-    """The truth of each condition in the cells `followed`."""
-    movable: Ints
-    before: Longs
-    """The point before a kick."""
-    reached: Ints
-    """The point's leaf in each tree."""
-    walker: Ints
-    mover: Ints
-    arrived: Ints
-    """For each of the `turns` in `placed`: its tree, its feature, and how far it has got."""
+    # The stack of decisions that led to the box: `branching.py`.
+    depth: int = 0
+    decision_feature: Longs
+    decision_first: Longs
+    decision_end: Longs
+    """By depth: the feature that was split, and its range before the split."""
+    decision_cut: Longs
+    """By depth: the first cell of the upper half, or NONE once the second half is entered."""
+    saved_boxes: int = 0
+    saved: Doubles
+    """The messages of the `saved_boxes` outermost boxes, as starts for their second halves."""
+    tension: Doubles
+    """By cell: how useful a split just before it would be."""
 
-    # The search on bit vectors.
-    heap: Longs
-    """The ranges."""
-    frames: Longs
-    run: Ints
-    """The number of a cell's run; or after `score_changes`, whether one starts there."""
-    run_stake: Doubles
-    chosen: Ints
-    """The cells that stand for one feature's runs."""
-    ranked: Ints
-    """A bit's leaf; NONE for the last bit of a tree."""
-    step: Longs
-    stake: Doubles
-    scales: Longs
-    order: Ints
-    """The live features' indices, in the order that they are tried."""
-    marked: Longs
-    worth: Longs
-    forgone: Longs
-    """How much less a feature earns in a cell than in its best, by the last `prove`."""
+    # The dual bound: `dual_bound.py`.
+    rate: float = 0.0
+    """The Lagrange multiplier of the budget: the score that one unit of cost is worth."""
+    edge_message: Longs
+    """By live node: the least message among the open intervals of its edge."""
+    subtree_bound: Longs
+    """By live node: the most that a leaf below it is worth, less messages from this edge down."""
+    regret: Longs
+    """By cell: how much less its feature adds to the bound there than in its best cell."""
 
-    # Scratch, by node.
-    pending: Ints
-    placed: Ints
-    nearest: Ints
-    edge_toll: Longs
-    path_toll: Longs
-    value: Doubles
-    price: Doubles
-    piece: Doubles
-    exact_value: Longs
-    exact_piece: Longs
-
-    # Scratch, by interval and by cell.
+    # Message passing: `message_passing.py`. Its arrays are in units of the temperature.
+    temperature: float = 0.0
+    """How strongly each maximum is smoothed."""
+    rate_step: float = 0.0
+    """The last step size of the rate, with the sign of its direction."""
+    soft_value: Doubles
+    """By live node: the smoothed value of its subtree."""
+    edge_term: Doubles
+    """By live node: the smoothed maximum of the negated messages on its edge."""
+    edge_penalty: Doubles
+    """By live node: how much its edge adds to the messages that a path subtracts."""
     marginal: Doubles
+    """By interval: its tree's value when the feature lies there."""
     belief: Doubles
-    rising: Doubles
-    falling: Doubles
+    """By cell: the trees' mean value when the feature lies there."""
+    prefix_max: Doubles
+    suffix_max: Doubles
+    """By cell: its feature's greatest belief up to it, and from it on."""
+    cumulative: Doubles
+    """By cell: the share of the relaxed point that lies at or below it."""
+
+    # Local search: `local_search.py`.
+    local_search_due: int = 0
+    """The amount of work at which local search gets another turn."""
+    seed: int = 0
+    holds: Ints
+    holds_at: Longs
+    """By condition: its truth at the point whose cells are `holds_at`."""
+    movable: Ints
+    """By feature: whether the box gives it more than one cell."""
+    previous_point: Longs
+    reached: Ints
+    """By tree: the point's leaf."""
+    detours: int = 0
+    """How many detours branch off the point's own paths."""
+    detour_edge: Ints
+    detour_tree: Ints
+    detour_feature: Ints
+    detour_node: Ints
+    """By detour: its edge, its tree, the feature that moves, and the node that it has reached."""
+
+    # The leaves as bits: `bitvectors.py`.
+    words: int = 0
+    simple_words: int = 0
+    """The length of a bit vector, and of its first part, which serves the simple bound."""
+    ranking_weight: Longs
+    """By live node: the weight by which leaves are being ranked."""
+    leaf_of_bit: Ints
+    """By bit: its live leaf, or NONE for the last bit of a tree."""
+    drop: Longs
+    """By bit: how much less the next bit's leaf weighs."""
+    importance: Doubles
+    """By bit: an estimate of how much the bound depends on its leaf."""
+    word_info: Longs
+    """By word: a record, whose fields `bitvectors.py` lists."""
+
+    # The features as trees of ranges: `ranges.py`.
+    arena_size: int = 0
+    """The length of `ranges`, and of `frames`."""
+    ranges: Longs
+    ranges_end: int = 0
+    """The records of the ranges, and the end of those in use."""
+    run: Ints
+    """By cell: the number of its run. After `score_changes`, whether a run starts there."""
+    run_importance: Doubles
+    """By run: the total importance of the leaves that begin or end at it or before it."""
+    run_cells: Ints
+    """One cell for each of the runs of a feature that are worth trying."""
+
+    # The look-ahead search: `lookahead.py`.
+    frames: Longs
+    """The stack of its nodes. Before it starts, `ranges.py` builds the runs' masks here."""
+    order: Ints
+    """The indices of the live features, in the order that they are tried."""
+    lookahead_start: int = 0
+    allowance: int = 0
+    """The amount of work when it began, and how much it may do without showing progress."""
+    progress: float = 0.0
+    """Its estimate of the share of its search tree that is done."""
+    best_part: int = 0
+    imbalance: float = 0.0
+    """The least harmful part of the range last tried, and its extra share of the work."""
+
+    # The stack of subsets of features: `subsets.py`.
+    picks: int = 0
+    level: int = 0
+    """The size of a subset, and how many of its features are picked, or NONE with no subsets."""
+    picked: Longs
+    """By level: the feature picked there."""
+    region_first: Longs
+    region_end: Longs
+    """By feature: its range of cells in the whole region."""
+    improving: Longs
+    improving_start: Longs
+    """The records of the improving leaves, and by level, where its records start."""
+    base_score: Longs
+    """By level: the simple bound, if only the features picked before it may change."""
+    gain_bound: Longs
+    """By level and feature: the most that it can add, or NONE if it can no longer be picked."""
+    best_share: Longs
+    """By feature: its largest share of a leaf's gain in the tree at hand."""
+
+    # Scratch space, which several modules use and none keeps.
+    pending: Ints
+    pending_live: Ints
+    """A stack or a list of nodes, and beside it their live numbers."""
+    marked: Longs
+    """By feature: a note of where it was last seen."""
     sums: Longs
+    """By cell: a sum, stored as its difference from the cell before. See `add_to_cells`."""
 
 
 class Sets:
-    """The state of the search for hitting sets. A set of elements is `words` words of bits."""
+    """The state of the search for hitting sets. Each set is a bit vector of `words` words."""
 
+    # The problem, written by the caller.
     words: int = 0
-    count: int = 0
-    blocks: int = 0
-    ceiling: int = 0
-    """An answer weighs less."""
-    level: int = 0
-    patience: int = 0
-    """The work left before a pause."""
-    room: int = 0
-    """The length of `unhit`."""
-
     weight: Longs
+    """By element: its weight."""
+    count: int = 0
     sets: Words
     """The `count` sets to hit."""
+    blocks: int = 0
     blocked: Words
     """The `blocks` sets that no answer may include."""
+    ceiling: int = 0
+    """An answer must weigh less than this."""
+    effort: int = 0
+    """The work that is left before a pause."""
+    capacity: int = 0
+    """The length of `unhit`."""
 
-    # By level of the search.
+    # The stack of the search, by level. Each level starts as a copy of the one before.
+    level: int = 0
     chosen: Words
     banned: Words
+    """The elements that are in the hitting set, and those that may not join it."""
     spent: Longs
+    """The weight of the chosen elements."""
     element: Longs
-    """The element that a level chose for the next one."""
-    known: Longs
-    """How many sets there were when a level listed those that it leaves unhit."""
-    listed: Longs
-    """Where that list starts in `unhit`."""
+    """The element that a level branched on."""
     unhit: Longs
+    unhit_start: Longs
+    """Each level's list of the sets that it leaves unhit, and where that list starts."""
+    known: Longs
+    """How many sets there were when a level made its list."""
 
-    # Scratch.
+    # Scratch space of the lower bound.
     sizes: Longs
+    """By place in the level's list: how many of that set's elements are not banned."""
+    size_start: Longs
     by_size: Longs
-    ranked: Longs
-    slack: Longs
-    pull: Doubles
+    """The counters of a counting sort, and its result: the places, smallest set first."""
+    reduced_weight: Longs
+    """By element: the part of its weight that no set has claimed."""
+    activity: Doubles
+    """By element: how much it occurs in small unhit sets."""

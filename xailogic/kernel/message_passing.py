@@ -1,173 +1,51 @@
-"""Choosing messages that lower the bound. Nothing here needs to be exact.
+"""Choosing the messages that make the dual bound low. Nothing here needs to be exact.
 
-This is block coordinate descent on the smoothed dual of the linear relaxation. For one feature at a
-time, it sets the messages so that every tree values that feature's cells alike.
+This is block coordinate descent on the dual of the linear relaxation (see `dual_bound.py`), as in
+MPLP (Globerson and Jaakkola, NIPS 2007). For one feature at a time, it sets the messages so that
+every tree values that feature's cells alike.
+
+Coordinate descent can stall on a maximum, so each maximum is smoothed to a log-sum-exp, at a
+*temperature* that falls as the bound improves (Meshi, Jaakkola and Globerson, NIPS 2012). Values
+are held in units of the temperature, so they are logarithms of unnormalised probabilities. Those
+probabilities make up the *relaxed point*, a distribution over each feature's cells.
 """
 
 import math
 
-from xailogic.kernel.boxes import is_open
-from xailogic.kernel.memory import (
-    NONE,
-    REACH,
-    STEPS,
-    UNLIMITED,
-    Memory,
-)
+from xailogic.kernel.boxes import any_open
+from xailogic.kernel.memory import NONE, SOFTPLUS_RANGE, SOFTPLUS_STEPS, UNLIMITED, Memory
 
-NOTHING = -1e30
-_OVERSHOOT = 1.3
-"""Going a little past each best response speeds the descent."""
+LOG_ZERO = -1e30
+"""The value of something impossible. Unlike minus infinity, it can be subtracted from itself."""
+_OVER_RELAXATION = 1.3
+"""Each message goes a little past its best value, which speeds the descent."""
 
 
-def _soft_max(m: Memory, a: float, b: float) -> float:
-    gap = abs(a - b)
-    return max(a, b) + m.softening[int((gap if gap < REACH else REACH) * STEPS)]
-
-
-def _revalue(m: Memory, fork: int) -> None:
-    left = m.left[fork]
-    m.value[fork] = _soft_max(
-        m, m.value[left] - m.price[left], m.value[left + 1] - m.price[left + 1]
-    )
-
-
-def _revalue_above(m: Memory, node: int) -> float:
-    """Carry a change up to the root. Returns the prices on the way."""
-    paid = 0.0
-    while m.parent[node] != NONE:
-        paid += m.price[node]
-        node = m.parent[node]
-        _revalue(m, node)
-    return paid
-
-
-def _set_prices(m: Memory, slot: int, coolness: float) -> None:
-    """Turn a slot's messages into prices on its edges, in units of the temperature."""
-    anywhere = NOTHING
-    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
-        opened = is_open(m, m.interval_first[interval], m.interval_end[interval])
-        m.marginal[interval] = -m.message[interval] * coolness if opened else NOTHING
-        anywhere = _soft_max(m, anywhere, m.marginal[interval])
-    fork = m.first_fork[slot]
-    while fork != NONE:
-        for node in range(m.left[fork], m.left[fork] + 2):
-            piece, edge = NOTHING, m.edge[node]
-            for span in range(m.spans[edge], m.spans[edge + 1]):
-                for interval in range(m.span_first[span], m.span_end[span]):
-                    piece = _soft_max(m, piece, m.marginal[interval])
-            m.piece[node] = piece
-        fork = m.next_fork[fork]
-    fork = m.first_fork[slot]
-    while fork != NONE:
-        left = m.left[fork]
-        before = anywhere if m.outer[left] == NONE else m.piece[m.outer[left]]
-        m.price[left], m.price[left + 1] = before - m.piece[left], before - m.piece[left + 1]
-        fork = m.next_fork[fork]
-
-
-def warm(m: Memory) -> None:
-    """Set every price and value from the messages, at the current temperature."""
-    coolness = 1 / m.temperature
+def set_soft_values(m: Memory) -> None:
+    """Compute every edge's penalty and every node's value afresh, at the current temperature."""
+    inverse_temperature = 1 / m.temperature
     for index in range(m.live_feature_count):
         slot = m.first_slot[m.live_features[index]]
         while slot != NONE:
-            _set_prices(m, slot, coolness)
+            _set_penalties(m, slot, inverse_temperature)
             slot = m.next_slot[slot]
     for node in range(m.live - 1, -1, -1):
         if m.left[node] == NONE:
-            m.value[node] = m.gain[node] * coolness
+            m.soft_value[node] = m.best_weight[node] * inverse_temperature
         else:
             _revalue(m, node)
 
 
-def _marginals(m: Memory, slot: int) -> None:
-    """The tree's value in each of a slot's intervals, before paying that slot, less the best."""
-    fork = m.first_fork[slot]
-    while fork != NONE:
-        m.price[m.left[fork]] = m.price[m.left[fork] + 1] = 0.0
-        fork = m.next_fork[fork]
-    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
-        m.marginal[interval] = NOTHING
-    root = fork = m.first_fork[slot]
-    while fork != NONE:
-        # Hiding each fork from those above it leaves them the leaves that test the slot no further.
-        m.value[fork] = NOTHING
-        paid = _revalue_above(m, fork)
-        for node in range(m.left[fork], m.left[fork] + 2):
-            piece, edge = m.value[node] - paid, m.edge[node]
-            for span in range(m.spans[edge], m.spans[edge + 1]):
-                for interval in range(m.span_first[span], m.span_end[span]):
-                    m.marginal[interval] = _soft_max(m, m.marginal[interval], piece)
-        root, fork = fork, m.next_fork[fork]
-    while m.parent[root] != NONE:
-        root = m.parent[root]
-    best = NOTHING
-    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
-        m.marginal[interval] = _soft_max(m, m.marginal[interval], m.value[root])
-        best = max(best, m.marginal[interval])
-    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
-        m.marginal[interval] = max(m.marginal[interval] - best, -1e4)
-
-
-def _pool(m: Memory, feature: int) -> None:
-    """Set `belief` to each cell's mean value over the trees, and its running maxima."""
-    first, end = m.first[feature], m.end[feature]
-    for cell in range(first, end):
-        m.belief[cell] = 0.0
-    slot, slots = m.first_slot[feature], 0
-    while slot != NONE:
-        _marginals(m, slot)
-        before = 0.0
-        for interval in range(m.intervals[slot], m.intervals[slot + 1]):
-            if m.interval_first[interval] < end and m.interval_end[interval] > first:
-                m.belief[max(m.interval_first[interval], first)] += m.marginal[interval] - before
-                before = m.marginal[interval]
-        slot, slots = m.next_slot[slot], slots + 1
-    total, best, rate, share = 0.0, NOTHING, m.rate / m.temperature, 1 / slots
-    for cell in range(first, end):
-        total += m.belief[cell]
-        charge = rate * (m.cost[cell] - m.cost[m.home[feature]])
-        m.belief[cell] = (total - charge) * share if is_open(m, cell, cell + 1) else NOTHING
-        m.rising[cell] = best = max(best, m.belief[cell])
-    best = NOTHING
-    for cell in range(end - 1, first - 1, -1):
-        m.falling[cell] = best = max(best, m.belief[cell])
-
-
-def _best_belief(m: Memory, feature: int, first: int, end: int) -> float:
-    if first <= m.first[feature]:
-        return m.rising[min(end, m.end[feature]) - 1]
-    if end >= m.end[feature]:
-        return m.falling[first]
-    best = NOTHING
-    for cell in range(first, end):
-        best = max(best, m.belief[cell])
-    return best
-
-
 def sweep(m: Memory) -> None:
-    """Update every feature once."""
-    temperature = m.temperature
-    coolness = 1 / temperature
+    """Update the messages of every live feature once, and then the budget's multiplier."""
+    inverse_temperature = 1 / m.temperature
     for index in range(m.live_feature_count):
         feature = m.live_features[index]
-        _pool(m, feature)
+        _set_beliefs(m, feature)
         slot = m.first_slot[feature]
         while slot != NONE:
-            least = abs(NOTHING)
-            for interval in range(m.intervals[slot], m.intervals[slot + 1]):
-                first, end = m.interval_first[interval], m.interval_end[interval]
-                if is_open(m, first, end):
-                    aim = (
-                        m.marginal[interval] - _best_belief(m, feature, first, end)
-                    ) * temperature
-                    m.message[interval] += _OVERSHOOT * (aim - m.message[interval])
-                    least = min(least, m.message[interval])
-            for interval in range(m.intervals[slot], m.intervals[slot + 1]):
-                if is_open(m, m.interval_first[interval], m.interval_end[interval]):
-                    m.message[interval] -= least
-            _set_prices(m, slot, coolness)
+            _update_messages(m, feature, slot)
+            _set_penalties(m, slot, inverse_temperature)
             fork = m.first_fork[slot]
             while fork != NONE:
                 _revalue(m, fork)
@@ -178,16 +56,159 @@ def sweep(m: Memory) -> None:
         _adjust_rate(m)
 
 
-def shares(m: Memory, feature: int) -> None:
-    """Set `rising` to the share of the relaxed point at or below each cell."""
+def _soft_max(m: Memory, a: float, b: float) -> float:
+    """Return about `log(exp(a) + exp(b))`."""
+    apart = abs(a - b)
+    clipped = apart if apart < SOFTPLUS_RANGE else SOFTPLUS_RANGE
+    return max(a, b) + m.softplus[int(clipped * SOFTPLUS_STEPS)]
+
+
+def _revalue(m: Memory, fork: int) -> None:
+    """Compute a fork's value from those of its children."""
+    left = m.left[fork]
+    low = m.soft_value[left] - m.edge_penalty[left]
+    high = m.soft_value[left + 1] - m.edge_penalty[left + 1]
+    m.soft_value[fork] = _soft_max(m, low, high)
+
+
+def _revalue_above(m: Memory, node: int) -> float:
+    """Carry a change of a node's value up to its root, and return the penalties on the way."""
+    penalties = 0.0
+    while m.parent[node] != NONE:
+        penalties += m.edge_penalty[node]
+        node = m.parent[node]
+        _revalue(m, node)
+    return penalties
+
+
+def _set_penalties(m: Memory, slot: int, inverse_temperature: float) -> None:
+    """Turn a slot's messages into penalties on its live edges. This overwrites `marginal`.
+
+    An edge's penalty is what its term loses against the previous edge on the feature. So along a
+    path the penalties telescope, and only the last edge counts.
+    """
+    whole_term = LOG_ZERO
+    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
+        possible = any_open(m, m.interval_first[interval], m.interval_end[interval])
+        m.marginal[interval] = -m.message[interval] * inverse_temperature if possible else LOG_ZERO
+        whole_term = _soft_max(m, whole_term, m.marginal[interval])
+    fork = m.first_fork[slot]
+    while fork != NONE:
+        for node in range(m.left[fork], m.left[fork] + 2):
+            term, edge = LOG_ZERO, m.edge[node]
+            for span in range(m.spans[edge], m.spans[edge + 1]):
+                for interval in range(m.span_first[span], m.span_end[span]):
+                    term = _soft_max(m, term, m.marginal[interval])
+            m.edge_term[node] = term
+        fork = m.next_fork[fork]
+    fork = m.first_fork[slot]
+    while fork != NONE:
+        left = m.left[fork]
+        previous = whole_term if m.outer[left] == NONE else m.edge_term[m.outer[left]]
+        m.edge_penalty[left] = previous - m.edge_term[left]
+        m.edge_penalty[left + 1] = previous - m.edge_term[left + 1]
+        fork = m.next_fork[fork]
+
+
+def _set_marginals(m: Memory, slot: int) -> None:
+    """Set `marginal` to the tree's value in each interval of a slot, without the slot's messages.
+
+    The best interval gets 0. The slot's penalties, and the values of its forks and of the nodes
+    above them, are left wrong for `sweep` to restore.
+    """
+    fork = m.first_fork[slot]
+    while fork != NONE:
+        m.edge_penalty[m.left[fork]] = m.edge_penalty[m.left[fork] + 1] = 0.0
+        fork = m.next_fork[fork]
+    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
+        m.marginal[interval] = LOG_ZERO
+    root = fork = m.first_fork[slot]
+    while fork != NONE:
+        # Forks come deepest first, and each is hidden from the nodes above it. So a child's value
+        # covers just the leaves whose last edge on the feature is the child's own.
+        m.soft_value[fork] = LOG_ZERO
+        penalties = _revalue_above(m, fork)
+        for node in range(m.left[fork], m.left[fork] + 2):
+            value, edge = m.soft_value[node] - penalties, m.edge[node]
+            for span in range(m.spans[edge], m.spans[edge + 1]):
+                for interval in range(m.span_first[span], m.span_end[span]):
+                    m.marginal[interval] = _soft_max(m, m.marginal[interval], value)
+        root, fork = fork, m.next_fork[fork]
+    while m.parent[root] != NONE:
+        root = m.parent[root]
+    # The root now has the leaves that never test the feature, which suit every interval.
+    best = LOG_ZERO
+    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
+        m.marginal[interval] = _soft_max(m, m.marginal[interval], m.soft_value[root])
+        best = max(best, m.marginal[interval])
+    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
+        m.marginal[interval] = max(m.marginal[interval] - best, -1e4)
+
+
+def _set_beliefs(m: Memory, feature: int) -> None:
+    """Set each cell's `belief`, and the running maxima of the beliefs from both ends.
+
+    A belief is the sum of the trees' marginals, less the cell's cost, over the number of trees.
+    """
     first, end = m.first[feature], m.end[feature]
-    # Many cells with one belief are one option to the trees, so go by the running maxima.
-    best, below = m.falling[first], NOTHING
+    # At first `belief` holds the differences between adjacent cells.
+    for cell in range(first, end):
+        m.belief[cell] = 0.0
+    slot, slots = m.first_slot[feature], 0
+    while slot != NONE:
+        _set_marginals(m, slot)
+        previous = 0.0
+        for interval in range(m.intervals[slot], m.intervals[slot + 1]):
+            if m.interval_first[interval] < end and m.interval_end[interval] > first:
+                m.belief[max(m.interval_first[interval], first)] += m.marginal[interval] - previous
+                previous = m.marginal[interval]
+        slot, slots = m.next_slot[slot], slots + 1
+    total, best, rate, share = 0.0, LOG_ZERO, m.rate / m.temperature, 1 / slots
+    for cell in range(first, end):
+        total += m.belief[cell]
+        charge = rate * (m.cost[cell] - m.cost[m.home[feature]])
+        m.belief[cell] = (total - charge) * share if any_open(m, cell, cell + 1) else LOG_ZERO
+        m.prefix_max[cell] = best = max(best, m.belief[cell])
+    best = LOG_ZERO
+    for cell in range(end - 1, first - 1, -1):
+        m.suffix_max[cell] = best = max(best, m.belief[cell])
+
+
+def _best_belief(m: Memory, feature: int, first: int, end: int) -> float:
+    """Return the greatest belief among a range of a feature's cells."""
+    if first <= m.first[feature]:
+        return m.prefix_max[min(end, m.end[feature]) - 1]
+    if end >= m.end[feature]:
+        return m.suffix_max[first]
+    best = LOG_ZERO
+    for cell in range(first, end):
+        best = max(best, m.belief[cell])
+    return best
+
+
+def _update_messages(m: Memory, feature: int, slot: int) -> None:
+    """Move a slot's messages so that its tree agrees with the beliefs, and make the least one 0."""
+    least, temperature = abs(LOG_ZERO), m.temperature
+    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
+        first, end = m.interval_first[interval], m.interval_end[interval]
+        if any_open(m, first, end):
+            target = (m.marginal[interval] - _best_belief(m, feature, first, end)) * temperature
+            m.message[interval] += _OVER_RELAXATION * (target - m.message[interval])
+            least = min(least, m.message[interval])
+    for interval in range(m.intervals[slot], m.intervals[slot + 1]):
+        if any_open(m, m.interval_first[interval], m.interval_end[interval]):
+            m.message[interval] -= least
+
+
+def set_cumulative(m: Memory, feature: int) -> None:
+    """Set `cumulative` for a feature, from the beliefs of the last sweep."""
+    first, end = m.first[feature], m.end[feature]
+    # Many cells with one belief are one option to the trees. So the share below a cut comes from
+    # the best belief on each side, and not from a sum.
     for cell in range(first, end - 1):
-        below = max(below, m.belief[cell])
-        lead = min(below, best) - m.falling[cell + 1]
-        m.rising[cell] = 1 / (1 + math.exp(-max(-30.0, min(30.0, lead))))
-    m.rising[end - 1] = 1.0
+        log_odds = m.prefix_max[cell] - m.suffix_max[cell + 1]
+        m.cumulative[cell] = 1 / (1 + math.exp(-max(-30.0, min(30.0, log_odds))))
+    m.cumulative[end - 1] = 1.0
 
 
 def _adjust_rate(m: Memory) -> None:
@@ -195,15 +216,15 @@ def _adjust_rate(m: Memory) -> None:
     spent = 0.0
     for index in range(m.live_feature_count):
         feature = m.live_features[index]
-        shares(m, feature)
-        before = 0.0
+        set_cumulative(m, feature)
+        below = 0.0
         for cell in range(m.first[feature], m.end[feature]):
-            if is_open(m, cell, cell + 1):
-                spent += (m.rising[cell] - before) * (m.cost[cell] - m.cost[m.home[feature]])
-                before = m.rising[cell]
-    spare = m.spare
-    excess, stride = (spent - spare) / (spent + spare + 1e-9), m.stride
-    # Strides lengthen while the error keeps its sign.
-    length = min(max(abs(stride) * (1.5 if excess * stride > 0 else 0.5), 0.3), 1.0)
-    m.stride = length if excess > 0 else -length
-    m.rate *= math.exp(length * excess)
+            if any_open(m, cell, cell + 1):
+                spent += (m.cumulative[cell] - below) * (m.cost[cell] - m.cost[m.home[feature]])
+                below = m.cumulative[cell]
+    excess = (spent - m.spare) / (spent + m.spare + 1e-9)
+    # The step grows while the excess keeps its sign, and shrinks when the sign turns.
+    factor = 1.5 if excess * m.rate_step > 0 else 0.5
+    step = min(max(abs(m.rate_step) * factor, 0.3), 1.0)
+    m.rate_step = step if excess > 0 else -step
+    m.rate *= math.exp(step * excess)

@@ -1,21 +1,47 @@
-"""Predicting: the leaves that points reach, and their sums."""
+"""Prediction: the leaves that points reach, and the sums of those leaves.
+
+These loops take their arrays as arguments, and use nothing of `Memory`. Tables are flat, row by
+row.
+"""
 
 from xailogic.kernel.memory import NONE, Doubles, Longs, Singles
 
-_ABREAST = 16
-"""This many walks are made together, so that the processor overlaps their steps."""
+_GROUP_SIZE = 16
+"""This many walks are interleaved, so that the processor overlaps their steps."""
+_SHORT_RANGE = 16
 
 
 def add_parities(
     values: Doubles, points: int, width: int, count: int, read: Longs, starts: Longs, cuts: Doubles
 ) -> None:
-    """Set each point's last `count` values to the parity of some cuts below one of its others."""
+    """Fill in the last `count` of each point's `width` values, for conditions with several cuts.
+
+    Such a condition depends on whether an odd number of its cuts lie below a value. That parity
+    becomes a value of its own, so that `walk` needs one comparison for any condition. Parity `i`
+    reads column `read[i]`, and has the cuts from `starts[i]` up to `starts[i + 1]`. NaN stays NaN.
+    """
     for point in range(points):
         for index in range(count):
-            value, passed = values[point * width + read[index]], 0
-            for place in range(starts[index], starts[index + 1]):
-                passed += cuts[place] < value
-            values[(point + 1) * width - count + index] = passed & 1 if value == value else value
+            value = values[point * width + read[index]]
+            passed = _cuts_below(cuts, starts[index], starts[index + 1], value)
+            is_nan = value != value
+            values[(point + 1) * width - count + index] = value if is_nan else passed & 1
+
+
+def _cuts_below(cuts: Doubles, first: int, end: int, value: float) -> int:
+    """Count the cuts of an increasing range that lie below a value."""
+    low = first
+    # Bisect a long range. A short one is quicker to count through, with no branch.
+    while end - low > _SHORT_RANGE:
+        middle = (low + end) // 2
+        if cuts[middle] < value:
+            low = middle + 1
+        else:
+            end = middle
+    count = low - first
+    for place in range(low, end):
+        count += cuts[place] < value
+    return count
 
 
 def walk(
@@ -31,47 +57,50 @@ def walk(
     width: int,
     reached: Longs,
 ) -> None:
-    """Fill `reached` with each point's leaf in each tree, tree by tree.
+    """Write each point's leaf in each tree to `reached`, which has a row for each tree.
 
-    Condition `c` compares `values[column[c + 1]]` with `cut[c + 1]`. The bits of `truths[c + 1]`
-    say if it holds above the cut, up to it, and on NaN. The first entries serve the leaves, which
-    are their own low children, and must never hold.
+    A node with condition `c` compares the point's value in column `column[c + 1]` with `cut[c +
+    1]`. Bits 0, 1 and 2 of `truths[c + 1]` say whether it holds above the cut, up to the cut, and
+    on NaN. A leaf has condition -1, which must never hold, and is its own `low` child. So a walk
+    that has arrived stays where it is, while the others in its group go on.
     """
-    together = max(1, _ABREAST // max(1, points))
-    for group in range((trees + together - 1) // together):
-        first_tree, end_tree = group * together, min((group + 1) * together, trees)
+    trees_at_once = max(1, _GROUP_SIZE // max(1, points))
+    for group in range((trees + trees_at_once - 1) // trees_at_once):
+        first_tree, end_tree = group * trees_at_once, min((group + 1) * trees_at_once, trees)
         for tree in range(first_tree, end_tree):
             for point in range(points):
                 reached[tree * points + point] = roots[tree]
-        for first in range(0, points, _ABREAST):
-            end, going = min(first + _ABREAST, points), 1
-            while going:
-                going = 0
+        for first in range(0, points, _GROUP_SIZE):
+            end, any_walking = min(first + _GROUP_SIZE, points), 1
+            while any_walking:
+                any_walking = 0
                 for tree in range(first_tree, end_tree):
                     for point in range(first, end):
                         node = reached[tree * points + point]
-                        asked = test[node] + 1
-                        value = values[point * width + column[asked]]
-                        side = int(value <= cut[asked]) + 2 * int(value != value)
-                        reached[tree * points + point] = low[node] + (truths[asked] >> side & 1)
-                        going |= asked
+                        condition = test[node] + 1
+                        value = values[point * width + column[condition]]
+                        side = int(value <= cut[condition]) + 2 * int(value != value)
+                        reached[tree * points + point] = low[node] + (truths[condition] >> side & 1)
+                        any_walking |= condition
 
 
 def descend_from(
-    leaves: Longs, trees: int, parent: Longs, depths: Longs, path: Longs, room: int
+    leaves: Longs, trees: int, parent: Longs, depths: Longs, path: Longs, capacity: int
 ) -> int:
-    """Start `path` with the nodes below the roots on the way to each tree's leaf, depth by depth.
+    """List in `path` the nodes on the way to each tree's leaf, and return their number.
 
-    Returns how many they are. There must be room for a node of each tree at each depth.
+    The roots are left out, and the others come by depth. `capacity` is the length of `path`, which
+    must hold a node of every tree at every depth.
     """
-    for place in range(room):
+    for place in range(capacity):
         path[place] = NONE
     for tree in range(trees):
         node = leaves[tree]
         for level in range(depths[node] - 1, -1, -1):
             path[level * trees + tree], node = node, parent[node]
+    # Close up the places of the trees that are less deep.
     count = 0
-    for place in range(room):
+    for place in range(capacity):
         path[count] = path[place]
         count += path[place] != NONE
     return count
@@ -80,7 +109,10 @@ def descend_from(
 def add_doubles(
     trees: Longs, count: int, reached: Longs, points: int, values: Doubles, sums: Doubles
 ) -> None:
-    """Add to each point's sum the values of its leaves in some trees, strictly in order."""
+    """Add to each point's sum the values of its leaves in some trees.
+
+    The trees are added strictly in order, so that the rounding is that of the model's library.
+    """
     for index in range(count):
         for point in range(points):
             sums[point] += values[reached[trees[index] * points + point]]
@@ -89,7 +121,7 @@ def add_doubles(
 def add_singles(
     trees: Longs, count: int, reached: Longs, points: int, values: Singles, sums: Singles
 ) -> None:
-    """As `add_doubles`, with each sum rounded to single precision."""
+    """Do as `add_doubles` does, rounding to single precision after each addition."""
     for index in range(count):
         for point in range(points):
             sums[point] += values[reached[trees[index] * points + point]]

@@ -1,4 +1,8 @@
-"""The oracle on a combination of several sums of trees."""
+"""The oracle for a combination of sums of trees, such as a vote, a stack or calibrated folds.
+
+A *way* to a class is a conjunction of inequalities on the sums. Each way to a wanted class gets its
+own spatial branch and bound, which `spatial.py` describes.
+"""
 
 import math
 from collections.abc import Iterator
@@ -24,7 +28,7 @@ _REMEMBERED = 30
 
 
 class CombinationOracle(CellOracle):
-    """It searches each way to a wanted class in turn."""
+    """Searches each way to a wanted class in turn."""
 
     name = "branch-and-bound"
 
@@ -38,6 +42,7 @@ class CombinationOracle(CellOracle):
     def _searches(
         self, region: Region, wanted: Classes, costs: Floats | None, deadline: Deadline
     ) -> Iterator[SpatialSearch]:
+        """Yield a search for each way, which starts with the earlier misses in the region."""
         if region.anchor is not self._anchor:
             # Starting afresh keeps an answer independent of the rows before it.
             self._anchor, self._misses = region.anchor, {}
@@ -48,19 +53,21 @@ class CombinationOracle(CellOracle):
                 separables = [self.body.separable(need, SEARCH_BITS) for need in way.needs]
                 self._needs[way] = Needs(separables or [always(self.body.trees)])
             needs, misses = self._needs[way], self._misses.setdefault((wanted, way), [])
-            known = HalfSpaces(
+            half_spaces = HalfSpaces(
                 self.model, self.body, self._driver, needs, wanted, misses, deadline, costs
             )
             inside = [miss for miss in misses if not (miss.cells != region.anchor)[kept].any()]
-            misses[:] = [m._replace(cost=known.cost(m.cells)) for m in inside[-_REMEMBERED:]]
-            yield SpatialSearch(known, region)
+            misses[:] = [
+                miss._replace(cost=half_spaces.cost(miss.cells)) for miss in inside[-_REMEMBERED:]
+            ]
+            yield SpatialSearch(half_spaces, region)
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         core = mask_of(region.within)
         for search in self._searches(region, wanted, None, deadline):
             for cells in search.points():
                 return Found.at(cells, region.anchor)
-            core |= search.known.core & region.kept
+            core |= search.half_spaces.core & region.kept
         return Empty(core)
 
     def cheapest(
@@ -70,12 +77,11 @@ class CombinationOracle(CellOracle):
         with suppress(OutOfTime):
             searches = list(self._searches(region, wanted, costs, deadline))
             for search in searches:
-                search.known.least = least
+                search.half_spaces.least = least
                 for cells in search.points():
-                    best, least = cells, search.known.least
-                    if not least:
+                    best, least = cells, search.half_spaces.least
+                    if least == 0:
                         return Cheapest(best, least, final=True)
             return Cheapest(best, least, final=True)
-        return Cheapest(
-            best, min(least, min((s.floor for s in searches), default=0.0)), final=False
-        )
+        floor = min((search.floor for search in searches), default=0.0)
+        return Cheapest(best, min(least, floor), final=False)

@@ -1,4 +1,8 @@
-"""Costs as the kernel's integers, rounded so that no cheaper point is ever ruled out."""
+"""Turning float costs into the kernel's integers, so that no cheaper point is ever ruled out.
+
+Costs are rounded down. So a point within the integer budget may turn out to cost too much, and the
+driver then rejects it.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,31 +16,40 @@ _COST_BITS = 59
 
 
 class Unit(NamedTuple):
-    """The cost that one of the kernel's integers stands for: `whole / 2**exponent`."""
+    """The cost that 1 stands for in the kernel, which is `whole / 2**exponent`."""
 
     whole: int
     exponent: int
 
-    def budget_below(self, paid: list[float]) -> int:
-        """A budget that admits every point whose costs have a smaller `math.fsum` than these."""
-        total = math.fsum(paid)
-        ratios = [cost.as_integer_ratio() for cost in (total, math.nextafter(total, -1), *paid)]
-        shared = max(bottom for _, bottom in ratios)
-        upper, lower, *parts = (top * (shared // bottom) for top, bottom in ratios)
-        times, over = 1 << max(0, self.exponent), shared * self.whole << max(0, -self.exponent)
-        # Below the middle of the two floats, a sum rounds to the lower.
-        return min((upper + lower) * times // (2 * over), (sum(parts) * times - 1) // over)
+    def budget_below(self, terms: list[float]) -> int:
+        """Return a budget that admits every point whose `math.fsum` is below that of `terms`."""
+        total = math.fsum(terms)
+        # Put all the floats over one denominator, so that the rest is exact.
+        ratios = [cost.as_integer_ratio() for cost in (total, math.nextafter(total, -1), *terms)]
+        denominator = max(bottom for _, bottom in ratios)
+        rounded, next_lower, *exact = (top * (denominator // bottom) for top, bottom in ratios)
+        # Such a numerator, times `multiplier` and over `divisor`, is a number of units.
+        multiplier = 1 << max(0, self.exponent)
+        divisor = (denominator * self.whole) << max(0, -self.exponent)
+        # A sum that rounds to a lower float is at most midway to the next one down.
+        up_to_midpoint = (rounded + next_lower) * multiplier // (2 * divisor)
+        below_exact_sum = (sum(exact) * multiplier - 1) // divisor
+        return min(up_to_midpoint, below_exact_sum)
 
     def least_cost(self, count: int) -> float:
-        """No more than so many units cost."""
+        """Return the cost of a number of units, rounded safely down."""
         return math.ldexp(count * self.whole * (1 - 1e-9), -self.exponent)
 
 
-def rescale(laid: Memory, costs: Floats, ceiling: float) -> Unit:
-    """Round costs down to integers that resolve totals up to `ceiling`. Returns their unit."""
-    exponent = min(1000, _COST_BITS - math.frexp(ceiling)[1])
+def rescale(memory: Memory, costs: Floats, ceiling: float) -> Unit:
+    """Write costs to the memory as integers that resolve totals up to `ceiling`. Return their unit.
+
+    The budget is set to admit at least the ceiling.
+    """
+    _, ceiling_exponent = math.frexp(ceiling)
+    exponent = min(1000, _COST_BITS - ceiling_exponent)
     whole = np.ldexp(np.minimum(costs, 2 * ceiling), exponent).astype(np.int64)
     common = int(np.gcd.reduce(whole)) or 1
-    np.asarray(laid.cost)[:-1] = whole // common
-    laid.budget = (1 << _COST_BITS) // common
+    np.asarray(memory.cost)[:-1] = whole // common
+    memory.budget = (1 << _COST_BITS) // common
     return Unit(common, exponent)

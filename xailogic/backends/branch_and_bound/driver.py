@@ -1,4 +1,8 @@
-"""Runs the kernel on a region: for any point, or for ever cheaper ones."""
+"""Running the kernel's search on a region, for any point or for ever cheaper ones.
+
+The driver writes the question into the kernel's memory, and calls the kernel in short stretches, so
+that it can check the deadline between them. It has each point of the rounding band replayed.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +13,7 @@ from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.branch_and_bound.costs import Unit, rescale
 from xailogic.backends.branch_and_bound.goals import BITS, Goal
 from xailogic.backends.oracle import (
+    ALL_FEATURES,
     ChangeScores,
     Cheapest,
     Empty,
@@ -21,231 +26,147 @@ from xailogic.backends.oracle import (
 from xailogic.features.space import CellSet, Space, mask_of
 from xailogic.kernel import extension
 from xailogic.kernel.memory import (
+    COMPLETE,
     EXHAUSTED,
     FOUND,
-    HASTY,
     LEAVE,
     NONE,
     OPEN,
     PAUSED,
+    QUICK,
     REJECT,
     RESUME,
     START,
-    THOROUGH,
     UNLIMITED,
     Memory,
+    Words,
 )
 from xailogic.solvers.deadline import Deadline
 
 _TRUSTED_BITS = 14
 """A sum in float32 is right to so many bits of the weights' span, even with no rounding band."""
 _EFFORT = 3_000_000
-"""The work between two looks at the clock."""
+"""The kernel's work between two checks of the deadline."""
+_ONE_BOX = 0
+"""The effort with which the kernel pauses after its first box."""
 _ALLOWANCES = 400, 800
-"""See `Memory.glance_allowance`. A round of messages is about 50."""
-_GLANCE = 0
-"""The effort that stops after one box."""
+"""`Memory.short_allowance` and `long_allowance`. On that scale, a round of messages takes 50."""
 
 
 class Driver:
-    """A point must meet one of the goals that a call gives."""
+    """Owns one `Memory`. Each search is for a point that meets at least one of some goals."""
 
-    def __init__(self, space: Space, laid: Memory) -> None:
-        self.space, self.memory = space, laid
-        laid.glance_allowance, laid.search_allowance = _ALLOWANCES
-        self._kept, self._changed, self._core = (
-            bits.cast("B")[: len(space) // 8 + 1] for bits in (laid.kept, laid.changed, laid.core)
-        )
+    def __init__(self, space: Space, memory: Memory) -> None:
+        self.space, self.memory = space, memory
+        memory.short_allowance, memory.long_allowance = _ALLOWANCES
+        self.floor = 0.0
+        """A lower bound on the cost of the points that the last `attempt` was looking for."""
         self._starts = space.offsets[:-1]
+        self._kept = _as_bytes(memory.kept, len(space))
+        self._changed = _as_bytes(memory.changed, len(space))
+        self._core = _as_bytes(memory.core, len(space))
+        self._closed = _as_bytes(memory.closed, space.offsets.item(-1))
+        # What the memory now holds, so that a call writes only what differs from the last.
         self._anchor: Ints | None = None
         self._goal: Goal | None = None
-        self._closed = laid.closed.cast("B")[: space.offsets[-1] // 8 + 1]
         self._within: Mapping[int, CellSet] = {}
-        self._shut = 0
-        """The cells that `_within` leaves out, as bits."""
-        self._priced = False
-        self.floor = 0.0
-        """No point of the last `attempt` costs less."""
-
-    def _load(self, region: Region, goals: list[Goal], most: int = NONE) -> None:
-        laid = self.memory
-        laid.stepping, laid.manner, laid.most_changes = 0, THOROUGH, most
-        if region.anchor is not self._anchor:
-            np.asarray(laid.anchor)[:-1] = region.anchor
-            self._anchor = region.anchor
-        if goals and goals[0].anchor is not region.anchor:
-            # Starting afresh keeps an answer independent of the rows before it.
-            goals.sort(key=lambda goal: goal.label)
-            for goal in reversed(goals):
-                goal.restart(region.anchor)
-        self._kept[:] = region.kept.to_bytes(len(self._kept), "little")
-        if region.within != self._within:
-            axes, starts = self.space.axes, self.space.offsets
-            for f, cells in region.within.items() ^ self._within.items():
-                self._shut ^= (axes[f].everything & ~cells) << starts.item(f)
-            self._within = dict(region.within)
-            self._closed[:] = self._shut.to_bytes(len(self._closed), "little")
-        if self._priced:
-            np.asarray(laid.cost)[:] = np.asarray(laid.true_cost)[:] = 0
-            self._priced = False
-
-    def _pursuing(self, goal: Goal) -> Memory:
-        if goal is not self._goal:
-            self._goal = goal
-            goal.enter(self.memory)
-        return self.memory
-
-    def _run(self, goal: Goal, order: int, effort: int, deadline: Deadline) -> int:
-        """Run the kernel until it has a point that the goal accepts, or it ends or pauses."""
-        laid = self._pursuing(goal)
-        laid.effort = effort
-        while True:
-            deadline.check()
-            outcome = extension.search_boxes(laid, order)
-            if outcome != FOUND or laid.score >= laid.sure or goal.accepts(self._cells(goal)):
-                return outcome
-            order = REJECT
-
-    def _settle(self, goal: Goal, effort: int, deadline: Deadline) -> int:
-        """Search from the start, and past every pause unless it is a glance."""
-        outcome = self._run(goal, START, effort, deadline)
-        while outcome == PAUSED and effort:
-            outcome = self._run(goal, RESUME, effort, deadline)
-        return outcome
-
-    def _cells(self, goal: Goal) -> Ints:
-        return goal.point - self._starts
-
-    def _found(self, goal: Goal) -> Found:
-        return Found(self._cells(goal), int.from_bytes(self._changed, "little"))
-
-    def find(self, region: Region, goals: list[Goal], deadline: Deadline) -> Found | Empty:
-        answer = self.search(region, goals, THOROUGH, deadline)
-        assert not isinstance(answer, Undecided)
-        return answer
-
-    def search(
-        self, region: Region, goals: list[Goal], manner: int, deadline: Deadline
-    ) -> Found | Empty | Undecided:
-        """The goal that is met moves to the front, since the next region is likely to meet it.
-
-        Only a hasty search may be undecided.
-        """
-        self._load(region, goals)
-        self.memory.budget, self.memory.manner, settled = UNLIMITED, manner, True
-        kept, core = region.kept, 0
-        # Any one goal will do, so each gets one box before any gets a search.
-        waiting, effort = goals, _GLANCE if len(goals) > 1 else _EFFORT
-        while waiting:
-            hard = []
-            for goal in waiting:
-                if not goal.core & ~kept:
-                    core |= goal.core
-                    continue
-                outcome = self._settle(goal, effort, deadline)
-                if outcome == FOUND:
-                    goals.insert(0, goals.pop(goals.index(goal)))
-                    return self._found(goal)
-                if outcome == PAUSED:
-                    hard.append(goal)
-                elif outcome == OPEN:
-                    settled = False
-                else:
-                    used = int.from_bytes(self._core, "little") & kept
-                    core, goal.core = core | used, -1 if region.within else used
-            waiting, effort = hard, _EFFORT
-        return Empty(core | mask_of(region.within)) if settled else Undecided()
-
-    def single_changes(
-        self, anchor: Ints, goals: list[Goal], are_wanted: Callable[[Ints], Bools]
-    ) -> ChangeScores:
-        """`are_wanted` replays rows of cells."""
-        self._load(Region(anchor), goals)
-        count, error = self.space.offsets.item(-1), 1 << BITS - _TRUSTED_BITS
-        scores, starts = np.empty((len(goals), count), np.int64), np.zeros(count, np.int32)
-        sure, possible = np.zeros((2, count), dtype=bool)
-        for goal, own in zip(goals, scores, strict=True):
-            extension.score_changes(laid := self._pursuing(goal))
-            own[:], error = laid.sums[:count], max(error, 2 * (laid.sure - laid.bound))
-            starts |= np.asarray(laid.run)[:count]
-            sure |= own >= laid.sure
-            possible |= own >= laid.bound
-        runs = starts.cumsum()
-        if len(firsts := (starts & (possible ^ sure)).nonzero()[0]):
-            sure |= np.isin(runs, runs[firsts[are_wanted(self.space.moved(anchor, firsts)[1])]])
-        return ChangeScores(sure, scores, error, runs)
-
-    def cheapest_single_change(
-        self, region: Region, changes: Bools, costs: Floats
-    ) -> Found | Empty:
-        """Of some single changes. The region must hold its anchor."""
-        self._load(region, [])
-        changes = changes & ~unpack(self._shut, len(changes))
-        if region.kept:
-            changes &= unpack(self.space.everything ^ region.kept, len(self.space)).repeat(
-                self.space.sizes
-            )
-        if not len(places := changes.nonzero()[0]):
-            return Empty(-1)
-        (cells,) = self.space.moved(region.anchor, places[[costs[places].argmin()]])[1]
-        return Found.at(cells, region.anchor)
-
-    def find_few(
-        self, region: Region, goals: list[Goal], most: int, deadline: Deadline
-    ) -> Found | Empty:
-        self._load(region, goals, most)
-        self.memory.budget = UNLIMITED
-        for goal in goals:
-            if self._settle(goal, _EFFORT, deadline) == FOUND:
-                return self._found(goal)
-        return Empty(-1)
-
-    def attempt(
-        self, region: Region, goal: Goal, costs: Floats | None, below: float, deadline: Deadline
-    ) -> Iterator[tuple[int, Ints]]:
-        """Search for one point that costs less than `below`, with pauses that grow longer.
-
-        It yields each outcome with the point at hand, which need meet the goal only once found.
-        """
-        self._load(region, [goal])
-        laid, unit, order, effort = self.memory, Unit(0, 0), START, _GLANCE
-        laid.budget = UNLIMITED
-        if costs is not None and below < math.inf:
-            self._priced = True
-            np.asarray(laid.true_cost)[:-1] = costs
-            unit = rescale(self.memory, costs, below)
-            laid.budget = unit.budget_below([below])
-        while True:
-            outcome, order = self._run(goal, order, effort, deadline), RESUME
-            cells, effort = self._cells(goal), _EFFORT
-            self.floor = unit.least_cost(laid.floor)
-            paid = costs[self._starts + cells] if costs is not None and outcome == FOUND else None
-            if paid is not None and math.fsum(paid) >= below:
-                # Only its rounded cost is lower.
-                order = REJECT
-            else:
-                yield outcome, cells
+        self._closed_cells = 0
+        self._has_costs = False
 
     @property
     def core(self) -> FeatureSet:
         """The features whose limits the last search relied on."""
         return int.from_bytes(self._core, "little")
 
-    def steps(
-        self, region: Region, goal: Goal, costs: Ints | None, budget: int, deadline: Deadline
-    ) -> Iterator[int]:
-        """The outcome of each box of a search, while the memory still describes that box."""
-        self._load(region, [goal])
-        laid, order = self.memory, START
-        laid.budget, laid.stepping = UNLIMITED if costs is None else budget, 1
-        if costs is not None:
-            self._priced = True
-            np.asarray(laid.cost)[:-1] = np.minimum(costs, budget + 1)
-        while (outcome := self._run(goal, order, _EFFORT, deadline)) != EXHAUSTED:
-            yield outcome
-            if outcome == FOUND:
-                return
-            order = RESUME if outcome == OPEN else LEAVE
+    def find(self, region: Region, goals: list[Goal], deadline: Deadline) -> Found | Empty:
+        """Find a point of the region that meets a goal, or prove that there is none."""
+        answer = self.search(region, goals, COMPLETE, deadline)
+        assert not isinstance(answer, Undecided)
+        return answer
+
+    def search(
+        self, region: Region, goals: list[Goal], mode: int, deadline: Deadline
+    ) -> Found | Empty | Undecided:
+        """Search in one of the kernel's modes, of which only QUICK may leave it undecided.
+
+        The goal that is met moves to the front of the list, as the next region is likely to meet
+        it.
+        """
+        self._load(region, goals)
+        self.memory.budget, self.memory.mode = UNLIMITED, mode
+        kept, core, decided = region.kept, 0, True
+        # Any one goal will do, so each gets one box before any gets a whole search.
+        waiting, effort = goals, _ONE_BOX if len(goals) > 1 else _EFFORT
+        while waiting:
+            unfinished = []
+            for goal in waiting:
+                if not goal.core & ~kept:
+                    core |= goal.core
+                    continue
+                outcome = self._run_from_start(goal, effort, deadline)
+                if outcome == FOUND:
+                    goals.insert(0, goals.pop(goals.index(goal)))
+                    return self._found(goal)
+                if outcome == PAUSED:
+                    unfinished.append(goal)
+                elif outcome == OPEN:
+                    decided = False
+                else:
+                    used = self.core & kept
+                    core |= used
+                    goal.core = ALL_FEATURES if region.within else used
+            waiting, effort = unfinished, _EFFORT
+        return Empty(core | mask_of(region.within)) if decided else Undecided()
+
+    def find_few(
+        self, region: Region, goals: list[Goal], most: int, deadline: Deadline
+    ) -> Found | Empty:
+        """Do as `find` does, among the points that change at most `most` features."""
+        self._load(region, goals, most)
+        self.memory.budget = UNLIMITED
+        for goal in goals:
+            if self._run_from_start(goal, _EFFORT, deadline) == FOUND:
+                return self._found(goal)
+        return Empty(ALL_FEATURES)
+
+    def single_changes(
+        self, anchor: Ints, goals: list[Goal], are_wanted: Callable[[Ints], Bools]
+    ) -> ChangeScores:
+        """Score every change of one feature. `are_wanted` replays points on the model."""
+        self._load(Region(anchor), goals)
+        count, error = self.space.offsets.item(-1), 1 << (BITS - _TRUSTED_BITS)
+        scores, starts_run = np.empty((len(goals), count), np.int64), np.zeros(count, np.int32)
+        wanted, possible = np.zeros((2, count), dtype=bool)
+        for goal, own_scores in zip(goals, scores, strict=True):
+            memory = self._switch_to(goal)
+            extension.score_changes(memory)
+            own_scores[:] = memory.sums[:count]
+            error = max(error, 2 * (memory.sure - memory.bound))
+            starts_run |= np.asarray(memory.run)[:count]
+            wanted |= own_scores >= memory.sure
+            possible |= own_scores >= memory.bound
+        runs = starts_run.cumsum()
+        # In the rounding band, the first cell of each run is replayed for the whole run.
+        (doubtful,) = (starts_run & possible & ~wanted).nonzero()
+        if len(doubtful):
+            _, points = self.space.moved(anchor, doubtful)
+            wanted |= np.isin(runs, runs[doubtful[are_wanted(points)]])
+        return ChangeScores(wanted, scores, error, runs)
+
+    def cheapest_single_change(self, region: Region, wanted: Bools, costs: Floats) -> Found | Empty:
+        """Return the cheapest of the flagged single changes that a region allows.
+
+        The region must hold its anchor.
+        """
+        self._load(region, [])
+        space, allowed = self.space, wanted & ~unpack(self._closed_cells, len(wanted))
+        if region.kept:
+            allowed &= unpack(space.everything ^ region.kept, len(space)).repeat(space.sizes)
+        (places,) = allowed.nonzero()
+        if not len(places):
+            return Empty(ALL_FEATURES)
+        _, (cells,) = space.moved(region.anchor, places[[costs[places].argmin()]])
+        return Found.at(cells, region.anchor)
 
     def improvements(
         self,
@@ -256,45 +177,159 @@ class Driver:
         least: float = math.inf,
         most: int = NONE,
     ) -> Iterator[Cheapest]:
-        """Search for points cheaper than `least`, and lower the budget below each that is found."""
+        """Minimise the cost among points that cost under `least`, with at most `most` changes.
+
+        The budget falls below each point that is found. The best point and a lower bound are
+        yielded at each point and each pause, and the last answer is final.
+        """
         self._load(region, goals, most)
-        self._priced, starts = True, self._starts
-        np.asarray(self.memory.true_cost)[:-1] = costs
-        ceiling = min(least, 2 * float(costs.max(initial=0) * len(starts)))
+        self._set_true_costs(costs)
+        # The kernel's integer costs are scaled to resolve totals up to this ceiling.
+        ceiling = min(least, 2 * float(costs.max(initial=0) * len(self._starts)))
         best, unit = None, rescale(self.memory, costs, ceiling)
-        if scouted := len(goals) > 1 and most == NONE:
-            # The first goal's cheapest point is the budget for the others.
+        first_effort = _EFFORT
+        if len(goals) > 1 and most == NONE:
+            # One goal's cheap point is a tight budget for the others, so the likeliest goes first.
             goals = sorted(goals, key=lambda goal: self._guessed_cost(goal, costs, deadline))
+            first_effort = _ONE_BOX
         if least == ceiling:
             self.memory.budget = unit.budget_below([least])
         floors = dict.fromkeys(goals, 0.0)
-        attempts = [(goal, _GLANCE if scouted else _EFFORT) for goal in goals]
-        for goal, effort in attempts:
-            order = START
-            while (outcome := self._run(goal, order, effort, deadline)) != EXHAUSTED:
-                order = RESUME
-                floors[goal] = max(floors[goal], unit.least_cost(self.memory.floor))
+        queue = [(goal, first_effort) for goal in goals]
+        for goal, effort in queue:
+            command = START
+            while (outcome := self._run(goal, command, effort, deadline)) != EXHAUSTED:
+                command = RESUME
+                floors[goal] = max(floors[goal], unit.least_cost(self.memory.cost_floor))
                 if outcome == FOUND:
-                    paid = costs[starts + (cells := self._cells(goal))]
-                    paid = paid[paid > 0].tolist()
-                    if math.fsum(paid) >= least:
+                    terms = costs[goal.point]
+                    terms = terms[terms > 0].tolist()
+                    if math.fsum(terms) >= least:
                         # Only its rounded cost is lower.
-                        order = REJECT
+                        command = REJECT
                         continue
-                    best, least = cells, math.fsum(paid)
+                    best, least = self._cells(goal), math.fsum(terms)
                     if least < ceiling / 16:
-                        ceiling, unit, order = least, rescale(self.memory, costs, least), START
-                    self.memory.budget = unit.budget_below(paid)
+                        # A much cheaper point is worth starting again at a finer scale.
+                        ceiling, unit, command = least, rescale(self.memory, costs, least), START
+                    self.memory.budget = unit.budget_below(terms)
                 yield Cheapest(best, min(least, *floors.values()), final=False)
-                if outcome == PAUSED and not effort:
-                    attempts.append((goal, _EFFORT))
+                if outcome == PAUSED and effort == _ONE_BOX:
+                    queue.append((goal, _EFFORT))
                     break
             else:
                 floors[goal] = math.inf
         yield Cheapest(best, least, final=True)
 
+    def attempt(
+        self, region: Region, goal: Goal, costs: Floats | None, below: float, deadline: Deadline
+    ) -> Iterator[tuple[int, Ints]]:
+        """Search for one point that costs less than `below`, and let the caller stop at any pause.
+
+        Each outcome is yielded with the current point, which meets the goal only if it is FOUND.
+        The first pause comes after one box.
+        """
+        self._load(region, [goal])
+        self.memory.budget, unit = UNLIMITED, Unit(0, 0)
+        if costs is not None and below < math.inf:
+            self._set_true_costs(costs)
+            unit = rescale(self.memory, costs, below)
+            self.memory.budget = unit.budget_below([below])
+        command, effort = START, _ONE_BOX
+        while True:
+            outcome = self._run(goal, command, effort, deadline)
+            command, effort = RESUME, _EFFORT
+            self.floor = unit.least_cost(self.memory.cost_floor)
+            if outcome == FOUND and costs is not None and math.fsum(costs[goal.point]) >= below:
+                # Only its rounded cost is lower.
+                command = REJECT
+            else:
+                yield outcome, self._cells(goal)
+
+    def steps(
+        self, region: Region, goal: Goal, costs: Ints | None, budget: int, deadline: Deadline
+    ) -> Iterator[int]:
+        """Yield the outcome of each box of a search, while the memory still describes that box."""
+        self._load(region, [goal])
+        self.memory.stepping = 1
+        self.memory.budget = UNLIMITED if costs is None else budget
+        if costs is not None:
+            self._has_costs = True
+            np.asarray(self.memory.cost)[:-1] = np.minimum(costs, budget + 1)
+        command = START
+        while (outcome := self._run(goal, command, _EFFORT, deadline)) != EXHAUSTED:
+            yield outcome
+            if outcome == FOUND:
+                return
+            command = RESUME if outcome == OPEN else LEAVE
+
+    def _load(self, region: Region, goals: list[Goal], most: int = NONE) -> None:
+        """Write a region into the memory, for a complete search without costs."""
+        memory = self.memory
+        memory.stepping, memory.mode, memory.most_changes = 0, COMPLETE, most
+        if region.anchor is not self._anchor:
+            np.asarray(memory.anchor)[:-1] = region.anchor
+            self._anchor = region.anchor
+        if goals and goals[0].anchor is not region.anchor:
+            # Starting afresh keeps an answer independent of the rows before it.
+            goals.sort(key=lambda goal: goal.label)
+            for goal in reversed(goals):
+                goal.restart(region.anchor)
+        self._kept[:] = region.kept.to_bytes(len(self._kept), "little")
+        if region.within != self._within:
+            # Each limit that has come or gone toggles the cells that it leaves out.
+            axes, starts = self.space.axes, self.space.offsets
+            for feature, cells in region.within.items() ^ self._within.items():
+                self._closed_cells ^= (axes[feature].everything & ~cells) << starts.item(feature)
+            self._within = dict(region.within)
+            self._closed[:] = self._closed_cells.to_bytes(len(self._closed), "little")
+        if self._has_costs:
+            np.asarray(memory.cost)[:] = np.asarray(memory.true_cost)[:] = 0
+            self._has_costs = False
+
+    def _set_true_costs(self, costs: Floats) -> None:
+        self._has_costs = True
+        np.asarray(self.memory.true_cost)[:-1] = costs
+
+    def _switch_to(self, goal: Goal) -> Memory:
+        if goal is not self._goal:
+            self._goal = goal
+            goal.install(self.memory)
+        return self.memory
+
+    def _run(self, goal: Goal, command: int, effort: int, deadline: Deadline) -> int:
+        """Call the kernel until it has a point that the goal accepts, or it ends or pauses."""
+        memory = self._switch_to(goal)
+        memory.effort = effort
+        while True:
+            deadline.check()
+            outcome = extension.search_boxes(memory, command)
+            if outcome != FOUND or memory.score >= memory.sure or goal.accepts(self._cells(goal)):
+                return outcome
+            command = REJECT
+
+    def _run_from_start(self, goal: Goal, effort: int, deadline: Deadline) -> int:
+        """Search the loaded region to the end, unless the effort is for one box only."""
+        outcome = self._run(goal, START, effort, deadline)
+        while outcome == PAUSED and effort != _ONE_BOX:
+            outcome = self._run(goal, RESUME, effort, deadline)
+        return outcome
+
     def _guessed_cost(self, goal: Goal, costs: Floats, deadline: Deadline) -> float:
-        self.memory.manner = HASTY
+        """Return the cost of a point that local search finds for a goal, or infinity."""
+        self.memory.mode = QUICK
         found = self._run(goal, START, _EFFORT, deadline) == FOUND
-        self.memory.manner = THOROUGH
+        self.memory.mode = COMPLETE
         return float(costs[goal.point].sum()) if found else math.inf
+
+    def _cells(self, goal: Goal) -> Ints:
+        """Return a goal's point with each cell counted from its feature's first, as oracles do."""
+        return goal.point - self._starts
+
+    def _found(self, goal: Goal) -> Found:
+        return Found(self._cells(goal), int.from_bytes(self._changed, "little"))
+
+
+def _as_bytes(bits: Words, count: int) -> memoryview:
+    """View the first `count` bits of a bit vector as bytes, to exchange them with an integer."""
+    return bits.cast("B")[: count // 8 + 1]

@@ -1,24 +1,27 @@
-"""Inequalities in the form that the kernel pursues."""
+"""Goals: linear inequalities on the leaves, in the form in which the kernel searches for them."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from xailogic.arrays import Ints
-from xailogic.backends.oracle import FeatureSet
+from xailogic.backends.oracle import ALL_FEATURES, FeatureSet
 from xailogic.kernel.extension import view
-from xailogic.kernel.memory import NONE, POOL, Memory
+from xailogic.kernel.memory import NONE, POOL_SIZE, Memory
 from xailogic.models.sums import Comparison
 from xailogic.models.trees import Trees
 
 BITS = 36
-"""The precision of weights. The rest of 64 bits is room for sums of messages."""
+"""The precision of the kernel's weights. The rest of 64 bits is room for sums of messages."""
 
 
 class Goal:
-    """One comparison, with its own weights, messages and point beside the memory that goals share.
+    """One inequality, with what the kernel has learnt about it for the current row.
 
-    `accepts` settles the cells that fall in its rounding band.
+    All the goals of a model share one `Memory`, but each has its own weights, messages and points.
+    `label` is the class that it leads to, by which goals are ordered. `accepts` says whether a
+    point of the rounding band is really wanted. Without `narrow`, the weights must already fit in
+    `BITS`.
     """
 
     def __init__(
@@ -33,41 +36,44 @@ class Goal:
         comparison = narrowed(comparison, trees) if narrow else comparison
         self.label, self.accepts = label, accepts
         self._comparison, self._roots = comparison, trees.roots[comparison.trees]
-        self._message = view(np.zeros(len(shared.message)))
-        self._points = np.full((1 + POOL) * shared.features, NONE, np.int64)
+        self._messages = view(np.zeros(len(shared.message)))
+        self._points = np.full((1 + POOL_SIZE) * shared.features, NONE, np.int64)
         self.point = self._points[: shared.features]
+        """The kernel's current point, with its cells numbered through all the features."""
         self.anchor: Ints | None = None
-        self.core: FeatureSet = -1
-        """Keeping these features of `anchor` is known to rule it out."""
+        self.core: FeatureSet = ALL_FEATURES
+        """Features of `anchor` that are proved to rule the goal out, if any are known."""
 
-    def enter(self, shared: Memory) -> None:
-        """Make it the goal that the kernel pursues."""
+    def install(self, shared: Memory) -> None:
+        """Make this the goal that the kernel searches for."""
         comparison = self._comparison
-        shared.trees, shared.bound, shared.sure = (
-            len(self._roots),
-            comparison.bound,
-            comparison.sure,
-        )
-        shared.roots, shared.weight = self._roots.data, comparison.weights.data
-        shared.message, shared.point = self._message, self._points.data
+        shared.trees, shared.roots = len(self._roots), self._roots.data
+        shared.weight = comparison.weights.data
+        shared.bound, shared.sure = comparison.bound, comparison.sure
+        shared.message, shared.point = self._messages, self._points.data
 
     def restart(self, anchor: Ints) -> None:
-        np.asarray(self._message).fill(0)
+        """Forget all that was learnt about the previous row."""
+        np.asarray(self._messages).fill(0)
         self._points.fill(NONE)
-        self.core, self.anchor = -1, anchor
+        self.core, self.anchor = ALL_FEATURES, anchor
 
 
 def narrowed(comparison: Comparison, trees: Trees) -> Comparison:
-    """With weights that span `BITS` bits, rounded up where they spanned more."""
+    """Scale a comparison so that the trees' largest weights add up to about `2**BITS`.
+
+    Weights that lose bits are rounded up, and the rounding band widens to make up for that.
+    """
     weights, bound, sure = comparison.weights, comparison.bound, comparison.sure
     if bound == sure and (common := int(np.gcd.reduce(weights))) > 1:
         # Every sum is a multiple of the common factor, so the bound rises to the next one.
-        weights, bound = weights // common, -(-bound // common)
-        sure = bound
-    reach = int(np.maximum.reduceat(abs(weights), trees.roots).sum())
-    bound, sure = (max(-reach, min(reach + 1, level)) for level in (bound, sure))
-    shift = reach.bit_length() - BITS
+        weights = weights // common
+        bound = sure = -(-bound // common)
+    largest = int(np.maximum.reduceat(abs(weights), trees.roots).sum())
+    bound, sure = (max(-largest, min(largest + 1, level)) for level in (bound, sure))
+    shift = largest.bit_length() - BITS
     if shift > 0:
+        # Negating before and after a shift rounds up. Each tree's weight rises by less than 1.
         weights, bound = -(-weights >> shift), -(-bound >> shift)
         sure = -(-sure >> shift) + len(comparison.trees)
     else:

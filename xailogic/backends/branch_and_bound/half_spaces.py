@@ -1,4 +1,7 @@
-"""Searching half-spaces of a combination's sums with the kernel, and judging the points found."""
+"""Searching half-spaces of a combination's sums with the kernel, and judging the points found.
+
+`spatial.py` chooses the half-spaces, and defines misses and ceilings.
+"""
 
 import math
 from collections.abc import Callable, Generator, Iterator
@@ -18,13 +21,13 @@ from xailogic.models.model import Model
 from xailogic.models.sums import Comparison
 from xailogic.solvers.deadline import Deadline
 
-_LISTED = 30
+_MOST_REFUSED = 30
 """How many unwanted points of a half-space are refused one by one, before giving up on it."""
 _HEADROOM = 0.005
 """How far above an addend's best known sum, as a share of its range, a ceiling is first tried."""
 
 Points = Generator[Ints, None, bool]
-"""Ever cheaper wanted points, and then whether the half-space is proved to hold no more."""
+"""Yields ever cheaper wanted points, and returns whether it is proved that no more exist."""
 
 
 class Miss(NamedTuple):
@@ -37,7 +40,10 @@ class Miss(NamedTuple):
 
 @dataclass
 class HalfSpaces:
-    """What one search has learnt. With `costs`, only points that cost less than `least` count."""
+    """Runs the kernel for one spatial search, and keeps its misses and its best cost.
+
+    With `costs`, only the points that cost less than `least`, the best cost so far, count.
+    """
 
     model: Model
     body: SeparableForest
@@ -51,7 +57,7 @@ class HalfSpaces:
     core: FeatureSet = 0
     """The features whose limits its proofs have relied on."""
     floor: float = 0.0
-    """No point of the last half-space to be searched costs less."""
+    """A lower bound on the cost of the points in the half-space that was searched last."""
     _saving: float = 0.5
     """The share of the cost that the next wanted point is first asked to save."""
 
@@ -64,6 +70,7 @@ class HalfSpaces:
         return np.asarray(self.body.trees.reach(truth)[0])
 
     def misses_in(self, region: Region, first: int = 0) -> list[Miss]:
+        """List the misses, from position `first` on, that lie in a region and are cheap enough."""
         return [
             miss
             for miss in self.misses[first:]
@@ -71,7 +78,7 @@ class HalfSpaces:
         ]
 
     def _is_wanted(self, cells: Ints) -> bool:
-        """By the model's own arithmetic. The point becomes the best one, or else a miss."""
+        """Replay a point on the model, and record it as the best point or as a miss."""
         sums = self.needs.scaled_sums(leaves := self.leaves(cells))
         if self.needs.looks_good(sums) and self.body.label(leaves[None])[0] in self.wanted:
             self.least = min(self.least, self.cost(cells))
@@ -85,6 +92,7 @@ class HalfSpaces:
         return Goal(0, half_space, self.body.trees, self.driver.memory, accepts, narrow=False)
 
     def _run(self, region: Region, goal: Goal, below: float, patient: bool) -> tuple[int, Ints]:
+        """Search for a point that costs under `below`. Unless `patient`, stop after one box."""
         steps = self.driver.attempt(region, goal, self.costs, below, self.deadline)
         outcome, cells = next(step for step in steps if not (patient and step[0] == PAUSED))
         if outcome == EXHAUSTED:
@@ -92,7 +100,7 @@ class HalfSpaces:
         return outcome, cells
 
     def search(self, region: Region, half_space: Comparison) -> Points:
-        """Up to its first miss."""
+        """Search a half-space until it is proved empty, or gives a miss or some wanted points."""
         goal = self._goal(half_space)
         outcome, cells = self._run(region, goal, self.least, patient=True)
         self.floor = self.driver.floor
@@ -102,7 +110,11 @@ class HalfSpaces:
         return outcome == EXHAUSTED
 
     def _cheaper(self, region: Region, goal: Goal) -> Iterator[Ints]:
-        """The kernel's climb spends all of its budget, so cut that by ever finer steps."""
+        """Look briefly for cheaper wanted points.
+
+        The kernel's local search spends all its budget. So the budget is cut by a share, which
+        shrinks after each failure.
+        """
         saving, start = self._saving, self.least
         while saving > self._saving / (100 if self.least < start else 4):
             outcome, cells = self._run(region, goal, self.least * (1 - saving), patient=False)
@@ -110,14 +122,19 @@ class HalfSpaces:
                 yield cells
             else:
                 saving /= 3
+        # Next time, start from about twice the share that was saved this time.
         self._saving = min(0.5, max(1e-6, self._saving / 3, 2 * (1 - self.least / start)))
 
     def enumerate(self, region: Region, half_space: Comparison) -> Points:
-        """Go on past misses, for a half-space that should hold few. Only the first two are kept."""
+        """Search a half-space that should hold few misses, by refusing them one by one.
+
+        Only the first two new misses are kept.
+        """
         kept = len(self.misses) + 2
 
         def accepts(cells: Ints) -> bool:
-            return self._is_wanted(cells) or len(self.misses) > kept + _LISTED
+            # Accepting a miss is how the search is made to give up.
+            return self._is_wanted(cells) or len(self.misses) > kept + _MOST_REFUSED
 
         # The kernel refuses a point with all that reach its leaves, so every tree must count.
         goal = self._goal(replace(half_space, trees=np.arange(len(self.body.trees))), accepts)
@@ -130,8 +147,11 @@ class HalfSpaces:
                 del self.misses[kept:]
                 return outcome == EXHAUSTED
 
-    def lower(self, region: Region, ceilings: Floats) -> Iterator[Ints]:
-        """Bring each addend's ceiling down to about the most that it can be in a region."""
+    def lower_ceilings(self, region: Region, ceilings: Floats) -> Iterator[Ints]:
+        """Lower each addend's ceiling to about the most that its sum can be in a region.
+
+        Wanted points that turn up on the way are yielded.
+        """
         for addend, shares in enumerate(np.eye(len(ceilings))):
             headroom = _HEADROOM
             while True:

@@ -1,4 +1,8 @@
-"""Lays a forest out in the kernel's memory, in time and space about linear in its nodes."""
+"""Laying a model's trees out in the kernel's memory, in time and space about linear in their nodes.
+
+`kernel/memory.py` says what each array holds. This module gives each its size, and fills in those
+that describe the trees.
+"""
 
 from functools import partial
 from itertools import chain
@@ -8,136 +12,173 @@ import numpy as np
 from xailogic.arrays import Array
 from xailogic.features.space import Space
 from xailogic.kernel import extension
-from xailogic.kernel.bitvectors import WIDTH
+from xailogic.kernel.bitvectors import WORD_BITS
 from xailogic.kernel.extension import element_types, view
-from xailogic.kernel.memory import DIALS, MOST_CHANGES, NONE, REACH, STEPS, Memory
-from xailogic.kernel.subsets import HOPE
+from xailogic.kernel.memory import (
+    MOST_CHANGES,
+    NONE,
+    SAVED_PARAMETERS,
+    SOFTPLUS_RANGE,
+    SOFTPLUS_STEPS,
+    Memory,
+)
+from xailogic.kernel.subsets import LEAF_RECORD
 from xailogic.models.model import Model
 from xailogic.solvers.deadline import NEVER, Deadline
 
-_SAVED = 1 << 22
+_MOST_SAVED = 1 << 22
 """How many floats may hold the messages of the boxes that are waiting."""
+_LARGEST_ARENA = 1 << 22
+"""How many integers the look-ahead search may use for its ranges, and for its frames."""
 
-_HEAP = 1 << 22
-"""How many integers the search on bit vectors may use."""
-
-_BY_NODE = """above spans parent left edge tests outer gain next_fork placed nearest edge_toll
-    path_toll value price piece exact_value exact_piece worth walker mover arrived"""
-_BY_CELL = """closed cost true_cost opened toll decision_feature decision_first decision_end
-    decision_cut belief rising falling sums forgone run run_stake chosen"""
-_BY_FEATURE = """anchor kept point changed core first end home live_features first_slot order
-    marked before movable whole_first whole_end best_share"""
+# The arrays that start as zeros, by what indexes them.
+_BY_NODE = """above spans parent left edge live_slot outer best_weight next_fork edge_cost path_cost
+    live_edge edge_message subtree_bound soft_value edge_term edge_penalty detour_edge detour_tree
+    detour_feature detour_node ranking_weight pending_live"""
+_BY_CELL = """closed cost true_cost opened extra_cost tension regret belief prefix_max suffix_max
+    cumulative run run_importance run_cells sums"""
+_BY_DEPTH = "decision_feature decision_first decision_end decision_cut"
+_BY_FEATURE = """anchor kept point changed core first end home live_features first_slot movable
+    previous_point order region_first region_end best_share marked"""
+_BY_BIT = "leaf_of_bit drop importance word_info"
 
 
 class Layout:
-    """Fills the memory in stages, so that a deadline can stop it and a later call go on."""
+    """Fills the memory in stages, so that a deadline can stop it and a later call can go on."""
 
     def __init__(self, model: Model, space: Space) -> None:
-        self._laid = extension.Memory()
-        self._stages = [
-            partial(stage, self._laid, model, space) for stage in (_shape, _span, _divide)
-        ]
+        self._memory = extension.Memory()
+        stages = _add_nodes, _add_spans, _add_intervals
+        self._stages = [partial(stage, self._memory, model, space) for stage in stages]
 
     def finished(self, deadline: Deadline) -> Memory:
+        """Run the stages that are left, and return the memory."""
         while self._stages:
             deadline.check()
             self._stages[0]()
             del self._stages[0]
-        return self._laid
+        return self._memory
 
 
 def lay_out(model: Model, space: Space) -> Memory:
-    """The forest's arrays, and room for the rest. A goal brings the comparison's own arrays."""
+    """Return memory that is ready for a search, once a `Goal` has added its own arrays."""
     return Layout(model, space).finished(NEVER)
 
 
-def _shape(laid: Memory, model: Model, space: Space) -> None:
-    """Give each node its slot and children, and reserve what is sized by the forest."""
-    assert model.tree_body is not None
-    trees, width, cells = model.tree_body.trees, len(space), int(space.offsets[-1])
-    nodes = len(trees.test)
-    slot = np.full(nodes, NONE)
-    feature = np.append(model.table.feature, width)[trees.test]
-    keys = trees.tree[trees.inner] * width + feature[trees.inner]
-    keys, slot[trees.inner] = np.unique(keys, return_inverse=True)
-    laid.features, laid.slots, laid.trees = width, len(keys), len(trees)
-    softening = np.log1p(np.exp(-(np.arange(STEPS * REACH) + 0.5) / STEPS))
-    _store(laid, softening=np.append(softening, 0.0), offsets=space.offsets, roots=trees.roots)
-    _store(laid, slot=slot, child=trees.low, slot_feature=keys % max(1, width))
-    _store(laid, feature=feature, test=trees.test % (len(model.conditions) + 1))
-    _store(laid, unordered=np.array([axis.feature.kind == "categorical" for axis in space.axes]))
-    _reserve(laid, _BY_NODE, nodes + 1)
-    _reserve(laid, _BY_CELL, cells + 1)
-    _reserve(laid, _BY_FEATURE, width + 1)
-    _reserve(laid, "pending ranked step stake scales", 2 * nodes + 2 * WIDTH)
-    _reserve(laid, "live_roots reached", len(trees))
-    _reserve(laid, "first_fork next_slot", len(keys))
-    _reserve(laid, "listed assured picked", MOST_CHANGES + 1)
-    _reserve(laid, "promise", MOST_CHANGES * width)
-    _reserve(laid, "hopes", MOST_CHANGES * HOPE * (len(trees.leaves) + 1))
-    laid.heap_size = min(_HEAP, 256 * nodes)
-    _reserve(laid, "heap frames", laid.heap_size)
-    laid.nearest[nodes] = NONE
-
-
-def _store(laid: Memory, **arrays: Array) -> None:
+def _store(memory: Memory, **arrays: Array) -> None:
+    """Set some fields to arrays, converted to the types that `Memory` declares."""
     for name, array in arrays.items():
-        setattr(laid, name, view(np.ascontiguousarray(array, element_types(Memory)[name])))
+        setattr(memory, name, view(np.ascontiguousarray(array, element_types(Memory)[name])))
 
 
-def _reserve(laid: Memory, names: str, size: int) -> None:
-    _store(laid, **{name: np.zeros(size, element_types(Memory)[name]) for name in names.split()})
+def _reserve(memory: Memory, names: str, size: int) -> None:
+    """Set some fields, whose names are separated by spaces, to arrays of zeros."""
+    _store(memory, **{name: np.zeros(size, element_types(Memory)[name]) for name in names.split()})
 
 
-def _span(laid: Memory, model: Model, space: Space) -> None:
-    """Give each edge its runs of cells."""
+def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
+    """Give each node its test, its slot and its children, and reserve the working arrays."""
+    assert model.tree_body is not None
+    trees, features, cells = model.tree_body.trees, len(space), int(space.offsets[-1])
+    nodes = len(trees.test)
+    # A leaf's test is -1, which selects the spare feature and the spare condition.
+    feature = np.append(model.table.feature, features)[trees.test]
+    test = trees.test % (len(model.conditions) + 1)
+    # A slot is a distinct pair of a tree and a feature, which is coded as one number.
+    slot, pairs = np.full(nodes, NONE), trees.tree[trees.inner] * features + feature[trees.inner]
+    pairs, slot[trees.inner] = np.unique(pairs, return_inverse=True)
+    memory.features, memory.slots, memory.trees = features, len(pairs), len(trees)
+    midpoints = (np.arange(SOFTPLUS_STEPS * SOFTPLUS_RANGE) + 0.5) / SOFTPLUS_STEPS
+    _store(
+        memory,
+        offsets=space.offsets,
+        unordered=np.array([axis.feature.kind == "categorical" for axis in space.axes]),
+        roots=trees.roots,
+        slot=slot,
+        feature=feature,
+        test=test,
+        child=trees.low,
+        slot_feature=pairs % max(1, features),
+        softplus=np.append(np.log1p(np.exp(-midpoints)), 0.0),
+    )
+    _reserve(memory, _BY_NODE, nodes + 1)
+    _reserve(memory, _BY_CELL, cells + 1)
+    # Each decision takes at least one cell out of the box.
+    _reserve(memory, _BY_DEPTH, cells + 1)
+    _reserve(memory, _BY_FEATURE, features + 1)
+    # A leaf has up to two bits, and each of a vector's two parts is padded to a whole word.
+    _reserve(memory, _BY_BIT, 2 * nodes + 2 * WORD_BITS)
+    _reserve(memory, "pending", 2 * nodes + 1)
+    _reserve(memory, "live_roots reached", len(trees))
+    _reserve(memory, "first_fork next_slot", len(pairs))
+    _reserve(memory, "improving_start base_score picked", MOST_CHANGES + 1)
+    _reserve(memory, "gain_bound", MOST_CHANGES * features)
+    _reserve(memory, "improving", MOST_CHANGES * LEAF_RECORD * (len(trees.leaves) + 1))
+    memory.arena_size = min(_LARGEST_ARENA, 256 * nodes)
+    _reserve(memory, "ranges frames", memory.arena_size)
+    memory.live_edge[nodes] = NONE
+
+
+def _add_spans(memory: Memory, model: Model, space: Space) -> None:
+    """Give each edge its spans of cells."""
     assert model.tree_body is not None
     trees = model.tree_body.trees
-    flips = [space.axes[condition.feature].flips(condition) for condition in model.conditions]
-    counts = np.fromiter(map(len, flips), np.int64, len(flips))
-    shifted = np.fromiter(chain.from_iterable(flips), np.int32)
-    shifted += np.repeat(space.offsets[model.table.feature], counts)
-    _index_flips(laid, shifted, np.repeat(np.arange(len(flips)), counts), len(flips))
-    parent, starts = view(trees.parent), view(np.concatenate([[0], np.cumsum(counts)]))
-    nodes = room = len(trees.test)
-    extension.link_edges(laid, nodes)
-    count = NONE
+    # List, condition by condition, the cells at which its truth changes.
+    each = [space.axes[condition.feature].flips(condition) for condition in model.conditions]
+    counts = np.fromiter(map(len, each), np.int64, len(each))
+    flips = np.fromiter(chain.from_iterable(each), np.int32)
+    flips += np.repeat(space.offsets[model.table.feature], counts)
+    _index_flips(memory, flips, np.repeat(np.arange(len(each)), counts), len(each))
+
+    nodes, parent = len(trees.test), view(trees.parent)
+    starts = view(np.concatenate([[0], np.cumsum(counts)]))
+    extension.link_edges(memory, nodes, parent)
+    count, capacity = NONE, nodes
     while count == NONE:
-        _reserve(laid, "span_first_cell span_end_cell", room := 2 * room)
-        count = extension.span_edges(laid, nodes, parent, starts, view(shifted), room)
-    laid.span_first_cell = laid.span_first_cell[:count]
-    laid.span_end_cell = laid.span_end_cell[:count]
+        capacity *= 2
+        _reserve(memory, "span_first_cell span_end_cell", capacity)
+        count = extension.span_edges(memory, nodes, parent, starts, view(flips), capacity)
+    memory.span_first_cell = memory.span_first_cell[:count]
+    memory.span_end_cell = memory.span_end_cell[:count]
 
 
-def _index_flips(laid: Memory, cells: Array, conditions: Array, count: int) -> None:
-    """List by cell the conditions that change there, and start before each feature's first cell."""
-    order, offsets = np.argsort(cells), np.asarray(laid.offsets)
+def _index_flips(memory: Memory, cells: Array, conditions: Array, count: int) -> None:
+    """List by cell the conditions whose truth changes there, for local search.
+
+    Every condition starts false, at an imaginary point just before each feature's first cell.
+    """
+    order, offsets = np.argsort(cells), np.asarray(memory.offsets)
     starts = np.searchsorted(cells[order], np.arange(offsets[-1] + 1))
-    _store(laid, flips=starts, flipped=conditions[order], followed=offsets - 1)
-    _reserve(laid, "holds", count + 1)
+    _store(memory, flips=starts, flipped=conditions[order], holds_at=offsets - 1)
+    _reserve(memory, "holds", count + 1)
 
 
-def _divide(laid: Memory, model: Model, space: Space) -> None:
-    """Cut each slot into intervals at the ends of its spans."""
+def _add_intervals(memory: Memory, model: Model, space: Space) -> None:
+    """Cut each slot into intervals, at the ends of its spans."""
     assert model.tree_body is not None
-    edge_slot = np.asarray(laid.slot)[model.tree_body.trees.parent].astype(np.int64)
-    feature, stride = np.asarray(laid.slot_feature), int(space.offsets[-1]) + 1
-    owner, ends = np.repeat(edge_slot, np.diff(laid.spans)), space.offsets[feature + 1]
-    # A place is a slot and a cell, as one number.
-    span_first, span_end = np.asarray(laid.span_first_cell), np.asarray(laid.span_end_cell)
-    firsts, lasts = owner * stride + span_first, owner * stride + span_end
-    wholes = np.arange(len(feature)) * stride + space.offsets[feature]
-    cuts = np.sort(np.concatenate([wholes, firsts, lasts[span_end < ends[owner]]]))
+    edge_slot = np.asarray(memory.slot)[model.tree_body.trees.parent].astype(np.int64)
+    span_slot = np.repeat(edge_slot, np.diff(memory.spans))
+    span_first, span_end = np.asarray(memory.span_first_cell), np.asarray(memory.span_end_cell)
+    feature = np.asarray(memory.slot_feature)
+    slot_first, slot_end = space.offsets[feature], space.offsets[feature + 1]
+    # A slot and a cell are coded as one number, so that one sort orders all the slots' cuts.
+    stride = int(space.offsets[-1]) + 1
+    span_firsts, span_ends = span_slot * stride + span_first, span_slot * stride + span_end
+    slot_firsts = np.arange(len(feature)) * stride + slot_first
+    inner_ends = span_ends[span_end < slot_end[span_slot]]
+    cuts = np.sort(np.concatenate([slot_firsts, span_firsts, inner_ends]))
     starts = cuts[np.diff(cuts, prepend=NONE) != 0]
     slot, first = np.divmod(starts, stride)
+    is_last_of_slot = np.diff(slot, append=NONE) != 0
     _store(
-        laid,
-        span_first=np.searchsorted(starts, firsts),
-        span_end=np.searchsorted(starts, lasts),
+        memory,
+        span_first=np.searchsorted(starts, span_firsts),
+        span_end=np.searchsorted(starts, span_ends),
         intervals=np.searchsorted(slot, np.arange(len(feature) + 1)),
         interval_first=first,
-        interval_end=np.where(np.diff(slot, append=NONE) != 0, ends[slot], np.roll(first, -1)),
+        interval_end=np.where(is_last_of_slot, slot_end[slot], np.roll(first, -1)),
     )
-    laid.saves = min(stride - 1, _SAVED // (len(starts) + DIALS))
-    _reserve(laid, "saved", laid.saves * (len(starts) + DIALS))
-    _reserve(laid, "marginal message", len(starts))
+    saved_size = len(starts) + SAVED_PARAMETERS
+    memory.saved_boxes = min(stride - 1, _MOST_SAVED // saved_size)
+    _reserve(memory, "saved", memory.saved_boxes * saved_size)
+    _reserve(memory, "marginal message", len(starts))

@@ -17,7 +17,7 @@ from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import BITS, Goal, narrowed
 from xailogic.backends.branch_and_bound.layout import Layout
-from xailogic.backends.branch_and_bound.surrogates import Beyond, Conjunction
+from xailogic.backends.branch_and_bound.surrogates import Conjunction, NeedsSolver
 from xailogic.backends.oracle import (
     ALL_FEATURES,
     CellOracle,
@@ -35,7 +35,7 @@ from xailogic.backends.oracle import (
     Undecided,
 )
 from xailogic.features.space import Space, mask_of
-from xailogic.kernel.memory import FRUGAL, HASTY, MOST_CHANGES
+from xailogic.kernel.memory import MOST_CHANGES, NEAR, QUICK
 from xailogic.models.model import Model
 from xailogic.models.sums import Inequality, TreeSum
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -76,7 +76,7 @@ class BranchingOracle(CellOracle):
                 return driver.find(region, goals, deadline)
             no_costs = np.zeros(self.space.offsets[-1])
             *_, last = self._improvements(region, wanted, no_costs, deadline)
-        except Beyond:
+        except NeedsSolver:
             self.name = self._fallback.name
             return self._fallback.find(region, wanted, deadline)
         if last.cells is None:
@@ -92,7 +92,7 @@ class BranchingOracle(CellOracle):
                 best = better
         except OutOfTime:
             pass
-        except Beyond:
+        except NeedsSolver:
             self.name = self._fallback.name
             last = self._fallback.cheapest(region, wanted, costs, deadline)
             cells = best.cells if last.cells is None else last.cells
@@ -102,12 +102,12 @@ class BranchingOracle(CellOracle):
     def shortcut(
         self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
     ) -> Any:
-        with suppress(Beyond):
+        with suppress(NeedsSolver):
             match request:
                 case QuickSearch():
-                    return self._search(region, wanted, HASTY, deadline)
+                    return self._search(region, wanted, QUICK, deadline)
                 case NearSearch():
-                    return self._search(region, wanted, FRUGAL, deadline)
+                    return self._search(region, wanted, NEAR, deadline)
                 case FewChanges(most, costs):
                     return self._few_changes(region, wanted, most, costs, deadline)
                 case SingleChanges():
@@ -138,7 +138,7 @@ class BranchingOracle(CellOracle):
         if self._is_wanted(leaves, wanted):
             return True
         if not self.body.breaks(inequality, leaves):
-            raise Beyond
+            raise NeedsSolver
         return False
 
     def _single_inequalities(
@@ -210,7 +210,7 @@ class BranchingOracle(CellOracle):
             return
         ways, trees = self.body.ways(wanted), self.body.trees
         if len(ways) != 1 or not ways[0].needs:
-            raise Beyond
+            raise NeedsSolver
         comparisons = [narrowed(self.body.comparison(need, BITS), trees) for need in ways[0].needs]
         is_wanted = partial(self._is_wanted, wanted=wanted)
         conjunction = Conjunction(driver, trees, comparisons, self._leaves, is_wanted)

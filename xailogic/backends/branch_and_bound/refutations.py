@@ -1,7 +1,8 @@
-"""The search's own proof that a box holds no point whose weights reach a bound.
+"""Recording the kernel's search as a proof that no point of a box reaches a bound.
 
-It is the tree of splits, with the integer payments that close each of its leaves. Checking it takes
-only the trees and integer arithmetic.
+The proof is the tree of splits, with the Lagrange multipliers that close each of its leaves.
+Checking it takes only the trees and integer arithmetic. Certificates call a multiplier a *payment*,
+from a tree to a feature, for a cell.
 
 In a leaf's box, a feature's *open* cells are those of the box. Under a budget, let a cell's *extra*
 be its cost above the feature's cheapest open cell, and `spare` the budget less those cheapest
@@ -15,7 +16,8 @@ more weight than the sum of:
 - for each feature, the most over its open cells of all that it is paid there, less `rate * extra`;
 - `rate * spare`.
 
-A `Closed` step claims that this sum, in exact arithmetic, is under the bound.
+A `Closed` step claims that this sum, in exact arithmetic, is under the bound. It is the bound that
+`kernel/dual_bound.py` computes.
 """
 
 from collections.abc import Callable, Iterator
@@ -27,7 +29,7 @@ from xailogic.arrays import Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.goals import BITS, Goal
 from xailogic.backends.oracle import Found, Region
-from xailogic.kernel.dual_bound import CAP
+from xailogic.kernel.dual_bound import MESSAGE_CAP
 from xailogic.kernel.memory import FOUND, NONE, OPEN, REFUSED, Memory
 from xailogic.models.sums import Comparison
 from xailogic.models.trees import Trees
@@ -35,7 +37,7 @@ from xailogic.solvers.deadline import Deadline
 
 
 class Split(NamedTuple):
-    """The proofs of two halves follow: the cells under `cell`, and the rest."""
+    """A split of a feature into the cells under `cell` and the rest. The two proofs follow."""
 
     feature: int
     cell: int
@@ -43,18 +45,21 @@ class Split(NamedTuple):
 
 
 class Closed(NamedTuple):
-    """A box whose bound is too low."""
+    """A box whose dual bound, under these multipliers, is too low."""
 
     payments: Ints
     """Rows of a tree, a feature, a first cell, an end cell, and what the tree pays for each cell
-    from the first up to but not including the end. The runs of a tree and feature are disjoint,
+    from the first up to but not including the end. The ranges of a tree and feature are disjoint,
     and other cells are paid nothing."""
     rate: float
 
 
 class Refused(NamedTuple):
-    """A box whose points within the budget all reach, in the comparison's trees, the leaves that
-    these cells reach, which `accepts` refused."""
+    """A box that holds only a near tie which the model decides the other way.
+
+    All its points within the budget reach the same leaves as `cells` in the comparison's trees, and
+    `accepts` has refused `cells`.
+    """
 
     cells: Ints
 
@@ -72,43 +77,50 @@ def refutation(
     costs: Ints | None = None,
     budget: int = 0,
 ) -> Iterator[Step | Found]:
-    """The proof's steps in pre-order. If it is false, they end with a point.
+    """Yield the steps of the proof in pre-order. If the claim is false, end with a point.
 
-    The comparison is taken as it is, and is searched best if the trees' largest weights add up to
-    about `2**BITS`. `accepts` settles the points of its rounding band. With `costs`, laid out by
+    The comparison is not rescaled, and is searched best if the trees' largest weights add up to
+    about `2**BITS`. `accepts` settles the points of its rounding band. With `costs`, memory out by
     `space.offsets`, only points that cost at most `budget` count. The driver must do nothing else
     until the last step.
     """
-    if int(np.maximum.reduceat(abs(comparison.weights), trees.roots).sum()) >> BITS + 1:
+    if int(np.maximum.reduceat(abs(comparison.weights), trees.roots).sum()) >> (BITS + 1):
         raise ValueError(f"the weights of a proof must add up to less than 2**{BITS + 1}")
-    laid, offsets = driver.memory, driver.space.offsets
-    goal = Goal(0, comparison, trees, laid, accepts, narrow=False)
-    slot_tree = np.zeros(laid.slots, np.int64)
-    slot_tree[np.asarray(laid.slot)[trees.inner]] = trees.tree[trees.inner]
-    slots = np.repeat(np.arange(laid.slots), np.diff(laid.intervals))
-    features = np.asarray(laid.slot_feature)[slots]
-    ends = [laid.interval_first - offsets[features], laid.interval_end - offsets[features]]
-    runs = np.column_stack([slot_tree[slots], features, *ends])
+    memory, offsets = driver.memory, driver.space.offsets
+    goal = Goal(0, comparison, trees, memory, accepts, narrow=False)
+    slot_tree = np.zeros(memory.slots, np.int64)
+    slot_tree[np.asarray(memory.slot)[trees.inner]] = trees.tree[trees.inner]
+    # For each interval: its slot, and a row of its tree, its feature, and its first and end cell.
+    slots = np.repeat(np.arange(memory.slots), np.diff(memory.intervals))
+    features = np.asarray(memory.slot_feature)[slots]
+    ends = [memory.interval_first - offsets[features], memory.interval_end - offsets[features]]
+    intervals = np.column_stack([slot_tree[slots], features, *ends])
     for outcome in driver.steps(region, goal, costs, budget, deadline):
         if outcome == FOUND:
             yield Found.at(goal.point - offsets[:-1], region.anchor)
         elif outcome == OPEN:
-            feature, cut = laid.decision_feature[laid.depth - 1], laid.decision_cut[laid.depth - 1]
-            yield Split(feature, cut - offsets.item(feature), laid.end[feature] == cut)
+            feature, cut = (
+                memory.decision_feature[memory.depth - 1],
+                memory.decision_cut[memory.depth - 1],
+            )
+            yield Split(feature, cut - offsets.item(feature), memory.end[feature] == cut)
         elif outcome == REFUSED:
             yield Refused(goal.point - offsets[:-1])
-        elif laid.paid:
-            yield Closed(_payments(laid, slots, runs), laid.rate)
+        elif memory.used_messages:
+            yield Closed(_payments(memory, slots, intervals), memory.rate)
         else:
             yield Closed(np.zeros((0, 5), np.int64), 0.0)
 
 
-def _payments(laid: Memory, slots: Ints, runs: Ints) -> Ints:
-    """Those of the slots with forks, for the intervals with open cells."""
-    forked = np.zeros(laid.slots, bool)
-    forked[np.asarray(laid.tests[: laid.live])[np.asarray(laid.left[: laid.live]) != NONE]] = True
-    message, opened = np.asarray(laid.message), np.asarray(laid.opened)
+def _payments(memory: Memory, slots: Ints, intervals: Ints) -> Ints:
+    """Return the rows of `Closed.payments`: the positive messages that the box's bound has used."""
+    forked = np.zeros(memory.slots, bool)
+    is_fork = np.asarray(memory.left[: memory.live]) != NONE
+    forked[np.asarray(memory.live_slot[: memory.live])[is_fork]] = True
+    message, opened = np.asarray(memory.message), np.asarray(memory.opened)
     paying = np.flatnonzero(forked[slots] & (message >= 1))
-    first, end = np.asarray(laid.interval_first)[paying], np.asarray(laid.interval_end)[paying]
+    first, end = np.asarray(memory.interval_first)[paying], np.asarray(memory.interval_end)[paying]
     paying = paying[opened[end] > opened[first]]
-    return np.column_stack([runs[paying], np.minimum(message[paying], CAP).astype(np.int64)])
+    return np.column_stack(
+        [intervals[paying], np.minimum(message[paying], MESSAGE_CAP).astype(np.int64)]
+    )

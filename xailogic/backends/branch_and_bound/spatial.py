@@ -1,11 +1,17 @@
-"""Spatial branch and bound: the wanted points of a combination, along one way to their class.
+"""Spatial branch and bound, for the points of a combination that take one way to their class.
 
-The kernel takes one linear inequality over the trees. So the space of the members' *sums* is split
-into boxes, and the good sums of each box are covered by a half-space, which the kernel searches.
-An unwanted point that it finds there is a *miss*, and the next half-space must shut it out. Where
-none does so with room to spare, the box is split; and where the misses surround good sums, the
-region of features is. Misses only guide the search: the proof is that each box lies above some
-addend's ceiling, or that its last half-space holds no wanted point.
+The way's inequalities are not linear in the trees' sums (see `sum_boxes.py`), and the kernel takes
+only a linear one. So the search branches in the space of the sums, as global optimisers do. For
+each box of sums, it finds a half-space that holds all the box's *good* sums, which are those that
+meet the inequalities. The kernel then searches that half-space. If it is empty, the box is done.
+
+An unwanted point that the kernel finds is a *miss*, and the next half-space must exclude it
+(`separation.py`). If none does so by a clear margin, the box of sums is split. If the misses
+surround good sums, the region of features is split instead.
+
+Each sum also has a proved *ceiling*, the most that it can be in the region. Misses only guide the
+search. The proof is that each box lies above a ceiling, or that its last half-space holds no wanted
+point.
 """
 
 from collections.abc import Generator, Iterator
@@ -20,104 +26,120 @@ from xailogic.backends.oracle import Region
 from xailogic.features.space import CellSet
 
 _MISSES = 60
-"""How many of the latest misses a half-space must shut out, besides those of its own box."""
-_ROOM = 0.25
+"""How many of the latest misses a half-space must exclude, besides those found in its own box."""
+_CLEARANCE = 0.25
 """A half-space should lie at least this share of the way from the misses to the good sums."""
 _NEAR = 1e-3
 """Misses this near to good sums, as a share of their ranges, are too near to be worth a split."""
-_TURN = 4
-"""Beside a plateau of gains, boxes of sums grow endlessly thin. So one split in so many is of the
-region of features."""
+_FEATURE_TURN = 4
+"""One split in so many is of a feature. On a flat gain, boxes of sums could shrink for ever."""
 _STALE = 0.9
-"""Ceilings are lowered again when the best cost has fallen to this share."""
+"""Ceilings are lowered again when the best cost has fallen to this share of what it was."""
 
 _Part = tuple[Region, SumBox]
 
 
 class SpatialSearch:
-    def __init__(self, known: HalfSpaces, region: Region) -> None:
-        self.known, self._region, self._needs = known, region, known.needs
+    """One search of a region, depth first over pairs of a part of it and a box of sums."""
+
+    def __init__(self, half_spaces: HalfSpaces, region: Region) -> None:
+        self.half_spaces, self._region, self._needs = half_spaces, region, half_spaces.needs
         self.floor = 0.0
-        """No wanted point costs less."""
-        self._ceilings = np.ones(len(known.needs.whole))
+        """A lower bound on the cost of every wanted point."""
+        self._ceilings = np.ones(len(half_spaces.needs.whole))
         self._lowered_at: float | None = None
         self._splits = 0
 
     def points(self) -> Iterator[Ints]:
-        """Ever cheaper wanted points. When they end, none is left."""
+        """Yield ever cheaper wanted points, until it is proved that there is no cheaper one."""
         waiting = [(self._region, self._needs.whole)]
         while waiting:
-            self.known.deadline.check()
-            region, wide = waiting.pop()
-            if (box := self._needs.narrowed(wide, self._ceilings)) is not None:
-                is_all = region is self._region and wide is self._needs.whole
-                waiting += yield from self._settle(region, box, is_all)
-        self.floor = self.known.least
+            self.half_spaces.deadline.check()
+            region, unreduced = waiting.pop()
+            if (box := self._needs.reduced(unreduced, self._ceilings)) is not None:
+                is_root = region is self._region and unreduced is self._needs.whole
+                waiting += yield from self._settle(region, box, is_root)
+        self.floor = self.half_spaces.least
 
     def _settle(
-        self, region: Region, box: SumBox, is_all: bool
+        self, region: Region, box: SumBox, is_root: bool
     ) -> Generator[Ints, None, list[_Part]]:
-        """Search a box, and return the parts of it that are left."""
-        known, needs = self.known, self._needs
-        table, first = needs.table(box), max(0, len(known.misses) - _MISSES)
+        """Search one part, yielding its wanted points, and return the parts that replace it.
+
+        `is_root` says that the part is the whole problem, so that its lower bounds hold for all.
+        """
+        half_spaces, needs = self.half_spaces, self._needs
+        table, first = needs.table(box), max(0, len(half_spaces.misses) - _MISSES)
         while True:
-            misses = known.misses_in(region, first)
-            if misses and (self._lowered_at is None or known.least < _STALE * self._lowered_at):
-                yield from known.lower(self._region, self._ceilings)
-                self._lowered_at = known.least
-                return [(region, needs.whole if is_all else box)]
+            misses = half_spaces.misses_in(region, first)
+            if misses and (
+                self._lowered_at is None or half_spaces.least < _STALE * self._lowered_at
+            ):
+                yield from half_spaces.lower_ceilings(self._region, self._ceilings)
+                self._lowered_at = half_spaces.least
+                return [(region, needs.whole if is_root else box)]
+            # With no miss yet, a vector below the box serves as one.
             bad = np.array([miss.sums for miss in misses] or [table.sums[:, 0] - 1])
-            found = separate(table, bad)
-            mean, depth = found.mixture @ bad, max(0.0, found.depth)
-            if misses and depth < _ROOM * (short := needs.shortfall(box, mean)) and short > _NEAR:
-                between = mean + depth + _ROOM * (short - depth)
-                if (halves := needs.halves(box, between, found.hoped)) is not None:
+            separation = separate(table, bad)
+            mean, depth = separation.mixture @ bad, max(0.0, separation.depth)
+            shortfall = needs.shortfall(box, mean) if misses else 0.0
+            if depth < _CLEARANCE * shortfall and shortfall > _NEAR:
+                between = mean + depth + _CLEARANCE * (shortfall - depth)
+                if (halves := needs.halves(box, between, separation.relaxed_gains)) is not None:
                     return [(region, half) for half in halves]
-            half_space = needs.half_space(found.shares, found.least)
-            if misses and depth < _ROOM * _NEAR:
-                if (yield from known.enumerate(region, half_space)):
+            half_space = needs.half_space(separation.shares, separation.least)
+            if misses and depth < _CLEARANCE * _NEAR:
+                # The misses all but touch the half-space, so it should hold few of them.
+                exhausted = yield from half_spaces.enumerate(region, half_space)
+                if exhausted:
                     return []
                 if depth <= needs.resolution:
-                    return self._split(region, box, misses, found)
-            exhausted = yield from known.search(region, half_space)
-            if is_all:
-                self.floor = max(self.floor, known.floor)
+                    return self._split(region, box, misses, separation)
+            exhausted = yield from half_spaces.search(region, half_space)
+            if is_root:
+                self.floor = max(self.floor, half_spaces.floor)
             if exhausted:
                 return []
 
     def _split(
-        self, region: Region, box: SumBox, misses: list[Miss], found: Separation
+        self, region: Region, box: SumBox, misses: list[Miss], separation: Separation
     ) -> list[_Part]:
-        """For misses that no half-space shuts out."""
-        mean, space = found.mixture @ np.array([m.sums for m in misses]), self.known.driver.space
-        halves = self._needs.halves(box, mean, found.hoped)
-        cells = np.array([miss.cells for miss in misses])[found.mixture > 1e-3]
+        """Split a part whose misses no half-space excludes, in its sums or in a feature."""
+        mean, space = (
+            separation.mixture @ np.array([m.sums for m in misses]),
+            self.half_spaces.driver.space,
+        )
+        halves = self._needs.halves(box, mean, separation.relaxed_gains)
+        cells = np.array([miss.cells for miss in misses])[separation.mixture > 1e-3]
         spread = np.ptp(cells, axis=0) / space.sizes
-        if (costs := self.known.costs) is not None:
+        if (costs := self.half_spaces.costs) is not None:
             spread = 1e-9 * spread + np.ptp(costs[space.offsets[:-1] + cells], axis=0)
         self._splits += 1
-        if halves == [] or (halves and (self._splits % _TURN or not spread.any())):
+        is_feature_turn = self._splits % _FEATURE_TURN == 0 and spread.any()
+        if halves is not None and not (halves and is_feature_turn):
             return [(region, half) for half in halves]
         if spread.any():
-            own = cells[:, feature := int(spread.argmax())]
-            lower = (2 << (int(own.min()) + int(own.max())) // 2) - 1
-            parts = [self._within(region, feature, side) for side in (lower, ~lower)]
+            feature = int(spread.argmax())
+            middle = (int(cells[:, feature].min()) + int(cells[:, feature].max())) // 2
+            below = (2 << middle) - 1
+            parts = [self._within(region, feature, side) for side in (below, ~below)]
         else:
-            # Only rounding keeps this miss from being good, so it goes with all that is like it.
-            self.known.core |= region.kept
-            parts = list(self._around(region, self.known.leaves(cells[0])))
+            # Only rounding keeps this miss from being good, so cut out all points with its leaves.
+            self.half_spaces.core |= region.kept
+            parts = list(self._around(region, self.half_spaces.leaves(cells[0])))
         return [(part, box) for part in parts if all(part.within.values())]
 
     def _within(self, region: Region, feature: int, cells: CellSet) -> Region:
-        allowed = region.within.get(feature, self.known.driver.space.axes[feature].everything)
+        """Confine one feature of a region to some cells."""
+        allowed = region.within.get(feature, self.half_spaces.driver.space.axes[feature].everything)
         return region._replace(within={**region.within, feature: allowed & cells})
 
     def _around(self, region: Region, leaves: Ints) -> Iterator[Region]:
-        """The region without the points that reach these leaves, in disjoint parts."""
-        trees, box = self.known.body.trees, dict[int, CellSet]()
+        """Split a region, less the points that reach these leaves, into disjoint parts."""
+        trees, box = self.half_spaces.body.trees, dict[int, CellSet]()
         for parent, child in (step for leaf in leaves.tolist() for step in trees.path(leaf)):
-            condition = self.known.model.conditions[trees.test[parent]]
-            cells = self.known.driver.space.axes[condition.feature].cells(condition)
+            condition = self.half_spaces.model.conditions[trees.test[parent]]
+            cells = self.half_spaces.driver.space.axes[condition.feature].cells(condition)
             passing = cells if trees.high[parent] == child else ~cells
             box[condition.feature] = box.get(condition.feature, -1) & passing
         for feature, cells in box.items():

@@ -1,4 +1,11 @@
-"""Boxes in the space of a combination's sums, and the half-spaces that cover their good sums."""
+"""Boxes in the space of a combination's sums, for the search in `spatial.py`.
+
+Each inequality of a combination, here a *need*, is separable. It has several *addends*, each a sum
+of trees with a non-decreasing *gain*, and the gains must add up to a level. A vector of sums is
+*good* if it may meet every need. A *scaled* sum is a share of its addend's range, from 0 to 1.
+
+Within a box, each gain is rounded up to a step function, which is refined when the box is split.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,81 +19,93 @@ from xailogic.models.combinations.separable import Rungs, Separable
 from xailogic.models.sums import Comparison
 
 _RUNGS = 256
+"""The number of steps that each gain has at first."""
 _RISES = np.append(0.0, np.geomspace(1e-5, 1, 80))
+"""The amounts that `shortfall` tries."""
 
 SumBox = tuple[Rungs, ...]
 """For each addend, the steps of its gain over its sums in the box."""
 
 
 class Needs:
-    """Some separable inequalities that must all hold, with their addends laid in a row.
-
-    Sums are *good* where all may hold. *Scaled* sums are shares of each addend's range.
-    """
+    """Separable inequalities that must all hold. Their addends are numbered through all of them."""
 
     def __init__(self, separables: Sequence[Separable]) -> None:
         self._separables = separables
-        self._addends = addends = [a for separable in separables for a in separable.addends]
+        self._addends = addends = [addend for need in separables for addend in need.addends]
         self._need = np.repeat(np.arange(len(separables)), [len(s.addends) for s in separables])
         self._levels = np.array([separable.level for separable in separables])
         self._range = np.array([max(1, addend.most) for addend in addends])
         self._weights = np.array([addend.weights for addend in addends]) / self._range[:, None]
+        # For each addend, whether it uses each tree.
         self._uses = np.zeros((len(addends), max(a.trees.max() for a in addends) + 1), dtype=bool)
         for uses, addend in zip(self._uses, addends, strict=True):
             uses[addend.trees] = True
         self.whole: SumBox = tuple(addend.rungs(0, addend.most, _RUNGS) for addend in addends)
         self.resolution = 8 * (self._uses.shape[1] + 4) / 2**BITS
-        """The least gap in scaled sums that the kernel is sure to see."""
+        """The least difference in scaled sums that the kernel is sure to see."""
 
     def scaled_sums(self, leaves: Ints) -> Floats:
+        """Return each addend's scaled sum at a point that reaches these leaves."""
         return np.asarray(self._weights.take(leaves, axis=1).sum(axis=1))
 
     def _possible(self, sums: Ints) -> bool:
-        own = ((s, sums[None, self._need == n]) for n, s in enumerate(self._separables))
-        return all(separable.possible(row)[0] for separable, row in own)
+        """Say whether some sums are good, by the true gains and not their steps."""
+        return all(
+            separable.possible(sums[None, self._need == need])[0]
+            for need, separable in enumerate(self._separables)
+        )
 
-    def _spare(self, gains: Sequence[float] | Floats) -> Floats:
+    def _surplus(self, gains: Sequence[float] | Floats) -> Floats:
+        """Return how far the gains of each need's addends lie above its level."""
         return np.asarray(np.bincount(self._need, gains) - self._levels)
 
     def _gains(self, box: SumBox, sums: Ints) -> Floats:
+        """Look up each addend's rounded gain at some sums inside a box."""
         pairs = zip(box, sums.tolist(), strict=True)
         return np.array(
-            [gains[starts.searchsorted(s, "right") - 1] for (starts, gains, _), s in pairs]
+            [rungs.gains[rungs.starts.searchsorted(total, "right") - 1] for rungs, total in pairs]
         )
 
     def _inside(self, box: SumBox, scaled: Floats) -> Ints:
+        """Turn scaled sums into whole ones, rounded safely up and then clipped to a box."""
         sums = ((scaled + 2 * self.resolution) * self._range).astype(np.int64)
         return np.asarray(sums.clip([rungs.starts[0] for rungs in box], _ends(box)))
 
     def looks_good(self, scaled: Floats) -> bool:
-        """A quick test of scaled sums, which errs only by passing some that are nearly good."""
-        return bool(
-            self._spare(self._gains(self.whole, self._inside(self.whole, scaled))).min() >= 0
-        )
+        """Test scaled sums quickly. It errs only by passing some that are nearly good."""
+        gains = self._gains(self.whole, self._inside(self.whole, scaled))
+        return bool(self._surplus(gains).min() >= 0)
 
     def shortfall(self, box: SumBox, scaled: Floats) -> float:
-        """About how far all scaled sums must rise together to be good in a box."""
+        """Estimate how far all the scaled sums must rise together to be good in a box."""
         tried = (scaled + _RISES[:, None]) * self._range
-        spare = np.tile(-self._levels, (len(_RISES), 1))
+        surplus = np.tile(-self._levels, (len(_RISES), 1))
         for need, (starts, gains, _), own in zip(self._need, box, tried.T, strict=True):
-            spare[:, need] += np.append(-np.inf, gains)[starts.searchsorted(own, "right")]
-        return float(_RISES[np.count_nonzero(spare[:-1].min(axis=1) < 0)])
+            surplus[:, need] += np.append(-np.inf, gains)[starts.searchsorted(own, "right")]
+        return float(_RISES[np.count_nonzero(surplus[:-1].min(axis=1) < 0)])
 
-    def narrowed(self, box: SumBox, ceilings: Floats) -> SumBox | None:
-        """Without the sums above scaled ceilings, or too low whatever the others are."""
+    def reduced(self, box: SumBox, ceilings: Floats) -> SumBox | None:
+        """Shrink a box by propagating bounds, or return `None` if it holds no good sums.
+
+        It drops the sums above the scaled ceilings, and those too low whatever the other sums are.
+        """
         limits = np.ceil(ceilings * self._range).astype(np.int64).tolist()
         if any(limit < rungs.starts[0] for rungs, limit in zip(box, limits, strict=True)):
             return None
-        box = tuple(r.split(n)[0] if n < r.end else r for r, n in zip(box, limits, strict=True))
+        box = tuple(
+            rungs.split(limit)[0] if limit < rungs.end else rungs
+            for rungs, limit in zip(box, limits, strict=True)
+        )
         tops = np.array([rungs.gains[-1] for rungs in box])
-        spare = self._spare(tops)
-        if spare.min() < 0 or (spare.min() < 1e-4 and not self._possible(_ends(box))):
+        surplus = self._surplus(tops)
+        if surplus.min() < 0 or (surplus.min() < 1e-4 and not self._possible(_ends(box))):
             return None
-        firsts = zip(box, (tops - spare[self._need]).tolist(), strict=True)
-        places = [min(int(own.gains.searchsorted(low)), len(own.gains) - 1) for own, low in firsts]
-        return tuple(Rungs(s[n:], g[n:], end) for (s, g, end), n in zip(box, places, strict=True))
+        least_gains = (tops - surplus[self._need]).tolist()
+        return tuple(map(_from_gain, box, least_gains))
 
     def table(self, box: SumBox) -> Gains:
+        """Tabulate a box's steps for the linear program. A short row repeats its last entry."""
         sums, gains = np.empty((2, len(box), max(len(rungs.gains) for rungs in box)))
         for row, (starts, own, _) in enumerate(box):
             sums[row], gains[row] = starts[-1], own[-1]
@@ -94,7 +113,7 @@ class Needs:
         return Gains(sums / self._range[:, None], gains, self._need, self._levels)
 
     def half_space(self, shares: Floats, least: float) -> Comparison:
-        """`shares @ scaled sums >= least` in whole weights, rounded outwards.
+        """Return `shares @ scaled sums >= least` in whole weights, rounded outwards.
 
         The shares total 1 at most. No sum is `sure`, so the kernel climbs as high as it can.
         """
@@ -103,34 +122,48 @@ class Needs:
         trees = np.flatnonzero(self._uses[(shares > 0) | ~shares.any()].any(axis=0))
         return Comparison(trees, weights, bound, sure=2 ** (BITS + 1))
 
-    def halves(self, box: SumBox, scaled: Floats, hoped: Floats) -> list[SumBox] | None:
-        """Split at some sums, on the addend whose gain there falls furthest short of the hope.
+    def halves(self, box: SumBox, scaled: Floats, relaxed_gains: Floats) -> list[SumBox] | None:
+        """Split a box at some sums, on the addend whose gain the relaxation overrates most there.
 
-        It gives `None` if those sums are good.
+        Return `None` if those sums are good. Return no halves if they are the box's greatest, since
+        the box then holds no good sums.
         """
         cuts, ends = self._inside(box, scaled), _ends(box)
-        real = self._gains(box, cuts)
-        if coarse := self._spare(real).min() >= 0:
+        gains_there = self._gains(box, cuts)
+        steps_too_coarse = self._surplus(gains_there).min() >= 0
+        if steps_too_coarse:
             if self._possible(cuts):
                 return None
-            real = np.array([a.gain(cuts[n, None])[0] for n, a in enumerate(self._addends)])
+            gains_there = np.array([a.gain(cuts[n, None])[0] for n, a in enumerate(self._addends)])
         else:
-            cuts = np.array(
-                [
-                    np.append(s, end + 1)[s.searchsorted(cut, "right")] - 1
-                    for (s, _, end), cut in zip(box, cuts, strict=True)
-                ]
-            )
+            cuts = np.array(list(map(_end_of_step, box, cuts)))
         if (cuts == ends).all():
             return []
-        errors = hoped - real + 1e-3 * (np.array([rungs.gains[-1] for rungs in box]) - real)
+        errors = (
+            relaxed_gains
+            - gains_there
+            + 1e-3 * (np.array([rungs.gains[-1] for rungs in box]) - gains_there)
+        )
         worst = int(np.where(cuts < ends, errors, -np.inf).argmax())
         sides: Sequence[Rungs] = box[worst].split(cuts.item(worst))
-        if coarse:
+        if steps_too_coarse:
             rungs = self._addends[worst].rungs
             sides = tuple(rungs(side.starts.item(0), side.end, _RUNGS // 4) for side in sides)
         return [(*box[:worst], side, *box[worst + 1 :]) for side in sides]
 
 
+def _from_gain(rungs: Rungs, least: float) -> Rungs:
+    """Drop the steps whose gain is under some least one, but never the last step."""
+    first = min(int(rungs.gains.searchsorted(least)), len(rungs.gains) - 1)
+    return Rungs(rungs.starts[first:], rungs.gains[first:], rungs.end)
+
+
+def _end_of_step(rungs: Rungs, total: int) -> int:
+    """Return the greatest sum that lies on the same step as this one."""
+    following = rungs.starts.searchsorted(total, "right")
+    return int(rungs.starts[following]) - 1 if following < len(rungs.starts) else rungs.end
+
+
 def _ends(box: SumBox) -> Ints:
+    """Return the greatest sum of each addend in a box."""
     return np.array([rungs.end for rungs in box])
