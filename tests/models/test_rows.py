@@ -87,3 +87,10 @@ def test_a_source_that_tells_true_from_1_is_never_given_the_other():
     assert columns.table(np.array([[True]])).tolist() == [[1]]
     with pytest.raises(xl.DataError, match="such as True in training, and the source reads 1 "):
         columns.table(np.array([[1]]))
+
+
+def test_a_weight_can_overflow_too():
+    columns = Columns((Feature("count", intake=Intake(wraps=("times 3",))),))
+    assert columns.table(np.array([[42]], np.int8)).tolist() == [[42]]
+    with pytest.raises(xl.DataError, match="43 as int8, on which the Pipeline's weight overflows"):
+        columns.table(np.array([[43]], np.int8))

@@ -9,6 +9,7 @@ import ast
 import difflib
 import math
 import numbers
+import re
 import sys
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -29,6 +30,7 @@ FeatureKind = Literal["boolean", "numeric", "categorical"]
 _TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 _FLOAT_TYPES = (float, np.floating)
 _CATEGORIES_IN_ERRORS = 8
+_INTEGER_STEP = re.compile(r"square|negative|absolute|times [1-9][0-9]{0,29}")
 
 
 def fold(name: object) -> str:
@@ -147,8 +149,8 @@ class Feature:
             raise ModelError(f"the model cannot predict when {self.name!r} is missing")
         if any(len(interval) not in (2, 3) for interval in self.float32_differs):
             raise ModelError(f"a float32 interval of {self.name!r} must have two or three numbers")
-        if not set(self.intake.wraps) <= {"square", "negative", "absolute"}:
-            raise ModelError(f"feature {self.name!r} names an unknown function that may overflow")
+        if not all(map(_INTEGER_STEP.fullmatch, self.intake.wraps)):
+            raise ModelError(f"feature {self.name!r} names an unknown step that may overflow")
         if any(column.code not in range(len(self.categories)) for column in self.one_hot):
             raise ModelError(f"a one-hot column of {self.name!r} stands for no category")
 

@@ -87,7 +87,10 @@ class Intake:
     placeholders: tuple[Hashable, ...] = field(default=(), metadata={"optional": True})
     """The values that it treats as it treats NaN, such as the one that its imputer fills in."""
     wraps: tuple[str, ...] = field(default=(), metadata={"optional": True})
-    """The numpy functions that it applies in turn in a column's own type, which can overflow."""
+    """The steps that it takes in turn in a column's own integer type, which can overflow.
+
+    Each is numpy's "square", "negative" or "absolute", or a weight such as "times 3".
+    """
     bools_as_numbers: bool = field(default=False, metadata={"optional": True})
     """Whether, with the coding "text", True is the category "1" and not the category "True"."""
     strict_booleans: bool = field(default=False, metadata={"optional": True})

@@ -52,13 +52,14 @@ def as_float64(features: Sequence[Feature], points: Floats, form: RowForm) -> Fl
 def _refuse_overflow(feature: Feature, type_name: str, values: Floats) -> None:
     """Refuse integers on which the source's arithmetic in their own type would wrap around."""
     limits, results = np.iinfo(type_name), values
-    for function in feature.intake.wraps:
-        results = getattr(np, function)(results)
+    for step in feature.intake.wraps:
+        function, _, factor = step.partition(" ")
+        results = results * float(factor) if factor else getattr(np, function)(results)
         overflows = (results < float(limits.min)) | (results >= float(limits.max + 1))
         if overflows.any():
             raise DataError(
                 f"{feature.name!r} is {values[overflows][0]:.0f} as {type_name}, on which the"
-                f" Pipeline's {function} overflows; give it as a float"
+                f" Pipeline's {'weight' if factor else function} overflows; give it as a float"
             )
 
 
