@@ -1,7 +1,11 @@
 """Probable reasons: features under which the class holds for a given share of the completions.
 
-Free features are independent, and each cell has a whole weight: 1, or its count in some data. The
-distribution is then conditioned on the background knowledge.
+A *completion* keeps the row's values in some features, and gives the other, *free* features any
+values. The free features are independent, and each cell has a whole weight: 1, or its count in the
+population. That distribution is then conditioned on the background knowledge.
+
+A share is exact if the completions can be listed or counted. Otherwise it is estimated from
+samples, with a lower bound from Chernoff's inequality.
 """
 
 import math
@@ -24,9 +28,9 @@ from xailogic.population.population import Population
 from xailogic.solvers.deadline import Deadline
 
 _LISTED = 1 << 15
-"""Up to how many completions are all evaluated."""
+"""Up to this many completions, they are all evaluated."""
 _SAMPLES = (512, 2048, 8192, 32768)
-"""The fresh samples that one set of features gets, until one of them settles it."""
+"""The sizes of the fresh samples that one set of features gets, until one settles its share."""
 
 
 class Share(NamedTuple):
@@ -34,20 +38,22 @@ class Share(NamedTuple):
 
     estimate: float
     least: float
+    """A lower bound on it, which is the estimate itself if that is exact."""
     exact: bool
 
 
 def probable_subsets(
     completions: "Completions", kept: FeatureSet, deadline: Deadline
 ) -> Iterator[tuple[FeatureSet, Share]]:
-    """Ever smaller parts of a reason under which the share holds, until no feature can go."""
+    """Yield ever smaller parts of a reason under which the share holds, until no feature can go."""
     # Dropping one feature can raise the share, so a feature that was needed is tried again.
     waiting, refused = deletion_order(completions.case, kept, None, complete=True), 0
     while refused < len(waiting):
         deadline.check()
         feature = waiting.pop(0)
-        if share := completions.reaching(kept ^ 1 << feature, deadline):
-            kept, refused = kept ^ 1 << feature, 0
+        smaller = kept & ~(1 << feature)
+        if share := completions.reaching(smaller, deadline):
+            kept, refused = smaller, 0
             yield kept, share
         else:
             waiting.append(feature)
@@ -55,7 +61,10 @@ def probable_subsets(
 
 
 class Completions:
-    """Tests sets of a row's features. All its sampled acceptances together risk only `risk`."""
+    """Decides whether a set of a row's features keeps the class in a `share` of its completions.
+
+    The chance that samples ever make it accept a set wrongly is at most `risk`, over all its calls.
+    """
 
     def __init__(
         self, case: Case, population: Population | None, share: Fraction, risk: float
@@ -68,13 +77,16 @@ class Completions:
         self._tangled = sorted(tangled)
         self._rng = np.random.default_rng(0)
         self.weights: dict[int, list[int]] = {}
+        """The weight of each cell, for each feature that can matter."""
         for feature in members(case.workspace.bearing):
             axis = case.space.axes[feature]
             counts = [1] * axis.size
             if population is not None:
                 counts = population.cell_counts(feature, axis)
             allowed = knowledge.within.get(feature, -1)
-            self.weights[feature] = [counts[c] * (allowed >> c & 1) for c in range(axis.size)]
+            self.weights[feature] = [
+                count if allowed >> cell & 1 else 0 for cell, count in enumerate(counts)
+            ]
             if not any(self.weights[feature]):
                 raise DataError(f"the data has no usable value of {axis.feature.name!r}")
         self._one_tree = case.model.body.is_one_tree and not knowledge.tangled
@@ -82,7 +94,7 @@ class Completions:
         """The fewest free features whose completions the counter has given up on."""
 
     def reaching(self, kept: FeatureSet, deadline: Deadline) -> Share | None:
-        """The share under these features, if it is shown to be large enough."""
+        """Return the share under these features if it is shown to be large enough, or `None`."""
         free = [feature for feature in self.weights if not kept >> feature & 1]
         few = math.prod(len(self.weights[feature]) for feature in free) <= _LISTED
         counted = self._list(free) if few and not self._one_tree else self._count(free, deadline)
@@ -94,12 +106,14 @@ class Completions:
         return Share(same / total, same / total, exact=True)
 
     def _count(self, free: list[int], deadline: Deadline) -> tuple[int, int] | None:
-        """The weight of the completions that keep the class, and of all; if that is quick."""
+        """Count the weight of the completions that keep the class, and of all, if that is quick."""
         if len(free) >= self._too_many:
             return None
         case, own = self.case, self.case.cells.tolist()
+        # A kept feature has all its weight in the row's cell.
         weights = {
-            f: [int(c == own[f]) for c in range(a.size)] for f, a in enumerate(case.space.axes)
+            feature: [int(cell == own[feature]) for cell in range(axis.size)]
+            for feature, axis in enumerate(case.space.axes)
         }
         weights |= {feature: self.weights[feature] for feature in free}
         given = case.workspace.constraints, weights, deadline, BRIEF
@@ -111,6 +125,7 @@ class Completions:
             return None
 
     def _list(self, free: list[int]) -> tuple[int, int]:
+        """Predict every completion. Return the weight of those that keep the class, and of all."""
         sizes = [len(self.weights[feature]) for feature in free]
         cells = np.tile(self.case.cells, (math.prod(sizes), 1))
         masses, rest = np.ones(len(cells), dtype=object), np.arange(len(cells))
@@ -122,6 +137,7 @@ class Completions:
         return int(masses[same].sum()), int(masses[admitted].sum())
 
     def _sample(self, free: list[int], deadline: Deadline) -> Share | None:
+        """Draw ever larger samples, until they show the share to be large enough or not."""
         for count in _SAMPLES:
             deadline.check()
             self.tests += 1
@@ -141,7 +157,7 @@ class Completions:
         return None
 
     def _judge(self, cells: Ints) -> tuple[Bools, Bools]:
-        """Which rows of cells the knowledge admits, and which of those have the row's class."""
+        """Mark the rows of cells that the knowledge admits, and those of them that keep the class."""
         admitted = np.ones(len(cells), dtype=bool)
         if self._tangled:
             _, firsts, kinds = np.unique(
@@ -154,7 +170,10 @@ class Completions:
 
 
 def lower_bound(successes: int, trials: int, risk: float) -> float:
-    """A probability that the true one is below with at most this risk, by Chernoff's bound."""
+    """Return a lower bound on a probability, which is wrong with a chance of at most `risk`.
+
+    It inverts Chernoff's bound, in its form with the Kullback-Leibler divergence, by bisection.
+    """
     low, high = 0.0, successes / max(1, trials)
     mean = high
     for _ in range(50 if successes else 0):

@@ -1,7 +1,10 @@
-"""Where it can matter to a row's class that one feature has left the row's value.
+"""Narrowing down where a change to one feature of a row can decide the class.
 
-A point *needs* the change if it has another class, and the row's once the feature is put back. Only
-the trees that test the feature can tell the two apart, and for most features those are few.
+A point *needs* the change if it has another class than the row, but gets the row's class once that
+feature is put back to the row's value. A feature is relevant exactly if some minimal contrast holds
+it, and the witness of such a contrast needs the change. Only the trees that test the feature can
+tell a point from the same point put back, and for most features those are few. So their paths give
+a few boxes, outside which no search is needed.
 """
 
 from collections.abc import Iterator
@@ -17,7 +20,7 @@ from xailogic.models.sums.tree_sum import TERM_BITS
 from xailogic.models.trees import LEAF, Trees
 from xailogic.solvers.deadline import Deadline
 
-_MOVES = 20_000
+_MOST_MOVES = 20_000
 """How many pairs of leaves are looked at before the trees' joint effect is given up."""
 
 _Move = tuple[int, int, Box]
@@ -25,7 +28,10 @@ _Move = tuple[int, int, Box]
 
 
 class Sensitivity:
-    """Of a model with trees, on one row, to one feature."""
+    """Finds where changing one feature of a row can matter, in a model that is made of trees.
+
+    A *fork* is a node that tests that feature.
+    """
 
     def __init__(self, case: Case, trees: Trees, feature: int) -> None:
         self._case, self._trees, self._feature = case, trees, feature
@@ -37,19 +43,19 @@ class Sensitivity:
         for nodes in reversed(trees.levels):
             below = self._above_fork[trees.low[nodes]] | self._above_fork[trees.high[nodes]]
             self._above_fork[nodes] |= below
-        self._left = _MOVES
+        self._moves_left = _MOST_MOVES
 
     def boxes(self, deadline: Deadline) -> Iterator[Box]:
-        """Boxes that together hold every point that needs the change."""
+        """Return boxes that together hold every point that needs the change."""
         body = self._case.model.body
         if isinstance(body, TreeSum):
             exact = list(self._harmful(body, deadline))
-            if self._left:
+            if self._moves_left:
                 return iter(exact)
         return self._diverted(deadline)
 
     def _diverted(self, deadline: Deadline) -> Iterator[Box]:
-        """The paths to the branches that the row's value of the feature does not take."""
+        """Yield, for each fork, the box that leads to the branch that the row does not take."""
         trees = self._trees
         for node in (trees.low[self._forks] + ~self._truth[trees.test[self._forks]]).tolist():
             deadline.check()
@@ -60,39 +66,51 @@ class Sensitivity:
                 yield box
 
     def _harmful(self, body: TreeSum, deadline: Deadline) -> Iterator[Box]:
-        """Where the change can take one of the sums that the row's class needs below its bound."""
+        """Yield the boxes in which the change can take a sum below what the row's class needs.
+
+        This is a depth-first search that chooses a move in each tree with a fork. It drops a branch
+        when even the worst moves of the trees that are left cannot lower any sum far enough.
+        """
         needs = list(body.comparisons(body.ways({self._case.label}), TERM_BITS).values())
         weights = np.array([need.weights for need in needs]).reshape(-1, len(body.values)).T
         roots = [root for root in self._trees.roots.tolist() if self._above_fork[root]]
         worst = [
-            np.min([weights[a] - weights[b] for a, b, _ in moves], axis=0)
-            for root in roots
-            if (moves := self._moves(root, {}))
+            np.min([weights[changed] - weights[back] for changed, back, _ in moves], axis=0)
+            for moves in (self._moves(root, {}) for root in roots)
+            if moves
         ]
         # A sum that passed and then fails has risen by less than the width of its rounding band.
+        # With n trees still to choose, the rise so far must be below `most[n]`.
         most: list[Array] = [np.array([need.sure - need.bound for need in needs])]
         for rise in reversed(worst):
             most.append(most[-1] - rise)
-        waiting: list[tuple[int, Array, bool, Box]] = [(0, 0 * most[0], False, {})]
-        while waiting and self._left:
+        # Each entry has the trees done, the rise of each sum, whether a leaf's value has changed,
+        # and the box.
+        waiting: list[tuple[int, Array, bool, Box]] = [(0, np.zeros_like(most[0]), False, {})]
+        while waiting and self._moves_left:
             deadline.check()
             done, rise, differs, box = waiting.pop()
             if not (rise < most[len(roots) - done]).any():
                 continue
             if done < len(roots):
-                for a, b, part in self._moves(roots[done], box):
-                    same = not differs and np.array_equal(body.values[a], body.values[b])
-                    waiting.append((done + 1, rise + weights[a] - weights[b], not same, part))
+                for changed, back, part in self._moves(roots[done], box):
+                    is_same = np.array_equal(body.values[changed], body.values[back])
+                    total = rise + weights[changed] - weights[back]
+                    waiting.append((done + 1, total, differs or not is_same, part))
             elif differs:
                 yield box
 
     def _moves(self, root: int, box: Box) -> list[_Move]:
-        moves = list(islice(self._walk(root, box), self._left))
-        self._left -= len(moves)
+        """List the moves of one tree within a box, as far as the allowance of moves goes."""
+        moves = list(islice(self._walk(root, box), self._moves_left))
+        self._moves_left -= len(moves)
         return moves
 
     def _walk(self, root: int, box: Box) -> Iterator[_Move]:
-        """Both points go down together, and stop where no test is left that could part them."""
+        """Take a point and the same point put back down a tree, along every path within a box.
+
+        They stop at their leaves, or together at a node below which no test could part them.
+        """
         trees, waiting = self._trees, [(root, root, box)]
         while waiting:
             changed, back, box = waiting.pop()
@@ -103,19 +121,17 @@ class Sensitivity:
                 yield changed, back, box
                 continue
             for child in (trees.low.item(node), trees.high.item(node)):
-                if all((part := self._entered(box, node, child)).values()):
-                    waiting.append(
-                        (
-                            child if changed == node else changed,
-                            child if back == node else back,
-                            part,
-                        )
-                    )
+                part = self._entered(box, node, child)
+                if all(part.values()):
+                    next_changed = child if changed == node else changed
+                    next_back = child if back == node else back
+                    waiting.append((next_changed, next_back, part))
 
     def _tested(self, node: int) -> int:
         return self._case.model.conditions[self._trees.test.item(node)].feature
 
     def _entered(self, box: Box, parent: int, child: int) -> Box:
+        """Narrow a box to the points that go from a node to one of its children."""
         condition = self._case.model.conditions[self._trees.test[parent]]
         axis = self._case.space.axes[condition.feature]
         cells = axis.cells(condition)

@@ -1,7 +1,11 @@
-"""How far a model's probability moves between two instances, as one model of the pair.
+"""How far a model's probability or output moves between two instances.
 
-That model has the source's features, and then a copy of each in which the two may differ. Its
-second class says that the move passes a gap, so every oracle can look for such a pair.
+The *movement model* turns that into a question about a single instance. It has the source's
+features, and then a copy of each feature in which the two instances may differ. Its second class
+says that the output falls by more than a gap, so any oracle can look for such a pair.
+
+`measure.py` says which outputs count, `difference_trees.py` builds the trees of the movement model,
+`movement.py` is the model itself, and `relaxation.py` gives solvers inequalities that bound it.
 """
 
 from xailogic.pairs.measure import Measure

@@ -1,9 +1,13 @@
 """One forest for two instances, in which all that they share cancels.
 
-A *fork* is a node that tests a feature in which the two may differ. Each tree follows the first
-instance, and asks at each fork whether the second goes the same way. A tree with forks gets an
-*echo*, which follows the second instance, and adds nothing unless the two part. So the size grows
-with the forks on a path, and not with the pairs of leaves.
+A *fork* is a node that tests a feature in which the two instances may differ. Each source tree
+becomes a tree that follows the first instance, and asks at each fork whether the second goes the
+same way. If not, the two have *parted*. A source tree with forks also gets a *second tree*, which
+follows the second instance in the same manner.
+
+Where the two never part, they reach the same leaf, and both trees add 0 to the difference of their
+sums. So that difference is itself a sum of trees, whose size grows with the forks on a path, and
+not with the pairs of leaves.
 """
 
 from typing import NamedTuple
@@ -14,11 +18,14 @@ from xailogic.arrays import Bools, Ints
 from xailogic.models.trees import LEAF, Trees
 
 _TOGETHER, _APART = 2, 3
-"""The stages of a walk. At 0 or 1 it is at a fork, and its own instance has gone to that side."""
+"""Two of the stages of a walk. At the stages 0 and 1 it is at a fork: the instance that it follows
+has gone to that side, and the other instance is being asked."""
 _NONE = -1
 
 
 class _Walk(NamedTuple):
+    """Trees that follow one of the two instances."""
+
     trees: Trees
     origin: Ints
     """The source's node that each node stands for."""
@@ -27,76 +34,93 @@ class _Walk(NamedTuple):
 
 
 class DifferenceTrees:
-    """`seconds` has the second instance's own condition at each fork, and elsewhere the shared one.
+    """The trees of a pair of instances, made from the trees `source` of a single one.
 
-    `partings` says for each node and side whether the first instance can go there alone.
+    `seconds` has, for each node of the source, the condition that the second instance is tested on.
+    It differs from the node's own only at a fork. `partings` says for each node and side whether
+    the first instance can go to that side alone.
     """
 
     def __init__(self, source: Trees, seconds: Ints, partings: Bools) -> None:
         self.source = source
+        # Mark each node that is a fork, or has one below it.
         forked = partings[:, 0] | partings[:, 1]
         for nodes in reversed(source.levels):
             forked[nodes] |= forked[source.low[nodes]] | forked[source.high[nodes]]
         self.affected = np.flatnonzero(forked[source.roots])
         """The source's trees in which the two can part."""
-        own = _walk(source, source.roots, source.test, seconds, partings, np.ones_like(forked))
+        first = _walk(source, source.roots, source.test, seconds, partings, np.ones_like(forked))
         roots = source.roots[self.affected]
-        echo = _walk(source, roots, seconds, source.test, partings[:, ::-1], forked)
-        self.trees = Trees.joined([own.trees, echo.trees])
-        self._origin = np.append(own.origin, echo.origin)
-        self._other = np.append(own.other, echo.other)
+        second = _walk(source, roots, seconds, source.test, partings[:, ::-1], forked)
+        self.trees = Trees.joined([first.trees, second.trees])
+        self._origin = np.append(first.origin, second.origin)
+        self._other = np.append(first.other, second.other)
         self.apart = self._other != _NONE
         """The nodes at which the two have parted."""
         leaf = self.trees.test == LEAF
-        echoed = np.arange(len(leaf)) >= len(own.origin)
-        self._firsts, self._parted = leaf & ~echoed, leaf & self.apart & ~echoed
-        self._seconds = leaf & self.apart & echoed
+        in_second_tree = np.arange(len(leaf)) >= len(first.origin)
+        self._first_leaves = leaf & ~in_second_tree
+        self._first_parted = self._first_leaves & self.apart
+        self._second_parted = leaf & self.apart & in_second_tree
 
     def leaves(self, reached: Ints) -> tuple[Ints, Ints]:
-        """The source's leaves for the first instance and for the second, from rows of these."""
-        first, echoes = np.split(reached, [len(self.source)], axis=1)
+        """Turn rows of leaves of these trees into the source's leaves for each instance."""
+        first, seconds = np.split(reached, [len(self.source)], axis=1)
         first = self._origin[first]
         second = first.copy()
         together = first[:, self.affected]
-        second[:, self.affected] = np.where(self._seconds[echoes], self._origin[echoes], together)
+        second[:, self.affected] = np.where(
+            self._second_parted[seconds], self._origin[seconds], together
+        )
         return first, second
 
     def first(self, weights: Ints) -> Ints:
-        """Weights that add up to what the source's do on the first instance."""
-        return np.where(self._firsts, weights[self._origin], 0)
+        """Move weights from the source's leaves to these, to give the first instance's sum."""
+        return np.where(self._first_leaves, weights[self._origin], 0)
 
     def second(self, weights: Ints) -> Ints:
+        """Move weights from the source's leaves to these, to give the second instance's sum."""
         return self.first(weights) - self.difference(weights)
 
     def difference(self, weights: Ints) -> Ints:
-        """The first instance's sum less the second's. It is 0 wherever the two stay together.
+        """Return weights that give the first instance's sum less the second's.
 
-        Both are measured from the mean at their fork, so that neither tree gains much alone.
+        They are 0 wherever the two stay together. Elsewhere both leaves are measured from the mean
+        at their fork. That cancels, and keeps each tree's best leaf small, which tightens bounds.
         """
         means = self.source.upward(weights, lambda low, high: (low + high) // 2)
         centred = weights[self._origin] - means[self.source.parent[self._other]]
-        return np.asarray(centred * self._parted - centred * self._seconds)
+        return np.asarray(centred * self._first_parted - centred * self._second_parted)
 
     def gaining(self, heights: Ints) -> Bools:
-        """The leaves at which the two have parted, and the first may be higher than the second."""
+        """Mark the leaves at which the two have parted, and the first may be the higher."""
         lowest = self.source.upward(heights, np.minimum)
-        return np.asarray(self._parted & (heights[self._origin] > lowest[self._other]))
+        return np.asarray(self._first_parted & (heights[self._origin] > lowest[self._other]))
 
 
 def _walk(
     source: Trees, roots: Ints, own: Ints, others: Ints, partings: Bools, needed: Bools
 ) -> _Walk:
-    """Trees that follow one instance. While the two are together, they end at a node not needed."""
+    """Build, level by level, trees that follow one instance down from some of the source's roots.
+
+    `own` and `others` have each node's condition for that instance and for the other. While the two
+    are together, the walk ends at any node that is not `needed`. Each new node is a source node
+    with a stage, and with the node that the other instance went to if the two have parted.
+    """
     nodes, stage, other = roots, np.full(len(roots), _TOGETHER), np.full(len(roots), _NONE)
     levels, count = [np.zeros((4, 0), np.int64)], 0
     while len(nodes):
         inner = (source.test[nodes] != LEAF) & (needed[nodes] | (stage == _APART))
         test = np.where(inner, np.where(stage < _TOGETHER, others[nodes], own[nodes]), LEAF)
         count += len(nodes)
-        levels.append(np.stack([test, count + 2 * (inner.cumsum() - 1), nodes, other]))
+        first_child = count + 2 * (inner.cumsum() - 1)
+        levels.append(np.stack([test, first_child, nodes, other]))
+        # The next level has two children for each inner node.
         nodes, stage, other = (each[inner].repeat(2) for each in (nodes, stage, other))
         side, asked = np.arange(len(nodes)) % 2, stage < _TOGETHER
-        waits, parts = (stage == _TOGETHER) & partings[nodes, side], asked & (stage != side)
+        # At a fork the walk waits at the same source node, to ask the other instance.
+        waits = (stage == _TOGETHER) & partings[nodes, side]
+        parts = asked & (stage != side)
         other = np.where(parts, source.low[nodes] + side, other)
         nodes = np.where(waits, nodes, source.low[nodes] + np.where(asked, stage, side))
         stage = np.select([waits, parts, asked], [side, _APART, _TOGETHER], stage)

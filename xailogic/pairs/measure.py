@@ -17,25 +17,25 @@ from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """Some outputs of a model, in the source's own arithmetic."""
+    """The outputs of a model that a gap limits, computed in the source's own arithmetic."""
 
     model: Model
     body: Combination
-    """The model's own trees, node for node."""
+    """The model's own trees, node for node, in a form that gives the outputs."""
     names: dict[int, str]
-    """The outputs that count, each in words."""
+    """The number of each output that is limited, with its name in words."""
     is_probability: bool = True
 
     @classmethod
     def of(cls, model: Model) -> Self | None:
-        """`None` for a model that gives only a class, or a score with no meaning of its own."""
+        """Return a model's measure, or `None` if it has no probability or meaningful output."""
         source = scored(model.body)
         if source is None or source.link.function == "margin" or len(model.classes) < 2:
             return None
         body, cut = _as_combination(source), is_cut(model)
         last = len(body.base) - 1
-        is_plain = not last and source.link.function in ("identity", "exp")
-        if is_plain or (cut and "output " in str(model.classes[-1])):
+        is_regression = last == 0 and source.link.function in ("identity", "exp")
+        if is_regression or (cut and "output " in str(model.classes[-1])):
             return cls(model, body, {0: "the output"}, is_probability=False)
         if last > 1 and source.cutoffs is not None:
             return cls(model, body, {source.cutoffs.output: "the probability that is cut off"})
@@ -49,34 +49,37 @@ class Measure:
         return list(self.names)
 
     def on_leaves(self, leaves: Ints) -> Floats:
-        """Every output of the body, for each row of leaves."""
+        """Compute every output of the body, for each row of leaves."""
         return self.body.link(self.body.scores(leaves)).astype(np.float64)
 
     def at(self, points: Floats) -> Floats:
-        """The outputs that count, for each row of codes."""
+        """Compute the limited outputs, for each row of codes."""
         return self.on_leaves(self.body.trees.reach(self.model.table.on(points)))[:, self.outputs]
 
     def senses(self, direction: int) -> Ints:
-        """For each output, 1 if it must not fall as a feature rises, -1 if not rise, or else 0.
+        """Return the *sense* of each output under a claim of monotonicity in some direction.
 
-        Classes that move up take probability to the last class, and from the first.
+        It is 1 if the output must not fall as the feature rises, -1 if it must not rise, and
+        otherwise 0. Among several classes, moving up takes probability from the first class and
+        gives it to the last, and says nothing of those between.
         """
         senses = np.zeros(len(self.outputs), dtype=np.int64)
         senses[0], senses[-1] = -direction, direction
         return senses
 
     def limited(self, direction: int) -> dict[int, list[int]]:
-        """The outputs that a claim limits, by their sense."""
+        """Group the outputs that a claim limits by their sense. For fairness, all have 0."""
         senses, outputs = self.senses(direction), np.array(self.outputs)
         each = {sense: outputs[senses == sense].tolist() for sense in (direction, -direction)}
         return {sense: own for sense, own in each.items() if own}
 
     def moves(self, before: Floats, after: Floats, direction: int) -> Floats:
-        """How far each output moves: against a direction, or with 0 either way."""
+        """Return how far each output moves against its sense, or with no direction either way."""
         return (before - after) * self.senses(direction) if direction else abs(before - after)
 
 
 def _as_combination(body: Scored) -> Combination:
+    """Express any scored body as a combination whose link gives its outputs."""
     if isinstance(body, Combination):
         return body
     assert isinstance(body, Ensemble)

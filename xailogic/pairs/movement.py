@@ -1,4 +1,4 @@
-"""The model of a pair of instances, which says whether an output falls by more than a gap."""
+"""The movement model: it says whether an output falls by more than a gap between two instances."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ MOVED = frozenset({1})
 
 @dataclass(frozen=True, eq=False)
 class Movement(SeparableForest):
-    """It is only searched and counted, and is never saved, explained or rebuilt."""
+    """The body of a movement model. It is only searched, and never saved, explained or rebuilt."""
 
     trees: Trees
     measure: Measure
@@ -35,10 +35,11 @@ class Movement(SeparableForest):
 
     @cached_property
     def falls(self) -> list[Fall]:
+        """The event for each output, any one of which gives the class `MOVED`."""
         return [Fall(self.measure, self.doubled, output, self.gap) for output in self.outputs]
 
     def excess(self, leaves: Ints) -> Floats:
-        """How far each row of leaves falls past the gap, in the source's own arithmetic."""
+        """Return by how much the largest fall passes the gap, for each row of leaves."""
         first, second = map(self.measure.on_leaves, self.doubled.leaves(leaves))
         return np.asarray((first - second)[:, self.outputs].max(axis=1) - self.gap)
 
@@ -92,15 +93,17 @@ def _refuse() -> NoReturn:
 def movement_model(
     measure: Measure, outputs: list[int], gap: float, features: int, direction: int = 0
 ) -> Model:
-    """Whether one of some outputs is over `gap` higher on an instance than on its changed copy.
+    """Build the model that says whether an output is over `gap` lower on a pair's second instance.
 
-    With a `direction` of 1 or -1 there is one feature, and the model is right only where the copy
-    is a greater number, or a smaller one.
+    The second instance may differ from the first in `features`, a bit mask. With a `direction` of 1
+    or -1 there is one such feature, and the model is smaller, but right only where the second
+    instance has the greater number, or the smaller one.
     """
     model, source = measure.model, measure.body.trees
     copies = {feature: len(model.features) + n for n, feature in enumerate(members(features))}
+    # A copy's name is longer than any other, so that it cannot clash with one.
     primes = "'" * (1 + max(len(feature.name) for feature in model.features))
-    twins = [replace(model.features[f], name=model.features[f].name + primes) for f in copies]
+    copied = [replace(model.features[f], name=model.features[f].name + primes) for f in copies]
     conditions, count = list(model.conditions), len(model.conditions)
     # The last entries are for the leaves, whose test is -1.
     seconds, partings = np.append(np.arange(count), -1), np.zeros((count + 1, 2), dtype=bool)
@@ -109,9 +112,10 @@ def movement_model(
             seconds[number], partings[number] = len(conditions), True
             conditions.append(condition._replace(feature=copies[condition.feature]))
             if direction and len(condition.cuts) < 2:
-                # The smaller number cannot be above a cut alone, and with no cut neither can part.
+                # The two can part only with the smaller number below the cut, if there is a cut.
+                side_of_first = int(condition.below == (direction > 0))
                 partings[number] = False
-                partings[number, int(condition.below == (direction > 0))] = bool(condition.cuts)
+                partings[number, side_of_first] = bool(condition.cuts)
     doubled = DifferenceTrees(source, seconds[source.test], partings[source.test])
     body = Movement(doubled.trees, measure, doubled, outputs, gap)
-    return Model((*model.features, *twins), (0, 1), tuple(conditions), body)
+    return Model((*model.features, *copied), (0, 1), tuple(conditions), body)

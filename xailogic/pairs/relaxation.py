@@ -1,13 +1,18 @@
-"""That an output falls by more than a gap, as separable inequalities over difference trees.
+"""Inequalities that hold wherever an output falls by more than a gap between two instances.
+
+A solver cannot reason about a sigmoid of rounded sums, so it is given a *relaxation*: inequalities
+over whole-number weights that every real fall meets. If nothing meets them, there is no fall. Each
+is *separable*: non-decreasing functions of a few sums of trees must add up to a level.
 
 A fall needs three things, each with room for the library's rounding:
 
-- the two instances' outputs, each bounded by its own sums, lie that far apart;
-- the *differences* of the sums, in which shared leaves cancel, make up the gap at the link's
-  steepest slope;
-- some tree favours the first instance, since floating-point addition is monotone.
+- *Apart*: the two instances' outputs, each bounded from its own sums, lie that far apart.
+- *Different*: the differences of the sums, in which shared leaves cancel, would make up the gap at
+  the steepest slope of the link (the function from scores to outputs).
+- *Gaining*: some tree favours the first instance, since floating-point addition is monotone.
 
 The first is the claim itself. The second proves most gaps, and the third settles a gap of 0.
+Throughout, `bits` is the number of binary digits to which weights are rounded.
 """
 
 import math
@@ -28,21 +33,28 @@ from xailogic.pairs.difference_trees import DifferenceTrees
 from xailogic.pairs.measure import Measure
 
 _APART, _DIFFERENT, _GAINING, _WITHIN = (float(number) for number in range(4))
-"""The three needs and the contrary of the first, as levels of inequalities that only name them."""
+"""Tags for the three needs, and for the contrary of the first. Solvers know a need by an
+`Inequality`, so the tag goes in its `level`, and `Fall.relaxed` gives the real inequality."""
 _LOGISTIC = ("sigmoid", "samme")
 """Over a distance d, such a link rises by at most tanh(d times its steepest slope)."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fall:
+    """The event that one output is more than `gap` lower on the second instance of a pair."""
+
     measure: Measure
     doubled: DifferenceTrees
     output: int
     gap: float
 
     def least_differences(self, bits: int) -> Iterator[Comparison]:
-        """Linear inequalities of which every fall meets one. No sum is `sure`."""
+        """Yield linear inequalities, of which every fall meets at least one.
+
+        Meeting one never proves a fall, so its `sure` level is beyond reach.
+        """
         for needs in self.ways():
+            # A need with a single addend is a threshold on one sum. "Gaining" always is one.
             steps = (self.relaxed(need, bits) for need in needs[1:])
             (step,) = next(own.addends for own in steps if len(own.addends) == 1)
             starts, gains, _ = step.rungs(0, step.most, 2)
@@ -51,7 +63,10 @@ class Fall:
                 yield Comparison(step.trees, step.weights, least, step.most + 1)
 
     def ways(self) -> Iterator[tuple[Inequality, ...]]:
-        """A softmax falls only where its score loses ground to a rival's: a way for each rival."""
+        """Yield the ways in which the output can fall, each as needs that must all be met.
+
+        A softmax falls only where its score loses ground to a rival's, so it has a way for each.
+        """
         if not self._gaining.any():
             return
         apart, gaining = self.apart, Inequality(self.output, None, _GAINING, True)
@@ -65,6 +80,7 @@ class Fall:
 
     @property
     def apart(self) -> Inequality:
+        """The need that the two outputs lie more than the gap apart."""
         return Inequality(self.output, None, _APART, True)
 
     @property
@@ -73,6 +89,7 @@ class Fall:
         return Inequality(self.output, None, _WITHIN, False)
 
     def relaxed(self, need: Inequality, bits: int) -> Separable:
+        """Return the inequality over the difference trees that a need stands for."""
         if need.level == _GAINING:
             return self._above(self._comparison(self._gaining.astype(np.int64), 0, 1.0), 0.0)
         if need.level == _APART:
@@ -84,8 +101,8 @@ class Fall:
             return self._paired(loose, self.doubled.second, self.doubled.first)
         if need.minus is None:
             return self._differences(bits)
-        leads = (self._lead(*pair, bits) for pair in (need[:2], need[1::-1]))
-        return self._above(self._difference(*leads), self._least_lead)
+        lead, lag = self._lead(need.plus, need.minus, bits), self._lead(need.minus, need.plus, bits)
+        return self._above(self._difference(lead, lag), self._least_lead)
 
     @property
     def _seats(self) -> list[Seat]:
@@ -93,31 +110,41 @@ class Fall:
 
     @cached_property
     def _gaining(self) -> Bools:
+        """The leaves at which a tree may favour the first instance."""
         levers = self.measure.body.pulled({(self.output, 1)})
         nowhere = np.zeros(len(self.doubled.trees.test), dtype=bool)
         return np.asarray(np.any([nowhere, *map(self.doubled.gaining, levers)], axis=0))
 
     def _comparison(self, weights: Ints, bound: int, scale: float) -> Comparison:
+        """Compare a sum of weights on the difference trees with a bound."""
         used = np.unique(self.doubled.trees.tree[weights != 0])
         return Comparison(used if len(used) else np.arange(1), weights, bound, bound, scale)
 
     def _above(self, difference: Comparison, least: float) -> Separable:
+        """Return the inequality that a difference of scores is above `least`."""
         step = addend_of(self.doubled.trees, difference, lambda d: np.where(d > least, 1.0, 0.0))
         return Separable((step,), 0.5)
 
     def _difference(self, up: Comparison, down: Comparison) -> Comparison:
-        """A score on the first instance less that on the second, from bounds on it either way."""
+        """Bound a score on the first instance less that on the second.
+
+        `up` bounds the score from above, and `down` bounds its negation from above.
+        """
         source = self.doubled.source
         rounding = int(np.maximum.reduceat(up.weights + down.weights, source.roots).sum())
         bound = up.bound + down.bound - rounding
         return self._comparison(self.doubled.difference(up.weights), bound, up.scale)
 
     def _apart(self, bits: int) -> Separable:
-        """Over the source's trees: the higher instance's addends, and then the lower one's."""
+        """Return "apart" over the source's trees, with the higher instance's addends first."""
         return self._softmaxes(bits) if self.is_softmax else self._outputs(bits)
 
     def _paired(self, apart: Separable, *lifts: Callable[[Ints], Ints]) -> Separable:
-        """The same over the difference trees, given how each instance's weights move there."""
+        """Move an inequality from the source's trees to the difference trees.
+
+        `lifts` move the weights of the first half of its addends, and of the second half. Each tree
+        is then shifted so that its lowest leaf weighs 0, as addends require.
+        """
         trees, half = self.doubled.trees, max(1, len(apart.addends) // 2)
         addends, floors = [], []
         for number, addend in enumerate(apart.addends):
@@ -126,7 +153,8 @@ class Fall:
             lowest = np.minimum.reduceat(weights[leaves], leaves.searchsorted(trees.roots))
             weights[leaves] -= lowest[trees.tree[leaves]]
             most = int(np.maximum.reduceat(weights, trees.roots).sum())
-            floors.append(floor := int(lowest.sum()))
+            floor = int(lowest.sum())
+            floors.append(floor)
             used, curve = self._comparison(weights, 0, 1.0).trees, partial(_gain, addend)
             addends.append(Addend(used, weights, most, 1.0, float(-floor), curve))
         tops, exactly = [addend.most for addend in apart.addends], apart.exactly
@@ -135,6 +163,7 @@ class Fall:
         return Separable(tuple(addends), apart.level, lambda s: exactly((s + floors).clip(0, tops)))
 
     def _outputs(self, bits: int) -> Separable:
+        """Return "apart" for any link but a softmax, as a sum over both instances' members."""
         body = self.measure.body
 
         def holds(columns: Array) -> Bools:
@@ -161,13 +190,18 @@ class Fall:
         return least / slope - 4 * (len(largest) + 4) * body.epsilon * reach
 
     def _differences(self, bits: int) -> Separable:
-        """Each member moves the score by at most its steepest slope times its sum's difference."""
+        """Return "different" for any link but a softmax.
+
+        Each member moves the score by at most its steepest slope times the difference of its sum.
+        """
         shares, rises = iter(self.measure.body.weights[self.output].tolist()), []
         for seat in self._seats:
             pulls = Counter[tuple[int, int]]()
             for (score, sign), share in zip(seat.sources, shares, strict=False):
                 pulls[score, sign if share > 0 else -sign] += abs(share)
-            for (score, sign), share in (+pulls).items():
+            for (score, sign), share in pulls.items():
+                if not share:
+                    continue
                 both = (seat.pushing(score, way, bits) for way in (sign, -sign))
                 rises.append((self._difference(*both), _rise(seat, share)))
         addends = tuple(addend_of(self.doubled.trees, *rise) for rise in rises)
@@ -188,6 +222,7 @@ class Fall:
         return [k for k in range(len(self.measure.body.base)) if k != self.output]
 
     def _lead(self, plus: int | None, minus: int | None, bits: int) -> Comparison:
+        """Bound from above how far one score of a softmax leads another."""
         return self._seats[0].comparison(Inequality(plus, minus, 0.0, strict=False), bits)
 
     @cached_property
@@ -197,12 +232,20 @@ class Fall:
 
     @property
     def _least_lead(self) -> float:
-        """The log-odds fall by no more than some lead does, and a sigmoid by tanh(that / 4)."""
+        """How far a softmax's score must lose ground to some rival's, for it to fall that far.
+
+        Its log-odds fall by no more than some lead does. A fall of d in the log-odds lowers the
+        probability by at most tanh(d / 4).
+        """
         link = self._seats[0].member.link
         return 4 * math.atanh(max(0.0, self._least_move)) * link.divisor / link.scale * (1 - 1e-9)
 
     def _softmaxes(self, bits: int) -> Separable:
-        """A probability is at most that against any one rival, and at least 1 less theirs."""
+        """Return "apart" for a softmax, from duels: probabilities against one rival at a time.
+
+        The first instance's probability is at most the mean of its duels. The second's is at least
+        1 less the sum of its rivals' duels.
+        """
         link, own, count = self._seats[0].member.link, self.output, len(self._rivals)
         pairs = [*((own, k) for k in self._rivals), *((k, own) for k in self._rivals)]
         shifts = [link.shift(plus) - link.shift(minus) for plus, minus in pairs]
@@ -220,8 +263,11 @@ class Fall:
         ]
 
         def exactly(sums: Ints) -> Bools:
-            each = zip(shifts, addends, sums.T, strict=True)
-            ours, theirs = np.split(np.array([odds(s, a.excess(n)) for s, a, n in each]), 2)
+            every_odds = [
+                odds(shift, addend.excess(own))
+                for shift, addend, own in zip(shifts, addends, sums.T, strict=True)
+            ]
+            ours, theirs = np.split(np.array(every_odds), 2)
             highest, lowest = 1 / (1 + (1 / ours).sum(axis=0)), 1 / (1 + theirs.sum(axis=0))
             return np.asarray(highest - lowest > self._least_move)
 
@@ -233,7 +279,7 @@ def _gain(addend: Addend, sums: Floats) -> Floats:
 
 
 def _steepest(link: Link, reach: float, epsilon: float) -> tuple[float, float]:
-    """A link's greatest slope on scores up to some size, and twice its greatest rounding error."""
+    """Return a link's greatest slope on scores up to `reach`, and twice its rounding error."""
     unit = link.scale / link.divisor
     raw = reach * unit + max(map(abs, link.offsets), default=0.0)
     slopes = {"sigmoid": 0.25, "samme": 0.5, "exp": math.exp(min(raw, 700.0))}
@@ -242,12 +288,16 @@ def _steepest(link: Link, reach: float, epsilon: float) -> tuple[float, float]:
 
 
 def _rise(seat: Seat, share: float) -> Callable[[Floats], Floats]:
-    """The most that a member's weighted columns can rise, for each rise of their score."""
+    """Return the function that bounds how far a member's outputs, times `share`, can rise.
+
+    Its argument is the rise of the member's score. A calibrator that is not quite monotone lets the
+    outputs rise a little even where the score does not.
+    """
     reach, epsilon = 2 * max(sums[-1] for sums in seat.body.partial_sums), seat.body.epsilon
     slope, error = _steepest(seat.member.link, reach, epsilon)
-    calibrator, waver = seat.member.calibrator, 0.0
+    calibrator, rise_from_rounding = seat.member.calibrator, 0.0
     if calibrator is not None and not calibrator.is_monotone:
-        waver = error * calibrator.steepest + 32 * epsilon
+        rise_from_rounding = error * calibrator.steepest + 32 * epsilon
 
     def most(rise: Floats) -> Floats:
         moved = slope * rise
@@ -255,6 +305,6 @@ def _rise(seat: Seat, share: float) -> Callable[[Floats], Floats]:
         if calibrator is not None:
             moved *= calibrator.steepest
             moved = (np.tanh(moved) if isinstance(calibrator, Sigmoid) else moved) + 32 * epsilon
-        return share * np.where(rise > 0, moved + 4 * epsilon, waver)
+        return share * np.where(rise > 0, moved + 4 * epsilon, rise_from_rounding)
 
     return most

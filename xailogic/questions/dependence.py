@@ -1,4 +1,4 @@
-"""The features whose change alone changes the class of some instance."""
+"""Dependence: the features whose change alone changes the class of some instance."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,15 +16,18 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 @dataclass(frozen=True, kw_only=True)
 class Dependence(AboutModel[DependenceResult]):
+    """The question of `Explainer.dependence`."""
+
     kind = "dependence"
 
     def answer(self, workspace: Workspace, deadline: Deadline) -> DependenceResult:
         search = PairSearch.of(workspace)
         answer = about_model(DependenceResult, workspace)
+        # If time runs out, the search still holds the features that it has decided.
         with suppress(OutOfTime):
             influential_features(workspace, deadline)
-        proved = sum(matters << feature for feature, matters in search.influence.items())
-        undecided = workspace.read - mask_of(search.influence)
+        proved = mask_of(feature for feature, matters in search.influence.items() if matters)
+        undecided = workspace.read & ~mask_of(search.influence)
         count = f"{proved.bit_count()} of {len(workspace.names)} features"
         status, summary = Status.SOLVED, f"The class depends on {count}, and provably on no other."
         if undecided:
@@ -37,7 +40,7 @@ class Dependence(AboutModel[DependenceResult]):
             proved,
             summary=summary,
             depends_on=workspace.named(proved),
-            never_matters=workspace.named(workspace.space.everything - proved - undecided),
+            never_matters=workspace.named(workspace.space.everything & ~(proved | undecided)),
             undecided=workspace.named(undecided),
             solver=search.name,
         )

@@ -1,4 +1,7 @@
-"""Features under which the class holds for most completions (a probabilistic explanation)."""
+"""Probable reasons: features of a row under which its class holds for most values of the others.
+
+They are also called probabilistic abductive explanations. `algorithms/probable.py` has the search.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +23,10 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 @dataclass(frozen=True, kw_only=True)
 class ProbableReason(AboutRow[ProbableReasonResult]):
-    """Features are dropped from the minimal reason for as long as the share holds."""
+    """The question of `Explainer.probable_reason`.
+
+    It starts from the minimal reason, and drops features for as long as the share holds.
+    """
 
     kind = "probable-reason"
     relies_on_population = True

@@ -1,4 +1,14 @@
-"""The oracle on the model of a pair: whether some output falls by more than a gap."""
+"""`auto`'s oracle for a movement model: it finds pairs whose output falls by more than a gap.
+
+A point here is a pair of instances (see `xailogic.pairs`), and its *height* is how far its fall
+passes the gap. The search takes the first of these steps that settles it:
+
+1. The kernel looks for a large enough difference of sums. That there is none proves most gaps.
+2. A small region is predicted in full.
+3. Hill climbing looks for a positive height, which refutes most other gaps.
+4. The search over boxes of sums of `CombinationOracle` decides the rest. A softmax has too many
+   sums for that, so its region is split on the trees' tests instead.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -24,11 +34,7 @@ _CLIMBS = 6
 
 
 class MovementOracle(CombinationOracle):
-    """The kernel first asks only for a large enough difference of sums, which proves most gaps.
-
-    Climbing then refutes most others. What is left goes to the search over boxes of sums. A softmax
-    has too many sums for that, so its region of features is split.
-    """
+    """Finds a pair in a region whose output falls past the gap. No other class can be wanted."""
 
     body: Movement
 
@@ -48,15 +54,18 @@ class MovementOracle(CombinationOracle):
 
     @cached_property
     def _goals(self) -> dict[Fall, list[Goal]]:
+        """The kernel's goals for each fall, which are made when they are first needed."""
         return {}
 
     def _different(self, region: Region, falls: Iterable[Fall], deadline: Deadline) -> Ints | None:
-        """A point whose sums differ enough for one of some falls, if the region has one."""
+        """Return a point whose sums differ enough for one of some falls, if the region has one."""
         trees, memory = self.body.trees, self._driver.memory
         for fall in falls:
             if fall not in self._goals:
-                each = enumerate(fall.least_differences(SEARCH_BITS))
-                self._goals[fall] = [Goal(n, own, trees, memory, lambda _: True) for n, own in each]
+                self._goals[fall] = [
+                    Goal(number, difference, trees, memory, lambda _: True)
+                    for number, difference in enumerate(fall.least_differences(SEARCH_BITS))
+                ]
             if isinstance(found := self._driver.find(region, self._goals[fall], deadline), Found):
                 return found.cells
         return None
@@ -78,7 +87,7 @@ class MovementOracle(CombinationOracle):
         return math.prod(sizes) * len(self.body.trees) <= _PREDICTED
 
     def _best(self, region: Region, point: Ints, features: list[int]) -> Ints | None:
-        """Of all ways to change some features of a point, the furthest past the gap if any is."""
+        """Try every way to change some features of a point. Return the highest, if it falls."""
         cells = point[None]
         for feature in features:
             if len(options := self._options(region, feature)) > 1:
@@ -88,7 +97,11 @@ class MovementOracle(CombinationOracle):
         return cells[heights.argmax()] if heights.max() > 0 else None
 
     def _climbed(self, region: Region, start: Ints, deadline: Deadline) -> Ints | None:
-        """The second climb at first keeps what makes the sums differ, and moves their level."""
+        """Climb from a point whose sums differ enough, and then from random points.
+
+        A difference of sums moves the output most where the link is steep. So the second climb at
+        first keeps the features that make the sums differ, and moves only the others.
+        """
         box = {f: allowed_cells(self.space, region, f) for f in range(len(self.space))}
         trees, tested = self.body.trees, self.model.table.feature
         odds = np.sqrt(np.bincount(tested[self.body.reads], minlength=len(self.space)))
@@ -107,6 +120,7 @@ class MovementOracle(CombinationOracle):
         return None
 
     def _by_splitting(self, region: Region, deadline: Deadline) -> Ints | None:
+        """Split a region on the test that matters most, until each part is refuted or small."""
         waiting, trees = [region], self.body.trees
         while waiting:
             deadline.check()
@@ -117,7 +131,7 @@ class MovementOracle(CombinationOracle):
                 continue
             features = np.unique(self.model.table.feature[trees.test[forks]]).tolist()
             small = not features or self._is_small(part, features)
-            if (found := self._best(part, point, features * small)) is not None:
+            if (found := self._best(part, point, features if small else [])) is not None:
                 return found
             if not small:
                 spread = np.sum(list(spreads.values()), axis=0)[forks] + 1e-9
@@ -127,10 +141,11 @@ class MovementOracle(CombinationOracle):
 
     @cached_property
     def _sides(self) -> list[tuple[int, CellSet]]:
+        """The feature of each of the model's conditions, and the cells on which it holds."""
         return [(c.feature, self.space.axes[c.feature].cells(c)) for c in self.model.conditions]
 
     def _live(self, region: Region) -> Bools:
-        """The nodes whose every test a region can pass."""
+        """Mark the nodes on whose path a region can pass each test, taken on its own."""
         trees = self.body.trees
         allowed = [allowed_cells(self.space, region, f) for f in range(len(self.space))]
         opened = np.array([(allowed[f] & ~own > 0, allowed[f] & own > 0) for f, own in self._sides])
@@ -142,7 +157,7 @@ class MovementOracle(CombinationOracle):
         return live
 
     def _spreads(self, live: Bools) -> Iterator[tuple[Fall, Floats]]:
-        """The falls that the best live leaves allow, and how much each node's test matters."""
+        """Yield each fall that the best live leaves allow, with how much each node matters to it."""
         trees = self.body.trees
         for fall in self.body.falls:
             apart = self.body.separable(fall.apart, SEARCH_BITS)
@@ -151,7 +166,7 @@ class MovementOracle(CombinationOracle):
                 yield fall, abs(tops[trees.low] - tops[trees.high]).sum(axis=1, dtype=float)
 
     def _halves(self, region: Region, test: int, point: Ints) -> Iterator[Region]:
-        """The one that holds a point comes last."""
+        """Yield the parts of a region on each side of a test, the one that holds a point last."""
         feature, cells = self._sides[test]
         for side in sorted((cells, ~cells), key=lambda side: side >> point.item(feature) & 1):
             if isinstance(half := narrowed(self.space, region, {feature: side}), Region):
