@@ -157,7 +157,7 @@ class Completions:
         return None
 
     def _judge(self, cells: Ints) -> tuple[Bools, Bools]:
-        """Mark the rows of cells that the knowledge admits, and those of them that keep the class."""
+        """Mark the rows of cells that the knowledge admits, and those that also keep the class."""
         admitted = np.ones(len(cells), dtype=bool)
         if self._tangled:
             _, firsts, kinds = np.unique(

@@ -157,7 +157,7 @@ class MovementOracle(CombinationOracle):
         return live
 
     def _spreads(self, live: Bools) -> Iterator[tuple[Fall, Floats]]:
-        """Yield each fall that the best live leaves allow, with how much each node matters to it."""
+        """Yield each fall that the best live leaves allow, with how much each node matters."""
         trees = self.body.trees
         for fall in self.body.falls:
             apart = self.body.separable(fall.apart, SEARCH_BITS)
