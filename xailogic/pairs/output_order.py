@@ -41,10 +41,10 @@ def ranked_model(model: Model) -> Model | None:
 def _output_falls_with_score(model: Model, cutoffs: Cutoffs) -> bool:
     """Say whether the output that was cut is the probability of the first of two classes.
 
-    Saved models may not record that. With one cut-off, the classes' own names then tell.
+    A saved model may lack the flag for that, so with one cut-off the classes' names come first.
     """
     comparison = _COMPARISON.fullmatch(str(model.classes[-1]))
     if comparison is None or len(cutoffs.cuts) > 1:
-        return getattr(cutoffs, "descending", False)
+        return cutoffs.descending
     high_output_class = 1 if comparison[1] == ">" else 0
     return cutoffs.labels[-1] != high_output_class
