@@ -33,6 +33,7 @@ def explanations(truth, against=None):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_every_reason_and_contrast_is_listed_once(solver):
+    ordered = 0
     for rng, model in models(solver):
         explainer, row = xl.Explainer(model, solver), some_row(rng, model)
         truth = Exhaustive(model, row)
@@ -49,17 +50,20 @@ def test_every_reason_and_contrast_is_listed_once(solver):
                 assert found.complete
                 costs = [math.fsum(weights[index] for index in r.indices) for r in found]
                 assert costs == [result.cost for result in found]
-                assert costs == sorted(costs) or not smallest
+                if smallest:
+                    assert costs == sorted(costs)
+                    ordered += len(set(costs)) > 1
             for contrast in contrasts:
                 label = model.predict([contrast.instance])[0]
                 assert label != truth.label if against is None else label == against
                 assert all(
                     contrast.instance[i] is row[i]
                     or contrast.instance[i] == row[i]
-                    or row[i] != row[i]
+                    or (row[i] != row[i] and contrast.instance[i] != contrast.instance[i])
                     for i in range(len(row))
                     if i not in contrast.indices
                 )
+    assert ordered
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

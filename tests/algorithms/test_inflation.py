@@ -62,15 +62,16 @@ def test_a_probable_reason_has_its_exact_share_and_no_spare_feature(solver):
 
 
 def test_a_probable_reason_is_conditioned_on_the_knowledge():
-    for rng, model in models("clingo"):
-        if len(model.features) == 5:
-            row = [1, 1, 0, *rng.choices([0, 1], k=2)]
-            truth = Exhaustive(model, row)
-            admitted = (truth.cells[:, 0] <= truth.cells[:, 1]) & (truth.cells[:, 2] == 0)
-            explainer = xl.Explainer(model, assume="(x[0] = 1 -> x[1] = 1) and x[2] = 0")
-            result = explainer.probable_reason(row, 0.7)
-            assert result.details["share"] == float(share(truth, result.indices, None, admitted))
-            assert result.details["share"] >= 0.7
+    boolean = [(rng, model) for rng, model in models("clingo") if len(model.features) == 5]
+    assert boolean
+    for rng, model in boolean:
+        row = [1, 1, 0, *rng.choices([0, 1], k=2)]
+        truth = Exhaustive(model, row)
+        admitted = (truth.cells[:, 0] <= truth.cells[:, 1]) & (truth.cells[:, 2] == 0)
+        explainer = xl.Explainer(model, assume="(x[0] = 1 -> x[1] = 1) and x[2] = 0")
+        result = explainer.probable_reason(row, 0.7)
+        assert result.details["share"] == float(share(truth, result.indices, None, admitted))
+        assert result.details["share"] >= 0.7
 
 
 def test_a_sampled_share_is_within_its_stated_bound(monkeypatch):
@@ -99,7 +100,7 @@ def test_the_lower_bound_fails_no_more_often_than_its_risk(trials):
     assert probable.lower_bound(trials, trials, 0.05) == pytest.approx(0.05 ** (1 / trials))
 
 
-def test_a_gap_on_catboost_is_joined_by_real_values():
+def test_a_missing_value_on_catboost_is_joined_by_real_values():
     rows = np.append(np.arange(100) / 10, [math.nan] * 30)[:, None]
     source = CatBoostClassifier(30, depth=2, verbose=0, allow_writing_files=False, thread_count=1)
     source.fit(rows, ~(rows[:, 0] <= 7) * 1)

@@ -23,6 +23,7 @@ class Table(CellOracle):
 
     def __init__(self, model, rng, blind, slow=0.0):
         self.space, self.rng, self.blind, self.slow = model.space, rng, blind, slow
+        self.wrong_guesses = 0
         self.cells = np.array(list(itertools.product(*map(range, self.space.sizes))))
         self.labels = model.decide(self.space.point(self.cells))
 
@@ -43,9 +44,10 @@ class Table(CellOracle):
     def shortcut(self, request, region, wanted, deadline):
         assert isinstance(request, QuickSearch)
         answer = self.exact(region, wanted)
-        return (
-            answer if isinstance(answer, Found) and self.rng.random() > self.blind else Undecided()
-        )
+        if isinstance(answer, Found) and self.rng.random() > self.blind:
+            return answer
+        self.wrong_guesses += isinstance(answer, Found)
+        return Undecided()
 
     def cheapest(self, region, wanted, costs, deadline):
         raise NotImplementedError
@@ -65,6 +67,7 @@ def questions(blind, slow=0.0):
 def test_wrong_guesses_change_no_answer(blind, batch, monkeypatch):
     monkeypatch.setattr(speculation, "_BATCH_TIMES_FEATURES", batch)
     monkeypatch.setattr(speculation, "_MANY_FEATURES", batch)
+    wrong_guesses = 0
     for oracle, anchor, wanted, order in questions(blind):
         kept = oracle.space.everything
         for feature in order:
@@ -76,6 +79,8 @@ def test_wrong_guesses_change_no_answer(blind, batch, monkeypatch):
         plain = inflations(oracle.space, anchor, start, partial(oracle.exact, wanted=wanted))
         guessed = inflated_reasons(oracle, anchor, wanted, start, NEVER)
         assert [start, *guessed][-1] == [start, *plain][-1]
+        wrong_guesses += oracle.wrong_guesses
+    assert (wrong_guesses > 0) == (blind > 0)
 
 
 def test_only_proved_states_are_given_before_time_runs_out():

@@ -120,6 +120,7 @@ def uncompile(monkeypatch):
             for name in extension._loaded.ENTRIES.keys() & source.keys():
                 entry = source[name]
                 monkeypatch.setattr(extension, name, entry if name.istitle() else checked(entry))
+    assert extension.Memory is memory.Memory
 
 
 def test_the_kernel_is_compiled_from_this_source():
@@ -137,7 +138,8 @@ def test_the_source_stays_inside_its_arrays(kind, method, monkeypatch):
     for seed in range(FUZZ):
         rng = random.Random(f"{method} {seed}")
         model = tangled(rng, kind, *((3, 10) if kind == "real" else (9, 4)))
-        check_against_brute_force(rng, model, fastest_oracle(model, model.space), 3)
+        checked = check_against_brute_force(rng, model, fastest_oracle(model, model.space), 3)
+        assert any(name == "branch-and-bound" for *_, name in checked)
 
 
 def test_the_source_and_the_extension_give_the_same_points(monkeypatch):

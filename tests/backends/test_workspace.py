@@ -32,7 +32,7 @@ def test_threads_get_the_answers_that_one_would(model, solver, count):
     assert seen[0] == seen[1] == seen[2] and len(set(seen[0])) == len(seen[0]) > 1
 
 
-def test_rows_with_any_gaps_share_one_oracle_which_close_frees(model, monkeypatch):
+def test_rows_with_any_missing_values_share_one_oracle_which_close_frees(model, monkeypatch):
     built, fastest = [], workspace.fastest_oracle
 
     def watched(*arguments):
