@@ -163,3 +163,12 @@ def test_a_weight_rounds_in_the_type_of_its_column():
     rows = pd.DataFrame({"debt": [*np.nextafter(cuts, -1), *cuts, *np.nextafter(cuts, 2)]})
     assert (source.predict(rows) != source.predict(rows.astype(float))).any()
     np.testing.assert_array_equal(model.predict(rows), source.predict(rows))
+
+
+def test_a_whole_weight_that_would_wrap_around_is_refused():
+    ages = FRAME[["age"]]
+    source = weighted("age", 3).fit(ages, LABELS)
+    model, young = xl.load(source), ages[ages.age <= 42].astype("int8")
+    np.testing.assert_array_equal(model.predict(young), source.predict(young))
+    with pytest.raises(xl.DataError, match="overflows"):
+        model.predict(pd.DataFrame({"age": [43]}, dtype="int8"))

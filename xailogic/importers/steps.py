@@ -1,5 +1,6 @@
 """Recognise the steps of a Pipeline, and run each forwards on rows or backwards on tests."""
 
+import numbers
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
@@ -125,7 +126,14 @@ def _unweighted(columns: TestedColumns, weight: float | None, kind: type) -> Tes
         return columns
     if not weight > 0:
         raise ModelError(f"the transformer weight {weight} is not supported; it must be positive")
-    return before_monotone(lambda rows: rows * weight, columns, kind)
+    inputs = before_monotone(lambda rows: rows * weight, columns, kind)
+    if not isinstance(weight, numbers.Integral):
+        return inputs
+    # A whole weight leaves integers in their own type, in which they can overflow.
+    return [
+        column.with_intake(wraps=(f"times {weight:d}", *output.feature.intake.wraps))
+        for column, output in zip(inputs, columns, strict=True)
+    ]
 
 
 def sample_row(model: Model, source: Source) -> Any:
