@@ -23,8 +23,9 @@ from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import RandomForestClassifier
 
 import xailogic as xl
-from xailogic.certificates import checker
+from xailogic.certificates.verify import check_claim
 from xailogic.prover import prove
+from xailogic.prover.proofs import as_checked
 from xailogic.solvers import OutOfTime
 
 DATA = {
@@ -51,8 +52,10 @@ def timed(work, *arguments):
 
 def costs(explainer, ask, row):
     answer, answering = timed(ask, explainer, row)
-    text, writing = timed(lambda: json.dumps(prove(explainer, answer), separators=(",", ":")))
-    _, checking = timed(lambda: checker._shown(explainer.model, json.loads(text)))
+    text, writing = timed(
+        lambda: json.dumps(prove(explainer.workspace, answer), separators=(",", ":"))
+    )
+    _, checking = timed(lambda: check_claim(as_checked(explainer.model), json.loads(text)))
     return answering, writing / answering, checking, len(text) / 1000
 
 

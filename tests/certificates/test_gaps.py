@@ -7,18 +7,12 @@ import numpy as np
 import pytest
 
 import xailogic as xl
+from tests.certificates.helpers import certifies
 from tests.fuzz import FUZZ
 from tests.random_circuits import random_circuit
 from tests.random_models import all_rows, random_model
 from xailogic.certificates import rup
 from xailogic.pairs import Measure
-
-
-def certifies(explainer, result):
-    try:
-        return xl.check(xl.certify(explainer, result)).holds
-    except xl.QueryError:
-        return False
 
 
 def forms(certificate):
@@ -76,7 +70,7 @@ def test_a_trained_model_needs_no_clauses_for_a_constraint_or_a_wide_gap(data):
     assert all(audit.holds for audit in gaps)
     assert (forms(constrained), forms(wide := xl.certify(explainer, gaps))) == (
         {"tree by tree"},
-        {"splits"},
+        {"tree by tree", "splits"},
     )
     assert xl.check(constrained).holds and xl.check(wide).holds
 

@@ -1,32 +1,30 @@
 """Complete lists, principal reasons, ranked reasons and widest rules, against brute force."""
 
-import copy
 import itertools
 import json
 import random
-import subprocess
-import sys
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import xailogic as xl
+from tests.certificates.helpers import certifies, in_this_process
 from tests.exhaustive import Exhaustive
 from tests.fuzz import FUZZ
-from tests.mutations import mutated
 from tests.random_circuits import random_circuit
 from tests.random_models import all_rows, random_model
-from xailogic.certificates import checker, document
-from xailogic.features.feature import locate
+from xailogic import checking
+from xailogic.certificates import document
 from xailogic.prover import claimed
 
 SUBSETS = [s for size in range(5) for s in itertools.combinations(range(4), size)]
 
 
 @pytest.fixture(autouse=True)
-def in_this_process(monkeypatch):
-    monkeypatch.setattr(checker, "run", lambda function, *given, **limits: function(*given))
+def without_a_worker(monkeypatch):
+    monkeypatch.setattr(checking, "run", in_this_process)
 
 
 @pytest.fixture(scope="module", params=range(FUZZ))
@@ -43,29 +41,17 @@ def contrasts_of(truth):
     return [own for own in changes if not any(set(other) < set(own) for other in changes)]
 
 
-def certifies(explainer, result):
-    try:
-        return xl.check(xl.certify(explainer, result)).holds
-    except xl.QueryError:
-        return False
-
-
-def resealed(parts):
-    return xl.check({**parts, "checksum": document.checksum(parts)})
-
-
 @pytest.mark.parametrize("kind", ["reasons", "contrasts"])
 def test_only_the_whole_list_is_certified_complete(truth, kind):
     explainer, names = xl.Explainer(truth.model), truth.model.columns.names
     real = set(truth.reasons() if kind == "reasons" else contrasts_of(truth))
     verdict = xl.check(xl.certify(explainer, listing := getattr(explainer, kind)(truth.row)))
-    assert f"the {len(real)} sets listed are all the minimal {kind}" in str(verdict.details)
+    printed = verdict.claims[-1].statement.partition(" are just ")[2]
+    assert set(re.findall("{(.*?)}", printed)) == {", ".join(names[f] for f in s) for s in real}
     whole = claimed(list(listing), True)[-1]
     for odd in SUBSETS:
         for sets in (real ^ {odd}, {*sorted(real)[1:], odd}):
-            listed = replace(
-                whole, other_details={"sets": [[names[f] for f in own] for own in sets]}
-            )
+            listed = replace(whole, sets=[[names[f] for f in own] for own in sets])
             assert certifies(explainer, listed) == (sets == real)
     for feature in range(4):
         if found := list(getattr(explainer, kind)(truth.row, exclude=[feature])):
@@ -87,7 +73,7 @@ def test_just_the_true_rankings_are_certified(truth):
     sizes = sorted(min(len(c) for c in contrasts if f in c) for f in set().union(*contrasts))
     for count in range(1, len(entries) + 1):
         for ranking, limit in itertools.product(itertools.permutations(entries, count), (count, 9)):
-            result = replace(whole, ranking=ranking, question={"limit": limit})
+            result = replace(whole, ranking=list(ranking), question={"limit": limit})
             true = [entry.changes for entry in ranking] == sizes[:limit]
             assert certifies(explainer, result) == true
     groups = {"who": ["age", "member"]}
@@ -119,7 +105,7 @@ def test_a_rule_is_certified_only_at_its_widest(truth):
         assert "can be widened" in xl.check(xl.certify(explainer, widest)).details["claim 0"]
         if widest.rule != plain.rule:
             narrower += 1
-            assert not certifies(explainer, replace(plain, kind="inflated-reason"))
+            assert not certifies(explainer, replace(widest, rule=plain.rule))
     assert narrower or len(set(truth.labels)) == 1
 
 
@@ -141,64 +127,12 @@ def answers_about(explainer, row):
     ]
 
 
-def is_true(model, claim):
-    """By brute force, for the claims of `answers_about` whose questions have not changed."""
-    truth, answer = Exhaustive(model, claim["row"]), claim["answer"]
-
-    def indices(names):
-        return tuple(sorted(locate(model.features, name) for name in names))
-
-    if claim["kind"] in ("reasons", "contrasts"):
-        real = truth.reasons() if claim["kind"] == "reasons" else contrasts_of(truth)
-        return sorted(map(indices, answer["sets"])) == sorted(real)
-    if claim["kind"] == "counterfactual":
-        least = truth.nearest("l1", portable=answer.get("values") == "portable")
-        return answer["cost"] == pytest.approx(least)
-    if claim["kind"] == "principal-reasons":
-        return all(
-            entry["changes"]
-            == min(len(c) for c in contrasts_of(truth) if {*indices([entry["feature"]])} <= {*c})
-            for entry in answer["ranking"]
-        )
-    return truth.minimal(indices(answer["features"]))
-
-
-def test_damage_under_a_fresh_checksum_shows_nothing_false_and_raises_nothing_else(truth):
-    rng, explainer = random.Random(0), xl.Explainer(truth.model)
-    parts = json.loads(
-        json.dumps(xl.certify(explainer, answers_about(explainer, truth.row)).to_dict())
-    )
-    for _ in range(120):
-        genuine = rng.choice(parts["claims"])
-        claim = mutated(genuine, rng)
-        if rng.random() < 0.3:
-            claim = {**copy.deepcopy(genuine), "row": rng.choice(truth.rows)}
-        verdict = resealed({**parts, "claims": [claim]})
-        assert verdict.summary.isprintable()
-        if verdict.holds and claim["question"] == genuine["question"]:
-            assert is_true(truth.model, claim)
-
-
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     explainer = xl.Explainer(model := random_model(0, "boosted", classes=3))
     path = tmp_path_factory.mktemp("certificate") / "proof.json"
     xl.certify(explainer, answers_about(explainer, all_rows(model.space)[3])).save(path)
     return path
-
-
-def test_trees_are_checked_without_solvers_search_or_encodings(saved):
-    script = """
-import sys
-absent = ["clingo", "z3", "pysat", "pindakaas", "xailogic.algorithms", "xailogic.backends"]
-absent += ["xailogic.encodings", "xailogic.encode.encoding", "xailogic.solvers.rules"]
-sys.modules.update(dict.fromkeys(absent))
-from xailogic.certificates import checker
-checker.run = lambda function, *given, **limits: function(*given)
-print(checker.check(sys.argv[1]).summary)
-"""
-    ended = subprocess.run([sys.executable, "-c", script, saved], capture_output=True, text=True)
-    assert ended.stdout == "The certificate is valid.\n", ended.stderr
 
 
 def test_a_file_is_plain_json_however_it_is_laid_out(saved, tmp_path):

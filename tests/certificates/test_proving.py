@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import xailogic as xl
+from tests.certificates.helpers import certifies
 from tests.exhaustive import Exhaustive
 from tests.fuzz import FUZZ
 from tests.random_circuits import CIRCUITS, random_circuit
@@ -54,14 +55,7 @@ def test_every_answer_is_certified(family, seed):
         results = list(answers(explainer, rng))
         verdict = xl.check(xl.certify(explainer, results), explainer.model)
     assert verdict.holds, verdict.summary
-    assert len(verdict.details) == 1 + len(results)
-
-
-def certifies(model, result):
-    try:
-        return xl.check(xl.certify(model, result)).holds
-    except xl.QueryError:
-        return False
+    assert len(verdict.claims) == len(results)
 
 
 @pytest.mark.parametrize("seed", range(FUZZ))

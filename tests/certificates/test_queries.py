@@ -8,12 +8,11 @@ import sys
 import pytest
 
 import xailogic as xl
-from tests.certificates.test_tampering import stumps
+from tests.certificates.helpers import stumps
 from tests.dtfoil.brute_force import World, random_formula, text
 from tests.fuzz import FUZZ
 from tests.random_models import random_model
-from xailogic.certificates import Certificate
-from xailogic.models.storage import stored
+from xailogic.prover.statements import Asked, Statement
 
 TREE, MAJORITY = random_model(3, "dt", boolean=4), random_model(1, "rf", boolean=4)
 ROW = [1, 0, 1, 1]
@@ -25,11 +24,14 @@ BOTH = ("and", ("Pos", "x"), ("Neg", "x"))
 
 def accepted(model, claim):
     """With a new checksum, so that only the evidence can give a forgery away."""
-    return xl.check(Certificate(model, (claim,))).holds
+    return xl.check(xl.Certificate(model, (claim,))).holds
 
 
-def forged(claim, part, **changes):
+def forged(claim, part, model=TREE, **changes):
+    """Partial instances are given as lists."""
     claim = copy.deepcopy(claim)
+    for key in changes.keys() & {"values", "bindings"}:
+        changes[key] = Statement(model, Asked({}))._partial_instances(changes[key])
     claim[part] |= changes
     return claim
 
@@ -39,7 +41,8 @@ def is_true(world, formula, claim, row):
     answers = world.answers(formula, {"u": world.locate(row), "x": 0}, unknowns)
     if not claim["answer"]["holds"]:
         return not answers
-    return tuple(map(world.locate, claim["answer"]["values"].values())) in answers
+    rows = ([own.get(f"x{n}") for n in range(4)] for own in claim["answer"]["values"].values())
+    return tuple(map(world.locate, rows)) in answers
 
 
 @pytest.mark.parametrize(
@@ -81,7 +84,7 @@ def test_an_answer_that_is_not_the_cheapest_fails_by_its_proof():
     explainer = xl.Explainer(TREE)
     (claim,) = xl.certify(explainer, explainer.query("MinimumSR(u, x)", u=ROW)).claims
     assert claim["answer"]["cost"] < 4
-    verdict = xl.check(Certificate(TREE, (forged(claim, "answer", values={"x": ROW}, cost=4),)))
+    verdict = xl.check(xl.Certificate(TREE, (forged(claim, "answer", values={"x": ROW}, cost=4),)))
     assert verdict.holds is False and "proving it afresh fails" in verdict.summary
 
 
@@ -109,7 +112,7 @@ def test_random_sentences_are_certified_only_as_they_are(seed):
         assert not accepted(model, forged(claim, "answer", holds=not result.holds))
         other = rng.choice(range(len(world.domain)))
         if bool(world.answers(formula, {"u": other}, [])) != result.holds:
-            rebound = forged(claim, "question", bindings={"u": stored(world.values(other))})
+            rebound = forged(claim, "question", model, bindings={"u": world.values(other)})
             assert not accepted(model, rebound)
     assert certified
 
@@ -121,13 +124,14 @@ def test_a_tie_in_floats_is_settled_by_the_model():
     (claim,) = xl.certify(model, result).claims
     assert claim["proofs"]["universal 0"]["excluded"] and accepted(model, claim)
     assert not accepted(model, forged(claim, "question", query="Neg(x) and x = u"))
-    assert not accepted(model, forged(claim, "answer", holds=True, values={"x": tie}))
+    assert not accepted(model, forged(claim, "answer", model, holds=True, values={"x": tie}))
 
 
 def test_what_is_assumed_is_part_of_the_claim():
     explainer = xl.Explainer(TREE, assume="x[0] = 1")
     (claim,) = xl.certify(explainer, explainer.query("x[0] = 0")).claims
-    assert "has no answer, assuming" in xl.check(Certificate(TREE, (claim,))).details["claim 0"]
+    (shown,) = xl.check(xl.Certificate(TREE, (claim,))).claims
+    assert shown.statement.endswith("has no answer") and shown.scope.endswith("assuming x0 = 1")
     for assume in ("x[1] = 1", "x[0] = 1 and x[0] = 0"):
         assert not accepted(TREE, forged(claim, "question", assume=assume))
 

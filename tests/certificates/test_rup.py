@@ -6,6 +6,7 @@ import random
 import pytest
 from pysat.solvers import Glucose4
 
+from tests.certificates.helpers import clause, forgery, line
 from tests.fuzz import FUZZ
 from xailogic.certificates import rup
 
@@ -16,29 +17,6 @@ def accepted(variables, clauses, lines):
     except rup.InvalidProof:
         return False
     return True
-
-
-def clause(rng, variables, size):
-    return [rng.choice([-1, 1]) * rng.randint(1, variables) for _ in range(size)]
-
-
-def line(literals, deleted=False):
-    return "d " * deleted + " ".join(map(str, [*literals, 0]))
-
-
-def forgery(rng, variables, clauses):
-    """Random steps, some of which derive a unit from a new variable and then delete its reason."""
-    lines = []
-    for _ in range(rng.randint(0, 4)):
-        old, new = clause(rng, variables, 1)[0], variables + rng.randint(0, 2)
-        lines += rng.choice(
-            [
-                [line(clause(rng, variables, rng.randint(1, 3)))],
-                [line(rng.choice([*clauses, [old]]), deleted=True)],
-                [line([new, -old]), line([new, -old], deleted=True), line([-new])],
-            ]
-        )
-    return [*lines, "0"]
 
 
 def satisfiable(variables, clauses):

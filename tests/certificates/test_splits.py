@@ -10,18 +10,26 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from tests.backends.test_branch_and_bound import tangled
+from tests.backends.ensembles import tangled
 from tests.fuzz import FUZZ
 from tests.random_models import FAMILIES, random_model
-from xailogic.certificates import needs, splits
-from xailogic.certificates.absences import NoInstance, NoPair, NoSelection
-from xailogic.certificates.claims import Rejected
-from xailogic.certificates.pairs import holds_tree_by_tree
-from xailogic.encode.knowledge import holds
-from xailogic.features.constraints import AllOf, AnyOf, Not, Relation
+from xailogic.certificates.core import needs, splits
+from xailogic.certificates.core.absences import NoInstance, NoSelection
+from xailogic.certificates.core.constraints import Joined, Relation, holds
+from xailogic.certificates.core.model import Goal
+from xailogic.certificates.core.pairs import NoPair
+from xailogic.certificates.core.parsing import Rejected
 from xailogic.models.sums import Link
-from xailogic.prover.splitting import steps_for
+from xailogic.prover.proofs import as_checked
+from xailogic.prover.splitting import Refuted, steps_for
 from xailogic.solvers import NEVER
+
+
+def space_of(model, missing=None):
+    """The checker's own cells, which are numbered as the library's are."""
+    if missing is None:
+        missing = [index for index, feature in enumerate(model.features) if feature.missing]
+    return as_checked(model).space(frozenset(missing), frozenset(), ())
 
 
 def points_of(model):
@@ -49,8 +57,10 @@ def test_every_instance_meets_the_needs_of_its_class_however_it_rounds(function)
             model = model.with_body(replace(body, link=link, base=body.base + size))
         cells, labels = points_of(model)
         reached = model.body.trees.reach(model.table.on(model.space.point(cells)))
+        checked = as_checked(model)
+        assert list(map(checked.decide, model.space.point(cells))) == labels.tolist()
         for label in set(labels.tolist()):
-            ways = needs.ways(model.body, {label})
+            ways = needs.ways(checked, Goal(frozenset({label})))
             for leaves in np.unique(reached[labels == label], axis=0):
                 assert any(
                     all(
@@ -73,21 +83,22 @@ class Problems:
             [rng.randrange(6) * unit + rng.randrange(2) * bool(unit) for _ in range(n)]
             for n in model.space.sizes
         ]
-        tests = [rng.choice(model.conditions) for _ in range(3)]
-        self.constraints = rng.choice([(), (), (AnyOf((tests[0], Not(AllOf(tests[1:])))),)])
+        tests = [rng.choice(as_checked(model).conditions) for _ in range(3)]
+        not_both = Joined("none", (Joined("all", tests[1:]),))
+        self.constraints = rng.choice([(), (), (Joined("any", (tests[0], not_both)),)])
 
     def draw(self):
-        rng, space = self.rng, self.model.space
+        rng, space = self.rng, space_of(self.model)
         box = [rng.choice([a.everything, rng.randint(1, a.everything)]) for a in space.axes]
         costs = [
             sum(own[cell] for own, cell in zip(self.costs, cells, strict=True))
             for cells in self.cells.tolist()
             if all(own >> cell & 1 for own, cell in zip(box, cells, strict=True))
-            and all(holds(c, space.point(np.array(cells))) for c in self.constraints)
+            and all(holds(c, space.point(cells)) for c in self.constraints)
         ]
         least = min(costs, default=math.inf)
         budget = sum(map(max, self.costs)) if least == math.inf else least - rng.randrange(2)
-        plain = NoInstance(self.model, space, self.wanted, ()).problem
+        plain = NoInstance(as_checked(self.model), space, Goal(self.wanted)).problem
         prices = list(map(splits.Prices, self.costs))
         parts = {"cells": box, "constraints": self.constraints, "prices": prices}
         return replace(plain, **parts, budget=budget), budget < least
@@ -141,7 +152,7 @@ def test_just_the_true_problems_have_proofs_and_no_proof_shows_a_false_one(famil
                     0 < problem.budget + 1 < sum(map(max, problems.costs))
                 )
             else:
-                with pytest.raises(Rejected):
+                with pytest.raises(Refuted):
                     steps_for(problem, NEVER)
                 false.append(problem)
         rules.update(step[0] for proof in proofs for steps in proof for step in steps)
@@ -154,14 +165,14 @@ def test_just_the_true_problems_have_proofs_and_no_proof_shows_a_false_one(famil
 
 def test_a_relation_is_decided_only_where_all_numbers_agree():
     rng, model = random.Random(0), random_model(0, "dt")
-    space, decided = model.space.gapped, Counter()
-    problem = NoInstance(model, space, frozenset({1}), ()).problem
+    space, decided = space_of(model, [0]), Counter()
+    problem = NoInstance(as_checked(model), space, Goal(frozenset({1}))).problem
     values = {0: [-99, -1.25, -1.2, 0, 2.5, 2.6, 99, math.nan], 1: [-99, 20, 21, 40, 41, 199]}
     for _ in range(300 * FUZZ):
         terms = tuple((f, Fraction(rng.choice([-2, -1, 1, 8]))) for f in values)
         relation = Relation(terms, Fraction(rng.choice([-40, 0, 40, 60])), rng.random() < 0.5)
         box = [rng.randint(1, axis.everything) for axis in space.axes]
-        decided[truth := splits.Box(problem, box).truth(relation)] += 1
+        decided[truth := splits.Part(problem, box).truth(relation)] += 1
         inside = [[v for v in values[f] if box[f] >> space.axes[f].cell(v) & 1] for f in values]
         seen = {relation.holds(dict(enumerate(point))) for point in itertools.product(*inside)}
         assert truth is None or seen == {truth}
@@ -200,7 +211,8 @@ def test_what_holds_tree_by_tree_holds_and_on_one_tree_nothing_else_does():
             along = along[: len(model.space.axes[feature].cuts) + 1] if direction else along
             rises = np.diff(along, axis=0)
             true = (rises * direction >= 0).all() if direction else not rises.any()
-            verdict = holds_tree_by_tree(NoPair(model, model.space, (), [feature], direction))
+            pair = NoPair(as_checked(model), space_of(model), (), [feature], direction)
+            verdict = pair.holds_tree_by_tree()
             assert verdict == true if family == "dt" else verdict <= true
             shown += verdict
     assert shown

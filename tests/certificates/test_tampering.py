@@ -7,38 +7,18 @@ import subprocess
 import sys
 from unittest.mock import ANY, patch
 
-import numpy as np
 import pytest
 
 import xailogic as xl
-from tests.certificates.test_rup import forgery
+from tests.certificates.helpers import forgery, in_this_process, resealed, stumps
 from tests.fuzz import FUZZ
-from tests.mutations import mutated
-from tests.random_models import boolean_inputs, random_model
-from xailogic.certificates import checker, document, drat
-from xailogic.features.conditions import Condition
-from xailogic.formats import saved
-from xailogic.models.model import Model
-from xailogic.models.storage import model_hash
-from xailogic.models.sums import Cutoffs, Ensemble, Link
-from xailogic.models.trees import LEAF, DecisionTree, Trees
+from tests.mutations import mutated, places
+from tests.random_models import random_model
+from xailogic import checking
+from xailogic.certificates import document, drat
 
 ROW = [1, 1, 1, 1, 0]
 REASON, MINIMUM, CHANGE, ROBUST, FRAGILE, MONOTONE, UNFAIR, RULE, NONE = range(9)
-
-
-def stumps():
-    """Class 1 where 0.3 x0 + 0.1 (x1 + x2 + x3) - 0.2 x4 > 0.3, in float32.
-
-    There 0.3 is a tie, and three tenths are too, so the rounding band holds real instances.
-    """
-    nodes = np.arange(15)
-    trees, _ = Trees.build(nodes[::3], np.where(nodes % 3, LEAF, nodes // 3), nodes + 1, nodes + 2)
-    values = np.array([[0, 0, v] for v in (0.3, 0.1, 0.1, 0.1, -0.2)], np.float32).reshape(-1, 1)
-    cutoffs = Cutoffs((float(np.float32(0.3)),))
-    body = Ensemble(trees, values, np.zeros(5, int), np.zeros(1, np.float32), Link(), cutoffs)
-    features, conditions = boolean_inputs(5)
-    return Model(features, (0, 1), conditions, body)
 
 
 @pytest.fixture(scope="module")
@@ -57,14 +37,14 @@ def genuine():
             explainer.check_rule("x[0] = 0", never=1),
             explainer.counterfactual([0, 1, 0, 0, 1], frozen=["x0"]),
         ]
-        with patch("xailogic.prover._on_trees", return_value=None):
+        with patch("xailogic.prover.proofs._on_trees", return_value=None):
             return json.loads(json.dumps(xl.certify(explainer, results).to_dict()))
 
 
 @pytest.fixture
 def forged(genuine, monkeypatch):
     """The verdict on an edit by someone who also recomputes every hash and checksum."""
-    monkeypatch.setattr(checker, "run", lambda function, *given, **limits: function(*given))
+    monkeypatch.setattr(checking, "run", in_this_process)
     monkeypatch.setattr(drat, "_fingerprint", lambda clauses: ANY)
 
     def verdict(number, path=(), value=None):
@@ -73,59 +53,64 @@ def forged(genuine, monkeypatch):
         for key in path[:-1]:
             holder = holder[key]
         if path:
-            holder[path[-1]] = value(holder.get(path[-1])) if callable(value) else value
-        parts["model hash"] = model_hash(saved.read(parts["model"]))
-        return xl.check({**parts, "checksum": document.checksum(parts)})
+            holder[path[-1]] = value(holder[path[-1]]) if callable(value) else value
+        return xl.check(resealed(parts))
 
     return verdict
 
 
 def test_the_unedited_claims_pass(genuine, forged):
     verdict = xl.check(genuine, stumps())
-    assert verdict.holds and "assume: x[1] = 1 or" in verdict.details["claim 0"]
+    assert verdict.holds and "assuming (x1 = 1 or x2 = 1 or x0 = 0)" in verdict.claims[0].scope
     assert all(forged(number).holds for number in range(9))
 
 
-def without(dropped):
-    return lambda given: {key: value for key, value in given.items() if key != dropped}
+def is_zero(name):
+    return {"feature": name, "cuts": [0.0], "below": True, "missing": False}
 
 
 REAL = {"point": "p", "cells": ROW, "leaves": [2, 5, 8, 11, 13]}
 FORGERIES = {
     "model": (RULE, ("model", "body", "cutoffs", "cuts"), [0.15], "fails"),
-    "row": (REASON, ("row", 0), 0, "prediction"),
-    "row, same class": (ROBUST, ("row",), [0, 1, 1, 1, 0], "fails"),
-    "row against the knowledge": (REASON, ("row",), [1, 0, 0, 1, 0], "row breaks"),
-    "kind": (REASON, ("kind",), "minimum-reason", "proofs should be"),
+    "row": (REASON, ("row", "values", 0), 0, "the row has class 0"),
+    "row, same class": (ROBUST, ("row", "values"), [0, 1, 1, 1, 0], "fails"),
+    "row against the knowledge": (REASON, ("row", "values"), [1, 0, 0, 1, 0], "row breaks"),
+    "row in words": (REASON, ("row", "values", 0), "1", "cannot be '1'"),
+    "row of truth values": (REASON, ("row", "values", 0), True, "cannot be True"),
+    "no row": (REASON, ("row",), None, "row is absent"),
+    "prediction": (REASON, ("row", "class"), 0, "the row has class 1"),
+    "lightest": (REASON, ("answer", "lightest"), True, "proofs should be"),
     "unknown kind": (REASON, ("kind",), "necessary", "no certificate"),
-    "assumption": (UNFAIR, ("question", "assume"), "x[0] = 0", "breaks the assumptions"),
-    "weights": (MINIMUM, ("question", "weights", "x0"), 9, "cost"),
+    "assumption": (UNFAIR, ("scope", "assume"), [is_zero("x0")], "breaks a constraint"),
+    "assumption as text": (UNFAIR, ("scope", "assume"), "x[0] = 0", "cannot be"),
+    "missing": (REASON, ("scope", "missing"), ["x0"], "cannot be missing"),
+    "limits on a reason": (REASON, ("scope", "changes"), {"x0": [1]}, "no limits on changes"),
+    "weights": (MINIMUM, ("question", "weights", "x0"), -1, "a weight cannot be"),
     "weights outside the answer": (CHANGE, ("question", "weights", "x3"), 0.001, "fails"),
     "excluded": (REASON, ("question", "exclude"), ["x0"], "excluded feature"),
     "frozen": (CHANGE, ("question", "frozen"), ["x0"], "barred"),
-    "thawed": (NONE, ("question",), without("frozen"), "fails"),
-    "where": (CHANGE, ("question", "where"), ["x[0] = u[0]"], "breaks a constraint"),
-    "target": (CHANGE, ("question", "target"), 0, "has the class 1"),
+    "thawed": (NONE, ("question", "frozen"), [], "fails"),
+    "where": (CHANGE, ("question", "where"), [is_zero("x0")], "breaks a constraint"),
+    "target": (CHANGE, ("question", "classes"), [0], "has class 1"),
     "larger radius": (ROBUST, ("question", "radius"), 2, "fails"),
-    "smaller radius": (FRAGILE, ("question", "radius"), 0.5, "barred"),
+    "smaller radius": (FRAGILE, ("question", "radius"), 0.5, "outside the radius"),
     "direction": (MONOTONE, ("question", "increasing"), False, "fails"),
+    "direction as text": (MONOTONE, ("question", "increasing"), "false", "cannot be"),
     "feature": (MONOTONE, ("question", "feature"), "x4", "fails"),
     "protected": (UNFAIR, ("question", "features"), ["x4"], "another feature"),
-    "condition": (RULE, ("question", "when"), ["x[4] = 0"], "fails"),
-    "prediction": (REASON, ("answer", "prediction"), 0, "prediction"),
-    "verdict": (FRAGILE, ("answer", "holds"), True, "proofs should be"),
-    "features": (REASON, ("answer", "features"), ["x0"], "features"),
-    "rule's text": (REASON, ("answer", "rule", "x0", "text"), "x0 = 0", "rule"),
-    "rule's cells": (REASON, ("answer", "rule", "x0", "cells"), [0, 1], "not the row's"),
-    "missing": (REASON, ("answer", "possibly missing"), ["x0"], "possibly missing"),
-    "cost": (CHANGE, ("answer", "cost"), 0.5, "cost"),
-    "cost of a reason": (MINIMUM, ("answer", "cost"), 1, "cost"),
-    "instance": (CHANGE, ("answer", "instances"), [{"x2": 1}], "has the class 0"),
-    "witness": (UNFAIR, ("answer", "instances"), lambda pair: [pair[0]] * 2, "features"),
-    "no counterexample": (REASON, ("counterexamples",), lambda all: all[1:], "one counterexample"),
-    "same class": (REASON, ("counterexamples", 0), {}, "has the class 1"),
-    "outside the reason": (REASON, ("counterexamples", 1), {"x0": 0}, "barred"),
-    "no contrasts": (MINIMUM, ("counterexamples",), lambda all: all[:3], "fails"),
+    "condition": (RULE, ("question", "when"), [is_zero("x4")], "fails"),
+    "no class": (RULE, ("question", "never"), [], "forbids no class"),
+    "verdict": (FRAGILE, ("answer",), None, "proofs should be"),
+    "rule": (REASON, ("answer", "rule", 0), is_zero("x0"), "row breaks the rule"),
+    "rule's cut": (REASON, ("answer", "rule", 0, "cuts"), [0.5], "no set of cells"),
+    "distance": (CHANGE, ("answer", "distance"), 0.5, "not as stated"),
+    "bound": (CHANGE, ("answer", "bound"), 9, "the bound cannot be"),
+    "instance": (CHANGE, ("answer", "instance"), {"x2": 1}, "has class 0"),
+    "witness": (UNFAIR, ("answer", "witnesses"), lambda pair: [pair[0]] * 2, "refute nothing"),
+    "no example": (REASON, ("examples",), lambda all: all[1:], "examples"),
+    "same class": (REASON, ("examples", 0), {}, "has class 1"),
+    "outside the reason": (REASON, ("examples", 1), {"x0": 0}, "barred"),
+    "no contrasts": (MINIMUM, ("examples",), lambda all: all[:3], "fails"),
     "no proof": (REASON, ("proofs",), {}, "proofs should be"),
     "no exclusion": (RULE, ("proofs", "the rule", "excluded"), [], "fails"),
     "real exclusion": (RULE, ("proofs", "the rule", "excluded"), [REAL], "fails"),
@@ -143,16 +128,29 @@ def test_a_forgery_is_rejected_on_its_merits(forged, name):
     assert cause in verdict.summary
 
 
-def test_a_rule_may_name_every_category_as_version_1_did():
-    tree = Trees.build([0], [0, LEAF, LEAF], [1, 1, 2], [2, 1, 2])[0]
-    feature = xl.Feature("colour", "categorical", categories=tuple("abcd"))
-    model = Model(
-        (feature,), (0, 1), (Condition.among(0, [3]),), DecisionTree(tree, np.array([0, 0, 1]))
-    )
-    parts = xl.certify(model, xl.Explainer(model).inflated_reason(["a"])).to_dict()
-    for text, true in [("colour in {a, b, c}", True), ("colour in {a, b, d}", False)]:
-        parts["claims"][0]["answer"]["rule"]["colour"]["text"] = text
-        assert xl.check({**parts, "checksum": document.checksum(parts)}).holds is true
+def test_no_object_may_have_an_unknown_key(genuine, monkeypatch):
+    monkeypatch.setattr(checking, "run", in_this_process)
+    tried = 0
+    for claim in genuine["claims"]:
+        parts = copy.deepcopy({**genuine, "claims": [claim]})
+        holders = {id(holder): holder for holder, _ in places(parts) if isinstance(holder, dict)}
+        # These are hashed, and never read or printed. A stale exclusion is proved afresh.
+        unread = ("absent", "leaves")
+        for holder in (own for own in holders.values() if not own.keys() & set(unread)):
+            holder["note"] = "approved by the regulator"
+            assert xl.check(resealed(parts)).holds is False
+            del holder["note"]
+            tried += 1
+    assert tried > 100
+
+
+def test_no_object_may_have_a_key_twice(genuine, tmp_path):
+    xl.Certificate(stumps(), tuple(genuine["claims"])).save(path := tmp_path / "proof.json")
+    text = path.read_text()
+    for key in ('"increasing":', '"classes": ', '"version": '):
+        path.write_text(text.replace(key, f"{key}false,{key}", 1))
+        with pytest.raises(xl.DataError, match="same key twice"):
+            xl.check(path)
 
 
 def test_the_hash_ties_a_certificate_to_its_model(genuine):
@@ -186,7 +184,7 @@ def false_claims(genuine):
     for number, option, value in [
         (ROBUST, "radius", 2),
         (MONOTONE, "increasing", False),
-        (RULE, "when", ["x[4] = 0"]),
+        (RULE, "when", [is_zero("x4")]),
         (NONE, "frozen", []),
     ]:
         claim = copy.deepcopy(genuine["claims"][number])
@@ -231,7 +229,7 @@ def test_no_damage_passes_or_raises_anything_else(genuine):
         (b"\xff\xfe\xfd", "damaged"),
         (b"[" * 100_000, "damaged"),
         (b"[]", "not in the format"),
-        (b'{"format": "xailogic-certificate", "version": 3}', "version 3"),
+        (b'{"format": "xailogic-certificate", "version": 4}', "version 4"),
         (b'{"format": "xailogic-certificate", "version": 1}', "no model"),
         (None, "cannot read"),
     ],
@@ -250,9 +248,8 @@ def test_a_fresh_process_checks_a_file_without_the_search(genuine, tmp_path):
 import sys
 sys.modules["xailogic.algorithms"] = sys.modules["xailogic.backends"] = None
 sys.modules["pysat.solvers"] = None
-from xailogic.certificates import checker
-checker.run = lambda function, *given, **limits: function(*given)
-print(checker.check(sys.argv[1]).summary)
+from xailogic.certificates.verify import verify
+print(verify(sys.argv[1]).summary)
 """
     command = [sys.executable, "-c", script, tmp_path / "file"]
     ended = subprocess.run(command, capture_output=True, text=True, env={"PYTHONHASHSEED": "7"})

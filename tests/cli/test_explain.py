@@ -158,8 +158,9 @@ def test_a_certificate_is_checked_and_a_changed_one_rejected(xailogic):
     assert xailogic(f"{EXPLAIN} --rows 0-1 --certificate proof.json").status == 0
     assert xailogic("check proof.json --model mixed.json --json").records[0]["holds"] is True
     reason, shown = xl.Explainer(MIXED).reason(ROWS[0]), xailogic("check proof.json").out
-    assert f"claim 0: for a row of class {reason.prediction}, " in shown
-    assert f"({', '.join(reason.features)}) is sufficient" in shown
+    assert f"), which has class {reason.prediction}: if {reason.features[0]} " in shown
+    assert "scope: among whole numbers for age" in shown
+    assert shown.splitlines()[1] == xailogic("info mixed.json").out.splitlines()[-1]
     assert xailogic("check proof.json --model bits.json").status == 1
     proof = json.loads(Path("proof.json").read_text())
     assert len(proof["claims"]) == 2
@@ -186,7 +187,7 @@ def test_an_answer_that_cannot_be_certified_is_kept_and_costs_no_other_row(xailo
     assert "The certificate lacks row 0: " in ran.err and "with 1 claim" in ran.err
     assert xailogic("check proof.json").status == 0
     ranked = xailogic(f"{EXPLAIN} --rank size --certificate proof.json")
-    assert ranked.status == 0 and "earlier groups cannot" in xailogic("check proof.json").out
+    assert ranked.status == 0 and "from earlier in (size)" in xailogic("check proof.json").out
 
 
 def test_an_attribution_at_its_limit_did_not_run_out_of_time(xailogic):

@@ -1,8 +1,10 @@
-"""Answers with their evidence, and the checker. Nothing here runs the search."""
+"""Certificates and their checker, `verify`. Nothing in this package runs the search."""
 
-from xailogic.certificates.checker import check
-from xailogic.certificates.claims import Claim
-from xailogic.certificates.document import Certificate
-from xailogic.certificates.kinds import KINDS
 
-__all__ = ["KINDS", "Certificate", "Claim", "check"]
+def __getattr__(name):  # type: ignore[no-untyped-def]
+    from importlib import import_module
+
+    homes = {"check": "checking", "Certificate": "certificates.document", "KINDS": "prover"}
+    if name not in homes:
+        raise AttributeError(name)
+    return getattr(import_module(f"xailogic.{homes[name]}"), name)

@@ -1,169 +1,201 @@
-"""The certificate file: a model, and claims about it.
+"""Writing a certificate's file, and reading one a claim at a time.
 
-It is one JSON object with a claim on each line, so that it is written and read a claim at a time.
+The file is one JSON object. As it is written here, its first line holds the head, which includes
+the model, each claim has a line, and the last line holds a checksum. So neither the command line
+nor `check` has to hold all the claims at once. A file that is laid out otherwise is read whole.
 """
 
 import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
-from xailogic.certificates.claims import Claim
+from xailogic.certificates.core.file import FORMAT, VERSION, Parts, parsed, parts_of, sha256
+from xailogic.certificates.core.parsing import canonical
+from xailogic.certificates.verify import BUILDERS
 from xailogic.errors import DataError, LimitError
 from xailogic.files import LARGEST_FILE, write_bytes
 from xailogic.models import storage
 from xailogic.models.model import Model
 
-FORMAT = "xailogic-certificate"
-VERSION = 2
 LARGEST_CLAIM = 1 << 28
-
-_BUILDERS = ("xailogic", "clingo", "python-sat", "pindakaas")
-"""The packages on which the numbering of a formula's variables depends."""
 _OPENING = b', "claims": ['
 _CLOSING = re.compile(rb'\], "checksum": "(\w*)"\}\s*')
 
 
 @dataclass(frozen=True, repr=False)
 class Certificate:
-    """Everything that `check` needs."""
+    """A model, with claims about it and their evidence. `certify` makes one, and `check` reads it.
+
+    Attributes
+    ----------
+    model : Model
+        The model that the claims are about.
+    claims : tuple of dict
+        Each claim's statement and evidence, as JSON values.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from xailogic.examples import loan_model
+    >>> ex = xl.Explainer(loan_model())
+    >>> xl.certify(ex, ex.fairness(["age"]))
+    <certificate: fairness>
+    """
 
     model: Model
-    claims: tuple[Claim, ...]
+    claims: tuple[dict[str, Any], ...]
 
     def __repr__(self) -> str:
         return f"<certificate: {', '.join(claim['kind'] for claim in self.claims)}>"
 
     def to_dict(self) -> dict[str, Any]:
+        """Convert the certificate to the JSON values that its file holds.
+
+        Returns
+        -------
+        dict
+            The model, the claims and a checksum. `check` takes it in place of a file.
+
+        Examples
+        --------
+        >>> import xailogic as xl
+        >>> from xailogic.examples import loan_model
+        >>> ex = xl.Explainer(loan_model())
+        >>> xl.certify(ex, ex.fairness(["age"])).to_dict()["version"]
+        3
+        """
         document = {**_head(self.model), "claims": list(self.claims)}
         return {**document, "checksum": checksum(document)}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as JSON. A failed write leaves an existing file whole."""
+        """Write the certificate as JSON. A failed write leaves an existing file whole.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write.
+
+        Raises
+        ------
+        LimitError
+            If one claim is larger than 256 MiB.
+        XailogicError
+            If the file cannot be written.
+
+        Examples
+        --------
+        >>> import tempfile, xailogic as xl
+        >>> from xailogic.examples import loan_model
+        >>> ex = xl.Explainer(loan_model())
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     xl.certify(ex, ex.fairness(["age"])).save(f"{folder}/proof.json")
+        ...     xl.check(f"{folder}/proof.json").holds
+        True
+        """
         write(path, self.model, self.claims)
 
 
-def write(path: str | os.PathLike[str], model: Model, claims: Iterable[Claim]) -> None:
+def model_hash(model: Model) -> str:
+    """Return the hash that a certificate states. It covers all that is saved of the model."""
+    return sha256(storage.document(model))
+
+
+def checksum(document: dict[str, Any]) -> str:
+    """Return the SHA-256 of a certificate's head and then of each claim.
+
+    It shows an edit that happens to leave the claims true.
+    """
+    head = {key: value for key, value in document.items() if key not in ("claims", "checksum")}
+    texts = map(canonical, [head, *document["claims"]])
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+def write(path: str | os.PathLike[str], model: Model, claims: Iterable[dict[str, Any]]) -> None:
+    """Write a certificate's file, taking one claim at a time."""
+
     def lines() -> Iterator[bytes]:
-        digest = hashlib.sha256(_text(head := _head(model)))
-        yield json.dumps(head, allow_nan=False).encode()[:-1] + _OPENING
+        head = _head(model)
+        digest = hashlib.sha256(canonical(head).encode())
+        yield json.dumps(head, allow_nan=False).encode().removesuffix(b"}") + _OPENING
         for number, claim in enumerate(claims):
-            if len(text := _text(claim)) > LARGEST_CLAIM - 3:
+            text = canonical(claim).encode()
+            if len(text) > LARGEST_CLAIM - len(b",\r\n"):
                 raise LimitError(f"claim {number} is larger than the limit of 256 MiB")
             digest.update(text)
-            yield b"," * bool(number) + b"\n" + text
+            yield (b",\n" if number else b"\n") + text
         yield f'\n], "checksum": "{digest.hexdigest()}"}}\n'.encode()
 
     write_bytes(path, lines())
 
 
 def _head(model: Model) -> dict[str, Any]:
+    installed = {name: next(iter(metadata.distributions(name=name)), None) for name in BUILDERS}
+    saved = storage.document(model)
     return {
         "format": FORMAT,
         "version": VERSION,
-        "written with": versions(),
-        "model hash": storage.model_hash(model),
-        "model": storage.document(model),
+        "written with": {name: found.version for name, found in installed.items() if found},
+        "model hash": sha256(saved),
+        "model": saved,
     }
-
-
-def _text(value: Any) -> bytes:
-    return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
-
-
-def versions() -> dict[str, str]:
-    found = {name: next(iter(metadata.distributions(name=name)), None) for name in _BUILDERS}
-    return {name: package.version for name, package in found.items() if package is not None}
-
-
-def checksum(document: dict[str, Any]) -> str:
-    """Of everything else in the file. It shows an edit that happens to leave the claims true."""
-    rest = {key: value for key, value in document.items() if key != "checksum"}
-    if rest["version"] == 1:
-        return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
-    claims = rest.pop("claims")
-    return hashlib.sha256(b"".join(map(_text, [rest, *claims]))).hexdigest()
-
-
-class Parts(NamedTuple):
-    """A certificate in this format. Nothing inside its parts is checked yet."""
-
-    head: dict[str, Any]
-    claims: Iterable[Claim]
-    is_unedited: Callable[[], bool]
-    """To be asked after the last claim."""
 
 
 @contextmanager
 def opened(source: Path | dict[str, Any]) -> Iterator[Parts]:
-    if not isinstance(source, Path):
-        yield _whole(source, "the certificate")
+    """Open a certificate of any version, given its path or its JSON value."""
+    if isinstance(source, dict):
+        try:
+            text = json.dumps(source).encode()
+        except (TypeError, ValueError, RecursionError) as error:
+            raise DataError(f"the certificate is not made of JSON values: {error}") from None
+        yield parts_of(text, "the certificate")
         return
     try:
         with source.open("rb") as file:
-            yield _parts(file, str(source))
+            first = file.readline(LARGEST_CLAIM)
+            read = _line_by_line if first.rstrip().endswith(_OPENING) else _whole
+            yield read(file, first, str(source))
     except OSError as error:
         raise DataError(f"cannot read {source}: {error.strerror or error}") from None
     except MemoryError:
         raise LimitError(f"reading {source} needs more memory than there is") from None
 
 
-def _parts(file: IO[bytes], name: str) -> Parts:
-    first = file.readline(LARGEST_CLAIM)
-    if not first.rstrip().endswith(_OPENING):
-        # Version 1 has no such lines, nor has a file that some other program has laid out anew.
-        pieces, size = [first], max(len(first), os.fstat(file.fileno()).st_size)
-        while size <= LARGEST_FILE and (piece := file.read(1 << 24)):
-            pieces.append(piece)
-            size = max(size, sum(map(len, pieces)))
-        if size > LARGEST_FILE:
-            raise LimitError(f"{name} is larger than the limit of 1 GiB")
-        return _whole(_parsed(b"".join(pieces), name), name)
-    head = _checked(_parsed(first + b"0]}", name), name)
-    digest = hashlib.sha256(_text({key: head[key] for key in head if key != "claims"}))
-    stated = []
+def _whole(file: IO[bytes], first: bytes, name: str) -> Parts:
+    # A pipe has no size until it has been read.
+    pieces, size = [first], os.fstat(file.fileno()).st_size
+    while size <= LARGEST_FILE and (piece := file.read(1 << 24)):
+        pieces.append(piece)
+        size = max(size, sum(map(len, pieces)))
+    if size > LARGEST_FILE:
+        raise LimitError(f"{name} is larger than the limit of 1 GiB")
+    return parts_of(b"".join(pieces), name)
 
-    def claims() -> Iterator[Claim]:
+
+def _line_by_line(file: IO[bytes], first: bytes, name: str) -> Parts:
+    """Read the head from the first line. The claims and the checksum are read when asked for."""
+
+    def claims() -> Iterator[Any]:
         line = b","
         while line.endswith(b","):
-            if len(line := file.readline(LARGEST_CLAIM)) >= LARGEST_CLAIM:
+            line = file.readline(LARGEST_CLAIM)
+            if len(line) >= LARGEST_CLAIM:
                 raise LimitError(f"{name} has a claim larger than the limit of 256 MiB")
-            claim = _parsed((line := line.rstrip()).removesuffix(b","), name)
-            digest.update(_text(claim))
-            yield claim
-        # Any other key here could show a reader of JSON something that was not checked.
-        if not (closing := _CLOSING.fullmatch(file.read(1 << 10))) or file.read(1):
+            line = line.rstrip()
+            yield parsed(line.removesuffix(b","), name)
+
+    def stated_checksum() -> str:
+        # Any other key here could show a reader of the JSON something that was not checked.
+        closing = _CLOSING.fullmatch(file.read(1 << 10))
+        if not closing or file.read(1):
             raise DataError(f"{name} is damaged: it does not end with its checksum")
-        stated.append(closing[1].decode())
+        return closing[1].decode()
 
-    return Parts(head, claims(), lambda: stated == [digest.hexdigest()])
-
-
-def _parsed(text: bytes, name: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise DataError(f"{name} is damaged, or no certificate: {error}") from None
-
-
-def _whole(document: Any, name: str) -> Parts:
-    if not isinstance(_checked(document, name).get("checksum"), str):
-        raise DataError(f"{name} is damaged: it has no checksum")
-    return Parts(document, document["claims"], lambda: document["checksum"] == checksum(document))
-
-
-def _checked(document: Any, name: str) -> dict[str, Any]:
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise DataError(f"{name} is not in the format {FORMAT}")
-    if (version := document.get("version")) not in (1, VERSION):
-        raise DataError(f"{name} has format version {version!r:.40}, and only 1 and 2 are known")
-    for part, kind in {"model": dict, "model hash": str, "claims": list}.items():
-        if not isinstance(document.get(part), kind) or not document[part]:
-            raise DataError(f"{name} is damaged: it has no {part}")
-    return document
+    return Parts(parts_of(first + b'0], "checksum": "?"}', name).head, claims(), stated_checksum)

@@ -1,9 +1,13 @@
-"""DRAT proofs: PySAT's Glucose writes them, and `rup`, which shares no code with it, checks."""
+"""Writing and checking clausal proofs, in the DRAT format.
+
+PySAT's Glucose writes a proof, and `rup`, which shares no code with it, checks it. The formula is
+never taken from the file: `obligations` builds it from the model and the claim.
+"""
 
 import gc
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,27 +15,39 @@ from typing import Any
 import numpy as np
 
 from xailogic.certificates import rup
-from xailogic.certificates.claims import Rejected
-from xailogic.certificates.obligations import Exclusion, Obligation
+from xailogic.certificates.core.absences import Absence
+from xailogic.certificates.core.parsing import Rejected, fields, one_of
+from xailogic.certificates.obligations import Exclusion, Obligation, obligation_of
 from xailogic.files import write_text
 from xailogic.solvers.competitions import dimacs
 from xailogic.solvers.constraints import Clause
 
 _LONG = 2000
+"""A proof that adds fewer clauses than this is stored without its deletions."""
 
 Proof = dict[str, Any]
 """The `form` refuted, what is `excluded`, the hash of that `formula`, and the `drat` lines."""
 
 
-def refute(obligation: Obligation) -> Proof | None:
-    """`None` if the formula has a solution that replay cannot exclude."""
-    for name, form in obligation.forms().items():
-        if (proof := _refuted(form)) is not None:
-            return {"form": name, **proof}
-    return None
+class Satisfiable(Rejected):
+    """A formula has a solution that running the model does not show to be spurious."""
+
+    def __init__(self, instances: list[Exclusion]) -> None:
+        super().__init__("it is for another formula, and proving it afresh fails")
+        self.instances = instances
 
 
-def _refuted(obligation: Obligation) -> Proof | None:
+def refute(absence: Absence) -> Proof:
+    """Find a clausal proof of an absence, or raise `Satisfiable`."""
+    *quicker, (last, whole) = obligation_of(absence).forms().items()
+    for name, form in quicker:
+        with suppress(Satisfiable):
+            return {"form": name, **_refuted(form)}
+    return {"form": last, **_refuted(whole)}
+
+
+def _refuted(obligation: Obligation) -> Proof:
+    """Solve a formula, and exclude each spurious solution, until none is left."""
     from pysat.solvers import Glucose4
 
     clauses = list(obligation.formula().clauses)
@@ -39,14 +55,15 @@ def _refuted(obligation: Obligation) -> Proof | None:
     with Glucose4(bootstrap_with=clauses, with_proof=True) as solver:
         while solver.solve():
             true, before = set(solver.get_model()), len(excluded)
-            for candidate in obligation.candidates(true.__contains__):
+            candidates = obligation.candidates(true.__contains__)
+            for candidate in candidates:
                 lemmas = obligation.lemmas(candidate)
                 if any(map(true.isdisjoint, lemmas)):
                     excluded.append(candidate)
                     clauses += lemmas
                     solver.append_formula(lemmas)
             if len(excluded) == before:
-                return None
+                raise Satisfiable(candidates)
         lines = solver.get_proof()
     # Glucose leaves out the empty clause when it meets it while reading the formula.
     lines = lines[: lines.index("0")] if "0" in lines else lines
@@ -56,21 +73,24 @@ def _refuted(obligation: Obligation) -> Proof | None:
     return {"excluded": excluded, "formula": _fingerprint(clauses), "drat": [*lines, "0"]}
 
 
-def verify(obligation: Obligation, proof: Proof, what: str, stem: Path | None = None) -> bool:
-    """Raises `Rejected` unless a checked proof refutes the formula that the obligation builds.
+def check(absence: Absence, proof: Proof, stem: Path | None = None) -> bool:
+    """Raise `Rejected` unless a checked proof refutes an absence's formula.
 
     That is the given proof if it was written for this very formula, and otherwise a new one.
-    Returns whether it was the given one. With `stem`, the two are written as `.cnf` and `.drat`.
+    Return whether it was the given one. With `stem`, write the two as `.cnf` and `.drat` files.
     """
-    if _checked(obligation, proof, what, stem):
+    form, *_ = fields(proof, "it", "form", "excluded", "formula", "drat")
+    one_of(form, "its form", "whole", "without sums")
+    obligation = obligation_of(absence)
+    if _checked(obligation, proof, stem):
         return True
-    if (fresh := refute(obligation)) is None or not _checked(obligation, fresh, what, stem):
-        raise Rejected(f"the proof of {what} is for another formula, and proving it afresh fails")
+    if not _checked(obligation, refute(absence), stem):
+        raise Satisfiable([])
     return False
 
 
-def _checked(obligation: Obligation, proof: Proof, what: str, stem: Path | None) -> bool:
-    """False if the proof does not fit the formula. One that fits and fails is rejected."""
+def _checked(obligation: Obligation, proof: Proof, stem: Path | None) -> bool:
+    """Return false if a proof is for another formula. If it is for this one, it must hold."""
     if (form := obligation.forms().get(proof["form"])) is None:
         return False
     formula = form.formula()
@@ -84,22 +104,23 @@ def _checked(obligation: Obligation, proof: Proof, what: str, stem: Path | None)
         with _no_collection():
             rup.check(formula.variables, clauses, proof["drat"])
     except rup.InvalidProof as fault:
-        raise Rejected(f"the proof of {what} {fault}") from None
+        raise Rejected(str(fault)) from None
     if stem is not None:
+        stem = stem.with_name(stem.name.replace(" ", "-"))
         write_text(f"{stem}.cnf", "\n".join(dimacs(formula.variables, clauses)) + "\n")
         write_text(f"{stem}.drat", "\n".join(proof["drat"]) + "\n")
     return True
 
 
 def _fingerprint(clauses: Sequence[Clause]) -> str:
-    """It is never relied on: it tells a formula that has changed from a proof that has."""
+    """Hash a formula, to tell a changed formula from a changed proof. This is not trusted."""
     literals = np.fromiter(chain.from_iterable((*clause, 0) for clause in clauses), dtype="<i4")
     return hashlib.sha256(literals.tobytes()).hexdigest()
 
 
 @contextmanager
 def _no_collection() -> Iterator[None]:
-    """The checker's millions of small lists hold no cycles, and scanning them doubles its time."""
+    """Pause garbage collection. `rup`'s lists hold no cycles, and scanning doubles its time."""
     gc.disable()
     try:
         yield

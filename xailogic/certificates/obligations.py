@@ -1,4 +1,10 @@
-"""Absences as formulas, for clausal proofs. Only this route needs the encodings and a grounder."""
+"""Absences as propositional formulas, for clausal proofs.
+
+An *obligation* is a formula that has a solution for every instance that an absence rules out. It is
+grounded from the same logic programs that the named solvers use. Sums and distances are rounded
+outwards in it, so it may have *spurious* solutions too. A proof lists those as *exclusions*. The
+checker runs the model on each, and derives for itself the clauses, or *lemmas*, that remove it.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -9,37 +15,44 @@ from typing import Any, cast
 import clingo
 import numpy as np
 
-from xailogic.certificates.absences import Absence, NoAnswer, NoPair, NoSelection
-from xailogic.certificates.budgets import Budget
-from xailogic.certificates.claims import require
+from xailogic.certificates.core import absences
+from xailogic.certificates.core.distance import Ball
+from xailogic.certificates.core.pairs import NoFall, NoPair
+from xailogic.certificates.core.parsing import require
+from xailogic.certificates.library import library_constraint, library_of, library_space
 from xailogic.encode.encoding import Encoding, Point
 from xailogic.encode.self_composition import Difference, pair_program
-from xailogic.features.space import CellSet, members
+from xailogic.features.space import CellSet, mask_of, members
+from xailogic.pairs import MOVED
 from xailogic.solvers import Arguments, Session, export
 from xailogic.solvers.constraints import Clause
 from xailogic.solvers.export import GroundFormula
 from xailogic.solvers.rules import rules
+
+_COST_BITS = 12
+"""The precision of a distance in a formula. What that lets through is excluded case by case."""
 
 Exclusion = dict[str, Any]
 """A solution of the formula that is no real instance: its `point`, `cells` and `leaves`."""
 
 
 class Obligation(ABC):
-    """A formula, which may be a relaxation. Exclusions tighten it, and lose no real instance."""
+    """A formula that a proof must refute. Its lemmas remove no real instance."""
 
     @abstractmethod
-    def formula(self) -> GroundFormula: ...
+    def formula(self) -> GroundFormula:
+        """Return the formula, before any exclusion."""
 
     def forms(self) -> Mapping[str, "Obligation"]:
-        """Formulas of which any one may be refuted, the quickest first."""
+        """Return the formulas of which any one may be refuted, by name, the quickest first."""
         return {"whole": self}
 
     def candidates(self, is_true: Callable[[int], bool]) -> list[Exclusion]:
-        """What might be excluded, given a solution of the formula."""
+        """Return the instances in a solution of the formula, which may be spurious."""
         return []
 
     def lemmas(self, exclusion: Exclusion) -> list[Clause]:
-        """Replay a candidate. There are no clauses unless it turns out to be spurious."""
+        """Run the model on a candidate, and return clauses that remove it if it is spurious."""
         return []
 
 
@@ -58,7 +71,7 @@ class _NoHittingSet(Obligation):
 
 
 class _Ground:
-    """A program's clauses, behind as much of a session as `Point` uses."""
+    """A program's clauses, with those methods of a solver's session that `Point` calls."""
 
     def __init__(self, program: str) -> None:
         self.formula = export.cnf_here(program)
@@ -83,13 +96,12 @@ _ground = lru_cache(maxsize=2)(_Ground)
 
 @dataclass(frozen=True, eq=False)
 class _NoPoint(Obligation):
-    """A program over an encoding has no points, with the first inside a box and a budget."""
+    """A program about some named instances has no solution with the first in a box and a ball."""
 
     encoding: Encoding
     program: str
     within: Mapping[int, CellSet] = field(default_factory=dict)
-    budget: Budget | None = None
-    is_spoilt: Callable[[Sequence[int]], bool] | None = None
+    ball: Ball | None = None
     names: tuple[str, ...] = ("p",)
 
     @cached_property
@@ -103,13 +115,16 @@ class _NoPoint(Obligation):
 
     def formula(self) -> GroundFormula:
         formula, point = self._clauses.formula, self._points[self.names[0]]
-        limits = [*self.within.items(), *(self.budget.box().items() if self.budget else ())]
+        limits = [*self.within.items(), *(self.ball.box().items() if self.ball else ())]
         units = [[literal] for limit in limits for literal in point.within(*limit)]
         formula = replace(formula, clauses=[*units, *formula.clauses])
-        if self.budget and (relaxed := self.budget.relaxed()):
-            terms, constant = point.objective(relaxed[0])
-            formula = formula.with_at_least([(-w, b) for w, b in terms], constant - relaxed[1])
-        return formula
+        if self.ball is None or (exact := self.ball.costs()) is None:
+            return formula
+        costs, most = exact
+        shift = max(0, most.bit_length() - _COST_BITS)
+        terms, constant = point.objective([cost >> shift for own in costs for cost in own])
+        negated = [(-weight, literal) for weight, literal in terms]
+        return formula.with_at_least(negated, constant - (most >> shift))
 
     def candidates(self, is_true: Callable[[int], bool]) -> list[Exclusion]:
         return [
@@ -118,6 +133,7 @@ class _NoPoint(Obligation):
         ]
 
     def _listed(self, name: str, cells: list[int]) -> Exclusion:
+        """Return an instance as a proof lists it."""
         model, leaves = self.encoding.model, []
         if (body := model.tree_body) and not body.is_one_tree:
             leaves = model.leaves_at(self.encoding.space, np.array(cells, dtype=np.int64)).tolist()
@@ -136,16 +152,30 @@ class _NoPoint(Obligation):
         lemmas: list[Clause] = []
         self._clauses.added = lemmas
         point.replay(cells, claimed, clauses_only=True)
-        if self.budget and (nearer := self.budget.excess(cells)) is not None:
+        if self.ball and (nearer := _nearer_cells(self.ball, cells)) is not None:
             lemmas.append([point.at[f][cell] for f in nearer for cell in members(nearer[f])])
-        if not lemmas and self.is_spoilt and self.is_spoilt(cells):
-            return [[-at[cell] for at, cell in zip(point.at, cells, strict=True)]]
         return lemmas
+
+
+def _nearer_cells(ball: Ball, cells: Sequence[int]) -> dict[int, CellSet] | None:
+    """If some cells lie outside a ball, return cells of which every instance inside has one."""
+    distance = ball.distance
+    reach = [own.tolist() for own in np.split(distance.reach, distance.space.starts[1:-1])]
+    moves = {f: reach[f][cell] for f, cell in enumerate(cells) if reach[f][cell]}
+    if distance.total(list(moves.values())) <= ball.radius:
+        return None
+    for feature in sorted(moves, key=moves.__getitem__):
+        if distance.total([move for f, move in moves.items() if f != feature]) > ball.radius:
+            del moves[feature]
+    return {
+        feature: mask_of(cell for cell, move in enumerate(reach[feature]) if move < own)
+        for feature, own in moves.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)
 class _NoPoints(_NoPoint):
-    """No two instances have some difference."""
+    """A program about a pair of instances has no solution."""
 
     names: tuple[str, ...] = ("p", "q")
 
@@ -170,25 +200,45 @@ class _NoAnswer(_NoPoint):
 
 @dataclass(frozen=True)
 class _WithoutSums(Obligation):
+    """A program has no solution, even with its sums left out."""
+
     program: str
 
     def formula(self) -> GroundFormula:
         return replace(export.formula_here(self.program, False), constraints=())
 
 
-def obligation_of(absence: Absence) -> Obligation:
-    if isinstance(absence, NoSelection):
+@dataclass(frozen=True, eq=False)
+class NoAnswer:
+    """The absence of partial instances that satisfy a formula, as a program with no answer set."""
+
+    encoding: Encoding
+    program: Callable[[], str]
+    problem = None
+    """It has no proof by splits."""
+
+
+def obligation_of(absence: absences.Absence) -> Obligation:
+    """Return the formula whose refutation proves an absence."""
+    if isinstance(absence, absences.NoSelection):
         require(not absence.barred, "a list of reasons has no clausal proof")
         return _NoHittingSet(absence.sets, absence.weights, absence.most)
     if isinstance(absence, NoAnswer):
-        encoding = Encoding(absence.model, absence.space, None, absence.constraints)
-        return _NoAnswer(encoding, absence.program())
-    if isinstance(absence, NoPair):
-        encoding = Encoding(absence.model, absence.space, None, absence.constraints)
-        mask = sum(1 << feature for feature in absence.features)
-        difference = Difference(mask, absence.clashes, absence.direction)
+        return _NoAnswer(absence.encoding, absence.program())
+    assert isinstance(absence, absences.NoInstance | NoPair)
+    library = library_of(absence.model)
+    model, wanted, space, constraints = library.model, None, absence.space, absence.constraints
+    if isinstance(absence, NoFall):
+        model, wanted = library.pair_model(absence), MOVED
+        space, constraints = absence.doubled, absence.pair_constraints
+    elif isinstance(absence, absences.NoInstance):
+        model, wanted = library.goal_model(absence.goal)
+    cells = library_space(space, model.features)
+    encoding = Encoding(model, cells, wanted, tuple(map(library_constraint, constraints)))
+    if isinstance(absence, NoPair) and not isinstance(absence, NoFall):
+        difference = Difference(mask_of(absence.features), absence.clashes, absence.direction)
         return _NoPoints(encoding, pair_program(encoding, difference))
-    encoding = Encoding(absence.model, absence.space, absence.wanted, absence.constraints)
-    facts = (f"xl_wanted({label})." for label in sorted(absence.wanted))
+    facts = (f"xl_wanted({label})." for label in sorted(wanted or ()))
     program = "\n".join([encoding.program, rules("wanted.lp"), *facts])
-    return _NoPoint(encoding, program, absence.within, absence.budget, absence.is_spoilt)
+    ball = absence.ball if isinstance(absence, absences.NoInstance) else None
+    return _NoPoint(encoding, program, absence.box, ball)

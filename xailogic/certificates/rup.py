@@ -12,11 +12,11 @@ from collections.abc import Iterable, Sequence
 
 
 class InvalidProof(Exception):
-    """The message completes "the proof ..."."""
+    """A proof does not refute its formula. The message says where it goes wrong."""
 
 
 def check(variables: int, clauses: Iterable[Sequence[int]], lines: Iterable[str]) -> None:
-    """Raises `InvalidProof` unless the lines, in DRAT's text format, refute the clauses."""
+    """Raise `InvalidProof` unless the lines, in DRAT's text format, refute the clauses."""
     known = _Clauses(variables)
     for clause in clauses:
         known.add(clause)
@@ -28,21 +28,22 @@ def check(variables: int, clauses: Iterable[Sequence[int]], lines: Iterable[str]
             if copies := learned.get(step):
                 copies.pop().clear()
         elif not known.implies(step):
-            raise InvalidProof(f"fails: line {number} does not follow by unit propagation")
+            raise InvalidProof(f"line {number} does not follow by unit propagation")
         elif not step:
             return
         else:
             learned.setdefault(step, []).append(known.add(step))
-    raise InvalidProof("fails: it ends before the empty clause")
+    raise InvalidProof("it ends before the empty clause")
 
 
 def _literals(line: str, variables: int) -> frozenset[int]:
+    """Read one line of a proof, which ends in 0."""
     try:
         *literals, end = map(int, line.split())
     except ValueError:
-        raise InvalidProof(f"is not DRAT: {line!r:.60}") from None
+        raise InvalidProof(f"{line!r:.60} is not DRAT") from None
     if end != 0 or not all(0 < abs(literal) <= variables for literal in literals):
-        raise InvalidProof(f"fails: {line!r:.60} is no clause over the formula's variables")
+        raise InvalidProof(f"{line!r:.60} is no clause over the formula's variables")
     return frozenset(literals)
 
 
@@ -72,6 +73,7 @@ class _Clauses:
         return []
 
     def implies(self, clause: frozenset[int]) -> bool:
+        """Return whether denying a clause leads to a conflict by unit propagation."""
         true = self._true
         if self._contradictory or any(true[b] or -b in clause for b in clause):
             return True
@@ -82,7 +84,7 @@ class _Clauses:
         return conflict
 
     def _conflicts(self, trail: list[int]) -> bool:
-        """Make some open literals true, and then each one that follows, which joins the trail."""
+        """Make the trail's literals true, append those that follow, and say if two clash."""
         true, watching = self._true, self._watching
         for literal in trail:
             true[literal] = True

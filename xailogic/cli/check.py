@@ -1,8 +1,8 @@
-"""`xailogic check`."""
+"""`xailogic check`, which checks a certificate and prints what it shows."""
 
 import click
 
-from xailogic.certificates import check
+from xailogic.checking import check
 from xailogic.cli import options
 from xailogic.cli.terminal import Exit, show
 

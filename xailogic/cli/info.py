@@ -1,9 +1,10 @@
-"""`xailogic info`."""
+"""`xailogic info`, which describes a model."""
 
 from typing import Any
 
 import click
 
+from xailogic.certificates.document import model_hash
 from xailogic.cli import options
 from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import say, say_json, say_verbatim
@@ -12,10 +13,12 @@ from xailogic.features.extents import plain
 from xailogic.features.space import Axis
 from xailogic.models.decisions import threshold
 from xailogic.models.model import Model
-from xailogic.models.storage import model_hash
 from xailogic.results import jsonable
 
 _SHOWN = 40
+"""How many features are listed without `--all`."""
+_CATEGORIES = 6
+"""How many of a feature's categories are named."""
 
 
 @click.command("info", cls=SectionedCommand)
@@ -27,9 +30,10 @@ _SHOWN = 40
 def command(
     path: str, everything: bool, facts: bool, as_json: bool, loading: options.Loading
 ) -> None:
-    """Describe MODEL: its language, size, classes and features.
+    """Describe MODEL: its language, size, classes, features and hash.
 
-    A feature's cells are the sets of its values that the model cannot tell apart.
+    A feature's cells are the sets of its values that the model cannot tell apart. The hash is
+    the one that a certificate about this model states.
     """
     model = loading.load(path)
     if facts:
@@ -38,9 +42,11 @@ def command(
         say_json(jsonable(_record(model)))
     else:
         say(description(model, None if everything else _SHOWN))
+        say(f"  model hash: {model_hash(model)}")
 
 
 def _record(model: Model) -> dict[str, Any]:
+    """Collect what `--json` prints."""
     features = [
         {name: getattr(axis.feature, name) for name in ("name", "kind", "integer", "categories")}
         | {"missing": axis.missing, "cells": axis.size}
@@ -59,6 +65,7 @@ def _record(model: Model) -> dict[str, Any]:
 
 
 def headline(model: Model) -> str:
+    """Describe a model's language, size and classes, and its threshold if it has one."""
     trees = [counted(len(model.tree_body.trees), "tree")] if model.tree_body else []
     parts = [*trees, f"size {model.size:,}", counted(len(model.features), "feature")]
     line = f"{model.language}: {', '.join(parts)}; classes {', '.join(map(plain, model.classes))}"
@@ -66,6 +73,7 @@ def headline(model: Model) -> str:
 
 
 def description(model: Model, most: int | None) -> str:
+    """Describe a model, with a table of at most so many of its features."""
     axes = model.space.axes[:most]
     lines = [
         [str(index), plain(axis.feature.name), _kind(axis), str(axis.size), _values(axis)]
@@ -79,12 +87,15 @@ def description(model: Model, most: int | None) -> str:
 
 def _kind(axis: Axis) -> str:
     whole = axis.feature.integer and axis.feature.kind == "numeric"
-    return ("integer" if whole else axis.feature.kind) + ", may be missing" * axis.missing
+    kind = "integer" if whole else axis.feature.kind
+    return f"{kind}, may be missing" if axis.missing else kind
 
 
 def _values(axis: Axis) -> str:
+    """Name a feature's first few categories, or the range of its cuts."""
     if categories := axis.feature.categories:
-        return ", ".join(map(plain, categories[:6])) + ", ..." * (len(categories) > 6)
+        first = ", ".join(map(plain, categories[:_CATEGORIES]))
+        return f"{first}, ..." if len(categories) > _CATEGORIES else first
     if axis.feature.kind == "boolean":
         return "0, 1"
     if len(axis.cuts) < 2:

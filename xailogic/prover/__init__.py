@@ -1,41 +1,32 @@
-"""Gathering the evidence for an answer. The checker trusts none of this."""
+"""Gathering the evidence for an answer. The checker trusts none of this.
+
+A result writes its own claim through a `ClaimWriter`. `statements` spells out what is claimed,
+`examples` and `queries` find the instances that the checker will run, and `proofs` finds the rest.
+"""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from xailogic.backends.workspace import Workspace
-from xailogic.certificates import KINDS, Certificate, Claim
-from xailogic.certificates.absences import Absence, NoAnswer, NoInstance, NoPair
-from xailogic.certificates.changes import values_of
-from xailogic.certificates.claims import Reading, Rejected
-from xailogic.certificates.kinds import argue
-from xailogic.certificates.pairs import holds_tree_by_tree
-from xailogic.encode.domain import Domain
+from xailogic.certificates.core.parsing import Rejected, require
+from xailogic.certificates.document import Certificate
 from xailogic.errors import QueryError, Undecided
-from xailogic.features.extents import Extent
-from xailogic.features.space import CellSet
 from xailogic.importers.load import load
 from xailogic.models.model import Model
-from xailogic.models.storage import stored
-from xailogic.prover.counterexamples import add_counterexamples
-from xailogic.prover.splitting import Unsettled, steps_for
-from xailogic.questions.asking import open_workspace
-from xailogic.results import Enumeration, Result, Status, jsonable
+from xailogic.prover.examples import WithExamples
+from xailogic.prover.proofs import as_checked, proved
+from xailogic.prover.statements import Asked
+from xailogic.results import Enumeration, Result
+from xailogic.results.claims import Claim, ClaimWriter
+from xailogic.scope import LimitKind, Origin
 from xailogic.solvers import Deadline, OutOfTime
-from xailogic.solvers.isolate import run
 
-_UNSTATED = ("minimum", "limit", "smallest", "data")
-"""Options that choose among answers or add to them, and that the claim's kind says enough about."""
-
-
-class _OwnReading(Reading):
-    """The search has replayed the cells of its counterexamples, and the checker will again."""
-
-    def confirm(self, given: Any, what: str, wanted: frozenset[int], within: Any) -> None:
-        if self.knowledge:
-            super().confirm(given, what, wanted, within)
+KINDS = (
+    *("reason", "minimum-reason", "inflated-reason", "reasons", "contrasts", "principal-reasons"),
+    *("counterfactual", "safe-radius", "robustness", "fairness", "monotonicity", "rule", "query"),
+)
+"""The kinds of question whose answers can be certified."""
 
 
 def certify(
@@ -43,17 +34,46 @@ def certify(
     results: Result | Iterable[Result | Enumeration[Result]],
     time_limit: float | None = 60,
 ) -> Certificate:
-    """A certificate for results about a model or an Explainer. The limit is for each result."""
+    """Gather the evidence for some answers, so that they can be checked without trusting us.
+
+    Parameters
+    ----------
+    source : Explainer or model
+        What the answers are about. A counterfactual that is measured in the spreads of `data`
+        needs its Explainer.
+    results : Result, Enumeration, or an iterable of them
+        Final answers, from any solver. An enumeration that is complete is certified to be so.
+    time_limit : float or None, default 60
+        The most seconds to spend on each claim.
+
+    Returns
+    -------
+    Certificate
+        The model, and a claim with its evidence for each answer.
+
+    Raises
+    ------
+    QueryError
+        If an answer is not final, is false, or is of a kind that has no certificate.
+    Undecided
+        If time runs out.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from xailogic.examples import loan_model
+    >>> ex = xl.Explainer(loan_model())
+    >>> certificate = xl.certify(ex, [ex.fairness(["age"]), ex.monotonicity("income")])
+    >>> xl.check(certificate).holds
+    True
+    """
     source = source.workspace if hasattr(source, "workspace") else load(source)
-    several = isinstance(results, Iterable) and not isinstance(results, Enumeration)
-    answers: list[Any] = [*results] if several and isinstance(results, Iterable) else [results]
-    listed = [
-        result
-        for answer in answers
-        for result in (
-            claimed([*answer], answer.complete) if isinstance(answer, Enumeration) else [answer]
-        )
-    ]
+    is_one = isinstance(results, Enumeration) or not isinstance(results, Iterable)
+    answers: Any = [results] if is_one else results
+    listed: list[Result] = []
+    for answer in answers:
+        is_enumeration = isinstance(answer, Enumeration)
+        listed += claimed(list(answer), answer.complete) if is_enumeration else [answer]
     if not listed:
         raise QueryError("there are no results to certify")
     try:
@@ -63,161 +83,74 @@ def certify(
     return Certificate(source.model if isinstance(source, Workspace) else source, claims)
 
 
+@dataclass(frozen=True, repr=False)
+class CompleteList(Result):
+    """The answer that `sets` are all of a row's minimal reasons, or all its minimal contrasts."""
+
+    sets: Sequence[Sequence[str]] = field(default=(), kw_only=True)
+
+    def _claim(self, writer: ClaimWriter) -> Claim:
+        return writer.listing(self.kind, self.sets)
+
+
 def claimed(results: Sequence[Result], complete: bool) -> list[Result]:
-    """What to certify of an enumeration: each reason, and if it is complete, that it is."""
+    """Return what to certify of an enumeration: each reason, and that a whole list is complete."""
     if results and results[0].kind == "query":
         raise QueryError("an enumeration of a query's answers has no certificate")
-    if not results or results[0].kind not in ("reason", "contrast"):
-        return [*results]
+    if not (complete and results and results[0].kind in ("reason", "contrast")):
+        return list(results)
     first = results[0]
-    whole = replace(
-        first,
-        kind=f"{first.kind}s",
-        question={name: value for name, value in first.question.items() if name != "weights"},
-        other_details={"sets": [list(result.features) for result in results]},
+    shared = "status", "holds", "scope", "row", "prediction", "names", "question"
+    whole = CompleteList(
+        f"{first.kind}s",
+        sets=[result.features for result in results],
+        **{name: getattr(first, name) for name in shared},
     )
-    if first.kind == "contrast":
-        return [whole] if complete else [first]
-    return [*results, *[whole] * complete]
+    return [*results, whole] if first.kind == "reason" else [whole]
 
 
 def prove(source: Workspace | Model, result: Result, time_limit: float | None = 60) -> Claim:
-    """One result with its evidence. Raises `OutOfTime` rather than return an unfinished proof."""
+    """Return one result's claim with its evidence, or raise `OutOfTime` or `QueryError`."""
     deadline = Deadline.after(time_limit)
     model = source.model if isinstance(source, Workspace) else source
     if not isinstance(result, Result):
         raise QueryError(f"only a Result can be certified, not a {type(result).__name__}")
-    if result.kind == "contrast":
-        raise QueryError("contrasts have a certificate only as an enumeration that is complete")
-    if result.count is not None:
-        raise QueryError("a count has no certificate")
-    if result.kind not in KINDS:
-        raise QueryError(
-            f"the kind {result.kind} has no certificate; these have: {', '.join(KINDS)}"
-        )
     if not result.final:
         raise QueryError(
             f"this {result.kind} has no certificate, since time ran out before its end"
         )
-    if result.names != tuple(model.columns.names):
+    if result.kind in KINDS and result.names != tuple(model.columns.names):
         raise QueryError("the result is about other features than this model's")
     try:
-        if result.kind == "query":
-            from xailogic.prover.queries import stated_query
-
-            reading = stated_query(model, result, deadline)
-        else:
-            reading = _stated(model, _without_population(source, result))
-        if result.kind.endswith(("reason", "reasons", "contrasts")):
-            with ExitStack() as stack:
-                assume = reading.question.get("assume")
-                if not isinstance(source, Workspace) or source.assume != assume:
-                    source = stack.enter_context(
-                        closing(open_workspace(model, "auto", time_limit, assume))
-                    )
-                stack.enter_context(source.lock)
-                add_counterexamples(reading, source.case(reading.row), result, deadline)
-        return {**reading.claim, "proofs": _proofs(reading, deadline)}
+        require(result.holds is not None, "it is neither true nor false")
+        claim = result._claim(WithExamples(source, _asked(source, result), deadline))
+        return proved(as_checked(model), claim, deadline)
     except Rejected as fault:
         raise QueryError(f"this {result.kind} cannot be certified: {fault}") from None
 
 
-def _without_population(source: Workspace | Model, result: Result) -> Result:
-    """The result with what it took from a population spelt out, since no row is certified."""
-    question = dict(result.question)
-    if (rows := question.pop("population", None)) is None or result.kind != "counterfactual":
-        return replace(result, question=question)
-    if (
-        not isinstance(source, Workspace)
-        or source.population is None
-        or len(source.population) != rows
-    ):
-        raise QueryError(f"this {result.kind} rests on data: certify it with its Explainer")
-    names = source.names
-    question["domain"] = Domain.of(source.population).written(names)
-    if question["distance"] != "l0":
-        scales = dict(zip(names, (1 / source.population.spreads).tolist(), strict=True))
-        question["weights"] = scales | question.get("weights", {})
-    return replace(result, question=question)
-
-
-def _stated(model: Model, result: Result) -> Reading:
-    """A claim with the result's question and answer, and no evidence yet."""
-    question = {key: value for key, value in result.question.items() if key not in _UNSTATED}
-    answer: dict[str, Any] = {"holds": result.holds, "possibly missing": [*result.possibly_missing]}
-    claim = {"kind": result.kind, "row": stored(result.row), "question": jsonable(question)}
-    reading = _OwnReading(model, {**claim, "answer": answer, "counterexamples": []})
-    if result.row is not None:
-        answer["prediction"] = stored(result.prediction)
-    if result.kind in ("reasons", "contrasts"):
-        answer["sets"] = result.details["sets"]
-        return reading
-    if result.kind == "principal-reasons":
-        stated, ranking = ("feature", "changes", "contrast"), result.details["ranking"]
-        answer["ranking"] = [{key: entry[key] for key in stated} for entry in ranking]
-        answer["holds"] = result.status is not Status.NO_SOLUTION
-        answer["no others"] = len(ranking) != result.question.get("limit")
-        return reading
-    if result.kind.endswith("reason") and result.holds:
-        kept = zip(result.indices, result.rule, strict=True)
-        answer["rule"] = reading.rule({f: _cells(reading, f, extent) for f, extent in kept})
-    if instances := result.witnesses if result.instance is None else [result.instance]:
-        answer["instances"] = list(map(reading.written, instances))
-    if answer.keys() & {"rule", "instances"} and result.kind != "rule":
-        answer["features"] = list(result.features)
-        answer |= {} if result.kind in ("fairness", "monotonicity") else {"cost": result.cost}
-    if result.kind == "safe-radius" and "boundary" in result.details:
-        edge = reading.instance(result.details["boundary"], "the boundary")
-        answer["instances"] = [reading.written(edge.values)]
-        answer["features"] = list(result.details["boundary"])
-    if result.kind == "counterfactual" and result.instance is not None:
-        answer["values"] = values_of(reading)
-    return reading
-
-
-def _cells(reading: Reading, feature: int, extent: Extent) -> CellSet:
-    axis, own = reading.space.axes[feature], 1 << reading.cells.item(feature)
-    return own if extent == axis.extent(own) else axis.touched(extent)
-
-
-def _proofs(reading: Reading, deadline: Deadline) -> dict[str, Any]:
-    """On the trees themselves where that can be done, and otherwise by clauses."""
-    absences = argue(reading).absences
-    proofs = {what: _on_trees(absence, what, deadline) for what, absence in absences.items()}
-    if rest := [what for what, proof in proofs.items() if proof is None]:
-        proofs |= run(_clausal, reading.model, reading.claim, rest, deadline=deadline)
-    return proofs
-
-
-def _on_trees(absence: Absence, what: str, deadline: Deadline) -> dict[str, Any] | None:
-    deadline.check()
-    if isinstance(absence, NoPair):
-        return {"form": "tree by tree"} if holds_tree_by_tree(absence) else None
-    try:
-        with suppress(Unsettled, RecursionError):
-            if absence.problem is not None:
-                return {"form": "splits", "ways": steps_for(absence.problem, deadline)}
-    except Rejected:
-        # Distances whose squares underflow are no sum, so the point may still be too far.
-        if not (isinstance(absence, NoInstance) and absence.budget and absence.budget.underflows):
-            raise Rejected(f"its {what} is false") from None
-    return None
-
-
-def _clausal(model: Model, claim: Claim, needed: list[str]) -> dict[str, Any]:
-    """It runs in the worker, which a deadline or Ctrl-C ends."""
-    from xailogic.certificates import drat, obligations
-
-    absences, proofs = argue(Reading(model, claim)).absences, {}
-    for what in needed:
-        if (proof := drat.refute(obligations.obligation_of(absences[what]))) is None:
-            if isinstance(absences[what], NoAnswer):
-                raise Rejected(
-                    "it is false, or needs refinement: of a universal quantifier inside an"
-                    " existential one, or of the class of a partial instance"
-                )
-            raise Rejected(
-                f"its {what} is false, or rests on values inside the cells of compared features"
-            )
-        proofs[what] = proof
-    return proofs
+def _asked(source: Workspace | Model, result: Result) -> Asked:
+    """Collect a result's question and scope. What it took from data is spelled out as numbers."""
+    model = source.model if isinstance(source, Workspace) else source
+    require(result.scope.number_type == "float64", "it is about float32 rows; ask it in float64")
+    limits = {own.kind: own.features for own in result.scope.limits if own.origin is Origin.DATA}
+    places = limits.get(LimitKind.DECIMALS, {})
+    ranges = {n: (*ends, places.get(n)) for n, ends in limits.get(LimitKind.RANGE, {}).items()}
+    features = {feature.name: feature for feature in model.features}
+    choices = {
+        name: list(map(features[name].encode, values))
+        for name, values in limits.get(LimitKind.CATEGORIES, {}).items()
+    }
+    options = dict(result.question)
+    if "population" in options and options.get("distance", "l0") != "l0":
+        population = source.population if isinstance(source, Workspace) else None
+        if population is None or len(population) != options["population"]:
+            raise QueryError(f"this {result.kind} rests on data: certify it with its Explainer")
+        scales = dict(zip(result.names, (1 / population.spreads).tolist(), strict=True))
+        options["weights"] = scales | options.get("weights", {})
+    # Fairness covers the category of a one-hot feature that has a 0 in every column.
+    protected = (features[name] for name in options.get("features", ()))
+    unseen = [own.name for own in protected if own.one_hot and own.accepts_unseen]
+    unseen = [name for name in unseen if LimitKind.KNOWN not in result.scope[name].origins]
+    missing = result.possibly_missing
+    return Asked(options, result.row, result.prediction, missing, ranges, choices, unseen)

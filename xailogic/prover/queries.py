@@ -1,47 +1,36 @@
-"""A query's claim, with the moves that the search finds for it."""
+"""Finding the moves that show the answer to a query, by playing its evaluation game."""
 
 from contextlib import closing
 from typing import Any
 
 from xailogic.backends.workspace import Workspace
-from xailogic.certificates.claims import Reading, Rejected, require
+from xailogic.certificates.core.claims import Claim
+from xailogic.certificates.core.parsing import Rejected
 from xailogic.certificates.queries import Game
 from xailogic.dtfoil.language.formulas import Junction, Quantified
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.solving.compiler import Assignment
 from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.structure import Structure
-from xailogic.models.model import Model
-from xailogic.models.storage import stored
-from xailogic.results import Result
 from xailogic.solvers import Deadline
 
 _FALSE = "a part of its formula is false, or a constant in it breaks `assume`"
 
 
-def stated_query(model: Model, result: Result, deadline: Deadline) -> Reading:
-    """A claim with all of its evidence but the proofs."""
-    require("models" not in result.question, "it is about several models")
-    question = dict(result.question)
-    question.pop("population", None)
-    question["bindings"] = {n: stored(row) for n, row in question.get("bindings", {}).items()}
-    answer = {
-        "holds": result.holds,
-        "possibly missing": [*result.possibly_missing],
-        "values": {name: stored(values) for name, values in result.values.items()},
-        "cost": result.cost,
-    }
-    claim = {"kind": "query", "row": None, "question": question, "answer": answer}
-    with closing(_Player(Reading(model, {**claim, "moves": []}), deadline)) as player:
+def moves_for(claim: Claim, deadline: Deadline) -> list[Any]:
+    """Return the moves of a claim that has none yet."""
+    with closing(_Player(claim, deadline)) as player:
         player.argument()
-    return Reading(model, {**claim, "moves": player.played})
+    return player.played
 
 
 class _Player(Game):
-    def __init__(self, reading: Reading, deadline: Deadline) -> None:
-        super().__init__(reading)
+    """The checker's game, in which the search makes each move, and the moves are recorded."""
+
+    def __init__(self, claim: Claim, deadline: Deadline) -> None:
+        super().__init__(claim)
         self.played: list[Any] = []
-        self._workspace = Workspace(reading.model, knowledge=self.structure.workspace.knowledge)
+        self._workspace = Workspace(self.model, knowledge=self.structure.workspace.knowledge)
         self._search = Evaluator(Structure({"": self._workspace}, self.query.space))
         self._search.begin(deadline)
 

@@ -1,12 +1,14 @@
-"""Writes proofs by splits, from the steps of branch and bound.
+"""Writing proofs by splits, from the steps of the kernel's branch and bound.
 
-The kernel knows one inequality and a rounded budget. Where it comes upon a point that something
-else rules out, the box is split around that point, and the kernel is asked about the rest.
+The kernel knows one inequality and a rounded budget. A problem may have several needs, constraints
+and an exact budget. So the needs are added up in *shares*, and where the kernel finds a point that
+something else rules out, the box is split around that point and the kernel is asked again.
 """
 
 import threading
 from functools import lru_cache
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -17,17 +19,21 @@ from xailogic.backends.branch_and_bound.layout import lay_out
 from xailogic.backends.branch_and_bound.refutations import Closed, Split, refutation
 from xailogic.backends.branch_and_bound.surrogates import separating
 from xailogic.backends.oracle import Found, Region
-from xailogic.certificates.claims import Rejected
-from xailogic.certificates.needs import Need
-from xailogic.certificates.splits import Box, Problem, Step, halves
-from xailogic.encode.knowledge import conditions_in, related_in
-from xailogic.features.space import CellSet, Space, members
+from xailogic.certificates.core.constraints import Relation, atoms
+from xailogic.certificates.core.features import CellSet, Space, members
+from xailogic.certificates.core.forest import LEAF, Forest
+from xailogic.certificates.core.needs import Need
+from xailogic.certificates.core.splits import Part, Problem, Step, halves
+from xailogic.certificates.library import library_space
+from xailogic.features.conditions import Condition
+from xailogic.features.feature import Feature, FeatureKind
 from xailogic.models.model import Model
-from xailogic.models.sums import Comparison
-from xailogic.pairs.movement import Movement
+from xailogic.models.sums import Comparison, Vote
+from xailogic.models.trees import Trees
 from xailogic.solvers.deadline import Deadline
 
 _COST_BITS = 59
+"""The most bits that the kernel's budget may have."""
 _MOST_COMPARED = 500
 """How many points may break a relation between features before clauses are left to do better."""
 
@@ -36,39 +42,70 @@ _lock = threading.Lock()
 
 
 class Unsettled(Exception):
-    """The proof depends on where, inside their cells, compared features lie, or on more of
-    a gap than the difference of two sums."""
+    """Splits cannot prove the claim, though it may be true.
+
+    It depends on where two compared features lie inside their cells, or on more of a gap than the
+    difference of two sums shows.
+    """
+
+
+class Refuted(Exception):
+    """The claim is false, as the point in `cells` shows."""
+
+    def __init__(self, cells: list[int]) -> None:
+        super().__init__(cells)
+        self.cells = cells
 
 
 @lru_cache(maxsize=2)
-def _driver(model: Model, space: Space) -> Driver:
-    return Driver(space, lay_out(model, space))
+def _driver(forest: Forest, space: Space) -> tuple[Driver, Trees]:
+    """Lay a forest out for the kernel, which needs only its shape and its cells."""
+    features = tuple(
+        Feature(str(index), cast(FeatureKind, own.kind), categories=(*range(len(own.categories)),))
+        for index, own in enumerate(axis.feature for axis in space.axes)
+    )
+    trees = Trees(forest.roots, forest.test, forest.low, forest.low + (forest.test != LEAF))
+    body = Vote(trees, "brt", np.zeros(len(forest.test), object), (1,) * len(forest.roots))
+    model = Model(features, (0, 1), tuple(Condition(*own) for own in forest.conditions), body)
+    cells = library_space(space, features)
+    return Driver(cells, lay_out(model, cells)), trees
 
 
-def steps_for(problem: Problem, deadline: Deadline) -> list[list[Step]]:
-    """A proof for each way. Raises `Rejected` if the problem has a solution."""
+def steps_for(problem: Problem, deadline: Deadline, is_loose: bool = False) -> list[list[Step]]:
+    """Return a proof for each of a problem's ways, or raise `Refuted` or `Unsettled`.
+
+    With `is_loose`, many unwanted points may meet the needs, so the first ends the search.
+    """
     with _lock:
-        return [_Way(problem, needs, deadline).steps() for needs in problem.ways]
+        return [_Way(problem, needs, deadline, is_loose).steps() for needs in problem.ways]
 
 
 class _Way:
-    def __init__(self, problem: Problem, needs: list[Need], deadline: Deadline) -> None:
-        assert problem.model.tree_body is not None
-        self.problem, self.needs, self.deadline = problem, needs, deadline
-        self.trees, self.compared = problem.model.tree_body.trees, 0
+    """The search for a proof that no point of a problem's box meets one list of needs."""
+
+    def __init__(
+        self, problem: Problem, needs: list[Need], deadline: Deadline, is_loose: bool
+    ) -> None:
+        self.problem, self.needs, self.deadline, self.is_loose = problem, needs, deadline, is_loose
+        self.compared = 0
+        """How many of the points found have broken a relation."""
         # Costs round down and the budget rounds up, so that the kernel's bounds hold of exact ones.
         self.cost_shift = shift = max(0, problem.budget.bit_length() - _COST_BITS)
         self.budget = -(-problem.budget >> shift)
         costs = [cost >> shift for own in problem.prices for cost in own.costs]
         self.costs = np.array([min(c, self.budget + 1) for c in costs], np.int64) if costs else None
 
+    def _leaves(self, cells: Ints) -> Ints:
+        return self.problem.forest.leaves(self.problem.space.point(cells.tolist()))
+
     def steps(self) -> list[Step]:
+        """Return the steps in pre-order. Each box that waits has the points known to lie in it."""
         steps: list[Step] = []
         waiting: list[tuple[list[CellSet], list[Ints]]] = [(self.problem.cells, [])]
         while waiting:
             self.deadline.check()
             cells, points = waiting.pop()
-            if isinstance(outcome := self._settled(Box(self.problem, cells), points), list):
+            if isinstance(outcome := self._settled(Part(self.problem, cells), points), list):
                 steps += outcome
                 continue
             steps.append(["below", *outcome])
@@ -77,8 +114,8 @@ class _Way:
                 waiting.append((half, [p for p in points if half[feature] >> p.item(feature) & 1]))
         return steps
 
-    def _settled(self, box: Box, points: list[Ints]) -> list[Step] | tuple[int, int]:
-        """The steps that close a box, or where to split it. It adds to the points known in it."""
+    def _settled(self, box: Part, points: list[Ints]) -> list[Step] | tuple[int, int]:
+        """Return the steps that close a box, or where to split it. New points join `points`."""
         if box.is_empty:
             return [["empty"]]
         while True:
@@ -90,17 +127,21 @@ class _Way:
                 return outcome
             points.append(outcome)
 
-    def _against(self, box: Box, point: Ints) -> tuple[int, int] | None:
-        """A split towards a box that is empty, if the point is too far or breaks a constraint."""
+    def _against(self, box: Part, point: Ints) -> tuple[int, int] | None:
+        """If a point is too far or breaks a constraint, return a split towards an empty box."""
         problem, cells = self.problem, point.tolist()
-        if (alone := Box(problem, [1 << cell for cell in cells])).spare < 0:
+        if (alone := Part(problem, [1 << cell for cell in cells])).spare < 0:
             for feature, (prices, cell) in enumerate(zip(problem.prices, cells, strict=True)):
                 if cheaper := box.cells[feature] & prices.up_to(prices.costs[cell] - 1):
                     return feature, cell + (cheaper.bit_length() > cell)
         for constraint in problem.constraints:
             if alone.truth(constraint) is not False:
                 continue
-            for test in conditions_in([constraint]):
+            related: set[int] = set()
+            for test in atoms([constraint]):
+                if isinstance(test, Relation):
+                    related.update(feature for feature, _ in test.terms)
+                    continue
                 holds, cell = problem.cells_of(test), cells[test.feature]
                 if other := box.cells[test.feature] & (~holds if holds >> cell & 1 else holds):
                     below = other & (1 << cell) - 1
@@ -108,17 +149,17 @@ class _Way:
             self.compared += 1
             if self.compared > _MOST_COMPARED:
                 raise Unsettled
-            return _beside(box, cells, related_in([constraint]))
+            return _beside(box, cells, sorted(related))
         return None
 
     def _shares(self, points: list[Ints]) -> list[int] | None:
-        """Shares of the needs under which none of the points reaches the bound."""
+        """Return shares of the needs under which none of the points reaches the bound."""
         if not points:
             # Of needs on the same sum, the one with the highest bound says all.
             return [int(not any(_implies(o, need) for o in self.needs)) for need in self.needs]
         if len(self.needs) < 2:
             return None
-        reached = [self.problem.model.leaves_at(self.problem.space, point) for point in points]
+        reached = list(map(self._leaves, points))
         margins = [
             [int(n.weights[leaves].sum()) - n.bound for n in self.needs] for leaves in reached
         ]
@@ -129,16 +170,16 @@ class _Way:
         )
         return None if shares is None else [*map(int.__mul__, shares.tolist(), scales)]
 
-    def _apart(self, box: Box, points: list[Ints]) -> list[Step] | tuple[int, int]:
+    def _apart(self, box: Part, points: list[Ints]) -> list[Step] | tuple[int, int]:
         """Split between points that no shares rule out together, or down to the last one."""
         problem, cells = self.problem, points[-1].tolist()
         if problem.is_wanted(cells):
-            alone = Box(problem, [1 << cell for cell in cells])
+            alone = Part(problem, [1 << cell for cell in cells])
             if None in map(alone.truth, problem.constraints):
                 raise Unsettled
             if not alone.is_empty:
-                raise Rejected("false")
-        if isinstance(problem.model.body, Movement):
+                raise Refuted(cells)
+        if self.is_loose:
             raise Unsettled
         if (spread := np.ptp(points, axis=0)).any():
             feature = int(spread.argmax())
@@ -150,14 +191,16 @@ class _Way:
         return split
 
     def _span(self, weights: Ints) -> int:
-        return int(np.maximum.reduceat(abs(weights), self.trees.roots).sum()).bit_length()
+        """Return how many bits a sum of one weight from each tree can need."""
+        return int(np.maximum.reduceat(abs(weights), self.problem.forest.roots).sum()).bit_length()
 
-    def _searched(self, box: Box, shares: list[int]) -> list[Step] | Ints:
-        """The kernel's steps for the box, or the point that it finds."""
-        problem, trees = self.problem, self.trees
+    def _searched(self, box: Part, shares: list[int]) -> list[Step] | Ints:
+        """Return the kernel's steps for a box, or the point that it finds."""
+        driver, trees = _driver(self.problem.forest, self.problem.space)
         used = [(share, need) for share, need in zip(shares, self.needs, strict=True) if share]
         weights = sum((share * n.weights for share, n in used), np.zeros(len(trees.test), np.int64))
         bound = sum(share * need.bound for share, need in used)
+        # The kernel works best when the sum spans `BITS` bits. Weights round up and the bound down.
         up, down = max(0, BITS - self._span(weights)), max(0, self._span(weights) - BITS)
         weights, bound = (-(-weights << up >> down)).astype(np.int64), bound << up >> down
         bound = max(-4 << BITS, min(4 << BITS, bound))
@@ -167,13 +210,10 @@ class _Way:
         comparison = Comparison(np.array(counted), weights, bound, 8 << BITS if replays else bound)
 
         def accepts(cells: Ints) -> bool:
-            return not self.needs[0].fails(problem.model.leaves_at(problem.space, cells))
+            return not self.needs[0].fails(self._leaves(cells))
 
         anchor = np.array([next(members(own)) for own in box.cells], dtype=np.int64)
-        region, driver = (
-            Region(anchor, 0, dict(enumerate(box.cells))),
-            _driver(problem.model, problem.space),
-        )
+        region = Region(anchor, 0, dict(enumerate(box.cells)))
         steps: list[Step] = []
         for step in refutation(
             driver, trees, comparison, region, accepts, self.deadline, self.costs, self.budget
@@ -192,11 +232,12 @@ class _Way:
 
 
 def _implies(need: Need, other: Need) -> bool:
+    """Return whether one need is the other with a higher bound."""
     return need.bound > other.bound and np.array_equal(need.weights, other.weights)
 
 
-def _beside(box: Box, cells: list[int], features: list[int]) -> tuple[int, int] | None:
-    """A split next to a point, on the first of some features that has another cell."""
+def _beside(box: Part, cells: list[int], features: list[int]) -> tuple[int, int] | None:
+    """Return a split next to a point, on the first of some features that has another cell."""
     for feature in features:
         if others := box.cells[feature] & ~(1 << cells[feature]):
             return feature, cells[feature] + (others.bit_length() > cells[feature])
@@ -204,9 +245,11 @@ def _beside(box: Box, cells: list[int], features: list[int]) -> tuple[int, int] 
 
 
 def _paid(runs: Ints, shift: int) -> list[list[int]]:
-    """The kernel's runs of cells, as a list of changes for each tree and feature."""
+    """Turn the kernel's rows of (tree, feature, first cell, end cell, amount) into payments."""
     if not len(runs):
         return []
+    # Each run gives two changes: to its amount at its first cell, and back to 0 at its end. The
+    # second is left out where the next run starts there. A payment names its tree and feature once.
     same = (runs[1:, :2] == runs[:-1, :2]).all(axis=1)
     changes = np.column_stack([runs[:, 2], runs[:, 4], runs[:, 3], np.zeros(len(runs), np.int64)])
     kept = np.ones(changes.shape, bool)

@@ -1,7 +1,9 @@
-"""The checker for trees and sums of trees. All its arithmetic is on Python's whole numbers.
+"""Checks a proof by splits, which shows that no point of a box meets some needs.
 
-A proof cuts a box of cells into parts, and closes each part by one of three rules. "Why a proof
-by splits is sound", in the manual's page on certificates, follows this file rule by rule.
+The proof is the tree of a branch and bound. It cuts a box of cells into parts, and closes each part
+by one of three rules. The bound is a Lagrangian decomposition, whose multipliers, the *payments*,
+are part of the proof. All arithmetic is on whole numbers. "Why a proof by splits is sound", in the
+manual's page on certificates, follows this file rule by rule.
 """
 
 import operator
@@ -9,46 +11,26 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from xailogic.certificates.claims import Rejected, require
-from xailogic.certificates.needs import Need
-from xailogic.features.conditions import Condition
-from xailogic.features.constraints import AllOf, Constraint, Not, Relation
-from xailogic.features.space import CellSet, Space
-from xailogic.models.model import Model
+from xailogic.certificates.core.constraints import Constraint, Relation
+from xailogic.certificates.core.features import Box, CellSet, Condition, Space, members
+from xailogic.certificates.core.forest import LEAF, Forest, over_cells
+from xailogic.certificates.core.needs import Need
+from xailogic.certificates.core.parsing import Rejected, require, typed
 
 Step = list[Any]
 """A split is `["below", feature, cell]` or `["from", feature, cell]`, by the half that comes first.
 
-A box is closed by `["empty"]`, `["bound", shares, rate, payments]` or `["replay"]`.
+A part is closed by `["empty"]`, `["bound", shares, rate, payments]` or `["replay"]`.
 """
-
-
-class Forest(NamedTuple):
-    """For each node, the feature that it tests or -1, where the test holds, and its children."""
-
-    roots: list[int]
-    feature: list[int]
-    holds: list[CellSet]
-    low: list[int]
-    high: list[int]
-
-
-@lru_cache(maxsize=2)
-def forest_of(model: Model, space: Space) -> Forest:
-    assert model.tree_body is not None
-    shape = model.tree_body.trees
-    # A leaf's test is -1, and so reads the last entry.
-    features = [*(condition.feature for condition in model.conditions), -1]
-    cells = [*(space.axes[c.feature].cells(c) for c in model.conditions), 0]
-    tests = shape.test.tolist()
-    tested = [features[test] for test in tests], [cells[test] for test in tests]
-    return Forest(shape.roots.tolist(), *tested, shape.low.tolist(), shape.high.tolist())
+_Payment = tuple[int, list[tuple[CellSet, int]]]
+"""A feature, and the amount that one tree pays it in each run of cells."""
+_LENGTHS = {"below": 2, "from": 2, "empty": 0, "bound": 3, "replay": 0}
 
 
 class Prices:
@@ -61,23 +43,25 @@ class Prices:
         self._least: dict[CellSet, int] = {}
 
     def least(self, cells: CellSet) -> int:
+        """Return the cost of the cheapest of some cells."""
         if cells not in self._least:
             count = bisect_left(self._cheapest, True, key=lambda some: some & cells != 0)
             self._least[cells] = self._rising[count - 1]
         return self._least[cells]
 
     def up_to(self, cost: int) -> CellSet:
+        """Return the cells that cost at most so much."""
         return self._cheapest[bisect_right(self._rising, cost)]
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """No point of `cells` costs at most `budget`, keeps the constraints, and is wanted.
+    """The claim that no point of `cells` is wanted, keeps the constraints and is within budget.
 
     Every wanted point meets all the needs of one of the `ways`.
     """
 
-    model: Model
+    forest: Forest
     space: Space
     cells: list[CellSet]
     ways: list[list[Need]]
@@ -85,50 +69,57 @@ class Problem:
     """Runs the model on a point, given by its cells."""
     constraints: Sequence[Constraint] = ()
     prices: Sequence[Prices] = ()
-    """For each feature, or none if nothing costs anything."""
+    """The prices of each feature, or none if nothing costs anything."""
     budget: int = 0
 
     @cached_property
     def cells_of(self) -> Callable[[Condition], CellSet]:
+        """A function that gives the cells in which a condition holds."""
         return cache(lambda test: self.space.axes[test.feature].cells(test))
 
 
-def check(problem: Problem, proofs: Sequence[Sequence[Step]]) -> None:
-    """Raises `Rejected` unless each way has steps, in pre-order, that close all of the box."""
-    require(len(proofs) == len(problem.ways), f"it needs {len(problem.ways)} lists of steps")
+def check(problem: Problem, proofs: Any) -> None:
+    """Raise `Rejected` unless each way has steps, in pre-order, that close all of the box."""
+    count = len(problem.ways)
+    require(len(typed(proofs, list, "it")) == count, f"it needs {count} lists of steps")
     for needs, steps in zip(problem.ways, proofs, strict=True):
         waiting = [problem.cells]
         for number, (rule, *given) in enumerate(steps):
             require(waiting, "it goes on after its end")
+            require(_LENGTHS.get(rule) == len(given), f"step {number} follows no rule")
             cells = waiting.pop()
             if rule in ("below", "from"):
-                waiting += halves(problem, cells, *given)[:: 1 if rule == "from" else -1]
+                lower, upper = halves(problem, cells, *given)
+                waiting += [upper, lower] if rule == "below" else [lower, upper]
                 continue
-            require(rule in ("empty", "bound", "replay"), f"step {number} follows no rule")
-            box = Box(problem, cells)
-            closed = box.is_empty
-            closed = closed or (rule == "bound" and box.falls_short(needs, *given))
-            closed = closed or (rule == "replay" and box.is_refuted_by_replay(needs))
+            part = Part(problem, cells)
+            closed = part.is_empty
+            closed = closed or (rule == "bound" and part.falls_short(needs, *given))
+            closed = closed or (rule == "replay" and part.is_refuted_by_replay(needs))
             require(closed, f"step {number} does not close its box")
         require(not waiting, "it leaves a box open")
 
 
 def halves(problem: Problem, cells: list[CellSet], feature: int, cut: int) -> list[list[CellSet]]:
-    """The box with the feature's cells under `cut`, and the box with the rest."""
-    _whole([feature], len(cells))
-    _whole([cut], problem.space.axes[feature].size)
-    sides = cells[feature] & (1 << cut) - 1, cells[feature] & -1 << cut
+    """Return the box with the feature's cells under `cut`, and the box with the rest."""
+    _require_whole([feature], len(cells))
+    _require_whole([cut], problem.space.axes[feature].size)
+    lower = cells[feature] & _run(0, cut)
+    sides = lower, cells[feature] ^ lower
     return [[*cells[:feature], side, *cells[feature + 1 :]] for side in sides]
 
 
-def _whole(numbers: Sequence[Any], end: int = 1 << 8192) -> None:
-    if numbers and not (
-        set(map(type, numbers)) == {int} and 0 <= min(numbers) <= max(numbers) < end
-    ):
+def _run(first: int, end: int) -> CellSet:
+    """Return the cells from `first` up to, but not including, `end`."""
+    return (1 << end) - (1 << first)
+
+
+def _require_whole(numbers: Sequence[Any], end: int = 1 << 8192) -> None:
+    if numbers and (set(map(type, numbers)) != {int} or min(numbers) < 0 or max(numbers) >= end):
         raise Rejected("a step has a number that is not whole, or is out of range")
 
 
-class Box:
+class Part:
     """A part of a problem's box, without the cells that no point within the budget has."""
 
     def __init__(self, problem: Problem, cells: list[CellSet]) -> None:
@@ -148,98 +139,88 @@ class Box:
         return self.spare < 0 or False in map(self.truth, self.problem.constraints)
 
     def truth(self, constraint: Constraint) -> bool | None:
-        """The value that a constraint has throughout the box, or `None` if that is not plain."""
+        """Return the value that a constraint has throughout, or `None` if that is not plain."""
         if isinstance(constraint, Condition):
             own = self.cells[constraint.feature]
             holding = own & self.problem.cells_of(constraint)
-            return True if holding == own else None if holding else False
+            return holding == own if holding in (0, own) else None
         if isinstance(constraint, Relation):
-            return self._compared(constraint)
-        if isinstance(constraint, Not):
-            return None if (truth := self.truth(constraint.part)) is None else not truth
-        truths, deciding = set(map(self.truth, constraint.parts)), not isinstance(constraint, AllOf)
-        return deciding if deciding in truths else None if None in truths else not deciding
+            return self._relation_truth(constraint)
+        truths = set(map(self.truth, constraint.parts))
+        # One false part decides "all", and one true part decides "any" or "none".
+        if (constraint.word != "all") in truths:
+            return constraint.word == "any"
+        return None if None in truths else constraint.word != "any"
 
-    def _compared(self, relation: Relation) -> bool | None:
-        """A sum is least and greatest at corners. A relation is false on a missing value."""
-        least, most, complete = {}, {}, True
+    def _relation_truth(self, relation: Relation) -> bool | None:
+        """Try a relation at the two corners of the box where its sum is least and greatest."""
+        least, most, never_missing = {}, {}, True
         for feature, factor in relation.terms:
             axis = self.problem.space.axes[feature]
             if not (own := self.cells[feature] & axis.present):
                 return False
-            complete &= own == self.cells[feature]
-            ends = axis.ends(_first(own))[0], axis.ends(own.bit_length() - 1)[1]
+            never_missing &= own == self.cells[feature]
+            ends = axis.least[next(members(own))], axis.greatest[own.bit_length() - 1]
             least[feature], most[feature] = ends if factor > 0 else ends[::-1]
         if not relation.holds(least):
             return False
-        return True if complete and relation.holds(most) else None
+        return True if never_missing and relation.holds(most) else None
 
     def _extra(self, feature: int, cells: CellSet, wider: CellSet) -> int:
-        """How much more the cheapest of some cells costs than the cheapest of wider ones."""
+        """Return how much more the cheapest of some cells costs than the cheapest of wider ones."""
         prices = self.problem.prices
         return prices[feature].least(cells) - prices[feature].least(wider) if prices else 0
 
-    def leaves(self, tree: int) -> Iterator[tuple[int, dict[int, CellSet]]]:
-        """The leaves that points within the budget reach, each with the cells that it narrows."""
-        roots, tested, holds, low, high = self._forest
-        waiting: list[tuple[int, dict[int, CellSet], int]] = [(roots[tree], {}, self.spare)]
+    def leaves(self, tree: int) -> Iterator[tuple[int, Box]]:
+        """Yield the leaves that points within the budget reach, each with the cells on its path."""
+        roots, tested, holds, low = over_cells(self.problem.forest, self.problem.space)
+        waiting: list[tuple[int, Box, int]] = [(roots[tree], {}, self.spare)]
         while waiting:
             node, path, spare = waiting.pop()
-            while (feature := tested[node]) >= 0:
+            while (feature := tested[node]) != LEAF:
                 own = path.get(feature) or self.cells[feature]
                 if (true := own & holds[node]) in (0, own):
-                    node = high[node] if true else low[node]
+                    node = low[node] + 1 if true else low[node]
                     continue
-                for child, side in ((low[node], own ^ true), (high[node], true)):
+                for child, side in ((low[node], own ^ true), (low[node] + 1, true)):
                     if (left := spare - self._extra(feature, side, own)) >= 0:
                         waiting.append((child, {**path, feature: side}, left))
                 break
             else:
                 yield node, path
 
-    @cached_property
-    def _forest(self) -> Forest:
-        return forest_of(self.problem.model, self.problem.space)
-
     def falls_short(
         self, needs: list[Need], shares: list[int], rate: list[int], payments: list[list[int]]
     ) -> bool:
-        """The second rule: no point's weights reach the needs' bounds, each taken in its share.
+        """Apply the second rule: no point's weights reach the needs' bounds, taken in shares.
 
         A payment is `[tree, feature, cell, amount, cell, amount, ...]`. From each of its cells on,
         the tree pays the feature that amount. `rate` is a fraction, paid for each unit of cost.
         """
-        _whole([*shares, *rate])
-        (top, bottom), shared = rate, [p for p in zip(shares, needs, strict=True) if p[0]]
+        _require_whole([*shares, *rate])
+        top, bottom = rate
         require(bottom, "a rate divides by 0")
-        paying: dict[int, list[tuple[int, list[tuple[CellSet, int]]]]] = {
-            tree: [] for _, need in shared for tree in need.trees
-        }
+        shared = [(share, need) for share, need in zip(shares, needs, strict=True) if share]
+        paying: dict[int, list[_Payment]] = {tree: [] for _, need in shared for tree in need.trees}
+        # For each feature, by how much the total that it is paid rises at some cells.
         rises: list[Counter[int]] = [Counter({0: 0}) for _ in self.cells]
         for payment in payments:
-            _whole(payment)
+            _require_whole(payment)
             tree, feature = payment[:2]
-            cuts, amounts = (
-                [0, *payment[2::2], self.problem.space.axes[feature].size],
-                payment[3::2],
-            )
+            cuts = [0, *payment[2::2], self.problem.space.axes[feature].size]
+            amounts = [0, *payment[3::2]]
             require(tree in paying and cuts == sorted(cuts), "a payment is out of place")
-            for cut, (before, after) in zip(cuts[1:-1], pairwise([0, *amounts]), strict=True):
+            for cut, (before, after) in zip(cuts[1:-1], pairwise(amounts), strict=True):
                 rises[feature][cut] += after - before
-            runs = [(1 << end) - (1 << first) for first, end in pairwise(cuts)]
-            paying[tree].append((feature, [*zip(runs, [0, *amounts], strict=True)]))
+            runs = [_run(first, end) for first, end in pairwise(cuts)]
+            paying[tree].append((feature, list(zip(runs, amounts, strict=True))))
         kept = sum(self._kept(tree, shared, paid) for tree, paid in paying.items())
-        earned = sum(self._earned(f, own, top, bottom) for f, own in enumerate(rises))
+        earned = sum(self._earned(feature, own, top, bottom) for feature, own in enumerate(rises))
         bound = sum(share * need.bound for share, need in shared)
         return kept * bottom + earned + top * self.spare < bound * bottom
 
-    def _kept(
-        self,
-        tree: int,
-        shared: list[tuple[int, Need]],
-        paid: list[tuple[int, list[tuple[CellSet, int]]]],
-    ) -> int:
-        """The most that a tree can have left of a leaf's weight, after paying."""
+    def _kept(self, tree: int, shared: list[tuple[int, Need]], paid: list[_Payment]) -> int:
+        """Return the most that a tree can have left of a leaf's weight, after paying."""
         least: dict[tuple[int, CellSet], int] = {}
         left = []
         for leaf, path in self.leaves(tree):
@@ -255,25 +236,23 @@ class Box:
         return max(left)
 
     def _earned(self, feature: int, rises: Counter[int], top: int, bottom: int) -> int:
-        """The most that a feature is paid in one cell, less its charge there, times `bottom`."""
+        """Return the most that a feature is paid in a cell, less its charge, times `bottom`."""
         own, cuts = self.cells[feature], sorted(rises)
         runs = pairwise([*cuts, self.problem.space.axes[feature].size])
+        amounts = accumulate(rises[cut] for cut in cuts)
         return max(
             amount * bottom - top * self._extra(feature, cells, own)
-            for (first, end), amount in zip(runs, accumulate(rises[c] for c in cuts), strict=True)
-            if (cells := own & (1 << end) - (1 << first))
+            for (first, end), amount in zip(runs, amounts, strict=True)
+            if (cells := own & _run(first, end))
         )
 
     def is_refuted_by_replay(self, needs: list[Need]) -> bool:
-        """The third rule: the box is one point that is not wanted, or one failing sum of leaves."""
-        single = all(own.bit_count() == 1 for own in self.cells)
-        if single and not self.problem.is_wanted([*map(_first, self.cells)]):
+        """Apply the third rule: the box is one unwanted point, or has one sum that fails."""
+        is_point = all(own.bit_count() == 1 for own in self.cells)
+        if is_point and not self.problem.is_wanted([own.bit_length() - 1 for own in self.cells]):
             return True
-        reached = [[leaf for leaf, _ in self.leaves(t)] for t in range(len(self._forest.roots))]
+        trees = range(len(self.problem.forest.roots))
+        reached = [[leaf for leaf, _ in self.leaves(tree)] for tree in trees]
         leaves = np.array([own[0] for own in reached], dtype=np.int64)
-        settled = (need for need in needs if all(len(reached[t]) == 1 for t in need.trees))
+        settled = (need for need in needs if all(len(reached[tree]) == 1 for tree in need.trees))
         return any(need.fails(leaves) for need in settled)
-
-
-def _first(cells: CellSet) -> int:
-    return (cells & -cells).bit_length() - 1
