@@ -178,6 +178,7 @@ class Loaded:
 
         def inspect(model: Valuation) -> None:
             """Read one model if it is an answer set, and otherwise add loop formulas against it."""
+
             def is_true(literal: int) -> bool:
                 # A literal that the engine has never seen is unconstrained, and reads as false.
                 known = -top <= literal <= top or literal in names
