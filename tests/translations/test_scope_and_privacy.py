@@ -99,3 +99,12 @@ def test_a_rule_does_not_depend_on_where_one_person_is():
     results = [xl.equivalent(a, b, data=[*others, [secret]]) for secret in (3, 17, 31)]
     assert {result.rows_affected for result in results} == {1}
     assert all(one.where == other.where for one, other in itertools.pairwise(results))
+
+
+def test_a_printed_rule_holds_as_many_rows_as_it_says():
+    x = np.random.default_rng(0).uniform(0, 1, 50_000)
+    old, new = (rule([xl.Feature("x")], Condition(0, (cut,))) for cut in (0.3123456, 0.5987654))
+    result = xl.equivalent(old, new, data=x[:, None])
+    (text,) = result.where
+    low, high = map(float, text.split(" <= x <= "))
+    assert result.rows_covered == [((low <= x) & (x <= high)).sum()]

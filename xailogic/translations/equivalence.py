@@ -4,6 +4,7 @@
 what it finds into words.
 """
 
+import math
 import numbers
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Floats
 from xailogic.display import enumerated
 from xailogic.errors import ModelError, QueryError
 from xailogic.features.conditions import Condition
@@ -222,10 +224,7 @@ class _Comparison:
             witness = self._witness_in(rule)
             if witness is not None:
                 witnesses.append(witness)
-            conditions = [
-                self._describe(feature, extents[-1][feature], witness)
-                for feature in sorted(rule.box)
-            ]
+            conditions = [self._describe(rule, feature, witness) for feature in sorted(rule.box)]
             where[" and ".join(conditions) or "everywhere"] = " becomes ".join(self._labels(rule))
         if self.population is not None:
             covered = [int(in_box(space, found.affected, rule.box).sum()) for rule in found.rules]
@@ -249,9 +248,15 @@ class _Comparison:
         models = self._miter.left, self._miter.right
         return [plain(model.classes[model.decide(point)[0]]) for model in models]
 
-    def _describe(self, feature: int, extent: Extent, witness: list[Any] | None) -> str:
-        """Return one condition of a rule as text, which the rule's witness meets."""
-        decimals = self.population.decimals[feature] if self.population else None
+    def _describe(self, rule: DisagreementRule, feature: int, witness: list[Any] | None) -> str:
+        """Return one condition of a rule as text, which its witness and all its rows meet."""
+        space = self._miter.space
+        extent, decimals = space.axes[feature].extent(rule.box[feature]), None
+        if self.population is not None:
+            decimals = self.population.decimals[feature]
+            if decimals is None:
+                covered = in_box(space, self.differences.everyone, rule.box)
+                decimals = _decimals_to_cover(extent, self.population.points[covered, feature])
         return extent.describe(None if witness is None else witness[feature], decimals)
 
     def _witness_in(self, rule: DisagreementRule) -> list[Any] | None:
@@ -304,6 +309,22 @@ def _scope_of(models: tuple[Model, Model], miter: Miter) -> Scope:
     }
     others = [limit for limit in scope.limits if limit.kind != LimitKind.ONE_HOT]
     return replace(scope, limits=(*others, *joined.values()))
+
+
+def _decimals_to_cover(extent: Extent, values: Floats) -> int | None:
+    """Return the decimal places with which an extent's bounds, rounded inwards, keep some values.
+
+    They give at least four digits. Without any number among the values, the result is `None`.
+    """
+    values = values[np.isfinite(values)]
+    bounds = np.array([end for ends in extent.intervals for end in ends if math.isfinite(end)])
+    if not (len(values) and len(bounds)):
+        return None
+    # Rounding moves a bound by less than one step, so no step may reach the nearest value.
+    room = abs(values[:, None] - bounds).min()
+    size = abs(bounds).max() or 1.0
+    step = max(min(room, size / 1000), size * 1e-16)
+    return max(0, -math.floor(math.log10(step)))
 
 
 def _values_left_out(own: Feature, shared: Feature) -> Iterator[str]:
