@@ -26,7 +26,8 @@ if not os.path.isdir(os.path.join(__path__[0], "solvers")):
 
 _MODULES = {
     "batch": "Batch",
-    "certificates": "Certificate check",
+    "certificates.document": "Certificate",
+    "checking": "check",
     "comparison": "bench",
     "dtfoil.solving.axioms": "check_order",
     "errors": (
@@ -44,7 +45,7 @@ _MODULES = {
     "report.page": "html_report",
     "report.plots": "plot",
     "results": (
-        "AttributionResult CertificateResult ContrastResult CounterfactualResult"
+        "AttributionResult CertificateResult CheckedClaim ContrastResult CounterfactualResult"
         " CountResult DependenceResult Enumeration EquivalenceResult FairnessResult"
         " InflatedReasonResult MonotonicityResult NecessaryResult OrderResult PairResult"
         " PrincipalReason PrincipalReasonsResult ProbableReasonResult ProgramResult"

@@ -1,8 +1,8 @@
 # The public names, for editors and type checkers. `__init__.py` imports each on first use.
 
 from xailogic.batch import Batch as Batch
-from xailogic.certificates import Certificate as Certificate
-from xailogic.certificates import check as check
+from xailogic.certificates.document import Certificate as Certificate
+from xailogic.checking import check as check
 from xailogic.comparison import bench as bench
 from xailogic.dtfoil.solving.axioms import check_order as check_order
 from xailogic.errors import DataError as DataError
@@ -27,6 +27,7 @@ from xailogic.report.page import html_report as html_report
 from xailogic.report.plots import plot as plot
 from xailogic.results import AttributionResult as AttributionResult
 from xailogic.results import CertificateResult as CertificateResult
+from xailogic.results import CheckedClaim as CheckedClaim
 from xailogic.results import ContrastResult as ContrastResult
 from xailogic.results import CounterfactualResult as CounterfactualResult
 from xailogic.results import CountResult as CountResult

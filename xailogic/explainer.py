@@ -131,9 +131,9 @@ class Explainer:
         population = None if data is None else read_population(data, self.model)
         translated = None
         if via is not None:
-            from xailogic.translations.via import stand_in
+            from xailogic.translations.via import translated_for_solvers
 
-            translated = stand_in(self.model, via, setup_seconds(time_limit))
+            translated = translated_for_solvers(self.model, via, setup_seconds(time_limit))
         self.workspace = open_workspace(
             self.model, solver, time_limit, assume, translated, population
         )

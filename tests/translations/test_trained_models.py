@@ -11,7 +11,7 @@ from tests.random_circuits import LANGUAGES, random_circuit
 from tests.random_models import all_rows, random_model
 from tests.translations.checks import copies, exact_labels, exact_scores, labels
 from xailogic.translations.errors import Mismatch
-from xailogic.translations.via import stand_in
+from xailogic.translations.via import translated_for_solvers
 
 ROWS, TARGET = load_breast_cancer(return_X_y=True)
 
@@ -97,7 +97,7 @@ def test_explaining_via_a_translation_gives_the_same_answers(language):
     # Float weights make a wide bnn, and one of those is enough.
     for model in [random_circuit(3, "rf"), tied, forest][: 3 - (language == "bnn")]:
         rows = all_rows(model.space)
-        assert stand_in(model, language).language == language
+        assert translated_for_solvers(model, language).language == language
         for row in rows[:: len(rows) // 3]:
             assert answers(model, row, via=language) == answers(model, row)
 

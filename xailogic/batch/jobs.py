@@ -67,7 +67,7 @@ class Task:
 
 def check_certifiable(question: Question[Any]) -> None:
     """Refuse a question whose answers have no certificate."""
-    from xailogic.certificates import KINDS as CERTIFIED
+    from xailogic.prover import KINDS as CERTIFIED
 
     kinds = [kind for kind in KINDS if kind in CERTIFIED]
     if question.kind not in kinds:

@@ -9,7 +9,7 @@ from xailogic.results.audits import (
     PropertyResult,
     RuleResult,
 )
-from xailogic.results.certificates import CertificateResult
+from xailogic.results.certificates import CertificateResult, CheckedClaim
 from xailogic.results.changes import (
     ContrastResult,
     CounterfactualResult,
@@ -34,6 +34,7 @@ from xailogic.results.saving import jsonable
 __all__ = [
     "AttributionResult",
     "CertificateResult",
+    "CheckedClaim",
     "ContrastResult",
     "CountResult",
     "CounterfactualResult",

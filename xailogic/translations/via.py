@@ -18,7 +18,7 @@ from xailogic.translations.rounding.exact_sums import deciding, switched_vote
 from xailogic.translations.translate import check_translatable, finish, translate
 
 
-def stand_in(model: Model, language: str, time_limit: float | None = 60) -> Model:
+def translated_for_solvers(model: Model, language: str, time_limit: float | None = 60) -> Model:
     """Return a model that predicts exactly as `model` does, but that solvers see in `language`.
 
     Where a plain translation is exact, this is that translation. Otherwise the translation reads
