@@ -45,7 +45,8 @@ def shrink(
         # Only a long streak of deletions makes a chunk worth the risk of a wasted call.
         chunk = pending[position : position + max(1, streak // 2)]
         rest = kept - sum(chunk)
-        if all(rest & contrast for contrast in contrasts):
+        hits_every_contrast = all(map(rest.__and__, contrasts))
+        if hits_every_contrast:
             yield kept
             answer = test(rest)
             if isinstance(answer, Empty):

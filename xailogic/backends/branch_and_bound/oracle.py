@@ -7,7 +7,6 @@ single way with several inequalities goes to `surrogates.py`. Anything else goes
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -102,7 +101,7 @@ class BranchingOracle(CellOracle):
     def shortcut(
         self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
     ) -> Any:
-        with suppress(NeedsSolver):
+        try:
             match request:
                 case QuickSearch():
                     return self._search(region, wanted, QUICK, deadline)
@@ -112,6 +111,8 @@ class BranchingOracle(CellOracle):
                     return self._few_changes(region, wanted, most, costs, deadline)
                 case SingleChanges():
                     return self._single_changes(region.anchor, wanted, deadline)
+        except NeedsSolver:
+            pass
         return None
 
     def _ready(self, deadline: Deadline) -> Driver:
