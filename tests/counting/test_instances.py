@@ -28,7 +28,7 @@ def test_weighted_counts_under_constraints(family):
     for seed in range(6 * FUZZ):
         rng, make = random.Random(seed), random_model if family in FAMILIES else random_circuit
         model = make(seed, family, classes=2 + seed % 2)
-        space, text = model.space, rng.choice(["true", 'x.colour = "red" or x.member = 1'])
+        space, text = model.inner.space, rng.choice(["true", 'x.colour = "red" or x.member = 1'])
         stated = [part.constraint for part in constraints(text, model)]
         weights = {f: [rng.choice([0, 1, 1, 7]) for _ in range(space.sizes[f])] for f in (0, 2)}
         rows, cells = all_rows(space), itertools.product(*map(range, space.sizes))
@@ -51,9 +51,9 @@ def test_weighted_counts_under_constraints(family):
 )
 def test_trained_ensembles_with_ties(estimator):
     model = xl.load(estimator.fit(*load_iris(return_X_y=True)))
-    expected = np.bincount(estimator.predict(all_rows(model.space)), minlength=3).tolist()
+    expected = np.bincount(estimator.predict(all_rows(model.inner.space)), minlength=3).tolist()
     assert [
-        count_instances(model.space, [Wanted(model, {label})]) for label in range(3)
+        count_instances(model.inner.space, [Wanted(model, {label})]) for label in range(3)
     ] == expected
 
 
@@ -63,7 +63,7 @@ def test_trained_ensembles_with_ties(estimator):
 def test_several_models_at_once(families):
     for seed in range(4 * FUZZ):
         models = [random_model(seed + n, family, 5, 3) for n, family in enumerate(families)]
-        rows, space = all_rows(models[0].space), models[0].space
+        rows, space = all_rows(models[0].inner.space), models[0].inner.space
         expected = np.all([model.predict(rows) != 1 for model in models], axis=0).sum()
         wanted = [Wanted(model, set(model.classes) - {1}) for model in models]
         assert count_instances(space, wanted) == expected
@@ -79,13 +79,13 @@ def test_a_deterministic_dnnf_takes_one_pass():
         nodes.append(DnnfNode("disjunction", (at + 4, at + 5)))
         blocks.append(at + 6)
     model = boolean_model(120, Dnnf((*nodes, DnnfNode("conjunction", tuple(blocks))), len(nodes)))
-    assert count_instances(model.space, [Wanted(model, {1})], effort=NO_DIAGRAM) == 4**40
+    assert count_instances(model.inner.space, [Wanted(model, {1})], effort=NO_DIAGRAM) == 4**40
 
 
 def test_past_its_effort_it_gives_up():
     model = random_model(0, "boosted", boolean=8)
     with pytest.raises(TooHard):
-        count_instances(model.space, [Wanted(model, {1})], effort=NO_DIAGRAM)
+        count_instances(model.inner.space, [Wanted(model, {1})], effort=NO_DIAGRAM)
 
 
 def test_a_probable_reason_is_exact_past_what_can_be_listed():
@@ -106,8 +106,8 @@ def test_a_combination_is_counted():
     forest = RandomForestClassifier(3, max_depth=2, random_state=0)
     estimator = CalibratedClassifierCV(forest, cv=2).fit(rows, rows[:, 0] & rows[:, 1])
     model = xl.load(estimator)
-    expected = estimator.predict(all_rows(model.space)).sum()
-    assert count_instances(model.space, [Wanted(model, {1})]) == expected
+    expected = estimator.predict(all_rows(model.inner.space)).sum()
+    assert count_instances(model.inner.space, [Wanted(model, {1})]) == expected
     assert xl.Explainer(model).count("Full(x) and Pos(x)").count == expected
 
 
@@ -118,7 +118,7 @@ def test_a_probable_reason_counts_a_combination():
     labels = rows[:, 0] + rows[:, 1] * rows[:, 2] > 0
     estimator = CalibratedClassifierCV(forest, cv=2).fit(rows, labels)
     explainer = xl.Explainer(estimator)
-    result, axes = explainer.probable_reason(rows[0], 0.6), explainer.model.space.axes
+    result, axes = explainer.probable_reason(rows[0], 0.6), explainer.model.inner.space.axes
     drawn = np.array(
         [[axis.typical(rng.integers(axis.size)) for axis in axes] for _ in range(2000)]
     )

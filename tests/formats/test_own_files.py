@@ -1,7 +1,6 @@
 import json
 import os
 import random
-from dataclasses import replace
 from fractions import Fraction
 
 import clingo
@@ -17,6 +16,7 @@ from xailogic.features.conditions import Condition
 from xailogic.files import write_bytes, write_text
 from xailogic.formats import dimacs, facts, nnf, saved
 from xailogic.models import families
+from xailogic.models.model import altered
 from xailogic.models.storage import document, model_hash
 
 FAMILIES = (*LANGUAGES, "forest", "boosted", "interval")
@@ -36,7 +36,7 @@ def test_json_and_facts_read_back(family, tmp_path):
             again = xl.load(tmp_path / name)
             assert (type(again), again.language) == (type(model), model.language)
             assert (again.features, again.classes) == (model.features, model.classes)
-            assert (again.conditions, labels(again)) == (model.conditions, labels(model))
+            assert (again.conditions, labels(again)) == (model.inner.conditions, labels(model))
             assert again.facts() == model.facts()
         assert model_hash(xl.load(tmp_path / "model.json")) == model_hash(model)
         assert model_hash(model) != model_hash(draw(seed + 2, family))
@@ -45,7 +45,7 @@ def test_json_and_facts_read_back(family, tmp_path):
 def test_odd_names_and_labels_stay_as_they_are():
     odd = ('a"). leaf(0,1). %', "two\nlines\\n", "nul\0", "é\ud800", "", 1.5, True, 2**70, -3, None)
     features = [xl.Feature(name, "categorical", categories=odd) for name in odd[:4]]
-    model = replace(random_model(0, "dt", 4), features=tuple(features), classes=(False, "1"))
+    model = altered(random_model(0, "dt", 4), features=tuple(features), classes=(False, "1"))
     control = clingo.Control()
     control.add(model.facts())
     control.ground()
@@ -158,7 +158,7 @@ def test_formulas_are_written_in_their_own_formats(language, name, tmp_path):
     model.save(tmp_path / name)
     assert truth_table(xl.load(tmp_path / name)) == truth_table(model)
     # As an importer has them: `x <= 0.5`, and in another order than the features.
-    imported = replace(model, conditions=tuple(Condition(5 - k, (0.5,)) for k in range(6)))
+    imported = altered(model, conditions=tuple(Condition(5 - k, (0.5,)) for k in range(6)))
     imported.save(tmp_path / name)
     assert truth_table(xl.load(tmp_path / name)) == truth_table(imported)
     with pytest.raises(xl.ModelError, match="would lose"):
@@ -215,7 +215,7 @@ def test_a_failed_write_leaves_the_file_whole(tmp_path):
     with pytest.raises(xl.XailogicError, match=r"cannot write .*No space left"):
         write_bytes(path, chunks())
     with pytest.raises(xl.ModelError, match="cannot be saved"):
-        replace(families.parity(2), classes=(0, object())).save(path)
+        altered(families.parity(2), classes=(0, object())).save(path)
     assert path.read_text() == "whole" and os.listdir(tmp_path) == ["model.json"]
     with pytest.raises(xl.XailogicError, match="cannot write"):
         write_text(tmp_path / "absent" / "file", "")

@@ -30,7 +30,11 @@ LOANS = constant(
 UNNAMED = constant(Feature("x0"), Feature("x1"))
 ROWS = [(1234.5, "owned", 1, 1), (-0.25, "loué", 2, 0)]
 CLEAN = "id,amount,home type,plan,insured\nA,1234.5,owned,1,1\nB,-0.25,loué,2,0\n"
-FRAME = pd.DataFrame(ROWS, columns=LOANS.columns.names).astype({"insured": bool}).assign(id=[7, 8])
+FRAME = (
+    pd.DataFrame(ROWS, columns=LOANS.inner.columns.names)
+    .astype({"insured": bool})
+    .assign(id=[7, 8])
+)
 
 
 @pytest.fixture

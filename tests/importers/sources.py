@@ -334,7 +334,7 @@ def frame_like(frame, rows):
 
 def telling_values(model, index, positive=False):
     """Values at and on both sides of every cut, every category, and what is unseen or missing."""
-    axis = model.space.axes[index]
+    axis = model.inner.space.axes[index]
     feature = axis.feature
     if feature.categories:
         values = [

@@ -184,7 +184,7 @@ def test_gaps_special_codes_and_unseen_categories(name):
     rows = rows.astype(frame.dtypes.drop("town"))
     model = xl.load(source, booleans=["owner"] * ("owner" in frame))
     np.testing.assert_array_equal(model.predict(rows), source.predict(rows))
-    assert model.space.possibly_missing == ("pay", "town")
+    assert model.inner.space.possibly_missing == ("pay", "town")
     assert sorted(model.features[2].categories) == ["east", "north", "west"]
 
 
@@ -235,7 +235,7 @@ def test_a_score_that_is_no_probability_takes_none():
 
 
 def test_a_scorecard_has_one_tree_for_each_feature():
-    assert len(xl.load(*fitted("scorecard")).body.trees) == 4
+    assert len(xl.load(*fitted("scorecard")).inner.body.trees) == 4
 
 
 def test_a_bare_linear_model_needs_its_features_declared():

@@ -59,8 +59,8 @@ def predictor(estimator):
 
 def assert_same_scores(model, estimator):
     rows = table(1, ("east", "north", "", "west", "elsewhere"))[0]
-    body = model.body
-    scores = body.scores(body.trees.reach(model.table.on(model.columns.table(rows))))
+    body = model.inner.body
+    scores = body.scores(body.trees.reach(model.inner.table.on(model.inner.columns.table(rows))))
     expected = estimator.predict(rows, prediction_type="RawFormulaVal")
     np.testing.assert_array_equal((scores + body.link.offsets).ravel(), expected.ravel())
 
@@ -109,7 +109,7 @@ def test_without_names_a_model_has_stand_ins_that_catboost_takes(name, tmp_path)
         model = xl.load(estimator)
     rows = frame.to_numpy(object).tolist()
     assert_exact_everywhere(model, rows, predictor(estimator), tmp_path)
-    assert model.columns.row(rows[0]).values[1:] == tuple(rows[0][1:])
+    assert model.inner.columns.row(rows[0]).values[1:] == tuple(rows[0][1:])
     for loaded in (model, xl.load(tmp_path / "saved.json"), xl.load(tmp_path / "saved.lp")):
         assert_same_scores(loaded, estimator)
     frame.to_csv(path := tmp_path / "rows.csv")
@@ -130,9 +130,9 @@ def test_combinations_past_the_limit_are_refused(monkeypatch):
 
 def test_a_model_clearly_past_the_limit_is_refused_from_a_sample(monkeypatch):
     source, frame = catboost.sum_models([fitted("combined")] * 20), table(0)[0]
-    nodes = len(xl.load(source, frame).body.trees.test)
+    nodes = len(xl.load(source, frame).inner.body.trees.test)
     monkeypatch.setattr(joint_splits, "MOST_NODES", nodes)
-    assert len(xl.load(source, frame).body.trees.test) == nodes
+    assert len(xl.load(source, frame).inner.body.trees.test) == nodes
     monkeypatch.setattr(joint_splits, "MOST_NODES", nodes * 2 // 3)
     with pytest.raises(xl.LimitError, match=r"need about [\d,]+ nodes.*max_ctr_complexity=1"):
         xl.load(source, frame)

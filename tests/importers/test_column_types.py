@@ -159,7 +159,7 @@ def weighted(column, weight):
 def test_a_weight_rounds_in_the_type_of_its_column():
     source = weighted("debt", 0.3).fit(FRAME[["debt"]], LABELS)
     model = xl.load(source)
-    cuts = np.float32([cut for condition in model.conditions for cut in condition.cuts])
+    cuts = np.float32([cut for condition in model.inner.conditions for cut in condition.cuts])
     rows = pd.DataFrame({"debt": [*np.nextafter(cuts, -1), *cuts, *np.nextafter(cuts, 2)]})
     assert (source.predict(rows) != source.predict(rows.astype(float))).any()
     np.testing.assert_array_equal(model.predict(rows), source.predict(rows))

@@ -80,4 +80,4 @@ def test_a_booster_and_its_file_give_raw_scores(library, classes, tmp_path):
     booster.save_model(path := tmp_path / "model.json")
     for source in (booster, path):
         model = xl.load(source, above=0) if classes == 2 else xl.load(source)
-        np.testing.assert_array_equal(model.decide(rows), by_margin(margins))
+        np.testing.assert_array_equal(model.inner.decide(rows), by_margin(margins))

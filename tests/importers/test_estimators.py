@@ -28,8 +28,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def sums(model, rows):
-    body = scored(model.body)
-    return body.scores(body.trees.reach(model.table.on(model.columns.table(rows))))
+    body = scored(model.inner.body)
+    return body.scores(body.trees.reach(model.inner.table.on(model.inner.columns.table(rows))))
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
@@ -40,7 +40,7 @@ def test_labels_and_probabilities_are_the_librarys(name):
     assert len(set(model.predict(frame))) > 1
     for rows in (frame, telling_rows(name, model, frame)):
         np.testing.assert_array_equal(model.predict(rows), predictions(estimator, rows))
-        link = scored(model.body).link
+        link = scored(model.inner.body).link
         if link.function not in ("margin", "logits"):
             ours = link(sums(model, rows))
             theirs = estimator.predict_proba(rows)[:, -ours.shape[1] :]
@@ -70,7 +70,7 @@ def test_catboost_sums_are_equal_to_the_last_bit(name):
     model = loaded(name)
     rows = telling_rows(name, model, frame)
     theirs = estimator.predict(rows, prediction_type="RawFormulaVal").reshape(len(rows), -1)
-    link = model.body.link
+    link = model.inner.body.link
     np.testing.assert_array_equal(sums(model, rows) * link.scale + link.offsets, theirs)
 
 
@@ -115,7 +115,7 @@ def test_a_probability_is_cut_exactly_at_values_that_it_takes(name):
 @pytest.mark.parametrize("name", [name for name in CLASSIFIERS if "stopped early" in name])
 def test_early_stopping_cases_do_stop(name):
     model = loaded(name)
-    assert len(model.body.trees) < 8 * len(model.body.base)
+    assert len(model.inner.body.trees) < 8 * len(model.inner.body.base)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_none_among_texts_is_not_imputed():
 def test_data_gives_back_the_spaces_that_lightgbm_replaces():
     frame = pd.DataFrame({"net pay": np.arange(60.0), "Net_Pay": np.arange(60.0)[::-1]})
     estimator = LGBMClassifier(n_estimators=9, verbose=-1).fit(frame, frame["net pay"] > 25)
-    assert xl.load(estimator, frame).columns.names == list(frame)
+    assert xl.load(estimator, frame).inner.columns.names == list(frame)
     np.testing.assert_array_equal(xl.load(estimator).predict(frame), estimator.predict(frame))
 
 

@@ -48,8 +48,8 @@ def test_reasons_are_sufficient_and_minimal_and_counterfactuals_are_nearest(name
     explainer = xl.Explainer(model)
     for row in frame.astype(object).to_numpy()[: 3 * FUZZ].tolist():
         named = dict(zip(frame.columns, row, strict=True))
-        point = model.columns.row(named).point
-        space = model.space.admitting(point)
+        point = model.inner.columns.row(named).point
+        space = model.inner.space.admitting(point)
         points = grid(name, space)
         rows = np.empty(points.shape, dtype=object)
         differs = np.empty(points.shape, dtype=bool)

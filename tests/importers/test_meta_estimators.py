@@ -148,14 +148,14 @@ def loaded(name, seed=0):
 
 
 def some_rows(model, count):
-    rows = all_rows(model.space)
+    rows = all_rows(model.inner.space)
     return [list(rows[n]) for n in np.random.default_rng(1).choice(len(rows), count * FUZZ)]
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_it_predicts_as_its_source_does_before_and_after_saving(name, tmp_path):
     model, predict = loaded(name)
-    rows = all_rows(model.space)
+    rows = all_rows(model.inner.space)
     assert model.language == "combination"
     assert len(set(expected := predict(rows))) > 1
     assert list(model.predict(rows)) == list(expected)
@@ -187,7 +187,7 @@ def truth_table(name):
     """Every row of whole numbers in the range of training, which meets every cell."""
     model, predict = loaded(name)
     rows = np.array(list(np.ndindex(*SIZES)), dtype=float)
-    return xl.load(model, integers=model.columns.names), rows, predict(rows).reshape(SIZES)
+    return xl.load(model, integers=model.inner.columns.names), rows, predict(rows).reshape(SIZES)
 
 
 @pytest.mark.parametrize(
@@ -232,7 +232,7 @@ def test_rectifying_and_equivalence(name):
 def test_a_counterfactual_can_ask_for_a_probability(name):
     source = fitted(name, 0)
     model = xl.load(source)
-    rows = np.array(all_rows(model.space), dtype=float)
+    rows = np.array(all_rows(model.inner.space), dtype=float)
     chances, row = source.predict_proba(rows)[:, 0], list(rows[source.predict(rows) != 0][0])
     level = float(np.median(chances[source.predict(rows) == 0]))
 
@@ -301,16 +301,16 @@ def test_each_fold_may_have_its_own_steps_categories_and_float32_rounding():
     )
     source = CalibratedClassifierCV(make_pipeline(steps, xgb()), cv=3).fit(frame, labels)
     model = xl.load(source)
-    cuts = np.array(model.space.axes[0].cuts)
+    cuts = np.array(model.inner.space.axes[0].cuts)
     for kind in (np.float64, np.float32):
         sizes = np.concatenate(
             [np.nextafter(cuts.astype(kind), kind(end)) for end in (-9, 9)] + [cuts.astype(kind)]
         )
         rows = pd.DataFrame({"size": sizes.repeat(5), "town": [*"abc", "rare", "new"] * len(sizes)})
-        scores = model.body.scores(
-            model.body.trees.reach(model.table.on(model.columns.table(rows)))
+        scores = model.inner.body.scores(
+            model.inner.body.trees.reach(model.inner.table.on(model.inner.columns.table(rows)))
         )
-        assert np.allclose(model.body.link(scores), source.predict_proba(rows), atol=1e-6)
+        assert np.allclose(model.inner.body.link(scores), source.predict_proba(rows), atol=1e-6)
 
 
 @pytest.mark.parametrize(

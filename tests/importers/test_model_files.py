@@ -58,7 +58,7 @@ def test_an_xgboost_booster_uses_every_tree(name):
         return outputs if "softmax" in name else labels(outputs)
 
     model = xl.load(booster)
-    assert len(model.body.trees) == len(booster.get_dump()) or "vector" in name
+    assert len(model.inner.body.trees) == len(booster.get_dump()) or "vector" in name
     assert_same(name, model, predict)
 
 
@@ -126,7 +126,9 @@ def test_xgboost_files_in_later_layouts_are_read_or_refused(tmp_path):
     stored["weight_drop"] = booster.get("weight_drop") or stored["weight_drop"]
     document["learner"]["gradient_booster"] = {"name": "gbtree", "model": stored}
     (path := tmp_path / "model.json").write_text(json.dumps(document))
-    np.testing.assert_array_equal(xl.load(path).body.values, xl.load(estimator).body.values)
+    np.testing.assert_array_equal(
+        xl.load(path).inner.body.values, xl.load(estimator).inner.body.values
+    )
     stored["tree_scales"] = [2.0]
     path.write_text(json.dumps(document))
     with pytest.raises(xl.ModelError, match="saves 'tree_scales', which is not known"):
@@ -328,7 +330,9 @@ def test_a_file_with_one_value_changed_loads_or_is_refused(tmp_path):
             except xl.XailogicError:
                 refused += 1
             else:
-                assert model.decide(np.zeros((1, len(model.features))))[0] < len(model.classes)
+                assert model.inner.decide(np.zeros((1, len(model.features))))[0] < len(
+                    model.classes
+                )
     assert refused > 20
 
 

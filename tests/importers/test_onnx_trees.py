@@ -202,7 +202,7 @@ def test_opset_5(kind, aggregate):
         found = run(proto, rows, kind).reshape(len(rows), -1).astype(float)
         expected = found.argmax(axis=1) if targets > 1 else found[:, 0] > cut
         assert len(set(expected)) > 1
-        np.testing.assert_array_equal(xl.load(proto, above=cut).decide(rows), expected)
+        np.testing.assert_array_equal(xl.load(proto, above=cut).inner.decide(rows), expected)
 
 
 def encoder(**settings):

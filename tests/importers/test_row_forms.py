@@ -232,8 +232,8 @@ def test_boosters_and_their_own_matrices():
 
 def test_sparse_data_shows_gaps_to_xgboost():
     source = xgb().fit(rows := numbers(0), rows[:, 1] > 1)
-    assert xl.load(source, rows).space.possibly_missing == ()
-    assert xl.load(source, sparse.csr_matrix(rows)).space.possibly_missing == ("x1", "x2")
+    assert xl.load(source, rows).inner.space.possibly_missing == ()
+    assert xl.load(source, sparse.csr_matrix(rows)).inner.space.possibly_missing == ("x1", "x2")
 
 
 def test_sparse_rows_that_no_dense_row_stands_for_are_refused():

@@ -37,7 +37,7 @@ def test_a_function_is_followed_to_the_last_bit(name):
     frame = pd.DataFrame(random.normal(size=(60, 2)), columns=["a", "b"]).mask(np.eye(60, 2) > 0)
     source = make_pipeline(FUNCTIONS[name], DecisionTreeClassifier(max_depth=5, random_state=0))
     model = xl.load(source.fit(frame, random.integers(0, 3, 60)))
-    cuts = np.array([cut for axis in model.space.axes for cut in axis.cuts])
+    cuts = np.array([cut for axis in model.inner.space.axes for cut in axis.cuts])
     values = [*cuts, *np.nextafter(cuts, np.inf), *-cuts, *np.arange(-3.05, 3, 0.1), math.nan]
     rows = pd.DataFrame(random.choice(values, (1500, 2)), columns=["a", "b"])
     for typed in (rows, rows.astype(np.float32)):

@@ -16,7 +16,7 @@ from xailogic.models.trees import LEAF, DecisionTree
 
 def labels(model, like=None):
     """On every combination of cells, missing values too."""
-    return model.predict(all_rows((like or model).whole_space)).tolist()
+    return model.predict(all_rows((like or model).inner.whole_space)).tolist()
 
 
 def copies(row):
@@ -26,8 +26,8 @@ def copies(row):
 
 def exact_scores(model):
     """An ensemble's sums as fractions, on every combination of cells."""
-    body, points = model.body, model.columns.table(all_rows(model.whole_space))
-    for leaves in body.trees.reach(model.table.on(points)).tolist():
+    body, points = model.inner.body, model.inner.columns.table(all_rows(model.inner.whole_space))
+    for leaves in body.trees.reach(model.inner.table.on(points)).tolist():
         scores = list(map(Fraction, body.base.tolist()))
         for leaf, first in zip(leaves, body.group.tolist(), strict=True):
             for score, value in enumerate(body.values[leaf].tolist(), first):
@@ -80,13 +80,13 @@ def by_definition(body, bits):
 
 
 def defined_table(model):
-    rows = itertools.product([0, 1], repeat=len(model.conditions))
-    return [by_definition(model.body, row) for row in rows]
+    rows = itertools.product([0, 1], repeat=len(model.inner.conditions))
+    return [by_definition(model.inner.body, row) for row in rows]
 
 
 def assert_well_formed(model, language):
     """The structure that each language demands, checked apart from the bodies' own checks."""
-    body, inputs = model.body, len(model.conditions)
+    body, inputs = model.inner.body, len(model.inner.conditions)
     assert model.language == language
     if language in ("rf", "bt"):
         assert set(body.values[body.trees.leaves].tolist()) <= {1, -1}
@@ -143,5 +143,5 @@ def damaged(body, rng: random.Random):
 
 
 def exact_labels(model):
-    cutoffs = model.body.cutoffs
+    cutoffs = model.inner.body.cutoffs
     return [int(s[-1] > (cutoffs.cuts[0] if cutoffs else s[0])) for s in exact_scores(model)]

@@ -1,6 +1,5 @@
 import itertools
 import math
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from tests.fuzz import FUZZ
 from tests.translations.checks import copies
 from tests.translations.samples import rule
 from xailogic.features.conditions import Condition
+from xailogic.models.model import altered
 
 GRID = np.array(list(itertools.product(range(4), repeat=3)), dtype=float)
 INTERVALS = list(itertools.combinations_with_replacement(range(4), 2))
@@ -91,10 +91,10 @@ def test_a_witness_survives_float32_if_any_can(others):
         cuts.append(math.nextafter(cuts[-1], 1))
     switches = [Condition(k, (1.0, 2.0), below=False) for k in range(1, others + 1)]
     a = rule(features, Condition(0, (*cuts, 5.0), below=False), *switches)
-    b = replace(a, conditions=(Condition(0, (0.1, cuts[1]), below=False), *switches))
+    b = altered(a, conditions=(Condition(0, (0.1, cuts[1]), below=False), *switches))
     rows = copies(xl.equivalent(a, b).witnesses[0])
     assert (a.predict(rows) != b.predict(rows)).all()
-    b = replace(a, conditions=(Condition(0, (*cuts[2:], 5.0), below=False), *switches))
+    b = altered(a, conditions=(Condition(0, (*cuts[2:], 5.0), below=False), *switches))
     result = xl.equivalent(a, b)
     assert a.predict(result.witnesses) != b.predict(result.witnesses)
     assert "needs all its digits" in result.summary

@@ -19,6 +19,7 @@ from xailogic.features.space import Space
 from xailogic.models import families
 from xailogic.models.alignment import aligned
 from xailogic.models.boolean_circuit import FALSE, TRUE
+from xailogic.models.model import altered
 from xailogic.models.terms import Terms
 from xailogic.solvers.rules import rules
 from xailogic.translations.disagreement_rules import point_box
@@ -64,9 +65,9 @@ def test_results_agree_with_brute_force(family):
     for seed in range(2 * FUZZ):
         a = draw(seed, family)
         if family in LANGUAGES:
-            b = a.with_body(damaged(a.body, random.Random(seed)))
+            b = altered(a, body=damaged(a.body, random.Random(seed)))
         else:
-            b = a.with_body(replace(a.body, values=np.roll(a.body.values, seed, axis=0)))
+            b = altered(a, body=replace(a.body, values=np.roll(a.body.values, seed, axis=0)))
         rows, differs = differing(a, b)
         result = xl.equivalent(a, b)
         assert (result.status, result.holds) == ("solved", not any(differs))
@@ -159,11 +160,11 @@ def test_features_categories_and_classes_match_by_name():
     a = rule([colour("red", "blue"), size], Condition.among(0, [0]), Condition(1, small))
     b = rule([size, colour("green", "blue", "red")], Condition.among(1, [2]), Condition(0, small))
     assert xl.equivalent(a, b).holds
-    wider = replace(b, conditions=(Condition.among(1, [0, 2]), b.conditions[1]))
+    wider = altered(b, conditions=(Condition.among(1, [0, 2]), b.conditions[1]))
     assert xl.equivalent(a, wider).witnesses[0][0] == "green"
-    assert xl.equivalent(a, replace(b, classes=(1, 0))).holds is False
+    assert xl.equivalent(a, altered(b, classes=(1, 0))).holds is False
     with pytest.raises(xl.ModelError, match="no class in common"):
-        xl.equivalent(a, replace(b, classes=("no", "yes")))
+        xl.equivalent(a, altered(b, classes=("no", "yes")))
     with pytest.raises(xl.ModelError, match="no feature in common"):
         xl.equivalent(a, rule([xl.Feature("other")], Condition(0, small)))
 

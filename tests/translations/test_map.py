@@ -93,25 +93,25 @@ def test_p_is_the_papers_function(n):
 @pytest.mark.parametrize("n", [4, 8, 16, 32])
 def test_sizes_stay_within_the_papers_bounds(n):
     def nodes(model):
-        return len(model.body.trees.test)
+        return len(model.inner.body.trees.test)
 
     forest, pairs = families.majority(n), families.disjoint_pairs(n)
     assert forest.size == 3 * n
     assert families.parity(n).size <= 12 * n
     assert nodes(families.goldmann_hastad_razborov(n)) == 28 * n * n + 1
     assert xl.translate(pairs, "rf").size <= 3 * pairs.size
-    assert xl.translate(families.parity(n), "th").body.edges <= 14 * n
+    assert xl.translate(families.parity(n), "th").inner.body.edges <= 14 * n
 
     # Proposition 6 is quadratic, and Proposition 14 linear.
     regression = random_circuit(n, "brt", boolean=n)
     boosted = xl.translate(regression, "bt")
     assert nodes(boosted) <= nodes(regression) ** 2
-    assert xl.translate(boosted, "th").body.edges <= 3 * nodes(boosted)
+    assert xl.translate(boosted, "th").inner.body.edges <= 3 * nodes(boosted)
 
     # Propositions 7 and 10 add at most depth × edges gates, and Proposition 9 one layer.
     circuit = xl.translate(families.parity(n // 2), "th-unit")
     depth, edges, gates = max(circuit.body.depths), circuit.body.edges, len(circuit.body.gates)
-    perceptron, binarised = (xl.translate(circuit, to).body.layers for to in ("bmp", "bnn"))
+    perceptron, binarised = (xl.translate(circuit, to).inner.body.layers for to in ("bmp", "bnn"))
     assert len(perceptron) == depth and len(binarised) <= depth + 1
     assert sum(len(layer.thresholds) for layer in perceptron) <= gates + depth * edges
     assert len(binarised[0].thresholds) <= 2 * (2 * n + 1) * len(perceptron[0].thresholds)
@@ -120,8 +120,8 @@ def test_sizes_stay_within_the_papers_bounds(n):
 @pytest.mark.parametrize("n", [4, 6, 8, 10])
 def test_sizes_meet_the_lower_bounds(n):
     assert xl.translate(families.parity(n), "dt").size == 2 ** (n + 1) - 1
-    assert len(xl.translate(families.majority(n), "dnf").body.parts) == math.comb(n, n // 2)
-    assert len(xl.translate(families.disjoint_pairs(n), "cnf").body.parts) == 2**n
+    assert len(xl.translate(families.majority(n), "dnf").inner.body.parts) == math.comb(n, n // 2)
+    assert len(xl.translate(families.disjoint_pairs(n), "cnf").inner.body.parts) == 2**n
 
 
 def random_gate(rng, inputs, bits):
@@ -190,7 +190,7 @@ def test_small_weights_are_cloned_into_a_forest():
     trees = random_circuit(1, "rf", boolean=5)
     weights = (6, -4, 0, 2)[: len(trees.body.trees)]
     boosted = boolean_model(5, type(trees.body)(trees.body.trees, "bt", trees.body.values, weights))
-    assert len(xl.translate(boosted, "rf").body.trees) == sum(map(abs, weights)) // 2
+    assert len(xl.translate(boosted, "rf").inner.body.trees) == sum(map(abs, weights)) // 2
 
 
 @pytest.mark.parametrize(

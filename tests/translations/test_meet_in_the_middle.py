@@ -16,14 +16,16 @@ def test_every_combination_that_rounding_decides_is_listed(family):
     decided = 0
     for seed in range(60 * FUZZ):
         model = random_model(seed, family)
-        space = model.whole_space
+        space = model.inner.whole_space
 
         def leaves(points, model=model):
-            return set(map(tuple, model.body.trees.reach(model.table.on(points)).tolist()))
+            return set(
+                map(tuple, model.inner.body.trees.reach(model.inner.table.on(points)).tolist())
+            )
 
         differs = np.array(exact_labels(model)) != labels(model)
         if differs.any():
-            wanted = leaves(model.columns.table(all_rows(space))[differs])
+            wanted = leaves(model.inner.columns.table(all_rows(space))[differs])
             listed = np.concatenate(list(band_points(model, space)))
             assert wanted <= leaves(space.point(listed))
             decided += 1

@@ -1,5 +1,4 @@
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ from tests.random_circuits import LANGUAGES, random_circuit, truth_table
 from tests.random_models import all_rows, random_model
 from tests.translations.checks import assert_well_formed, defined_table, exact_scores, labels
 from xailogic.formats import facts
+from xailogic.models.model import altered
 from xailogic.translations.map import SCORING
 from xailogic.translations.translate import BuildRequest, build
 
@@ -130,12 +130,12 @@ def test_explaining_several_classes_via_a_translation(language):
     tree = random_circuit(1, "dt", classes=3, boolean=3)
     for model in [facts.read(TYPED), tree, tied][: 1 + 2 * (language in ("dt", "cnf", "bmp"))]:
         with xl.Explainer(model) as direct, xl.Explainer(model, via=language) as through:
-            for row in all_rows(model.space):
+            for row in all_rows(model.inner.space):
                 assert through.reason(row).indices == direct.reason(row).indices
 
 
 def test_a_label_is_one_of_the_models_own():
-    model = replace(random_circuit(1, "dt", classes=3, boolean=3), classes=("a", "b", "c"))
+    model = altered(random_circuit(1, "dt", classes=3, boolean=3), classes=("a", "b", "c"))
     assert xl.translate(model, "dt", label="b").classes == ("not b", "b")
     with pytest.raises(xl.QueryError, match="no class 'd'"):
         xl.translate(model, "dt", label="d")

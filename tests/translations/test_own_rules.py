@@ -57,7 +57,7 @@ def test_the_optimal_answer_set_is_taken(written):
         "to(term(I); term_literal(I, K, V)) :- term_literal(I, K, V)."
         " { spare }. to(term(more); term_literal(more, 0, 1)) :- not spare. :~ not spare. [1]"
     )
-    assert len(xl.translate(families.disjoint_pairs(2), "dnf", rules=path).body.parts) == 2
+    assert len(xl.translate(families.disjoint_pairs(2), "dnf", rules=path).inner.body.parts) == 2
 
 
 @pytest.mark.parametrize(

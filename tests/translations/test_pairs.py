@@ -11,7 +11,7 @@ from tests.translations.samples import PAIRS, STEPS, varied
 from xailogic.formats import facts
 from xailogic.models.circuits import Circuit, Gate
 from xailogic.models.formulas import NormalForm
-from xailogic.models.model import boolean_model
+from xailogic.models.model import altered, boolean_model
 from xailogic.models.sums import Vote
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 from xailogic.translations.constructions import asp_rules
@@ -110,9 +110,9 @@ def test_a_broken_stage_is_caught_with_a_true_witness(step):
     rng, caught = random.Random(0), 0
     for seed in range(40 * FUZZ):
         before = model = varied(step.source, seed, boolean=3)
-        for stage in Builder(model, SIZE_LIMIT).stages(step, model.body):
+        for stage in Builder(model, SIZE_LIMIT).stages(step, model.inner.body):
             body, partners = stage if isinstance(stage, Rewired) else (stage, None)
-            broken = model.with_body(damaged(body, rng))
+            broken = altered(model, body=damaged(body, rng))
             if truth_table(broken) == truth_table(model):
                 Stage("under test", before, broken, partners).prove()
             else:
@@ -121,7 +121,7 @@ def test_a_broken_stage_is_caught_with_a_true_witness(step):
                 row = [refusal.value.witness]
                 assert broken.predict(row) != model.predict(row)
                 caught += 1
-            before = model.with_body(body)
+            before = altered(model, body=body)
         if caught >= 3 * FUZZ:
             return
     pytest.fail("no fault changed the function")
@@ -161,10 +161,10 @@ def test_a_fault_on_one_input_in_a_trillion_is_found():
     """Sampling would never meet it, and the gate-by-gate proof must not pass it."""
     weights = tuple(2**power for power in range(40))
     model = boolean_model(40, Circuit("th", 40, (Gate(tuple(range(40)), weights, 12345),), 40))
-    other = model.with_body(Circuit("th", 40, (Gate(tuple(range(40)), weights, 12347),), 40))
+    other = altered(model, body=Circuit("th", 40, (Gate(tuple(range(40)), weights, 12347),), 40))
     (stage,) = Builder(other, SIZE_LIMIT).stages(route("th", "th-small").steps[0], other.body)
     with pytest.raises(Mismatch) as refusal:
-        Stage("under test", model, model.with_body(stage.circuit), stage.partners).prove()
+        Stage("under test", model, altered(model, body=stage.circuit), stage.partners).prove()
     signs = [2 * bit - 1 for bit in refusal.value.witness]
     assert sum(w * s for w, s in zip(weights, signs, strict=True)) == 12345
 

@@ -41,7 +41,7 @@ def test_a_float_tie_is_never_hidden(family):
 def test_a_range_of_scores_translates(to):
     for seed in range(4 * FUZZ):
         model = random_model(seed, "interval")
-        low, high = model.body.cutoffs.cuts
+        low, high = model.inner.body.cutoffs.cuts
         between = [int(low < sums[0] <= high) for sums in exact_scores(model)]
         assert labels(xl.translate(model, to, exact_sums=True)) == between
 
@@ -96,7 +96,7 @@ def test_explaining_via_a_translation_gives_the_same_answers(language):
     forest = random_model(1, "forest", 4)
     # Float weights make a wide bnn, and one of those is enough.
     for model in [random_circuit(3, "rf"), tied, forest][: 3 - (language == "bnn")]:
-        rows = all_rows(model.space)
+        rows = all_rows(model.inner.space)
         assert translated_for_solvers(model, language).language == language
         for row in rows[:: len(rows) // 3]:
             assert answers(model, row, via=language) == answers(model, row)
@@ -106,5 +106,5 @@ def test_via_keeps_the_models_own_class_on_every_tie():
     for seed in range(12 * FUZZ):
         model = random_model(seed, ("boosted", "forest")[seed % 2], 4)
         direct, through = xl.Explainer(model), xl.Explainer(model, via="th")
-        for row in all_rows(model.space):
+        for row in all_rows(model.inner.space):
             assert through.reason(row).indices == direct.reason(row).indices

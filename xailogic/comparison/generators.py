@@ -124,5 +124,6 @@ def random_rows(model: Model, count: int, seed: int = 0) -> list[list[Any]]:
     """Return `count` rows in which each feature lies in a cell that is chosen uniformly."""
     rng = random.Random(seed)
     return [
-        [axis.value(rng.randrange(axis.size)) for axis in model.space.axes] for _ in range(count)
+        [axis.value(rng.randrange(axis.size)) for axis in model.inner.space.axes]
+        for _ in range(count)
     ]

@@ -51,15 +51,19 @@ def count_instances(
         return total
     terms = Terms(space)
     required = [constraint_term(terms, constraint) for constraint in knowledge.tangled]
-    trees = [part for part in wanted if part.model.body.sums_floats or part.model.body.is_one_tree]
-    if len(trees) > 1 or any(not model.body.is_one_tree for model, _ in trees):
+    trees = [
+        part
+        for part in wanted
+        if part.model.inner.body.sums_floats or part.model.inner.body.is_one_tree
+    ]
+    if len(trees) > 1 or any(not model.inner.body.is_one_tree for model, _ in trees):
         box = [mask_of(cell for cell, weight in enumerate(row) if weight) for row in cell_weights]
         unfolded = Wanted(one_tree(trees, space, deadline, effort, box), {1})
         wanted = [unfolded, *(part for part in wanted if part not in trees)]
-    if len(wanted) == 1 and wanted[0].model.body.is_one_tree and not required:
+    if len(wanted) == 1 and wanted[0].model.inner.body.is_one_tree and not required:
         return tree_mass(wanted[0].model, space, wanted[0].classes, cell_weights)
     for model, classes in wanted:
-        class_terms = model.class_terms(terms, staircase=True)
+        class_terms = model.inner.class_terms(terms, staircase=True)
         required.append(terms.any_of([class_terms[label] for label in classes]))
     return _mass(terms, terms.all_of(required), cell_weights, deadline, effort)
 

@@ -9,7 +9,6 @@ lets NumPy judge and split thousands of boxes at once.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, cast
 
@@ -20,7 +19,7 @@ from xailogic.counting.effort import Effort, TooHard
 from xailogic.features.conditions import Condition
 from xailogic.features.space import CellSet, Space
 from xailogic.models.combinations.separable_forest import SeparableForest
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.sums import Inequality, TreeSum, Vote
 from xailogic.models.trees import LEAF, DecisionTree, Trees
 from xailogic.solvers.deadline import Deadline
@@ -126,8 +125,8 @@ class _Splitter:
 
     def __init__(self, wanted: Sequence[Wanted], space: Space, box: Sequence[CellSet]) -> None:
         self._sums = [_Sum(_as_sum(part), space, box) for part in wanted]
-        self.conditions = tuple(c for model, _ in wanted for c in model.conditions)
-        self._firsts = np.cumsum([0, *(len(model.conditions) for model, _ in wanted)])
+        self.conditions = tuple(c for model, _ in wanted for c in model.inner.conditions)
+        self._firsts = np.cumsum([0, *(len(model.inner.conditions) for model, _ in wanted)])
         *self._ends, self.width = np.cumsum([len(part.leaves) for part in self._sums]).tolist()
         self.work = sum(part.work for part in self._sums)
         self._compatible = cache(self._leaves_on_each_side)
@@ -161,11 +160,11 @@ class _Splitter:
 def _as_sum(wanted: Wanted) -> Wanted:
     """Rewrite a single tree as a vote of one tree, which is positive on the wanted classes."""
     model, classes = wanted
-    if not model.body.is_one_tree:
+    if not model.inner.body.is_one_tree:
         return wanted
-    tree = cast(DecisionTree, model.body)
+    tree = cast(DecisionTree, model.inner.body)
     votes = np.where(np.isin(tree.label, list(classes)), 1, -1).astype(object)
-    return Wanted(replace(model, classes=(0, 1), body=Vote(tree.trees, "rf", votes, (1,))), {1})
+    return Wanted(altered(model, classes=(0, 1), body=Vote(tree.trees, "rf", votes, (1,))), {1})
 
 
 class _Test(NamedTuple):
@@ -234,7 +233,7 @@ class _Sum:
 
     def __init__(self, wanted: Wanted, space: Space, box: Sequence[CellSet]) -> None:
         self._model, self._space, self._classes = wanted.model, space, list(wanted.classes)
-        self._body = body = cast(TreeSum | SeparableForest, wanted.model.body)
+        self._body = body = cast(TreeSum | SeparableForest, wanted.model.inner.body)
         trees = body.trees
         if len(trees.test) * int(space.offsets[-1]) > _LARGEST_TABLE:
             raise TooHard("the sum of trees is too large to unfold")
@@ -277,7 +276,9 @@ class _Sum:
         cells[trees.roots] = np.all([self._mask(*entry) for entry in enumerate(box)], axis=0)
         for node in trees.inner.tolist():
             low = trees.low[node]
-            cells[low : low + 2] = cells[node] & sides(self._model.conditions[trees.test[node]])
+            cells[low : low + 2] = cells[node] & sides(
+                self._model.inner.conditions[trees.test[node]]
+            )
         return cells[trees.leaves]
 
     def meeting(self, condition: Condition) -> Bools:

@@ -100,7 +100,7 @@ class Layout:
             code, value = reader.read(row[place])
             codes.append(code)
             values.append(value)
-        return self.model.columns.in_own_types(np.array(codes), values, self.form)
+        return self.model.inner.columns.in_own_types(np.array(codes), values, self.form)
 
     @cached_property
     def _width(self) -> int:
@@ -125,7 +125,7 @@ def _holds_numbers(feature: Feature) -> bool:
 def find_layout(source: Any, model: Model) -> Layout:
     """Find the header and the features' columns in a table, or in a file's first fitting sheet."""
     if not isinstance(source, str | os.PathLike):
-        return _lay_out(sheet_of(model.columns.dense(source)), model)
+        return _lay_out(sheet_of(model.inner.columns.dense(source)), model)
     errors = []
     for sheet in read_sheets(Path(source)):
         try:
@@ -140,7 +140,7 @@ def find_layout(source: Any, model: Model) -> Layout:
 
 def is_anonymous(model: Model) -> bool:
     """Tell whether a model's features have no names of their own."""
-    return are_default_names(model.columns.names)
+    return are_default_names(model.inner.columns.names)
 
 
 def _lay_out(sheet: Sheet, model: Model) -> Layout:
@@ -153,11 +153,11 @@ def _lay_out(sheet: Sheet, model: Model) -> Layout:
         if feature.one_hot:
             header, sheet = _with_category_column(feature, header, sheet)
     every_column = Layout(model, sheet, header, range(len(header)))
-    has_all_names = set(map(fold, model.columns.names)) <= set(map(fold, header))
+    has_all_names = set(map(fold, model.inner.columns.names)) <= set(map(fold, header))
     lacks_names = list(header) == list(range(len(header))) or is_anonymous(model)
     if lacks_names and not has_all_names:
         return replace(every_column, places=_places_in_order(every_column))
-    return replace(every_column, places=model.columns.match(header))
+    return replace(every_column, places=model.inner.columns.match(header))
 
 
 def _with_category_column(
@@ -195,7 +195,7 @@ def _find_header(sheet: Sheet, model: Model) -> tuple[list[Any], int]:
     top = {number: row for number, row in enumerate(sheet.rows[:TOP_ROWS]) if isinstance(row, list)}
     if not top:
         raise DataError(f"no row can be read: {sheet.rows[0]}")
-    names = set(map(fold, model.columns.names))
+    names = set(map(fold, model.inner.columns.names))
 
     def features_named(labels: Sequence[Any]) -> int:
         return len(names & set(map(fold, labels)))

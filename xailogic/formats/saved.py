@@ -23,7 +23,7 @@ def read(document: dict[str, Any]) -> Model:
 
 def checked(model: Model) -> Model:
     """Return a model from a file, after the checks that only a damaged file can fail."""
-    for number, condition in enumerate(model.conditions):
+    for number, condition in enumerate(model.inner.conditions):
         check_cuts(condition.cuts, f"condition {number}")
-    model.body.check()
+    model.inner.body.check()
     return model

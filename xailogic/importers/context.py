@@ -106,5 +106,5 @@ class Context:
         """Find the numeric features that the user makes Boolean or categorical, so changed."""
         blank = constant_model(model.features)
         described = self.description.applied(blank, self.description.layout(blank), all_tested=True)
-        pairs = enumerate(zip(model.features, described.columns.groups.columns, strict=True))
+        pairs = enumerate(zip(model.features, described.inner.columns.groups.columns, strict=True))
         return {index: new for index, (old, new) in pairs if old.kind == "numeric" != new.kind}

@@ -37,7 +37,7 @@ def feature_names(model: Model, layout: Layout) -> list[str]:
     if is_anonymous(model) and header != list(layout.places):
         return [label_text(name).strip() for name in header]
     # LightGBM stores a space in a name as an underscore.
-    pairs = zip(map(str, header), model.columns.names, strict=True)
+    pairs = zip(map(str, header), model.inner.columns.names, strict=True)
     return [name if name.replace(" ", "_") == own else own for name, own in pairs]
 
 

@@ -20,7 +20,7 @@ def readable_rows(layout: Layout, whole_data: Any = None) -> tuple[list[int], Fl
 
     `whole_data` is what the layout was made from. A table in memory is much quicker to read whole.
     """
-    columns, rows = layout.model.columns, layout.sheet.rows
+    columns, rows = layout.model.inner.columns, layout.sheet.rows
     if whole_data is not None and layout.sheet.container != "file":
         with suppress(DataError):
             if len(points := columns.table(whole_data)) == len(rows):

@@ -94,7 +94,7 @@ def threshold_codes(axis: Axis) -> Floats:
 
 def _probes(model: Model) -> Floats:
     """Draw rows of codes at the model's thresholds, the same ones each time."""
-    codes = list(map(threshold_codes, model.space.axes))
+    codes = list(map(threshold_codes, model.inner.space.axes))
     sizes = np.array(list(map(len, codes)))
     # Each random number is scaled to a position in its feature's part of the joined codes.
     drawn = np.random.default_rng(0).integers(1 << 31, size=(_PROBES, len(codes)))
@@ -120,7 +120,9 @@ def source_table(model: Model, source: Source, points: Floats) -> Any:
             columns = [np.fromiter(column, object) for column in columns]
         return np.column_stack(columns)
     pandas = library("pandas", "checking a model that was fitted on a data frame")
-    frame = pandas.DataFrame(dict(zip(model.columns.names, columns, strict=True))).infer_objects()
+    frame = pandas.DataFrame(
+        dict(zip(model.inner.columns.names, columns, strict=True))
+    ).infer_objects()
     for feature, column in zip(model.features, columns, strict=True):
         if None in feature.categories:
             # pandas' own type for text would turn None into NaN.
@@ -165,7 +167,9 @@ def _agreement_as_given(
     if is_frame(data) or isinstance(data, np.ndarray) or hasattr(data, "tocsr"):
         # Each library has its own errors for rows that it does not take.
         with suppress(Exception):
-            return _agreement(model, source, selected_rows, model.columns.table(selected_rows()))
+            return _agreement(
+                model, source, selected_rows, model.inner.columns.table(selected_rows())
+            )
     return None
 
 
@@ -210,10 +214,10 @@ def _agreement(model: Model, source: Source, rows: Callable[[], Any], points: Fl
     `rows` makes the source's table anew for each call, since a step may change it in place.
     """
     theirs = source.labelling(source.predict(rows())).ravel()
-    body = scored(model.body)
+    body = scored(model.inner.body)
     if body is None:
         return _same_labels(model, points, theirs)
-    scores = body.scores(body.trees.reach(model.table.on(points)))
+    scores = body.scores(body.trees.reach(model.inner.table.on(points)))
     outputs = body.link(scores)
     if model.classes == REGRESSION:
         return _are_close(body, outputs, theirs[:, None], source.rounding)
@@ -234,7 +238,7 @@ def _agreement(model: Model, source: Source, rows: Callable[[], Any], points: Fl
 
 def _same_labels(model: Model, points: Floats, theirs: Array) -> Bools:
     """Compare labels. CatBoost may give a label as its text."""
-    ours = (model.classes[index] for index in model.decide(points).tolist())
+    ours = (model.classes[index] for index in model.inner.decide(points).tolist())
     labels = python_values(theirs) if theirs.dtype.kind == "M" else theirs.tolist()
     return np.array([a == b or str(a) == b for a, b in zip(ours, labels, strict=True)])
 

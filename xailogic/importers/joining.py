@@ -33,7 +33,7 @@ def joined(
     """
     by_model = list(map(columns_of, models))
     uses_float32 = [any(feature.float32 for feature in model.features) for model in models]
-    starts = np.cumsum([0, *(len(model.conditions) for model in models)]).tolist()
+    starts = np.cumsum([0, *(len(model.inner.conditions) for model in models)]).tolist()
     features, distinct = [], dict[Condition, int]()
     # All models' conditions are numbered in a row, and this maps them to the distinct ones. Its
     # extra last entry maps LEAF, which is -1, to itself.
@@ -62,8 +62,8 @@ def joined(
             numbers[number] = distinct.setdefault(test._replace(feature=index), len(distinct))
     forests = []
     for model, start in zip(models, starts, strict=False):
-        assert model.tree_body is not None
-        trees = model.tree_body.trees
+        assert model.inner.tree_body is not None
+        trees = model.inner.tree_body.trees
         tests = numbers[np.where(trees.test == LEAF, LEAF, trees.test + start)]
         forests.append(replace(trees, test=tests))
     return tuple(features), tuple(distinct), forests

@@ -69,7 +69,10 @@ def _owners(
     usual = split if len(split) == len(lists) else None
     # A cut lies midway between two values, so most cuts show it if a column has fractions.
     fractional = {
-        test.feature for test in model.conditions for cut in test.cuts if round(2 * cut, 6) % 1
+        test.feature
+        for test in model.inner.conditions
+        for cut in test.cuts
+        if round(2 * cut, 6) % 1
     }
     whole = [column for column in range(len(infos)) if column in split or column not in fractional]
     candidates = []

@@ -37,7 +37,7 @@ from xailogic.importers.lightgbm_categories import with_coded_columns
 from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases
 from xailogic.importers.tested_columns import columns_of, missing_between, with_columns
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 from xailogic.models.sums import Ensemble, Function, Link
 
@@ -85,7 +85,7 @@ def read_object(estimator: Any, context: Context) -> Imported:
     booster = estimator.booster_ if wrapper else estimator
     require_no_overrides(booster)
     model, typed = _model(booster.model_to_string(), context, checked=True)
-    body = model.body
+    body = model.inner.body
     assert isinstance(body, Ensemble)
     classifier = hasattr(estimator, "classes_")
     # With a custom loss, a classifier's predict() gives raw scores and no labels.
@@ -96,9 +96,9 @@ def read_object(estimator: Any, context: Context) -> Imported:
             rule = binary_cutoffs(link, body.base, 0.0 if raw else 0.5)
             body = replace(body, link=link, cutoffs=rule)
         classes = python_values(estimator.classes_)
-        model = replace(model, classes=classes, body=within_classes(body, classes))
+        model = altered(model, classes=classes, body=within_classes(body, classes))
     elif wrapper:
-        model = replace(model, classes=REGRESSION, body=replace(body, cutoffs=None))
+        model = altered(model, classes=REGRESSION, body=replace(body, cutoffs=None))
     if wrapper:
         # A wrapper turns a matrix of objects into float64 before its booster sees it.
         model = with_columns(

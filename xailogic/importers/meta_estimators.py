@@ -23,7 +23,7 @@ from xailogic.importers.transformers import dense
 from xailogic.models.calibrators import Calibrator, Isotonic, Sigmoid
 from xailogic.models.combinations import Combination, Member, Response
 from xailogic.models.combinations.one_sum import as_one_sum
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import scored
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored
 
@@ -48,7 +48,7 @@ def _part(
 ) -> _Part:
     """Import one member. `method` names the member's method that the meta-estimator calls."""
     name, imported = type(estimator).__name__, context.read(estimator)
-    body, count = scored(imported.model.body), len(imported.model.classes)
+    body, count = scored(imported.model.inner.body), len(imported.model.classes)
     if not isinstance(body, Ensemble) or body.link.calibrator is not None:
         raise ModelError(
             f"a member must be one sum of trees, and this {name} combines several or is calibrated"
@@ -94,7 +94,9 @@ def _combined(
 ) -> Imported:
     """Build the model whose scores are `base` plus `weights` times the members' columns."""
     models = [part.imported.model for part in parts]
-    names = [str(name) for name in getattr(estimator, "feature_names_in_", models[0].columns.names)]
+    names = [
+        str(name) for name in getattr(estimator, "feature_names_in_", models[0].inner.columns.names)
+    ]
     features, conditions, forests = joined(models, names)
     bodies = [replace(part.body, trees=trees) for part, trees in zip(parts, forests, strict=True)]
     body = Combination.of(bodies, [part.member for part in parts], weights, base, link, cutoffs)
@@ -154,7 +156,9 @@ def calibrated(estimator: Any, context: Context) -> Imported:
         method = "decision_function" if decides else "predict_proba"
         parts.append(_part(fold.estimator, method, context, calibrator_of(fold.calibrators[0])))
     mean = _mean(estimator, parts, np.ones(len(parts)), Link(divisor=float(len(parts))))
-    return replace(mean, model=replace(mean.model, body=as_one_sum(cast(Scored, mean.model.body))))
+    return replace(
+        mean, model=altered(mean.model, body=as_one_sum(cast(Scored, mean.model.inner.body)))
+    )
 
 
 def voting(estimator: Any, context: Context) -> Imported:
@@ -216,7 +220,7 @@ def one_against_the_rest(estimator: Any, context: Context) -> Imported:
         return _combined(estimator, parts, weights, base, Link("margin"))
     # The model gives the first of equal scores, so the classes are listed backwards.
     imported = _combined(estimator, parts, weights[::-1].copy(), base, Link("margin"))
-    return replace(imported, model=replace(imported.model, classes=imported.model.classes[::-1]))
+    return replace(imported, model=altered(imported.model, classes=imported.model.classes[::-1]))
 
 
 def _first_wins_ties(estimator: Any) -> bool:

@@ -51,7 +51,7 @@ def located_groups(model: Model, one_hot: OneHot | None) -> list[Group]:
     if not isinstance(one_hot, Mapping | None):
         raise ModelError("one_hot must map each group's name to its prefix or its columns")
     groups = []
-    ungrouped = set(model.columns.groups.places)
+    ungrouped = set(model.inner.columns.groups.places)
     for name, members in (one_hot or {}).items():
         group = Group(str(name), _columns_by_category(model.features, name, members))
         if not group.places:
@@ -105,7 +105,7 @@ def _grouped_column(
         categories=tuple(group.columns),
         accepts_unseen=None not in hot_places,
         one_hot=tuple(
-            Indicator(code, model.columns.groups.places[place], model.features[place].name)
+            Indicator(code, model.inner.columns.groups.places[place], model.features[place].name)
             for code, place in enumerate(hot_places)
             if place is not None
         ),
@@ -134,13 +134,13 @@ def _has_all_zero_leaf(model: Model, group: Group) -> bool:
 
     This walks down all trees at once, and keeps for each node the columns that could still be 1.
     """
-    body, places = scored(model.body), group.places
-    if body is None or not set(places) <= set(model.features_read.tolist()):
+    body, places = scored(model.inner.body), group.places
+    if body is None or not set(places) <= set(model.inner.features_read.tolist()):
         return False
     # For each condition, its column's position in the group, and its truth on 0 and on 1.
-    position = np.full(len(model.conditions), -1)
-    on_zero, on_one = np.zeros((2, len(model.conditions)), dtype=bool)
-    for number, condition in enumerate(model.conditions):
+    position = np.full(len(model.inner.conditions), -1)
+    on_zero, on_one = np.zeros((2, len(model.inner.conditions)), dtype=bool)
+    for number, condition in enumerate(model.inner.conditions):
         if condition.feature in places:
             encode = model.features[condition.feature].encode
             position[number] = places.index(condition.feature)

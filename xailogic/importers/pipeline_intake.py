@@ -25,7 +25,7 @@ from xailogic.importers.steps import (
     sample_row,
 )
 from xailogic.importers.tested_columns import columns_of, with_columns
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.rows.float32 import SHORT_INTEGERS, differences
 
 
@@ -208,4 +208,4 @@ def _with_float32(double: Model, single: Model, types: Mapping[int, str]) -> Mod
         features[index] = replace(
             features[index], float32=True, float32_differs=differs, intake=intake
         )
-    return replace(double, features=tuple(features))
+    return altered(double, features=tuple(features))

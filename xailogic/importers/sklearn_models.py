@@ -17,7 +17,7 @@ from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.importers.pipelines import acting_steps, read_pipeline, read_scorecard
 from xailogic.importers.steps import before_step
 from xailogic.importers.tested_columns import columns_of, with_columns
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import between, scored
 from xailogic.models.sums import Cutoffs
 
@@ -108,8 +108,8 @@ def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
         default = 0.0 if on_score else 0.5
         level = default if wrapper.threshold == "auto" else wrapper.threshold
         positive = wrapper.pos_label
-    index = 1 if positive is None else inner.class_index(positive)
-    if (body := scored(inner.body)) is not None:
+    index = 1 if positive is None else inner.inner.class_index(positive)
+    if (body := scored(inner.inner.body)) is not None:
         # numpy compares a Python number in the output's own type, and a float64 in float64.
         level = np.result_type(body.link(body.base[None]), level).type(level)
     if not on_score:
@@ -122,7 +122,7 @@ def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
         """Tell which scores give the first class. If that is the positive one, they are negated."""
         return np.asarray(decision(scores) < level if index else -decision(scores) >= level)
 
-    return replace(inner, body=replace(body, cutoffs=Cutoffs((last_score(is_first, body.base),))))
+    return altered(inner, body=replace(body, cutoffs=Cutoffs((last_score(is_first, body.base),))))
 
 
 def _histogram_boosting(estimator: Any, context: Context) -> Imported:

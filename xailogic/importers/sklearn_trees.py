@@ -5,7 +5,6 @@ moved into the cut, so the model compares exact float64 values.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from xailogic.features.floats import last_score, single_cuts
 from xailogic.features.intake import Intake
 from xailogic.importers.imported import Nodes, library, names_or_default, python_values, set_bits
 from xailogic.importers.overrides import library_classes, require_no_overrides
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import REGRESSION, within_classes
 from xailogic.models.sums import Cutoffs, Ensemble, Link, ScoredTree
 from xailogic.models.trees import Trees
@@ -112,8 +111,8 @@ def _outputs(member: Any) -> Floats:
 def tree(estimator: Any) -> Model:
     """Import one decision tree."""
     model = _summed(estimator, [estimator], [_outputs(estimator)], Link())
-    assert isinstance(model.body, Ensemble)
-    return replace(model, body=ScoredTree.of(model.body))
+    assert isinstance(model.inner.body, Ensemble)
+    return altered(model, body=ScoredTree.of(model.inner.body))
 
 
 def forest(estimator: Any) -> Model:

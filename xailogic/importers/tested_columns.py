@@ -20,7 +20,7 @@ from xailogic.errors import DataError, ModelError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.intake import unmarked
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 
 ANYTHING = Feature("", "categorical", False, False, ("(any)",), True, True)
 """The feature of a free column. Every real value counts as its unseen category."""
@@ -244,7 +244,7 @@ def merged_column(columns: Sequence[TestedColumn]) -> TestedColumn:
 def columns_of(model: Model) -> list[TestedColumn]:
     """Split a model's conditions by the feature that each of them tests."""
     tests: list[dict[int, Condition]] = [{} for _ in model.features]
-    for number, condition in enumerate(model.conditions):
+    for number, condition in enumerate(model.inner.conditions):
         tests[condition.feature][number] = condition
     return list(map(TestedColumn, model.features, tests))
 
@@ -253,14 +253,14 @@ def with_columns(
     model: Model, columns: Sequence[TestedColumn], names: Iterable[str] | None = None
 ) -> Model:
     """Return the model that reads these columns, which must hold all of its conditions."""
-    conditions = list(model.conditions)
+    conditions = list(model.inner.conditions)
     for index, column in enumerate(columns):
         for number, (_, cuts, below, missing) in column.tests.items():
             conditions[number] = Condition(index, cuts, below, missing)
     features = [column.feature for column in columns]
     if names is not None:
         features = [replace(f, name=name) for f, name in zip(features, names, strict=True)]
-    return replace(model, features=tuple(features), conditions=tuple(conditions))
+    return altered(model, features=tuple(features), conditions=tuple(conditions))
 
 
 def merged_branches(

@@ -14,7 +14,7 @@ from xailogic.errors import ModelError
 from xailogic.formats.tables import categories_in
 from xailogic.importers.context import Context
 from xailogic.importers.imported import NeedsData
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 
 Json = dict[str, Any]
 
@@ -43,7 +43,7 @@ def with_category_names(model: Model, document: Json, stored: Json, context: Con
             features[index] = replace(
                 features[index], categories=tuple(listed), accepts_unseen=False, intake=intake
             )
-    return replace(model, features=tuple(features))
+    return altered(model, features=tuple(features))
 
 
 def _takes_codes(document: Json) -> bool:
@@ -74,7 +74,7 @@ def _given_names(
             f"XGBoost stored no names for the categories of {', '.join(map(repr, unnamed))}",
             _IN_ORDER,
         )
-    for index, cuts, _, _ in model.conditions:
+    for index, cuts, _, _ in model.inner.conditions:
         if index in names and cuts and cuts[-1] >= len(names[index]):
             raise ModelError(
                 f"{model.features[index].name!r} had at least {int(cuts[-1]) + 1} categories in"

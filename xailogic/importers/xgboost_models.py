@@ -38,7 +38,7 @@ from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases, dotted
 from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.importers.xgboost_categories import with_category_names
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 from xailogic.models.sums import Ensemble, Function, Link
 
@@ -136,7 +136,7 @@ def read_document(document: Json, context: Context) -> Imported:
     elif role.endswith("regressor") and model_class is not None:
         model = _as_regressor(model)
     if len(classes := tuple(settings.get("classes_", ()))) == len(model.classes):
-        model = replace(model, classes=classes)
+        model = altered(model, classes=classes)
     return Imported(_missing_at(model, settings.get("missing")))
 
 
@@ -357,22 +357,22 @@ def _features(
 
 def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
     """Return the model as XGBClassifier predicts, which cuts any single output at one half."""
-    body = model.body
+    body = model.inner.body
     assert isinstance(body, Ensemble)
     if len(body.base) == 1 and body.cutoffs is None:
         body = replace(body, cutoffs=binary_cutoffs(body.link, body.base))
     elif len(body.base) == 2 and body.link.function == "softmax":
         raise ModelError("XGBClassifier gives no single label for multi:softprob with two classes")
-    return replace(model, classes=classes, body=within_classes(body, classes))
+    return altered(model, classes=classes, body=within_classes(body, classes))
 
 
 def _as_regressor(model: Model) -> Model:
     """Return the model as XGBRegressor predicts, which gives the output itself."""
-    body = model.body
+    body = model.inner.body
     assert isinstance(body, Ensemble)
     if model.classes != REGRESSION and (len(body.base) > 1 or body.link.function != "sigmoid"):
         raise ModelError("an XGBoost regressor with a classifier's objective is not supported")
-    return replace(model, classes=REGRESSION, body=replace(body, cutoffs=None))
+    return altered(model, classes=REGRESSION, body=replace(body, cutoffs=None))
 
 
 def _missing_at(model: Model, value: float | None) -> Model:

@@ -15,7 +15,7 @@ import numpy as np
 from xailogic.arrays import Floats, Ints
 from xailogic.models.combinations import Combination, relaxation
 from xailogic.models.combinations.separable import Separable
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import scored, with_cutoff
 from xailogic.models.sums import Comparison, Cutoffs, Ensemble, Inequality, Scored, ScoredTree, Way
 
@@ -31,12 +31,13 @@ def reaching(model: Model, target: int, probability: float) -> Model:
 def assured(model: Model, target: int, probability: float) -> Model:
     """Build a model whose second class says that the target is predicted, with this probability."""
     likely = reaching(model, target, probability)
-    tree = likely.body
-    if isinstance(tree, ScoredTree) and isinstance(model.body, ScoredTree):
-        return replace(
-            likely, body=replace(tree, label=np.where(model.body.label == target, tree.label, 0))
+    tree = likely.inner.body
+    if isinstance(tree, ScoredTree) and isinstance(model.inner.body, ScoredTree):
+        return altered(
+            likely,
+            body=replace(tree, label=np.where(model.inner.body.label == target, tree.label, 0)),
         )
-    source, probability_body = scored(model.body), scored(likely.body)
+    source, probability_body = scored(model.inner.body), scored(likely.inner.body)
     assert source is not None and probability_body is not None
     if isinstance(source, Combination) and isinstance(probability_body, Ensemble):
         # The new cut-off has moved onto one sum of trees, but the source's own could not.
@@ -48,7 +49,7 @@ def assured(model: Model, target: int, probability: float) -> Model:
         _AssuredCombination if isinstance(probability_body, Combination) else _AssuredEnsemble
     )
     parts = {part.name: getattr(probability_body, part.name) for part in fields(probability_body)}
-    return replace(likely, body=kind(**parts, source=source, target=target))
+    return altered(likely, body=kind(**parts, source=source, target=target))
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ def with_class_names(model: Model, names: ClassNames) -> Model:
     A list follows the order of `model.classes`. A mapping gives the new name of each label in it.
     """
     if isinstance(names, Mapping):
-        given = {model.class_index(label): name for label, name in names.items()}
+        given = {model.inner.class_index(label): name for label, name in names.items()}
         classes = tuple(given.get(index, label) for index, label in enumerate(model.classes))
     elif isinstance(names, Iterable) and not isinstance(names, str | set):
         classes = tuple(map(python_value, names))
@@ -39,7 +39,7 @@ def threshold(model: Model) -> str | None:
 
     An example is "class = bad where the probability is above 0.3".
     """
-    body = scored(model.body)
+    body = scored(model.inner.body)
     if body is None or body.cutoffs is None or not body.cutoffs.cuts:
         return None
     cuts, labels = body.cutoffs.cuts, body.cutoffs.labels

@@ -20,7 +20,7 @@ from xailogic.features.floats import last_score
 from xailogic.models.body import Body
 from xailogic.models.combinations import Combination
 from xailogic.models.combinations.one_sum import as_combination, as_one_sum
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored, ScoredTree
 
 REGRESSION = ("(output)",)
@@ -74,7 +74,7 @@ def with_cutoff(
     else:
         if label is None and len(model.classes) != 2:
             raise QueryError(f"say whose probability to cut: label is one of {list(model.classes)}")
-        index = 1 if label is None else model.class_index(label)
+        index = 1 if label is None else model.inner.class_index(label)
         name = f"P({model.classes[index]})"
         if outside := [v for v in (above, below) if v is not None and not 0 <= v <= 1]:
             raise QueryError(f"a probability lies between 0 and 1, and {outside[0]} does not")
@@ -93,7 +93,7 @@ def with_cutoff(
 
 def _marked_descending(model: Model) -> Model:
     """Record that the first of two classes' probability was cut, if one score serves for both."""
-    body = scored(model.body)
+    body = scored(model.inner.body)
     if body is None or body.cutoffs is None or len(body.base) > 1:
         return model
     cutoffs = replace(body.cutoffs, descending=True)
@@ -109,23 +109,23 @@ def cuts_value(model: Model) -> bool:
     """Tell whether a model's classes are ranges of a regressor's value."""
     if "output" in _outputs_named(model):
         return True
-    body = scored(model.body)
+    body = scored(model.inner.body)
     return body is not None and body.cutoffs is not None and body.cutoffs.of_value
 
 
 def renamed(model: Model, classes: tuple[Hashable, ...]) -> Model:
     """Return the model with other class names. It still knows if it cuts a regressor's value."""
-    body = scored(model.body)
+    body = scored(model.inner.body)
     if body is None or body.cutoffs is None or not cuts_value(model):
-        return replace(model, classes=classes)
+        return altered(model, classes=classes)
     return _with_scores(model, replace(body, cutoffs=replace(body.cutoffs, of_value=True)), classes)
 
 
 def _with_scores(model: Model, scores: Scored, classes: tuple[Hashable, ...]) -> Model:
     """Give a model other scores and classes, in the simplest kind of body that holds them."""
-    if isinstance(model.body, ScoredTree):
-        return replace(model, classes=classes, body=ScoredTree.of(cast(Ensemble, scores)))
-    return replace(model, classes=classes, body=as_one_sum(scores))
+    if isinstance(model.inner.body, ScoredTree):
+        return altered(model, classes=classes, body=ScoredTree.of(cast(Ensemble, scores)))
+    return altered(model, classes=classes, body=as_one_sum(scores))
 
 
 def is_cut(model: Model) -> bool:
@@ -133,7 +133,7 @@ def is_cut(model: Model) -> bool:
     if _outputs_named(model) or cuts_value(model):
         return True
     # Renamed classes have a probability only if it is the source's, as under a decision threshold.
-    body = scored(model.body)
+    body = scored(model.inner.body)
     if body is None or body.cutoffs is None:
         return False
     rule, scores = body.cutoffs, len(body.base)
@@ -154,7 +154,7 @@ def between(
     The output is that of the class `index`. Elsewhere the model gives `labels[0]`. Both labels are
     indices into the new `classes`.
     """
-    body = scored(model.body)
+    body = scored(model.inner.body)
     if body is None or body.link.function == "margin":
         raise ModelError("the model has no probability that a cut-off on one sum of trees decides")
     if body.link.function in ("softmax", "logits"):

@@ -26,7 +26,7 @@ class AffectedRows:
             raise DataError("the data has no row that both models can read")
         self._read = [(a, ours.points[places[0]]), (b, theirs.points[places[1]])]
         clashes = np.array([[first != second for second in b.classes] for first in a.classes])
-        self.differing = clashes[tuple(model.decide(points) for model, points in self._read)]
+        self.differing = clashes[tuple(model.inner.decide(points) for model, points in self._read)]
         self._positions = positions
 
     def population(self, features: tuple[Feature, ...], places: list[list[int]]) -> Population:

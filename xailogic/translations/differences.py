@@ -159,13 +159,19 @@ def _any_witness(miter: Miter, excluded: list[Box]) -> Ints | None:
     A trained model is compared in two steps: its exact sums with the other model, piece by piece,
     and then with its own float sums, which can differ from them only near ties.
     """
-    trained, other = sorted((miter.left, miter.right), key=lambda model: not model.body.sums_floats)
+    trained, other = sorted(
+        (miter.left, miter.right), key=lambda model: not model.inner.body.sums_floats
+    )
     exact = Miter(with_exact_sums(trained), other, miter.space)
-    if exact.left.body.sums_floats or other.body.sums_floats or miter.sampled_witness() is not None:
+    if (
+        exact.left.inner.body.sums_floats
+        or other.inner.body.sums_floats
+        or miter.sampled_witness() is not None
+    ):
         return miter.witness(excluded)
     if not (exact.equal_piece_by_piece or _one_translates_the_other(exact)):
-        return (miter if trained.body.sums_floats else exact).witness(excluded)
-    if not trained.body.sums_floats:
+        return (miter if trained.inner.body.sums_floats else exact).witness(excluded)
+    if not trained.inner.body.sums_floats:
         return None
     return Miter(trained, exact.left, miter.space, only_rounding=True).witness(excluded)
 

@@ -53,7 +53,9 @@ class Disagreements:
 
     def classes(self, rows: Ints) -> Ints:
         """Return, for each row of cells, the index of the class that each model gives it."""
-        return np.column_stack([model.decide(self.space.point(rows)) for model in self._models])
+        return np.column_stack(
+            [model.inner.decide(self.space.point(rows)) for model in self._models]
+        )
 
     def obstacle(self, region: Region, classes: Ints, deadline: Deadline) -> Found | Empty:
         """Find a point of the region on which a model does not give its entry of `classes`."""
@@ -61,7 +63,7 @@ class Disagreements:
             self._oracles = [fastest_oracle(model, self.space) for model in self._models]
         for model, oracle, label in zip(self._models, self._oracles, classes.tolist(), strict=True):
             deadline.check()
-            answer = oracle.find(region, model.classes_but(label), deadline)
+            answer = oracle.find(region, model.inner.classes_but(label), deadline)
             if isinstance(answer, Found):
                 break
         return answer
@@ -73,7 +75,7 @@ class Disagreements:
         inflated.
         """
         axes, classes = self.space.axes, self.classes(anchor[None])[0]
-        read = {feature for model in self._models for feature in model.features_read.tolist()}
+        read = {feature for model in self._models for feature in model.inner.features_read.tolist()}
         box, widest = {feature: cells for feature, cells in box.items() if feature in read}, False
 
         def obstacle(region: Region) -> Found | Empty:

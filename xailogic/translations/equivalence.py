@@ -157,7 +157,7 @@ class _Comparison:
             "equivalence",
             Status.SOLVED,
             True,
-            names=tuple(self._miter.left.columns.names),
+            names=tuple(self._miter.left.inner.columns.names),
             scope=self._scope(),
             # Two copies of one ensemble are compared as they stand.
             solver="auto" if self._miter.same_arithmetic else "z3",
@@ -178,7 +178,7 @@ class _Comparison:
         scope = _scope_of(self.models, miter)
         if not found.only_within_groups:
             return scope
-        names = self._miter.left.columns.names
+        names = self._miter.left.inner.columns.names
         dummies = {
             group.prefix.rstrip("_-.=: "): [names[feature] for feature in group.features]
             for group in found.groups
@@ -246,7 +246,7 @@ class _Comparison:
         """Return the label that each of the two models gives inside a rule."""
         point = self._miter.space.point(rule.anchor)[None]
         models = self._miter.left, self._miter.right
-        return [plain(model.classes[model.decide(point)[0]]) for model in models]
+        return [plain(model.classes[model.inner.decide(point)[0]]) for model in models]
 
     def _describe(self, rule: DisagreementRule, feature: int, witness: list[Any] | None) -> str:
         """Return one condition of a rule as text, which its witness and all its rows meet."""
@@ -304,7 +304,7 @@ def _scope_of(models: tuple[Model, Model], miter: Miter) -> Scope:
     joined = {
         tuple(limit.features): limit
         for model in models
-        for limit in Scope.of(model.space, model.features_read.tolist()).limits
+        for limit in Scope.of(model.inner.space, model.inner.features_read.tolist()).limits
         if limit.kind == LimitKind.ONE_HOT
     }
     others = [limit for limit in scope.limits if limit.kind != LimitKind.ONE_HOT]
@@ -382,10 +382,10 @@ def smtlib(a: Model, b: Model) -> tuple[str, bool]:
     for prefix, model in (("a", miter.left), ("b", miter.right)):
         # Each model has its own terms, so that the file's reader does all of the comparing.
         terms = Terms(miter.space)
-        script, roots = Script(terms, prefix), model.class_terms(terms, staircase=True)
+        script, roots = Script(terms, prefix), model.inner.class_terms(terms, staircase=True)
         lines += script.define(roots)
         classes.append(list(map(script.name, roots)))
-        relaxed |= model.body.terms_overlap
+        relaxed |= model.inner.body.terms_overlap
     ways = [
         f"(and {classes[0][ours]} {classes[1][theirs]})"
         for ours, theirs in np.argwhere(miter.clashes)

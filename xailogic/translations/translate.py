@@ -109,13 +109,13 @@ def translate(
     check_model(model)
     if not isinstance(size_limit, numbers.Integral) or size_limit < 1:
         raise QueryError(f"the size limit must be a positive whole number, not {size_limit!r}")
-    only_class = None if label is None else model.class_index(label)
+    only_class = None if label is None else model.inner.class_index(label)
     request = BuildRequest(
         to, int(size_limit), only_class, None if rules is None else _read_rules(rules)
     )
     if obligations is not None:
         _check_obligations_path(obligations, rules, verify)
-    floating = model.body.sums_floats
+    floating = model.inner.body.sums_floats
     changed = model.language != to or (floating and exact_sums) or rules or label is not None
     target, script = model, obligations_script([])
     if changed:
@@ -213,5 +213,5 @@ def _translation(
 def _check_rounding(model: Model, only_class: int | None) -> None:
     """Raise `Mismatch` if on some row a trained model's rounding changes the class."""
     exact = with_exact_sums(model)
-    miter = Miter(model, exact, model.whole_space, only_rounding=True, only_class=only_class)
+    miter = Miter(model, exact, model.inner.whole_space, only_rounding=True, only_class=only_class)
     check_equal(miter, "the model's floating-point sum is not the exact sum", f"; {_EXACT_SUMS}")

@@ -7,7 +7,7 @@ translates into it.
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.models.body import Body
-from xailogic.models.model import Model, assemble
+from xailogic.models.model import Model, altered, assemble
 from xailogic.models.sums import Ensemble, Inequality
 from xailogic.models.sums.relaxed import Relaxed, Selected
 from xailogic.models.sums.tree_sum import RULE_BITS
@@ -31,13 +31,13 @@ def translated_for_solvers(model: Model, language: str, time_limit: float | None
     if model.language == language:
         return model
     check_translatable(model)
-    body, deadline = model.body, Deadline.after(time_limit)
-    inputs, classes = len(model.conditions), len(model.classes)
+    body, deadline = model.inner.body, Deadline.after(time_limit)
+    inputs, classes = len(model.inner.conditions), len(model.classes)
     late = f"time ran out before the translation to {language} was built"
 
     def translated(wider: Body, extra_inputs: int) -> Body:
         widened = _with_inputs(model, wider, extra_inputs)
-        return translate(widened, language, time_limit=deadline.remaining).body
+        return translate(widened, language, time_limit=deadline.remaining).inner.body
 
     holds_the_classes = body.gives.max() < 2 or language in SCORING
     if holds_the_classes and not (isinstance(body, Ensemble) and _rounding_can_decide(body)):
@@ -45,9 +45,9 @@ def translated_for_solvers(model: Model, language: str, time_limit: float | None
     inequality = deciding(body) if isinstance(body, Ensemble) and classes == 2 else None
     if isinstance(inequality, Inequality):
         switched = finish(late, deadline, switched_vote, body, inequality, inputs)
-        return model.with_body(Relaxed(body, translated(switched, 1), inputs))
+        return altered(model, body=Relaxed(body, translated(switched, 1), inputs))
     selecting = finish(late, deadline, with_selectors, body, inputs, classes, SIZE_LIMIT)
-    return model.with_body(Selected(body, translated(selecting, classes), inputs))
+    return altered(model, body=Selected(body, translated(selecting, classes), inputs))
 
 
 def _rounding_can_decide(body: Ensemble) -> bool:
@@ -60,7 +60,9 @@ def _rounding_can_decide(body: Ensemble) -> bool:
 def _with_inputs(model: Model, body: Body, more: int) -> Model:
     """Return a two-class model whose body reads the model's conditions and `more` new inputs."""
     # These names are longer than any of the model's own, so they cannot clash.
-    stem = "_" * max(map(len, model.columns.names), default=0)
+    stem = "_" * max(map(len, model.inner.columns.names), default=0)
     features = [Feature(f"{stem}{number}", "boolean") for number in range(more)]
     conditions = [Condition.is_one(len(model.features) + number) for number in range(more)]
-    return assemble((*model.features, *features), (0, 1), (*model.conditions, *conditions), body)
+    return assemble(
+        (*model.features, *features), (0, 1), (*model.inner.conditions, *conditions), body
+    )

@@ -16,7 +16,7 @@ from xailogic.errors import ModelError, QueryError
 from xailogic.models.body import Body
 from xailogic.models.exact_numbers import numeral, whole
 from xailogic.models.fact_tables import FactTables
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.registry import FACT_READERS
 from xailogic.solvers.overflow import Checks, add_checked
 from xailogic.solvers.rules import rules
@@ -116,7 +116,7 @@ class OwnRules(NamedTuple):
         check_size(f"{self.name} derives {{}} facts", len(derived), limit)
         facts = sorted(map(_as_fact, derived))
         try:
-            return source.with_body(_read(facts, len(source.conditions), language))
+            return altered(source, body=_read(facts, len(source.inner.conditions), language))
         except ModelError as error:
             # The user wrote no file of facts, so quote the fact in place of its line number.
             problem = re.sub(r"^line (\d+)", lambda at: f"to({facts[int(at[1]) - 1]})", str(error))

@@ -76,7 +76,7 @@ class Diagram:
         self._limit = limit
         self._steps = max(limit // _NODES_PER_STEP, _LEAST_STEPS)
         terms = Terms(space)
-        goal = model.class_terms(terms, staircase=True)[1]
+        goal = model.inner.class_terms(terms, staircase=True)[1]
         groups = inputs_by_feature(terms, [goal], lambda term: terms[term].numbers[0])
         variables = [
             term
@@ -86,7 +86,7 @@ class Diagram:
         levels = {term: level for level, term in enumerate(variables)}
         literal_of = {
             abs(term): number if term > 0 else -number
-            for number, term in enumerate(model.condition_terms(terms), 1)
+            for number, term in enumerate(model.inner.condition_terms(terms), 1)
         }
         self._literals = [literal_of[term] for term in variables]
         """For each variable, the number of its condition from 1, negative for its negation."""

@@ -16,7 +16,7 @@ from xailogic.errors import LimitError
 from xailogic.models.body import Body
 from xailogic.models.circuits import Circuit, Network
 from xailogic.models.formulas import NormalForm
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.sums import Vote
 from xailogic.models.trees import DecisionTree
 from xailogic.translations.constructions.asp_rules import rewrite
@@ -74,7 +74,7 @@ class Builder:
 
     def _rewrite(self, source: Body, language: str, *files: str, extra: Any = ()) -> Body:
         """Return the body that some files of `encodings/translations/` derive from `source`."""
-        return rewrite(source, len(self.model.conditions), language, *files, extra=extra)
+        return rewrite(source, len(self.model.inner.conditions), language, *files, extra=extra)
 
     def _node_for_node(self, source: Any, language: str) -> Stages:
         """Translate by rules that turn each node into one or two nodes or gates."""
@@ -188,8 +188,8 @@ class Builder:
 
     def _compile(self, source: Body, language: str) -> Stages:
         """Translate through a decision diagram. A forest takes one more stage after that."""
-        model = self.model.with_body(source)
-        body = Diagram(model, model.whole_space, self.limit).body(language)
+        model = altered(self.model, body=source)
+        body = Diagram(model, model.inner.whole_space, self.limit).body(language)
         yield body
         if isinstance(body, NormalForm) and language == "rf":
             yield from self._tree_for_each_part(body, language)

@@ -75,7 +75,9 @@ class Miter:
     @cached_property
     def features_read(self) -> frozenset[int]:
         """The features that either model reads."""
-        return frozenset(self.left.features_read.tolist() + self.right.features_read.tolist())
+        return frozenset(
+            self.left.inner.features_read.tolist() + self.right.inner.features_read.tolist()
+        )
 
     @cached_property
     def clashes(self) -> Bools:
@@ -89,7 +91,9 @@ class Miter:
     def differ_at(self, cells: Ints) -> Bools:
         """Return, for each row of cells, whether the models' own predictions differ on it."""
         points = self.space.point(cells)
-        return np.asarray(self.clashes[self.left.decide(points), self.right.decide(points)])
+        return np.asarray(
+            self.clashes[self.left.inner.decide(points), self.right.inner.decide(points)]
+        )
 
     def _as_terms(self, flat: bool = False, staircase: bool = False) -> MiterTerms:
         """Build the miter's terms.
@@ -98,16 +102,16 @@ class Miter:
         its sorted leaf values, which helps a search but hides the tree's structure.
         """
         terms = CheckedTerms(self.space, flat)
-        left = self.left.class_terms(terms, staircase)
-        right = left if self.only_rounding else self.right.class_terms(terms, staircase)
+        left = self.left.inner.class_terms(terms, staircase)
+        right = left if self.only_rounding else self.right.inner.class_terms(terms, staircase)
         ours = left
-        if self.only_class is not None and not self.left.body.sums_floats:
+        if self.only_class is not None and not self.left.inner.body.sums_floats:
             # Every other class is just "not this one", as the right model has it.
             chosen = left[self.only_class]
             ours = [chosen if label == self.only_class else -chosen for label in range(len(left))]
 
         def unlike(clashing: Bools) -> int:
-            if self.only_rounding or self.right.body.sums_floats:
+            if self.only_rounding or self.right.inner.body.sums_floats:
                 return terms.any_of(compress(right, clashing))
             # An exact model gives just one class. Saying which it is not lets equal terms cancel.
             return -terms.any_of(compress(right, ~clashing))
@@ -131,7 +135,7 @@ class Miter:
     @property
     def _floating(self) -> list[Model]:
         """Those of the two models that sum floats."""
-        return [model for model in (self.left, self.right) if model.body.sums_floats]
+        return [model for model in (self.left, self.right) if model.inner.body.sums_floats]
 
     @cached_property
     def equal_piece_by_piece(self) -> bool:
@@ -147,9 +151,9 @@ class Miter:
         terms = Terms(self.space)
 
         def steps(model: Model) -> list[Any]:
-            body = model.tree_body
+            body = model.inner.tree_body
             assert body is not None
-            asked = np.array(model.condition_terms(terms), dtype=np.int64)[body.reads]
+            asked = np.array(model.inner.condition_terms(terms), dtype=np.int64)[body.reads]
             # Conditions are compared by their terms, and inner nodes carry nothing.
             shape = replace(body.trees, test=body.trees.test.clip(max=0))
             carried = body.carried.copy()
@@ -272,7 +276,7 @@ class Miter:
             search.require(-terms.all_of([terms.within(*limit) for limit in box.items()]))
         for group in self.groups:
             search.require(self._group_term(terms, group))
-        ensembles = [model for model in self._floating if isinstance(model.body, Ensemble)]
+        ensembles = [model for model in self._floating if isinstance(model.inner.body, Ensemble)]
         walks = [near_ties(model, self.space, rng) for model in ensembles]
         seconds = 0.5 if walks else math.inf
         spent = 0.0
@@ -308,11 +312,11 @@ class Miter:
         if not self.only_rounding:
             sides.append((self.right, right))
         for model, classes in sides:
-            if model.tree_body is None or not model.body.sums_floats:
-                parts.append(classes[model.decide(point)[0]])
+            if model.inner.tree_body is None or not model.inner.body.sums_floats:
+                parts.append(classes[model.inner.decide(point)[0]])
                 continue
-            inputs, truth = model.condition_terms(terms), model.table.on(point)
-            parts.append(model.tree_body.alike_term(terms, inputs, truth))
+            inputs, truth = model.inner.condition_terms(terms), model.inner.table.on(point)
+            parts.append(model.inner.tree_body.alike_term(terms, inputs, truth))
         return terms.all_of(parts)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from xailogic.arrays import Array, Bools, Ints
 from xailogic.models.exact_numbers import numeral
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.sums import Comparison, Ensemble, Inequality, Vote
 from xailogic.models.sums.tree_sum import RULE_BITS
 from xailogic.models.terms import Terms
@@ -196,12 +196,12 @@ def with_exact_sums(model: Model) -> Model:
 
     The result is in the language `brt` if one sum decides between two classes.
     """
-    body = model.body
+    body = model.inner.body
     if not isinstance(body, Ensemble) or not body.sums_floats:
         return model
     inequality = deciding(body) if len(model.classes) == 2 else None
     exact = ExactEnsemble.of(body) if inequality is None else exact_vote(body, inequality)
-    return model.with_body(exact)
+    return altered(model, body=exact)
 
 
 def switched_vote(body: Ensemble, inequality: Inequality, switch: int) -> Vote:

@@ -29,7 +29,7 @@ def near_ties(model: Model, space: Space, rng: np.random.Generator) -> Iterator[
     changes do to the margin. It then meets in the middle: it pairs sets of changes from two halves
     of the features that together cancel the margin.
     """
-    body: Any = model.body
+    body: Any = model.inner.body
     precise = replace(body, values=body.values.astype(float), base=body.base.astype(float))
 
     def margins(leaves: Ints) -> Floats:
@@ -48,7 +48,7 @@ def near_ties(model: Model, space: Space, rng: np.random.Generator) -> Iterator[
         targets = (here[features] + rng.integers(-2, 3, _MOVES)) % space.sizes[features]
         singles = np.tile(here, (_MOVES + 1, 1))
         singles[1 + np.arange(_MOVES), features] = targets
-        leaves = body.trees.reach(model.table.on(space.point(singles)))
+        leaves = body.trees.reach(model.inner.table.on(space.point(singles)))
         found = margins(leaves)
         margin, shifts = found[0], found[1:] - found[0]
 

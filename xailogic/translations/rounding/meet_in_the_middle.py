@@ -48,7 +48,7 @@ def band_points(model: Model, space: Space, only_class: int | None = None) -> It
     With `only_class`, it keeps to the bands in which rounding may decide whether the class is that
     one. If the list is not complete, it ends by raising `TooMany`.
     """
-    body = model.body
+    body = model.inner.body
     assert isinstance(body, Ensemble)
     if only_class is None:
         # Each strict inequality is the negation of one that is not, and has the same band.
