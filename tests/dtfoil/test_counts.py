@@ -5,6 +5,7 @@ import math
 import random
 import subprocess
 import sys
+from decimal import Decimal
 
 import pytest
 
@@ -118,7 +119,8 @@ def test_a_variable_that_simplifies_away_still_counts():
 def test_a_count_of_very_many_digits_is_printed_and_saved():
     model = boolean_model(15_000, NormalForm("cnf", ((1,),)))
     result = xl.Explainer(model).count("Pos(x)")
-    assert result.count == 2**14_999 and "About 1.409e+4515 answers" in str(result)
+    printed = result.summary.split()[1].replace(",", "")
+    assert result.count == 2**14_999 == int(Decimal(printed))
     assert xl.Result.from_dict(json.loads(json.dumps(result.to_dict()))).count == result.count
 
 

@@ -10,14 +10,14 @@ from tests.dtfoil.brute_force import World, random_formula, text
 from tests.fuzz import FUZZ
 from tests.random_models import random_model
 from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
-from xailogic.dtfoil.language.formulas import Junction, Quantified, Tally
+from xailogic.dtfoil.language.formulas import CountConstraint, Junction, Quantified
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.language.queries import parse_query
 from xailogic.solvers import NEVER, recording
 
 
 def truth(formula, values):
-    if isinstance(formula, Tally):
+    if isinstance(formula, CountConstraint):
         return formula.holds(values)
     assert isinstance(formula, Junction)
     return (all if formula.conjunctive else any)(truth(part, values) for part in formula.parts)

@@ -87,8 +87,8 @@ def test_too_many_cases_are_refused():
 
 def test_a_scattered_counterexample_is_guessed(monkeypatch):
     """Few rows keep their class under every single flip, and each lemma rules out few others."""
-    lucky, guesses = Problem._lucky, []
-    monkeypatch.setattr(Problem, "_lucky", lambda *a: guesses.append(lucky(*a)) or guesses[-1])
+    lucky, guesses = Problem._guessed, []
+    monkeypatch.setattr(Problem, "_guessed", lambda *a: guesses.append(lucky(*a)) or guesses[-1])
     rng, (features, conditions) = random.Random(0), boolean_inputs(40)
     trees = random_trees(rng, 1, 40, 10)
     labels = np.array([rng.randrange(2) for _ in trees.test])

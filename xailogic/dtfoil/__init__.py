@@ -1,15 +1,21 @@
-"""The query language of Arenas et al. (FOIL and its fragment DT-FOIL), and users' logic programs.
+"""The query language, and users' logic programs.
+
+The language is that of Arenas, Barceló, Bustamante, Caraball and Subercaseaux, "A Uniform Language
+to Explain Decision Trees" (KR 2024): FOIL, and its fragment DT-FOIL. Its variables range over
+*partial instances*, which give each feature one of its cells or leave it undefined. A *cell* is a
+category, an interval between two cuts, or "missing". A *completion* of a partial instance gives
+cells to its undefined features too.
 
 A query's text passes through these modules, in this order:
 
-    syntax, comparisons             text to a tree
-    formulas, cardinalities         formulas, and the sums that compare instances
-    scopes, expansion, queries      definitions are expanded, and cells are chosen
-    structure, instances            models and partial instances as one ground program
-    compiler, cegar, evaluation     a formula as a circuit, refined by counterexamples
-    prenex, qbf_files               or as one quantified circuit, to count or to write out
-    relaxation                      or as one program with no search, for certificates
-    planner, minimisation           the searches for the answers
-    answers, programs               what the `Explainer` calls to answer,
-    exports, counts                 to write a file, and to count
+  language/syntax, definitions        parse the text into a tree
+  language/sentences, queries         choose the models and the cells that it ranges over
+  language/expansion, formulas        expand its definitions into a simplified formula
+  solving/planner                     send a well-known shape to its own algorithm
+  solving/structure, instances        write models and partial instances as one logic program
+  solving/compiler, cegar             compile the formula, and refine it by counterexamples
+  solving/minimisation, answers       search for the answers, and build the results
+
+Logic programs enter at `solving/programs`. `counts` counts the answers of either, `export` writes
+them as files for other solvers, and `solving/relaxation` serves certificates.
 """

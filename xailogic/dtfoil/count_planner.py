@@ -1,4 +1,7 @@
-"""Recognises the counts of full instances that `count_instances` takes with no formula."""
+"""Recognise the queries that only ask for full instances with certain classes and cells.
+
+`count_instances` counts those in one pass over the model, without compiling the formula.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,9 +10,9 @@ from typing import NamedTuple
 from xailogic.counting import Wanted
 from xailogic.dtfoil.language.formulas import (
     TRUE,
+    CountConstraint,
     Formula,
     HasClass,
-    Tally,
     all_of,
     at_least,
     full,
@@ -25,21 +28,24 @@ from xailogic.models.model import Model
 
 
 class Selection(NamedTuple):
+    """A set of full instances, in the form that `count_instances` takes."""
+
     cases: Sequence[Sequence[Wanted]]
-    """The combinations of classes that it admits, which exclude each other."""
+    """Each combination of the models' classes that the query admits. No two of them overlap."""
     weights: Mapping[int, Sequence[int]]
-    """For each feature, 1 for the cells that it may have and 0 for the others."""
+    """For each feature, 1 for the cells that the query admits and 0 for the others."""
 
 
 def selection(call: QueryCall, known: Assignment) -> Selection | None:
-    """A query for the full instances with some classes and some cells."""
+    """Return the full instances that a query selects, or None if it has any other shape."""
     query, holds, axes = call.query, call.evaluator.holds, call.query.space.axes
     x, whole = query.unknowns[0], full(query.unknowns[0], call.everything)
     if len(query.unknowns) > 1 or whole not in parts_of(query.formula):
         return None
     settled = [part for part in pieces(query.formula) if x not in part.terms]
     facts = [part if holds(part, known) else part.negation for part in settled]
-    weights, about_classes = {f: [1] * axis.size for f, axis in enumerate(axes)}, []
+    weights = {feature: [1] * axis.size for feature, axis in enumerate(axes)}
+    about_classes = []
     for part in parts_of(given(query.formula, [whole, *facts])):
         if all(isinstance(piece, HasClass) for piece in pieces(part)):
             about_classes.append(part)
@@ -48,16 +54,21 @@ def selection(call: QueryCall, known: Assignment) -> Selection | None:
         else:
             for feature, own in separate.items():
                 for cell in range(axes[feature].size):
-                    alone = Partial(cell * (f == feature) for f in range(len(axes)))
+                    alone = Partial(cell if f == feature else 0 for f in range(len(axes)))
                     weights[feature][cell] &= holds(own, {**known, x: alone})
     return Selection(list(_cases(all_of(about_classes), query.models)), weights)
 
 
 def _cases(formula: Formula, models: Mapping[str, Model]) -> Iterator[list[Wanted]]:
-    """For a Boolean combination of the classes that models give one full instance."""
+    """Split a Boolean combination of one full instance's classes into cases that do not overlap.
+
+    Each case gives some of the models a set of classes. The split takes one model at a time, and
+    groups its classes by what they leave of the formula.
+    """
     atoms = sorted((p for p in pieces(formula) if isinstance(p, HasClass)), key=lambda p: p.model)
     if not atoms:
-        yield from [[]] * (formula is TRUE)
+        if formula is TRUE:
+            yield []
         return
     name, rests = atoms[0].model, defaultdict(set)
     labels = range(len(models[name].classes))
@@ -69,12 +80,14 @@ def _cases(formula: Formula, models: Mapping[str, Model]) -> Iterator[list[Wante
 
 
 def _by_feature(formula: Formula) -> Mapping[int, Formula] | None:
-    """A formula as a conjunction of one part for each of some features, if it is that."""
-    tallies = [piece for piece in pieces(formula) if isinstance(piece, Tally)]
-    features = {f for tally in tallies for c in tally.counts for f in members(c.features)}
-    if len(tallies) == len(pieces(formula)) and len(features) == 1:
+    """Split a formula into one conjunct for each feature, or return None if it ties features."""
+    constraints = [piece for piece in pieces(formula) if isinstance(piece, CountConstraint)]
+    features = {
+        f for constraint in constraints for c in constraint.counts for f in members(c.features)
+    }
+    if len(constraints) == len(pieces(formula)) and len(features) == 1:
         return {features.pop(): formula}
-    if not isinstance(formula, Tally) or not formula.forbids:
+    if not isinstance(formula, CountConstraint) or not formula.forbids:
         return None
     return {
         f: at_least((c._replace(features=c.features & 1 << f) for c in formula.counts), 0)

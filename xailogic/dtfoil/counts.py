@@ -1,4 +1,8 @@
-"""How many answers a query or a logic program has, by the first counter that can finish."""
+"""Count the answers of a query or a logic program, by the first counter that can finish.
+
+The counters are tried in this order: one pass over the model, a binary decision diagram, Ganak's
+projected model counting, and finally listing the answers one by one.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -13,7 +17,6 @@ from xailogic.counting import TooHard, count_instances, ganak
 from xailogic.counting.bdd import inputs_by_feature
 from xailogic.counting.bdd_counts import count_assignments
 from xailogic.counting.effort import BRIEF, FULL, Effort
-from xailogic.display import counted
 from xailogic.dtfoil.count_planner import selection
 from xailogic.dtfoil.export.exports import fixed_program, unconfirmed
 from xailogic.dtfoil.export.prenex import PrenexCircuit, PrenexCompiler
@@ -32,18 +35,20 @@ from xailogic.solvers.constraints import AtLeast
 from xailogic.solvers.export import to_cnf
 
 _UNFOLDING = FULL._replace(nodes=1 << 20)
-"""A tree that goes on into a diagram must be smaller than one that is only counted."""
+"""The effort for unfolding an ensemble into a tree that then goes into a diagram."""
 _FIRST_TRY = 3.0
+"""The seconds that Ganak gets before the diagrams are tried at full effort."""
 _FEW = 100
 """So many answers are listed to confirm Ganak's count of them, which is only probabilistic."""
-_LARGEST_SPELLED_OUT = 10**300
 
 
 class _Counted(NamedTuple):
+    """A number of answers, and the name of the counter that found it."""
+
     number: int
     method: str
     complete: bool = True
-    """If not, time ran out, and there are at least so many."""
+    """Whether the count finished. If time ran out, there are at least so many answers."""
 
 
 def count(
@@ -53,7 +58,7 @@ def count(
     deadline: Deadline,
     program: bool = False,
 ) -> Result:
-    """The number of answers that an enumeration would list."""
+    """Count the answers that an enumeration would list. With `program`, it is a logic program."""
     text, found = text_of(text), _Counted(0, workspace.session_solver, complete=False)
     results, cuts = ResultBuilder.before_reading("count", workspace, query=text), ""
     with suppress(OutOfTime):
@@ -78,29 +83,27 @@ def count(
 def _result(results: ResultBuilder, found: _Counted, cuts: str) -> Result:
     """Put a count in words. `cuts` is the sentence that says what made the cells."""
     number, method, complete = found
+    # Python refuses to print an int of over 4,300 digits, but it prints any Decimal.
+    amount = "1 answer" if number == 1 else f"{Decimal(number):,} answers"
     fields: dict[str, Any] = {"kind": "count", "solver": method}
     if not complete:
         summary = "Time ran out before the answers were counted."
         if number:
-            summary += f" It found {counted(number, 'answer')}.{cuts}"
+            summary += f" It found {amount}.{cuts}"
         if not ganak.is_installed():
             summary += " The extra xailogic[count] adds another counter."
         return results.result(Status.UNKNOWN, summary, {}, at_least=number, **fields)
-    if number < _LARGEST_SPELLED_OUT:
-        amount = counted(number, "answer")
-        summary = f"{amount}." if method == "ganak" else f"Exactly {amount}."
-    else:
-        # A Decimal can be printed at any size, and an int cannot.
-        summary = f"About {Decimal(number):.3e} answers; `count` has every digit."
+    summary = f"Exactly {amount}."
     if method == "ganak":
         fields["probabilistic"] = True
-        summary += " Ganak's count is probabilistic: a very unlikely hash collision would spoil it."
+        summary = f"{amount}, by Ganak. Its count is probabilistic, and very unlikely to be wrong."
     return results.result(
         Status.SOLVED, summary + cuts, {}, holds=number > 0, count=number, **fields
     )
 
 
 def _first(deadline: Deadline, *methods: Callable[[], _Counted]) -> _Counted | None:
+    """Return the count of the first method that stays within its limits, or None if none does."""
     for method in methods:
         with suppress(LimitError, OutOfTime):
             return method()
@@ -109,6 +112,7 @@ def _first(deadline: Deadline, *methods: Callable[[], _Counted]) -> _Counted | N
 
 
 def _listed(source: ResultStream[Result], solver: str) -> _Counted:
+    """Count the answers of an enumeration by running through it."""
     number = 0
     with closing(source):
         try:
@@ -122,6 +126,7 @@ def _listed(source: ResultStream[Result], solver: str) -> _Counted:
 
 
 def _of_query(call: QueryCall, deadline: Deadline) -> _Counted | None:
+    """Count a query's answers without listing them, or return None if no counter can."""
     evaluator, query = call.evaluator, call.query
     known = call.known(evaluator, deadline)
     if not query.unknowns:
@@ -167,10 +172,13 @@ def _by_diagram(
     effort: Effort,
     narrowed: bool,
 ) -> _Counted:
-    """The instances' inputs are interleaved, so that comparing two takes few nodes.
+    """Count the assignments of `inputs` that satisfy the goal, with a binary decision diagram.
 
-    If `narrowed`, the models are built only where the rest of the formula holds.
+    The diagram's variables are ordered by feature, with the instances interleaved, so that
+    comparing two instances takes few nodes. If `narrowed`, the models are built only where the rest
+    of the formula holds.
     """
+    # Each input that is no constant has a feature, and a rung on that feature's ladder.
     places = {
         literal: (feature, rung)
         for bits in circuit.instances.values()
@@ -188,16 +196,20 @@ def _by_diagram(
 
 
 def _apart_from_models(circuit: PrenexCircuit, goal: int) -> int:
-    """The conjuncts of the goal that look at no model."""
-    looking = set(map(abs, circuit.class_terms)) - {ON}
+    """Return the conjunction of those conjuncts of the goal that read no model."""
+    reading_models = set(map(abs, circuit.class_terms)) - {ON}
     for node in circuit.cone([goal]):
-        looking.update([node] * any(abs(part) in looking for part in circuit[node].parts))
-    return circuit.all_of(part for part in circuit.conjuncts(goal) if abs(part) not in looking)
+        if any(abs(part) in reading_models for part in circuit[node].parts):
+            reading_models.add(node)
+    return circuit.all_of(
+        part for part in circuit.conjuncts(goal) if abs(part) not in reading_models
+    )
 
 
 def _by_clauses(
     circuit: PrenexCircuit, goal: int, inputs: Sequence[int], deadline: Deadline
 ) -> _Counted:
+    """Count the assignments of `inputs` that satisfy the goal, by Ganak on its clauses."""
     formula, blocks = clausal(circuit, goal, {str(literal): literal for literal in inputs})
     if len(blocks) > 1:
         raise TooHard("clauses have no universal quantifier")
@@ -205,24 +217,26 @@ def _by_clauses(
 
 
 def _of_program(run: programs.ProgramCall, deadline: Deadline) -> _Counted:
+    """Count a program's optimal answers by Ganak. Raise `TooHard` if its clauses are not exact."""
     if run.structure.banded or not ganak.is_installed():
         raise TooHard("the program is a relaxation, or there is no counter for clauses")
     known = placed(run.structure, run.rows, deadline)
     with closing(run.ground(deadline)) as grounded:
         if unconfirmed(grounded, known, deadline):
             raise TooHard("only the oracle can confirm its classes")
-        best = list(grounded.improvements(known, deadline))[-1:]
+        solutions = list(grounded.improvements(known, deadline))
         names = {text for text, _ in grounded.distinguishing}
-    if best and best[0].answer.costs != best[0].answer.bounds:
-        raise OutOfTime
-    if not best:
+    if not solutions:
         return _Counted(0, run.structure.workspace.session_solver)
+    best = solutions[-1]
+    if best.answer.costs != best.answer.bounds:
+        raise OutOfTime
     try:
         text = "\n".join([*fixed_program(grounded, known), run.structure.program])
         formula = to_cnf(text, deadline, untrusted=True)
     except QueryError:
         raise TooHard("only clingo can run the program") from None
-    limits = zip(formula.objective, grounded.costs(best[0]), strict=True)
+    limits = zip(formula.objective, grounded.costs(best), strict=True)
     optimal = [AtLeast([(-weight, b) for weight, b in level], -cost) for level, cost in limits]
     if not grounded.program.usage.projections:
         cells = [

@@ -1,6 +1,7 @@
-"""A formula of the query language, or a logic program.
+"""The questions that users write themselves: formulas of the query language, and logic programs.
 
-The parser and the planner take longer to load than most answers take, so they load on first use.
+The parser and the planner take longer to load than most answers take, so they are imported on first
+use.
 """
 
 import re
@@ -22,7 +23,11 @@ from xailogic.solvers.deadline import Deadline
 
 @dataclass(frozen=True, kw_only=True)
 class Query(Question[Result | Enumeration[Result]]):
-    """One answer, or with `every` or a `limit` an enumeration. A row is bound to `variable`."""
+    """A formula of the query language, with rows or models bound to some of its variables.
+
+    It asks for one answer, for an enumeration with `every` or a `limit`, or for a `count`. When it
+    is asked about a row, that row is bound to `variable`.
+    """
 
     kind = "query"
     about_model = True
@@ -40,6 +45,7 @@ class Query(Question[Result | Enumeration[Result]]):
             raise QueryError("a count lists no answers, so it takes neither all nor a limit")
 
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
+        """Return the part of the answers on which all solvers must agree."""
         if self.count:
             return (results[0].count,)
         # Of the answers that project to the same atoms, any one may be given.
@@ -52,9 +58,11 @@ class Query(Question[Result | Enumeration[Result]]):
 
     @property
     def _lists(self) -> bool:
+        """Whether the question asks for an enumeration."""
         return self.every or self.limit is not None
 
     def check_shared_rules(self, workspace: Workspace, deadline: Deadline) -> None:
+        """Test the rules that all solvers share, which comparing the solvers cannot do."""
         from xailogic.dtfoil.language.sentences import Needs
         from xailogic.dtfoil.solving.bindings import Bindings
         from xailogic.dtfoil.solving.spot_checks import spot_check
@@ -77,9 +85,11 @@ class Query(Question[Result | Enumeration[Result]]):
         return deadline.enumeration(self._all(workspace, bindings, deadline), self.limit)
 
     def reads_row(self, model: Model, deadline: Deadline) -> bool:
+        """Say whether the text mentions the row's variable, and nothing else is bound to it."""
         return self.variable not in self.bindings and self.variable in self._free(model, deadline)
 
     def _free(self, model: Model, deadline: Deadline) -> Iterable[str]:
+        """Return the names in the text that a binding could fix."""
         from xailogic.dtfoil.solving.answers import free_variables
 
         return free_variables(model, self.text, deadline, self.bindings)
@@ -100,7 +110,7 @@ class Query(Question[Result | Enumeration[Result]]):
 
 @dataclass(frozen=True, kw_only=True)
 class Program(Query):
-    """The same for a logic program."""
+    """A logic program in gringo's language, with the same options as a `Query`."""
 
     kind = "run"
 
@@ -124,7 +134,7 @@ class Program(Query):
 
 @dataclass(frozen=True, kw_only=True)
 class Sentence(Question[Result]):
-    """A formula that is true or false, since `let` binds each free variable: an audit's query."""
+    """A formula that is true or false, since `let` binds its free variables. Audits ask these."""
 
     kind = "sentence"
     about_row, about_model = False, True
@@ -157,10 +167,11 @@ class Sentence(Question[Result]):
         return Query(text=self.text, bindings=self.let)
 
     def _require_values(self, variables: Iterable[str]) -> None:
-        """A free variable would be solved for, and what is only satisfiable would pass."""
+        """Refuse a free variable, since solving for it would pass what is only satisfiable."""
         if free := [name for name in variables if name not in self.let]:
             raise QueryError(f"{free[0]} has no value: give it one with let, or quantify it")
 
 
 def read_query(path: str | Path) -> str:
+    """Read the text of a query or a logic program from a file."""
     return read_text(Path(path), QueryError)

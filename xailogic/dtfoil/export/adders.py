@@ -1,6 +1,6 @@
-"""A weighted sum as a network of binary adders (Eén and Sörensson, 2006).
+"""Encode a weighted sum as a network of binary adders (Eén and Sörensson, 2006).
 
-Inside a saturated program clasp spells a `#sum` out by its partial sums, which never ends for the
+Inside a saturated program, clasp spells a `#sum` out by its partial sums, which never ends for the
 weights of a trained ensemble. Adders grow only with the number of digits.
 """
 
@@ -13,6 +13,7 @@ from xailogic.models.boolean_circuit import FALSE, TRUE, BooleanCircuit
 def at_least_by_adders(
     circuit: BooleanCircuit, parts: Sequence[int], weights: Sequence[int], bound: int
 ) -> int:
+    """Return the literal that the weights of the true parts add up to at least the bound."""
     both, either = circuit.all_of, circuit.any_of
 
     def differ(a: int, b: int) -> int:
@@ -25,9 +26,11 @@ def at_least_by_adders(
         )
         carries = []
         while len(ones) > 1:
+            # A full adder turns three bits of this place into one, and a carry.
             a, b, c = (ones.popleft() if ones else FALSE for _ in range(3))
             ones.append(differ(differ(a, b), c))
             carries.append(either([both([a, b]), both([c, either([a, b])])]))
+        # Compare with the bound from the lowest digit up: a higher digit overrules those below.
         digit = ones.pop() if ones else FALSE
         reaches = (both if bound >> place & 1 else either)([digit, reaches])
     return reaches

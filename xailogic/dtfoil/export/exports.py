@@ -1,4 +1,8 @@
-"""A query or a program as one file, which a stock solver runs to the same answer."""
+"""Write a query or a logic program as one file, which a stock solver runs to the same answer.
+
+A formula that needs no refinement is written over the model's own rules, in any format. Any other
+becomes a quantified circuit (`prenex`), which only a disjunctive logic program or QDIMACS can hold.
+"""
 
 import contextlib
 import warnings
@@ -29,6 +33,7 @@ from xailogic.solvers import NEVER, Deadline
 from xailogic.solvers import export as files
 
 FORMATS = {"lp": "asp", "smt2": "smtlib", "cnf": "dimacs", "wcnf": "wcnf", "qdimacs": "qdimacs"}
+"""For each format that a user can ask for, its name in `solvers.export`."""
 
 _RELAXED = (
     "This file is a relaxation: near a floating-point tie, or where `assume` relates features, it"
@@ -36,12 +41,16 @@ _RELAXED = (
 )
 _LEGEND = "value(X,F,C) says that instance X gives feature F, from 0, its cell C."
 _LARGEST_SUM = 50_000
+"""In a logic program, a sum with more partial sums than this is built from adders."""
 
 
 class _File(NamedTuple):
+    """What a file says, before it is put in a format."""
+
     content: str | tuple[files.GroundFormula, list[list[int]]]
-    """A logic program; or clauses, and the variables of each quantifier."""
+    """A logic program, or else clauses with the variables of each block of quantifiers."""
     relaxed: bool
+    """Whether the file may admit an instance that the model does not."""
     minimises: bool = False
 
 
@@ -53,7 +62,7 @@ def compiled_text(
     program: bool = False,
     deadline: Deadline = NEVER,
 ) -> str:
-    """The text of a file in one of `FORMATS`. With `program`, `text` is a logic program."""
+    """Return the text of a file in one of `FORMATS`. With `program`, `text` is a logic program."""
     if to not in FORMATS:
         raise QueryError(f"unknown format {to!r}: choose {', '.join(FORMATS)}")
     try:
@@ -66,7 +75,7 @@ def compiled_text(
         raise QueryError(f"this has no form as a quantified circuit: {cause}") from None
     if file.minimises and to in ("cnf", "qdimacs"):
         raise QueryError("DIMACS cannot state what to minimise: choose wcnf, smt2 or lp")
-    notes = [*([] if program else [f"Query: {str(text).strip()}"]), _LEGEND]
+    notes = [_LEGEND] if program else [f"Query: {str(text).strip()}", _LEGEND]
     if file.relaxed:
         notes.append(_RELAXED)
         warnings.warn(_RELAXED, stacklevel=2)
@@ -77,7 +86,7 @@ def compiled_text(
 
 
 def _prenex(evaluator: Evaluator, to: str, deciding: bool) -> PrenexCompiler:
-    """With `deciding`, the parts that mention only bindings are decided beforehand."""
+    """Make a compiler for a format. With `deciding`, it decides the parts about bindings itself."""
     compiler = PrenexCompiler(evaluator, lambda _: deciding, BRIEF, relaxing=True)
     compiler.circuit.deadline = evaluator.deadline
     if to == "lp":
@@ -86,6 +95,7 @@ def _prenex(evaluator: Evaluator, to: str, deciding: bool) -> PrenexCompiler:
 
 
 def _one_level_only(to: str) -> QueryError:
+    """Return the error for a format that has no universal quantifier."""
     return QueryError(
         f"this has a universal quantifier, which {to} cannot state: choose lp or qdimacs. Outside a"
         " single tree without `assume`, the class of a partial instance is one too"
@@ -93,6 +103,7 @@ def _one_level_only(to: str) -> QueryError:
 
 
 def _fixing(name: str, partial: Partial) -> Iterable[str]:
+    """Yield the constraints that give an instance its bound value."""
     yield f"% The binding of {name}."
     for feature, cell in enumerate(partial.cells):
         atom = (
@@ -106,21 +117,22 @@ def _fixing(name: str, partial: Partial) -> Iterable[str]:
 def _maybe_partial(
     instances: Instances, names: Iterable[Any], assumed: list[int], deadline: Deadline
 ) -> list[Any]:
+    """Return those of the instances that some answer set leaves partial."""
     full, solve = instances.session.atoms("full", 1), instances.session.solve
     return [name for name in names if solve([*assumed, -full[name,]], (), deadline).satisfiable]
 
 
 def unconfirmed(grounded: Grounded, known: Assignment, deadline: Deadline) -> list[tuple[str, str]]:
-    """The instances and models whose class a program only guesses, for the oracle to confirm."""
+    """List each instance and model whose class a program only guesses."""
     instances, program = grounded.instances, grounded.program
     models = [name for name in program.classifiers if not program.structure.of(name).by_paths]
-    assumed = [b for entry in known.items() for b in instances.fixing(*entry)]
+    assumed = instances.fixing_all(known)
     names = _maybe_partial(instances, instances.names if models else (), assumed, deadline)
     return [(name, model) for name in names for model in models]
 
 
 def fixed_program(grounded: Grounded, known: Assignment) -> Iterator[str]:
-    """A user's program with its bindings, but without the models' rules."""
+    """Yield a user's program with its bindings and what it shows, but without the models' rules."""
     program = grounded.program
     yield program.complete
     yield from (line for entry in known.items() for line in _fixing(*entry))
@@ -141,6 +153,7 @@ def _projecting(instances: Iterable[Any], own: Iterable[Signature] = ()) -> list
 
 
 def _of_program(call: ProgramCall, to: str, deadline: Deadline) -> _File:
+    """Write a logic program. Each class that it only guesses gets a universal check."""
     structure, known = call.structure, placed(call.structure, call.rows, deadline)
     with contextlib.closing(call.ground(deadline)) as grounded:
         guessed = unconfirmed(grounded, known, deadline)
@@ -162,10 +175,12 @@ def _of_program(call: ProgramCall, to: str, deadline: Deadline) -> _File:
 
 
 def _showing(names: Iterable[Any]) -> list[str]:
+    """Return the statements that show the cells of these instances, and nothing else."""
     return ["#show.", *(f"#show value({name},F,C) : value({name},F,C)." for name in names)]
 
 
 def _universal(formula: Formula) -> bool:
+    """Say whether a formula has an unguarded universal quantifier that looks at a model."""
     return any(
         (isinstance(part, Quantified) and part.universal and not part.guard and not part.atomic)
         or (isinstance(part, Determinant) and part.positive)
@@ -174,6 +189,7 @@ def _universal(formula: Formula) -> bool:
 
 
 def _of_query(call: QueryCall, to: str, deadline: Deadline) -> _File:
+    """Write a query, over the model's own rules if possible, and else as a quantified circuit."""
     query, known = call.query, call.known(call.evaluator, deadline)
     # Where no objective can stand for a `min`, its formula says that nothing is lower.
     goal = query.goal
@@ -210,7 +226,7 @@ def _of_query(call: QueryCall, to: str, deadline: Deadline) -> _File:
 def _existential(
     call: QueryCall, formula: Formula, costs: Sequence[Level], known: Assignment, deadline: Deadline
 ) -> _File | None:
-    """Over the model's own rules, if the formula needs no refinement."""
+    """Write a formula over the model's own rules, or return None if it needs refinement."""
     query, evaluator, structure = call.query, call.evaluator, call.evaluator.structure
     if not query.unknowns and _universal(formula):
         return None
@@ -224,14 +240,14 @@ def _existential(
         evaluator, formula, query.unknowns, query.constants, query.parameters, outside
     )
     compiler, values = problem.compiler, problem.values
-    if compiler.promises:
+    if compiler.abstractions:
         return None
     settled = {values[name]: known[name] for name in query.parameters}
     if compiler.claimed:
         with contextlib.closing(problem):
             instances, wiring = problem.session()
             assumed = [wiring[literal] for literal in problem.inputs(settled)]
-            assumed += [b for entry in settled.items() for b in instances.fixing(*entry)]
+            assumed += instances.fixing_all(settled)
             if _maybe_partial(instances, compiler.claimed, assumed, deadline):
                 return None
     levels = [compiler.terms(level, values) for level in costs]

@@ -1,15 +1,17 @@
-"""A formula as one quantified Boolean circuit, which needs no refinement.
+"""Compile a formula to one quantified Boolean circuit, which needs no refinement.
 
 `Compiler` leaves universal quantifiers and the classes of partial instances to be checked later.
-Here every instance is a vector of inputs and every model a circuit, so the result can be counted or
-written to a file. Each quantified instance has a *level* in the prenex form: even levels are
-existential, and level 0 also holds the answer.
+Here every instance is a vector of inputs and every model is a circuit, so the result can be counted
+or written to a file.
+
+Each quantified instance has a *level* in the prenex form. Even levels are existential, and level 0
+also holds the answer. A feature's cell is in the order encoding, or *ladder*: one literal, or
+*rung*, for each cell but the first, which says that the feature has that cell or a later one.
 """
 
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -28,7 +30,7 @@ from xailogic.dtfoil.language.formulas import (
 )
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.solving.circuit import OFF, ON, QueryCircuit
-from xailogic.dtfoil.solving.compiler import Assignment, Compiler, Judge, Values
+from xailogic.dtfoil.solving.compiler import Assignment, Compiler, FormulaChecker, Values
 from xailogic.features.space import CellSet, Space, mask_of, spans
 from xailogic.models.boolean_circuit import Operation
 from xailogic.models.model import Model
@@ -38,46 +40,53 @@ from xailogic.solvers.deadline import NEVER
 
 
 @dataclass(frozen=True)
-class Bits:
-    """A partial instance as literals. Where it is undefined, its ladder is a hidden completion."""
+class InstanceLiterals:
+    """A partial instance as literals. An undefined feature's ladder holds a hidden completion."""
 
     defined: Sequence[int]
+    """For each feature, the literal that the instance defines it."""
     ladders: Sequence[Sequence[int]]
-    """For each feature and each cell but the first, that it has this cell or a later one."""
+    """For each feature, the rungs of its ladder."""
     level: int = 0
 
     @property
     def inputs(self) -> list[int]:
+        """Those of the instance's literals that are not constants."""
         return [b for b in itertools.chain(self.defined, *self.ladders) if b not in (ON, OFF)]
 
     def reaches(self, feature: int, cell: int) -> int:
+        """Return the literal that a feature has this cell or a later one."""
         ladder = self.ladders[feature]
-        return ON if not cell else ladder[cell - 1] if cell <= len(ladder) else OFF
+        if cell == 0:
+            return ON
+        return ladder[cell - 1] if cell <= len(ladder) else OFF
 
 
 class PrenexCircuit(Terms, QueryCircuit):
-    """Conjunctions and sums, in which the vocabulary's atoms are gates over `instances`."""
+    """A circuit of conjunctions and sums, in which the vocabulary's atoms are gates too."""
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
-        self.instances: dict[str, Bits] = {}
+        self.instances: dict[str, InstanceLiterals] = {}
         self.quantifiers: dict[int, tuple[bool, Sequence[int]]] = {}
-        """The nodes that quantify: whether universally, and which inputs."""
+        """For each node that quantifies, whether it does so universally, and over which inputs."""
         self.class_terms: list[int] = []
-        """Where the models were written."""
+        """The literals that stand for a model's classes."""
         self.largest_sum = math.inf
         """A sum that can have more partial sums than this is built from adders."""
         self.deadline = NEVER
-        """Adders for a large ensemble have millions of gates, so every pass over them heeds it."""
-        self.subject = Bits((), ())
-        """The instance that a model's terms are being written about."""
+        """The deadline of every pass, since an ensemble's adders have millions of gates."""
+        self.subject = InstanceLiterals((), ())
+        """The instance that a model's terms are currently being written about."""
 
     def within(self, feature: int, cells: CellSet) -> int:
+        """Return the literal that the subject gives a feature one of these cells."""
         reaches = self.subject.reaches
         runs = ([reaches(feature, first), -reaches(feature, end)] for first, end in spans(cells))
         return self.any_of(map(self.all_of, runs))
 
     def decision(self, test: int, high: int, low: int) -> int:
+        """Return the literal that is `high` where the test holds, and `low` elsewhere."""
         if high == low:
             return high
         return self.any_of([self.all_of([test, high]), self.all_of([-test, low])])
@@ -92,37 +101,44 @@ class PrenexCircuit(Terms, QueryCircuit):
         return super()._sum(parts, weights, bound)
 
     def atom(self, predicate: str, *arguments: int | str) -> int:
+        """Build the gate that defines an atom of `instances.lp` from its instances' literals."""
         features = range(len(self.space))
         match predicate, *[self.instances[a] if isinstance(a, str) else a for a in arguments]:
-            case "defined", Bits() as x, int(f):
+            case "defined", InstanceLiterals() as x, int(f):
                 return x.defined[f]
-            case "xl_from", Bits() as x, int(f), int(cell):
+            case "xl_from", InstanceLiterals() as x, int(f), int(cell):
                 return x.reaches(f, cell)
-            case "value", Bits() as x, int(f), int(cell):
+            case "value", InstanceLiterals() as x, int(f), int(cell):
                 return self.all_of([x.defined[f], x.reaches(f, cell), -x.reaches(f, cell + 1)])
-            case "full", Bits() as x:
+            case "full", InstanceLiterals() as x:
                 return self.all_of(x.defined)
-            case "xl_alike", Bits() as x, Bits() as y, int(f):
-                return self.all_of([x.defined[f], y.defined[f], self._level_with(x, y, f)])
-            case "subsumed", Bits() as x, Bits() as y:
+            case "xl_alike", InstanceLiterals() as x, InstanceLiterals() as y, int(f):
+                return self.all_of([x.defined[f], y.defined[f], self._same_cell(x, y, f)])
+            case "subsumed", InstanceLiterals() as x, InstanceLiterals() as y:
                 covered = (self.any_of([-x.defined[f], y.defined[f]]) for f in features)
                 return self.all_of([*covered, self.consistent(x, y)])
-            case "consistent", Bits() as x, Bits() as y:
+            case "consistent", InstanceLiterals() as x, InstanceLiterals() as y:
                 return self.consistent(x, y)
         raise AssertionError(predicate)
 
-    def _level_with(self, x: Bits, y: Bits, feature: int) -> int:
+    def _same_cell(self, x: InstanceLiterals, y: InstanceLiterals, feature: int) -> int:
+        """Return the literal that two instances' ladders for a feature stand at the same cell."""
         rungs = zip(x.ladders[feature], y.ladders[feature], strict=True)
         return self.all_of([self.decision(mine, theirs, -theirs) for mine, theirs in rungs])
 
-    def consistent(self, x: Bits, y: Bits) -> int:
+    def consistent(self, x: InstanceLiterals, y: InstanceLiterals) -> int:
+        """Return the literal that two instances define no feature differently."""
         return self.all_of(
-            self.any_of([-x.defined[f], -y.defined[f], self._level_with(x, y, f)])
+            self.any_of([-x.defined[f], -y.defined[f], self._same_cell(x, y, f)])
             for f in range(len(self.space))
         )
 
     def quantified(self, universal: bool, inputs: Sequence[int], body: int) -> int:
-        """In the prenex form, where its inputs are quantified outside, this node is its body."""
+        """Return a node that quantifies some inputs of a body.
+
+        In the prenex form, where those inputs are quantified outside, the node just equals its
+        body.
+        """
         if abs(body) == ON:
             return body
         node = self._intern(Operation("all", (body,), (len(self.quantifiers),)))
@@ -130,7 +146,7 @@ class PrenexCircuit(Terms, QueryCircuit):
         return node
 
     def levels(self, roots: Iterable[int]) -> dict[int, int]:
-        """For each node that the roots need, parts first, the deepest level that it depends on."""
+        """Return the deepest level that each node under the roots depends on, parts first."""
         own = {b: bits.level for bits in self.instances.values() for b in bits.inputs}
         found: dict[int, int] = {}
         for node in self.cone(roots):
@@ -139,6 +155,7 @@ class PrenexCircuit(Terms, QueryCircuit):
         return found
 
     def conjuncts(self, goal: int) -> list[int]:
+        """Return the conjuncts of a goal, without looking under quantifiers."""
         found, waiting = [], [goal]
         while waiting:
             part = waiting.pop()
@@ -149,7 +166,10 @@ class PrenexCircuit(Terms, QueryCircuit):
         return found
 
     def implied(self, roots: Iterable[int]) -> list[int]:
-        """The literals whose truth can help the roots': the cone, with each node's polarity."""
+        """Return the literals whose truth can help make the roots true.
+
+        These are the nodes under the roots, each with the polarities in which it occurs.
+        """
         found, waiting = set(roots), list(roots)
         while waiting:
             self.deadline.check()
@@ -161,17 +181,17 @@ class PrenexCircuit(Terms, QueryCircuit):
 
 
 class PrenexCompiler(Compiler):
-    """A sum of floats is unfolded into one tree, within the effort.
+    """Compiles formulas, with their models, into a `PrenexCircuit`.
 
-    Past it, `TooHard` is raised; or with `relaxing` its sums are rounded outwards, and `relaxed`
-    is set.
+    A model that sums floats is unfolded into one tree, within the effort. Past that, `TooHard` is
+    raised. With `relaxing`, its sums are instead rounded outwards, and `relaxed` is set.
     """
 
     circuit: PrenexCircuit
 
     def __init__(
         self,
-        evaluator: Judge,
+        evaluator: FormulaChecker,
         outside: Callable[[Formula], bool],
         effort: Effort,
         relaxing: bool = False,
@@ -184,11 +204,15 @@ class PrenexCompiler(Compiler):
     def answer(
         self, formula: Formula, unknowns: Sequence[str], known: Assignment
     ) -> tuple[int, Values]:
-        """The formula's literal, and its terms. Each answer is one assignment of their inputs."""
+        """Return the formula's literal, and what its terms stand for.
+
+        Each answer of the formula is exactly one assignment of its unknowns' inputs.
+        """
         circuit, names = self.circuit, self._instances(unknowns, formula, known, 0)
         needs = []
         for name in names.values():
             x = circuit.instances[name]
+            # An undefined feature hides its first cell, so that each answer is counted once.
             hidden = zip(x.defined, x.ladders, strict=True)
             needs += [
                 circuit.any_of([d, -ladder[0]])
@@ -204,7 +228,11 @@ class PrenexCompiler(Compiler):
     def _instances(
         self, variables: Sequence[str], body: Formula, values: Values, level: int
     ) -> dict[str, str]:
-        """Inputs for variables that satisfy `body`, which may say that some need none."""
+        """Make an instance at this level for each variable of `body`, and return their names.
+
+        Where `body` says that a variable is full, or part of a known instance, constants replace
+        some inputs.
+        """
         circuit, axes, conjuncts = self.circuit, self.circuit.space.axes, parts_of(body)
         known = {t: values[t] for t in body.terms if t not in variables}
         wholes = {
@@ -218,34 +246,38 @@ class PrenexCompiler(Compiler):
             above = [
                 v for t, v in wholes.items() if subsumed(variable, t, self._everything) in conjuncts
             ]
-            ladders = [
-                [
-                    circuit.input() if not above else ON if rung <= above[0].cells[f] else OFF
-                    for rung in range(1, axis.size)
+            if above:
+                # A part of a known full instance can have no cells but that instance's.
+                ladders = [
+                    [ON if rung <= cell else OFF for rung in range(1, axis.size)]
+                    for cell, axis in zip(above[0].cells, axes, strict=True)
                 ]
-                for f, axis in enumerate(axes)
-            ]
+            else:
+                ladders = [[circuit.input() for _ in range(1, axis.size)] for axis in axes]
             names[variable] = name = self._named(variable)
-            circuit.instances[name] = Bits(defined, ladders, level)
+            circuit.instances[name] = InstanceLiterals(defined, ladders, level)
         return names
 
-    def _ordered(self, x: Bits) -> int:
+    def _ordered(self, x: InstanceLiterals) -> int:
+        """Return the literal that each rung of an instance's ladders implies the one below."""
         steps = (pair for ladder in x.ladders for pair in itertools.pairwise(ladder))
         return self.circuit.all_of(self.circuit.any_of([low, -high]) for low, high in steps)
 
-    def _admitted(self, x: Bits) -> int:
-        """That its ladders spell a point which the background knowledge admits."""
+    def _admitted(self, x: InstanceLiterals) -> int:
+        """Return the literal that an instance's ladders spell an admissible point."""
         self.circuit.subject, constraints = x, self._structure.workspace.constraints
         known = (constraint_term(self.circuit, constraint) for constraint in constraints)
         return self.circuit.all_of([self._ordered(x), *known])
 
-    def _bound(self, universal: bool, instances: Sequence[Bits], body: int) -> int:
+    def _bound(self, universal: bool, instances: Sequence[InstanceLiterals], body: int) -> int:
+        """Quantify some instances in a body, over their admissible values."""
         circuit = self.circuit
         domain = circuit.all_of(map(self._admitted, instances))
         whole = circuit.any_of([-domain, body]) if universal else circuit.all_of([domain, body])
         return circuit.quantified(universal, [b for x in instances for b in x.inputs], whole)
 
     def _quantified(self, formula: Quantified, values: Values, closest: bool = False) -> int:
+        """Compile a quantifier to a node over new instances, unless it can be removed."""
         if formula.guard:
             return super()._quantified(formula, values)
         if (plain := self._evaluator.without_quantifiers(formula)) is not None:
@@ -257,8 +289,10 @@ class PrenexCompiler(Compiler):
         body = self.literal(formula.body, {**values, **names})
         return self._bound(universal, [instances[name] for name in names.values()], body)
 
-    def _completions(self, x: Bits, universal: bool, holds: Callable[[Bits], int]) -> int:
-        """That something holds of all the completions of an instance, or of one."""
+    def _completions(
+        self, x: InstanceLiterals, universal: bool, holds: Callable[[InstanceLiterals], int]
+    ) -> int:
+        """Return the literal that something holds of all an instance's completions, or of one."""
         circuit = self.circuit
         whole = full("p", self._everything)
         name = self._instances(["p"], whole, {}, _after([x], universal))["p"]
@@ -270,7 +304,8 @@ class PrenexCompiler(Compiler):
     def _class(self, formula: ModelAtom, instance: str) -> int:
         return self._has_class(self.circuit.instances[instance], formula)
 
-    def _has_class(self, x: Bits, formula: ModelAtom) -> int:
+    def _has_class(self, x: InstanceLiterals, formula: ModelAtom) -> int:
+        """Compile a class atom: by reachability on a tree, or else over all completions."""
         model, label = self._exact(formula.model, formula.about)
         others = set(range(len(model.classes))) - {label}
         hides = not set(x.defined) <= {ON}
@@ -279,7 +314,7 @@ class PrenexCompiler(Compiler):
             self.circuit.class_terms.append(mixed)
             return -mixed if formula.positive else mixed
 
-        def holds(point: Bits) -> int:
+        def holds(point: InstanceLiterals) -> int:
             self.circuit.subject = point
             terms = model.class_terms(self.circuit, staircase=True)
             self.circuit.class_terms += terms
@@ -288,12 +323,12 @@ class PrenexCompiler(Compiler):
         return self._completions(x, formula.positive, holds) if hides else holds(x)
 
     def upheld(self, instance: str, model: str) -> int:
-        """That a program's `class` atoms for one of its instances are true of all completions."""
+        """Return the literal that a program's `class` atoms for an instance are really true."""
         circuit, structure = self.circuit, self._structure.of(model)
         atom = partial(QueryCircuit.atom, circuit)
         axes = list(enumerate(circuit.space.axes))
         ladders = [[atom("xl_from", instance, f, c) for c in range(1, a.size)] for f, a in axes]
-        x = Bits([atom("defined", instance, f) for f, _ in axes], ladders)
+        x = InstanceLiterals([atom("defined", instance, f) for f, _ in axes], ladders)
         return circuit.all_of(
             circuit.any_of(
                 [
@@ -305,7 +340,11 @@ class PrenexCompiler(Compiler):
         )
 
     def _exact_model(self, name: str, label: int) -> tuple[Model, int]:
-        """A model and one of its classes, whose terms say just where this one gives the label."""
+        """Return a model and a class of it that holds exactly where the named model gives `label`.
+
+        That is the model itself if its circuit is exact, and otherwise the tree that it unfolds
+        into.
+        """
         model, space = self._structure.of(name).workspace.model, self._structure.space
         if model.body.is_one_tree or not model.body.sums_floats:
             return model, label
@@ -314,14 +353,17 @@ class PrenexCompiler(Compiler):
         if len(model.classes) == 2 and label == 0:
             tree, positive = self._exact(name, 1)
             return tree, 1 - positive
-        with suppress(*[TooHard] * self._relaxing):
+        try:
             deadline = self._evaluator.deadline
             return one_tree([Wanted(model, {label})], space, deadline, self._effort), 1
+        except TooHard:
+            if not self._relaxing:
+                raise
         self.relaxed = True
         return model, label
 
-    def _reaches(self, x: Bits, tree: Model, classes: Iterable[int]) -> int:
-        """That some completion reaches a leaf with one of the classes."""
+    def _reaches(self, x: InstanceLiterals, tree: Model, classes: Iterable[int]) -> int:
+        """Return the literal that some completion reaches a leaf with one of these classes."""
         circuit, wanted = self.circuit, mask_of(classes)
         paths, circuit.subject = Paths.of(tree, circuit.space), x
         reaches = [OFF] * len(paths.low)
@@ -337,7 +379,8 @@ class PrenexCompiler(Compiler):
         return reaches[0]
 
 
-def _after(instances: Sequence[Bits], universal: bool) -> int:
-    """The first level of a quantifier's kind that can see some instances."""
+def _after(instances: Sequence[InstanceLiterals], universal: bool) -> int:
+    """Return the first level of a quantifier's kind that is not before those of some instances."""
     level = max((x.level for x in instances), default=0)
-    return level + (level % 2 != universal)
+    is_universal = level % 2 == 1
+    return level if is_universal == universal else level + 1

@@ -1,4 +1,9 @@
-"""A quantified circuit for stock solvers: as a disjunctive logic program, or as clauses."""
+"""Write a quantified circuit for stock solvers: as a disjunctive logic program, or as clauses.
+
+The program states its universal level by saturation (Eiter and Gottlob, 1995). The clauses are
+those of Plaisted and Greenbaum (1986), which define each gate only in the polarities that are
+needed.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,12 +16,16 @@ from xailogic.solvers.export import GroundFormula
 from xailogic.solvers.rules import rules
 
 NO_PROGRAM = GroundFormula(1, [[1]], (), {}, (), ())
+"""A formula with only the variable 1, which is always true."""
 
 
 def _as_sum(circuit: PrenexCircuit, literal: int) -> tuple[list[Term], int]:
-    """A gate or its negation as weighted literals that reach a bound."""
+    """Express a gate or its negation as weighted literals, and the bound that they must reach."""
     kind, parts, numbers = circuit[literal]
-    *weights, bound = numbers if kind == "sum" else (*[1] * len(parts), len(parts))
+    if kind == "sum":
+        *weights, bound = numbers
+    else:
+        weights, bound = [1] * len(parts), len(parts)
     if literal > 0:
         return list(zip(weights, parts, strict=True)), bound
     return [(w, -part) for w, part in zip(weights, parts, strict=True)], sum(weights) - bound + 1
@@ -25,7 +34,11 @@ def _as_sum(circuit: PrenexCircuit, literal: int) -> tuple[list[Term], int]:
 def saturated(
     circuit: PrenexCircuit, goal: int, shown: Mapping[str, int], costs: Sequence[Sequence[Term]]
 ) -> Iterator[str]:
-    """Rules for a goal with the levels 0 and 1, by the saturation of `saturation.lp`."""
+    """Yield the rules for a goal that has only the levels 0 and 1, using `saturation.lp`.
+
+    Level 0 is guessed as usual. A gate at level 1 is derived for each polarity by positive rules,
+    which saturation requires.
+    """
     needed = [goal, *shown.values(), *(literal for level in costs for _, literal in level)]
     levels = circuit.levels(needed)
 
@@ -40,7 +53,8 @@ def saturated(
     yield from (rules("saturation.lp"), "#defined xl_part/1.")
     for node, level in levels.items():
         if circuit[node].kind != "input":
-            yield from [] if level else circuit.definition(node)
+            if level == 0:
+                yield from circuit.definition(node)
         elif node not in circuit.atoms:
             yield f"xl_universal({node})." if level else f"{{ {name(node)} }}."
     for literal in circuit.implied([goal]):
@@ -65,9 +79,9 @@ def saturated(
 def clausal(
     circuit: PrenexCircuit, goal: int, shown: Mapping[str, int], program: GroundFormula = NO_PROGRAM
 ) -> tuple[GroundFormula, list[list[int]]]:
-    """Plaisted and Greenbaum's clauses, with the variables of each level of the prefix.
+    """Return the clauses of a goal, and the variables of each level of its quantifier prefix.
 
-    They are added to those of the program whose atoms the circuit reads.
+    The clauses are added to those of `program`, whose atoms the circuit may read.
     """
     roots = [goal, *(sign * literal for literal in shown.values() for sign in (1, -1))]
     blocks, count = [list(range(1, program.variables + 1))], program.variables
@@ -76,10 +90,12 @@ def clausal(
         if node in circuit.atoms:
             variables[node] = program.atoms.get(str(circuit.atoms[node]), -1)
         elif node != ON:
-            # A gate is chosen as soon as its inputs are known.
-            level += level % 2 * (circuit[node].kind != "input")
+            # A gate is existential, so one over universal inputs goes in the next block.
+            if level % 2 == 1 and circuit[node].kind != "input":
+                level += 1
             blocks += [[] for _ in range(len(blocks), level + 1)]
-            variables[node] = count = count + 1
+            count += 1
+            variables[node] = count
             blocks[level].append(count)
 
     def number(literal: int) -> int:

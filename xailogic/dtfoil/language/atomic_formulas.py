@@ -1,4 +1,8 @@
-"""The atomic formulas of a query: predicates and comparisons, read over one space."""
+"""Read the atoms of a query: its built-in predicates and its comparisons.
+
+An atom is read over given cells. It may need finer ones, as `x.age > 40` needs a cut at 40, so the
+reader also notes what its atoms need, and the caller reads again until that is nothing new.
+"""
 
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
@@ -19,25 +23,25 @@ from xailogic.dtfoil.language.formulas import (
     within,
 )
 from xailogic.dtfoil.language.partials import Partial
-from xailogic.dtfoil.language.subdivision import Meeting
+from xailogic.dtfoil.language.subdivision import NumberComparison
 from xailogic.dtfoil.language.syntax import Node
 from xailogic.errors import DataError, QueryError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import fold, is_missing
 from xailogic.features.intake import BY_VALUE
-from xailogic.features.space import Space
+from xailogic.features.space import Space, mask_of
 from xailogic.models.alignment import negative_and_positive
 from xailogic.models.model import Model
 from xailogic.rows import Row
 
 Namer = Callable[[str, Node], str]
-"""Gives the term that a variable's name stands for."""
+"""A function that returns the term for which a variable's name stands."""
 
 NODE_KINDS = ("Node", "Leaf", "PosLeaf", "NegLeaf")
 BUILT_IN = {"Cons": 2, "SUF": 2, "Class": 2, "Same": 2} | dict.fromkeys(
     ["Full", "AllPos", "AllNeg", *NODE_KINDS], 1
 )
-"""Each predicate that is not defined in the prelude, with its number of arguments."""
+"""The number of arguments of each predicate that the prelude does not define."""
 
 _SUBSUMPTION = {"⊆": "<=", "⊂": "<", "⊇": ">=", "⊃": ">"}
 _COUNTS = {"Hamming": cardinalities.clashes, "Extra": cardinalities.surplus}
@@ -78,11 +82,12 @@ class UnlistedCategories(QueryError):
         super().__init__(f"the model has not seen the category {category!r} of {feature!r}")
 
 
-class Unfit(Exception):
-    """A predicate that this model does not have."""
+class InapplicablePredicate(Exception):
+    """A predicate does not apply to this model, as `Leaf` does not apply to a forest."""
 
 
 def _class_index(model: Model, label: Node) -> int:
+    """Return the index of the class that a node names, or raise an error at that node."""
     if label.kind != "value":
         raise label.error('expected a class: a number, or a label in quotes such as "yes"')
     try:
@@ -92,10 +97,11 @@ def _class_index(model: Model, label: Node) -> int:
 
 
 class AtomReader:
-    """Reads atoms, and notes the constants and conditions that the space must have cells for.
+    """Turns atoms into formulas, and notes the constants and cuts that they need cells for.
 
-    Without a model, only atoms that make sense in every dimension are read. With `sketch`, two
-    unknown numbers are compared by a stand-in, which shows where they meet in the formula.
+    If the setting has no model, it reads only the atoms that make sense for any number of features.
+    With `sketch`, a comparison of two unknown numbers becomes a placeholder atom, which shows
+    `subdivision` where in the formula the two variables are compared.
     """
 
     def __init__(self, setting: Setting, sketch: bool = False) -> None:
@@ -110,16 +116,17 @@ class AtomReader:
         self.constants: dict[str, Partial] = {}
         self._conditions: list[Condition] = []
         self.read_values = False
-        """Whether what was read depends on the bound rows' own values."""
+        """Whether some atom used a bound row's own values, so that it serves no other row."""
         self.optimised: set[str] = set()
-        """The variables of `min`. Binding one must not cut a feature, which would add rivals."""
+        """The variables of `min`s. Binding one must not cut a feature, which would add rivals."""
         self.by_cells: set[str] = set()
-        """The variables whose numbers were compared with another unknown's."""
-        self.meetings: list[Meeting] = []
-        """Those comparisons, except in orders, which rank cells and not values."""
+        """The variables whose numbers were compared with those of another unbound variable."""
+        self.number_comparisons: list[NumberComparison] = []
+        """Those comparisons, except the ones in orders, which rank cells and not values."""
 
     @property
     def model(self) -> Model:
+        """The first model, whose features every model of the setting shares."""
         if not self.models:
             raise QueryError(
                 "an order for all dimensions cannot mention the model, a feature or a constant"
@@ -127,6 +134,7 @@ class AtomReader:
         return self.models[""]
 
     def term(self, node: Node, name: Namer) -> str:
+        """Return the term for a variable or a constant. A constant's term is its own text."""
         if node.kind == "name":
             return name(node.value, node)
         if node.kind != "vector" and not isinstance(node.value, str):
@@ -143,18 +151,18 @@ class AtomReader:
         return term
 
     def folded(self, formula: Formula) -> Formula:
-        """With the tallies of constants alone replaced by their truth."""
+        """Replace each count constraint that mentions only constants by its truth."""
         constant = [
             part if part.holds(self.constants) else part.negation
             for part in formula.walk()
-            if isinstance(part, formulas.Tally) and part.terms and not part.free
+            if isinstance(part, formulas.CountConstraint) and part.terms and not part.free
         ]
         return formulas.given(formula, constant) if constant else formula
 
     def predicate(
         self, predicate: str, arguments: tuple[Node, ...], name: Namer, of: str
     ) -> Formula:
-        """A built-in predicate, about the model that is bound to the name `of`."""
+        """Read a built-in predicate, about the model that is bound to the name `of`."""
         if predicate in formulas.PREDICATES:
             self.compares_instances |= predicate == "Cons"
             terms = [self.term(argument, name) for argument in arguments]
@@ -167,16 +175,22 @@ class AtomReader:
             pair = term, self.term(arguments[1], name)
             return any_of(all_of(self._has_class(t, c, of) for t in pair) for c in range(classes))
         if predicate in NODE_KINDS and not model.body.is_one_tree:
-            raise Unfit(f"needs a single decision tree, but this model is {model.language!r}")
+            raise InapplicablePredicate(
+                f"needs a single decision tree, but this model is {model.language!r}"
+            )
         if predicate in NODE_KINDS and (wide := [a for a in model.space.axes if a.size > 2]):
             feature, count = wide[0].feature.name, wide[0].size
-            raise Unfit(f"needs a tree over two-cell features, but {feature!r} has {count} cells")
+            raise InapplicablePredicate(
+                f"needs a tree over two-cell features, but {feature!r} has {count} cells"
+            )
         if predicate not in ("Node", "Leaf") and classes != 2:
-            raise Unfit(f"needs two classes, but the model has {classes}; use Class or Same")
+            raise InapplicablePredicate(
+                f"needs two classes, but the model has {classes}; use Class or Same"
+            )
         if predicate in ("Node", "Leaf"):
             return all_of([IsNode.of(term, predicate, True, of), self.accepted(term, of)])
         if (labels := negative_and_positive(self.model, model)) is None:
-            raise Unfit(
+            raise InapplicablePredicate(
                 f"needs the classes {list(self.model.classes)}, but {of} has {list(model.classes)};"
                 f" name one, as in {of}.Class(x, {model.classes[1]!r})"
             )
@@ -208,7 +222,7 @@ class AtomReader:
             raise ModelNeeded(*owners)
 
     def comparison(self, node: Node, name: Namer) -> Formula:
-        """A `comparison`, `membership`, `exclusion`, `missing` or `present` node."""
+        """Read a comparison of features, instances or sizes, or a test for a missing value."""
         kinds = {part.kind for side in node.parts for _, part in signed(side)}
         if node.kind in ("missing", "present"):
             field, test = comparisons.missing_test(node, self.model.features)
@@ -229,6 +243,7 @@ class AtomReader:
         return self.folded(found)
 
     def _instances(self, left: Node, word: Node, right: Node, name: Namer) -> Formula:
+        """Read a comparison of two instances, such as the subsumption `x <= y`."""
         first, second = self.term(left, name), self.term(right, name)
         if word.value in _SIZE:
             sizes = [cardinalities.size(term, self.everything) for term in (first, second)]
@@ -243,6 +258,7 @@ class AtomReader:
         return build(first, second, self.everything)
 
     def _sizes(self, left: Node, word: Node, right: Node, name: Namer) -> Formula:
+        """Read a linear comparison of sizes and distances, such as `|x| + 1 < Hamming(u, y)`."""
         relation = _SIZE.get(word.value, word.value)
         if relation not in MIRROR:
             raise word.error(f"{relation} compares instances, not numbers")
@@ -266,12 +282,17 @@ class AtomReader:
         return formulas.compared(counts, relation, bound)
 
     def _meets(self, term: str, condition: Condition) -> Formula:
+        """Return the formula that a term meets a condition, and note the condition's cuts."""
         self._conditions.append(condition)
         return within(term, condition.feature, self.space.axes[condition.feature].cells(condition))
 
     def _feature_test(
         self, node: Node, name: Namer, field: Field, relation: str, other: Any
     ) -> Formula:
+        """Read `field relation other`, where `other` is `_`, a value or another field.
+
+        Raises `ValueError` with the reason if the two sides cannot be compared.
+        """
         features, term = self.model.features, name(field.instance, node)
         if other is None:
             if relation not in ("=", "!="):
@@ -286,8 +307,9 @@ class AtomReader:
                 return FALSE
             return self._meets(term, comparisons.condition(features, field, relation, other))
         second = name(other.instance, node)
-        yields = second in self.optimised and term not in self.optimised
-        if term in self.rows and (second not in self.rows or yields):
+        # Put the side with a fixed value on the right. A `min` varies its variable, bound or not.
+        second_varies = second in self.optimised and term not in self.optimised
+        if term in self.rows and (second not in self.rows or second_varies):
             return self._feature_test(node, name, other, MIRROR.get(relation, relation), field)
         if (row := self.rows.get(second)) is not None:
             self.read_values = True
@@ -298,7 +320,8 @@ class AtomReader:
             if term in self.rows and self.optimised.isdisjoint([term, second]):
                 # As when they were unknowns, two values that differ lie in different cells.
                 own = self.rows[term].point.item(field.feature)
-                self._conditions += [Condition.exactly(field.feature, own)] * math.isfinite(own)
+                if math.isfinite(own):
+                    self._conditions.append(Condition.exactly(field.feature, own))
             return self._meets(term, test)
         if (cases := comparisons.cases(features, field, relation, other)) is not None:
             return any_of(all_of([self._meets(term, a), self._meets(second, b)]) for a, b in cases)
@@ -309,16 +332,20 @@ class AtomReader:
             )
         self.by_cells |= {term, second}
         ordered = relation not in ("=", "!=")
-        self.meetings.append(meeting := Meeting(field.feature, (term, second), ordered, node))
+        self.number_comparisons.append(
+            comparison := NumberComparison(field.feature, (term, second), ordered, node)
+        )
         if self._sketch:
-            return meeting.stand_in(list(OPERATORS).index(relation))
+            return comparison.placeholder(list(OPERATORS).index(relation))
         return self._by_cells(field.feature, term, relation, second)
 
     def _by_cells(self, feature: int, first: str, relation: str, second: str) -> Formula:
-        """Two unknown values of one numeric feature, compared by the cells that they lie in."""
+        """Compare two unknown values of one numeric feature by the cells that they lie in."""
         axis = self.space.axes[feature]
         cells = range(len(axis.cuts) + 1)
-        cases = [(1 << a, sum(OPERATORS[relation](a, b) << b for b in cells)) for a in cells]
+        compare = OPERATORS[relation]
+        # Each case is one cell of the first, with the cells of the second that then satisfy it.
+        cases = [(1 << a, mask_of(b for b in cells if compare(a, b))) for a in cells]
         if relation in ("=", "<=", ">=") and axis.missing:
             cases.append((1 << len(cells), 1 << len(cells)))
         return any_of(
@@ -326,7 +353,7 @@ class AtomReader:
         )
 
     def needed_space(self) -> Space:
-        """The space, with cells for everything read so far."""
+        """Return the space, refined to have cells for every atom and constant read so far."""
         axes = self.space.axes
         missing = [index for index in self._named_missing if axes[index].feature.accepts_missing]
         space = self.space.refined(self._conditions, missing)

@@ -1,6 +1,9 @@
-"""How many features pass some tests: the size of an instance, the distance of two, and the like.
+"""Count the features that pass some tests, as the size of an instance and a distance do.
 
-A test looks at one feature's *pattern*, which is the cell that each term gives that feature.
+A test looks at one feature's *pattern*, which is the cell that each term gives that feature. For
+example, `|x|` counts the features at which `x` is defined, and `Hamming(x, y)` those at which both
+are defined and not alike. Sets of features and of cells are bit masks, in which -1 is the set of
+all.
 """
 
 from collections.abc import Iterable, Mapping
@@ -12,20 +15,22 @@ from xailogic.features.space import CellSet
 
 
 class Test(NamedTuple):
-    """Something that is true or false of one feature's pattern."""
+    """A test of one feature: that a term has one of some cells there, or another term's cell."""
 
     term: str
     other: str = ""
-    """If given, the test is that both terms have the same cell."""
+    """If this names a term, the test is that both terms define the feature with the same cell."""
     cells: CellSet = -1
-    """Otherwise it is that the term has one of these cells."""
+    """Otherwise the test is that the term has one of these cells. By default any cell will do."""
     expected: bool = True
+    """False turns the test into its negation."""
 
     @property
     def negation(self) -> "Test":
         return self._replace(expected=not self.expected)
 
     def on_pattern(self, pattern: Mapping[str, int]) -> bool:
+        """Say whether the test passes on a pattern, which maps each term to its cell."""
         cell = pattern[self.term]
         found = cell != UNDEFINED and (
             cell == pattern[self.other] if self.other else self.cells >> cell & 1 > 0
@@ -33,17 +38,22 @@ class Test(NamedTuple):
         return found == self.expected
 
     def among(self, features: FeatureSet, values: Mapping[str, Any]) -> FeatureSet:
-        """The features whose patterns pass. Only a single feature is tested for certain cells."""
+        """Return those of the features that pass the test, given each term's partial instance.
+
+        A test for certain cells is only ever applied to a single feature.
+        """
         term, other, cells, expected = self
         value: Partial = values[term]
         found = value.alike(values[other]) if other else value.defined
         if cells != -1 and found & features:
-            found *= cells >> value.cells[features.bit_length() - 1] & 1
+            cell = value.cells[features.bit_length() - 1]
+            if not cells >> cell & 1:
+                found = 0
         return features & found if expected else features & ~found
 
 
 class Cardinality(NamedTuple):
-    """A weight for each of some features whose pattern passes all the tests."""
+    """A weight times the number of those `features` whose pattern passes all the tests."""
 
     tests: tuple[Test, ...]
     features: FeatureSet
@@ -56,20 +66,23 @@ class Cardinality(NamedTuple):
 
 
 def total(counts: Iterable[Cardinality], values: Mapping[str, Partial]) -> int:
+    """Evaluate a sum of counts, given each term's partial instance."""
     found = 0
     for tests, features, weight in counts:
         for test in tests:
-            features = features and test.among(features, values)
+            if features:
+                features = test.among(features, values)
         found += weight * features.bit_count()
     return found
 
 
 def scaled(counts: Iterable[Cardinality], factor: int) -> tuple[Cardinality, ...]:
+    """Multiply a sum of counts by a whole number."""
     return tuple(count._replace(weight=count.weight * factor) for count in counts)
 
 
 def merged(counts: Iterable[Cardinality]) -> tuple[Cardinality, ...]:
-    """The same sum in a standard form."""
+    """Return a sum in canonical form: sorted, with like counts added up and empty ones dropped."""
     weights: dict[tuple[tuple[Test, ...], FeatureSet], int] = {}
     for tests, features, weight in counts:
         plain = {test._replace(other="") if test.term == test.other else test for test in tests}
@@ -80,18 +93,20 @@ def merged(counts: Iterable[Cardinality]) -> tuple[Cardinality, ...]:
 
 
 def alike(first: str, second: str, expected: bool = True) -> Test:
+    """Return the test that two terms give a feature the same cell, or its negation."""
     return Test(min(first, second), max(first, second), expected=expected)
 
 
 def size(term: str, features: FeatureSet) -> tuple[Cardinality, ...]:
+    """Return the count of the features that a term defines, which is written `|x|`."""
     return (Cardinality((Test(term),), features),)
 
 
 def clashes(first: str, second: str, features: FeatureSet) -> tuple[Cardinality, ...]:
-    """The features that both define, differently."""
+    """Return the count of the features that both terms define differently: `Hamming(x, y)`."""
     return (Cardinality((Test(first), Test(second), alike(first, second, False)), features),)
 
 
 def surplus(first: str, second: str, features: FeatureSet) -> tuple[Cardinality, ...]:
-    """The features that only the first defines."""
+    """Return the count of the features that only the first term defines: `Extra(x, y)`."""
     return (Cardinality((Test(first), Test(second, expected=False)), features),)

@@ -1,4 +1,8 @@
-"""Comparisons of features, which queries, `assume` and `where` write in the same way."""
+"""Read comparisons of features, such as `x.age >= 40`, into conditions on a feature's values.
+
+Queries, `assume` and `where` all write these in the same way. A *code* is the float that stands for
+a value: a number itself, a category's position, or NaN for a missing value.
+"""
 
 import math
 import operator as python_operators
@@ -12,7 +16,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, is_missing, locate
 
 MIRROR = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
-"""Each operator with its sides exchanged."""
+"""For each operator, the one that says the same with its sides exchanged."""
 OPERATORS = {
     "<": python_operators.lt,
     "<=": python_operators.le,
@@ -25,7 +29,7 @@ OPERATORS = {
 
 @dataclass(frozen=True)
 class Field:
-    """One feature of a named instance, plus a number."""
+    """One feature of a named instance plus a number, as in `u.age + 5`."""
 
     instance: str
     feature: int
@@ -33,7 +37,7 @@ class Field:
 
 
 def signed(node: Node) -> Iterator[tuple[float, Node]]:
-    """The summands of an expression, each with its sign times its coefficient."""
+    """Yield the summands of an expression, each with its signed coefficient."""
     sign = 1
     for part in node.parts if node.kind == "sum" else [node]:
         if part.kind == "word":
@@ -48,13 +52,13 @@ def signed(node: Node) -> Iterator[tuple[float, Node]]:
 
 
 def links(comparison: Node) -> Iterator[tuple[Node, Node, Node]]:
-    """Each left side, operator and right side of a chain such as `20 <= x.age < 40`."""
+    """Yield each left side, operator and right side of a chain such as `20 <= x.age < 40`."""
     parts = comparison.parts
     return zip(parts[::2], parts[1::2], parts[2::2], strict=False)
 
 
 def feature_index(key: Node, features: Sequence[Feature]) -> int:
-    """The feature that a name, a quoted name or an index stands for."""
+    """Return the index of the feature that a name, a quoted name or an index stands for."""
     if key.kind not in ("word", "name") and type(key.value) not in (int, str):
         raise key.error("expected a feature's name or its index")
     try:
@@ -64,7 +68,7 @@ def feature_index(key: Node, features: Sequence[Feature]) -> int:
 
 
 def side(node: Node, features: Sequence[Feature]) -> Any:
-    """One side of a feature comparison: a `Field`, or a plain value."""
+    """Read one side of a feature comparison, as a `Field` or as a plain value."""
     if node.kind == "value":
         return node.value
     if node.kind == "name":
@@ -84,9 +88,10 @@ def side(node: Node, features: Sequence[Feature]) -> Any:
 
 
 def condition(features: Sequence[Feature], field: Field, operator: str, value: Any) -> Condition:
-    """Where `field operator value` holds. A missing value equals only another, and has no order.
+    """Return the values of the field's feature for which `field operator value` holds.
 
-    Raises `ValueError` with the reason when the two cannot be compared.
+    A missing value equals only another missing value, and has no order. Raises `ValueError` with
+    the reason if the two sides cannot be compared.
     """
     index, feature = field.feature, features[field.feature]
     if operator not in MIRROR:
@@ -106,6 +111,7 @@ def condition(features: Sequence[Feature], field: Field, operator: str, value: A
     if isinstance(value, str):
         raise ValueError(f"{feature.name!r} holds numbers, not {value!r}")
     at = float(value) - field.offset
+    # A cut means `<=`, so `x < at` is `x <= under`, and `x = at` lies between the two cuts.
     under = math.nextafter(at, -math.inf)
     if not math.isfinite(under) or not math.isfinite(at):
         raise ValueError("this number is too large")
@@ -114,12 +120,15 @@ def condition(features: Sequence[Feature], field: Field, operator: str, value: A
 
 
 def _category(feature: Feature, value: Any) -> int:
+    """Return the code of a listed category, which may be given by its text."""
     texts = [str(category) for category in feature.categories]
     if value in feature.categories:
         return feature.categories.index(value)
     if str(value) in texts:
         return texts.index(str(value))
-    known = ", ".join(map(repr, feature.categories[:8])) + ", ..." * (len(texts) > 8)
+    known = ", ".join(map(repr, feature.categories[:8]))
+    if len(texts) > 8:
+        known += ", ..."
     raise ValueError(f"{feature.name!r} has no category {value!r}; it has {known}")
 
 
@@ -138,7 +147,7 @@ def is_unseen(feature: Feature, value: Any) -> bool:
 def against(
     features: Sequence[Feature], field: Field, operator: str, other: Field, code: float
 ) -> Condition:
-    """Where `field operator other` holds, when the feature of `other` is known to have `code`."""
+    """Return where `field operator other` holds, when the feature of `other` has a known code."""
     feature, source = features[field.feature], features[other.feature]
     if bool(feature.categories) != bool(source.categories):
         raise ValueError(f"{feature.name!r} and {source.name!r} cannot be compared")
@@ -150,25 +159,28 @@ def against(
     value = source.decode(code) if source.categories else code + other.offset
     if feature.categories and not is_missing(value) and value not in feature.categories:
         listed = condition(features, field, operator, feature.categories[0])
-        unseen = [len(feature.categories)] * (feature is source)
+        unseen = [len(feature.categories)] if feature is source else []
         equal = Condition.among(listed.feature, unseen)
         return equal if operator == "=" else equal.negated()._replace(missing=False)
     return condition(features, field, operator, value)
 
 
 def finite_codes(feature: Feature) -> list[float] | None:
-    """Every code of a Boolean or categorical feature."""
+    """List every code of a Boolean or categorical feature. Return None for a numeric one."""
     if feature.kind == "numeric":
         return None
-    return [*map(float, range((len(feature.categories) or 2) + feature.accepts_unseen)), math.nan]
+    count = len(feature.categories) or 2
+    if feature.accepts_unseen:
+        count += 1
+    return [*map(float, range(count)), math.nan]
 
 
 def cases(
     features: Sequence[Feature], left: Field, operator: str, right: Field
 ) -> list[tuple[Condition, Condition]] | None:
-    """A comparison of two features as pairs of conditions, one pair of which must hold.
+    """Spell out a comparison of two fields as pairs of conditions, one pair of which must hold.
 
-    There are none such between two numeric features.
+    That needs a side with finitely many values, so the result is None for two numeric features.
     """
     if (codes := finite_codes(features[right.feature])) is not None:
         return [
@@ -182,12 +194,13 @@ def cases(
 
 
 def _exactly(feature: int, code: float) -> Condition:
+    """Return the condition that a Boolean or categorical feature has one code, or is missing."""
     missing = math.isnan(code)
     return Condition.among(feature, [] if missing else [int(code)], missing)
 
 
 def feature_tests(node: Node, features: Sequence[Feature]) -> Iterator[tuple[Field, str, Any]]:
-    """The comparisons of a `comparison`, `membership` or `exclusion` node, each feature first."""
+    """Yield each test of a chain of comparisons, an `in` or a `not in`, with its field first."""
     if node.kind == "comparison":
         triples = [(left, word.value, right) for left, word, right in links(node)]
     else:
@@ -204,7 +217,7 @@ def feature_tests(node: Node, features: Sequence[Feature]) -> Iterator[tuple[Fie
 
 
 def missing_test(node: Node, features: Sequence[Feature]) -> tuple[Field, Condition]:
-    """The feature of a `missing` or `present` node, and where the test holds."""
+    """Return the field of an `is missing` or `is not missing` test, and where the test holds."""
     field = side(node.parts[0], features)
     if not isinstance(field, Field):
         raise node.error("only a feature, such as x.age, can be missing")

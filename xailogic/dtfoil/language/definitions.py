@@ -1,4 +1,4 @@
-"""What the names in a query stand for: its definitions, the prelude's, and its variables."""
+"""Resolve the names in a query: its own definitions, those of the prelude, and its variables."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,24 +17,28 @@ FEATURE_ORDERS = ("rank", "ignoring")
 
 @dataclass(frozen=True, eq=False)
 class Definition:
+    """A named formula with parameters, written `def Name(x, y) := ...;`."""
+
     parameters: tuple[str, ...]
     body: Node
     visible: Mapping[str, "Definition"]
-    """The definitions that came before it."""
+    """The definitions that came before this one, which are all that its body may call."""
 
 
 @dataclass(frozen=True)
 class Scope:
+    """What the names mean at one place in a formula."""
+
     definitions: Mapping[str, Definition]
     terms: Mapping[str, str]
-    """What each variable's name stands for: a term, or a feature as `#` and its index."""
+    """What each variable stands for: a term, or a feature, written as `#` and its index."""
     closed: bool = False
-    """Whether other names are errors, as they are inside a definition."""
+    """Whether any other variable is an error, as it is inside a definition."""
     model: str = ""
-    """The model that its predicates are about: inside `old.SR(u, x)`, that is `old`."""
+    """The model that predicates are about here. Inside `old.SR(u, x)`, that is `old`."""
 
     def feature(self, name: str) -> int | None:
-        """The feature that a variable stands for, if it ranges over features."""
+        """Return the feature that a variable stands for, or None if it stands for no feature."""
         term = self.terms.get(name, "")
         return int(term[1:]) if term.startswith("#") else None
 
@@ -44,12 +48,12 @@ class Scope:
         return (name for name in free_names(node, features) if name.value not in features)
 
     def resolved(self, key: Node) -> Node:
-        """A variable over features as its feature's index. Anything else stays as it is."""
+        """Replace a variable over features by its feature's index. Any other node stays."""
         feature = self.feature(key.value) if key.kind == "name" else None
         return key if feature is None else replace(key, kind="value", value=feature)
 
     def with_features(self, node: Node) -> Node:
-        """An expression with an index in place of each `f` in `x[f]`."""
+        """Return an expression with an index in place of the variable `f` in each `x[f]`."""
         if node.kind == "subscript":
             return replace(node, parts=(node.parts[0], self.resolved(node.parts[1])))
         parts = tuple(map(self.with_features, node.parts))
@@ -90,6 +94,7 @@ def free_names(node: Node, features: frozenset[str]) -> Iterator[Node]:
 
 
 def _definitions(start: Node, before: Mapping[str, Definition]) -> Mapping[str, Definition]:
+    """Add a text's definitions to those before it. A later one shadows an earlier one."""
     visible = before
     if sum(node.kind == "definition" for node in start.parts) > MAX_DEFINITIONS:
         raise LimitError(f"the query has more than {MAX_DEFINITIONS:,} definitions")
@@ -105,18 +110,20 @@ def _definitions(start: Node, before: Mapping[str, Definition]) -> Mapping[str, 
 
 @cache
 def _prelude() -> tuple[str, Mapping[str, Definition]]:
+    """Return the text of the prelude, and its definitions."""
     text = rules("prelude.foil")
     return text, _definitions(parse(text), {})
 
 
 def is_in_prelude(node: Node) -> bool:
+    """Say whether a node comes from the prelude, and not from the user's own text."""
     return node.source is _prelude()[0]
 
 
 def parse_statement(
     text: str, rule: str = "start", deadline: Deadline = NEVER
 ) -> tuple[Scope, Node | None]:
-    """What a text defines, and its formula if it has one."""
+    """Parse a text into the scope of its definitions, and its formula if it has one."""
     start = parse(text, rule, deadline)
     last = start.parts[-1] if start.parts and start.parts[-1].kind != "definition" else None
     return Scope(_definitions(start, _prelude()[1]), {}), last

@@ -1,10 +1,15 @@
-"""Quantifier elimination for atomic formulas: the encoding that the paper leaves open.
+"""Eliminate the quantifiers of atomic formulas, which are those that never look at a model.
 
-Under an existential quantifier each pattern can be filled alone. So tallies that forbid patterns
-disappear by a truth table over one pattern, and so does one more tally, which every pattern should
-raise as far as it can. Several such tallies compete, which is Presburger arithmetic.
+Such a formula only counts patterns (see `patterns`), and an existential variable can take its cell
+at each feature independently of the others. So the formula is put in disjunctive normal form, and
+the variables are projected out of each conjunction, or *cube*:
 
-It holds only where variables range over all partial instances, so not under background knowledge.
+  - Constraints that forbid patterns go by a truth table over a single pattern.
+  - So does one more constraint on a sum, which each pattern should raise as far as it can.
+  - Several such sums compete with each other, and need Presburger arithmetic.
+
+This gives the encoding that the paper leaves open. It is sound only where variables range over all
+partial instances, and so not under background knowledge.
 """
 
 import itertools
@@ -13,10 +18,10 @@ from typing import NamedTuple
 
 from xailogic.dtfoil.language.cardinalities import Cardinality
 from xailogic.dtfoil.language.formulas import (
+    CountConstraint,
     Formula,
     Junction,
     Quantified,
-    Tally,
     all_of,
     any_of,
     at_least,
@@ -36,6 +41,7 @@ from xailogic.features.space import Space
 from xailogic.solvers import Deadline
 
 _MOST_CUBES = 64
+"""The largest disjunctive normal form that is worth building."""
 
 
 class EliminationLimits(NamedTuple):
@@ -43,14 +49,14 @@ class EliminationLimits(NamedTuple):
 
     deadline: Deadline
     most_sums: float = 4
-    """The most tallies that may compete at once. The result grows exponentially with them.
+    """The most sums that may compete at once. The result grows exponentially with them.
 
-    One needs only a truth table.
+    A limit of one allows only truth tables.
     """
 
 
 def eliminated(formula: Formula, space: Space, effort: EliminationLimits) -> Formula | None:
-    """An atomic formula without its quantifiers, or None if that is out of reach."""
+    """Return an atomic formula without its quantifiers, or None if that is past the limits."""
     done: dict[Formula, Formula] = {}
 
     def clear(part: Formula) -> Formula:
@@ -72,7 +78,7 @@ def eliminated(formula: Formula, space: Space, effort: EliminationLimits) -> For
 
 
 def _cubes(formula: Formula, variables: set[str]) -> list[Formula]:
-    """Disjunctive normal form, taking what does not mention the variables as it is."""
+    """Return the cubes of a formula, keeping whole any part that has none of the variables."""
     if not isinstance(formula, Junction) or variables.isdisjoint(formula.terms):
         return [formula]
     options = [_cubes(part, variables) for part in formula.parts]
@@ -91,24 +97,26 @@ def _cubes(formula: Formula, variables: set[str]) -> list[Formula]:
 def _project(
     cube: Formula, variables: Sequence[str], space: Space, effort: EliminationLimits
 ) -> Formula:
+    """Return a formula without quantifiers that says that some values satisfy the cube."""
     inside = [part for part in parts_of(cube) if not set(variables).isdisjoint(part.terms)]
     outside = [part for part in parts_of(cube) if set(variables).isdisjoint(part.terms)]
-    tallies = [part for part in inside if isinstance(part, Tally)]
-    if not tallies:
+    constraints = [part for part in inside if isinstance(part, CountConstraint)]
+    if not constraints:
         return cube
-    sums = [tally for tally in tallies if not tally.forbids]
+    sums = [constraint for constraint in constraints if not constraint.forbids]
     # Z3 seldom gets past a remainder, so one counts for many.
-    if sum(10 if tally.modulus else 1 for tally in sums) > effort.most_sums:
+    if sum(10 if constraint.modulus else 1 for constraint in sums) > effort.most_sums:
         raise TooManyPatterns
-    terms = all_of(tallies).terms
+    terms = all_of(constraints).terms
     kept = [term for term in terms if term not in variables]
     filled = [term for term in terms if term in variables]
     tables = {
-        group: dict(_options(group, kept, filled, tallies, effort.deadline))
-        for group in feature_groups(tallies, space, len(terms))
+        group: dict(_options(group, kept, filled, constraints, effort.deadline))
+        for group in feature_groups(constraints, space, len(terms))
     }
 
     def weigh(weights: Mapping[Options, int]) -> list[Cardinality]:
+        """Turn a weight for each set of options into counts of the patterns that have it."""
         # Patterns with no options are ruled out already, so their weight is free to choose.
         return _joined(
             count
@@ -133,28 +141,35 @@ def _options(
     group: Group,
     kept: Sequence[str],
     filled: Sequence[str],
-    tallies: Sequence[Tally],
+    constraints: Sequence[CountConstraint],
     deadline: Deadline,
 ) -> Iterator[tuple[Pattern, Options]]:
-    forbidding = [tally for tally in tallies if tally.forbids]
-    sums = [tally for tally in tallies if not tally.forbids]
-    monotone = not any(tally.modulus for tally in sums)
+    """Yield each kind of pattern of the `kept` terms, with what it can add to the sums.
+
+    There is one option for each allowed way of giving cells to the `filled` terms. So a pattern
+    that has no option makes the cube false.
+    """
+    forbidding = [constraint for constraint in constraints if constraint.forbids]
+    sums = [constraint for constraint in constraints if not constraint.forbids]
+    monotone = not any(constraint.modulus for constraint in sums)
     tried = 0
     for kind in group.patterns(len(kept)):
         found = set()
         for cells in group.patterns(len(filled), kind):
             deadline.check()
-            if (tried := tried + 1) > MAX_PATTERNS:
+            tried += 1
+            if tried > MAX_PATTERNS:
                 raise TooManyPatterns
             pattern = dict(zip([*kept, *filled], cells, strict=True))
-            if not any(group.weigh(tally, pattern) for tally in forbidding):
-                found.add(tuple(group.weigh(tally, pattern) for tally in sums))
+            if not any(group.weigh(constraint, pattern) for constraint in forbidding):
+                found.add(tuple(group.weigh(constraint, pattern) for constraint in sums))
+        # Where larger sums are always better, only the Pareto front of the options matters.
         beaten = {a for a in found for b in found if a != b and all(map(int.__le__, a, b))}
         yield kind, tuple(sorted(found - beaten if monotone else found))
 
 
 def _joined(counts: Iterable[Cardinality]) -> list[Cardinality]:
-    """Counts of separate groups, with those that read alike made one."""
+    """Join the counts of separate groups of features that have the same tests and weight."""
     joined: dict[Cardinality, int] = {}
     for count in counts:
         key = count if any(t.cells != -1 for t in count.tests) else count._replace(features=0)

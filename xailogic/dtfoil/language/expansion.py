@@ -1,12 +1,23 @@
-"""From query text to a formula: definitions are expanded, and the result is simplified."""
+"""Turn a query's syntax tree into a simplified formula, by expanding its definitions.
+
+Quantifiers over features are spelled out, and `min x: φ by ρ` becomes "x satisfies φ, and no
+*rival* that satisfies φ is below x". The result has only atoms, connectives and quantifiers over
+instances.
+"""
 
 import difflib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
+from xailogic.display import counted
 from xailogic.dtfoil.language import cardinalities, formulas, orders
-from xailogic.dtfoil.language.atomic_formulas import BUILT_IN, AtomReader, ModelNeeded, Unfit
+from xailogic.dtfoil.language.atomic_formulas import (
+    BUILT_IN,
+    AtomReader,
+    InapplicablePredicate,
+    ModelNeeded,
+)
 from xailogic.dtfoil.language.comparisons import OPERATORS, feature_index
 from xailogic.dtfoil.language.definitions import FEATURE_ORDERS, Definition, Scope, is_in_prelude
 from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
@@ -28,7 +39,7 @@ from xailogic.errors import LimitError, QueryError
 from xailogic.solvers import Deadline
 
 MAX_STEPS = 100_000
-"""How many nodes of definitions the expansion of one query may visit."""
+"""The most nodes of definitions that the expansion of one query may visit."""
 
 _COMPARISONS = ("comparison", "membership", "exclusion", "missing", "present")
 _CONNECTIVES = ("negation", "conjunction", "disjunction", "implication", "equivalence")
@@ -36,18 +47,22 @@ _CONNECTIVES = ("negation", "conjunction", "disjunction", "implication", "equiva
 
 @dataclass(frozen=True)
 class Optimum:
-    """A `min` formula: `term` satisfies `body`, and nothing that does lies below it."""
+    """The parts of a `min`: `term` satisfies `body`, and no `rival` that does is below it."""
 
     term: str
     body: Formula
     rival: str
     order: Order
-    """Between `term` and `rival`."""
+    """The order, as formulas about `term` and `rival`."""
 
 
 @dataclass(frozen=True)
 class Axioms:
-    """The two ways in which an order could fail to be strict and partial."""
+    """Two formulas over the variables `names`, each of which shows an order to be unlawful.
+
+    `reflexive` says that the first is below itself. `intransitive` says that the first is below the
+    second and the second below the third, but the first is not below the third.
+    """
 
     order: Node
     names: tuple[str, str, str]
@@ -56,7 +71,11 @@ class Axioms:
 
 
 class Expander:
-    """Expands one text. With `eliminating`, quantifiers that are pointwise disappear."""
+    """Expands one formula, and collects its free variables, its `min`s and their axioms.
+
+    With `eliminating`, it removes each quantifier that a truth table over one feature can remove.
+    If `truth_of` is given, that decides each sentence within the formula.
+    """
 
     def __init__(
         self,
@@ -74,9 +93,10 @@ class Expander:
         self.variables: dict[str, None] = {}
         """The free variables, in the order of the text."""
         self.goals: dict[Formula, Optimum] = {}
+        """The parts of each `min`, by the formula that it expanded to."""
         self.axioms: dict[tuple[Formula, Formula], Axioms] = {}
         self.ranks_cells = False
-        """Whether some order compares numbers."""
+        """Whether some order compares numbers, which it does by their cells."""
         self._calls: dict[tuple[Definition, tuple[str, ...], str, frozenset[str]], Formula] = {}
         self._steps = self._depth = 0
 
@@ -99,7 +119,8 @@ class Expander:
     def whole(self, node: Node, scope: Scope) -> Formula:
         """Expand a formula, even if it is a sentence, within the limits on size and depth."""
         self._deadline.check()
-        self._steps += scope.closed
+        if scope.closed:
+            self._steps += 1
         self._depth += 1
         if self._steps > MAX_STEPS or self._depth > formulas.MAX_DEPTH:
             raise LimitError(
@@ -107,10 +128,10 @@ class Expander:
             )
         try:
             return self._formula(node, scope)
-        except Unfit as unfit:
+        except InapplicablePredicate as reason:
             if is_in_prelude(node):
                 raise
-            raise node.error(f"{node.parts[0].value} {unfit}") from None
+            raise node.error(f"{node.parts[0].value} {reason}") from None
         except QueryError:
             # A feature that only an unused model has is a way of mentioning that model.
             if self.reader.setting.unused_models and node.kind not in _CONNECTIVES:
@@ -120,6 +141,7 @@ class Expander:
             self._depth -= 1
 
     def _formula(self, node: Node, scope: Scope) -> Formula:
+        """Expand a node according to its kind."""
         if node.kind in _COMPARISONS:
             return self._comparison(node, scope)
         if node.kind == "call":
@@ -146,6 +168,7 @@ class Expander:
         return formulas.junction(node.kind == "conjunction", parts)
 
     def _variable(self, name: str, at: Node, scope: Scope) -> str:
+        """Return the term that a variable stands for, and note it if it is free in the query."""
         if scope.feature(name) is not None:
             raise at.error(f"{name} is a feature here, and no instance; write x[{name}]")
         if name in scope.terms:
@@ -162,7 +185,7 @@ class Expander:
         return name
 
     def _terms(self, nodes: tuple[Node, ...], scope: Scope) -> tuple[str, ...]:
-        """The arguments of a definition, which may be features too."""
+        """Return the terms for the arguments of a definition, which may be features too."""
         return tuple(
             scope.terms[node.value]
             if node.kind == "name" and scope.feature(node.value) is not None
@@ -175,6 +198,7 @@ class Expander:
         return any(scope.feature(name) is not None for name in names)
 
     def _comparison(self, node: Node, scope: Scope) -> Formula:
+        """Read a comparison. One between variables over features is decided by their indices."""
         if not self._compares_feature_variables(node, scope):
             node = scope.with_features(node)
             return self.reader.comparison(node, lambda name, at: self._variable(name, at, scope))
@@ -191,7 +215,7 @@ class Expander:
         return feature_index(scope.resolved(key), self.reader.model.features)
 
     def _over_features(self, node: Node, scope: Scope) -> Formula:
-        """A quantifier over features is spelled out, as a conjunction or a disjunction."""
+        """Spell out a quantifier over features, as a conjunction or a disjunction."""
         (word, names, *limits), body = node.parts[0].parts, node.parts[1]
         if word.value != "feature":
             raise names.error(
@@ -213,12 +237,13 @@ class Expander:
         return formulas.junction(node.kind == "forall_feature", cases)
 
     def _fresh(self, name: str, scope: Scope, *others: str) -> str:
-        """A name that captures nothing. Users cannot write the prime that it adds."""
+        """Return a name that captures no other, by adding a prime that users cannot write."""
         while name in scope.terms.values() or name in self.reader.rows or name in others:
             name += "′"
         return name
 
     def _call(self, node: Node, scope: Scope) -> Formula:
+        """Expand a call of a definition or of a built-in predicate."""
         name, arguments = node.parts[0].value, node.parts[1:]
         if name in scope.definitions:
             return self._applied(node, scope, self._terms(arguments, scope))
@@ -231,6 +256,7 @@ class Expander:
         )
 
     def _model_call(self, node: Node, scope: Scope) -> Formula:
+        """Expand a call such as `old.SR(u, x)`, inside which every predicate is about `old`."""
         model, predicate, *arguments = node.parts
         if model.value in self.reader.setting.unused_models:
             raise ModelNeeded(model.value)
@@ -243,6 +269,7 @@ class Expander:
         return self.whole(call, replace(scope, model=model.value))
 
     def _applied(self, node: Node, scope: Scope, terms: tuple[str, ...]) -> Formula:
+        """Expand a definition's body for some arguments. A repeated call is expanded only once."""
         definition = scope.definitions[node.parts[0].value]
         _check_count(node, len(definition.parameters) - len(terms) + len(node.parts) - 1)
         key = definition, terms, scope.model, self._varying.intersection(terms)
@@ -253,6 +280,7 @@ class Expander:
         return self._calls[key]
 
     def _quantifier(self, node: Node, scope: Scope) -> Formula:
+        """Expand a quantifier over instances. `forall` is read as "not exists not"."""
         names, body = node.parts
         variables = []
         for word in names.parts:
@@ -270,10 +298,12 @@ class Expander:
         return all_of([formula, *(self.reader.accepted(t, scope.model) for t in formula.terms)])
 
     def _exists(self, variables: list[str], body: Formula) -> Formula:
+        """Build an existential formula, and simplify each of its conjuncts."""
         whole = exists(variables, formulas.in_context(body))
         return all_of(self._simpler(part) for part in parts_of(whole))
 
     def _simpler(self, part: Formula) -> Formula:
+        """Remove an unguarded existential quantifier, if an atom or a truth table says the same."""
         if not isinstance(part, Quantified) or part.universal or part.guard:
             return part
         if not part.atomic:
@@ -283,7 +313,10 @@ class Expander:
         return part if found is None else self.reader.folded(found)
 
     def _idiom(self, part: Quantified) -> Formula | None:
-        """The denial of AllPos or of DFS, where FOIL spells it out with a quantifier."""
+        """Recognise a quantifier that spells out `not Class(x, c)` or `not DFS(x)`.
+
+        Return that atom, which has faster algorithms, or None if the formula is neither.
+        """
         if len(part.variables) != 1 or len(part.terms) != 1:
             return None
         (y,), (x,), everything = part.variables, part.terms, self.reader.everything
@@ -294,7 +327,9 @@ class Expander:
             return Determinant.of(x, (everything, classes), False, model)
         completes = {formulas.subsumed(x, y, everything), formulas.full(y, everything)}
         for label in range(classes):
-            others = [unlike[label], *[unlike[label - 1].negation] * (classes == 2)]
+            others: list[Formula] = [unlike[label]]
+            if classes == 2:
+                others.append(unlike[1 - label].negation)
             if any(found == {*completes, other} for other in others):
                 return HasClass.of(x, label, False, model)
         return None
@@ -339,21 +374,24 @@ class Expander:
         return whole
 
     def axioms_of(self, by: Node, scope: Scope) -> Axioms:
+        """Return the formulas that would show an order not to be strict and partial."""
         a, b, c = (self._fresh(f"{name}′", scope) for name in "abc")
         steps = [self.order(by, scope, *pair).below for pair in [(a, b), (b, c), (a, c), (a, a)]]
         return Axioms(by, (a, b, c), steps[3], all_of([steps[0], steps[1], steps[2].negation]))
 
     def order(self, by: Node, scope: Scope, lower: str, upper: str) -> Order:
-        meetings, calls = len(self.reader.meetings), len(self._calls)
+        """Read what follows `by`, as an order between the terms `lower` and `upper`."""
+        number_comparisons, calls = len(self.reader.number_comparisons), len(self._calls)
         stages = [stage for node in by.parts for stage in self._stages(node, scope, lower, upper)]
-        if len(self.reader.meetings) > meetings:
+        if len(self.reader.number_comparisons) > number_comparisons:
             # An order ranks cells. Its definitions are read again if the formula calls them too.
-            del self.reader.meetings[meetings:]
+            del self.reader.number_comparisons[number_comparisons:]
             self._calls = dict(islice(self._calls.items(), calls))
             self.ranks_cells = True
         return orders.lexicographic(stages)
 
     def _stages(self, node: Node, scope: Scope, lower: str, upper: str) -> list[Order]:
+        """Read one order of a `then` chain. A `rank` becomes one stage for each of its groups."""
         name, everything = node.parts[0].value, self.reader.everything
         pairs = [(lower, upper), (upper, lower)]
         if node.kind == "written_order":
@@ -383,19 +421,22 @@ class Expander:
 
 
 def _fewer(first: str, second: str, features: int) -> Formula:
+    """Return the formula that the first term defines fewer of some features than the second."""
     mine, theirs = (cardinalities.size(term, features) for term in (first, second))
     return formulas.at_least([*theirs, *cardinalities.scaled(mine, -1)], 1)
 
 
 def _check_count(node: Node, wanted: int) -> None:
+    """Refuse a call that has the wrong number of arguments."""
     name, count = node.parts[0].value, len(node.parts) - 1
     if wanted < 0:
         raise node.error(f"{name} is not an order: it must have at least two parameters")
     if count != wanted:
-        raise node.error(f"{name} takes {wanted} argument{'s' * (wanted != 1)} here, not {count}")
+        raise node.error(f"{name} takes {counted(wanted, 'argument')} here, not {count}")
 
 
 def _hint(name: str, known: list[str]) -> str:
+    """Suggest the known name that is closest to a misspelt one, if any is close."""
     spelled = {word.casefold(): word for word in known}
     close = difflib.get_close_matches(name.casefold(), spelled, n=1)
     return f"; did you mean {spelled[close[0]]!r}?" if close else ""

@@ -1,4 +1,9 @@
-"""Which of the paper's logics a formula belongs to, and what that costs."""
+"""Find which of the paper's logics a formula belongs to, and the complexity of answering it.
+
+The logics differ in their unguarded quantifiers over formulas that look at the model. DT-FOIL has
+none, Q-DT-FOIL has no alternation of them, and FOIL has any. Opt-DT-FOIL is a `min` of a DT-FOIL
+formula.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +17,14 @@ _MODEL_NOTE = "; on this model the class of a partial instance is itself a coNP 
 
 @dataclass(frozen=True)
 class Report:
-    """What can be said of a query before it is solved."""
+    """What `--inspect` says of a query, without solving it."""
 
     fragment: str
     """One of "atomic", "DT-FOIL", "Q-DT-FOIL", "Opt-DT-FOIL" and "FOIL"."""
     cost: str
     """An upper bound on the complexity of answering it, for a fixed formula and a growing model."""
     simplified: str
+    """The formula as text, with its definitions expanded."""
     free: tuple[str, ...]
     """The variables that would be solved for."""
 
@@ -27,16 +33,18 @@ class Report:
 
     def __str__(self) -> str:
         lines = {"fragment": self.fragment, "cost": self.cost, "simplified": self.simplified}
-        lines |= {"solves for": ", ".join(self.free)} if self.free else {}
+        if self.free:
+            lines["solves for"] = ", ".join(self.free)
         return "\n".join(f"{name}: {text}" for name, text in lines.items())
 
 
 def _levels(formula: Formula) -> dict[Formula, tuple[int, int]]:
-    """For each subformula, the least k for which it is Σk, and Πk, over DT-FOIL."""
+    """Return for each subformula the least k for which it is Σk, and Πk, over DT-FOIL."""
     levels: dict[Formula, tuple[int, int]] = {}
     for part in sorted(formula.walk(), key=lambda part: part.depth):
         below = [levels[child] for child in part.children]
-        sigma, pi = (max((level[side] for level in below), default=0) for side in (0, 1))
+        sigma = max((child_sigma for child_sigma, _ in below), default=0)
+        pi = max((child_pi for _, child_pi in below), default=0)
         if isinstance(part, Quantified) and not part.guard and not part.atomic:
             own = max(1, min(pi, sigma + 1) if part.universal else min(sigma, pi + 1))
             sigma, pi = (own + 1, own) if part.universal else (own, own + 1)
@@ -45,12 +53,13 @@ def _levels(formula: Formula) -> dict[Formula, tuple[int, int]]:
 
 
 def _level(letter: str, k: int) -> str:
+    """Name a class of the polynomial hierarchy, such as NP for Σ1."""
     names = {"Σ0": "P", "Π0": "P", "Σ1": "NP", "Π1": "coNP"}
     return names.get(f"{letter}{k}", f"{letter}{k}^P, level {k} of the polynomial hierarchy")
 
 
 def classify(query: ParsedQuery) -> tuple[str, str]:
-    """The smallest of the paper's logics that has the formula's shape, and its cost."""
+    """Return the smallest of the paper's logics that has the formula's shape, and its cost."""
     levels = _levels(query.formula)
     sigma, pi = levels[query.formula]
     goal = query.goal
@@ -67,6 +76,7 @@ def classify(query: ParsedQuery) -> tuple[str, str]:
 
 
 def report(query: ParsedQuery) -> Report:
+    """Describe a query: its logic, its cost, its simplified text and what it solves for."""
     fragment, cost = classify(query)
     if (
         not all(model.body.is_one_tree for model in query.models.values())

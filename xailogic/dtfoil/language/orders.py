@@ -1,4 +1,9 @@
-"""Orders on partial instances, and what is known of them from their shape."""
+"""Orders on partial instances, and what their shape alone proves about them.
+
+An order that compares a cost, such as a size or a distance, is strict and partial by its shape, and
+a solver can minimise that cost directly. Any other order must be checked (`axioms`) and descended
+(`minimisation`).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +11,8 @@ from dataclasses import dataclass, replace
 from xailogic.backends.oracle import FeatureSet
 from xailogic.dtfoil.language.cardinalities import Cardinality, merged, scaled, size
 from xailogic.dtfoil.language.formulas import (
+    CountConstraint,
     Formula,
-    Tally,
     all_of,
     any_of,
     compared,
@@ -19,39 +24,46 @@ from xailogic.dtfoil.language.formulas import (
 )
 
 Level = tuple[Cardinality, ...]
-"""A cost to minimise."""
+"""A cost to minimise, as a sum of counts."""
 
 
 @dataclass(frozen=True)
 class Order:
-    """An order between two named instances, the lower and the upper."""
+    """An order, as formulas about two terms, which are called the lower and the upper."""
 
     below: Formula
+    """The formula that the lower term is below the upper one."""
     above: Formula
+    """The formula that the lower term is above the upper one."""
     tie: Formula
-    """When the next order of a lexicographic combination decides."""
+    """The formula under which the next order of a lexicographic combination decides."""
     trusted: bool = False
-    """Whether its shape shows that it is strict and partial."""
+    """Whether the order's shape shows that it is strict and partial."""
     levels: tuple[Level, ...] = ()
-    """If trusted, costs of the lower instance that fall, lexicographically, along the order."""
+    """For a trusted order, costs of the lower term that fall lexicographically along it."""
     by_cost: bool = False
-    """Whether the converse holds too, so that every minimal instance has the least costs."""
+    """Whether lower costs also imply being below, so that all minima have the least costs."""
     needs_full: tuple[str, ...] = ()
-    """The terms that must be full for the order to be that of the costs."""
+    """The terms that must be full for the order to follow its costs."""
 
     def reversed(self) -> "Order":
+        """Return the opposite order, whose minima are this one's maxima."""
         levels = tuple(scaled(level, -1) for level in self.levels)
         return replace(self, below=self.above, above=self.below, levels=levels)
 
 
 def inclusion(lower: str, upper: str, features: FeatureSet) -> Order:
-    """Proper subsumption on some features."""
+    """Return the order of proper subsumption on some features."""
     below, above = (properly_subsumed(a, b, features) for a, b in [(lower, upper), (upper, lower)])
     return Order(below, above, equal(lower, upper, features), True, (size(lower, features),))
 
 
 def recognised(below: Formula, above: Formula, lower: str, upper: str, everything: int) -> Order:
-    """The order of a formula, given in both directions."""
+    """Build the order of a formula that is given in both directions, with any costs that it has.
+
+    It recognises subsumption, and any formula that compares one sum over the lower term with the
+    same sum over the upper one, perhaps requiring some terms to be full.
+    """
     below, above = in_context(below), in_context(above)
     subset = inclusion(lower, upper, everything)
     for order in (subset, subset.reversed()):
@@ -61,7 +73,9 @@ def recognised(below: Formula, above: Formula, lower: str, upper: str, everythin
     fullness = [full(term, everything) for term in needs_full]
     rest = [[part for part in parts_of(side) if part not in fullness] for side in (below, above)]
     match rest:
-        case [[Tally(counts, 1, 0)], [Tally(mirrored, 1, 0)]] if mirrored == scaled(counts, -1):
+        case [[CountConstraint(counts, 1, 0)], [CountConstraint(mirrored, 1, 0)]] if (
+            mirrored == scaled(counts, -1)
+        ):
             mine, theirs = ([c for c in counts if _mentions(c, term)] for term in (lower, upper))
             if set(mine).isdisjoint(theirs):
                 tie = all_of([*fullness, compared(counts, "=", 0)])
@@ -74,7 +88,7 @@ def _mentions(count: Cardinality, term: str) -> bool:
 
 
 def lexicographic(orders: Sequence[Order]) -> Order:
-    """Each order decides where those before it tie."""
+    """Combine orders so that each one decides where those before it tie."""
     if len(orders) == 1:
         return orders[0]
     # Halving keeps the formula shallow, however many features are ranked.

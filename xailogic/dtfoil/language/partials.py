@@ -1,7 +1,8 @@
-"""Partial instances: a cell for some features, and nothing for the others."""
+"""Partial instances, which give a cell to some features and leave the others undefined."""
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
@@ -10,10 +11,14 @@ from xailogic.features.space import Space
 from xailogic.rows import Row
 
 UNDEFINED = -1
+"""What a partial instance holds in place of a cell, for a feature that it leaves undefined."""
 
 
 class Partial:
-    """Its cells are also kept as bit masks, so that two instances compare in a few operations."""
+    """A partial instance, as the number of each feature's cell.
+
+    The cells are also kept as bit masks, so that two instances compare in a few operations.
+    """
 
     def __init__(self, cells: Iterable[int]) -> None:
         self.cells = tuple(cells)
@@ -21,6 +26,7 @@ class Partial:
 
     @classmethod
     def of(cls, row: Row, space: Space) -> "Partial":
+        """Return the cells in which a row's values lie."""
         return cls(np.where(row.defined, space.cells(row.point), UNDEFINED).tolist())
 
     def __hash__(self) -> int:
@@ -31,23 +37,25 @@ class Partial:
 
     @cached_property
     def defined(self) -> FeatureSet:
+        """The set of the features that have a cell."""
         return pack(np.array(self.cells) != UNDEFINED)
 
     @property
     def full(self) -> bool:
+        """Whether every feature has a cell."""
         return UNDEFINED not in self.cells
 
     @cached_property
     def _planes(self) -> list[FeatureSet]:
-        """For each binary digit of a cell's number, the features where it is set."""
+        """For each binary digit of a cell's number, the features at which that digit is 1."""
         cells = np.array(self.cells, dtype=np.int64).clip(0)
         return [pack(cells >> bit & 1 > 0) for bit in range(int(cells.max(initial=1)).bit_length())]
 
     def alike(self, other: "Partial") -> FeatureSet:
-        """The features to which both give the same cell."""
+        """Return the set of features to which both instances give the same cell."""
         alike, mine, theirs = self.defined & other.defined, self._planes, other._planes
         if len(mine) == 1 == len(theirs):
             return alike & ~(mine[0] ^ theirs[0])
-        for bit in range(max(len(mine), len(theirs))):
-            alike &= ~(sum(mine[bit : bit + 1]) ^ sum(theirs[bit : bit + 1]))
+        for own, others in zip_longest(mine, theirs, fillvalue=0):
+            alike &= ~(own ^ others)
         return alike

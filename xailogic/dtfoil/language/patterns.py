@@ -1,8 +1,9 @@
 """Kinds of patterns (atomic types, in model theory), which quantifier elimination counts.
 
-A *pattern* holds the cells that some terms give one feature. Its kind says which of them are equal
-and which undefined. An atomic formula sees only how many features have each kind. Where it asks for
-certain cells of a feature, each of that feature's patterns is a kind of its own.
+A *pattern* holds the cells that some terms give one feature. Its *kind* says which of those cells
+are equal, and which are undefined. A formula that never looks at a model sees only how many
+features have each kind of pattern. Where it asks for certain cells of a feature, each pattern of
+that feature is a kind of its own.
 """
 
 import itertools
@@ -13,36 +14,38 @@ from dataclasses import dataclass
 
 from xailogic.backends.oracle import FeatureSet
 from xailogic.dtfoil.language.cardinalities import Cardinality, Test, alike
-from xailogic.dtfoil.language.formulas import Tally
+from xailogic.dtfoil.language.formulas import CountConstraint
 from xailogic.dtfoil.language.partials import UNDEFINED
-from xailogic.features.space import Space, members
+from xailogic.features.space import Space, mask_of, members
 
 MAX_PATTERNS = 20_000
 
 Pattern = tuple[int, ...]
+"""The cell that each of some terms gives one feature."""
 
 Options = tuple[tuple[int, ...], ...]
-"""What one pattern can add to each of some tallies, for each way of filling it."""
+"""For each way of completing a pattern, what it then adds to each of some sums."""
 
 Weigher = Callable[[Mapping[Options, int]], list[Cardinality]]
-"""Turns a weight for each set of options into counts of the patterns that have them."""
+"""A function from a weight for each set of options to counts of the patterns that have it."""
 
 
 class TooManyPatterns(Exception):
-    """Counting patterns would cost more than it saves."""
+    """Counting patterns would cost more than it saves, so the caller should use a solver."""
 
 
 @dataclass(frozen=True)
 class Group:
-    """Features that some tallies cannot tell apart."""
+    """A set of features that some count constraints cannot tell apart."""
 
     features: FeatureSet
     cells: int
+    """How many different cells a pattern of these features can use."""
     named: bool
-    """Whether its cells matter, and not only which of them are equal."""
+    """Whether it matters which cells a pattern has, and not only which of them are equal."""
 
     def patterns(self, width: int, start: Pattern = ()) -> list[Pattern]:
-        """One pattern of each kind that goes on from `start` by `width` more values."""
+        """List one pattern of each kind that extends `start` by `width` more cells."""
         patterns = [start]
         for _ in range(width):
             patterns = [(*pattern, cell) for pattern in patterns for cell in self._next(pattern)]
@@ -51,29 +54,33 @@ class Group:
         return patterns
 
     def _next(self, pattern: Pattern) -> range:
+        """Return the cells that can extend a pattern. Of the unused cells, one stands for all."""
         first_unused = max(pattern, default=UNDEFINED) + 1
         return range(UNDEFINED, self.cells if self.named else min(self.cells, first_unused + 1))
 
     def kind(self, pattern: Pattern) -> Pattern:
-        """The pattern that stands for this one's kind."""
+        """Return the pattern for this one's kind, with cells numbered as they first occur."""
         order = [cell for cell in dict.fromkeys(pattern) if cell != UNDEFINED]
         return pattern if self.named else tuple(c if c < 0 else order.index(c) for c in pattern)
 
-    def weigh(self, tally: Tally, pattern: Mapping[str, int]) -> int:
-        """What one of its features adds to a tally."""
+    def weigh(self, constraint: CountConstraint, pattern: Mapping[str, int]) -> int:
+        """Return what a feature of the group adds to a constraint's sum, given its pattern."""
         return sum(
             weight
-            for tests, features, weight in tally.counts
+            for tests, features, weight in constraint.counts
             if features & self.features and all(test.on_pattern(pattern) for test in tests)
         )
 
     def counts(self, terms: Sequence[str], weights: Mapping[Pattern, int]) -> Iterator[Cardinality]:
-        """A weight for each kind as few counts: the leaves of a greedy decision tree."""
+        """Express a weight for each kind of pattern as a few counts.
+
+        It grows a decision tree over the tests greedily, and yields one count for each leaf.
+        """
         tests = [Test(term) for term in terms]
         tests += [alike(*pair) for pair in itertools.combinations(terms, 2)]
-        tests += [
-            Test(t, cells=(2 << c) - 1) for t in terms for c in range(self.cells * self.named)
-        ]
+        if self.named:
+            up_to = [mask_of(range(cell + 1)) for cell in range(self.cells)]
+            tests += [Test(term, cells=cells) for term in terms for cells in up_to]
         rows = [(dict(zip(terms, kind, strict=True)), weight) for kind, weight in weights.items()]
         waiting: list[tuple[tuple[Test, ...], list[tuple[dict[str, int], int]]]] = [((), rows)]
         while waiting:
@@ -87,6 +94,7 @@ class Group:
 
 
 def _impurity(test: Test, rows: Sequence[tuple[Mapping[str, int], int]]) -> float:
+    """Return the entropy of the weights that a test leaves, or infinity if it splits nothing."""
     cases = Counter((test.on_pattern(pattern), weight) for pattern, weight in rows)
     sides = [sum(n for (passed, _), n in cases.items() if passed == side) for side in (False, True)]
     if not all(sides):
@@ -94,9 +102,9 @@ def _impurity(test: Test, rows: Sequence[tuple[Mapping[str, int], int]]) -> floa
     return round(sum(n * math.log(sides[passed] / n) for (passed, _), n in cases.items()), 9)
 
 
-def feature_groups(tallies: Sequence[Tally], space: Space, width: int) -> list[Group]:
-    """The features, grouped for patterns of `width` values."""
-    counts = [count for tally in tallies for count in tally.counts]
+def feature_groups(constraints: Sequence[CountConstraint], space: Space, width: int) -> list[Group]:
+    """Group the features that these constraints treat alike, for patterns of `width` terms."""
+    counts = [count for constraint in constraints for count in constraint.counts]
     masks = list(dict.fromkeys(count.features for count in counts))
     named = {
         feature

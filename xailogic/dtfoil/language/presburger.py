@@ -1,4 +1,8 @@
-"""Atomic formulas as Presburger arithmetic over the numbers of patterns of each kind, on Z3."""
+"""Reason about formulas that never look at a model as Presburger arithmetic, on Z3.
+
+Such a formula depends only on how many features have each kind of pattern (see `patterns`). Those
+numbers are the integer unknowns here.
+"""
 
 import operator
 from collections import Counter
@@ -9,9 +13,9 @@ import z3
 
 from xailogic.dtfoil.language.cardinalities import merged
 from xailogic.dtfoil.language.formulas import (
+    CountConstraint,
     Formula,
     Junction,
-    Tally,
     all_of,
     any_of,
     at_least,
@@ -35,13 +39,17 @@ def _milliseconds(deadline: Deadline) -> int:
 
 
 def shared_out(
-    possible: Sequence[Options], sums: Sequence[Tally], weigh: Weigher, deadline: Deadline
+    possible: Sequence[Options], sums: Sequence[CountConstraint], weigh: Weigher, deadline: Deadline
 ) -> Formula:
-    """When the patterns can be shared out among their options so that every tally holds."""
+    """Return the condition under which the patterns can take options that meet every sum.
+
+    The numbers of patterns that take each option are existentially quantified, and Z3 eliminates
+    them. Raises `TooManyPatterns` if it cannot.
+    """
     context = z3.Context()
     zero = z3.IntVal(0, context)
     # A pattern takes its first option unless it is moved to another, so the patterns that have no
-    # choice appear only through one unknown for each tally.
+    # choice appear only through one unknown for each constraint.
     meanings = {f"base{i}": {o: o[0][i] for o in possible} for i in range(len(sums))}
     amounts = [z3.Int(name, context) for name in meanings]
     moves: dict[Options, list[Options]] = {}
@@ -55,9 +63,10 @@ def shared_out(
         for share, step in zip(shares, steps, strict=True):
             amounts = [amount + by * share for amount, by in zip(amounts, step, strict=True)]
         facts += [share >= 0 for share in shares]
-        facts += [z3.Sum(zero, *shares) <= z3.Int(f"patterns{number}", context)] * bool(steps)
+        if steps:
+            facts.append(z3.Sum(zero, *shares) <= z3.Int(f"patterns{number}", context))
         moved += shares
-    claim = z3.And(*facts, *map(Tally.met_by, sums, amounts))
+    claim = z3.And(*facts, *map(CountConstraint.met_by, sums, amounts))
     if moved:
         tactic = z3.TryFor(z3.Tactic("qe2", context), _milliseconds(deadline), context)
         try:
@@ -65,29 +74,36 @@ def shared_out(
         except z3.Z3Exception:
             raise TooManyPatterns from None
 
-    def tally(unknowns: Mapping[str, int], bound: int, modulus: int) -> Formula:
+    def constraint(unknowns: Mapping[str, int], bound: int, modulus: int) -> Formula:
+        """Turn a linear constraint on Z3's unknowns into one on counts of patterns."""
         weights = {
             options: sum(by * meanings[name].get(options, 0) for name, by in unknowns.items())
             for options in possible
         }
         if not modulus:
             return at_least(weigh(weights), bound)
-        return Tally.of(merged(weigh({o: w % modulus for o, w in weights.items()})), bound, modulus)
+        return CountConstraint.of(
+            merged(weigh({o: w % modulus for o, w in weights.items()})), bound, modulus
+        )
 
-    return _read(z3.simplify(claim), tally)
+    return _read(z3.simplify(claim), constraint)
 
 
-def _read(claim: Any, tally: Callable[[Mapping[str, int], int, int], Formula]) -> Formula:
-    """A formula of Z3's without quantifiers, as tallies."""
+def _read(claim: Any, constraint: Callable[[Mapping[str, int], int, int], Formula]) -> Formula:
+    """Translate a formula of Z3's that has no quantifiers into count constraints.
+
+    `constraint` builds one from its coefficients, its bound and its modulus, which is 0 for an
+    inequality.
+    """
     parts = claim.children()
     if z3.is_true(claim) or z3.is_and(claim):
-        return all_of([_read(part, tally) for part in parts])
+        return all_of([_read(part, constraint) for part in parts])
     if z3.is_false(claim) or z3.is_or(claim):
-        return any_of([_read(part, tally) for part in parts])
+        return any_of([_read(part, constraint) for part in parts])
     if z3.is_not(claim):
-        return _read(parts[0], tally).negation
+        return _read(parts[0], constraint).negation
     if z3.is_eq(claim) and z3.is_bool(parts[0]):
-        return equivalence([_read(part, tally) for part in parts])
+        return equivalence([_read(part, constraint) for part in parts])
     if not (z3.is_eq(claim) or z3.is_le(claim) or z3.is_ge(claim)):
         raise TooManyPatterns
     left, right = parts[::-1] if z3.is_le(claim) or z3.is_mod(parts[1]) else parts
@@ -97,18 +113,20 @@ def _read(claim: Any, tally: Callable[[Mapping[str, int], int, int], Formula]) -
             raise TooManyPatterns
         modulus, rest = abs(left.arg(1).as_long()), right.as_long()
         return (
-            tally(unknowns, (rest - constant) % modulus, modulus)
+            constraint(unknowns, (rest - constant) % modulus, modulus)
             if 0 <= rest < modulus
             else any_of([])
         )
     if z3.is_mod(left) or z3.is_mod(right):
         raise TooManyPatterns
     differences = [left - right, right - left] if z3.is_eq(claim) else [left - right]
-    return all_of(tally(unknowns, -constant, 0) for unknowns, constant in map(_linear, differences))
+    return all_of(
+        constraint(unknowns, -constant, 0) for unknowns, constant in map(_linear, differences)
+    )
 
 
 def _linear(term: Any) -> tuple[dict[str, int], int]:
-    """A term's coefficients, and its constant."""
+    """Return the coefficient of each unknown in a linear term of Z3's, and its constant."""
     found: Counter[str] = Counter()
     waiting = [(term, 1)]
     while waiting:
@@ -136,16 +154,17 @@ def satisfying_patterns(
     deadline: Deadline,
     any_dimension: bool = False,
 ) -> list[dict[str, int]] | None:
-    """Patterns on which a formula without quantifiers holds, up to their kinds; None if none do.
+    """Find a pattern for each feature on which a formula without quantifiers holds.
 
-    With `any_dimension`, each feature of the space stands for any number of its like.
+    The patterns are right only up to their kinds, and the result is None if there are none. With
+    `any_dimension`, each feature of the space stands for any number of features like it.
     """
-    tallies = [part for part in formula.walk() if isinstance(part, Tally)]
+    constraints = [part for part in formula.walk() if isinstance(part, CountConstraint)]
     fixed = [term for term in formula.terms if term in known]
     terms = [*fixed, *(term for term in formula.terms if term not in known)]
     stock: Counter[tuple[Group, Pattern]] = Counter(
         (group, group.kind(tuple(known[term].cells[feature] for term in fixed)))
-        for group in feature_groups(tallies, space, len(terms))
+        for group in feature_groups(constraints, space, len(terms))
         for feature in members(group.features)
     )
     context = z3.Context()
@@ -156,17 +175,18 @@ def satisfying_patterns(
         for cells in group.patterns(len(terms) - len(fixed), start):
             deadline.check()
             pattern = dict(zip(terms, cells, strict=True))
-            starting[tuple(group.weigh(tally, pattern) for tally in tallies)] = pattern
+            starting[tuple(group.weigh(constraint, pattern) for constraint in constraints)] = (
+                pattern
+            )
         numbers = [z3.Int(f"patterns{len(kinds) + i}", context) for i in range(len(starting))]
         kinds += zip(numbers, starting, starting.values(), strict=True)
         solver.add(*(number >= 0 for number in numbers))
         solver.add(z3.Sum(numbers) >= 1 if any_dimension else z3.Sum(numbers) == count)
-    written: dict[Formula, Any] = {
-        tally: Tally.met_by(
-            tally, z3.Sum(zero, *(n if w[i] == 1 else w[i] * n for n, w, _ in kinds if w[i]))
-        )
-        for i, tally in enumerate(tallies)
-    }
+    written: dict[Formula, Any] = {}
+    for place, constraint in enumerate(constraints):
+        weighted = [(weights[place], number) for number, weights, _ in kinds if weights[place]]
+        summands = (number if weight == 1 else weight * number for weight, number in weighted)
+        written[constraint] = constraint.met_by(z3.Sum(zero, *summands))
     for part in sorted(formula.walk(), key=lambda part: part.depth):
         if isinstance(part, Junction):
             join = z3.And if part.conjunctive else z3.Or

@@ -1,4 +1,4 @@
-"""Formulas and partial instances as text."""
+"""Write formulas and partial instances as text, for messages and for `--inspect`."""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations, permutations
@@ -6,13 +6,13 @@ from itertools import combinations, permutations
 from xailogic.dtfoil.language import cardinalities, formulas
 from xailogic.dtfoil.language.cardinalities import Cardinality, Test
 from xailogic.dtfoil.language.formulas import (
+    CountConstraint,
     Determinant,
     Formula,
     HasClass,
     Junction,
     ModelAtom,
     Quantified,
-    Tally,
 )
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.features.space import Space, members
@@ -21,7 +21,7 @@ from xailogic.models.model import Model
 
 
 def show_partial(partial: Partial, space: Space) -> str:
-    """As `10_1` over two-cell features, and otherwise as a constant with a value from each cell."""
+    """Write a partial instance as `10_1` if its features are binary, or else as a constant."""
     pairs = list(zip(space.axes, partial.cells, strict=True))
     if all(axis.binary and axis.size == 2 and not axis.feature.categories for axis in space.axes):
         return "".join("_" if cell == UNDEFINED else str(cell) for _, cell in pairs)
@@ -32,26 +32,32 @@ def show_partial(partial: Partial, space: Space) -> str:
 def show_formula(
     formula: Formula, models: Mapping[str, Model], space: Space, limit: int = 2000
 ) -> str:
-    """One line for people to read, cut short after about `limit` characters."""
+    """Write a formula on one line for people to read, cut short after about `limit` characters."""
     text = ""
     for piece in _Writer(models, space).pieces(formula, bracketed=False):
-        if len(text := text + piece) > limit:
+        text += piece
+        if len(text) > limit:
             return f"{text} ..."
     return text
 
 
 class _Writer:
+    """Writes a formula piece by piece, so that a huge one can be cut short without being built."""
+
     def __init__(self, models: Mapping[str, Model], space: Space) -> None:
         self._models, self._space, self._everything = models, space, space.everything
 
     def pieces(self, formula: Formula, bracketed: bool) -> Iterator[str]:
+        """Yield the text of a formula, in brackets if it is compound and `bracketed`."""
         if not formula.children:
             yield self._text(formula)
             return
-        yield "(" * bracketed
+        if bracketed:
+            yield "("
         if isinstance(formula, Junction):
             for place, part in enumerate(formula.parts):
-                yield (" and " if formula.conjunctive else " or ") * bool(place)
+                if place > 0:
+                    yield " and " if formula.conjunctive else " or "
                 yield from self.pieces(part, bracketed=True)
         elif isinstance(formula, Quantified):
             names = ", ".join(formula.variables).replace("′", "'")
@@ -59,17 +65,20 @@ class _Writer:
             if formula.guard:
                 yield f"{self._text(formula.guard)} {'->' if formula.universal else 'and'} "
             yield from self.pieces(formula.body, bracketed=bool(formula.guard))
-        yield ")" * bracketed
+        if bracketed:
+            yield ")"
 
     def _text(self, atom: Formula) -> str:
         return self._atom(atom).replace("′", "'")
 
     def _atom(self, formula: Formula) -> str:
-        if isinstance(formula, Tally):
-            return self._tally(formula)
+        if isinstance(formula, CountConstraint):
+            return self._constraint(formula)
         if not isinstance(formula, ModelAtom):
             return "true" if formula is formulas.TRUE else "false"
-        sign = "not " * (not formula.positive) + f"{formula.model}." * bool(formula.model)
+        sign = "" if formula.positive else "not "
+        if formula.model:
+            sign += f"{formula.model}."
         if isinstance(formula, HasClass):
             label = self._models[formula.model].classes[formula.about]
             spelt = quote(label) if isinstance(label, str) else label
@@ -77,27 +86,35 @@ class _Writer:
         name = "DFS" if isinstance(formula, Determinant) else formula.about
         return f"{sign}{name}({formula.term})"
 
-    def _tally(self, tally: Tally) -> str:
-        for sign, formula in [("", tally), ("not ", tally.negation)]:
+    def _constraint(self, constraint: CountConstraint) -> str:
+        """Write a count constraint as a predicate, a test of one feature, or an inequality."""
+        for sign, formula in [("", constraint), ("not ", constraint.negation)]:
             if found := formulas.named(formula, self._everything):
                 name, terms = found
                 return sign + (
                     " <= ".join(terms) if name == "subsumed" else f"{name}({', '.join(terms)})"
                 )
             match formula:
-                case Tally([Cardinality([test], features, 1)], 1, 0) if features.bit_count() == 1:
+                case CountConstraint([Cardinality([test], features, 1)], 1, 0) if (
+                    features.bit_count() == 1
+                ):
                     return sign + self._test(test, features.bit_length() - 1)
-        sides: tuple[list[str], list[str]] = [], []
-        for count in tally.counts:
-            factor = f"{abs(count.weight)} * " * (abs(count.weight) != 1)
-            sides[count.weight < 0].append(factor + self._count(count))
-        if tally.modulus:
-            relation = "=" if tally.positive else "!="
-            return f"({' + '.join(sides[0]) or 0}) mod {tally.modulus} {relation} {tally.bound}"
-        sides[tally.bound > 0].extend([str(abs(tally.bound))] * bool(tally.bound))
-        return " >= ".join(" + ".join(side) or "0" for side in sides)
+        left: list[str] = []
+        right: list[str] = []
+        for count in constraint.counts:
+            factor = "" if abs(count.weight) == 1 else f"{abs(count.weight)} * "
+            (right if count.weight < 0 else left).append(factor + self._count(count))
+        if constraint.modulus:
+            relation = "=" if constraint.positive else "!="
+            return (
+                f"({' + '.join(left) or 0}) mod {constraint.modulus} {relation} {constraint.bound}"
+            )
+        if constraint.bound:
+            (right if constraint.bound > 0 else left).append(str(abs(constraint.bound)))
+        return " >= ".join(" + ".join(side) or "0" for side in (left, right))
 
     def _count(self, count: Cardinality) -> str:
+        """Write a count as a size, `Hamming` or `Extra`, or else spell out its tests."""
         terms = sorted({term for test in count.tests for term in test[:2]} - {""})
         known = {f"|{term}|": cardinalities.size(term, self._everything) for term in terms}
         for pair in combinations(terms, 2):
@@ -113,10 +130,11 @@ class _Writer:
         return f"count(i{where}: {tests or 'true'})"
 
     def _test(self, test: Test, feature: int | None) -> str:
-        name = "" if feature is None else self._space.axes[feature].feature.name
-        key = (
-            "[i]" if feature is None else f".{name}" if name.isidentifier() else f"[{quote(name)}]"
-        )
+        """Write a test of one feature, or of the feature `i` if none is given."""
+        key = "[i]"
+        if feature is not None:
+            name = self._space.axes[feature].feature.name
+            key = f".{name}" if name.isidentifier() else f"[{quote(name)}]"
         if test.other:
             text = f"{test.term}{key} = {test.other}{key}"
         elif test.cells == -1:

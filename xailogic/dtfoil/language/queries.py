@@ -116,9 +116,9 @@ def read_formula(
         needed = reader.needed_space()
         for row in rows.values():
             needed = needed.admitting(row.point)
-        if needed is space and reader.meetings and not is_subdivided:
+        if needed is space and reader.number_comparisons and not is_subdivided:
             _, sketch = expand(AtomReader(current, sketch=True), False)
-            needed = subdivided(space, sketch, reader.meetings, reader.rows)
+            needed = subdivided(space, sketch, reader.number_comparisons, reader.rows)
             reusable, is_subdivided = not rows, True
         if needed is space:
             break

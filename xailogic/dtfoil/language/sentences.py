@@ -90,8 +90,7 @@ class _SentenceReader:
                 self._sentences[key] = self.read(sentence, inner, decide)
         parts = {key: self._sentences[key] for key in found}
         if whole is not None and _means_the_same(whole, [host, *parts.values()]):
-            # Other rows could be partial, or have missing values, where these do not.
-            return whole._replace(query=replace(whole.query, reusable=False))
+            return whole
         truths = {key: decide(part) for key, part in parts.items()}
         query, needs = self.together(node, scope, lambda *part: truths[_identity(*part)])
         bound = [n for p, _ in parts.values() for n in (*p.parameters, *p.decided_parameters)]

@@ -1,9 +1,9 @@
-"""Cells fine enough to compare two unknown numbers exactly, as in `y.age < z.age`.
+"""Split cells finely enough to compare two unknown numbers exactly, as in `y.age < z.age`.
 
 A variable holds a cell, and two values in one cell may still differ. But only the order of the
-values matters, so where k variables meet on a feature, splitting each of its cells in k pieces
-lets them stand in every order that real values can. That is exact for `=` and `!=` under any
-quantifiers, and for `<` where they are all of one kind. No finite split can serve
+values matters. So where k variables are compared on a feature, splitting each of its cells into k
+pieces lets them stand in every order that real values can. That is exact for `=` and `!=` under any
+quantifiers, and for `<` where the quantifiers are all of one kind. No finite split can serve
 `forall y: exists z: y.age < z.age`, so that is refused.
 """
 
@@ -13,7 +13,7 @@ from functools import cache
 from typing import NamedTuple
 
 from xailogic.dtfoil.language.cardinalities import Cardinality, Test
-from xailogic.dtfoil.language.formulas import Formula, Quantified, Tally
+from xailogic.dtfoil.language.formulas import CountConstraint, Formula, Quantified
 from xailogic.dtfoil.language.syntax import Node
 from xailogic.errors import LimitError
 from xailogic.features.conditions import Condition
@@ -23,30 +23,34 @@ from xailogic.rows import Row
 MAX_PIECES = 64
 
 
-class Meeting(NamedTuple):
+class NumberComparison(NamedTuple):
     """A comparison of one numeric feature between two variables that have no binding."""
 
     feature: int
     variables: tuple[str, str]
     ordered: bool
-    """False for `=` and `!=`."""
+    """Whether the comparison orders the two numbers, which `=` and `!=` do not."""
     place: Node
 
-    def stand_in(self, number: int) -> Formula:
-        """An atom that ties the two variables, and of which the simplifier knows nothing."""
+    def placeholder(self, number: int) -> Formula:
+        """Return an atom that ties the two variables, and that the simplifier cannot decide."""
         tie = Cardinality((Test(*self.variables),), 1 << self.feature)
-        return Tally.of((tie,), number, number + 2)
+        return CountConstraint.of((tie,), number, number + 2)
 
 
 def subdivided(
-    space: Space, formula: Formula, meetings: Sequence[Meeting], rows: Mapping[str, Row]
+    space: Space,
+    formula: Formula,
+    comparisons: Sequence[NumberComparison],
+    rows: Mapping[str, Row],
 ) -> Space:
-    """The space in which comparing cells decides the meetings as comparing values would.
+    """Return a space in which comparing cells decides the comparisons as values would.
 
-    In `formula` each meeting is its stand-in, and no quantifier has been eliminated.
+    In `formula` each comparison must be its placeholder, and no quantifier may have been
+    eliminated.
     """
-    for feature in dict.fromkeys(meeting.feature for meeting in meetings):
-        own = [meeting for meeting in meetings if meeting.feature == feature]
+    for feature in dict.fromkeys(comparison.feature for comparison in comparisons):
+        own = [comparison for comparison in comparisons if comparison.feature == feature]
         terms = _linked(formula, own, rows)
         variables = frozenset(terms - rows.keys())
         if (ordered := [m for m in own if m.ordered]) and _alternates(formula, variables):
@@ -64,25 +68,27 @@ def subdivided(
     return space
 
 
-def _linked(formula: Formula, meetings: Sequence[Meeting], rows: Mapping[str, Row]) -> set[str]:
-    """The terms that meet, and those tied to them by `<=`, `Hamming` and the like."""
+def _linked(
+    formula: Formula, comparisons: Sequence[NumberComparison], rows: Mapping[str, Row]
+) -> set[str]:
+    """Return the compared terms, and all that are tied to them by `<=`, `Hamming` and the like."""
     ties = {
         frozenset(test[:2])
         for part in formula.walk()
-        if isinstance(part, Tally)
+        if isinstance(part, CountConstraint)
         for count in part.counts
-        if count.features >> meetings[0].feature & 1
+        if count.features >> comparisons[0].feature & 1
         for test in count.tests
         if test.other
     }
-    terms = {variable for meeting in meetings for variable in meeting.variables}
+    terms = {variable for comparison in comparisons for variable in comparison.variables}
     while more := {term for tie in ties if (tie & terms).difference(rows) for term in tie} - terms:
         terms |= more
     return terms
 
 
 def _bound_inside(formula: Formula, variables: frozenset[str]) -> int:
-    """How many quantifiers over these variables it has, once it is written out as a tree."""
+    """Count the quantifiers over these variables, in the formula written out as a tree."""
     counts: dict[Formula, int] = {}
     for part in sorted(formula.walk(), key=lambda part: part.depth):
         own = variables.intersection(part.variables) if isinstance(part, Quantified) else ()
@@ -91,11 +97,15 @@ def _bound_inside(formula: Formula, variables: frozenset[str]) -> int:
 
 
 def _occurrences(formula: Formula, variables: frozenset[str]) -> int:
+    """Count how many of these variables a formula has, free or quantified."""
     return len(variables.intersection(formula.free)) + _bound_inside(formula, variables)
 
 
 def _alternates(formula: Formula, variables: frozenset[str]) -> bool:
-    """Whether one of the variables is chosen after another of the opposite kind that it can see."""
+    """Say whether one of the variables is chosen after another of the opposite quantifier.
+
+    Only a variable that the inner quantifier's formula mentions counts as coming before it.
+    """
 
     @cache
     def below(part: Formula, universal: frozenset[str]) -> bool:
@@ -112,7 +122,7 @@ def _alternates(formula: Formula, variables: frozenset[str]) -> bool:
 
 
 def _splitting(axis: Axis, pieces: int) -> Iterator[float]:
-    """Cuts that split each cell in so many pieces, or in single values if it has fewer."""
+    """Yield cuts that split each cell into so many pieces, or all its values if it has fewer."""
     for cell in range(len(axis.cuts) + 1):
         least, most = axis.ends(cell)
         if math.isinf(least):

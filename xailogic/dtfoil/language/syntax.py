@@ -1,4 +1,7 @@
-"""Query text as the user wrote it: a tree whose nodes remember their place in the text."""
+"""Parse a query's text into a tree, whose nodes remember their place for error messages.
+
+The grammar is in `grammar.lark`, and Lark's LALR parser reads it.
+"""
 
 import ast
 import math
@@ -16,19 +19,21 @@ if TYPE_CHECKING:
     import lark
 
 MAX_DEPTH = 60
-"""How deeply a formula may nest. Chains of one connective, of any length, are one level."""
+"""The deepest that a formula may nest. A chain of one connective is one level, however long."""
 MAX_LENGTH = 10_000_000
 
 _MOST_OPEN = 50_000
-"""Unfinished symbols on the parser's stack: enough for 10,000 conjuncts, each in its bracket."""
+"""The most unfinished symbols on the parser's stack: enough for 10,000 bracketed conjuncts."""
 _SHORT = 10_000
-"""The longest text whose tree is kept, and which is read whatever the deadline."""
+"""The longest text whose tree is cached, and which is read whatever the deadline."""
 
 _WRAPPERS = {"equivalence", "comparison", "sum"}
+"""The rules that mean nothing when they have only one part."""
 _ASSOCIATIVE = {"conjunction", "disjunction", "equivalence"}
 _WORDS = {"_": None, "true": True, "false": False, "True": True, "False": False, "nan": math.nan}
 _SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
 _HABITS = {"&": "and", "|": "or", "!": "not", "~": "not", "#": "% for a comment"}
+"""What to write in place of symbols that other languages use."""
 _EXPECTED = {
     "RPAR": "a closing ')'",
     "RSQB": "a closing ']'",
@@ -39,11 +44,16 @@ _EXPECTED = {
     "NUMBER": "a formula or a value",
     "NAME": "a name",
 }
+"""How an error names each token that the parser could have taken, the most telling first."""
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """A rule of `grammar.lark`, a `value`, or a `word` such as a name or an operator."""
+    """A node of the syntax tree, which spans `source[start:end]`.
+
+    Its kind is a rule of `grammar.lark`, or one of three leaves: a "value", the "name" of a
+    variable, or a "word" such as an operator.
+    """
 
     kind: str
     parts: tuple["Node", ...]
@@ -58,17 +68,20 @@ class Node:
         return self.source[self.start : self.end]
 
     def error(self, problem: str) -> QueryError:
+        """Return an error that points at this node in the text."""
         return error_at(self.source, self.start, problem)
 
     def walk(self) -> Iterator["Node"]:
+        """Yield this node and every node under it, in the order of the text."""
         waiting = [self]
         while waiting:
-            yield (node := waiting.pop())
+            node = waiting.pop()
+            yield node
             waiting.extend(reversed(node.parts))
 
 
 def text_of(source: str | Path) -> str:
-    """A query or a program, given as text or as a file."""
+    """Return the text of a query or a program, which is given as text or as a file's `Path`."""
     if isinstance(source, Path):
         return read_text(source, QueryError)
     if not isinstance(source, str):
@@ -77,7 +90,7 @@ def text_of(source: str | Path) -> str:
 
 
 def error_at(source: str, position: int, problem: str) -> QueryError:
-    """An error that shows its line, with a caret under the place."""
+    """Return an error that shows its line of the text, with a caret under the position."""
     start = source.rfind("\n", 0, position) + 1
     number, column = source.count("\n", 0, position) + 1, position - start
     first = max(0, column - 60)
@@ -102,6 +115,7 @@ def _parser() -> "lark.Lark":
 
 
 def _parse(text: str, rule: str, deadline: Deadline = NEVER) -> Node:
+    """Parse a text token by token, so that the deadline and the limit on depth can stop it."""
     import lark
 
     parser: Any = _parser().parse_interactive(text, rule)
@@ -134,12 +148,12 @@ def _too_deep() -> LimitError:
 
 
 def deadline_for(text: str, deadline: Deadline) -> Deadline:
-    """None for a short text, so that its mistakes are found however little time there is."""
+    """Lift the deadline for a short text, so that its mistakes are found however late it is."""
     return NEVER if len(text) <= _SHORT else deadline
 
 
 def parse(text: str, rule: str = "start", deadline: Deadline = NEVER) -> Node:
-    """The definitions of a text, followed by its formula if it has one."""
+    """Parse a text into a node whose parts are its definitions, and then any formula."""
     if not isinstance(text, str):
         raise QueryError(f"a formula must be text, not {type(text).__name__}")
     if len(text) > MAX_LENGTH:
@@ -153,12 +167,14 @@ def _word(text: str, token: "lark.Token") -> Node:
 
 
 def _node(kind: str, parts: tuple[Node, ...], text: str, start: int, end: int) -> Node:
+    """Build a node, without brackets and double negations, and with each chain flattened."""
+
     def leaf(kind: str, value: Any) -> Node:
         return Node(kind, (), value, text, start, end)
 
     if kind in _WRAPPERS and len(parts) == 1:
         return parts[0]
-    if kind == "group" or kind == "negation" == parts[0].kind:
+    if kind == "group" or (kind == "negation" and parts[0].kind == "negation"):
         inner = parts[0] if kind == "group" else parts[0].parts[0]
         return Node(inner.kind, inner.parts, inner.value, text, start, end, inner.depth)
     if kind == "name":
@@ -177,13 +193,14 @@ def _node(kind: str, parts: tuple[Node, ...], text: str, start: int, end: int) -
             kind in _ASSOCIATIVE or (kind == "implication" and part is parts[-1])
         )
         flat += part.parts if chained else [part]
-        depth = max(depth, part.depth + (not chained))
+        depth = max(depth, part.depth if chained else part.depth + 1)
     if depth > MAX_DEPTH:
         raise _too_deep()
     return Node(kind, tuple(flat), None, text, start, end, depth)
 
 
 def _literal(word: Node) -> str | int | float:
+    """Return the number or the string that a token spells."""
     if word.value[0] in "\"'":
         try:
             return str(ast.literal_eval(word.value))
@@ -195,6 +212,7 @@ def _literal(word: Node) -> str | int | float:
 
 
 def _unexpected(text: str, error: "lark.UnexpectedInput", accepted: set[str]) -> QueryError:
+    """Turn Lark's error into one that says what was found, and what to write there."""
     token = getattr(error, "token", None)
     ended = token is not None and token.type == "$END"
     position = len(text.rstrip()) if ended else error.pos_in_stream or 0
@@ -205,5 +223,7 @@ def _unexpected(text: str, error: "lark.UnexpectedInput", accepted: set[str]) ->
     elif found in _HABITS:
         problem += f"; write {_HABITS[found]}"
     elif wanted := [words for name, words in _EXPECTED.items() if name in accepted]:
-        problem += f"; expected {wanted[0]}" + " or a connective" * ("AND" in accepted)
+        problem += f"; expected {wanted[0]}"
+        if "AND" in accepted:
+            problem += " or a connective"
     return error_at(text, position, problem)

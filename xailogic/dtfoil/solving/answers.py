@@ -1,4 +1,9 @@
-"""Answering a query's text on one model."""
+"""Answer a query's text: with its truth, with one answer, or with all of its answers.
+
+A formula whose free variables are all bound gets a verdict. Otherwise the planner sends a
+well-known shape to its own algorithm, and any other formula goes to the general search of
+`minimisation`.
+"""
 
 import time
 from collections.abc import Generator, Iterable, Mapping
@@ -41,7 +46,7 @@ _NONE: Mapping[str, Any] = {}
 
 
 class QueryCall:
-    """One query with its bindings."""
+    """One query with its bindings, read and ready to be answered. It builds the call's results."""
 
     def __init__(
         self,
@@ -70,12 +75,13 @@ class QueryCall:
         self._unused = [name for name in given if name not in used]
 
     def known(self, evaluator: Evaluator, deadline: Deadline) -> dict[str, Partial]:
-        """The constants and the parameters, once the query's orders have been checked for them."""
+        """Return the cells of the constants and parameters, after checking the orders for them."""
         return known_values(self.query, self.rows, evaluator, deadline)
 
     def result(
         self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
     ) -> Result:
+        """Build a result, with the remarks that hold of every answer to this query."""
         if self.query.ranks_cells:
             summary += " The order counts numbers in one cell as equal."
         if self.query.has_decided_sentences:
@@ -85,11 +91,15 @@ class QueryCall:
         return self.results.result(status, summary, found, **fields)
 
     def every(self, deadline: Deadline) -> ResultStream[Result]:
+        """Start listing every answer, by the planner's algorithm if there is one."""
         planned = self.plan.every(self.rows, deadline)
         return _solved(self, deadline) if planned is None else _planned(self, planned)
 
     def verdict(self, deadline: Deadline) -> Result:
-        """The truth of a formula that has nothing to solve for, with the instances that show it."""
+        """Decide a formula that has nothing to solve for.
+
+        If it starts with a quantifier, the result has the instances that decide it.
+        """
         evaluator, formula = self.evaluator, self.query.formula
         known, shown = self.known(evaluator, deadline), None
         if isinstance(formula, Quantified) and not formula.atomic:
@@ -111,6 +121,7 @@ class QueryCall:
         )
 
     def answer(self, found: Mapping[str, Partial] | None, final: bool, **fields: Any) -> Result:
+        """Build the result for some values of the unknowns, or for None if there is no answer."""
         if found is None:
             return self.result(
                 Status.NO_SOLUTION, "No answer exists. This is proved.", {}, **fields
@@ -131,10 +142,12 @@ class QueryCall:
         return any(test.other for count in self.query.goal.order.levels[0] for test in count.tests)
 
     def planned(self, planned: Planned) -> Result:
+        """Build the result for what one of the planner's algorithms found."""
         found = None if planned.found is None else {self.query.unknowns[0]: planned.found}
         return self.answer(found, planned.final, **planned.fields)
 
     def solved(self, candidate: Candidate, known: Mapping[str, Partial]) -> Result:
+        """Build the result for what the general search found."""
         costs = self._costs(self.query.goal, candidate, known) if self.query.goal else {}
         result = self.answer(candidate.values, candidate.final, **costs)
         if self.query.by_cells and candidate.final and not self._holds_of(result.values):
@@ -156,7 +169,10 @@ class QueryCall:
     def _costs(
         self, goal: Optimum, candidate: Candidate, known: Mapping[str, Partial]
     ) -> dict[str, Any]:
-        """Where the order starts with a size or a distance, that as the cost."""
+        """Return the result's fields for the cost, if the order starts with a size or a distance.
+
+        For a distance from a bound row, they also say which features the answer changes.
+        """
         if not costs_apply(goal, known, self.everything):
             return {}
         values, level = {**known, **candidate.values}, goal.order.levels[0]
@@ -178,7 +194,7 @@ class QueryCall:
 def query(
     workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
-    """The truth of a formula, or values for its variables that have no binding."""
+    """Return the truth of a formula, or values for its variables that have no binding."""
     unanswered, best = ResultBuilder.before_reading("query", workspace, query=text), None
     try:
         call = QueryCall(workspace, text, bindings, deadline)
@@ -202,7 +218,7 @@ def query(
 def answers(
     workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
 ) -> ResultStream[Result]:
-    """Every answer; for a `min`, every minimal one. A bad query is refused at once.
+    """List every answer, or for a `min` every minimal one. A bad query is refused at once.
 
     A formula with nothing to solve for has one answer if it holds.
     """
@@ -214,12 +230,14 @@ def answers(
 
 
 def _planned(call: QueryCall, found: Generator[Planned, None, None]) -> ResultStream[Result]:
+    """Yield the results of one of the planner's enumerations, and return that it is complete."""
     with closing(found):
         yield from map(call.planned, found)
     return True
 
 
 def _solved(call: QueryCall, deadline: Deadline) -> ResultStream[Result]:
+    """Yield the results of the general search, and return whether they are all that there are."""
     # Excluding answers spoils a problem for later calls, so these are not the workspace's.
     with closing(Evaluator(call.evaluator.structure)) as evaluator:
         known = call.known(evaluator, deadline)
@@ -245,14 +263,14 @@ def _unbound(
 
 
 def inspect(model: Model, text: str, bindings: Mapping[str, Any] = _NONE) -> fragments.Report:
-    """A query's fragment, its cost and its simplified form. Bound rows need no values."""
+    """Report a query's fragment, its cost and its simplified form. Bound rows need no values."""
     return fragments.report(_unbound(model, text, bindings, bindings, NEVER))
 
 
 def free_variables(
     model: Model, text: str, deadline: Deadline = NEVER, bindings: Mapping[str, Any] = _NONE
 ) -> tuple[str, ...]:
-    """The variables of a query that a binding can fix. A short one ignores the deadline."""
+    """Return the variables of a query that a binding can fix. A short one ignores the deadline."""
     deadline = deadline_for(text, deadline)
     _, node = parse_statement(text, deadline=deadline)
     nodes = [] if node is None else node.walk()
@@ -262,5 +280,5 @@ def free_variables(
 
 
 def has_formula(text: str) -> bool:
-    """Whether a text is more than definitions."""
+    """Say whether a text has a formula, and not only definitions."""
     return parse_statement(text)[1] is not None

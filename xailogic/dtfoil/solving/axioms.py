@@ -1,4 +1,9 @@
-"""Checking the axioms of a strict partial order: on one model, or in every dimension."""
+"""Check that an order is strict and partial, which means irreflexive and transitive.
+
+A `min` by any other order might have no answer, or descend for ever. `require_strict_order` checks
+an order on one model before a query runs. `check_order` checks it for every number of features, or
+*dimension*, by counting patterns in Presburger arithmetic.
+"""
 
 import math
 import time
@@ -26,6 +31,7 @@ from xailogic.solvers import Deadline, OutOfTime
 
 
 def _breach(axioms: Axioms, axiom: Formula, found: Assignment, space: Space) -> str:
+    """Say in words how some instances break one of the axioms."""
     shown = {name: show_partial(partial, space) for name, partial in found.items()}
     a, b, c = (shown.get(name, "anything") for name in axioms.names)
     others = [f"{n.rstrip('′')} = {text}" for n, text in shown.items() if n not in axioms.names]
@@ -42,6 +48,10 @@ def _patterns(
     effort: EliminationLimits,
     any_dimension: bool = False,
 ) -> list[dict[str, int]] | None:
+    """Find patterns that break an axiom, or return None if there are none.
+
+    Raises `TooManyPatterns` if the axiom's quantifiers cannot be eliminated.
+    """
     from xailogic.dtfoil.language.presburger import satisfying_patterns
 
     if (plain := eliminated(axiom, space, effort)) is None:
@@ -50,7 +60,10 @@ def _patterns(
 
 
 def _proved_by_counting(evaluator: Evaluator, axiom: Formula, known: Assignment) -> bool:
-    """Transitivity of sizes is a pigeonhole problem for a SAT solver, and easy as arithmetic."""
+    """Say whether arithmetic proves that nothing breaks an axiom.
+
+    The transitivity of sizes is a pigeonhole problem for a SAT solver, but easy as arithmetic.
+    """
     structure = evaluator.structure
     quantified = any(isinstance(part, Quantified) for part in axiom.walk())
     if not axiom.atomic or len(structure.space) <= FEW_FEATURES:
@@ -66,6 +79,7 @@ def _proved_by_counting(evaluator: Evaluator, axiom: Formula, known: Assignment)
 
 
 def _breaking(evaluator: Evaluator, axiom: Formula, known: Assignment) -> Assignment | None:
+    """Search with a solver for instances that break an axiom. Return None if there are none."""
     if variables := tuple(term for term in axiom.free if term not in known):
         return evaluator.witness(Quantified.of(False, variables, axiom), known)
     return {} if evaluator.holds(axiom, known) else None
@@ -86,6 +100,8 @@ def require_strict_order(evaluator: Evaluator, axioms: Axioms, known: Assignment
 
 
 class _Breach(NamedTuple):
+    """Instances with `dimension` features that break one axiom of an order."""
+
     axioms: Axioms
     axiom: Formula
     found: Assignment
@@ -93,6 +109,7 @@ class _Breach(NamedTuple):
 
 
 def _axioms_in(text: str, dimension: int, deadline: Deadline) -> Axioms:
+    """Read an order's text over some number of Boolean features, and return its axioms."""
     scope, by = parse_statement(text, "ordering", deadline)
     assert by is not None
     return Expander(AtomReader(Setting({}, _boolean(dimension), {})), True, deadline).axioms_of(
@@ -105,6 +122,7 @@ def _boolean(dimension: int) -> Space:
 
 
 def _in_any_dimension(axioms: Axioms, effort: EliminationLimits) -> _Breach | None:
+    """Find a breach with any number of features, or return None if there is provably none."""
     for axiom in (axioms.reflexive, axioms.intransitive):
         if (patterns := _patterns(axiom, _boolean(1), {}, effort, any_dimension=True)) is not None:
             found = {
@@ -115,6 +133,7 @@ def _in_any_dimension(axioms: Axioms, effort: EliminationLimits) -> _Breach | No
 
 
 def _in_small_dimensions(text: str, deadline: Deadline) -> _Breach | None:
+    """Search with a solver for a breach that needs only a few features."""
     for dimension in range(1, FEW_FEATURES + 1):
         model = constant_model(unnamed(dimension))
         axioms = _axioms_in(text, dimension, deadline)
@@ -127,11 +146,41 @@ def _in_small_dimensions(text: str, deadline: Deadline) -> _Breach | None:
 
 
 def check_order(text: str, time_limit: float | None = 60) -> OrderResult:
-    """Whether an order is strict and partial in every dimension, for all values of its parameters.
+    """Check that an order is strict and partial, for any number of Boolean features.
 
-    This is Proposition 8 of Arenas et al., over Boolean features. `text` is what follows `by` in a
-    query, such as `(y, z): y < z`, after any definitions. If the order fails, `values` shows how:
-    `a` is below itself, or `a` is below `b` and `b` below `c`, but `a` is not below `c`.
+    The order must be irreflexive and transitive for all values of its parameters. This is the
+    decision procedure of Proposition 8 in Arenas et al., "A Uniform Language to Explain Decision
+    Trees" (KR 2024).
+
+    Parameters
+    ----------
+    text : str
+        What would follow `by` in a query, such as ``(y, z): y < z``, after any definitions. It
+        cannot mention a model, a feature or a constant.
+    time_limit : float or None, default 60
+        The most seconds to spend, or None for no limit.
+
+    Returns
+    -------
+    OrderResult
+        `holds` is the verdict, or None if time ran out. If the order fails, `values` shows how:
+        either `a` is below itself, or `a` is below `b` and `b` is below `c`, but `a` is not below
+        `c`.
+
+    Raises
+    ------
+    QueryError
+        If the text is no order, or mentions a model, a feature or a constant.
+    LimitError
+        If the text is too long or too deeply nested.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> xl.check_order("(y, z): |y| < |z|").holds
+    True
+    >>> xl.check_order("(y, z): y <= z").holds  # every instance is below itself
+    False
     """
     started, deadline = time.perf_counter(), Deadline.after(time_limit)
     try:
@@ -156,6 +205,7 @@ def check_order(text: str, time_limit: float | None = 60) -> OrderResult:
 
 
 def _refuted(axioms: Axioms, axiom: Formula, found: Assignment, dimension: int) -> OrderResult:
+    """Build the result that shows how an order fails."""
     names = axioms.names[: 1 if axiom is axioms.reflexive else 3]
     found = {**dict.fromkeys(names, Partial([UNDEFINED] * dimension)), **found}
     values = {

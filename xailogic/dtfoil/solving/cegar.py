@@ -1,8 +1,9 @@
-"""Solving a formula with universal quantifiers, by counterexample-guided abstraction refinement.
+"""Solve a formula with universal quantifiers, by counterexample-guided abstraction refinement.
 
-In CEGAR a solver first takes each universal subformula on trust (a `Promise`). Its solution is then
-checked, and a counterexample adds that one case of the subformula as a lemma. This is the recursive
-expansion of Janota et al., "Solving QBF with Counterexample Guided Refinement" (SAT 2012).
+In this method (CEGAR), a solver first sees each universal subformula as a free literal, its
+*abstraction*. The solution is then checked, and a counterexample adds that one case of the
+subformula as a *lemma*. This is the recursive expansion of Janota et al., "Solving QBF with
+Counterexample Guided Refinement" (SAT 2012).
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -15,27 +16,36 @@ from xailogic.dtfoil.language.formulas import TRUE, Formula, full, is_constant, 
 from xailogic.dtfoil.language.orders import Level
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.solving.circuit import OFF, Wiring
-from xailogic.dtfoil.solving.compiler import Assignment, Compiler, Judge, Promise, filled
+from xailogic.dtfoil.solving.compiler import (
+    Abstraction,
+    Assignment,
+    Compiler,
+    FormulaChecker,
+    filled,
+)
 from xailogic.dtfoil.solving.instances import Instances, Solution
 from xailogic.dtfoil.solving.structure import FEW_FEATURES
 from xailogic.errors import Disagreement
 
 _MOST_PATCHES = 2
+"""The most features in which a generalised counterexample may differ from its base instance."""
 _ROUNDS_FIRST = 2
-"""Most problems end within so many refinements, and need no guesses."""
+"""The refinements before any guessing starts. Most problems end within so many."""
 _GUESSES_A_ROUND = 8
 _MOST_GUESSES = 2_000
 
 
 class Problem:
-    """Compiled and grounded once. Parameters arrive as assumptions, so calls share lemmas.
+    """The search for values of some unknowns that satisfy one formula.
 
-    `known` gives the values of its constants.
+    The formula is compiled and grounded once. Its parameters arrive as assumptions, so calls for
+    different rows share their lemmas. `known` gives the values of its constants, and `outside` is
+    passed to `Compiler`.
     """
 
     def __init__(
         self,
-        evaluator: Judge,
+        evaluator: FormulaChecker,
         formula: Formula,
         unknowns: Sequence[str],
         known: Assignment,
@@ -47,6 +57,7 @@ class Problem:
         given = compiler.declare(parameters, TRUE)
         compiler.parameters.update(given.values())
         self.values: dict[str, Any] = {**known, **given, **compiler.declare(unknowns, formula)}
+        """What each term stands for: a constant's cells, or an instance of the logic program."""
         self._roots: list[int] = []
         self._grounded: tuple[int, Instances, Wiring] | None = None
         self._formula, self._random, self._guesses = formula, np.random.default_rng(0), 0
@@ -59,7 +70,7 @@ class Problem:
         self._grounded = None
 
     def require(self, formula: Formula, known: Assignment | None = None) -> None:
-        """Add a formula for good, with some of its terms known."""
+        """Add a formula for all later calls, with values for some of its terms."""
         self._roots.append(self.compiler.literal(formula, {**self.values, **(known or {})}))
         self.compiler.circuit.require(self._roots[-1])
 
@@ -69,7 +80,7 @@ class Problem:
             self.values |= self.compiler.declare([variable], TRUE)
 
     def exclude(self, found: Assignment) -> None:
-        """Rule out one assignment of the unknowns."""
+        """Rule out one assignment of the unknowns, for all later calls."""
         cells = [(name, *entry) for name in found for entry in enumerate(found[name].cells)]
         same = [
             self.compiler.has(self.values[name], feature, cell) for name, feature, cell in cells
@@ -77,7 +88,10 @@ class Problem:
         self.compiler.circuit.require(OFF, *(-literal for literal in same))
 
     def session(self) -> tuple[Instances, Wiring]:
-        """Grounded again only when a lemma has brought new instances."""
+        """Return the solver's session, brought up to date with the circuit.
+
+        It is grounded again only if a lemma has declared new instances.
+        """
         declared = self.compiler.declarations
         if self._grounded is None or self._grounded[0] != len(declared):
             self.close()
@@ -89,7 +103,10 @@ class Problem:
         return self._grounded[1:]
 
     def inputs(self, settled: Assignment) -> list[int]:
-        """The literals that hold of the parameters, which are given by their instances' names."""
+        """Evaluate the subformulas that mention only parameters, and return them as assumptions.
+
+        `settled` gives the parameters' values, by the names of their instances in the program.
+        """
         return [
             literal if self._evaluator.holds(part, filled(values, settled, part)) else -literal
             for literal, (part, values) in self.compiler.inputs.items()
@@ -98,9 +115,10 @@ class Problem:
     def solve(
         self, fixed: Assignment, also: Formula | None = None, levels: Sequence[Level] = ()
     ) -> Solution | None:
-        """Values for the unknowns, given the parameters and any unknowns in `fixed`.
+        """Find values for the unknowns, given the parameters and any unknowns in `fixed`.
 
-        For this call only, `also` must hold too, and the levels are minimised.
+        For this call only, `also` must hold too, and the levels are minimised. Returns None if
+        there are no such values.
         """
         compiler = self.compiler
         assumed = [] if also is None else [compiler.literal(also, self.values)]
@@ -117,7 +135,7 @@ class Problem:
             instances, wiring = self.session()
             found = instances.solve(
                 [wiring[literal] for literal in [*inputs, *assumed]]
-                + [b for entry in (hint | settled).items() for b in instances.fixing(*entry)],
+                + instances.fixing_all(hint | settled),
                 [wiring[literal] for literal in watched],
                 self._evaluator.deadline,
                 [[(weight, wiring[literal]) for weight, literal in cost] for cost in costs],
@@ -125,53 +143,67 @@ class Problem:
             )
             if found is None and not hint:
                 return None
+            # A hint is tried once. If it led nowhere, the next round is without it.
             hint = {}
             if found is None:
                 continue
-            true = {b for b, value in zip(watched, found.answer.values, strict=True) if value}
+            truths = zip(watched, found.answer.values, strict=True)
+            true = {literal for literal, is_true in truths if is_true}
             broken = self._refine([*self._roots, *assumed], true, found)
             if broken is None:
                 values = {name: found.instances[self.values[name]] for name in self.unknowns}
                 return replace(found, instances=values)
             if not levels:
-                hint = self._lucky(fixed, also, rounds := rounds + 1) or self._hint(broken, settled)
+                rounds += 1
+                hint = self._guessed(fixed, also, rounds) or self._hint(broken, settled)
 
-    def _refine(self, roots: Sequence[int], true: set[int], found: Solution) -> Promise | None:
-        """Check the promises that a solution rests on, and learn from the first that is broken."""
+    def _refine(self, roots: Sequence[int], true: set[int], found: Solution) -> Abstraction | None:
+        """Check the abstractions that a solution relies on, and refine the first false one.
+
+        Returns that abstraction, or None if the solution is real.
+        """
         compiler = self.compiler
         relied, seen, waiting = [], set(), list(roots)
         while waiting:
             if (literal := waiting.pop()) in seen:
                 continue
             seen.add(literal)
-            if literal in compiler.promises:
+            if literal in compiler.abstractions:
                 relied.append(literal)
-                waiting += compiler.promises[literal].lemmas
+                waiting += compiler.abstractions[literal].lemmas
             elif literal in compiler.supports:
                 every, parts = compiler.supports[literal]
                 waiting += parts if every else [next(part for part in parts if part in true)]
-        # A lemma's own promises are shallower than the promise that it refines, and come first.
-        for literal in sorted(relied, key=lambda literal: compiler.promises[literal].formula.depth):
-            promise = compiler.promises[literal]
-            formula, denial = promise.formula, promise.formula.negation
-            values = filled(promise.values, found.instances, formula)
-            if (against := self._evaluator.witness(denial, values, promise.closest)) is not None:
-                if (key := tuple(against.values())) in promise.counterexamples:
+        # A lemma's own abstractions are shallower than the one that it refines, and come first.
+        for literal in sorted(
+            relied, key=lambda literal: compiler.abstractions[literal].formula.depth
+        ):
+            abstraction = compiler.abstractions[literal]
+            formula, denial = abstraction.formula, abstraction.formula.negation
+            values = filled(abstraction.values, found.instances, formula)
+            if (
+                against := self._evaluator.witness(denial, values, abstraction.closest)
+            ) is not None:
+                if (key := tuple(against.values())) in abstraction.counterexamples:
                     raise Disagreement("a solver's answer breaks a lemma that it was given")
                 cases: list[Mapping[str, Any]] = [against]
                 if formula.atomic and self._evaluator.structure.by_patterns:
-                    cases.append({v: self._general(case, found) for v, case in against.items()})
+                    cases.append({v: self._generalised(case, found) for v, case in against.items()})
                 for lemma in [
-                    compiler.literal(formula.body, {**promise.values, **c}) for c in cases
+                    compiler.literal(formula.body, {**abstraction.values, **c}) for c in cases
                 ]:
-                    promise.lemmas.append(lemma)
+                    abstraction.lemmas.append(lemma)
                     compiler.circuit.require(-literal, lemma)
-                promise.counterexamples.append(key)
-                return promise
+                abstraction.counterexamples.append(key)
+                return abstraction
         return None
 
-    def _general(self, counterexample: Partial, found: Solution) -> str | Partial:
-        """A counterexample as a small change to an instance, whose lemma covers many cases."""
+    def _generalised(self, counterexample: Partial, found: Solution) -> str | Partial:
+        """Express a counterexample as a small change to one of the instances, if it is one.
+
+        Its lemma then follows that instance, and so rules out many candidates and not just this
+        one.
+        """
         best: tuple[str, dict[int, int]] | None = None
         for name in self._bases:
             pairs = enumerate(zip(counterexample.cells, found.instances[name].cells, strict=True))
@@ -181,8 +213,8 @@ class Problem:
             return counterexample
         return self.compiler.patched(*best)
 
-    def _lucky(self, fixed: Assignment, also: Formula | None, rounds: int) -> dict[str, Partial]:
-        """Random values for the unknowns that satisfy the formula, if a few tries find some.
+    def _guessed(self, fixed: Assignment, also: Formula | None, rounds: int) -> dict[str, Partial]:
+        """Try a few random values for the unknowns, and return any that satisfy the formula.
 
         A lemma rules out little where answers are scattered, and guessing finds those sooner.
         """
@@ -202,7 +234,7 @@ class Problem:
         return {}
 
     def _guess(self, name: str, conjuncts: Sequence[Formula], known: Assignment) -> Partial:
-        """Full where the formula says so, and a part of any instance that must subsume it."""
+        """Draw a random partial instance: full, or part of another, if a conjunct says so."""
         structure = self._evaluator.structure
         above = (
             v for t, v in known.items() if subsumed(name, t, structure.everything) in conjuncts
@@ -212,10 +244,10 @@ class Problem:
         share = 1 if full(name, structure.everything) in conjuncts else self._random.random()
         return Partial(np.where(self._random.random(len(cells)) < share, cells, UNDEFINED).tolist())
 
-    def _hint(self, broken: Promise, settled: Assignment) -> dict[str, Partial]:
-        """Where a candidate is beaten by a counterexample, that is the next candidate to try.
+    def _hint(self, broken: Abstraction, settled: Assignment) -> dict[str, Partial]:
+        """Return the latest counterexample as the next candidate, if it stands for the one unknown.
 
-        So "nothing is better than x" descends, however the formula spells it.
+        So a formula that says "nothing is better than x" descends, however it is spelled.
         """
         terms = [broken.values[term] for term in broken.formula.free]
         candidates = [term for term in terms if isinstance(term, str) and term not in settled]

@@ -1,4 +1,8 @@
-"""A query as a Boolean circuit over ground atoms, for a solver or for a file of rules."""
+"""A query as a Boolean circuit whose inputs are ground atoms of the logic program.
+
+The circuit can be sent to a solver's session as it grows (`Wiring`), or written out as rules. A
+*literal* is a node's number, or minus that number for its negation.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -12,6 +16,8 @@ ON, OFF = TRUE, FALSE
 
 
 class Atom(NamedTuple):
+    """A ground atom of the logic program, such as `defined(x,3)`."""
+
     predicate: str
     arguments: Arguments
 
@@ -20,7 +26,7 @@ class Atom(NamedTuple):
 
 
 class QueryCircuit(BooleanCircuit):
-    """Its inputs are atoms or free literals, and it has clauses to satisfy."""
+    """A circuit over atoms and free inputs, with clauses that every solution must satisfy."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,16 +35,18 @@ class QueryCircuit(BooleanCircuit):
         self._literals: dict[Atom, int] = {}
 
     def atom(self, predicate: str, *arguments: int | str) -> int:
+        """Return the input that stands for a ground atom."""
         if (atom := Atom(predicate, arguments)) not in self._literals:
             self._literals[atom] = literal = self.input()
             self.atoms[literal] = atom
         return self._literals[atom]
 
     def input(self) -> int:
-        """A literal that nothing in the circuit constrains."""
+        """Return a new input, which nothing in the circuit constrains."""
         return self._intern(Operation("input", (), (self.size,)))
 
     def require(self, *clause: int) -> None:
+        """Add a clause: at least one of these literals must hold."""
         self.clauses.append(clause)
 
     def rules(
@@ -47,7 +55,11 @@ class QueryCircuit(BooleanCircuit):
         levels: Sequence[Sequence[Term]],
         notes: Mapping[int, str],
     ) -> Iterator[str]:
-        """As ASP, with the inputs fixed, the levels to minimise, and a comment on some literals."""
+        """Write the circuit and its clauses as ASP rules.
+
+        `inputs` gives the truth of the free inputs, `levels` the costs to minimise, and `notes` a
+        comment for some literals.
+        """
         needed = {abs(literal) for clause in self.clauses for literal in clause}
         needed.update(abs(literal) for level in levels for _, literal in level)
         yield "#defined xl_part/1."
@@ -60,10 +72,12 @@ class QueryCircuit(BooleanCircuit):
         yield from self.minimising(levels)
 
     def name(self, literal: int) -> str:
+        """Write a literal as it stands in the body of a rule."""
         text = str(self.atoms.get(abs(literal), f"xl_part({abs(literal)})"))
         return text if literal > 0 else f"not {text}"
 
     def definition(self, node: int) -> Iterator[str]:
+        """Yield the rule that defines a gate. An input has none."""
         kind, parts, numbers = self[node]
         if kind == "all":
             yield f"{self.name(node)} :- {', '.join(map(self.name, parts)) or '#true'}."
@@ -72,13 +86,14 @@ class QueryCircuit(BooleanCircuit):
             yield f"{self.name(node)} :- #sum {{ {terms} }} >= {numbers[-1]}."
 
     def minimising(self, levels: Sequence[Sequence[Term]]) -> Iterator[str]:
+        """Yield a `#minimize` statement for each level, from the highest priority down."""
         for priority, level in enumerate(reversed(levels)):
             terms = (f"{w}@{priority},{i} : {self.name(b)}" for i, (w, b) in enumerate(level))
             yield f"#minimize {{ {'; '.join(terms)} }}."
 
 
 class Wiring:
-    """A circuit in a session, which it follows as it grows."""
+    """Copies a circuit into a solver's session, and keeps up with it as it grows."""
 
     def __init__(self, circuit: QueryCircuit, session: Session) -> None:
         self._circuit, self._session = circuit, session
@@ -86,10 +101,11 @@ class Wiring:
         self._sent = 0
 
     def __getitem__(self, literal: int) -> int:
-        """The session's literal for one of the circuit's."""
+        """Return the session's literal for one of the circuit's."""
         return self._literals[literal] if literal > 0 else -self._literals[-literal]
 
     def update(self, deadline: Deadline) -> None:
+        """Send the gates and the clauses that the circuit has gained since the last call."""
         for number in range(len(self._literals), self._circuit.size + 1):
             deadline.check()
             self._literals.append(self._wired(number))
@@ -98,6 +114,7 @@ class Wiring:
             self._sent += 1
 
     def _wired(self, number: int) -> int:
+        """Return the session's literal for a new node. An atom that was never grounded is false."""
         session = self._session
         if atom := self._circuit.atoms.get(number):
             return session.atoms(atom.predicate, len(atom.arguments)).get(atom.arguments, self[OFF])

@@ -1,8 +1,8 @@
-"""From formulas to a circuit over the atoms of `instances.lp`.
+"""Compile formulas to a circuit over the atoms of `instances.lp`.
 
-An existential variable becomes an instance. A guarded quantifier is spelled out over the tree's
-nodes. A universal one becomes a *promise*: an input that the solver may set, and that is then
-checked, and refined by each counterexample.
+An existential variable becomes an instance of that program. A guarded quantifier is spelled out
+over the tree's nodes. A universal one becomes an *abstraction*: an input that the solver may set
+freely, which `cegar` then checks and refines by counterexamples.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,13 +12,13 @@ from typing import Any, Protocol
 from xailogic.dtfoil.language.cardinalities import Cardinality, Test
 from xailogic.dtfoil.language.formulas import (
     TRUE,
+    CountConstraint,
     Determinant,
     Formula,
     HasClass,
     Junction,
     ModelAtom,
     Quantified,
-    Tally,
     full,
     named,
     parts_of,
@@ -32,15 +32,17 @@ from xailogic.features.space import members, spans
 from xailogic.solvers import Deadline, Term
 
 Assignment = Mapping[str, Partial]
+"""The partial instance that each of some terms stands for."""
 
 Values = Mapping[str, Any]
-"""What each term stands for: a `Partial`, or the name of an instance of the program."""
+"""What each term stands for: a `Partial` if it is known, or else the name of an instance."""
 
 _VOCABULARY = {"Full": "full", "Cons": "consistent", "subsumed": "subsumed"}
+"""The predicates that `instances.lp` defines itself, with the names that they have there."""
 
 
-class Judge(Protocol):
-    """What decides the subformulas whose variables have values. `Evaluator` describes it."""
+class FormulaChecker(Protocol):
+    """Decides the subformulas whose variables all have values, as `Evaluator` documents."""
 
     structure: Structure
     deadline: Deadline
@@ -59,7 +61,7 @@ class Judge(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Promise:
+class Abstraction:
     """A universal subformula that the solver may assume, until a counterexample is found."""
 
     formula: Quantified
@@ -68,13 +70,17 @@ class Promise:
     """Whether the best counterexample is a pair of instances that differ little."""
     counterexamples: list[tuple[Partial, ...]] = field(default_factory=list)
     lemmas: list[int] = field(default_factory=list)
-    """The literals of the body at those, which the promise implies."""
+    """The literal of the body at each counterexample. The abstraction implies them all."""
 
 
 class Compiler:
-    """`outside` chooses, of the formulas about parameters alone, those to evaluate beforehand."""
+    """Builds one circuit, and collects the facts that declare its instances.
 
-    def __init__(self, evaluator: Judge, outside: Callable[[Formula], bool]) -> None:
+    `outside` says of a formula that mentions only known terms and parameters whether to evaluate it
+    before each call, instead of compiling it.
+    """
+
+    def __init__(self, evaluator: FormulaChecker, outside: Callable[[Formula], bool]) -> None:
         self._evaluator, self._outside = evaluator, outside
         self._everything = evaluator.structure.everything
         self.circuit = QueryCircuit()
@@ -82,20 +88,26 @@ class Compiler:
         """The facts that say which instances and relations to ground."""
         self.instances: list[str] = []
         self.parameters: set[str] = set()
+        """The instances that each call fixes by assumptions."""
         self.inputs: dict[int, tuple[Formula, Values]] = {}
-        """The literals that each call fixes, as it does the parameters."""
-        self.promises: dict[int, Promise] = {}
+        """For each input that is fixed before a call, its formula and that formula's terms."""
+        self.abstractions: dict[int, Abstraction] = {}
+        """The abstraction that each of these inputs stands for."""
         self.supports: dict[int, tuple[bool, Sequence[int]]] = {}
-        """For each literal that rests on promises, whether it needs all its parts, and those."""
+        """For each gate over abstractions, whether it needs all of its parts, and those parts.
+
+        Following these from the roots finds the abstractions on which a solution relies.
+        """
         self.claimed: dict[str, None] = {}
         """The instances that are said to have a class which only the oracle can confirm."""
         self.sources: dict[int, Formula] = {}
+        """The formula that each literal was made for, for the comments of an exported file."""
         self._full: set[str] = set()
         self._literals: dict[tuple[Formula, tuple[Any, ...]], int] = {}
         self._opened: set[Formula] = set()
 
     def declare(self, variables: Iterable[str], body: Formula) -> dict[str, str]:
-        """A new instance for each variable of a formula, named after it."""
+        """Declare a new instance for each variable of a formula, and return their names."""
         instances = {}
         for variable in variables:
             name = self._named(variable)
@@ -108,6 +120,7 @@ class Compiler:
         return instances
 
     def _named(self, variable: str) -> str:
+        """Return an unused name for a variable's instance, as close to its own as ASP allows."""
         word = variable.partition("′")[0]
         name = word = word if CONSTANT.fullmatch(word) else "v"
         if name in self.instances:
@@ -116,7 +129,7 @@ class Compiler:
         return name
 
     def patched(self, base: str, patches: Mapping[int, int]) -> str:
-        """An instance that follows another, except on some features, where it has given cells."""
+        """Declare an instance that equals `base`, except for the cells that `patches` gives."""
         if not patches:
             return base
         (name,), circuit = self.declare(["patched"], TRUE).values(), self.circuit
@@ -131,20 +144,21 @@ class Compiler:
         return name
 
     def has(self, instance: str, feature: int, cell: int) -> int:
-        """The literal that an instance gives a feature this cell, or leaves it `UNDEFINED`."""
+        """Return the literal that an instance gives a feature this cell, or `UNDEFINED`."""
         if cell == UNDEFINED:
             return -self.circuit.atom("defined", instance, feature)
         return self.circuit.atom("value", instance, feature, cell)
 
     def literal(self, formula: Formula, values: Values) -> int:
-        """A literal that implies the formula, and that can be true wherever the formula is."""
+        """Return a literal that implies the formula, and can be true wherever the formula is."""
         arguments = tuple([values[term] for term in formula.free])
         instances = [value for value in arguments if isinstance(value, str)]
         if not instances and (not formula.children or self._outside(formula)):
             return ON if self._evaluator.holds(formula, values) else OFF
         if (literal := self._literals.get((formula, arguments))) is None:
             if self.parameters.issuperset(instances) and self._outside(formula):
-                self.inputs[literal := self.circuit.input()] = formula, values
+                literal = self.circuit.input()
+                self.inputs[literal] = formula, values
             else:
                 literal = self._compiled(formula, values)
             self._literals[formula, arguments] = literal
@@ -152,12 +166,13 @@ class Compiler:
         return literal
 
     def _compiled(self, formula: Formula, values: Values) -> int:
+        """Build the gates of a formula according to its kind."""
         self._evaluator.deadline.check()
         if isinstance(formula, Junction):
             parts = (self.literal(part, values) for part in formula.parts)
             return self._join(formula.conjunctive, parts)
-        if isinstance(formula, Tally):
-            return self._tally(formula, values)
+        if isinstance(formula, CountConstraint):
+            return self._constraint(formula, values)
         if isinstance(formula, Determinant):
             return self._quantified(formula.definition, values, closest=True)
         if isinstance(formula, Quantified):
@@ -169,20 +184,23 @@ class Compiler:
         return literal if formula.positive else -literal
 
     def _join(self, conjunctive: bool, literals: Iterable[int]) -> int:
+        """Build a conjunction or a disjunction of literals, and stop at one that settles it."""
         parts = []
         for literal in literals:
             if literal == (OFF if conjunctive else ON):
                 return literal
             parts.append(literal)
         joined = self.circuit.all_of(parts) if conjunctive else self.circuit.any_of(parts)
-        resting = dict.fromkeys(b for b in parts if b in self.supports or b in self.promises)
+        resting = dict.fromkeys(p for p in parts if p in self.supports or p in self.abstractions)
         if resting and joined not in (ON, OFF, *parts):
             plain = [part for part in parts if part not in resting]
+            # A disjunction relies on its first true part, so the parts that need no check lead.
             first = [] if conjunctive else [self.circuit.any_of(plain)]
             self.supports[joined] = conjunctive, [*first, *resting]
         return joined
 
     def _quantified(self, formula: Quantified, values: Values, closest: bool = False) -> int:
+        """Compile a quantifier, by spelling it out, eliminating, abstracting or declaring it."""
         if formula.guard:
             nodes, body = self._evaluator.guarded(formula, values)
             cases = (self.literal(body, {**values, formula.variables[0]: node}) for node in nodes)
@@ -192,7 +210,8 @@ class Compiler:
         if repeated and (plain := self._evaluator.without_quantifiers(formula)) is not None:
             return self.literal(plain, values)
         if formula.universal:
-            self.promises[literal := self.circuit.input()] = Promise(formula, values, closest)
+            literal = self.circuit.input()
+            self.abstractions[literal] = Abstraction(formula, values, closest)
             return literal
         self._opened.add(formula)
         return self.literal(
@@ -200,6 +219,7 @@ class Compiler:
         )
 
     def _class(self, formula: ModelAtom, instance: str) -> int:
+        """Return the literal for a class atom, and ask the program to define that atom."""
         structure = self._evaluator.structure.of(formula.model)
         prefix = structure.namespace.prefix
         self.declarations[f"{prefix}xl_asked({instance})."] = None
@@ -212,7 +232,11 @@ class Compiler:
         return literal if formula.positive else -literal
 
     def _node(self, formula: ModelAtom, instance: str) -> int:
-        """An instance follows one path for as long as it can, and a node's defines nothing else."""
+        """Return the literal that an instance is that of a node.
+
+        It is if it follows the path to a node of the right kind, and defines no feature off its
+        path.
+        """
         circuit, tree, follows = self.circuit, self._evaluator.nodes(formula.model), [ON]
         used: list[list[int]] = [[] for _ in members(self._everything)]
         for parent, feature, cell in tree.steps.values():
@@ -223,26 +247,30 @@ class Compiler:
         exact = (circuit.any_of([free, *steps]) for free, steps in zip(unused, used, strict=True))
         return circuit.all_of([reaches, *exact])
 
-    def _tally(self, tally: Tally, values: Values) -> int:
-        if all(isinstance(values[term], str) for term in tally.terms) and not tally.modulus:
-            for sign, formula in ((1, tally), (-1, tally.negation)):
+    def _constraint(self, constraint: CountConstraint, values: Values) -> int:
+        """Compile a count constraint, as an atom of the vocabulary or else as a sum."""
+        if (
+            all(isinstance(values[term], str) for term in constraint.terms)
+            and not constraint.modulus
+        ):
+            for sign, formula in ((1, constraint), (-1, constraint.negation)):
                 name, arguments = named(formula, self._everything) or ("", ())
                 if name in _VOCABULARY:
                     instances = [values[term] for term in arguments]
                     if len(instances) == 2:
                         self._compare(*instances)
                     return sign * self.circuit.atom(_VOCABULARY[name], *instances)
-        terms, at_least = self.terms(tally.counts, values), self.circuit.at_least
-        if not tally.modulus:
-            return at_least(terms, tally.bound)
-        amounts = filter(tally.met_by, range(sum(weight for weight, _ in terms) + 1))
+        terms, at_least = self.terms(constraint.counts, values), self.circuit.at_least
+        if not constraint.modulus:
+            return at_least(terms, constraint.bound)
+        amounts = filter(constraint.met_by, range(sum(weight for weight, _ in terms) + 1))
         return self.circuit.any_of(
             self.circuit.all_of([at_least(terms, amount), -at_least(terms, amount + 1)])
             for amount in amounts
         )
 
     def terms(self, counts: Iterable[Cardinality], values: Values) -> list[Term]:
-        """A sum of counts as weighted literals."""
+        """Write a sum of counts as weighted literals. Tests of known terms are decided now."""
         terms = []
         for tests, features, weight in counts:
             self._evaluator.deadline.check()
@@ -263,6 +291,7 @@ class Compiler:
         return terms
 
     def _test(self, test: Test, feature: int, values: Values) -> int:
+        """Return the literal that one feature passes a test."""
         circuit, first, second = self.circuit, values[test.term], values.get(test.other, "")
         if not isinstance(first, str):
             first, second = second, first
@@ -278,12 +307,14 @@ class Compiler:
         return literal if test.expected else -literal
 
     def _between(self, instance: str, feature: int, first: int, end: int) -> int:
+        """Return the literal that a feature has a cell in `range(first, end)`."""
         if end == first + 1:
             return self.has(instance, feature, first)
         start, past = (self.circuit.atom("xl_from", instance, feature, c) for c in (first, end))
         return self.circuit.all_of([-self.has(instance, feature, UNDEFINED), start, -past])
 
     def _compare(self, first: str, second: str) -> tuple[str, str]:
+        """Ask the program to ground the relations between two instances, and return the pair."""
         self.declarations[f"xl_compared({first},{second})."] = None
         return first, second
 
@@ -291,5 +322,5 @@ class Compiler:
 def filled(
     values: Values, instances: Mapping[Any, Partial], formula: Formula
 ) -> dict[str, Partial]:
-    """The terms of a formula, with each instance's name replaced by its value."""
+    """Return the value of each term of a formula, looking up those that are instances' names."""
     return {term: instances.get(values[term], values[term]) for term in formula.terms}

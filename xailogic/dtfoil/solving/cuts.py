@@ -22,7 +22,7 @@ def cuts_in_words(structure: Structure) -> str:
         axis.feature.name
         for index, axis in enumerate(axes)
         if axis.feature.kind == "numeric"
-        and all(axis.cuts != space.axes[index].cuts for space in known)
+        and axis is not structure.workspace.space.axes[index]
         and set(axis.cuts).difference(*(space.axes[index].cuts for space in known))
     ]
     if cut_by_query:

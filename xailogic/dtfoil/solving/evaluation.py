@@ -1,4 +1,9 @@
-"""Model checking: the truth of a formula whose free variables all have values."""
+"""Model checking: decide the truth of a formula whose free variables all have values.
+
+Atoms are evaluated directly. A guarded quantifier runs over the tree's nodes, an atomic one is
+eliminated where that is cheap, and any other is a search problem for `cegar`, which calls back here
+to check its solutions.
+"""
 
 import math
 from collections.abc import Hashable, Iterator
@@ -9,13 +14,13 @@ from xailogic.dtfoil.language.cardinalities import clashes
 from xailogic.dtfoil.language.elimination import EliminationLimits, eliminated
 from xailogic.dtfoil.language.formulas import (
     TRUE,
+    CountConstraint,
     Determinant,
     Formula,
     HasClass,
     IsNode,
     Junction,
     Quantified,
-    Tally,
     all_of,
     is_constant,
     parts_of,
@@ -28,16 +33,17 @@ from xailogic.dtfoil.solving.structure import Structure
 from xailogic.features.space import members
 from xailogic.solvers import NEVER, Deadline
 
-_PATIENCE = 5.0
-"""The seconds that one elimination may take before expansion by counterexamples takes over."""
+_ELIMINATION_SECONDS = 5.0
+"""The seconds that one elimination may take before refinement by counterexamples takes over."""
 _OPEN_PROBLEMS = 16
 _REMEMBERED = 100_000
+"""The most truths and simplifications that are kept from one call to the next."""
 _LARGEST_KEPT = 200_000
-"""The most gates of a problem that stays open for later calls."""
+"""The most gates that a problem may have and still stay open for later calls."""
 
 
 class Evaluator:
-    """Owns the problems of one structure. A quantifier over known values is one of them."""
+    """Decides formulas over one structure, and owns the solver sessions that this needs."""
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
@@ -45,14 +51,14 @@ class Evaluator:
         self.checked_axioms: set[Hashable] = set()
         """The axioms of orders, each with its parameters, that have been checked."""
         self.problems = ClosingCache(math.inf)
-        """Problems call each other, so none is closed until the next call begins."""
+        """The open search problems. They call each other, so none closes until the next call."""
         self._truth: dict[tuple[Formula, tuple[Partial, ...]], bool] = {}
         self._nodes: dict[str, TreeNodes] = {}
         self._ranges: dict[Formula, NodeSet] = {}
         self._plain: dict[Formula, Formula | None] = {}
 
     def begin(self, deadline: Deadline) -> None:
-        """Start a call, and shed what earlier ones piled up."""
+        """Start a call with its deadline, and drop what earlier calls have piled up."""
         self.deadline = deadline
         if len(self._truth) + len(self._ranges) + len(self._plain) > _REMEMBERED:
             self._truth, self._ranges, self._plain, self.checked_axioms = {}, {}, {}, set()
@@ -62,7 +68,8 @@ class Evaluator:
         self.problems.close()
 
     def holds(self, formula: Formula, values: Assignment) -> bool:
-        if isinstance(formula, Tally):
+        """Say whether a formula holds for these values of its terms."""
+        if isinstance(formula, CountConstraint):
             return formula.holds(values)
         key = formula, tuple([values[term] for term in formula.free])
         if (truth := self._truth.get(key)) is None:
@@ -73,6 +80,7 @@ class Evaluator:
         return truth
 
     def _decide(self, formula: Formula, values: Assignment) -> bool:
+        """Decide a formula that is not remembered, according to its kind."""
         self.deadline.check()
         if isinstance(formula, Junction):
             for part in formula.parts:
@@ -100,43 +108,54 @@ class Evaluator:
     def witness(
         self, claim: Quantified, values: Assignment, closest: bool = False
     ) -> Assignment | None:
-        """Values of an existential formula's variables that make it true."""
+        """Find values for an existential formula's variables that make it true, or return None.
+
+        With `closest`, its first and last variable differ in as few features as possible.
+        """
         self.deadline.check()
         if claim.guard:
             nodes, body = self.guarded(claim, values)
             trial, (variable,) = dict(values), claim.variables
-            for trial[variable] in nodes:
+            for node in nodes:
+                trial[variable] = node
                 if self.holds(body, trial):
-                    return {variable: trial[variable]}
+                    return {variable: node}
             return None
         known = {term: values[term] for term in claim.terms if is_constant(term)}
         problem = self.problems.obtain(
             claim, lambda: Problem(self, claim.body, claim.variables, known, claim.free)
         )
         everything = self.structure.everything
-        levels = [clashes(claim.variables[0], claim.variables[-1], everything)] * closest
+        levels = [clashes(claim.variables[0], claim.variables[-1], everything)] if closest else []
         found = problem.solve({term: values[term] for term in claim.free}, levels=levels)
         return None if found is None else found.instances
 
     def without_quantifiers(self, formula: Quantified) -> Formula | None:
-        """An atomic formula as tallies, where that is possible and worth the work."""
+        """Eliminate an atomic formula's quantifiers, or return None if that is not worthwhile."""
         space = self.structure.space
         if not formula.atomic or not self.structure.by_patterns:
             return None
         claim = formula.negation if formula.universal else formula
         if claim not in self._plain:
-            plain = eliminated(claim, space, EliminationLimits(self.deadline.within(_PATIENCE)))
+            plain = eliminated(
+                claim, space, EliminationLimits(self.deadline.within(_ELIMINATION_SECONDS))
+            )
             self.deadline.check()
             self._plain[claim] = plain
         plain = self._plain[claim]
         return plain.negation if plain is not None and formula.universal else plain
 
     def guarded(self, formula: Quantified, values: Values) -> tuple[Iterator[Partial], Formula]:
-        """The nodes that a guarded formula turns on, and what is left of its body at each."""
+        """Return the nodes that could decide a guarded formula, and what remains of its body.
+
+        The conjuncts that can be evaluated on all nodes at once choose those nodes, and are left
+        out of the body.
+        """
         claim, (variable,) = formula.negation if formula.universal else formula, formula.variables
         assert claim.guard is not None
         nodes = self.nodes(claim.guard.model)
         if claim not in self._ranges:
+            # The conjuncts that mention only the variable rule out the same nodes in every call.
             own = all_of(part for part in parts_of(claim.body) if set(part.free) <= {variable})
             every = nodes.kinds[claim.guard.about]
             numbered = () if own is TRUE else zip(members(every), nodes.listed(every), strict=True)
@@ -145,18 +164,23 @@ class Evaluator:
         found, rest = self._ranges[claim], []
         for part in parts_of(claim.body):
             others = [values[term] for term in part.free if term != variable]
-            if others and _sieves(part) and all(isinstance(other, Partial) for other in others):
+            if (
+                others
+                and _tests_all_nodes_at_once(part)
+                and all(isinstance(other, Partial) for other in others)
+            ):
                 found &= nodes.satisfying(part, variable, values)
             elif others:
                 rest.append(part)
         return nodes.listed(found), all_of(rest).negation if formula.universal else all_of(rest)
 
     def nodes(self, model: str) -> TreeNodes:
+        """Return the nodes of the tree that is bound to this name."""
         if model not in self._nodes:
             self._nodes[model] = TreeNodes(self.structure.of(model), self.deadline)
         return self._nodes[model]
 
 
-def _sieves(formula: Formula) -> TypeGuard[Tally]:
-    """Whether it forbids some patterns, or asks for one."""
-    return any(isinstance(f, Tally) and f.forbids for f in (formula, formula.negation))
+def _tests_all_nodes_at_once(formula: Formula) -> TypeGuard[CountConstraint]:
+    """Say whether a formula forbids some patterns or asks for one, which nodes can test at once."""
+    return any(isinstance(f, CountConstraint) and f.forbids for f in (formula, formula.negation))

@@ -1,4 +1,9 @@
-"""A ground program over partial instances, whose answers are checked against the model."""
+"""Solve a logic program over partial instances, and check each answer against the models.
+
+The program's rules can be a relaxation in two ways: sums of floats are rounded, and outside a
+single tree the class of a partial instance is only guessed. So each answer set is replayed through
+the model. A wrong one adds a clause that rules it out, and the solver is asked again.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,13 +23,15 @@ from xailogic.solvers import Answer, Deadline, Ladder, Session, Term, open_sessi
 
 @dataclass(frozen=True)
 class Solution:
+    """An answer set in which every class is the true one."""
+
     instances: Mapping[Any, Partial]
     answer: Answer
-    """With the values of the literals that the caller asked for."""
+    """The solver's answer, with the values of the literals that the caller asked to read."""
 
 
 class Instances:
-    """One session. `text` declares instances and says what is asked of them."""
+    """One solver session, for a `text` that declares instances and says what is asked of them."""
 
     def __init__(
         self, structure: Structure, text: str, deadline: Deadline, untrusted: bool = False
@@ -46,13 +53,17 @@ class Instances:
         self.session.close()
 
     def fixing(self, name: Any, partial: Partial) -> list[int]:
-        """Literals that together say that an instance is this one."""
+        """Return literals that together say that an instance has this value."""
         features = zip(partial.cells, self._defined[name], self._points[name].at, strict=True)
         return [
             literal
             for cell, defined, at in features
             for literal in ((-defined,) if cell == UNDEFINED else (defined, at[cell]))
         ]
+
+    def fixing_all(self, known: Mapping[Any, Partial]) -> list[int]:
+        """Return literals that together give each of these instances its value."""
+        return [literal for name, value in known.items() for literal in self.fixing(name, value)]
 
     def solve(
         self,
@@ -62,9 +73,10 @@ class Instances:
         levels: Sequence[Sequence[Term]] = (),
         near: Partial | None = None,
     ) -> Solution | None:
-        """An answer set, of least cost if there are levels, in which every class is the true one.
+        """Find an answer set in which every class is the true one, and the levels are least.
 
-        For parts of the full instance `near`, counterexamples are chosen close to it.
+        `read` lists the literals whose values the caller wants. For a part of the full instance
+        `near`, counterexamples are chosen close to that instance.
         """
         ladders = [*([literal] for literal in read), *self._read]
         while True:
@@ -92,10 +104,11 @@ class _Claims(NamedTuple):
     """What an answer set says about one model."""
 
     points: Mapping[Any, list[int]]
+    """The cells of each point, which is a full instance that the program classifies."""
     classes: Mapping[Any, int]
-    """The class that all completions of an instance are said to share."""
+    """The class that all completions of each instance are said to share."""
     labels: Mapping[Any, int]
-    """The class that a point is said to have."""
+    """The class that each point is said to have."""
 
 
 class _Classifier:
@@ -114,7 +127,7 @@ class _Classifier:
         ]
 
     def read(self, values: Iterator[int]) -> _Claims:
-        """Takes the values of `ladders`."""
+        """Read this model's claims, by taking one value from the iterator for each of `ladders`."""
         width = len(self.structure.space)
         points = {name: list(itertools.islice(values, width)) for name in self.points}
         classes, labels = (
@@ -130,12 +143,14 @@ class _Classifier:
         near: Partial | None,
         deadline: Deadline,
     ) -> bool:
+        """Say whether the model bears out every claim. If not, the session has learnt why."""
         return self._replayed(claims.points, claims.labels) and all(
             self._upheld(name, label, instances[name], claims.points[name], near, deadline)
             for name, label in claims.classes.items()
         )
 
     def _replayed(self, points: Mapping[Any, list[int]], labels: Mapping[Any, int]) -> bool:
+        """Say whether each point is admissible and has its claimed class, in exact arithmetic."""
         exact = all(
             point.replay(points[name], {labels[name]})
             if name in labels
@@ -155,7 +170,11 @@ class _Classifier:
         near: Partial | None,
         deadline: Deadline,
     ) -> bool:
-        """Whether every completion has the class. If not, the session is shown one without."""
+        """Say whether every completion of an instance has the class.
+
+        If one does not, add a clause: an instance with that class must contradict this completion
+        somewhere.
+        """
         structure = self.structure
         if structure.by_paths and structure.label(point) != label:
             raise Disagreement(f"{self.session.name} found a point that the model contradicts")

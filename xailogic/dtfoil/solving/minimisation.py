@@ -1,4 +1,8 @@
-"""One answer of a query, the best one, or all: by the solver's optimiser, or by descent."""
+"""Search for one answer of a query, for the best one, or for all of them.
+
+An order that follows costs goes to the solver's optimiser. Any other order is descended, as in the
+paper: ask for anything strictly below the latest answer, until there is nothing.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,15 +17,17 @@ from xailogic.dtfoil.solving.evaluation import Evaluator
 
 
 class Candidate(NamedTuple):
-    """It satisfies the formula under a `min`, or the whole formula if there is no `min`."""
+    """Values that satisfy the body of a `min`, or the whole formula if there is no `min`."""
 
     values: Assignment
     final: bool
+    """Whether the values are proved to be an answer, which for a `min` means minimal."""
     bound: int | None = None
-    """A lower bound on the order's first cost."""
+    """A proved lower bound on the order's first cost."""
 
 
 def problem_for(evaluator: Evaluator, query: ParsedQuery, goal: Optimum | None) -> Problem:
+    """Return the evaluator's search problem for the goal's body, or for the whole formula."""
     formula = query.formula if goal is None else goal.body
     return evaluator.problems.obtain(
         (formula, query.unknowns, query.parameters, tuple(query.constants)),
@@ -30,7 +36,7 @@ def problem_for(evaluator: Evaluator, query: ParsedQuery, goal: Optimum | None) 
 
 
 def costs_apply(goal: Optimum, known: Assignment, everything: int) -> bool:
-    """Whether the order follows its costs on every answer. A distance does on full ones."""
+    """Say whether the order follows its costs on every answer, as a distance does on full ones."""
     return goal.order.trusted and all(
         known[term].full if term in known else full(term, everything) in parts_of(goal.body)
         for term in goal.order.needs_full
@@ -41,10 +47,11 @@ def costs_apply(goal: Optimum, known: Assignment, everything: int) -> bool:
 def improvements(
     problem: Problem, goal: Optimum | None, known: Assignment, everything: int
 ) -> Iterator[Candidate]:
-    """Ever better candidates. Unless time runs out, the last is final."""
+    """Yield ever better candidates. The last one is final, unless time runs out."""
     if (found := problem.solve(known)) is None:
         return
-    yield Candidate(best := found.instances, final=goal is None)
+    best = found.instances
+    yield Candidate(best, final=goal is None)
     if goal is None:
         return
     if goal.order.by_cost and costs_apply(goal, known, everything):
@@ -67,18 +74,24 @@ def improvements(
         if below is None:
             yield Candidate(best, final=True)
             return
-        yield Candidate(best := below.instances, final=False)
+        best = below.instances
+        yield Candidate(best, final=False)
 
 
 def every_answer(
     evaluator: Evaluator, query: ParsedQuery, known: Assignment
 ) -> Iterator[Candidate]:
-    """Each answer once. One that is not final is the last. The evaluator serves nothing after."""
+    """Yield each answer once. A candidate that is not final ends the list.
+
+    Each answer is excluded from the evaluator's problem for good, so the evaluator can serve no
+    later call.
+    """
     # With other unknowns, what is minimal depends on them, and the formula itself says how.
     goal = query.goal if len(query.unknowns) == 1 else None
     problem, everything = problem_for(evaluator, query, goal), evaluator.structure.everything
     while found := list(improvements(problem, goal, known, everything)):
-        yield (last := found[-1])
+        last = found[-1]
+        yield last
         if not last.final:
             return
         problem.exclude(last.values)

@@ -1,4 +1,9 @@
-"""Recognises the queries that have algorithms of their own, and sends them to those."""
+"""Recognise the queries that have algorithms of their own, and send them to those algorithms.
+
+These are the minimal and minimum sufficient reasons, the fewest changes to another class, the most
+changes within a class, and the minimal determinant feature set. They are recognised from the
+simplified formula, so it does not matter how the user spelled them.
+"""
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
@@ -25,21 +30,24 @@ from xailogic.solvers import Deadline, OutOfTime
 
 
 class Planned(NamedTuple):
+    """What one of those algorithms found."""
+
     found: Partial | None
-    """None when it is proved that there is no answer."""
+    """The answer, or None if it is proved that there is none."""
     final: bool
     fields: Mapping[str, Any]
-    """What the algorithm adds to the result."""
+    """The fields that the algorithm adds to the result."""
 
 
 @dataclass(frozen=True)
 class ReasonSearch:
-    """A minimal or a minimum sufficient reason, without some features."""
+    """The search for a minimal or a minimum sufficient reason that avoids some features."""
 
     minimum: bool
     excluded: FeatureSet
 
     def one(self, case: Case, deadline: Deadline) -> Planned:
+        """Find one such reason for the row."""
         found = find_reason(case, case.others, deadline, self.minimum, self.excluded)
         if found is None:
             return Planned(None, True, {"solver": case.oracle.name})
@@ -47,6 +55,7 @@ class ReasonSearch:
         return self._planned(case, found.kept, found.final, bound if self.minimum else None)
 
     def every(self, case: Case, deadline: Deadline) -> Generator[Planned, None, None]:
+        """Yield every minimal reason, or with `minimum` every reason of the least size."""
         least, costs = None, np.ones(len(case.space))
         for kept in minimal_reasons(
             case, case.others, deadline, self.minimum, self.excluded, costs
@@ -57,6 +66,7 @@ class ReasonSearch:
             yield self._planned(case, kept, True, None)
 
     def _planned(self, case: Case, kept: FeatureSet, final: bool, bound: int | None) -> Planned:
+        """Describe the reason that keeps these features of the row."""
         fields = {
             "indices": tuple(members(kept)),
             "rule": case.rule_of(kept),
@@ -73,12 +83,13 @@ class ReasonSearch:
 
 @dataclass(frozen=True)
 class ChangeSearch:
-    """The fewest changes of cells that give a wanted class, or the most that keep the row's."""
+    """The search for the fewest changes that give a wanted class, or the most that keep one."""
 
     wanted: Classes
     fewest: bool
 
     def one(self, case: Case, deadline: Deadline) -> Planned:
+        """Find the best such change of the row. Raise `OutOfTime` if none is found in time."""
         if self.fewest:
             costs = case.space.changes(case.cells)
             best = case.oracle.cheapest(Region(case.cells), self.wanted, costs, deadline)
@@ -97,7 +108,7 @@ class ChangeSearch:
 
 
 def _shrinks(goal: Optimum, everything: int) -> bool:
-    """Whether the order is `subset` or `size`."""
+    """Say whether a goal's order is `subset` or `size`."""
     order = goal.order
     by_size = order.levels == (cardinalities.size(goal.term, everything),)
     return order.trusted and by_size and not order.needs_full
@@ -105,7 +116,7 @@ def _shrinks(goal: Optimum, everything: int) -> bool:
 
 @dataclass(frozen=True)
 class _Shape:
-    """A `min` over one variable, with one parameter, which is a full instance of a known class."""
+    """A `min` over one variable, whose one parameter, `row`, is full and has class `label`."""
 
     goal: Optimum
     row: str
@@ -114,6 +125,7 @@ class _Shape:
     everything: int
 
     def algorithm(self) -> ReasonSearch | ChangeSearch | None:
+        """Return the algorithm that answers this `min`, or None if it has none."""
         # With the row's class filled in, it no longer matters how the formula spelled that.
         facts = [HasClass.of(self.row, c, c == self.label) for c in range(self.classes)]
         body = formulas.given(self.goal.body, [formulas.full(self.row, self.everything), *facts])
@@ -121,6 +133,7 @@ class _Shape:
         return self._reasons(conjuncts) or self._changes(conjuncts)
 
     def _reasons(self, conjuncts: set[Formula]) -> ReasonSearch | None:
+        """Recognise `x <= row` with the row's class, and perhaps `x.f = _` for some features."""
         x = self.goal.term
         reason = {formulas.subsumed(x, self.row, self.everything), HasClass.of(x, self.label)}
         if not _shrinks(self.goal, self.everything) or not reason <= conjuncts:
@@ -133,6 +146,7 @@ class _Shape:
         return ReasonSearch(self.goal.order.by_cost, excluded)
 
     def _changes(self, conjuncts: set[Formula]) -> ChangeSearch | None:
+        """Recognise a full `x` with some classes, ordered by its distance from the row."""
         x, order = self.goal.term, self.goal.order
         about = [
             part
@@ -165,7 +179,10 @@ class Plan:
         self._determinant: Planned | None = None
 
     def one(self, rows: Mapping[str, Row], deadline: Deadline) -> Planned | None:
-        """None if the query takes the general path. Raises `OutOfTime` when it has nothing."""
+        """Find one answer by a special algorithm, or return None if the query has none.
+
+        Raises `OutOfTime` if time runs out before anything is found.
+        """
         if not self.query.parameters:
             self._determinant = self._determinant or self._features_that_matter(deadline)
             return self._determinant
@@ -176,19 +193,21 @@ class Plan:
     def every(
         self, rows: Mapping[str, Row], deadline: Deadline
     ) -> Generator[Planned, None, None] | None:
+        """Start listing the answers by a special algorithm, or return None if it has none."""
         case = self._case(rows)
         if case is None or not isinstance(algorithm := self._algorithm(case), ReasonSearch):
             return None
         return algorithm.every(case, deadline)
 
     def _case(self, rows: Mapping[str, Row]) -> Case | None:
-        """The row of a `min` that has one parameter, if it is full."""
+        """Return the row of a `min` that has one parameter, or None if it has no full row."""
         if self._goal is None or len(self.query.parameters) != 1:
             return None
         row = rows[self.query.parameters[0]]
         return self._workspace.case(row, self.query.space) if row.defined.all() else None
 
     def _algorithm(self, case: Case) -> ReasonSearch | ChangeSearch | None:
+        """Return the query's algorithm for rows of this row's class, if it has one."""
         if case.label not in self._algorithms and self._goal is not None:
             row, classes = self.query.parameters[0], len(case.model.classes)
             shape = _Shape(self._goal, row, case.label, classes, self._everything)
@@ -196,7 +215,11 @@ class Plan:
         return self._algorithms[case.label]
 
     def _features_that_matter(self, deadline: Deadline) -> Planned | None:
-        """Without background knowledge, they are what every minimal DFS defines."""
+        """Answer `MinimalDFS` or `MinimumDFS`, or return None if the query is neither.
+
+        Without background knowledge, a minimal determinant set holds just the features that can
+        change some instance's class.
+        """
         goal, workspace = self._goal, self._workspace
         if goal is None or workspace.knowledge or self.query.space is not workspace.space:
             return None

@@ -1,4 +1,8 @@
-"""Queries that a user writes as logic programs, over the vocabulary of partial instances."""
+"""Answer the questions that users write as logic programs, in gringo's language.
+
+A program reads a fixed vocabulary about partial instances, such as `value/3` and `class/2`. It is
+checked, joined with the rules that define that vocabulary, and solved by `instances`.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,10 +37,15 @@ from xailogic.solvers.rules import rules
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _RESERVED = "xl_"
+"""The prefix of the library's own predicates, which a user's program may not use."""
 
 
 def _own_facts(model: Model, usage: Usage, deadline: Deadline) -> dict[Signature, list[str]]:
-    """The model's predicates, apart from those about cells, with the facts that a program reads."""
+    """Return the model's predicates, each with its facts if the program mentions it.
+
+    The predicates about cells are left out, since the program's cells may be finer than the
+    model's.
+    """
     facts: dict[Signature, list[str]] = {}
     for fact in model.fact_lines():
         deadline.check()
@@ -49,12 +58,13 @@ def _own_facts(model: Model, usage: Usage, deadline: Deadline) -> dict[Signature
 
 @dataclass(frozen=True, eq=False)
 class UserProgram:
-    """A user's text, with everything that gives its vocabulary a meaning but the model's rules."""
+    """A user's program, and all that defines its vocabulary except the models' own rules."""
 
     structure: Structure
     text: str
     usage: Usage
     facts: Mapping[Signature, list[str]]
+    """The first model's predicates, with the facts that the program reads."""
     bound: Mapping[str, bool]
     """Whether each bound instance is full."""
     refusals: Mapping[str, Sequence[Condition]]
@@ -62,6 +72,11 @@ class UserProgram:
 
     @cached_property
     def complete(self) -> str:
+        """The user's text, followed by its bound instances and the vocabulary that it uses.
+
+        Reading this refuses a program that uses a reserved name, or derives an atom of the
+        vocabulary.
+        """
         model, usage, facts = self.structure.workspace.model, self.usage, self.facts
         # A tree of one leaf has no decisions, but the rules that read them are there.
         encoded = re.findall(r"#defined (\w+)/(\d+)", self.structure.program)
@@ -84,13 +99,15 @@ class UserProgram:
             ("comparisons", vocabulary.COMPARISONS),
             ("classes", vocabulary.CLASSES),
         ]:
-            lines += [f"xl_uses({use})."] * (not signatures.isdisjoint(usage.mentioned))
+            if not signatures.isdisjoint(usage.mentioned):
+                lines.append(f"xl_uses({use}).")
         lines += self._about_models()
         if not vocabulary.ABOUT_CELLS.isdisjoint(usage.mentioned):
             lines += space_facts(self.structure.space)
         return "\n".join(lines + [fact for key in usage.mentioned for fact in facts.get(key, ())])
 
     def _about_models(self) -> Iterator[str]:
+        """Check the program's atoms about bound models, and yield the rules that define them."""
         others = self.structure.others
         for predicate, name, _, line in self.usage.models if others else ():
             if name and name not in others:
@@ -103,7 +120,7 @@ class UserProgram:
 
     @property
     def classifiers(self) -> list[str]:
-        """The models whose classes it reads."""
+        """The names of the models whose classes the program reads."""
         own, others = (
             not signatures.isdisjoint(self.usage.mentioned)
             for signatures in (vocabulary.CLASSES, vocabulary.ABOUT_MODELS)
@@ -112,6 +129,7 @@ class UserProgram:
 
     @property
     def own(self) -> list[Signature]:
+        """The predicates that the program derives, other than `instance/1`."""
         return [signature for signature in self.usage.derived if signature != ("instance", 1)]
 
 
@@ -137,7 +155,7 @@ def _require_matching_classes(predicate: str, other: Structure, line: int) -> No
 
 
 class Grounded:
-    """A program in a session."""
+    """A user's program in a solver's session, with its instances checked to be well declared."""
 
     def __init__(self, program: UserProgram, deadline: Deadline) -> None:
         self.program = program
@@ -155,13 +173,14 @@ class Grounded:
             if session.solve([-literal], (), deadline).satisfiable:
                 raise QueryError(f"instance({declared}) must be a fact, and not depend on a choice")
         self.shown = session.shown() if program.usage.shows else session.listed(sorted(program.own))
+        """The text and the literal of each atom that an answer shows."""
         self.levels = session.objective()
         costly = (literal for level in self.levels for _, literal in level)
         self._read = list(dict.fromkeys([*(literal for _, literal in self.shown), *costly]))
 
     @cached_property
     def distinguishing(self) -> Sequence[tuple[str, int]]:
-        """The atoms by which answers differ. Without `#project`, so do their instances."""
+        """The atoms by which answers differ. Without `#project`, they also differ by instances."""
         usage, session = self.program.usage, self.instances.session
         if not usage.projections:
             return session.listed(sorted(set(self.program.own) - usage.data))
@@ -172,30 +191,35 @@ class Grounded:
         self.instances.close()
 
     def tell_apart(self) -> None:
-        """Have later solutions hold what `exclude` needs."""
+        """Make later solutions include the values that `exclude` needs."""
         self._read = list(dict.fromkeys([*self._read, *(b for _, b in self.distinguishing)]))
 
     def improvements(self, known: Mapping[str, Partial], deadline: Deadline) -> Iterator[Solution]:
-        """An answer, and then the best. One with no costs is there in case time runs out."""
+        """Yield any answer, and then the best one if the program minimises.
+
+        The first is there so that something is known if time runs out.
+        """
         instances = self.instances
-        assumed = [b for name, partial in known.items() for b in instances.fixing(name, partial)]
+        assumed = instances.fixing_all(known)
         near = next((partial for partial in known.values() if partial.full), None)
-        for levels in [(), self.levels][: 1 + bool(self.levels)]:
+        for levels in [(), self.levels] if self.levels else [()]:
             if (found := instances.solve(assumed, self._read, deadline, levels, near)) is None:
                 return
             yield found
 
     def truth(self, found: Solution) -> dict[int, int]:
+        """Return the truth value of each literal that was read from a solution."""
         return dict(zip(self._read, found.answer.values, strict=True))
 
     def costs(self, found: Solution) -> list[int]:
+        """Return a solution's cost at each priority, the highest first."""
         truth = self.truth(found)
         return [sum(weight * truth[literal] for weight, literal in level) for level in self.levels]
 
     def exclude(self, found: Solution) -> None:
-        """Rule out the answers that do not differ from this one."""
+        """Rule out this answer, and all that do not differ from it."""
         instances = {} if self.program.usage.projections else found.instances
-        same = [b for entry in instances.items() for b in self.instances.fixing(*entry)]
+        same = self.instances.fixing_all(instances)
         truth = self.truth(found)
         same += {literal if truth[literal] else -literal for _, literal in self.distinguishing}
         self.instances.session.add_clause([-literal for literal in same])
@@ -222,7 +246,7 @@ def _named_by(text: str, bound: Bindings, deadline: Deadline) -> tuple[Needs, se
 
 
 class ProgramCall:
-    """One program with its bindings."""
+    """One logic program with its bindings, and the models and cells that it ranges over."""
 
     def __init__(
         self,
@@ -262,6 +286,7 @@ class ProgramCall:
         self._bound = {name: bool(row.defined.all()) for name, row in self.rows.items()}
 
     def ground(self, deadline: Deadline) -> Grounded:
+        """Ground the program in a new session, which the caller must close."""
         usage = isolate.run(vocabulary.usage, self.text, deadline=deadline)
         facts = _own_facts(self.structure.workspace.model, usage, deadline)
         refusals = self._models.refusals
@@ -269,27 +294,29 @@ class ProgramCall:
         return Grounded(program, deadline)
 
     def kept(self, deadline: Deadline) -> Grounded:
-        """The workspace's session for this program, in which rows arrive as assumptions."""
+        """Return the workspace's session for this program, in which rows arrive as assumptions."""
         key = "program", self._models, self.text, self.structure.space, tuple(self._bound.items())
         return self.structure.workspace.resource(key, lambda: self.ground(deadline))
 
     def every(self, deadline: Deadline) -> ResultStream[Result]:
+        """Yield every answer, or every optimal one, and return whether the list is complete."""
         with closing(self.ground(deadline)) as grounded:
             grounded.tell_apart()
             known, optimum = placed(self.structure, self.rows, deadline), None
-            while found := list(grounded.improvements(known, deadline))[-1:]:
-                answer = found[0].answer
+            while found := list(grounded.improvements(known, deadline)):
+                best = found[-1]
+                answer = best.answer
                 if optimum is not None and answer.bounds > optimum:
                     break
                 if answer.bounds != answer.costs:
                     return False
-                yield self.result(grounded, found)
-                grounded.exclude(found[0])
+                yield self.result(grounded, [best])
+                grounded.exclude(best)
                 optimum = answer.costs
         return True
 
     def result(self, grounded: Grounded, found: Sequence[Solution]) -> Result:
-        """From the improvements so far."""
+        """Build the result for the best of the solutions so far. With none, there is no answer."""
         if not found:
             return self.results.result(Status.NO_SOLUTION, "No answer exists. This is proved.", {})
         best = min(reversed(found), key=grounded.costs)
@@ -312,7 +339,7 @@ class ProgramCall:
 def best_answer(
     workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
-    """An answer set of a program; an optimal one if it minimises."""
+    """Find an answer set of a program, which is an optimal one if the program minimises."""
     text, found = text_of(program), []
     try:
         call = ProgramCall(workspace, text, bindings, deadline)
@@ -334,7 +361,7 @@ def best_answer(
 def answer_sets(
     workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
 ) -> ResultStream[Result]:
-    """Every answer set, or every optimal one, that differs in an instance or the user's atoms."""
+    """List every answer set, or every optimal one, that differs in an instance or a user's atom."""
     try:
         return ProgramCall(workspace, program, bindings, deadline).every(deadline)
     except OutOfTime:

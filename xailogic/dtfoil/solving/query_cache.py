@@ -66,13 +66,12 @@ class QueryCache:
         return Prepared(plan, evaluator, bindings.setting(needs).rows)
 
     def _key(self, asked: Hashable, bindings: Bindings) -> Hashable:
-        """Return what tells readings apart: the text, and the rows' missing and unseen values."""
+        """Return what tells readings apart: the text, and the cells and fullness of each row."""
         needs, parameters = self._shapes[asked]
         setting = bindings.setting(needs)
-        space = setting.space
-        for name in parameters:
-            space = space.admitting(setting.rows[name].point)
-        return asked, space, *setting.unreadable
+        rows = [setting.rows[name] for name in parameters]
+        shapes = [(setting.space.admitting(row.point), bool(row.defined.all())) for row in rows]
+        return asked, *shapes, *setting.unreadable
 
     def holds(
         self, text: str, bindings: Bindings, solved: Collection[str], deadline: Deadline

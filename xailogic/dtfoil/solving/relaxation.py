@@ -1,4 +1,9 @@
-"""The query compiler without any search, which is what the checker of certificates trusts."""
+"""The query compiler without any search, which is the part that certificates of queries trust.
+
+Whatever a search would have to check is either refused here, or left open in a *relaxation*: a
+program that has an answer set whenever the formula is true. A proof that it has none then refutes
+the formula.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import NoReturn
@@ -26,12 +31,14 @@ def _refuse(what: str) -> NoReturn:
 
 
 class _Unsearched(Workspace):
+    """A workspace that refuses to search."""
+
     def oracle(self, space: Space) -> NoReturn:
         _refuse("the class of a partial instance, or a node under `assume`,")
 
 
 class DirectEvaluator(Evaluator):
-    """Decides what running the model or walking its one tree can, and refuses the rest."""
+    """Decides what running the model or walking its one tree can decide, and refuses the rest."""
 
     def holds(self, formula: Formula, values: Assignment) -> bool:
         if not isinstance(formula, HasClass):
@@ -47,10 +54,13 @@ class DirectEvaluator(Evaluator):
         return super().witness(claim, values)
 
     def without_quantifiers(self, formula: Quantified) -> None:
-        """Elimination may call a solver."""
+        """Eliminate nothing, since elimination may call a solver."""
 
     def _labels(self, partial: Partial) -> Iterator[int]:
-        """The classes of its completions. Under `assume`, it must have one."""
+        """Yield the class of each leaf that a completion of the instance reaches.
+
+        Under `assume`, the instance must be known to have a completion.
+        """
         structure = self.structure
         model, axes = structure.workspace.model, structure.space.axes
         if partial.full:
@@ -76,6 +86,11 @@ class DirectEvaluator(Evaluator):
 def read(
     model: Model, assume: str | None, text: str, rows: Mapping[str, Row]
 ) -> tuple[ParsedQuery, DirectEvaluator]:
+    """Read a query with the meaning that the search gives it, and return an evaluator for it.
+
+    Raises `QueryError` if a sentence in it needs cells of its own, and only a search could decide
+    it.
+    """
     workspace = _Unsearched(model, knowledge=constraints(assume, model) if assume else ())
     setting = Setting({"": model}, workspace.space, rows)
 
@@ -106,13 +121,14 @@ def _needs_search(formula: Formula) -> bool:
 
 
 def relaxation(evaluator: DirectEvaluator, formula: Quantified, values: Assignment) -> str:
-    """A program that has an answer set if an existential formula is true, and may have otherwise.
+    """Return a program that has an answer set if an existential formula is true.
 
-    What refinement would check is taken on trust: universal quantifiers, the class of a partial
-    instance, and near ties. So only the lack of an answer set says anything.
+    It may also have one otherwise, since it takes on trust what refinement would check: universal
+    quantifiers, the class of a partial instance, and near ties. So only the lack of an answer set
+    says anything.
     """
     compiler = Compiler(evaluator, outside=lambda _: False)
     compiler.circuit.require(compiler.literal(formula, values))
-    # No promise is ever negated, so keeping them all loses no answer set.
-    rules = compiler.circuit.rules(dict.fromkeys(compiler.promises, True), (), {})
+    # No abstraction is ever negated, so keeping them all loses no answer set.
+    rules = compiler.circuit.rules(dict.fromkeys(compiler.abstractions, True), (), {})
     return "\n".join([*compiler.declarations, *rules, evaluator.structure.program])

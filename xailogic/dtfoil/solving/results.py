@@ -1,4 +1,4 @@
-"""Partial instances as results, in the user's own values."""
+"""Build results from partial instances, with a real value chosen in each cell."""
 
 import math
 import time
@@ -20,12 +20,12 @@ from xailogic.solvers import NEVER
 
 @dataclass(frozen=True)
 class ResultBuilder:
-    """Builds the results of one call."""
+    """Builds the results of one call of a query or a program."""
 
     kind: str
     structure: Structure
     rows: Mapping[str, Row]
-    """Bound rows and constants, whose values an answer keeps where it can."""
+    """The bound rows and the constants, whose values an answer keeps where it can."""
     question: Mapping[str, Any]
     started: float = field(default_factory=time.perf_counter)
 
@@ -36,7 +36,11 @@ class ResultBuilder:
         return cls(kind, structure, {}, recorded(workspace, None, **question))
 
     def values(self, partial: Partial) -> list[Any]:
-        """Real values in an instance's cells, with `None` for undefined."""
+        """Choose a real value in each cell of an instance, with None for an undefined feature.
+
+        A bound row's value is used if it lies in the cell, and otherwise a value near it. Where
+        `assume` relates numeric features, the values are then moved to satisfy that too.
+        """
         structure, cells = self.structure, partial.cells
         workspace, space = structure.workspace, structure.space
         found = structure.typical_values(cells)
@@ -62,7 +66,11 @@ class ResultBuilder:
     def result(
         self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
     ) -> Result:
-        """Unless given, `indices` are the features that a single instance defines."""
+        """Build a result that gives these instances to variables.
+
+        Unless `indices` is among the fields, the result's features are those that a single instance
+        defines.
+        """
         structure, workspace = self.structure, self.structure.workspace
         defined = next(iter(found.values())).defined if len(found) == 1 else 0
         features = mask_of(fields.pop("indices")) if "indices" in fields else defined

@@ -1,7 +1,8 @@
-"""For cross-validation: the rules that give queries their vocabulary, tried on chosen instances.
+"""Test the rules that define the vocabulary on chosen instances, for `solver="all"`.
 
-Every solver reads those rules, so a fault in them is common to all. Here each atom of the
-vocabulary must have the value that its definition gives, and no other. This is a test, not a proof.
+Every solver reads the same rules, so comparing solvers cannot show a fault in them. Here each atom
+of the vocabulary must have the value that its definition gives, and no other. This is a test, and
+not a proof.
 """
 
 import random
@@ -30,7 +31,7 @@ _passed: WeakSet[Models] = WeakSet()
 
 
 def spot_check(models: Models, deadline: Deadline) -> None:
-    """Raise `Disagreement` on a wrong atom. Models that have passed are not tried again."""
+    """Raise `Disagreement` if an atom is wrong. Models that have passed are not tried again."""
     if models in _passed:
         return
     structure = models.structure()
@@ -45,7 +46,10 @@ def spot_check(models: Models, deadline: Deadline) -> None:
 
 
 def _samples(structure: Structure, deadline: Deadline) -> Iterator[Partial]:
-    """Instances of each class in turn, each with a minimal reason, less than that, and any part."""
+    """Yield instances of each class in turn, each followed by three of its parts.
+
+    The parts are a minimal reason, that reason without one feature, and a random part.
+    """
     rng, oracle, model = random.Random(0), structure.oracle, structure.workspace.model
     width = len(structure.space)
     for turn in range(_POINTS):
@@ -57,7 +61,8 @@ def _samples(structure: Structure, deadline: Deadline) -> Iterator[Partial]:
             continue
         order = rng.sample(range(width), width)
         reason = minimal_reason(oracle, found.cells, model.classes_but(*own), order, deadline)
-        for kept in (structure.everything, reason, reason & reason - 1, rng.getrandbits(width)):
+        too_little = reason & (reason - 1)  # The reason without its first feature.
+        for kept in (structure.everything, reason, too_little, rng.getrandbits(width)):
             cells = enumerate(found.cells.tolist())
             yield Partial(cell if kept >> f & 1 else UNDEFINED for f, cell in cells)
 
@@ -65,7 +70,7 @@ def _samples(structure: Structure, deadline: Deadline) -> Iterator[Partial]:
 def _definitions(
     structure: Structure, given: dict[str, Partial], deadline: Deadline
 ) -> Iterator[tuple[str, Arguments, bool]]:
-    """Each atom of the vocabulary, with its truth."""
+    """Yield each atom of the vocabulary about these instances, with its truth by definition."""
     for (x, one), (y, other) in permutations(given.items()):
         yield "subsumed", (x, y), one.alike(other) == one.defined
         yield "consistent", (x, y), one.alike(other) == one.defined & other.defined
@@ -85,13 +90,14 @@ def _definitions(
 
 
 def _compare(instances: Instances, given: dict[str, Partial], deadline: Deadline) -> None:
+    """Raise `Disagreement` unless the rules admit these instances, and force each atom's truth."""
     session, expected = instances.session, []
     for name, arguments, true in _definitions(instances.structure, given, deadline):
         if (literal := session.atoms(name, len(arguments)).get(arguments)) is not None:
             expected.append(literal if true else -literal)
         elif true:
             raise Disagreement(f"the rules never derive {name}/{len(arguments)} where it holds")
-    fixed = [literal for entry in given.items() for literal in instances.fixing(*entry)]
+    fixed = instances.fixing_all(given)
     otherwise = session.new_literal()
     session.add_clause([-otherwise, *(-literal for literal in expected)])
     admitted = instances.solve(fixed, (), deadline) is not None

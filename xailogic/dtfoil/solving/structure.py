@@ -1,4 +1,7 @@
-"""What formulas and programs are about: a structure, in the logician's sense."""
+"""The structure, in the logician's sense, over which formulas and programs are interpreted.
+
+It is one or more models over the same cells. This module also writes them as one logic program.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,14 +23,15 @@ from xailogic.solvers import Deadline
 from xailogic.solvers.rules import rules
 
 FEW_FEATURES = 4
+"""With at most so many features, trying every case is quicker than reasoning about patterns."""
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """Some models over one space. Its methods are about one of them, and `of` gives the others."""
+    """Some models over one space. Its methods are about the one called `name`."""
 
     workspaces: Mapping[str, Workspace]
-    """By the names that the models are bound to. The `Explainer`'s own has the empty name."""
+    """Each model's workspace, by the name that it is bound to. The first has the empty name."""
     space: Space
     name: str = ""
 
@@ -41,9 +45,11 @@ class Structure:
 
     @cached_property
     def others(self) -> Mapping[str, "Structure"]:
+        """The same structure, about each of the other models."""
         return {name: replace(self, name=name) for name in self.workspaces if name != self.name}
 
     def of(self, model: str) -> "Structure":
+        """Return the same structure, about the model with this name."""
         return self if model == self.name else self.others[model]
 
     @property
@@ -52,7 +58,7 @@ class Structure:
 
     @property
     def banded(self) -> bool:
-        """Whether `program` is a relaxation."""
+        """Whether `program` is a relaxation, whose answers must be replayed through the models."""
         return any(self.of(name).encoding.banded for name in self.workspaces)
 
     @property
@@ -65,7 +71,7 @@ class Structure:
 
     @property
     def by_paths(self) -> bool:
-        """Whether the program alone decides the class of a partial instance."""
+        """Whether the program alone decides the class of a partial instance, as on one tree."""
         tree = self.workspace.encoded.body.is_one_tree
         return tree and not self.workspace.knowledge
 
@@ -73,13 +79,14 @@ class Structure:
     def by_patterns(self) -> bool:
         """Whether to reason about atomic formulas one feature's pattern at a time.
 
-        Knowledge ties features together, and a few features are quicker to enumerate.
+        That is unsound under background knowledge, which ties features together, and slow for a few
+        features.
         """
         return not self.workspace.knowledge and len(self.space) > FEW_FEATURES
 
     @cached_property
     def program(self) -> str:
-        """The models, and the vocabulary for whichever instances are declared beside them."""
+        """The rules and facts of all the models, and of whichever instances a caller declares."""
         lines = [rules("instances.lp"), self._classifier()]
         for other in self.others.values():
             namespace = other.namespace
@@ -87,6 +94,7 @@ class Structure:
         return "\n".join(lines)
 
     def _classifier(self) -> str:
+        """Return this model's own rules, and those that give a partial instance its class."""
         how = "class_by_paths.lp" if self.by_paths else "class_by_witness.lp"
         lines = [rules(how), self.encoding.program]
         if self.by_paths:
@@ -98,10 +106,11 @@ class Structure:
 
     @cached_property
     def _extents(self) -> list[list[Extent | None]]:
-        """Each feature's cells, and last None, which `UNDEFINED` indexes."""
+        """The values in each cell of each feature. None comes last, where `UNDEFINED` finds it."""
         return [[*(a.extent(1 << cell) for cell in range(a.size)), None] for a in self.space.axes]
 
     def extents(self, cells: Sequence[int]) -> list[Extent | None]:
+        """Return the values in each of an instance's cells, or None where it is undefined."""
         return list(map(list.__getitem__, self._extents, cells))
 
     @cached_property
@@ -109,17 +118,21 @@ class Structure:
         return [[*map(axis.value, range(axis.size)), None] for axis in self.space.axes]
 
     def typical_values(self, cells: Sequence[int]) -> list[Any]:
+        """Return one value from each of an instance's cells, or None where it is undefined."""
         return list(map(list.__getitem__, self._typical, cells))
 
     @cached_property
     def varied(self) -> list[int]:
-        """The features of which one cell can hold several values."""
+        """The features whose cells may hold more than one value."""
         return [f for f, axis in enumerate(self.space.axes) if axis.feature.kind != "boolean"]
 
     def completion(
         self, partial: Partial, without: int | None, deadline: Deadline, near: Ints | None = None
     ) -> Found | None:
-        """An admissible completion of any class but `without`, if there is one."""
+        """Find an admissible completion of any class but `without`, or else return None.
+
+        The search starts from the cells `near`, if they are given.
+        """
         if not (wanted := self.workspace.model.classes_but(without)):
             return None
         cells = np.array(partial.cells, dtype=np.int64)
@@ -128,6 +141,6 @@ class Structure:
         return found if isinstance(found, Found) else None
 
     def label(self, cells: Sequence[int] | Ints) -> int:
-        """The class of a full instance."""
+        """Return the class of a full instance."""
         point = self.space.point(np.array(cells, dtype=np.int64))
         return self.workspace.model.trace(point)[0]

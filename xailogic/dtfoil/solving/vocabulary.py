@@ -1,4 +1,4 @@
-"""What a user's logic program mentions and derives, read from its syntax tree."""
+"""Find what a user's logic program mentions and derives, from clingo's syntax tree of it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,12 +9,16 @@ from xailogic.solvers.facts import first_lines, set_apart
 from xailogic.solvers.screening import message_error, screen
 
 Signature = tuple[str, int]
+"""A predicate's name and its number of arguments."""
 
 COMPARISONS = {("subsumed", 2), ("consistent", 2)}
 CLASSES = {("class", 2), ("all_pos", 1), ("all_neg", 1)}
 ABOUT_INSTANCES = {("value", 3), ("defined", 2), ("full", 1), *COMPARISONS, *CLASSES}
 ABOUT_MODELS = {("class", 3), ("all_pos", 2), ("all_neg", 2)}
-"""As `CLASSES`, after the name of a bound model. With none bound, they are the user's to define."""
+"""The class predicates that start with a bound model's name.
+
+A program that mentions no bound model may define these itself.
+"""
 ABOUT_CELLS = {("feature", 2), ("cell", 2), ("bounds", 4), ("category", 3), ("missing_cell", 2)}
 
 _REFUSED = {
@@ -25,31 +29,40 @@ _REFUSED = {
 
 @dataclass
 class Usage:
-    """Each with the first line where it occurs."""
+    """What a program uses. Where a field maps to a number, that is the first line of the use."""
 
     mentioned: dict[Signature, int] = field(default_factory=dict)
+    """Every predicate that occurs in the program."""
     derived: dict[Signature, int] = field(default_factory=dict)
+    """The predicates that the program can make true."""
     instances: dict[str, int] = field(default_factory=dict)
     """The names that stand where the vocabulary expects an instance."""
     models: list[tuple[str, str, str, int]] = field(default_factory=list)
-    """For each of `ABOUT_MODELS`, its predicate, model, instance and line. A variable is empty."""
+    """The predicate, model, instance and line of each atom of `ABOUT_MODELS`.
+
+    A variable is given as the empty name.
+    """
     data: set[Signature] = field(default_factory=set)
-    """What only plain facts derive. It is the same in every answer."""
+    """The predicates that only plain facts derive, and that are thus the same in every answer."""
     missing_features: set[int | None] = field(default_factory=set)
     """The feature in each `missing_cell` atom, or None where that is not a plain number."""
     categories: dict[tuple[int | None, str], None] = field(default_factory=dict)
     """The feature, likewise, and the quoted name in each `category` atom that has one."""
     shows: bool = False
+    """Whether the program has a `#show` statement."""
     projections: list[str] = field(default_factory=list)
     """For each `#project`, a statement that lists its atoms as `xl_projected/1`."""
     projected: set[Signature] = field(default_factory=set)
+    """The predicates that `#project` statements name."""
 
 
 def error_on_line(line: int, problem: str) -> QueryError:
+    """Return an error about one line of the user's program."""
     return QueryError(f"line {line} of the program: {problem}")
 
 
 def usage(text: str) -> Usage:
+    """Parse a program and collect what it uses, refusing the directives that are not supported."""
     from clingo import ast
 
     screen(text)
@@ -72,7 +85,8 @@ def usage(text: str) -> Usage:
         if kind == "Program" and (statement.name != "base" or statement.parameters):
             raise error_on_line(line, "#program is not supported: only the part 'base' is grounded")
         if kind in ("ShowSignature", "ProjectSignature"):
-            signature = "-" * (not statement.positive) + statement.name, statement.arity
+            sign = "" if statement.positive else "-"
+            signature = sign + statement.name, statement.arity
             found.mentioned.setdefault(signature, line)
             if kind == "ProjectSignature":
                 variables = ",".join(f"V{place}" for place in range(statement.arity))
@@ -82,7 +96,7 @@ def usage(text: str) -> Usage:
             _project(found, str(statement.atom), statement.body, signatures)
         for name, arguments in _atoms(statement):
             found.mentioned.setdefault(signature := (name, len(arguments)), line)
-            places = (signature in ABOUT_INSTANCES) + (signature in COMPARISONS)
+            places = _instance_places(signature)
             names = [_constant(argument, constants) for argument in arguments[:2]]
             for instance in filter(None, names[:places]):
                 found.instances.setdefault(instance, line)
@@ -99,8 +113,16 @@ def usage(text: str) -> Usage:
 
 
 def _constant(term: Any, defined: set[str]) -> str:
+    """Return a term's text if it is a constant that no `#const` redefines, and else nothing."""
     plain = term.ast_type.name == "SymbolicTerm" and str(term) not in defined
     return str(term) if plain else ""
+
+
+def _instance_places(signature: Signature) -> int:
+    """Return how many of a predicate's first arguments are instances."""
+    if signature in COMPARISONS:
+        return 2
+    return 1 if signature in ABOUT_INSTANCES else 0
 
 
 def _feature_number(constant: str) -> int | None:
@@ -108,6 +130,7 @@ def _feature_number(constant: str) -> int | None:
 
 
 def _project(found: Usage, atom: str, body: Iterable[Any], signatures: list[Signature]) -> None:
+    """Record a `#project` statement."""
     # As in `#project`, the body of an `#external` only chooses atoms while grounding.
     condition = "; ".join(map(str, [atom, *body]))
     found.projections.append(f"#external xl_projected({atom}) : {condition}.")
@@ -115,7 +138,7 @@ def _project(found: Usage, atom: str, body: Iterable[Any], signatures: list[Sign
 
 
 def _heads(statement: Any) -> list[Any]:
-    """The atoms that a statement can make true."""
+    """Return the atoms that a statement can make true."""
     kind = statement.ast_type.name
     if kind != "Rule":
         return [statement.atom] if kind == "External" else []
@@ -133,7 +156,7 @@ def _heads(statement: Any) -> list[Any]:
 
 
 def _atoms(node: Any) -> Iterator[tuple[str, list[Any]]]:
-    """The predicate and the arguments of each atom under a node."""
+    """Yield the predicate and the arguments of each atom under a node."""
     waiting = [node]
     while waiting:
         if (node := waiting.pop()).ast_type.name == "SymbolicAtom":
@@ -144,6 +167,10 @@ def _atoms(node: Any) -> Iterator[tuple[str, list[Any]]]:
 
 
 def _functions(term: Any, sign: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """Yield the predicate and the arguments of an atom, once for each choice of a pool.
+
+    A classically negated predicate starts with "-".
+    """
     match term.ast_type.name:
         case "UnaryOperation":
             yield from _functions(term.argument, "" if sign else "-")
