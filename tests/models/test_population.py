@@ -4,7 +4,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import xailogic as xl
 from xailogic.features.extents import Extent
@@ -25,6 +28,15 @@ def test_each_features_range_precision_and_spread():
     assert population.decimals == (0, 2, None, 1)
     assert population.ranges == ((23, 62), (6.97, 20.5), (0.25, 0.7), (2.5, 2.5))
     assert population.spreads == pytest.approx([*ROWS.std(ddof=0)[:3], 1])
+
+
+def test_float32_data_behind_a_scaler_keeps_its_precision():
+    rows = pd.DataFrame({"age": np.arange(18, 80), "debt": np.arange(62) / 100}, dtype="float32")
+    steps = StandardScaler(), XGBClassifier(n_estimators=20, min_child_weight=0, n_jobs=1)
+    source = make_pipeline(*steps).fit(rows, np.arange(62) % 5 < 2)
+    population = xl.Explainer(source, data=rows).data
+    assert (population.points[:, 0] != rows.age).any()
+    assert (population.decimals[0], population.ranges[0]) == (0, (18, 79))
 
 
 def test_a_file_gives_the_same_and_its_bad_rows_are_left_out(tmp_path):

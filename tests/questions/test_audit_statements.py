@@ -60,6 +60,8 @@ def test_monotonicity_follows_the_output(name, label, solver, cut):
             steps = np.diff(ranks(GRID).reshape(5, 5, 5), axis=feature) * sign
             result = ex.monotonicity(feature, sign > 0)
             assert result.holds == (steps >= 0).all(), result
+            if name in ("boosted", "sigmoid"):
+                assert xl.check(xl.certify(ex, result)).holds
             if not result.holds:
                 assert np.diff(result.witnesses, axis=0)[0, feature] > 0
                 assert np.diff(ranks(result.witnesses)) * sign < 0
@@ -122,7 +124,9 @@ def test_a_proof_that_needs_the_dummies_says_so():
     rows = pd.DataFrame(itertools.product([0, 1], repeat=3), columns=["age", "sex_f", "sex_m"])
     source = DecisionTreeClassifier().fit(rows, rows.all(axis=1))
     assert xl.Explainer(source).fairness(["age"]).holds is False
-    result = xl.Explainer(source, data=rows[rows.sex_f != rows.sex_m]).fairness(["age"])
+    ex = xl.Explainer(source, data=rows[rows.sex_f != rows.sex_m])
+    result = ex.fairness(["age"])
+    assert xl.check(xl.certify(ex, result)).holds
     assert result.holds and "one category at a time for sex_*" in str(result)
 
 

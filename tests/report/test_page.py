@@ -7,7 +7,7 @@ import pytest
 import xailogic as xl
 from tests.random_models import random_model
 from tests.report.pages import AWKWARD, Page, awkward_model
-from xailogic.models.storage import model_hash
+from xailogic.certificates.document import model_hash
 from xailogic.results import Status
 
 ONES = [1] * len(AWKWARD)

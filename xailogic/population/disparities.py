@@ -59,7 +59,7 @@ class Column:
 
     @cached_property
     def decimals(self) -> int | None:
-        return decimal_places(np.unique(self._finite))
+        return decimal_places(self.feature, self._finite)
 
     @cached_property
     def _has_many_numbers(self) -> bool:

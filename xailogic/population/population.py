@@ -219,7 +219,7 @@ class Population:
     @cached_property
     def decimals(self) -> tuple[int | None, ...]:
         """How many decimal places each feature is written with, or `None` if it has no limit."""
-        return tuple(decimal_places(np.unique(values)) for values in self._numbers)
+        return tuple(map(decimal_places, self.features, self._numbers))
 
     @cached_property
     def spreads(self) -> Floats:
@@ -321,8 +321,12 @@ def _range(values: Floats, places: int | None) -> tuple[float, float]:
     return rounded_outwards(low, high)
 
 
-def decimal_places(values: Floats) -> int | None:
-    """Return the fewest decimal places that hold all the values, or `None` if that is many."""
+def decimal_places(feature: Feature, values: Floats) -> int | None:
+    """Return the fewest decimal places that hold a feature's values, or `None` if that is many."""
+    # A float32 value beside a threshold is read as another float64, which nobody wrote down.
+    replacements = [interval[2] for interval in feature.float32_differs if len(interval) == 3]
+    is_written = ~np.isin(values, replacements)
+    values = np.unique(values[is_written] if is_written.any() else values)
     if not values.size:
         return None
     with np.errstate(over="ignore", invalid="ignore"):

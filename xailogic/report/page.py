@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from xailogic import display
 from xailogic.batch import Batch
 from xailogic.batch.summary import FeatureCounts
+from xailogic.certificates.document import model_hash
 from xailogic.display import Layout, brief, cells, enumerated, pairs, tag
 from xailogic.errors import QueryError
 from xailogic.features.extents import plain
@@ -21,7 +22,6 @@ from xailogic.features.feature import Feature
 from xailogic.importers.load import load
 from xailogic.models.decisions import threshold
 from xailogic.models.model import Model
-from xailogic.models.storage import model_hash
 from xailogic.population.population import SMALLEST_GROUP
 from xailogic.report.canvas import clipped
 from xailogic.report.wording import LANGUAGES, LIMITS, Standing, meaning, standing

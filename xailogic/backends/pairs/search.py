@@ -34,8 +34,6 @@ from xailogic.features.space import Space, mask_of, members
 from xailogic.pairs import MOVED, Measure, movement_model
 from xailogic.solvers.deadline import Deadline
 
-__all__ = ["PairSearch", "PairSolver"]
-
 _SAMPLED_DIVERGENCES = 24
 """Near how many divergences the boundary is sampled before a solver takes over."""
 _MANY_NODES = 50_000
