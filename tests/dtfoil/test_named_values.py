@@ -131,3 +131,13 @@ def test_classes_with_other_labels_are_never_matched_by_position():
     with pytest.raises(xl.QueryError, match="matched by label"):
         explainer.run("instance(x). :- class(old, x, 1).", old=old)
     assert explainer.query('forall x: AllPos(x) <-> old.Class(x, "yes")', old=old).holds
+
+
+def test_a_date_is_named_by_its_text_whether_or_not_it_was_seen():
+    months = pd.DataFrame({"month": pd.to_datetime(["2020-01-01", "2020-02-01", "2020-03-01"])})
+    steps = OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier()
+    explainer = xl.Explainer(make_pipeline(*steps).fit(months, [0, 1, 0]))
+    assert explainer.query('forall x: Pos(x) <-> x.month = "2020-02-01"').holds
+    assert explainer.count('Pos(x) and x.month in {"2020-02-01", "2021-05-01"}').count == 1
+    for day, same in [("2021-05-01", True), ("2021-06-01", False)]:
+        assert explainer.query('u.month = "2021-05-01"', u=[pd.Timestamp(day)]).holds == same

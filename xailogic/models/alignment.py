@@ -11,6 +11,7 @@ from itertools import count
 from typing import NamedTuple
 
 from xailogic.errors import DataError, ModelError
+from xailogic.features import dates
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, fold
 from xailogic.features.space import Space
@@ -71,7 +72,11 @@ def with_categories(model: Model, categories: Iterable[tuple[str, Hashable]]) ->
     features = {feature.name: feature for feature in model.features}
     for name, category in categories:
         feature = features.get(name)
-        if feature is not None and feature.accepts_unseen and category not in feature.categories:
+        if feature is None or not feature.accepts_unseen:
+            continue
+        if feature.latest_date is not None:
+            category = dates.in_type_of(feature.latest_date, category)
+        if category not in feature.categories:
             features[name] = replace(feature, categories=(*feature.categories, category))
     widened = tuple(features.values())
     return model if widened == model.features else _moved(model, widened, range(len(widened)))

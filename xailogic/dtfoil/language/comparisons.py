@@ -12,6 +12,7 @@ from typing import Any
 
 from xailogic.dtfoil.language.syntax import Node
 from xailogic.errors import DataError, XailogicError
+from xailogic.features import dates
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, is_missing, locate
 
@@ -121,15 +122,17 @@ def condition(features: Sequence[Feature], field: Field, operator: str, value: A
 
 def _category(feature: Feature, value: Any) -> int:
     """Return the code of a listed category, which may be given by its text."""
+    if feature.latest_date is not None:
+        value = dates.in_type_of(feature.latest_date, value)
     texts = [str(category) for category in feature.categories]
     if value in feature.categories:
         return feature.categories.index(value)
     if str(value) in texts:
         return texts.index(str(value))
-    known = ", ".join(map(repr, feature.categories[:8]))
+    known = ", ".join(map(dates.quoted, feature.categories[:8]))
     if len(texts) > 8:
         known += ", ..."
-    raise ValueError(f"{feature.name!r} has no category {value!r}; it has {known}")
+    raise ValueError(f"{feature.name!r} has no category {dates.quoted(value)}; it has {known}")
 
 
 def is_unseen(feature: Feature, value: Any) -> bool:
