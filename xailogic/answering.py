@@ -4,16 +4,18 @@ A `Workspace` owns the solvers and knows nothing of results. A question makes on
 calls it with whatever the search found.
 """
 
+import math
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case, Workspace
+from xailogic.encode.domain import Domain
 from xailogic.features.extents import plain
 from xailogic.features.feature import locate
 from xailogic.features.space import Space, members
@@ -23,9 +25,21 @@ from xailogic.scope import Scope
 
 R = TypeVar("R", bound=Result, covariant=True)
 
+NEEDS_FLOAT64 = " Use its values exactly, as float64: float32 or 15 digits may change the class."
+_NUMBER_TYPE_REMARKS = {
+    None: "",
+    "float64": NEEDS_FLOAT64,
+    "float32": " Use its values as float32, like the row's: float64 gives another class.",
+}
+
 _KEPT_SCOPES = 64
-_scopes: WeakKeyDictionary[Workspace, LRUCache[tuple[Space, bool], Scope]] = WeakKeyDictionary()
+_scopes: WeakKeyDictionary[Workspace, LRUCache[Hashable, Scope]] = WeakKeyDictionary()
 """Row after row has the same scope, so each workspace's latest ones are kept."""
+
+
+def number_type_remark(needed: str | None) -> str:
+    """Write what a summary adds about an instance that has its class in only one number type."""
+    return _NUMBER_TYPE_REMARKS[needed]
 
 
 def class_text(model: Model, label: int) -> str:
@@ -43,6 +57,10 @@ def recorded(
             workspace.names[locate(features, key)]: weight for key, weight in weights.items()
         }
     arguments["assume"] = workspace.assume or None
+    arguments["dummies"] = [
+        {"features": [workspace.names[f] for f in group.features], "exactly one": group.exactly_one}
+        for group in workspace.dummies
+    ]
     return {
         name: value
         for name, value in arguments.items()
@@ -50,42 +68,75 @@ def recorded(
     }
 
 
-def scope_of(workspace: Workspace, space: Space, within_data: bool = False) -> Scope:
-    """Describe the instances that a search over these cells ranges over.
+def scope_of(workspace: Workspace, space: Space) -> Scope:
+    """Describe the instances that a search over these cells ranges over."""
+    return _remembered(workspace, space, lambda: _scope(workspace, space, None))
 
-    With `within_data`, the search also keeps changed values within the population's domain.
+
+def scope_of_changes(
+    case: Case, space: Space, may_go_missing: Collection[int] = (), domain: Domain | None = None
+) -> Scope:
+    """Describe the instances that a row may move to, in some cells and within a domain.
+
+    A value is missing there only if it is in the row, or if its feature `may_go_missing`.
     """
+    point = case.row.point
+    never_missing = tuple(
+        feature
+        for feature in (range(len(space)) if space.possibly_missing else ())
+        if space.axes[feature].missing
+        and not (math.isnan(point.item(feature)) or feature in may_go_missing)
+    )
+
+    def make() -> Scope:
+        axes = list(space.axes)
+        for feature in never_missing:
+            axes[feature] = replace(axes[feature], missing=False)
+        return _scope(case.workspace, Space(tuple(axes)), domain)
+
+    return _remembered(case.workspace, (space, never_missing, domain), make)
+
+
+def _remembered(workspace: Workspace, key: Hashable, make: Callable[[], Scope]) -> Scope:
     kept = _scopes.get(workspace)
     if kept is None:
         kept = _scopes[workspace] = LRUCache(_KEPT_SCOPES)
-    scope = kept.get((space, within_data))
+    scope = kept.get(key)
     if scope is None:
-        scope = kept[space, within_data] = _scope(workspace, space, within_data)
+        scope = kept[key] = make()
     return scope
 
 
-def _scope(workspace: Workspace, space: Space, within_data: bool) -> Scope:
+def _scope(workspace: Workspace, space: Space, domain: Domain | None) -> Scope:
+    """Build a scope from the cells, the number type, the domain and the groups of dummies."""
     # A feature that the model does not read can still matter if the question cuts it.
-    own = workspace.model.space.axes
+    own, names = workspace.model.space.axes, workspace.names
     relevant = [
         feature
         for feature, axis in enumerate(space.axes)
-        if workspace.bearing >> feature & 1 or axis.cuts != own[feature].cuts
+        if workspace.bearing >> feature & 1
+        or axis.cuts != own[feature].cuts
+        or (domain is not None and (feature in domain.numbers or feature in domain.codes))
     ]
     scope = Scope.of(space, relevant, [stated.text for stated in workspace.knowledge])
-    if not within_data or (domain := workspace.domain) is None:
-        return scope
+    if workspace.float32 is not None:
+        reading, _ = workspace.float32
+        scope = scope.in_float32(names[feature] for feature in reading.rounded)
     ranges, decimals, categories = {}, {}, {}
-    for index in relevant:
-        feature = space.axes[index].feature
-        if index in domain.numbers:
-            low, high, places = domain.numbers[index]
-            ranges[feature.name] = low, high
-            if places is not None:
-                decimals[feature.name] = places
-        elif index in domain.codes and len(domain.codes[index]) <= len(space.axes[index].cuts):
-            categories[feature.name] = [feature.decode(code) for code in domain.codes[index]]
-    return scope.within_data(ranges, decimals, categories)
+    for index, (low, high, places) in domain.numbers.items() if domain else ():
+        ranges[names[index]] = low, high
+        if places is not None:
+            decimals[names[index]] = places
+    for index, codes in domain.codes.items() if domain else ():
+        axis = space.axes[index]
+        if not set(codes).issuperset(range(len(axis.cuts) + 1)):
+            categories[names[index]] = [axis.feature.decode(code) for code in codes]
+    dummies: dict[str, list[str]] = {}
+    for group in workspace.dummies:
+        columns = [names[feature] for feature in group.features]
+        label = f"{group.prefix}*"
+        dummies[f"{columns[0]} to {columns[-1]}" if label in dummies else label] = columns
+    return scope.within_data(ranges, decimals, categories, dummies)
 
 
 @dataclass(frozen=True)
@@ -101,6 +152,12 @@ class Answering(Generic[R]):
     case: Case | None = None
     """The row that the question is about, if there is one."""
     started: float = field(default_factory=time.perf_counter)
+    scope: Scope | None = None
+    """The scope, where it is not simply that of `space`."""
+
+    def within(self, scope: Scope) -> Self:
+        """Return a copy whose results have this scope."""
+        return replace(self, scope=scope)
 
     def __call__(self, status: Status, features: FeatureSet = 0, **fields: Any) -> R:
         """Make a result. Unless it is given, `holds` says whether there is a solution."""
@@ -111,8 +168,8 @@ class Answering(Generic[R]):
         if "holds" not in fields:
             fields["holds"] = None if status is Status.UNKNOWN else status is not Status.NO_SOLUTION
         if "scope" not in fields:
-            fields["scope"] = scope_of(workspace, self.space)
-        if workspace.population is not None and "rule" in fields:
+            fields["scope"] = self.scope or scope_of(workspace, self.space)
+        if workspace.population is not None and "rule" in fields and "decimals" not in fields:
             places = {workspace.names[i]: workspace.population.decimals[i] for i in indices}
             fields["decimals"] = {name: n for name, n in places.items() if n is not None}
         if case is not None:

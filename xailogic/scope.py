@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from xailogic.display import enumerated
-from xailogic.features.space import Axis, Space
+from xailogic.features.space import Space
 
 NumberType = Literal["float64", "float32"]
 
@@ -28,6 +28,7 @@ class LimitKind(StrEnum):
     DECIMALS = "decimal places"
     CATEGORIES = "categories"
     ONE_HOT = "one-hot"
+    FLOAT32 = "float32"
 
 
 class Origin(StrEnum):
@@ -37,6 +38,8 @@ class Origin(StrEnum):
     """An option of `load`, or the type of a column of `data`."""
     DATA = "data"
     """The values that occur in the population."""
+    ROW = "row"
+    """The number types in which the row was given."""
     DEFAULT = "default"
     """Nothing brought these values into scope: no option, no row and no question."""
 
@@ -147,7 +150,7 @@ class Scope:
         whole = {a.feature.name: a.feature.integer for a in axes if a.feature.kind == "numeric"}
         present = {a.feature.name: not a.missing for a in axes if a.feature.accepts_missing}
         known = {
-            axis.feature.name: not _has_unseen(axis)
+            axis.feature.name: not axis.has_unseen
             for axis in axes
             if axis.feature.categories and axis.feature.accepts_unseen
         }
@@ -198,6 +201,22 @@ class Scope:
         more = [Limit(kind, Origin.DATA, features or {}) for kind, features in given.items()]
         return replace(self, limits=self.limits + _in_force(more))
 
+    def in_float32(self, features: Iterable[str]) -> Self:
+        """Narrow the scope to instances whose numbers reach the source as float32.
+
+        Parameters
+        ----------
+        features : iterable of str
+            The features that the row holds in float32.
+
+        Returns
+        -------
+        Scope
+            A scope with that number type.
+        """
+        limit = Limit(LimitKind.FLOAT32, Origin.ROW, dict.fromkeys(features))
+        return replace(self, limits=(limit, *self.limits), number_type="float32")
+
     def __getitem__(self, feature: str) -> FeatureScope:
         own = {limit.kind: limit for limit in self.limits if feature in limit.features}
         values = {kind: limit.features[feature] for kind, limit in own.items()}
@@ -227,8 +246,6 @@ class Scope:
             could matter.
         """
         phrases: dict[str, None] = {}
-        if self.number_type == "float32":
-            phrases["among float32 numbers"] = None
         for limit in self.limits:
             if names := [name for name in limit.features if name not in fixed]:
                 exceptions = [name for name in limit.exceptions if name not in fixed]
@@ -292,14 +309,11 @@ def _in_force(limits: Iterable[Limit]) -> tuple[Limit, ...]:
     return tuple(limit for limit in limits if limit.features)
 
 
-def _has_unseen(axis: Axis) -> bool:
-    """Tell whether a categorical axis has a cell after those of its listed categories."""
-    return len(axis.cuts) >= len(axis.feature.categories)
-
-
 def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) -> str:
     """Put one limit in words."""
     match kind:
+        case LimitKind.FLOAT32:
+            return "in float32"
         case LimitKind.WHOLE:
             return "among whole numbers" + _where(names, exceptions)
         case LimitKind.PRESENT:

@@ -45,7 +45,7 @@ def stumps(*cuts):
 
 
 @pytest.mark.parametrize("name", SOURCES)
-def test_every_kind_of_instance_keeps_its_class(name):
+def test_every_kind_of_instance_keeps_its_class_or_says_that_it_needs_float64(name):
     source = SOURCES[name].fit(ROWS, LABELS)
     ex = xl.Explainer(source)
     for row, norm in zip(ROWS[: 12 * FUZZ], itertools.cycle(["l0", "l1", "l2", "linf"])):
@@ -58,7 +58,10 @@ def test_every_kind_of_instance_keeps_its_class(name):
         others = [ex.robustness(row, 5, norm), ex.fairness([0, 1, 2], row), *ex.contrasts(row, 2)]
         for result in [nearest, safe, *others]:
             if result.instance is not None:
-                assert labels_of_copies(source, result.instance) == {1 - result.prediction}
+                is_steady = labels_of_copies(source, result.instance) == {1 - result.prediction}
+                assert source.predict([result.instance]) == 1 - result.prediction
+                assert is_steady != ("float64" in result.summary)
+                assert is_steady or result is nearest or result is safe
     for result in [ex.fairness([0]), ex.monotonicity(1, False), ex.check_rule("x[0] > 1", then=1)]:
         for witness, label in zip(result.witnesses, result.details["classes"], strict=True):
             assert labels_of_copies(source, witness) == {label}
@@ -73,27 +76,22 @@ def test_a_value_of_the_row_that_float32_moves_is_allowed_for():
     tests = [c._replace(cuts=(0.1,)) if c.feature == 0 else c for c in model.conditions]
     for solver in SOLVERS:
         ex = xl.Explainer(replace(model, conditions=tuple(tests)), solver)
-        frozen = ex.counterfactual([0.1, 0], distance="l1", frozen=[0])
-        free = ex.counterfactual([0.1, 0], distance="l1")
-        assert frozen.instance == [0.1, pytest.approx(1.5)]
-        assert free.instance == pytest.approx([0.1, 0.5]) and free.instance[0] < 0.1
+        nearest = ex.counterfactual([0.1, 0], distance="l1")
+        assert nearest.instance == [0.1, pytest.approx(0.5)]
+        assert nearest.needs_type == "float64" and "float64" in nearest.summary
         assert next(ex.contrasts([0.1, 0])).instance[1] > 1.5
-    assert xl.check(xl.certify(ex, [frozen, free])).holds
 
 
-def test_a_cell_too_narrow_for_float32_is_passed_over_unless_it_is_the_only_one():
+def test_a_cell_too_narrow_for_float32_is_nearest_but_no_witness_unless_it_is_the_only_one():
     sliver = 0.3, 0.3 + 1e-12
     ex = xl.Explainer(stumps(*sliver, 2.0))
-    results = [ex.counterfactual([0, 0], distance="l1"), ex.robustness([0, 0], 3)]
-    assert [result.instance[0] for result in results] == pytest.approx([2, 2])
+    assert ex.robustness([0, 0], 3).instance[0] == pytest.approx(2)
     assert ex.check_rule(then=0).witnesses[0][0] > 2
     assert max(witness[0] for witness in ex.fairness([0]).witnesses) > 2
-    results += [safe := ex.safe_radius([0, 0]), inside := ex.robustness([0, 0], 1)]
-    assert safe.cost == pytest.approx(0.3) and safe.instance[0] > 2
-    results.append(only := ex.counterfactual([0, 0], distance="l1", where="x[0] < 1"))
-    for result in (inside, only):
-        assert sliver[0] < result.instance[0] <= sliver[1] and "exactly" in result.summary
-    assert xl.check(xl.certify(ex, results)).holds
+    nearest = [ex.counterfactual([0, 0], distance="l1"), ex.safe_radius([0, 0])]
+    for result in [*nearest, ex.robustness([0, 0], 1)]:
+        assert sliver[0] < result.instance[0] <= sliver[1] and "float64" in result.summary
+    assert xl.check(xl.certify(ex, nearest)).holds
 
 
 def test_a_limit_of_the_user_is_met_exactly():

@@ -59,7 +59,8 @@ def test_constraints_hold_and_no_row_of_a_grid_is_nearer(solver, monkeypatch):
             assert all(len(left(set(blocking) - {text})) for text in blocking)
             continue
         instance = result.instance
-        assert (result.status, result.bound) == ("solved", result.cost)
+        assert result.status == "solved"
+        assert result.bound <= result.cost == pytest.approx(result.bound, abs=2e-5)
         assert all(statement.test(instance) for statement in (known, *parts))
         assert instance[frozen] == row[frozen] and all(
             type(v) is int for v in instance[:2] if v not in row
@@ -94,14 +95,14 @@ def test_diverse_counterfactuals_are_each_the_nearest_left(solver):
         options = [
             (norm(distance, moves, [1] * len(row)), {i for i, move in enumerate(moves) if move})
             for cells in truth.cells[truth.labels != truth.label]
-            if (moves := truth.moves(cells, portable=True)) is not None
+            if (moves := truth.moves(cells)) is not None
         ]
         found = xl.Explainer(model, solver).counterfactuals(row, 4, distance=distance)
         for result in found:
-            assert result.cost == min(cost for cost, _ in options)
-            assert (result.cost, set(result.indices)) in options
+            assert result.bound == min(cost for cost, _ in options)
+            assert (result.bound, set(result.indices)) in options
             assert model.predict([result.instance])[0] != truth.label
-            moves = truth.moves(truth.space.cells(model.columns.row(result.instance).point), True)
+            moves = truth.moves(truth.space.cells(model.columns.row(result.instance).point))
             most = max(result.indices, key=moves.__getitem__)
             options = [option for option in options if most not in option[1]]
         assert not options if found.complete else len(list(found)) == 4

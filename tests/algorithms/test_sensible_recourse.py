@@ -58,7 +58,7 @@ def test_no_row_in_the_range_and_precision_of_the_data_is_nearer(solver):
         result = ex.counterfactual(row, distance=norm, weights=weights, where=where)
         allowed = GRID[wanted & WHERE[where](GRID.T, row)]
         assert result.final and result.holds == bool(len(allowed))
-        assert "data's range" in result.summary
+        assert "data's range" in result.scope_line
         if not result.holds:
             continue
         assert result.instance in allowed.tolist()
@@ -159,9 +159,8 @@ def test_a_strict_relation_still_holds_in_float32():
 def test_what_blocks_an_answer_may_be_the_data():
     ex, row = xl.Explainer(model := model_of(1), data=GRID), GRID[0]
     result = ex.counterfactual(row, model.predict([row])[0], where="x.b > 3")
-    assert result.details["blocked by"] == ["x.b > 3", "the data's values"]
-    with pytest.raises(xl.QueryError, match="its Explainer"):
-        xl.certify(model, result)
+    assert result.blocked_by == ["x.b > 3", "the data's values"]
+    assert xl.check(xl.certify(model, result)).holds
 
 
 @pytest.mark.parametrize(
@@ -191,14 +190,14 @@ def test_a_proved_count_stays_solved_when_its_ties_take_too_long(monkeypatch):
 
 def test_counts_that_were_ruled_out_are_the_bound_when_time_runs_out(monkeypatch):
     row = np.loadtxt("examples/demo/rows.csv", delimiter=",", skiprows=1)[1]
-    find_few = BranchingOracle.find_few
+    find_few = BranchingOracle._few_changes
 
     def only_one(self, region, wanted, most, costs, deadline):
         if most > 1:
             raise OutOfTime
         return find_few(self, region, wanted, most, costs, deadline)
 
-    monkeypatch.setattr(BranchingOracle, "find_few", only_one)
+    monkeypatch.setattr(BranchingOracle, "_few_changes", only_one)
     monkeypatch.setattr(BranchingOracle, "cheapest", lambda *_: Cheapest(None, 0.0, final=False))
     result = xl.Explainer("examples/demo/model.json").counterfactual(row)
     assert (result.status, result.bound) == ("unknown", 2)

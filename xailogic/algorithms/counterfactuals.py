@@ -1,10 +1,13 @@
-"""Counterfactuals: the nearest instance of another class, and what blocks it if there is none."""
+"""Counterfactuals: the nearest instance of another class, and what blocks it if there is none.
+
+Under the L0 norm many instances have the fewest changes. The search is then lexicographic: first
+the fewest changes, and among those the smallest total move.
+"""
 
 import math
 import time
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,118 +15,134 @@ import numpy as np
 from xailogic.algorithms.deletion import shrink
 from xailogic.algorithms.neighbourhood import Neighbourhood, Placed
 from xailogic.arrays import Floats, Ints
-from xailogic.backends.oracle import Cheapest, Empty, Found, Region, pack
+from xailogic.backends.oracle import Cheapest, Empty, FeatureSet, FewChanges, Found, Region, pack
 from xailogic.backends.workspace import Case
 from xailogic.encode.distances import FAR, check_near
 from xailogic.encode.weights import whole_numbers
-from xailogic.features.space import members
+from xailogic.features.space import mask_of, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _FEW_SHARE = 0.5
-"""Of the time that is left, for each search that shows no instance if it is cut short."""
+"""The share of the remaining time for each search that shows no instance if it is cut short."""
 _TIE_BITS = 24
-"""Moves that only break ties cost, in all, at least 2 to minus this of the changes themselves."""
+"""The moves that break ties may cost, in all, at least 2**-24 of what the changes cost."""
 _TIE_SECONDS, _TIE_FACTOR = 5.0, 10
-"""Under a time limit, ties get so long, or so many times what the fewest changes took."""
+"""Under a time limit, ties get so many seconds, or so many times what the fewest changes took."""
 
 
 class Nearest(NamedTuple):
-    """The best instance found, if any, and a proved lower bound on the distance of every one."""
+    """The outcome of a search for the nearest instance."""
 
     found: Placed | None
+    """The best instance that was found, if any."""
     bound: float
+    """A proved lower bound on the distance of every instance."""
     final: bool
+    """Whether `found` is proved nearest, or it is proved that there is none."""
     solver: str
-    least_moves: bool
-    """For L0, whether it is proved too that no instance as near moves less."""
+    least_moves: bool = True
+    """For L0, whether it is proved too that no instance with as few changes moves less."""
 
 
 def nearest(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Nearest:
-    """The nearest portable instance, or failing any, the nearest of all.
+    """Find the nearest instance of a neighbourhood, and close the neighbourhood.
 
     For L0, it has the least L1 distance under `scales` among those with the fewest changes.
     """
-    found: Placed | None
-    started, least = time.monotonic(), True
-    for portable in (True, False):
-        with replace(around, portable=portable) as attempt:
-            if isinstance(few := _few_changes(attempt, scales, deadline), Placed):
-                return Nearest(few, few.cost, True, attempt.oracle.name, least_moves=True)
-            cells, bound, final = few if few.final else attempt.nearest(deadline)
-            if bound < few.bound:
-                bound, final = (
-                    few.bound,
-                    cells is not None and attempt.metric.to(cells) == few.bound,
-                )
-            if cells is not None and final and around.norm == "l0":
-                soon = _for_ties(deadline, time.monotonic() - started)
-                found, least = _smallest_moves(attempt, cells, scales, soon)
-            else:
-                found = None if cells is None else attempt.answer(cells, deadline)
-            best = Nearest(found, bound, final, attempt.oracle.name, least)
-        if found or not final:
-            break
-    return best
+    started = time.monotonic()
+    with around:
+        solver = around.oracle.name
+        few = _few_changes(around, scales, deadline)
+        if isinstance(few, Placed):
+            return Nearest(few, few.least, True, solver)
+        cells, bound, final = few if few.final else around.nearest(deadline)
+        if bound < few.bound:
+            bound = few.bound
+            final = cells is not None and around.metric.to(cells) == bound
+        if cells is None:
+            return Nearest(None, bound, final, solver)
+        if final and around.norm == "l0":
+            for_ties = _time_for_ties(deadline, time.monotonic() - started)
+            found, least_moves = _smallest_moves(around, cells, scales, for_ties)
+            return Nearest(found, found.least, True, solver, least_moves)
+        found = around.answer(cells, deadline)
+        check_near(found.cost)
+        return Nearest(found, found.least if final else bound, final, solver)
 
 
 def moves_of(case: Case, instance: list[Any], scales: Floats) -> Floats:
-    """Each feature's scaled move. A change that is not between two numbers is one unit."""
+    """Return each feature's scaled move. A change that is not between two numbers is one unit."""
     before, after = case.row.point, case.model.columns.row(instance).point
     numeric = np.array([feature.kind == "numeric" for feature in case.model.features], dtype=bool)
+    between_numbers = numeric & np.isfinite(before) & ~np.isnan(after)
     with np.errstate(over="ignore", invalid="ignore"):
-        moves = np.where(numeric & np.isfinite(before), abs(after - before).clip(max=FAR), 1.0)
+        moves = np.where(between_numbers, abs(after - before).clip(max=FAR), 1.0)
     return np.where(np.isclose(before, after, 0, 0, equal_nan=True), 0.0, moves * scales)
 
 
-def _for_ties(deadline: Deadline, spent: float) -> Deadline:
+def _time_for_ties(deadline: Deadline, spent: float) -> Deadline:
     seconds = max(_TIE_SECONDS, _TIE_FACTOR * spent)
     return deadline if math.isinf(deadline.at) else deadline.within(seconds)
 
 
 def _few_changes(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Placed | Cheapest:
-    """The answer for L0, if changes cost alike and the oracle can try one, then two, and so on.
+    """Try one change, then two, and so on, for as long as the oracle has a shortcut for that.
 
-    Failing that, what has been proved of the count.
+    This applies to L0 where all changes cost the same. It returns the whole answer if it finds
+    that, and otherwise what it has proved of the number of changes.
     """
-    tolls, oracle, floor = around.metric.weights, around.oracle, 0.0
-    alike = len(set(tolls.tolist())) == 1 and 0 < tolls[0] < FAR / len(tolls)
-    if around.norm != "l0" or not (alike and around.by_cells) or around.case.label in around.wanted:
+    weights, floor = around.metric.weights, 0.0
+    all_alike = len(set(weights.tolist())) == 1 and 0 < weights[0] < FAR / len(weights)
+    applies = around.norm == "l0" and all_alike and around.by_cells
+    if not applies or around.case.label in around.wanted:
         return Cheapest(None, floor, final=False)
-    moves = around.measured("l1", scales, np.zeros(len(tolls))).metric
-    find = partial(oracle.find_few, around.region, around.wanted)
+    moves = around.measured("l1", scales, np.zeros(len(weights)))
+
+    def find(request: FewChanges, until: Deadline) -> Found | Empty | None:
+        return around.oracle.shortcut(request, around.region, around.wanted, until)
+
     with suppress(OutOfTime):
-        for most in range(1, len(tolls) - around.frozen.bit_count() + 1):
-            floor = most * tolls.item(0)
+        for most in range(1, len(weights) - around.frozen.bit_count() + 1):
+            floor = most * weights.item(0)
             try:
-                best = find(most, moves.costs, _for_ties(deadline.share(_FEW_SHARE), 0))
+                until = _time_for_ties(deadline.share(_FEW_SHARE), 0)
+                best = find(FewChanges(most, moves.metric.costs), until)
             except OutOfTime:
-                if isinstance(best := find(most, None, deadline.share(_FEW_SHARE)), Found):
+                # Any point with so few changes settles the count, if not the ties.
+                best = find(FewChanges(most), deadline.share(_FEW_SHARE))
+                if isinstance(best, Found):
                     return Cheapest(best.cells, floor, final=True)
             if best is None:
                 break
             if isinstance(best, Found):
-                return Placed(moves.instance(best.cells), floor, best.changed, around.portable)
+                return _counted(moves, best.cells, floor, deadline)
     return Cheapest(None, floor, final=False)
+
+
+def _counted(moves: Neighbourhood, cells: Ints, cost: float, deadline: Deadline) -> Placed:
+    """Return the instance that moves least in some cells, at the cost of its changes."""
+    return moves.answer(cells, deadline)._replace(cost=cost, least=cost)
 
 
 def _smallest_moves(
     around: Neighbourhood, best: Ints, scales: Floats, deadline: Deadline
 ) -> tuple[Placed, bool]:
-    """From cells with the fewest changes, the instance that moves least; and if that is proved.
+    """Given cells with the fewest changes, find the instance with as few that moves least.
 
-    Each change keeps its cost as a toll. Moves are added at so low a rate that those of the best
-    instance so far cannot pay for the least difference in tolls.
+    The flag says whether that is proved. Both objectives go into one sum, in which each change
+    keeps its cost. Moves are added at so low a rate that those of the best instance so far come to
+    an *allowance*, which is less than the least difference between two costs of changes.
     """
-    tolls, home = around.metric.weights, around.case.cells
-    moves = around.measured("l1", scales, np.zeros(len(tolls)))
+    weights, home = around.metric.weights, around.case.cells
+    moves = around.measured("l1", scales, np.zeros(len(weights)))
     cost, total, final = around.metric.to(best), moves.distance(best, deadline), True
     check_near(cost)
-    allowance = max(0.9 * float(whole_numbers(tolls)[1]), cost * 2.0**-_TIE_BITS)
+    allowance = max(0.9 * float(whole_numbers(weights)[1]), cost * 2.0**-_TIE_BITS)
     # The same features go first, since a small total leaves the full search few cells to try.
     kept = pack(best == home)
     while total and final:
-        both = around.measured("l1", scales * min(allowance / total, FAR), tolls)
-        cells, _, final = both.nearest(deadline, both.within(tolls + allowance * 1.001, kept))
+        both = around.measured("l1", scales * min(allowance / total, FAR), weights)
+        cells, _, final = both.nearest(deadline, both.within(weights + allowance * 1.001, kept))
         if cells is not None and around.metric.to(cells) > cost:
             # The weights differ by less than the allowance, which must then be smaller.
             allowance /= 2**8
@@ -135,27 +154,48 @@ def _smallest_moves(
         if not kept and total > before * 2.0**-16:
             break
         kept = 0
-    instance = moves.place(best, deadline)[0]
-    return Placed(instance, cost, pack(best != home), around.portable), final
+    return _counted(moves, best, cost, deadline), final
 
 
-def blocking(around: Neighbourhood, deadline: Deadline) -> tuple[list[int], bool]:
-    """Limits that together leave an empty neighbourhood empty, and whether each is needed.
+class Blockers(NamedTuple):
+    """Limits that together leave a neighbourhood without any instance."""
 
-    They are then a minimal unsatisfiable subset (MUS). The frozen features are numbered first, then
-    the parts of `where`, then the domain and last the margin.
+    frozen: FeatureSet
+    where: list[int]
+    """The positions of some parts of `where`."""
+    domain: bool
+    margin: bool
+    minimal: bool
+    """Whether it is proved that none of them can be left out."""
+
+
+def blocking(around: Neighbourhood, deadline: Deadline) -> Blockers:
+    """Find a minimal unsatisfiable subset (MUS) of the limits of an empty neighbourhood.
+
+    It is found by deletion. A set of limits is a bit mask, in which the frozen features come first,
+    then the parts of `where`, then the domain and last the margin.
     """
-    width, count = len(around.origin.space), len(around.where)
-    features = (1 << width) - 1
-    domain, margin = 1 << width + count, 2 << width + count
+    width = len(around.origin.space)
+    where_bits = range(width, width + len(around.where))
+    domain_bit, margin_bit = where_bits.stop, where_bits.stop + 1
+
+    def limits(chosen: int, minimal: bool = False) -> Blockers:
+        return Blockers(
+            frozen=chosen & around.origin.everything,
+            where=[number for number, bit in enumerate(where_bits) if chosen >> bit & 1],
+            domain=bool(chosen >> domain_bit & 1),
+            margin=bool(chosen >> margin_bit & 1),
+            minimal=minimal,
+        )
 
     def test(chosen: int) -> Found | Empty:
+        kept = limits(chosen)
         with replace(
             around,
-            frozen=chosen & features,
-            where=[part for n, part in enumerate(around.where) if chosen >> width + n & 1],
-            domain=around.domain if chosen & domain else None,
-            margin=around.margin if chosen & margin else None,
+            frozen=kept.frozen,
+            where=[around.where[number] for number in kept.where],
+            domain=around.domain if kept.domain else None,
+            margin=around.margin if kept.margin else None,
         ) as freer:
             cells, _, final = freer.inside(math.inf, deadline)
         if cells is not None:
@@ -164,18 +204,25 @@ def blocking(around: Neighbourhood, deadline: Deadline) -> tuple[list[int], bool
             raise OutOfTime
         return Empty(chosen)
 
-    needed = around.frozen | domain - features - 1
-    needed |= domain * bool(around.domain) | margin * bool(around.margin)
+    bits = [*members(around.frozen), *where_bits]
+    if around.domain:
+        bits.append(domain_bit)
+    if around.margin:
+        bits.append(margin_bit)
+    needed = mask_of(bits)
     try:
-        for needed in shrink(test, needed, list(members(needed))):  # noqa: B007, B020
-            pass
+        for fewer in shrink(test, needed, bits):
+            needed = fewer
     except OutOfTime:
-        return list(members(needed)), False
-    return list(members(needed)), True
+        return limits(needed)
+    return limits(needed, minimal=True)
 
 
 def farthest(case: Case, deadline: Deadline) -> Cheapest:
-    """The point of the row's class that changes the most cells, and an upper bound on how many."""
+    """Find the point of the row's class that changes the most cells.
+
+    The answer's bound is an upper bound on that number.
+    """
     costs = 1 - case.space.changes(case.cells)
     best = case.oracle.cheapest(Region(case.cells), frozenset({case.label}), costs, deadline)
     cells = case.cells if best.cells is None else best.cells

@@ -1,9 +1,16 @@
-"""The instances that a row may move to, and the nearest of them with a wanted class."""
+"""The instances that a row may move to, and the search for the nearest one with a wanted class.
+
+Usually the cells of an instance say all that matters: its class, and its distance from the row. One
+call of the oracle then finds the nearest. Three things need the values themselves: linear relations
+between features, a margin, and the wish for a float32-safe witness. The oracle's answer is then
+only a relaxation. Its cells are checked, a box that fails for the same reason is cut out, and the
+search goes on best first (Lawler, Management Science 1972).
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -14,11 +21,12 @@ from xailogic.algorithms.margins import Margin
 from xailogic.arrays import Floats, Ints
 from xailogic.backends.boxes import best_first
 from xailogic.backends.oracle import (
+    CellOracle,
     Cheapest,
     Classes,
     FeatureSet,
+    FewChanges,
     Found,
-    Oracle,
     Region,
     pack,
 )
@@ -33,33 +41,37 @@ from xailogic.encode.distances import (
     spoilt_copy,
 )
 from xailogic.encode.domain import Domain
+from xailogic.encode.float32 import float32_columns
 from xailogic.encode.knowledge import Box, Knowledge, conditions_in, related_in
 from xailogic.encode.linear_systems import System
 from xailogic.features.conditions import Condition
-from xailogic.features.constraints import Constraint
+from xailogic.features.constraints import Constraint, Statement
 from xailogic.features.floats import LARGEST
 from xailogic.features.portable import ROOM
-from xailogic.features.space import members
+from xailogic.features.space import Space, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 _FIRST_SLICE = 1.0
-"""Seconds before a search for the nearest instance is first asked whether its bounds suffice."""
+"""Seconds before a search inside a ball first looks at whether its bounds already decide it."""
 
 
 class Placed(NamedTuple):
-    """An instance as the user gets it."""
+    """A changed row, as the user gets it."""
 
     instance: list[Any]
     cost: float
+    """The distance of `instance` from the row."""
     changed: FeatureSet
-    portable: bool
+    least: float
+    """The least distance of any instance in the same cells. It is `cost`, or a hair below it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
     """The instances of some classes that a row may move to, with their distance from it.
 
-    They satisfy the knowledge and `where`.
+    They satisfy the workspace's knowledge and `where`. Use it in a `with` block, which closes the
+    oracle that `where` may need.
     """
 
     origin: Case
@@ -68,20 +80,32 @@ class Neighbourhood:
     weights: Floats | None = None
     frozen: FeatureSet = 0
     where: Sequence[Constraint] = ()
+    named: Statement = field(default_factory=Statement)
+    """The text of `where`. A change may give the missing values and categories that it names."""
     gaps: bool = False
-    """Whether a value may become missing."""
-    portable: bool = False
+    """Whether any value may become missing."""
+    float32_safe: bool = False
     """Whether it has only the instances that keep a wanted class in float32 and in 15 digits."""
     domain: Domain | None = None
     """The values that a change may give."""
     margin: Margin | None = None
-    """A box that must have wanted classes throughout, around each instance."""
-    tolls: Floats | None = None
+    """A box around each instance, all of which must have wanted classes."""
+    fixed_costs: Floats | None = None
     """What each feature costs for changing at all, on top of its move."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._own_oracle is not None:
+            self._own_oracle.close()
+
+    # What the search ranges over.
 
     @cached_property
     def _fragile(self) -> list[int]:
-        return fragile(self.origin.model, self.origin.row.point) if self.portable else []
+        """The features in which the row's own value could spoil a float32-safe instance."""
+        return fragile(self.origin.model, self.origin.row.point) if self.float32_safe else []
 
     @cached_property
     def case(self) -> Case:
@@ -97,24 +121,40 @@ class Neighbourhood:
         tests += [
             Condition(f, (math.copysign(FAR, point[f]),)) for f in related if np.isinf(point[f])
         ]
-        space = case.space.refined([*tests, *(self.margin.conditions if self.margin else ())])
+        if self.margin:
+            tests += self.margin.conditions
+        space = case.space.refined(tests, self.named.missing, self.named.unseen)
         if space is case.space:
             return case
-        return replace(case, space=space, cells=space.cells(case.row.point))
+        return replace(case, space=space, cells=space.cells(point))
+
+    @property
+    def may_go_missing(self) -> Collection[int]:
+        """The features whose value may become missing."""
+        return range(len(self.origin.space)) if self.gaps else self.named.missing
 
     @cached_property
     def metric(self) -> Distance:
+        """The distance from the row to each cell, over the values that are allowed there."""
         case, space = self.case, self.case.space
         weights = np.ones(len(space)) if self.weights is None else self.weights
-        ends = portable_values(space, case.model) if self.portable else space.exact
-        ends = self.domain.narrowed(space, ends) if self.domain else ends
-        stepped = self.domain.steps if self.domain else ()
+        ends = portable_values(space, case.model) if self.float32_safe else space.exact
+        if self.domain:
+            ends = self.domain.narrowed(space, ends)
         return Distance(
-            space, case.row, self.norm, weights, case.cells, ends, self.gaps, self.tolls, stepped
+            space,
+            case.row,
+            self.norm,
+            weights,
+            case.cells,
+            ends,
+            self.may_go_missing,
+            self.fixed_costs,
         )
 
     @cached_property
     def knowledge(self) -> Knowledge:
+        """The workspace's knowledge together with `where`."""
         return Knowledge(self.case.space, [*self.case.workspace.constraints, *self.where])
 
     @property
@@ -123,104 +163,126 @@ class Neighbourhood:
         return not (self.knowledge.relations or self._fragile or self.margin)
 
     @cached_property
-    def _own_oracle(self) -> Oracle | None:
+    def _own_oracle(self) -> CellOracle | None:
+        """An oracle for this question alone, unless the workspace's own will do."""
         if not self.where and self.case is self.origin:
             return None
         return self.case.workspace.constrained(self.case.space, self.where)
 
     @property
-    def oracle(self) -> Oracle:
+    def oracle(self) -> CellOracle:
         return self._own_oracle or self.case.oracle
 
     @cached_property
-    def _placed(self) -> dict[bytes, tuple[list[Any], float]]:
-        return {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._own_oracle is not None:
-            self._own_oracle.close()
-
-    @cached_property
     def region(self) -> Region:
+        """The cells that the row may move to."""
         within = {f: cells for f, cells in self.metric.open.items() if not self.frozen >> f & 1}
         return Region(self.case.cells, self.frozen, within)
 
-    def measured(self, norm: str, weights: Floats, tolls: Floats) -> "Neighbourhood":
-        """The same instances under another distance. It shares this one's oracle."""
-        other = replace(self, norm=norm, weights=weights, tolls=tolls)
-        shared = {name: getattr(self, name) for name in ("_fragile", "case", "knowledge", "region")}
-        metric = replace(self.metric, norm=norm, weights=weights, tolls=tolls)
-        vars(other).update(shared, metric=metric, _own_oracle=self._own_oracle)
+    def measured(self, norm: str, weights: Floats, fixed_costs: Floats) -> "Neighbourhood":
+        """Return the same instances under another distance. It shares this one's oracle."""
+        other = replace(self, norm=norm, weights=weights, fixed_costs=fixed_costs)
+        metric = replace(self.metric, norm=norm, weights=weights, fixed_costs=fixed_costs)
+        # Filling in the copy's cached properties saves working them out again.
+        shared = ("_fragile", "case", "knowledge", "region", "_own_oracle")
+        vars(other).update({name: getattr(self, name) for name in shared}, metric=metric)
         return other
 
     def within(self, limits: Floats, kept: FeatureSet) -> Region:
-        """The part of the region that keeps some features, and where none costs over its limit."""
+        """Return the part of the region that keeps some features, and limits the cost of each."""
         near = self.metric.reach <= limits.repeat(self.case.space.sizes)
         return self._limited(self.region._replace(kept=self.frozen | kept), pack(near))
 
     def _limited(self, region: Region, near: int) -> Region:
-        """The part of a region in some cells, given as a bit mask over every feature's cells."""
+        """Return the part of a region in some cells, given as one bit mask over all the cells."""
         space = self.case.space
         starts = space.offsets.tolist()
         within = {
-            index: near >> start & region.within.get(index, axis.everything)
+            index: (near >> start) & region.within.get(index, axis.everything)
             for index, (axis, start) in enumerate(zip(space.axes, starts, strict=False))
             if not region.kept >> index & 1
         }
         return region._replace(within=within)
 
-    def place(self, cells: Ints, deadline: Deadline) -> tuple[list[Any], float]:
-        """The nearest instance in admissible cells, and its distance; infinite if there is none.
+    # From cells to values.
 
-        Once the deadline has passed, it is still an instance that keeps the constraints.
+    @cached_property
+    def _placed(self) -> dict[bytes, tuple[list[Any], float]]:
+        """What `_place` gave for cells in which it had to solve relations."""
+        return {}
+
+    def _place(self, cells: Ints, deadline: Deadline) -> tuple[list[Any], float]:
+        """Return the nearest instance in admissible cells, and its distance.
+
+        The distance is infinite if the cells hold no instance that is allowed. Once the deadline
+        has passed, the instance still keeps the constraints, but may not be the nearest.
         """
         if not self.knowledge.relations:
             return self.metric.instance(cells), self.metric.to(cells)
         if cells.tobytes() not in self._placed:
-            self._placed[cells.tobytes()] = self._related(cells, deadline)
+            room = ROOM if self.float32_safe else 0
+            self._placed[cells.tobytes()] = self._solve(self.metric, cells, room, deadline)
         return self._placed[cells.tobytes()]
 
     def distance(self, cells: Ints, deadline: Deadline) -> float:
-        """That of `place`, without the instance."""
-        return self.place(cells, deadline)[1] if self.knowledge.relations else self.metric.to(cells)
+        """Return the distance from the row to the nearest instance in these cells."""
+        if self.knowledge.relations:
+            return self._place(cells, deadline)[1]
+        return self.metric.to(cells)
+
+    def exact(self, cells: Ints, deadline: Deadline) -> Placed:
+        """Return the very nearest instance in the cells that a search gave."""
+        instance, cost = self._place(cells, deadline)
+        check_near(cost)
+        return self._finished(instance, cost, cells, least=cost)
 
     def answer(self, cells: Ints, deadline: Deadline) -> Placed:
-        """The instance in the cells that `nearest` or `inside` gave."""
-        instance, cost = self.place(cells, deadline)
-        check_near(cost)
-        return Placed(instance, cost, pack(cells != self.case.cells), self.portable)
+        """Return the nearest instance in the cells that a search gave, fit for a user to store.
+
+        Its changed numbers lie up to two float32 steps past the nearest: see `Distance.settled`.
+        """
+        case, least = self.case, self.distance(cells, deadline)
+        on_grid = self.domain.steps if self.domain else ()
+        in_float32 = float32_columns(case.model.features, case.row.form)
+        metric = self.metric.settled(cells, case.model, on_grid, in_float32)
+        if not self.knowledge.relations:
+            return self._finished(metric.instance(cells), metric.to(cells), cells, least)
+        instance, cost = self._solve(metric, cells, ROOM, deadline)
+        # A relation can turn a small step of one feature into a large move of another.
+        sizes = np.nan_to_num(abs(case.model.columns.row(instance).point) * metric.weights)
+        if cost > least + 2 * ROOM * sizes[cells != case.cells].sum():
+            instance, cost = self._place(cells, deadline)
+        return self._finished(instance, cost, cells, min(least, cost))
 
     def witness(self, cells: Ints, deadline: Deadline, radius: float = math.inf) -> Placed:
-        """As `answer`, but a portable instance if there is one within the radius."""
-        exact = self.answer(cells, deadline)
+        """Return a float32-safe instance within a radius, or else the nearest in these cells."""
+        exact = self.exact(cells, deadline)
         point = self.case.model.columns.row(exact.instance).point
-        with replace(self, portable=True) as around:
-            found = around.inside(radius, deadline, around.case.space.cells(point))
-            if found.cells is not None:
-                return around.answer(found.cells, deadline)
-        return exact
+        with replace(self, float32_safe=True) as safe:
+            found = safe.inside(radius, deadline, safe.case.space.cells(point)).cells
+            if found is None:
+                return exact
+            answer = safe.answer(found, deadline)
+            return answer if answer.cost <= radius else safe.exact(found, deadline)
 
-    def _holds(self, cells: Ints, radius: float, deadline: Deadline) -> bool:
-        """Whether admissible cells of a wanted class hold an instance within a radius."""
-        metric = self.metric
-        return (
-            all(allowed >> cells.item(f) & 1 for f, allowed in metric.open.items())
-            and metric.reachable(radius)[metric.space.places(cells)].all().item()
-            and self._judge(cells, deadline)[0] <= min(radius, LARGEST)
-        )
+    def _finished(self, instance: list[Any], cost: float, cells: Ints, least: float) -> Placed:
+        instance = self.case.workspace.with_named_categories(instance, self.named)
+        return Placed(instance, cost, pack(cells != self.case.cells), least)
 
-    def _related(self, cells: Ints, deadline: Deadline) -> tuple[list[Any], float]:
-        """As `place`, where relations may stop features inside their cells."""
-        metric, knowledge, row = self.metric, self.knowledge, self.case.row.point
+    def _solve(
+        self, metric: Distance, cells: Ints, room: float, deadline: Deadline
+    ) -> tuple[list[Any], float]:
+        """Find the nearest instance in some cells that keeps the linear relations.
+
+        Each feature would like to stop at the edge of its cell, but a relation may push it further.
+        `room` is the share of the values' size to leave between the sides of a strict relation.
+        """
+        knowledge, row = self.knowledge, self.case.row.point
         instance, ranges = metric.instance(cells), knowledge.ranges(cells.tolist())
         places = metric.space.places(cells)
         moved = [feature for feature in ranges if cells[feature] != metric.cells[feature]]
-        ranges |= {
-            f: (metric.ends.item(0, places[f]), metric.ends.item(1, places[f])) for f in moved
-        }
+        for feature in moved:
+            ranges[feature] = tuple(metric.ends[:, places[feature]].tolist())
         measured = [f for f in moved if metric.norm != "l0" and math.isfinite(row[f])]
         wishes = {feature: float(instance[feature]) for feature in ranges}
         targets = {f: (wish, 0.0) for f, wish in wishes.items() if math.isfinite(wish)}
@@ -234,87 +296,117 @@ class Neighbourhood:
             finite = [r for r in relations if all(math.isfinite(wishes[f]) for f in r.features)]
             if not all(relation in finite or relation.holds(wishes) for relation in relations):
                 continue
-            system, moves = System(finite, ranges, steps), metric.reach[places]
-            if (codes := system.nearest(targets, metric.norm, ROOM * self.portable)) is None:
+            codes = System(finite, ranges, steps).nearest(targets, metric.norm, room)
+            if codes is None:
                 continue
+            moves = metric.reach[places]
             moves[measured] = [metric.move(feature, codes[feature]) for feature in measured]
-            best, least = (codes, cost) if (cost := metric.total(moves)) < least else (best, least)
+            if (cost := metric.total(moves)) < least:
+                best, least = codes, cost
             if least <= floor or not deadline.remaining:
                 break
         for feature in moved:
             instance[feature] = knowledge.features[feature].decode(best[feature])
         return instance, least
 
+    # Checking the oracle's cells.
+
+    def _holds(self, cells: Ints, radius: float, deadline: Deadline) -> bool:
+        """Tell whether admissible cells of a wanted class hold an instance within a radius."""
+        metric = self.metric
+        return (
+            all(allowed >> cells.item(f) & 1 for f, allowed in metric.open.items())
+            and metric.reachable(radius)[metric.space.places(cells)].all().item()
+            and self._judge(cells, deadline)[0] <= min(radius, LARGEST)
+        )
+
     def _judge(self, cells: Ints, deadline: Deadline) -> tuple[float, Box | None]:
-        """The true distance of some cells, and unless they promised it, a box with none nearer."""
+        """Return the true distance of some cells, which is infinite if they must be refused.
+
+        If that is more than the oracle took it to be, a box to cut out of the search comes with it.
+        """
         cost = self.distance(cells, deadline)
         if (self._fragile or self.margin) and cost < math.inf:
-            point = self.case.model.columns.row(self.place(cells, deadline)[0]).point
-            if (box := self._unsteady(cells, point, deadline)) is not None:
+            point = self.case.model.columns.row(self._place(cells, deadline)[0]).point
+            if (box := self._unsteady_box(cells, point, deadline)) is not None:
                 return math.inf, box
-        box = {feature: 1 << cells.item(feature) for feature in self.knowledge.entangled}
-        return cost, box if cost > self.metric.to(cells) else None
+        if cost <= self.metric.to(cells):
+            return cost, None
+        return cost, {feature: 1 << cells.item(feature) for feature in self.knowledge.entangled}
 
-    def _unsteady(self, cells: Ints, point: Floats, deadline: Deadline) -> Box | None:
-        """If a point near this one has no wanted class, cells for which the same reason holds."""
+    def _unsteady_box(self, cells: Ints, point: Floats, deadline: Deadline) -> Box | None:
+        """Check a point's float32 copies and its margin, and return None if all are wanted.
+
+        Otherwise, a minimal reason for the class of the stray point gives a box of cells around
+        `cells` in which every instance fails in the same way.
+        """
         case, workspace = self.case, self.case.workspace.unconstrained
-        space = workspace.space.admitting(point)
-        oracle = workspace.oracle(space)
 
-        def reason_for(stray: Ints) -> Iterator[int]:
-            order = case.model.trace(space.point(stray))[1]
+        def reason_for(space: Space, stray: Ints) -> Iterator[int]:
+            oracle, order = workspace.oracle(space), case.model.trace(space.point(stray))[1]
             return members(minimal_reason(oracle, stray, self.wanted, order, deadline))
 
         try:
-            if self._fragile and (copy := spoilt_copy(case.model, point, self.wanted)) is not None:
-                return {f: 1 << cells.item(f) for f in reason_for(space.cells(copy))}
-            others = case.model.classes_but(*self.wanted)
-            if self.margin and isinstance(
-                found := oracle.find(self.margin.around(point), others, deadline), Found
-            ):
-                tests = (
-                    self.margin.meeting(f, found.cells.item(f)) for f in reason_for(found.cells)
-                )
-                return {test.feature: case.space.axes[test.feature].cells(test) for test in tests}
+            copy = spoilt_copy(case.model, point, self.wanted) if self._fragile else None
+            if copy is not None:
+                space = workspace.space.admitting(point)
+                return {f: 1 << cells.item(f) for f in reason_for(space, space.cells(copy))}
+            if self.margin is None:
+                return None
+            space, others = self.margin.space, case.model.classes_but(*self.wanted)
+            found = workspace.oracle(space).find(self.margin.around(point), others, deadline)
+            if not isinstance(found, Found):
+                return None
+            return {
+                f: case.space.axes[f].cells(self.margin.meeting(f, found.cells.item(f)))
+                for f in reason_for(space, found.cells)
+            }
         except OutOfTime:
             return {feature: 1 << cell for feature, cell in enumerate(cells.tolist())}
-        return None
+
+    # Searching.
 
     def nearest(self, deadline: Deadline, region: Region | None = None) -> Cheapest:
-        """The cells of the nearest instance, with its bound as a distance."""
+        """Find the cells of the nearest instance. The answer's bound is a distance."""
         region = region or self.region
         if self.by_cells:
-            return self._nearest_box(region, deadline)
-        relaxed = partial(self._nearest_box, deadline=deadline)
+            return self._nearest_cells(region, deadline)
+        relaxed = partial(self._nearest_cells, deadline=deadline)
         judge = partial(self._judge, deadline=deadline)
         return next(best_first(self.case.space, region, relaxed, judge, deadline))
 
     def changing(self, features: FeatureSet, deadline: Deadline) -> Ints | None:
-        """The cells of the nearest instance that changes no other features, or the best in time."""
-        kept = self.frozen | self.case.everything & ~features
-        region = Region(
-            self.case.cells,
-            kept,
-            {f: c for f, c in self.region.within.items() if not kept >> f & 1},
-        )
+        """Find the cells of the nearest instance that changes only some features.
+
+        If time runs out, they are the best so far.
+        """
+        kept = self.frozen | (self.case.everything & ~features)
+        within = {f: cells for f, cells in self.region.within.items() if not kept >> f & 1}
+        region = Region(self.case.cells, kept, within)
         if self.by_cells and self.norm != "linf" and features.bit_count() == 1:
-            best = self.oracle.find_few(region, self.wanted, 1, self.metric.costs, deadline)
-            if best is not None:
+            request = FewChanges(1, self.metric.costs)
+            if (best := self.oracle.shortcut(request, region, self.wanted, deadline)) is not None:
                 return best.cells if isinstance(best, Found) else None
         return self.nearest(deadline, region).cells
 
     def inside(self, radius: float, deadline: Deadline, guess: Ints | None = None) -> Cheapest:
-        """The cells of any instance in a closed ball. Those of `guess` have a wanted class."""
+        """Find the cells of any instance in a closed ball, or prove that there is none.
+
+        `guess`, which must have a wanted class, is tried first. Then comes any point of the box
+        around the ball, and then ever longer searches for the nearest.
+        """
         if guess is not None and self._holds(guess, radius, deadline):
             return Cheapest(guess, 0.0, final=False)
         box = self._limited(self.region, pack(self.metric.reachable(radius)))
         bound, seconds = 0.0, _FIRST_SLICE
         with suppress(OutOfTime):
-            if not isinstance(answer := self.oracle.find(box, self.wanted, deadline), Found):
+            first = self.oracle.find(box, self.wanted, deadline)
+            if not isinstance(first, Found):
                 return Cheapest(None, radius, final=True)
-            best = Cheapest(self._trimmed(answer.cells, box, deadline), bound, final=False)
+            best = Cheapest(self._trimmed(first.cells, box, deadline), bound, final=False)
             while best.cells is None or not self._holds(best.cells, radius, deadline):
-                if best.final or (bound := max(bound, best.bound)) > radius:
+                bound = max(bound, best.bound)
+                if best.final or bound > radius:
                     return Cheapest(None, radius, final=True)
                 deadline.check()
                 best = self.nearest(deadline.within(seconds), box)
@@ -322,13 +414,13 @@ class Neighbourhood:
             return best
         return Cheapest(None, bound, final=False)
 
-    def _nearest_box(self, region: Region, deadline: Deadline) -> Cheapest:
-        """As if each feature could stop at the edge of its cell, whatever the others do."""
+    def _nearest_cells(self, region: Region, deadline: Deadline) -> Cheapest:
+        """Find the nearest cells, as if each feature could stop at the edge of its own."""
         metric = self.metric
         if metric.norm != "linf":
             best = self.oracle.cheapest(region, self.wanted, metric.costs, deadline)
             return best._replace(bound=metric.from_cost(best.bound))
-        # The least radius that holds a point is one of the cells' own distances.
+        # The least radius that holds a point is one of the cells' own distances: bisect on those.
         radii = np.unique(np.append(metric.reach, 0.0)).tolist()
         low, high, cells = 0, len(radii), None
         try:
@@ -347,28 +439,36 @@ class Neighbourhood:
         return Cheapest(self._trimmed(cells, region, deadline), radii[low], final=True)
 
     def _trimmed(self, cells: Ints, region: Region, deadline: Deadline) -> Ints:
-        """A wanted point of a region, after taking back each move in turn if it is not needed."""
+        """Take back each move of a wanted point in turn, if the point stays wanted without it.
+
+        The columns of a group of dummies are taken back together.
+        """
+        groups = self.case.workspace.dummies
+        together = {column: group.features for group in groups for column in group.features}
+        moved = np.flatnonzero(cells != region.anchor).tolist()
         with suppress(OutOfTime):
-            for index in np.flatnonzero(cells != region.anchor).tolist():
+            for features in map(list, dict.fromkeys(together.get(f, (f,)) for f in moved)):
                 back = cells.copy()
-                back[index] = region.anchor[index]
-                if region.within.get(index, -1) >> back.item(index) & 1:
-                    answer = self.oracle.find(
-                        Region(back, self.case.everything), self.wanted, deadline
-                    )
-                    cells = back if isinstance(answer, Found) else cells
+                back[features] = region.anchor[features]
+                if region.admits(back):
+                    only_back = Region(back, self.case.everything)
+                    if isinstance(self.oracle.find(only_back, self.wanted, deadline), Found):
+                        cells = back
         return cells
 
 
 def portable_change(
     case: Case, instance: list[Any], free: FeatureSet, wanted: Classes, deadline: Deadline
 ) -> tuple[list[Any], bool]:
-    """A wanted instance that changes some features, or a portable one; and whether it is that."""
+    """Replace a wanted instance by a float32-safe one that changes only the `free` features.
+
+    The instance is kept if it is safe already, or if none is. The flag says whether the result is.
+    """
     if case.workspace.is_portable(instance, wanted):
         return instance, True
-    with Neighbourhood(
-        case, wanted, frozen=case.everything & ~free, gaps=True, portable=True
-    ) as around:
-        if (cells := around.inside(math.inf, deadline).cells) is None:
+    frozen = case.everything & ~free
+    with Neighbourhood(case, wanted, frozen=frozen, gaps=True, float32_safe=True) as around:
+        cells = around.inside(math.inf, deadline).cells
+        if cells is None:
             return instance, False
         return around.answer(cells, deadline).instance, True

@@ -18,11 +18,19 @@ from xailogic.backends.oracle import Found
 from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.encode.constraint_facts import constraint_facts
 from xailogic.encode.encoding import cell_facts, condition_facts
-from xailogic.encode.knowledge import Box, Knowledge, conditions_in, evaluate, relations_in
+from xailogic.encode.knowledge import (
+    Box,
+    Knowledge,
+    conditions_in,
+    evaluate,
+    relations_in,
+    with_atoms,
+)
 from xailogic.errors import Disagreement, LimitError, ModelError, QueryError
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import AllOf, Constraint, Relation, Statement
 from xailogic.features.space import Space
+from xailogic.models.alignment import with_categories
 from xailogic.models.model import Model
 from xailogic.models.trees import LEAF, TreeBody, Trees
 from xailogic.solvers import open_session
@@ -40,7 +48,7 @@ Verdict = bool | Condition
 
 def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline) -> Model:
     """The model that gives the class `then` wherever the constraints hold. Raises `OutOfTime`."""
-    model, premise = workspace.model, AllOf(tuple(when.constraints))
+    model, premise = _with_named_categories(workspace.model, when)
     label = model.class_index(then)
     if model.tree_body is None:
         raise ModelError(
@@ -50,6 +58,8 @@ def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline
         raise QueryError("a tree cannot compare two numeric features, so it cannot obey this rule")
     # The proof covers every row that the model accepts, and not only its declared cells.
     space = model.whole_space.refined(conditions_in([premise]))
+    if not Workspace(model, workspace.solver).satisfiable(space, [premise], deadline):
+        raise QueryError("no instance meets the rule's condition, so there is nothing to rectify")
     body, forced = _forced(workspace, model.tree_body, label, deadline)
     conditions = tuple(dict.fromkeys(conditions_in([premise])))
     trees, sources = _graft(model, body, space, premise, conditions, forced, deadline)
@@ -64,6 +74,24 @@ def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline
             if session.solve(deadline=deadline).satisfiable:
                 raise Disagreement(f"{session.name} refutes the rectified model")
     return rectified
+
+
+def _with_named_categories(model: Model, when: Statement) -> tuple[Model, Constraint]:
+    """Return the model with the unseen categories that a rule names listed, and its condition.
+
+    The rule must not apply to the other unseen categories, so the named ones need their own codes.
+    """
+    names, unseen = model.columns.names, when.unseen
+    listed = with_categories(model, [(names[f], name) for f in unseen for name in unseen[f]])
+
+    def renumbered(test: Condition | Relation) -> Constraint:
+        if isinstance(test, Relation) or test.feature not in unseen:
+            return test
+        # The condition was written for one code, `first`, that stood for all the named ones.
+        first, end = (len(own.features[test.feature].categories) for own in (model, listed))
+        return test._replace(cuts=tuple(end - 1.0 if cut == first else cut for cut in test.cuts))
+
+    return listed, with_atoms(AllOf(tuple(when.constraints)), renumbered)
 
 
 def _forced(

@@ -1,46 +1,53 @@
-"""How far each cell lies from a row."""
+"""The distance from a row to each cell, and the nearest values in a cell.
+
+A number moves in its own units, times its weight. Any other change counts as one unit: a new
+category, or a move to or from a missing value. The norm then combines the features' moves.
+"""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from xailogic.arrays import Bools, Floats, Ints
 from xailogic.errors import LimitError, QueryError
 from xailogic.features.conditions import Condition
-from xailogic.features.extents import just_inside
+from xailogic.features.extents import shortest
+from xailogic.features.feature import Feature
 from xailogic.features.floats import LARGEST
-from xailogic.features.portable import copies, in_spreadsheet
+from xailogic.features.portable import copies, in_spreadsheet, portable_range, step_limit
 from xailogic.features.space import CellSet, Space
 from xailogic.models.model import Model
 from xailogic.rows import Row
 
 NORMS = ("l0", "l1", "l2", "linf")
 FAR = 1e150
-"""Where a feature's distance is capped, so that sums of squares stay finite."""
+"""The cap on each feature's distance, which keeps sums of squares finite."""
 
 
 def check_norm(norm: object) -> None:
+    """Refuse anything but the name of a norm."""
     if not isinstance(norm, str) or norm not in NORMS:
         raise QueryError(f"unknown distance {norm!r}; choose from {', '.join(NORMS)}")
 
 
 def check_near(cost: float) -> None:
+    """Refuse an answer whose distance was capped, since it may then not be the nearest."""
     if cost >= FAR:
         raise LimitError(f"the answer lies past a distance of {FAR:g}, where costs are capped")
 
 
 def pins(point: Floats, features: Iterable[int]) -> list[Condition]:
-    """Conditions that give a point's number a cell to itself, in each of some features."""
+    """Return conditions that give a point's number a cell to itself, in each of some features."""
     return [Condition.exactly(f, point.item(f)) for f in features if math.isfinite(point[f])]
 
 
 def fragile(model: Model, point: Floats) -> list[int]:
-    """The features whose value may cross one of a model's thresholds in float32 or 15 digits."""
+    """List the features whose value is not float32-safe, and so may cross a model's threshold."""
     space = model.space.admitting(point)
     least, most = space.portable[:, space.places(space.cells(point))]
     crossing: list[int] = np.flatnonzero((point < least) | (point > most)).tolist()
@@ -48,82 +55,83 @@ def fragile(model: Model, point: Floats) -> list[int]:
 
 
 def spoilt_copy(model: Model, point: Floats, wanted: Collection[int]) -> Floats | None:
-    """A copy of a point, in float32 or 15 digits, that has no wanted class; `None` if all have."""
+    """Find a copy of a point, in float32 or in 15 digits, that does not have a wanted class."""
     points = copies(model.features, point)
-    labels = model.decide(points).tolist()
-    return next((copy for copy, c in zip(points, labels, strict=True) if c not in wanted), None)
+    for copy, label in zip(points, model.decide(points).tolist(), strict=True):
+        if label not in wanted:
+            return np.asarray(copy)
+    return None
 
 
 def portable_values(space: Space, model: Model) -> Floats:
-    """The ends of the portable numbers in cells that may be finer than a model's.
+    """Return the ends of the float32-safe numbers in cells that may be finer than a model's.
 
-    A user's own limit, such as the 0.7 of `x.rate >= 0.7`, can be met exactly, since it is the
+    A user's own limit, such as the 0.7 of `x.rate >= 0.7`, can be met exactly, since it is only the
     model's thresholds that a copy must not cross.
     """
-    ends = space.portable
+    ends = space.portable.copy()
     for feature, (axis, own) in enumerate(zip(space.axes, model.space.axes, strict=True)):
         if axis.feature.kind == "numeric" and len(axis.cuts) > len(own.cuts):
             limits = axis.exact[:, : len(axis.cuts) + 1]
             least, most = own.portable[:, np.searchsorted(own.cuts, limits[1])]
-            short = np.array([in_spreadsheet(side) == side for side in limits])
-            ends, start = ends.copy(), space.offsets[feature]
+            is_short = np.array([in_spreadsheet(side) == side for side in limits])
+            start = space.offsets[feature]
             part = ends[:, start : start + len(least)]
-            part[:] = np.where(short & (least <= limits) & (limits <= most), limits, part)
+            part[:] = np.where(is_short & (least <= limits) & (limits <= most), limits, part)
     return ends
 
 
 @dataclass(frozen=True, eq=False)
 class Distance:
-    """From one row. A number moves in its own units; any other change is one unit."""
+    """The distance from one row to the cells of a space.
+
+    Arrays with an entry for every cell are laid out by `space.offsets`.
+    """
 
     space: Space
     row: Row
     norm: str
     weights: Floats
     cells: Ints
-    """The row's own."""
+    """The cells of the row."""
     ends: Floats
     """Two rows: the least and the greatest number that a change may give in each cell."""
-    gaps: bool = False
-    """Whether a value may become missing."""
-    tolls: Floats | None = None
+    may_go_missing: Collection[int] = ()
+    """The features whose value may become missing."""
+    fixed_costs: Floats | None = None
     """What each feature costs for changing at all, on top of its move."""
-    stepped: Collection[int] = ()
-    """The features whose `ends` are as they should be written."""
 
     def __post_init__(self) -> None:
         check_norm(self.norm)
 
     @cached_property
     def open(self) -> dict[int, CellSet]:
-        """For each feature that cannot take all its cells, those that it can.
+        """The cells that each feature can take, leaving out the features that can take them all.
 
-        No value moves to a cell whose `ends` cross.
+        A feature can always keep its own cell. It cannot move to a cell whose `ends` cross.
         """
         open_cells = self.space.holding(self.ends)
         for feature, axis in enumerate(self.space.axes):
-            if axis.missing and not self.gaps:
-                open_cells[feature] = open_cells.get(feature, -1) & axis.present
+            if axis.missing and feature not in self.may_go_missing:
+                open_cells[feature] = open_cells.get(feature, axis.everything) & axis.present
         return {f: cells | 1 << self.cells.item(f) for f, cells in open_cells.items()}
 
     @cached_property
     def reach(self) -> Floats:
         """For every cell, the weighted distance that its feature must move to get there."""
-        space = self.space
-        gaps = np.ones(space.offsets[-1])
+        space, point = self.space, self.row.point
+        units = np.ones(space.offsets[-1])
         if self.norm != "l0":
             least, most = self.ends
-            # A move from an infinite value costs one unit, as from a missing one.
-            codes = np.repeat(
-                np.where(np.isinf(point := self.row.point), math.nan, point), space.sizes
-            )
+            # A move from an infinite value costs one unit, as it does from a missing one.
+            codes = np.where(np.isinf(point), math.nan, point).repeat(space.sizes)
             with np.errstate(over="ignore"):
                 moves = np.maximum(least - codes, codes - most)
-            gaps = np.where(np.isnan(moves), 1.0, moves.clip(0, FAR))
+            units = np.where(np.isnan(moves), 1.0, moves.clip(0, FAR))
         with np.errstate(over="ignore"):
-            reach = np.minimum(gaps * np.minimum(self.weights, LARGEST).repeat(space.sizes), FAR)
-        if self.tolls is not None:
-            reach += np.repeat(self.tolls, space.sizes)
+            reach = np.minimum(units * np.minimum(self.weights, LARGEST).repeat(space.sizes), FAR)
+        if self.fixed_costs is not None:
+            reach += np.repeat(self.fixed_costs, space.sizes)
         reach[space.places(self.cells)] = 0
         return np.asarray(reach)
 
@@ -133,10 +141,12 @@ class Distance:
         return self.reach**2 if self.norm == "l2" else self.reach
 
     def reachable(self, radius: float) -> Bools:
-        """For every cell, whether its feature alone can get there within a closed ball."""
+        """Mark every cell that its feature alone can reach within a closed ball."""
         near, space = self.reach <= radius, self.space
+        if self.norm == "l0" or not radius:
+            return near
         # A move just past the radius can round to it, as from -1 to the least number above 0.
-        for place in np.flatnonzero(self.reach == radius) if self.norm != "l0" and radius else ():
+        for place in np.flatnonzero(self.reach == radius):
             feature = int(space.offsets.searchsorted(place, "right")) - 1
             code, (least, most) = self.row.point[feature], self.ends[:, place]
             if math.isfinite(code) and not math.isnan(least) and self.weights[feature] == 1:
@@ -144,45 +154,105 @@ class Distance:
         return near
 
     def from_cost(self, cost: float) -> float:
+        """Turn a sum of `costs` into a distance."""
         return math.sqrt(cost) if self.norm == "l2" else cost
 
     def total(self, moves: Floats) -> float:
-        """The norm of each feature's weighted move."""
+        """Combine the features' weighted moves by the norm."""
         moves = moves[moves > 0]
-        if self.norm == "l2" and moves.max(initial=0.0) < 1 / FAR:
+        if self.norm == "linf":
+            return float(moves.max(initial=0.0))
+        if self.norm != "l2":
+            return math.fsum(moves.tolist())
+        if moves.max(initial=0.0) < 1 / FAR:
             # The squares would round to 0, as for a step from 0 across a threshold of 0.
             return math.hypot(*moves.tolist())
-        parts: Sequence[float] = (moves**2 if self.norm == "l2" else moves).tolist()
-        return max(parts, default=0.0) if self.norm == "linf" else self.from_cost(math.fsum(parts))
+        return math.sqrt(math.fsum((moves**2).tolist()))
 
     def move(self, feature: int, code: float) -> float:
-        """The weighted distance to another number of one feature."""
-        gap = min(abs(code - self.row.point.item(feature)), FAR)
-        toll = 0.0 if self.tolls is None else self.tolls.item(feature)
-        return min(gap * self.weights.item(feature), FAR) + toll
+        """Return the weighted distance to another number of one feature."""
+        units = min(abs(code - self.row.point.item(feature)), FAR)
+        fixed_cost = 0.0 if self.fixed_costs is None else self.fixed_costs.item(feature)
+        return min(units * self.weights.item(feature), FAR) + fixed_cost
 
     def to(self, cells: Ints) -> float:
-        """The distance of `instance(cells)`."""
+        """Return the distance from the row to the nearest values in these cells."""
         return self.total(self.reach[self.space.places(cells)])
 
     def instance(self, cells: Ints) -> list[Any]:
-        """The row, moved into these cells: as little as possible, or for L0 to a short number."""
+        """Move the row into these cells, by as little as possible."""
         values = list(self.row.values)
         for index in np.flatnonzero(cells != self.cells).tolist():
-            values[index] = self.space.axes[index].feature.decode(self._code(index, cells))
+            code = self._nearest_code(index, cells.item(index))
+            values[index] = self.space.axes[index].feature.decode(code)
         return values
 
-    def _code(self, feature: int, cells: Ints) -> float:
-        axis, code, cell = self.space.axes[feature], self.row.point.item(feature), cells[feature]
+    def _nearest_code(self, feature: int, cell: int) -> float:
+        axis, code = self.space.axes[feature], self.row.point.item(feature)
         least, most = self.ends[:, self.space.offsets[feature] + cell].tolist()
         if math.isnan(least):
-            return axis.typical(int(cell))
-        if not math.isfinite(code):
-            return min(max(axis.typical(int(cell)), least), most)
-        nearest = min(max(code, least), most)
-        counted = self.norm == "l0" or self.tolls is not None
-        if not counted or axis.feature.discrete or feature in self.stepped:
-            return nearest
-        if axis.binary and code in (0, 1):
-            return min(max(axis.typical(int(cell), code), least), most)
-        return just_inside(nearest, most if code < least else least)
+            return axis.typical(cell)
+        wish = code if math.isfinite(code) else axis.typical(cell)
+        return float(min(max(wish, least), most))
+
+    def settled(
+        self, cells: Ints, model: Model, on_grid: Collection[int], in_float32: Collection[int]
+    ) -> Self:
+        """Return this distance with the values that a user should be given in these cells.
+
+        The nearest real number in a cell is its very edge, which a cast to float32 may move back
+        across the model's threshold. So a changed number goes up to two float32 steps further, if
+        that makes it safe. In the features `in_float32` it becomes a float32. Whole numbers, and
+        the features `on_grid`, keep their nearest values.
+        """
+        ends = self.ends.copy()
+        counts_changes = self.norm == "l0" or self.fixed_costs is not None
+        for index in np.flatnonzero(cells != self.cells).tolist():
+            axis, code = self.space.axes[index], self.row.point.item(index)
+            place = self.space.offsets[index] + cells[index]
+            least, most = ends[:, place].tolist()
+            if axis.feature.discrete or index in on_grid:
+                continue
+            if not (math.isfinite(code) and least < most):
+                continue
+            side, edge, far = (0, least, most) if code < least else (1, most, least)
+            if counts_changes and axis.binary and code in (0, 1) and least <= 1 - code <= most:
+                # With one threshold between 0 and 1, the feature is most likely a flag.
+                ends[side, place] = 1 - code
+            elif index in in_float32:
+                ends[side, place] = _as_float32(edge, far, short=counts_changes)
+            else:
+                own = model.space.axes[index]
+                cell_ends = own.ends(own.cell(edge))
+                ends[side, place] = _made_safe(axis.feature, edge, far, cell_ends, counts_changes)
+        return self if np.array_equal(ends, self.ends, equal_nan=True) else replace(self, ends=ends)
+
+
+def _as_float32(edge: float, far: float, short: bool) -> float:
+    """Return the float32 that an edge is stored as, or with `short` that float32's usual text.
+
+    The edge itself is returned if that number lies outside its range.
+    """
+    with np.errstate(over="ignore"):
+        stored = np.float32(edge)
+    numbers = [float(str(stored)), float(stored)] if short else [float(stored)]
+    low, high = sorted((edge, step_limit(edge, far)))
+    return next((number for number in numbers if low <= number <= high), edge)
+
+
+def _made_safe(
+    feature: Feature, edge: float, far: float, cell_ends: tuple[float, float], short: bool
+) -> float:
+    """Step from an edge towards `far` to a number that is float32-safe in the model's cell.
+
+    Where none is within `step_limit`, the edge stays. With `short`, the number is the one with the
+    fewest digits within that limit.
+    """
+    low, high = sorted((edge, step_limit(edge, far)))
+    first, last = portable_range(feature, *cell_ends)
+    if first <= last and max(low, first) <= min(high, last):
+        low, high = max(low, first), min(high, last)
+    start, stop = (low, high) if far > edge else (high, low)
+    # A strict limit in `where` has an edge of 17 digits, which no spreadsheet would keep.
+    is_too_long = first <= start <= last and in_spreadsheet(np.array([start])).item() != start
+    return shortest(start, stop) if short or is_too_long else start

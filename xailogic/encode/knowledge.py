@@ -19,7 +19,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.constraints import AllOf, AnyOf, Constraint, Not, Relation, subconstraints
 from xailogic.features.feature import Feature
 from xailogic.features.portable import ROOM
-from xailogic.features.space import Axis, CellSet, Space
+from xailogic.features.space import Axis, CellSet, Space, mask_of
 
 Box = dict[int, CellSet]
 """The cells that some features may take."""
@@ -52,6 +52,19 @@ def evaluate(
     return stack.pop()
 
 
+def with_atoms(
+    constraint: Constraint, rewritten: Callable[[Condition | Relation], Constraint]
+) -> Constraint:
+    """Replace each condition and relation of a constraint."""
+    return evaluate(
+        constraint,
+        rewritten,
+        Not,
+        lambda parts: AllOf(tuple(parts)),
+        lambda parts: AnyOf(tuple(parts)),
+    )
+
+
 def holds(constraint: Constraint, point: Floats) -> bool:
     """Whether a real point satisfies a constraint."""
 
@@ -80,6 +93,12 @@ def relations_in(constraints: Iterable[Constraint]) -> list[Relation]:
 def related_in(constraints: Iterable[Constraint]) -> list[int]:
     """The features of the relations in some constraints."""
     return sorted({f for relation in relations_in(constraints) for f in relation.features})
+
+
+def features_in(constraints: Sequence[Constraint]) -> int:
+    """Return the features that some constraints mention, as a bit mask."""
+    tested = (condition.feature for condition in conditions_in(constraints))
+    return mask_of(tested) | mask_of(related_in(constraints))
 
 
 def conjuncts(constraints: Iterable[Constraint]) -> Iterator[Constraint]:

@@ -1,5 +1,10 @@
-"""Sets of one feature's values, in the user's own units and words."""
+"""Sets of one feature's values, and how they are written for a reader.
 
+An `Extent` is exact. Its text is shorter: each bound is rounded *inwards*, so that every value
+which meets the text lies in the extent.
+"""
+
+import datetime
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -7,78 +12,76 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import cached_property, lru_cache
 from typing import Any
 
+from xailogic.features.dates import date_text
 from xailogic.features.feature import Feature, is_missing
 from xailogic.features.floats import rounded
-from xailogic.features.portable import portable_range
+from xailogic.features.portable import portable_range, step_limit
 
 _CLOSE = 1e-6
-"""How far, relative to its size, a printed bound may lie inside the true one."""
+"""How far `just_inside` may go, as a share of the number's size."""
 _DIGITS = 4
 """How many digits of a bound a reader gets, unless it has more before its point."""
+_FLOAT64_DIGITS = 17
+
+Interval = tuple[float, float]
 
 
 def plain(value: Any) -> str:
-    """A value as one line of text that is safe on a terminal and reads back as itself."""
+    """Write a value as one line of text that is safe on a terminal and reads back as itself."""
     if is_missing(value):
         return "missing"
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
-    text = str(value)
+    text = date_text(value) if isinstance(value, datetime.date) else str(value)
     return text if text.isprintable() and text == text.strip() and text else repr(text)
 
 
 def at_least(bound: float) -> str:
-    """A lower bound in six digits, rounded down so that the text is true too."""
+    """Write a lower bound in six digits, rounded down so that the text is true too."""
     return plain(rounded(bound, 6, ROUND_FLOOR))
 
 
 @lru_cache(maxsize=1 << 14)
 def shortest(start: float, stop: float) -> float:
-    """The number with the fewest digits from `start` to `stop`, the nearest to `start` of those."""
-    if min(start, stop) <= 0 <= max(start, stop):
+    """Return the number with the fewest digits from `start` to `stop`, nearest to `start`."""
+    low, high = min(start, stop), max(start, stop)
+    if low <= 0 <= high:
         return 0.0
     rounding = ROUND_CEILING if stop > start else ROUND_FLOOR
-    for digits in range(1, 18):
+    for digits in range(1, _FLOAT64_DIGITS + 1):
         value = rounded(start, digits, rounding)
-        if min(start, stop) <= value <= max(start, stop):
+        if low <= value <= high:
             return value
     return start
 
 
 def just_inside(edge: float, toward: float) -> float:
-    """A short number at `edge` or a hair from it, on the side of `toward` and not past it."""
+    """Return a short number at `edge` or a hair from it, towards `toward` and not past that."""
     step = max(abs(edge) * _CLOSE, 1e-30)
     return shortest(edge, min(toward, edge + step) if toward > edge else max(toward, edge - step))
 
 
 def rounded_inwards(bound: float, limit: float, decimals: int | None) -> float:
-    """A bound rounded towards a limit, with extra places only so as not to pass it."""
+    """Round a bound towards a limit, to `decimals` places or else to about four digits.
+
+    It takes more places where that is needed so as not to pass the limit.
+    """
     if not bound or bound == limit or math.isinf(bound):
         return bound
     exact = Decimal(repr(bound))
     first = max(0, _DIGITS - 1 - exact.adjusted()) if decimals is None else decimals
+    rounding = ROUND_CEILING if limit > bound else ROUND_FLOOR
     for places in range(first, -int(exact.as_tuple().exponent)):
-        step, rounding = Decimal(1).scaleb(-places), ROUND_CEILING if limit > bound else ROUND_FLOOR
-        if (
-            min(bound, limit)
-            <= (near := float(exact.quantize(step, rounding)))
-            <= max(bound, limit)
-        ):
-            return near + 0.0
+        near = float(exact.quantize(Decimal(1).scaleb(-places), rounding))
+        if min(bound, limit) <= near <= max(bound, limit):
+            return near + 0.0  # Adding zero turns -0.0 into 0.0.
     return bound
 
 
 def first_above(feature: Feature, cut: float) -> float:
-    """A numeric feature's least value above a cut."""
+    """Return a numeric feature's least value above a cut."""
     above = cut if math.isinf(cut) else math.nextafter(cut, math.inf)
     return max(cut + 1, above) if feature.integer else above
-
-
-def _printable_ends(feature: Feature, low: float, high: float) -> tuple[float, float]:
-    """An interval's first and last portable number, or its own ends if it holds none."""
-    exact = first_above(feature, low), high
-    least, most = portable_range(feature, *exact)
-    return (least, most) if least <= most else exact
 
 
 @dataclass(frozen=True)
@@ -86,11 +89,12 @@ class Extent:
     """Some values of one feature: a cell, or a union of cells."""
 
     feature: Feature
-    intervals: tuple[tuple[float, float], ...] = ()
+    intervals: tuple[Interval, ...] = ()
     """For a numeric feature, each `(low, high)` holds the values with `low < value <= high`."""
     categories: tuple[Hashable, ...] = ()
-    """For a Boolean or categorical feature."""
+    """For a Boolean or categorical feature, the values that it holds."""
     missing: bool = False
+    """Whether it holds the missing value."""
     unseen: bool = False
     """Whether it holds the categories that the model does not list."""
 
@@ -113,20 +117,51 @@ class Extent:
         return self._text
 
     def describe(self, value: Any = None, decimals: int | None = None) -> str:
-        """A condition such as `age <= 40`, which `value` meets if it lies in the extent.
+        """Write a condition such as `age <= 40`, which `value` meets if it lies in the extent.
 
-        Bounds are shortened inwards, so every value that meets the text lies in the extent. It
-        stays there in float32 or 15 digits, unless `value` itself would not, or no value would.
-        Around a value they are rounded further, to `decimals` places or to about four digits.
+        Its bounds are those of `printed_intervals`.
         """
         name = plain(self.feature.name)
-        parts = [self._interval(name, low, high, value, decimals) for low, high in self.intervals]
-        parts += self._categories(name)
-        parts += [f"{name} is missing"] * self.missing
+        parts = [_interval_text(name, *ends) for ends in self.printed_intervals(value, decimals)]
+        parts += self._category_texts(name)
+        if self.missing:
+            parts.append(f"{name} is missing")
         return parts[0] if len(parts) == 1 else f"({' or '.join(parts)})"
 
-    def _categories(self, name: str) -> list[str]:
-        """A long list reads as its shorter complement."""
+    def printed_intervals(self, value: Any = None, decimals: int | None = None) -> list[Interval]:
+        """Return the least and the greatest number that the text shows for each interval.
+
+        With `decimals`, they leave out no number that has so few places. Without, they have about
+        four digits if a `value` is given, and about seven if not. They never leave out `value`.
+        """
+        return [self._printed_ends(low, high, value, decimals) for low, high in self.intervals]
+
+    def needs_float64(self, value: Any = None, decimals: int | None = None) -> bool:
+        """Tell whether a number that meets the text could leave the extent if stored in float32."""
+        printed = self.printed_intervals(value, decimals)
+        for (low, high), (least, most) in zip(self.intervals, printed, strict=True):
+            first, last = portable_range(self.feature, first_above(self.feature, low), high)
+            if least < first or most > last or not first <= last:
+                return True
+        return False
+
+    def _printed_ends(self, low: float, high: float, value: Any, decimals: int | None) -> Interval:
+        least, most = first_above(self.feature, low), high
+        own = float(value) if not is_missing(value) and low < value <= high else None
+        if own is not None:
+            least, most = min(least, own), max(most, own)
+        if self.feature.integer:
+            return least, most
+        if decimals is not None:
+            least = rounded_inwards(least, most if own is None else own, decimals)
+            return least, rounded_inwards(most, least if own is None else own, decimals)
+        first, last = portable_range(self.feature, least, most)
+        is_brief = value is not None
+        least = _shortened(least, most if own is None else own, first, is_brief)
+        return least, _shortened(most, least if own is None else own, last, is_brief)
+
+    def _category_texts(self, name: str) -> list[str]:
+        """Write the alternatives for the categories. A long list is written as its complement."""
         own = set(self.categories)
         others = [category for category in self.feature.categories if category not in own]
         if len(own) > max(2, len(others)):
@@ -134,35 +169,15 @@ class Extent:
                 return [f"{name} is any {'' if self.unseen else 'known '}category"]
             known = "" if self.unseen else " is a known category"
             return [f"{name}{known} not in {{{', '.join(map(plain, others))}}}"]
-        listed = ", ".join(map(plain, self.categories))
-        parts = [f"{name} = {listed}" if len(own) == 1 else f"{name} in {{{listed}}}"] * bool(own)
-        return parts + [f"{name} is an unseen category"] * self.unseen
-
-    def _interval(
-        self, name: str, low: float, high: float, value: Any, decimals: int | None
-    ) -> str:
-        if math.isinf(low) and math.isinf(high):
-            return f"{name} is any number"
-        least, most = _printable_ends(self.feature, low, high)
-        if inside := not is_missing(value) and low < value <= high:
-            least, most = min(least, float(value)), max(most, float(value))
-        if not self.feature.integer and math.isfinite(low):
-            least = just_inside(least, float(value) if inside else most)
-        if not self.feature.integer and math.isfinite(high):
-            most = just_inside(most, float(value) if inside else least)
-        if value is not None:
-            least = rounded_inwards(least, float(value) if inside else most, decimals)
-            most = rounded_inwards(most, float(value) if inside else least, decimals)
-        if least == most:
-            return f"{name} = {plain(most)}"
-        if math.isinf(high):
-            return f"{name} >= {plain(least)}"
-        if math.isinf(low):
-            return f"{name} <= {plain(most)}"
-        return f"{plain(least)} <= {name} <= {plain(most)}"
+        listed, texts = ", ".join(map(plain, self.categories)), []
+        if own:
+            texts.append(f"{name} = {listed}" if len(own) == 1 else f"{name} in {{{listed}}}")
+        if self.unseen:
+            texts.append(f"{name} is an unseen category")
+        return texts
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON values, with `None` for an unbounded end."""
+        """Convert the extent to values for JSON, with `None` for an unbounded end."""
         if self.feature.kind != "numeric":
             return {
                 "categories": list(self.categories),
@@ -171,3 +186,32 @@ class Extent:
             }
         ends = [[None if math.isinf(end) else end for end in ends] for ends in self.intervals]
         return {"intervals": ends, "missing": self.missing}
+
+
+def _shortened(edge: float, limit: float, safe: float, is_brief: bool) -> float:
+    """Shorten the end of an interval without passing a limit, to four digits if `is_brief`.
+
+    `safe` is the first float32-safe number from the edge. If the short number comes before that, it
+    gives way to a safe one, provided that one lies within about a float32 step.
+    """
+    if math.isinf(edge):
+        return edge
+    short = just_inside(edge, limit)
+    if is_brief:
+        short = rounded_inwards(short, limit, None)
+    furthest = step_limit(edge, limit)
+    if edge <= short < safe <= furthest or furthest <= safe < short <= edge:
+        return shortest(safe, furthest)
+    return short
+
+
+def _interval_text(name: str, least: float, most: float) -> str:
+    if least == most:
+        return f"{name} = {plain(most)}"
+    if math.isinf(least) and math.isinf(most):
+        return f"{name} is any number"
+    if math.isinf(most):
+        return f"{name} >= {plain(least)}"
+    if math.isinf(least):
+        return f"{name} <= {plain(most)}"
+    return f"{plain(least)} <= {name} <= {plain(most)}"

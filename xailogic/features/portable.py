@@ -1,10 +1,14 @@
-"""Numbers that stay on their side of a threshold when they are stored with less precision.
+"""Float32-safe numbers, which stay on their side of a threshold when stored with less precision.
 
-An answer is cast to float32, or kept in a spreadsheet with 15 digits, before someone tries it on
-the model. A number is *portable* in a cell if it has at most 15 digits, and every such copy of it
-lies in the cell too. Rounding is monotone, so a cell's portable numbers are those between two ends.
+An answer is often cast to float32, or kept in a spreadsheet with 15 digits, before someone tries it
+on the model. A number is *float32-safe* in a cell if it has at most 15 digits, and every such copy
+of it lies in the cell too. Rounding is monotone, so a cell's safe numbers lie between two ends.
+
+A witness is float32-safe wherever it can be. An answer that claims to be nearest moves to a safe
+number only if that is within `step_limit`, and otherwise says that it needs float64.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -14,89 +18,108 @@ from xailogic.features.feature import Feature
 from xailogic.features.floats import LARGEST_SINGLE, rounded_up, single_cuts
 
 DIGITS = 15
+"""How many significant digits a spreadsheet keeps."""
 ROOM = 4e-7
 """Two numbers that differ by this share of their size are still apart in float32."""
 
+_MOST_STEPS = 2
+"""How many float32 steps past a threshold a nearest value may lie. The next float32 is up to one
+step away, and the text that a CSV writer gives it may be half a step short of it."""
+_FLOAT64_PER_FLOAT32 = 2**29
+_LEAST_FLOAT32 = 2.0**-149
+
 Differences = tuple[tuple[float, ...], ...]
-"""A feature's `float32_differs`."""
+"""A feature's `float32_differs`: the ranges in which a Pipeline scales a float32 otherwise."""
+
+
+def step_limit(edge: float, far: float) -> float:
+    """Return the furthest that a nearest value may go from the edge of its range towards `far`."""
+    reach = _MOST_STEPS * max(math.ulp(edge) * _FLOAT64_PER_FLOAT32, _LEAST_FLOAT32)
+    return min(far, edge + reach) if far > edge else max(far, edge - reach)
 
 
 def in_spreadsheet(values: Floats) -> Floats:
+    """Round numbers to the digits that a spreadsheet keeps."""
     return np.array([float(f"{value:.{DIGITS}g}") for value in values.tolist()])
 
 
-def _single(values: Floats) -> Array:
+def _as_float32(values: Floats) -> Array:
     with np.errstate(over="ignore"):
         return values.astype(np.float32)
 
 
 def _readings(singles: Array) -> list[Floats]:
-    """Float32s as they are, in a spreadsheet, and as the text that a CSV writer gives them."""
+    """Read float32s back in three ways: exactly, from a spreadsheet, and from a CSV file's text."""
     exact = singles.astype(np.float64)
     return [exact, in_spreadsheet(exact), singles.astype(str).astype(np.float64)]
 
 
 def copies(features: tuple[Feature, ...], point: Floats) -> Floats:
-    """A row for each way in which a point may come back, as the codes that its source then sees."""
-    readings = _readings(_single(point))
-    scaled = readings[0].copy()
+    """Return a row for each way in which a stored point may come back, as its source sees it."""
+    readings = _readings(_as_float32(point))
+    stored = readings[0]
+    scaled = stored.copy()
     for index, feature in enumerate(features):
-        for low, high, *stand_in in feature.float32_differs:
-            if stand_in and low < readings[0][index] <= high:
-                scaled[index] = stand_in[0]
+        for low, high, *read_as in feature.float32_differs:
+            if read_as and low < stored[index] <= high:
+                scaled[index] = read_as[0]
     return np.array([scaled, *readings, in_spreadsheet(point)])
 
 
 def portable_ends(feature: Feature, least: Floats, most: Floats) -> tuple[Floats, Floats]:
-    """The first and last portable number of each range. They cross where it holds none."""
+    """Return the first and last float32-safe number of each range. They cross if it has none."""
     differs, integer = feature.float32_differs, feature.integer
-    first, last = _portable(differs, integer, least, 1), _portable(differs, integer, most, -1)
-    lost = (np.isnan(first) | np.isnan(last)) & ~np.isnan(least)
-    return np.where(lost, np.inf, first), np.where(lost, -np.inf, last)
+    first, last = _safe_ends(differs, integer, least, 1), _safe_ends(differs, integer, most, -1)
+    has_none = (np.isnan(first) | np.isnan(last)) & ~np.isnan(least)
+    return np.where(has_none, np.inf, first), np.where(has_none, -np.inf, last)
 
 
 def portable_range(feature: Feature, least: float, most: float) -> tuple[float, float]:
-    """As `portable_ends`, for one range. If it holds none, they cross or one is NaN."""
+    """Return the first and the last float32-safe number of one range.
+
+    If the range has none, they cross or one of them is NaN, so that `first <= last` is false.
+    """
     differs, integer = feature.float32_differs, feature.integer
-    return _portable_end(differs, integer, least, 1), _portable_end(differs, integer, most, -1)
+    return _safe_end(differs, integer, least, 1), _safe_end(differs, integer, most, -1)
 
 
 @lru_cache(maxsize=1 << 14)
-def _portable_end(differs: Differences, integer: bool, end: float, direction: int) -> float:
-    """Rules end at the same thresholds row after row."""
-    return _portable(differs, integer, np.array([end]), direction).item()
+def _safe_end(differs: Differences, integer: bool, end: float, direction: int) -> float:
+    """Do `_safe_ends` for one end. Row after row meets the same thresholds, so it is cached."""
+    return _safe_ends(differs, integer, np.array([end]), direction).item()
 
 
-def _portable(differs: Differences, integer: bool, ends: Floats, direction: int) -> Floats:
-    """From each end, the nearest portable number upwards or downwards. NaN if there is none."""
-    found = _inwards(differs, ends, direction)
+def _safe_ends(differs: Differences, integer: bool, ends: Floats, direction: int) -> Floats:
+    """Find the nearest safe number above each end, or below it for direction -1. NaN is none."""
+    found = _moved_inwards(differs, ends, direction)
     # A Pipeline that overflows in float32 misreads every number from some point on.
     with np.errstate(invalid="ignore"):
         found[direction * (found - ends) > LARGEST_SINGLE / 4] = np.nan
     return np.ceil(direction * found) * direction if integer else found
 
 
-def _inwards(differs: Differences, ends: Floats, direction: int) -> Floats:
-    ends, held = ends.copy(), abs(ends) < LARGEST_SINGLE / 2
-    edges, onwards = ends[held], np.float32(direction * np.inf)
-    singles = _single(edges)
+def _moved_inwards(differs: Differences, ends: Floats, direction: int) -> Floats:
+    """Move each end to the first number of 15 digits whose every copy is at or past that end."""
+    ends, fits_float32 = ends.copy(), abs(ends) < LARGEST_SINGLE / 2
+    edges, onwards = ends[fits_float32], np.float32(direction * np.inf)
+    singles = _as_float32(edges)
     unsettled = np.arange(len(edges))
     with np.errstate(over="ignore"):
         while len(unsettled):
             tried = singles[unsettled]
-            behind = (direction * (_readings(tried) - edges[unsettled]) < 0).any(axis=0)
+            falls_short = (direction * (_readings(tried) - edges[unsettled]) < 0).any(axis=0)
             misread, beyond = _misread(differs, tried, direction)
             singles[unsettled] = np.where(misread, beyond, tried)
-            singles[unsettled[behind]] = np.nextafter(tried[behind], onwards)
-            unsettled = unsettled[behind | misread]
+            singles[unsettled[falls_short]] = np.nextafter(tried[falls_short], onwards)
+            unsettled = unsettled[falls_short | misread]
     # The numbers that round to a float32 begin half a step before it.
     before = single_cuts(direction * singles, strict=True)
-    ends[held] = np.maximum(direction * edges, np.nextafter(before, np.inf)) * direction
+    ends[fits_float32] = np.maximum(direction * edges, np.nextafter(before, np.inf)) * direction
     return direction * rounded_up(direction * ends, DIGITS)
 
 
 def _misread(differs: Differences, singles: Array, direction: int) -> tuple[Bools, Array]:
-    """Which float32s a Pipeline scales across a threshold, and the next float32 to try for each."""
+    """Mark the float32s that a Pipeline scales across a threshold, and give the next one to try."""
     if not differs:
         return np.zeros(len(singles), dtype=bool), singles
     lows, highs = np.array([interval[:2] for interval in differs]).T
@@ -104,5 +127,5 @@ def _misread(differs: Differences, singles: Array, direction: int) -> tuple[Bool
     inside = (lows[places] < singles) & (singles <= highs[places]) & np.isfinite(singles)
     step = np.nextafter(singles, np.float32(direction * np.inf))
     if direction > 0:
-        return inside, np.maximum(step, _single(highs[places]))
-    return inside, np.minimum(step, _single(lows[places]))
+        return inside, np.maximum(step, _as_float32(highs[places]))
+    return inside, np.minimum(step, _as_float32(lows[places]))

@@ -77,6 +77,11 @@ class Axis:
         return (2 << len(self.cuts)) - 1
 
     @property
+    def has_unseen(self) -> bool:
+        """Whether it has a cell for unseen categories, after those of the listed ones."""
+        return 0 < len(self.feature.categories) <= len(self.cuts)
+
+    @property
     def binary(self) -> bool:
         """Whether its values fall in two cells, with 0 in one and 1 in the other."""
         return len(self.cuts) == 1 and 0 <= self.cuts[0] < 1

@@ -1,4 +1,4 @@
-"""The nearest instance that gets another class, and several diverse ones."""
+"""Counterfactuals: the nearest instance that has another class, and several diverse ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,14 +6,22 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from xailogic.algorithms.counterfactuals import blocking, moves_of, nearest
+from xailogic.algorithms.counterfactuals import Nearest, blocking, moves_of, nearest
 from xailogic.algorithms.margins import Margin
-from xailogic.algorithms.neighbourhood import Neighbourhood
-from xailogic.answering import Answering, about_row, class_text, scope_of
+from xailogic.algorithms.neighbourhood import Neighbourhood, Placed
+from xailogic.answering import (
+    Answering,
+    about_row,
+    class_text,
+    number_type_remark,
+    scope_of_changes,
+)
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Case, Workspace
+from xailogic.display import counted
 from xailogic.encode.distances import FAR, check_norm
+from xailogic.encode.knowledge import features_in
 from xailogic.encode.weights import feature_set, feature_weights, real
 from xailogic.errors import QueryError
 from xailogic.features.constraints import Statement
@@ -30,14 +38,21 @@ from xailogic.questions.options import (
     Weights,
     statement,
 )
-from xailogic.questions.properties import caveat
 from xailogic.questions.question import AboutRow, Essence, Listing
 from xailogic.results import CounterfactualResult, Result, ResultStream, Status, unstarted
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
+DISTANCE_NAMES = {
+    "l0": "cost of the changes",
+    "l1": "total move (L1)",
+    "l2": "straight-line distance (L2)",
+    "linf": "largest move (Linf)",
+}
+"""What a summary calls each norm. Where no feature has a weight, L0 is a number of changes."""
+
 
 @dataclass(frozen=True, kw_only=True)
-class _Wish:
+class _CounterfactualOptions:
     """What a counterfactual must reach, how its distance is measured, and what it may change."""
 
     relies_on_population = True
@@ -60,17 +75,31 @@ class _Wish:
     ] = None
 
     def recourse(self, case: Case, deadline: Deadline) -> "_Recourse":
-        """The question about one row, checked."""
-        workspace, features = case.workspace, case.model.features
-        where = statement("where", self.where, case.model, deadline, case.row)
-        goal, wanted, remark = self._goal(case)
-        frozen, population = feature_set(features, self.frozen), workspace.population
+        """Check the options against one row, and set up the search for its counterfactuals."""
+        goal, wanted, outcome = self._goal(case)
+        goal = goal.in_own_number_type().keeping_dummies()
+        workspace, features = goal.workspace, case.model.features
+        where = statement("where", self.where, case.model, deadline, goal.row)
+        workspace.check_categories(where)
+        population, domain = workspace.statistics(features_in(where.constraints))
+        frozen = feature_set(features, self.frozen)
         spreads = np.ones(len(features)) if population is None else population.spreads
         scales = feature_weights(features, self.weights, usual=1 / spreads)
         check_norm(self.distance)
+        around = Neighbourhood(
+            goal,
+            wanted,
+            self.distance,
+            feature_weights(features, self.weights) if self.distance == "l0" else scales,
+            frozen,
+            where.constraints,
+            named=where,
+            domain=domain and domain.with_unseen(goal.space, where.unseen),
+            margin=self._margin(goal, where, spreads),
+        )
         answer = about_row(
             CounterfactualResult,
-            case,
+            goal,
             target=self.target,
             distance=self.distance,
             weights=self.weights,
@@ -80,27 +109,30 @@ class _Wish:
             margin=self.margin,
             population=None if population is None else len(population),
         )
-        around = Neighbourhood(
-            goal,
-            wanted,
-            self.distance,
-            feature_weights(features, self.weights) if self.distance == "l0" else scales,
-            frozen,
-            where.constraints,
-            domain=workspace.domain,
-            margin=self._margin(goal, spreads),
-        )
-        return _Recourse(case, around, scales, where, remark, answer)
+        # The result gives the row's class in the user's model, which the goal's may not be.
+        answer = replace(answer, case=replace(case, row=goal.row))
+        return _Recourse(case, around, scales, outcome, answer)
 
-    def _margin(self, case: Case, spreads: Floats) -> Margin | None:
+    def _margin(self, case: Case, where: Statement, spreads: Floats) -> Margin | None:
+        """Check the margin, and measure it in each feature's spread. A dummy is never off."""
         if self.margin is not None and not 0 <= real(self.margin) < FAR:
             raise QueryError(f"margin must be a finite number from 0, not {self.margin!r}")
         if not self.margin:
             return None
-        return Margin(case.model.space.admitting(case.row.point), real(self.margin) * spreads)
+        widths = real(self.margin) * spreads
+        for group in case.workspace.dummies:
+            widths[list(group.features)] = 0
+        axes = case.space.refined((), where.missing, where.unseen).axes
+        missing = [feature for feature, axis in enumerate(axes) if axis.missing]
+        unseen = [feature for feature, axis in enumerate(axes) if axis.has_unseen]
+        return Margin(case.model.space.refined((), missing, unseen), widths)
 
     def _goal(self, case: Case) -> tuple[Case, Classes, str]:
-        """The row in the model whose classes are searched, those classes, and words for them."""
+        """Return the row in the model to search, the classes to reach there, and words for them.
+
+        With a probability, that is a derived model whose second class is "the target, and so sure".
+        Without, the words are empty, since they depend on the class that is found.
+        """
         model, workspace, probability = case.model, case.workspace, self.probability
         wanted = case.others if self.target is None else frozenset({model.class_index(self.target)})
         if probability is None:
@@ -113,12 +145,12 @@ class _Wish:
         (target,) = wanted
 
         def derived() -> Workspace:
-            sure = assured(model, target, probability)
-            return Workspace(sure, workspace.solver, workspace.knowledge)
+            return workspace.variant(assured(model, target, probability))
 
         goal = workspace.resource(("probability", target, probability), derived).case(case.row)
         chance = f"P({plain(model.classes[target])}) >= {plain(probability)}"
-        return goal, frozenset({1}), f"{class_text(case.model, target)} and {chance}"
+        outcome = f"{class_text(model, target)} and {chance}"
+        return replace(goal, started=case.started), frozenset({1}), outcome
 
 
 class _Recourse(NamedTuple):
@@ -128,84 +160,109 @@ class _Recourse(NamedTuple):
     around: Neighbourhood
     scales: Floats
     """What a unit of each feature's move counts for."""
-    where: Statement
-    remark: str
+    outcome: str
+    """The goal in words, if it is more than a class."""
     answer: Answering[CounterfactualResult]
 
     def nearest(self, deadline: Deadline) -> CounterfactualResult:
+        """Find the nearest counterfactual, or else the constraints that block every one."""
         result = self._search(0, deadline)
         if result.status is not Status.NO_SOLUTION:
             return result
-        needed, minimal = blocking(self.around, deadline)
-        if not needed:
+        blockers = blocking(self.around, deadline)
+        texts = [f"frozen {plain(name)}" for name in self.case.workspace.named(blockers.frozen)]
+        texts += [self.around.named.parts[number].text for number in blockers.where]
+        if blockers.domain:
+            texts.append("the data's values")
+        if blockers.margin:
+            texts.append("the margin")
+        if not texts:
             return result
-        texts = [f"frozen {plain(name)}" for name in self.case.workspace.names]
-        texts += [*(part.text for part in self.where.parts), "the data's values", "the margin"]
-        need = ", and each is needed to." if minimal else "; time ran out, so fewer may."
+        need = ", and each is needed to." if blockers.minimal else "; time ran out, so fewer may."
         summary = f"{result.summary} These constraints block it{need}"
-        blocked_by = [texts[number] for number in needed]
-        return self._result(result.status, result.solver, summary, blocked_by=blocked_by)
+        return self._result(result.status, result.solver, summary, blocked_by=texts)
 
     def diverse(self, deadline: Deadline) -> ResultStream[CounterfactualResult]:
-        """Each is the nearest that leaves alone the feature that each earlier one moved most."""
+        """Yield counterfactuals. After each one, the feature that it moved most is frozen."""
         spent = 0
         while (result := self._search(spent, deadline)).instance is not None:
             yield result
             if not result.final or not result.indices:
                 return result.final
-            moves = moves_of(self.case, result.instance, self.scales)
+            moves = moves_of(self.around.origin, result.instance, self.scales)
             spent |= 1 << max(result.indices, key=moves.item)
         return result.final
 
     def _search(self, spent: FeatureSet, deadline: Deadline) -> CounterfactualResult:
-        """`spent` has the features that earlier answers moved most."""
+        """Find the nearest counterfactual that also keeps the `spent` features."""
         around = replace(self.around, frozen=self.around.frozen | spent)
-        found, bound, final, solver, least_moves = nearest(around, self.scales, deadline)
-        keeping = f", keeping {self.case.workspace.listed(spent)}" if spent else ""
-        if found is None and final:
+        best = nearest(around, self.scales, deadline)
+        found = best.found
+        if found is None and best.final:
             summary = "No counterfactual exists. This is proved."
-            return self._result(Status.NO_SOLUTION, solver, summary)
+            return self._result(Status.NO_SOLUTION, best.solver, summary)
         if found is None:
             summary = "Time ran out before any counterfactual was found."
-            return self._result(Status.UNKNOWN, solver, summary, bound=bound)
-        label = around.origin.workspace.confirm(found.instance, around.wanted)
-        outcome = self.remark or class_text(self.case.model, label)
-        if not final:
-            proof = f"time ran out; none is nearer than {at_least(bound)}{keeping}"
-        else:
-            proof = f"proved nearest{keeping}" + "; smaller moves are not ruled out" * (
-                not least_moves
-            )
-        summary = f"Counterfactual with {outcome} at {around.norm} distance {found.cost:.6g}"
+            return self._result(Status.UNKNOWN, best.solver, summary, bound=best.bound)
+        workspace = around.origin.workspace
+        label = workspace.confirm(found.instance, around.wanted)
+        outcome = self.outcome or class_text(self.case.model, label)
+        needs_type = workspace.needed_number_type(found.instance, around.wanted)
+        question = dict(self.answer.question)
+        if spent:
+            question["diverse"] = spent.bit_count()
+        summary = (
+            f"Counterfactual with {outcome}: {self._size(found)} ({self._proof(best, spent)})."
+        )
         return self._result(
-            Status.SOLVED if final else Status.FEASIBLE,
-            solver,
-            f"{summary} ({proof}).{self._steadiness()}{caveat(found.portable)}",
+            Status.SOLVED if best.final else Status.FEASIBLE,
+            best.solver,
+            summary + self._margin_remark() + number_type_remark(needs_type),
             features=found.changed,
             instance=found.instance,
             outcome=outcome,
             cost=found.cost,
-            bound=found.cost if final else bound,
-            question={**self.answer.question, "diverse": spent.bit_count()}
-            if spent
-            else self.answer.question,
+            bound=best.bound,
+            needs_type=needs_type,
+            question=question,
         )
 
-    def _steadiness(self) -> str:
+    def _size(self, found: Placed) -> str:
+        """Say how large a change is, as in "2 changes, with a total move (L1) of 0.4"."""
+        norm, count = self.around.norm, found.changed.bit_count()
+        changes = counted(count, "change")
+        if norm != "l0":
+            return f"{changes}, with a {DISTANCE_NAMES[norm]} of {found.cost:.6g}"
+        return changes if found.cost == count else f"{changes}, at a cost of {found.cost:.6g}"
+
+    def _proof(self, best: Nearest, spent: FeatureSet) -> str:
+        """Say what is proved about the distance."""
+        keeping = f", keeping {self.case.workspace.listed(spent)}" if spent else ""
+        if not best.final:
+            return f"time ran out; none is nearer than {at_least(best.bound)}{keeping}"
+        ties = "" if best.least_moves else "; smaller moves are not ruled out"
+        return f"proved nearest{keeping}{ties}"
+
+    def _margin_remark(self) -> str:
         if self.around.margin is None:
             return ""
-        width = plain(self.answer.question["margin"]) + " of its spread" * bool(self.around.domain)
-        return f" That holds while each number is off by up to {width}."
+        width = plain(self.answer.question["margin"])
+        unit = " of its spread" if self.around.domain else ""
+        return f" That holds while each number is off by up to {width}{unit}."
 
     def _result(
         self, status: Status, solver: str, summary: str, **fields: Any
     ) -> CounterfactualResult:
-        scope = scope_of(self.case.workspace, self.case.space, within_data=True)
+        goal, where = self.around.origin, self.around.named
+        space = goal.space.refined((), where.missing, where.unseen)
+        scope = scope_of_changes(goal, space, where.missing, self.around.domain)
         return self.answer(status, scope=scope, solver=solver, summary=summary, **fields)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counterfactual(_Wish, AboutRow[CounterfactualResult]):
+class Counterfactual(_CounterfactualOptions, AboutRow[CounterfactualResult]):
+    """Asks for the nearest instance of another class."""
+
     kind = "counterfactual"
 
     def check(self, workspace: Workspace, row: Any, deadline: Deadline) -> None:
@@ -220,8 +277,8 @@ class Counterfactual(_Wish, AboutRow[CounterfactualResult]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counterfactuals(_Wish, Listing[CounterfactualResult]):
-    """Nearest first. None changes the feature that an earlier one moved most."""
+class Counterfactuals(_CounterfactualOptions, Listing[CounterfactualResult]):
+    """Asks for diverse counterfactuals. None changes the feature that an earlier one moved most."""
 
     kind = "counterfactuals"
 
@@ -234,5 +291,5 @@ class Counterfactuals(_Wish, Listing[CounterfactualResult]):
             return unstarted()
 
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
-        """The later ones depend on which of several nearest came first."""
+        """Compare only the first answers, since the others depend on how its ties were broken."""
         return super().essence(results[:1], complete)

@@ -1,4 +1,4 @@
-"""A reason as the widest rule (an inflated abductive explanation)."""
+"""A reason as the widest rule: an inflated abductive explanation (Izza et al., AAAI 2024)."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,18 +9,25 @@ import numpy as np
 
 from xailogic.algorithms.inflation import inflated_reasons
 from xailogic.answering import Answering
+from xailogic.arrays import Bools, Floats
 from xailogic.backends.workspace import Case
+from xailogic.encode.knowledge import Box
+from xailogic.features.extents import Extent, Interval
 from xailogic.features.space import mask_of, members
+from xailogic.population.population import Population, needs_rows
 from xailogic.questions.options import population_for
 from xailogic.questions.question import Essence
 from xailogic.questions.reason import ReasonOptions, ruled_out
 from xailogic.results import InflatedReasonResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
+_MOST_PLACES = 340
+"""With so many decimal places, every float64 is written exactly."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class InflatedReason(ReasonOptions[InflatedReasonResult]):
-    """A reason in which no interval or set of categories can take one more cell."""
+    """Asks for a reason in which no interval or set of categories can take one more cell."""
 
     kind = "inflated-reason"
     relies_on_population = True
@@ -43,18 +50,17 @@ class InflatedReason(ReasonOptions[InflatedReasonResult]):
                 for wider in inflated_reasons(case.oracle, case.cells, wanted, box, deadline):
                     box = wider
                 final = True
-        coverage = {}
-        if population is not None:
-            covered = np.ones(len(population), dtype=bool)
-            for feature, cells in box.items():
-                axis = case.space.axes[feature]
-                covered &= np.isin(axis.cells_of(population.points[:, feature]), [*members(cells)])
-            coverage = {"coverage": float(covered.mean()), "rows_covered": int(covered.sum())}
         proof = "None can be widened." if final else "Time ran out, so it may not be the widest."
+        summary = f"Rule with {len(box)} of {len(case.space)} features. {proof}"
+        coverage = {}
+        if population is not None and population.has_rows:
+            coverage = _coverage(case, box, population)
+        elif population is not None:
+            summary += f" {needs_rows('Coverage')}"
         return answer(
             Status.SOLVED if final else Status.FEASIBLE,
             mask_of(box),
-            summary=f"Inflated reason with {len(box)} of {len(case.space)} features. {proof}",
+            summary=summary,
             rule=tuple(case.space.axes[feature].extent(cells) for feature, cells in box.items()),
             outcome=reason.outcome,
             cost=reason.cost,
@@ -64,3 +70,46 @@ class InflatedReason(ReasonOptions[InflatedReasonResult]):
 
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
         return super().essence(results, complete) if self.minimum else results[0].rule
+
+
+def _coverage(case: Case, box: Box, population: Population) -> dict[str, Any]:
+    """Count the rows that a rule covers, and choose decimal places whose text covers them too.
+
+    It returns fields of the result. The count is that of the rows which meet the printed text.
+    """
+    points, axes = population.points, case.space.axes
+    in_box = np.ones(len(population), dtype=bool)
+    for feature, cells in box.items():
+        in_box &= np.isin(axes[feature].cells_of(points[:, feature]), list(members(cells)))
+    covered, decimals = in_box.copy(), {}
+    for feature, cells in box.items():
+        extent, own = axes[feature].extent(cells), case.row.values[feature]
+        if not extent.intervals:
+            continue
+        column = points[:, feature]
+        places = _places_covering(extent, own, column[in_box], population.decimals[feature])
+        covered &= _meets(column, extent.printed_intervals(own, places))
+        if places is not None:
+            decimals[extent.feature.name] = places
+    count = int(covered.sum())
+    return {"coverage": count / len(population), "rows_covered": count, "decimals": decimals}
+
+
+def _places_covering(extent: Extent, own: Any, values: Floats, usual: int | None) -> int | None:
+    """Return the usual decimal places, or more if its text would leave out one of some values."""
+    usual_text = extent.printed_intervals(own, usual)
+    if extent.feature.integer or _meets(values, usual_text).all():
+        return usual
+    needed = np.append(values, usual_text)
+    for places in range(usual or 0, _MOST_PLACES):
+        if _meets(needed, extent.printed_intervals(own, places)).all():
+            return places
+    return _MOST_PLACES
+
+
+def _meets(values: Floats, intervals: Sequence[Interval]) -> Bools:
+    """Mark the numbers that lie in one of some closed intervals, and the missing values."""
+    meets: Bools = np.isnan(values)
+    for least, most in intervals:
+        meets |= (least <= values) & (values <= most)
+    return meets

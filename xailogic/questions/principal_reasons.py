@@ -1,7 +1,12 @@
-"""The few features that a decline letter names, ranked by what would change the outcome."""
+"""Principal reasons: the few features that a decline letter names.
+
+Features are ranked by causal responsibility, which `algorithms.responsibility` computes. Ties go to
+the feature that alone can move the score furthest. Each reason comes with the nearest change that
+shows its part.
+"""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Annotated, Any
@@ -10,7 +15,7 @@ from xailogic.algorithms.leverage import leverage
 from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.algorithms.responsibility import Cause, causes
 from xailogic.answering import about_row, class_text
-from xailogic.backends.oracle import FeatureSet, Found, Region
+from xailogic.backends.oracle import Classes, FeatureSet, Found, Region
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.knowledge import holds
 from xailogic.encode.weights import feature_set
@@ -27,7 +32,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 @dataclass(frozen=True, kw_only=True)
 class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
-    """By causal responsibility, and then by how far each feature alone can move the score."""
+    """Asks for the features that are most responsible for a row's class, in order."""
 
     kind = "principal-reasons"
     relies_on_population = True
@@ -46,51 +51,53 @@ class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
 
     def answer(self, case: Case, deadline: Deadline) -> PrincipalReasonsResult:
         check_limit(self.limit)
-        workspace, codes = case.workspace, self._codes(case.workspace)
+        case = case.in_own_number_type()
+        grouped = case.keeping_dummies()
+        workspace, codes = grouped.workspace, self._codes(case.workspace)
         wanted, _ = ruled_out(case, self.target)
         excluded = feature_set(case.model.features, self.exclude)
-        ranked: dict[str | int, Cause] = {}
-        ranking: list[PrincipalReason] = []
+        # Each reason is kept under its code's wording, or else under its feature.
+        ranked: dict[str | int, tuple[int, PrincipalReason]] = {}
         final = False
         with suppress(OutOfTime):
             usable = list(members(workspace.bearing & ~excluded))
+            # A dummy cannot move alone within its group, so ties are broken without the groups.
             moves = leverage(case, usable, None if self.target is None else min(wanted), deadline)
             usable.sort(key=lambda feature: -moves[feature])
-            nearby = Counterfactual(target=self.target, distance="l1").recourse(case, deadline)
-            with (
-                closing(causes(case, wanted, usable, deadline)) as found,
-                replace(nearby.around, portable=True) as around,
-            ):
-                witness_of = cache(partial(_witness, around, deadline=deadline))
-                while len(ranking) != self.limit and (cause := next(found, None)):
-                    if (code := codes.get(cause.feature, cause.feature)) not in ranked:
-                        witness = list(witness_of(cause.contrast))
-                        ranking.append(
-                            self._entry(case, cause, code, moves[cause.feature], witness)
-                        )
-                        ranked[code] = cause
+            nearby = Counterfactual(target=self.target, distance="l1").recourse(grouped, deadline)
+            with closing(causes(grouped, wanted, usable, deadline)) as found, nearby.around:
+                witness_of = cache(partial(_witness, nearby.around, deadline=deadline))
+                while len(ranked) != self.limit and (cause := next(found, None)):
+                    code = codes.get(cause.feature, cause.feature)
+                    if code not in ranked:
+                        witness, move = list(witness_of(cause.contrast)), moves[cause.feature]
+                        entry = _entry(grouped, wanted, cause, code, move, witness)
+                        ranked[code] = cause.feature, entry
             final = True
-        indices = tuple(cause.feature for cause in ranked.values())
         data = None
         if workspace.population is not None:
             data = f"{len(workspace.population):,} rows, for ties and the values shown"
-        status, summary = self._verdict(case, len(ranking), final)
+        status, summary = self._verdict(case, len(ranked), final)
         answer = about_row(
             PrincipalReasonsResult,
-            case,
+            grouped,
             limit=self.limit,
             exclude=workspace.named(excluded),
             groups=_by_code(workspace, codes),
             target=self.target,
         )
-        result = answer(status, summary=summary, ranking=ranking, data=data)
-        return replace(result, indices=indices, features=tuple(workspace.names[f] for f in indices))
+        ranking = [entry for _, entry in ranked.values()]
+        return replace(
+            answer(status, summary=summary, ranking=ranking, data=data),
+            indices=tuple(feature for feature, _ in ranked.values()),
+            features=tuple(entry.feature for entry in ranking),
+        )
 
     def essence(self, results: Sequence[PrincipalReasonsResult], complete: bool) -> Essence:
         return tuple((entry.feature, entry.changes) for entry in results[0].ranking)
 
     def _codes(self, workspace: Workspace) -> dict[int, str]:
-        """The wording of each feature that is in a group."""
+        """Check `groups`, and return the reason code's wording for each feature that has one."""
         if not isinstance(self.groups, Mapping | None):
             raise QueryError("groups must map each reason code's wording to its features")
         codes: dict[int, str] = {}
@@ -100,31 +107,8 @@ class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
                     raise QueryError(f"{workspace.names[feature]!r} is in two groups")
         return codes
 
-    def _entry(
-        self, case: Case, cause: Cause, code: str | int, move: float, witness: list[Any]
-    ) -> PrincipalReason:
-        workspace = case.workspace
-        label = case.model.classes[workspace.confirm(witness, ruled_out(case, self.target)[0])]
-        changed = sorted(members(cause.contrast), key=lambda feature: feature != cause.feature)
-        changed += [
-            feature
-            for feature, (new, old) in enumerate(zip(witness, case.row.values, strict=True))
-            if new is not old and feature not in changed and plain(new) != plain(old)
-        ]
-        texts = [map(plain, (workspace.names[f], witness[f], case.row.values[f])) for f in changed]
-        *first, last = (f"{name} {new} in place of {old}" for name, new, old in texts)
-        changes = f"{', '.join(first)} and {last}" if first else last
-        return PrincipalReason(
-            feature=workspace.names[cause.feature],
-            group=code if isinstance(code, str) else None,
-            changes=cause.contrast.bit_count(),
-            contrast=workspace.named(cause.contrast),
-            score_change=move,
-            witness=witness,
-            sentence=f"With {changes}, the class is {plain(label)}.",
-        )
-
     def _verdict(self, case: Case, count: int, final: bool) -> tuple[Status, str]:
+        """Return the status and the summary for a ranking of so many reasons."""
         subject = f"Principal reasons for {class_text(case.model, case.label)}"
         if not final and count:
             return Status.FEASIBLE, f"{subject}. Time ran out after the first {count}."
@@ -140,39 +124,75 @@ class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
         )
 
 
+def _entry(
+    case: Case, wanted: Classes, cause: Cause, code: str | int, move: float, witness: list[Any]
+) -> PrincipalReason:
+    """Put one cause and its witness in words."""
+    workspace, names, row = case.workspace, case.workspace.names, case.row.values
+    label = case.model.classes[workspace.confirm(witness, wanted)]
+    changed = sorted(members(cause.contrast), key=lambda feature: feature != cause.feature)
+    # The knowledge can move other features inside their cells.
+    changed += [
+        feature
+        for feature, (new, old) in enumerate(zip(witness, row, strict=True))
+        if new is not old and feature not in changed and plain(new) != plain(old)
+    ]
+    *first, last = (
+        f"{plain(names[feature])} {plain(witness[feature])} in place of {plain(row[feature])}"
+        for feature in changed
+    )
+    changes = f"{', '.join(first)} and {last}" if first else last
+    needs_type = workspace.needed_number_type(witness, wanted)
+    in_type = f" (in {needs_type})" if needs_type else ""
+    return PrincipalReason(
+        feature=names[cause.feature],
+        group=code if isinstance(code, str) else None,
+        changes=cause.contrast.bit_count(),
+        contrast=workspace.named(cause.contrast),
+        score_change=move,
+        witness=witness,
+        sentence=f"With {changes}, the class is {plain(label)}{in_type}.",
+    )
+
+
 def _witness(around: Neighbourhood, contrast: FeatureSet, deadline: Deadline) -> list[Any]:
-    """The nearest sensible values that change just the contrast, portable ones first; or any."""
+    """Return the nearest values within the data's that change just a contrast, or else any."""
     case = around.origin
-    for portable in (True, False):
-        with nullcontext(around) if portable else replace(around, portable=False) as attempt:
-            if (cells := attempt.changing(contrast, deadline)) is not None:
-                return _readable(case, attempt.answer(cells, deadline).instance, contrast)
+    cells = around.changing(contrast, deadline)
+    if cells is not None:
+        return _readable(around, around.answer(cells, deadline).instance, contrast)
     region = Region(case.cells, case.everything ^ contrast)
     found = case.oracle.find(region, around.wanted, deadline)
     assert isinstance(found, Found)
     return case.workspace.instance(case.space, found.cells, case.row)
 
 
-def _readable(case: Case, instance: list[Any], contrast: FeatureSet) -> list[Any]:
-    """With about four digits in each number that has no precision from a population."""
-    workspace, rounded = case.workspace, list(instance)
+def _readable(around: Neighbourhood, instance: list[Any], contrast: FeatureSet) -> list[Any]:
+    """Round each changed number that has no precision from the data to about four digits.
+
+    It is rounded away from the row's value and stays in its cell, so the class stays too.
+    """
+    case, domain = around.origin, around.domain
+    rounded = list(instance)
     for feature in members(contrast):
-        axis, value, population = case.space.axes[feature], instance[feature], workspace.population
-        if axis.feature.discrete or (population and population.decimals[feature] is not None):
+        axis, value = case.space.axes[feature], instance[feature]
+        if axis.feature.discrete or (domain and feature in domain.steps):
             continue
-        least, most = axis.usable(axis.cell(value))
-        if population and (ends := population.ranges[feature]):
-            least, most = max(least, ends[0]), min(most, ends[1])
+        least, most = axis.ends(axis.cell(value))
+        if domain and feature in domain.numbers:
+            low, high, _ = domain.numbers[feature]
+            least, most = max(least, low), min(most, high)
         if least <= value <= most:
             far = least if value < case.row.point[feature] else most
             rounded[feature] = rounded_inwards(just_inside(value, far), far, None)
-    if not workspace.constraints:
+    if not case.workspace.constraints:
         return rounded
     point = case.model.columns.row(rounded).point
-    return rounded if all(holds(part, point) for part in workspace.constraints) else instance
+    return rounded if all(holds(part, point) for part in case.workspace.constraints) else instance
 
 
 def _by_code(workspace: Workspace, codes: Mapping[int, str]) -> dict[str, list[str]] | None:
+    """List the features of each reason code by name, for the result's record of the question."""
     groups: dict[str, list[str]] = {}
     for feature, wording in codes.items():
         groups.setdefault(wording, []).append(workspace.names[feature])

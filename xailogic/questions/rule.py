@@ -1,21 +1,25 @@
-"""Whether every instance that meets a condition has a permitted class."""
+"""Checking a rule: whether every instance that meets a condition has a permitted class.
+
+A proof is first sought for all instances, since that is the stronger claim. Only if the instance
+that breaks the rule is impossible, because it breaks a group of dummy columns, is the search
+narrowed to the data's groups.
+"""
 
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from xailogic.algorithms.breaches import Implication
-from xailogic.answering import about_model
-from xailogic.backends.oracle import Classes, Found, Oracle
+from xailogic.answering import about_model, number_type_remark, recorded, scope_of
+from xailogic.backends.oracle import Classes, Found
 from xailogic.backends.workspace import Workspace, anywhere
-from xailogic.encode.knowledge import conditions_in
 from xailogic.errors import QueryError
-from xailogic.features.constraints import Constraint
+from xailogic.features.constraints import Statement
 from xailogic.features.extents import plain
 from xailogic.models.model import Model
 from xailogic.questions.evidence import Witnesses, gather
 from xailogic.questions.options import UNREAD, Form, Option, statement
-from xailogic.questions.properties import caveat, undecided
+from xailogic.questions.properties import undecided
 from xailogic.questions.question import AboutModel
 from xailogic.results import RuleResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -23,6 +27,8 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(AboutModel[RuleResult]):
+    """Asks whether all instances that meet `when` have the class `then`, or none has `never`."""
+
     kind = "rule"
 
     when: Annotated[str | None, Option(Form.FORMULA, "The instances x of the rule")] = None
@@ -30,92 +36,123 @@ class Rule(AboutModel[RuleResult]):
     never: Annotated[Any, Option(Form.CLASS, "A class that none of them has")] = None
 
     def check(self, workspace: Workspace, row: Any, deadline: Deadline) -> None:
-        self._permitted(workspace.model)
+        self._forbidden(workspace.model)
         statement("when", self.when, workspace.model, deadline)
 
     def answer(self, workspace: Workspace, deadline: Deadline) -> RuleResult:
-        answer = about_model(
-            RuleResult, workspace, when=self.when, then=self.then, never=self.never
-        )
+        model = workspace.model
+        arguments = {"when": self.when, "then": self.then, "never": self.never}
+        answer = about_model(RuleResult, workspace, **arguments)
         try:
-            when = statement("when", self.when, workspace.model, deadline)
+            when = statement("when", self.when, model, deadline)
         except OutOfTime:
             return answer(Status.UNKNOWN, summary=UNREAD)
-        model, constraints = workspace.model, when.constraints
-        permitted, conclusion = self._permitted(model)
-        texts = [stated.text for stated in when.parts]
-        claim = f"{conclusion} when {plain(' and '.join(texts))}" if texts else conclusion
-        space = workspace.space.refined(conditions_in(constraints))
-        answer = replace(answer, space=space)
-        forbidden = frozenset(range(len(model.classes))) - permitted
-        with closing(workspace.constrained(space, constraints)) as oracle:
-            vacuous = False
-
-            def search() -> Witnesses:
-                nonlocal vacuous
-                witnesses = _instance(workspace, oracle, constraints, forbidden, deadline)
-                if not all(map(workspace.is_portable, witnesses)):
-                    portable = workspace.portable
-                    with (
-                        closing(portable.constrained(space, constraints)) as again,
-                        suppress(OutOfTime),
-                    ):
-                        return (
-                            _instance(portable, again, constraints, forbidden, deadline)
-                            or witnesses
-                        )
-                vacuous = not (witnesses or workspace.satisfiable(space, constraints, deadline))
-                return witnesses
-
-            evidence = gather(Implication(workspace, constraints, forbidden), search, deadline)
-        holds, witnesses, details = evidence
-        if holds is None:
-            return undecided(answer, claim, oracle.name, evidence)
-        if holds:
-            proof = "But no instance meets its condition." if vacuous else "This is proved."
-            summary = f"The rule holds: {claim}. {proof}"
-            return answer(Status.SOLVED, summary=summary, solver=oracle.name, **details)
-        label = model.classes[workspace.confirm(witnesses[0], forbidden)]
+        forbidden, conclusion = self._forbidden(model)
+        condition = plain(" and ".join(stated.text for stated in when.parts))
+        claim = f"{conclusion} when {condition}" if when.parts else conclusion
+        search = _WitnessSearch(workspace, when, forbidden, deadline)
+        answer = answer.within(scope_of(workspace, workspace.space_for(when)))
+        evidence = gather(Implication(workspace, when.constraints, forbidden), search, deadline)
+        if evidence.holds is None:
+            return undecided(answer, claim, search.solver, evidence)
+        fields: dict[str, Any] = {"solver": search.solver, **evidence.details}
+        if evidence.holds and search.is_vacuous:
+            summary = f"The rule says nothing: no instance meets its condition, {condition}."
+            return answer(Status.NO_SOLUTION, holds=None, summary=summary, **fields)
+        if evidence.holds:
+            searched = search.workspace
+            return answer(
+                Status.SOLVED,
+                summary=f"The rule holds: {claim}. This is proved.",
+                scope=scope_of(searched, searched.space_for(when)),
+                question=recorded(searched, **arguments),
+                **fields,
+            )
+        witness = workspace.with_named_categories(evidence.witnesses[0], when)
+        label = model.classes[workspace.confirm(witness, forbidden)]
+        summary = f"The rule that {claim} is broken: this instance has class {plain(label)}."
+        remark = number_type_remark(workspace.needed_number_type(witness, forbidden))
         return answer(
             Status.SOLVED,
             holds=False,
-            summary=f"The rule that {claim} is broken: this instance has class {plain(label)}."
-            + evidence.extent
-            + caveat(workspace.is_portable(witnesses[0])),
-            witnesses=witnesses,
+            summary=summary + evidence.extent + remark,
+            witnesses=[witness],
             classes=[label],
-            solver=oracle.name,
-            **details,
+            **fields,
         )
 
-    def _permitted(self, model: Model) -> tuple[Classes, str]:
-        """The classes that a rule allows, and its conclusion in words."""
+    def _forbidden(self, model: Model) -> tuple[Classes, str]:
+        """Return the classes that would break the rule, and its conclusion in words."""
         then, never = self.then, self.never
         if (then is None) == (never is None):
             raise QueryError(
                 "a rule needs either then or never: the class that it demands or forbids"
             )
         given = then if never is None else never
-        named = sorted(
-            {*map(model.class_index, given if isinstance(given, list | set) else [given])}
-        )
+        labels = given if isinstance(given, list | set) else [given]
+        named = sorted(set(map(model.class_index, labels)))
         if not named:
             raise QueryError("a rule must name at least one class")
         words = " or ".join(plain(model.classes[label]) for label in named)
         if never is None:
-            return frozenset(named), f"the class is {words}"
-        return frozenset(range(len(model.classes))) - {*named}, f"the class is never {words}"
+            return model.classes_but(*named), f"the class is {words}"
+        return frozenset(named), f"the class is never {words}"
 
 
-def _instance(
-    workspace: Workspace,
-    oracle: Oracle,
-    when: list[Constraint],
-    wanted: Classes,
-    deadline: Deadline,
-) -> Witnesses:
-    """One with a wanted class from an oracle under these constraints, or none."""
-    found = oracle.find(anywhere(oracle.space), wanted, deadline) if wanted else None
-    if not isinstance(found, Found):
-        return []
-    return [workspace.instance(oracle.space, found.cells, where=when)]
+class _WitnessSearch:
+    """Searches all instances for one that meets a condition and has a forbidden class."""
+
+    def __init__(
+        self, workspace: Workspace, when: Statement, forbidden: Classes, deadline: Deadline
+    ) -> None:
+        self._when, self._forbidden, self._deadline = when, forbidden, deadline
+        self.workspace = workspace
+        """Where the search ended. It keeps to groups of dummies only if it had to."""
+        self.solver = workspace.oracle(workspace.space).name
+        self.is_vacuous = False
+        """Whether it turned out that no instance meets the condition."""
+
+    def __call__(self) -> Witnesses:
+        witness = self._find(self.workspace)
+        if witness is None:
+            self.is_vacuous = not self._can_be_met(self.workspace)
+            return []
+        population = self.workspace.population
+        groups = population.dummy_groups if population else ()
+        point = self.workspace.model.columns.row(witness).point
+        if not all(group.holds(point) for group in groups):
+            self.workspace = self._keeping_dummies()
+            witness = self._find(self.workspace)
+        if witness is not None and not self.workspace.is_portable(witness):
+            with suppress(OutOfTime):
+                witness = self._find(self.workspace.portable) or witness
+        return [] if witness is None else [witness]
+
+    def _keeping_dummies(self) -> Workspace:
+        """Keep to the data's groups, except for any that the condition itself asks to break."""
+        assert self.workspace.population is not None
+        groups = self.workspace.population.dummy_groups
+        if self._can_be_met(self.workspace.keeping(groups)):
+            return self.workspace.keeping(groups)
+        kept = self.workspace
+        for group in groups:
+            narrower = self.workspace.keeping([*kept.dummies, group])
+            if self._can_be_met(narrower):
+                kept = narrower
+        return self.workspace.keeping(kept.dummies)
+
+    def _can_be_met(self, workspace: Workspace) -> bool:
+        when = self._when
+        return workspace.satisfiable(workspace.space_for(when), when.constraints, self._deadline)
+
+    def _find(self, workspace: Workspace) -> list[Any] | None:
+        """Return an instance of a workspace that breaks the rule, or None if there is none."""
+        if not self._forbidden:
+            return None
+        space, constraints = workspace.space_for(self._when), self._when.constraints
+        with closing(workspace.constrained(space, constraints)) as oracle:
+            self.solver = oracle.name
+            found = oracle.find(anywhere(space), self._forbidden, self._deadline)
+        if not isinstance(found, Found):
+            return None
+        return workspace.instance(space, found.cells, where=constraints)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from xailogic.display import Note
 from xailogic.errors import QueryError
 from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
@@ -28,6 +29,12 @@ class ContrastResult(Result):
 class _AroundRow(Result):
     """An answer about the instances near a row, in which frozen features keep their values."""
 
+    needs_type: str | None = detail("needs type")
+
+    def _note(self, key: str, value: Any) -> Note | None:
+        # The summary already says which number type is needed.
+        return None if key == "needs type" else super()._note(key, value)
+
     def _fixed_features(self) -> Collection[str]:
         return frozenset(self.question.get("frozen", ()))
 
@@ -36,10 +43,15 @@ class _AroundRow(Result):
 class CounterfactualResult(_AroundRow):
     """The nearest instance that has another class. It is in `instance`.
 
+    `cost` is its distance, and no allowed instance is nearer than `bound`. In a final answer the
+    two are equal, unless a number was moved a float32 step past its threshold.
+
     Attributes
     ----------
     blocked_by : list of str
         Where no counterfactual exists, the constraints that rule every one out.
+    needs_type : {"float64", "float32"} or None
+        The number type in which `instance` must reach the source, if it matters.
     """
 
     KINDS = ("counterfactual", "counterfactuals")
@@ -74,8 +86,12 @@ class CounterfactualResult(_AroundRow):
 class RobustnessResult(_AroundRow):
     """Whether every instance within a radius has the row's class.
 
-    If not, `instance` is one that has another, and `cost` is its distance. The other fields are
-    those of `Result`.
+    If not, `instance` is one that has another, and `cost` is its distance.
+
+    Attributes
+    ----------
+    needs_type : {"float64", "float32"} or None
+        The number type in which `instance` must reach the source, if it matters.
     """
 
     KINDS = ("robustness",)
@@ -92,6 +108,8 @@ class SafeRadiusResult(_AroundRow):
     ----------
     boundary : dict of str to object
         The new values that reach another class at exactly `radius`.
+    needs_type : {"float64", "float32"} or None
+        The number type in which `instance` must reach the source, if it matters.
     """
 
     KINDS = ("safe-radius",)
