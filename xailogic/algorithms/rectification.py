@@ -1,7 +1,9 @@
 """Rectification: a tree or an ensemble that obeys a rule, and is unchanged everywhere else.
 
-Each tree gets one forced value wherever the rule applies, by splitting its leaves on the rule's
-condition. The forced values together give the rule's class in the model's own arithmetic.
+This follows Coste-Marquis and Marquis (IJCAI 2021). The rule's condition is its *premise*. Each
+tree gets one *forced* value wherever the premise holds, by splitting its leaves on the premise. The
+forced values together give the rule's class in the model's own arithmetic. A solver then proves the
+new trees right, from rules that share no code with the construction.
 """
 
 from collections.abc import Sequence
@@ -43,11 +45,11 @@ _PROVED_AT_ONCE = 300
 """About how many new nodes one program checks."""
 
 Verdict = bool | Condition
-"""Whether a rule applies throughout a box, or a condition that bears on that."""
+"""Whether a premise holds throughout a box, or else a condition on which that still depends."""
 
 
 def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline) -> Model:
-    """The model that gives the class `then` wherever the constraints hold. Raises `OutOfTime`."""
+    """Make the model that gives the class `then` wherever `when` holds. It may run out of time."""
     model, premise = _with_named_categories(workspace.model, when)
     label = model.class_index(then)
     if model.tree_body is None:
@@ -97,7 +99,11 @@ def _with_named_categories(model: Model, when: Statement) -> tuple[Model, Constr
 def _forced(
     workspace: Workspace, body: TreeBody, label: int, deadline: Deadline
 ) -> tuple[TreeBody, Array]:
-    """A body with the model's classes, and a value for each of its trees that gives this class."""
+    """Choose a value for each tree, so that together they give a class.
+
+    They are the leaves of an instance that has the class, if there is one. Otherwise the body may
+    have to be rewritten to hold them, so it is returned too.
+    """
     model, space = workspace.model, workspace.space
     found = workspace.oracle(space).find(anywhere(space), frozenset({label}), deadline)
     if isinstance(found, Found):
@@ -112,23 +118,30 @@ def _forced(
 
 
 def _verdict(space: Space, premise: Constraint, box: Box) -> Verdict:
+    """Evaluate a premise on a box, in three-valued logic."""
+
     def atom(test: Condition | Relation) -> Verdict:
         assert isinstance(test, Condition)
         inside = box[test.feature] & space.axes[test.feature].cells(test)
-        return test if 0 != inside != box[test.feature] else bool(inside)
+        return bool(inside) if inside in (0, box[test.feature]) else test
 
     def negation(part: Verdict) -> Verdict:
         return part if isinstance(part, Condition) else not part
 
     def joined(decisive: bool, parts: list[Verdict]) -> Verdict:
-        open_ones = (part for part in parts if isinstance(part, Condition))
-        return decisive if any(p is decisive for p in parts) else next(open_ones, not decisive)
+        """Join parts of which one decides: a false one for `and`, and a true one for `or`."""
+        if any(part is decisive for part in parts):
+            return decisive
+        return next((part for part in parts if isinstance(part, Condition)), not decisive)
 
     return evaluate(premise, atom, negation, partial(joined, False), partial(joined, True))
 
 
 def _halves(space: Space, box: Box, condition: Condition) -> list[Box]:
-    """A box where a condition is false, and where it is true. It ignores other features."""
+    """Split a box into the parts where a condition is false and true.
+
+    A box follows only the features of the premise, so a condition on another leaves it whole.
+    """
     if (feature := condition.feature) not in box:
         return [box, box]
     inside = space.axes[feature].cells(condition)
@@ -144,11 +157,17 @@ def _graft(
     forced: Array,
     deadline: Deadline,
 ) -> tuple[Trees, Ints]:
-    """The new trees, and where each node's value is among the old nodes' and then the forced."""
+    """Grow the new trees, by walking down the old ones with the box that reaches each node.
+
+    A node at which the premise surely holds becomes a forced leaf. A leaf at which it may hold is
+    split on one of its conditions. For each new node, the second result says where its value is, in
+    the list of the old nodes' values followed by the forced ones.
+    """
     old, values = body.trees, body.carried
-    test, low, high, tree = (a.tolist() for a in (old.test, old.low, old.high, old.tree))
+    test, low, high, tree = (own.tolist() for own in (old.test, old.low, old.high, old.tree))
     numbers = {condition: len(model.conditions) + n for n, condition in enumerate(conditions)}
     sources, size = list(range(len(test))), len(test)
+    # A leaf that already has the forced value needs no split.
     settled = (values == forced[old.tree]).reshape(size, -1).all(axis=1).tolist() if size else []
     verdicts: dict[tuple[int, ...], Verdict] = {}
     whole = {c.feature: space.axes[c.feature].everything for c in conditions}
@@ -178,6 +197,7 @@ def _graft(
 
 
 def _part(body: TreeBody, some: slice) -> tuple[Trees, Array]:
+    """Return some of a body's trees, with their nodes' values."""
     trees, nodes = body.trees.some(some)
     return trees, body.carried[nodes]
 
@@ -190,7 +210,7 @@ def _wrong_points(
     premise: Constraint,
     forced: Array,
 ) -> str:
-    """A program that checks new trees against the old and the rule, with none of the code above."""
+    """Write the program whose solutions are the points on which some new trees are wrong."""
     numbers: dict[str, int] = {}
 
     def number(value: Any) -> int:

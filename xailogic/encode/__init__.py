@@ -1,6 +1,8 @@
-"""What searches and certificates share: models as logic programs, and questions in cells.
+"""The inputs of a search: a model as a logic program, and a question in terms of cells.
 
-`encoding`, `constraint_facts` and `self_composition` write the programs. `knowledge` reads
-constraints over cells, with `linear_systems` and `projection` for those that relate numbers.
-`distances`, `domain` and `weights` say what a change costs, and which values it may give.
+- `encoding`, `constraint_facts`, `self_composition` and `tseitin` write programs for solvers.
+- `knowledge` reads constraints over cells. `linear_systems` and `projection` solve those that
+  relate numbers.
+- `distances`, `weights` and `domain` say what a change costs, and which values it may give.
+- `float32` moves a model's cuts to where they lie for a row in float32.
 """

@@ -1,7 +1,11 @@
-"""Constraints on one instance as facts for `constraints.lp`."""
+"""Constraints on one instance, written as the facts that `constraints.lp` reads.
+
+Each node of a constraint gets an ASP term as its name, and a fact that says what its parts are.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 
 from xailogic.encode.knowledge import Knowledge, evaluate, is_order
 from xailogic.features.conditions import Condition
@@ -9,15 +13,16 @@ from xailogic.features.constraints import Relation
 
 
 def relation_name(knowledge: Knowledge, relation: Relation) -> str:
+    """Return the ASP term that names a linear relation."""
     return f"related({knowledge.relations.index(relation)})"
 
 
 def constraint_facts(
     knowledge: Knowledge, predicate: str = "xl_required"
 ) -> tuple[list[str], list[tuple[str, Condition]]]:
-    """The facts for `constraints.lp`, and the conditions that they name.
+    """Return the facts for some knowledge, and the conditions that they name, with those names.
 
-    Each part is an argument of `predicate`.
+    Each part of the knowledge becomes the argument of a fact of `predicate`.
     """
     facts: list[str] = []
     tests: dict[Condition, str] = {}
@@ -28,16 +33,18 @@ def constraint_facts(
         return tests.setdefault(test, f"stated({len(tests)})")
 
     def negation(part: str) -> str:
-        facts.append(f"xl_negation({(name := f'joined({len(facts)})')},{part}).")
+        name = f"joined({len(facts)})"
+        facts.append(f"xl_negation({name},{part}).")
         return name
 
     def join(kind: str, parts: list[str]) -> str:
-        facts.append(f"xl_{kind}({(name := f'joined({len(facts)})')}).")
+        name = f"joined({len(facts)})"
+        facts.append(f"xl_{kind}({name}).")
         facts.extend(f"xl_operand({name},{part})." for part in parts)
         return name
 
     for part in knowledge.parts:
-        name = evaluate(part, atom, negation, lambda p: join("all", p), lambda p: join("any", p))
+        name = evaluate(part, atom, negation, partial(join, "all"), partial(join, "any"))
         facts.append(f"{predicate}({name}).")
     facts += [f"xl_test({name})." for name in tests.values()]
     facts += [
@@ -47,10 +54,17 @@ def constraint_facts(
 
 
 def _relation_facts(knowledge: Knowledge, relation: Relation) -> Iterator[str]:
+    """Yield the facts for one relation.
+
+    If it bounds a `low` feature by a `high` one, the facts also say, for each cell of `low`, the
+    first cell of `high` that can keep it, and likewise for its negation.
+    """
     name, axes = relation_name(knowledge, relation), knowledge.space.axes
     yield f"xl_relation({name})."
     yield from (f"xl_compares({name},{f},{len(axes[f].cuts) + 1})." for f in relation.features)
-    for truth in (False, True) if is_order(relation) else ():
+    if not is_order(relation):
+        return
+    for truth in (False, True):
         chosen = relation if truth else relation.negated()
         high, low = (feature for feature, _ in sorted(chosen.terms, key=lambda term: term[1]))
         tops = [axes[high].ends(cell)[1] for cell in range(len(axes[high].cuts) + 1)]

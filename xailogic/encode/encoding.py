@@ -1,4 +1,10 @@
-"""A model as a logic program over full instances, and the replay that keeps it exact."""
+"""A model as a logic program over full instances, and the replay that keeps it exact.
+
+An `Encoding` writes the program. A `Point` is one instance of it, as literals of a session.
+The program may be a relaxation, because sums of floats are rounded outwards and linear relations
+are only partly encoded. So each solution is *replayed* through the model itself, and a spurious one
+is excluded by a new clause, as in counterexample-guided abstraction refinement.
+"""
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -20,16 +26,17 @@ from xailogic.solvers.rules import rules
 
 
 def cell_facts(space: Space) -> Iterator[str]:
+    """Yield the number of cells of each feature, as facts."""
     return (f"xl_cells({index},{axis.size})." for index, axis in enumerate(space.axes))
 
 
 def tested_facts(model: Model) -> Iterator[str]:
-    """The feature that each of a model's conditions tests."""
+    """Yield the feature that each of a model's conditions tests, as facts."""
     return (f"xl_tests({k},{test.feature})." for k, test in enumerate(model.conditions))
 
 
 def condition_facts(space: Space, named: Iterable[tuple[object, Condition]]) -> Iterator[str]:
-    """The cells of conditions, each under the ASP term that names it."""
+    """Yield the runs of cells in which each condition holds, under the ASP term that names it."""
     for name, condition in named:
         for first, end in spans(space.axes[condition.feature].cells(condition)):
             yield f"xl_span({name},{condition.feature},{first},{end})."
@@ -51,10 +58,12 @@ class Encoding:
 
     @cached_property
     def knowledge(self) -> Knowledge:
+        """The constraints, read over the cells."""
         return Knowledge(self.space, self.constraints)
 
     @cached_property
     def body(self) -> BodyRules:
+        """The rules and the facts of the model's own family."""
         return self.model.body.rules(self.wanted)
 
     @property
@@ -64,6 +73,7 @@ class Encoding:
 
     @cached_property
     def program(self) -> str:
+        """The text of the whole program."""
         lines = [rules("points.lp"), *cell_facts(self.space)]
         lines += condition_facts(self.space, enumerate(self.model.conditions))
         lines += [rules(*self.body.files), *self.body.facts()]
@@ -83,19 +93,22 @@ class Point:
         self.at = [[at[name, f, cell] for cell in range(size)] for f, size in sizes]
         """For each feature and cell, the literal that the point lies there."""
         self.ladders: list[Ladder] = [[later[name, f, c] for c in range(1, n)] for f, n in sizes]
-        """For each feature, a ladder whose value is the point's cell."""
+        """For each feature, the order encoding of its cell: literal `i` says "past cell `i`"."""
 
     def within(self, feature: int, cells: CellSet) -> list[int]:
-        """Literals that together say that the point gives a feature one of these cells."""
+        """Return literals that together say that the point gives a feature one of these cells."""
         ladder, at = self.ladders[feature], self.at[feature]
         if not cells:
             return [at[0], -at[0]]
-        first, last = (cells & -cells).bit_length() - 1, cells.bit_length() - 1
-        ends = [*ladder[first - 1 : first], *(-literal for literal in ladder[last : last + 1])]
-        return ends + [-at[cell] for cell in members(((2 << last) - (1 << first)) & ~cells)]
+        first, last = next(members(cells)), cells.bit_length() - 1
+        literals = [ladder[first - 1]] if first else []
+        if last < len(ladder):
+            literals.append(-ladder[last])
+        first_to_last = (1 << last + 1) - (1 << first)
+        return literals + [-at[cell] for cell in members(first_to_last & ~cells)]
 
     def objective(self, costs: Sequence[int]) -> tuple[list[Term], int]:
-        """Cells' costs as weighted literals and a constant."""
+        """Write a cost for every cell as weighted literals and a constant."""
         terms: list[Term] = []
         constant = 0
         ends = itertools.pairwise(self.encoding.space.offsets.tolist())
@@ -106,36 +119,41 @@ class Point:
             constant += least
             # Where cost grows away from one cell, it is a sum of steps along the ladder.
             steps = [
-                (b - a, rung) if cell >= home else (a - b, -rung)
-                for cell, (a, b, rung) in enumerate(zip(own, own[1:], ladder, strict=False))
+                (above - below, rung) if cell >= home else (below - above, -rung)
+                for cell, (below, above, rung) in enumerate(zip(own, own[1:], ladder, strict=False))
             ]
             if own.count(max(own)) == len(own) - 1:
+                # Every cell but one costs the same, so one literal does.
                 steps = [(max(own) - least, -at[home])]
             elif any(weight < 0 for weight, _ in steps):
+                # The cost rises and falls, so each cell has its own term.
                 steps = [(cost - least, literal) for cost, literal in zip(own, at, strict=True)]
             terms += [term for term in steps if term[0]]
         return terms, constant
 
     def admits(self, cells: Sequence[int] | Ints) -> bool:
-        """Whether real values in these cells satisfy the relations. If not, the session is told."""
+        """Tell whether real values in these cells keep the relations, and exclude them if not."""
         knowledge, listed = self.encoding.knowledge, [int(cell) for cell in cells]
         conflicts: list[Choice] = []
         if not knowledge.relaxed or next(knowledge.choices(listed, conflicts), None) is not None:
             return True
         ordered = self.session.atoms("xl_ordered", 3)
         for conflict in conflicts:
-            keys = [(self.name, relation_name(knowledge, r), int(t)) for r, t in conflict.items()]
-            box = knowledge.ruled_out(listed, conflict).items()
-            literals = [*(ordered[key] for key in keys), *(b for f in box for b in self.within(*f))]
+            literals = [
+                ordered[self.name, relation_name(knowledge, relation), int(truth)]
+                for relation, truth in conflict.items()
+            ]
+            for feature, ruled_out in knowledge.ruled_out(listed, conflict).items():
+                literals += self.within(feature, ruled_out)
             self.session.add_clause([-literal for literal in literals])
         return False
 
     def replay(
         self, cells: Sequence[int] | Ints, claimed: Collection[int], clauses_only: bool = False
     ) -> bool:
-        """Whether these cells are admissible, and the model really gives them a claimed class.
+        """Tell whether these cells are admissible, and the model really gives them a claimed class.
 
-        If not, the session is told, for every point that reaches the same leaves. With
+        If not, the session learns to exclude every point that fails in the same way. With
         `clauses_only` it gets no new literals or sums.
         """
         if not self.admits(cells):

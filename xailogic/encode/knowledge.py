@@ -1,7 +1,10 @@
 """Constraints on one instance, read over the cells of a space.
 
-A box of cells is *admissible* when some real point in it satisfies the constraints. Conditions are
-sets of cells, so only linear relations between features make that more than an evaluation.
+One cell for each feature is *admissible* when some real point in those cells satisfies the
+constraints. A condition is true or false throughout a cell, so without linear relations that is a
+plain evaluation. A relation can be true in one part of the cells and false in another. The search
+then chooses a truth value for each relation, and asks `linear_systems` whether any numbers keep the
+choice, as a lazy SMT solver does.
 """
 
 import math
@@ -25,11 +28,11 @@ Box = dict[int, CellSet]
 """The cells that some features may take."""
 
 Choice = dict[Relation, bool]
-"""The truth of some relations in which no feature is missing."""
+"""A truth value for each of some relations."""
 
 Value = TypeVar("Value")
 _FALSE, _OPEN, _TRUE = 0b00, 0b01, 0b11
-"""Three truth values, as bits for "possibly" and "surely", on which `&` and `|` work."""
+"""Kleene's truth values. The bits say "surely" and "possibly", so `&` is and, and `|` is or."""
 
 
 def evaluate(
@@ -39,7 +42,7 @@ def evaluate(
     conjunction: Callable[[list[Value]], Value],
     disjunction: Callable[[list[Value]], Value],
 ) -> Value:
-    """A constraint's value from those of its parts, without recursion."""
+    """Compute a constraint's value from those of its parts. It works at any depth."""
     stack: list[Value] = []
     for part in reversed(list(subconstraints(constraint))):
         if isinstance(part, Not):
@@ -66,7 +69,7 @@ def with_atoms(
 
 
 def holds(constraint: Constraint, point: Floats) -> bool:
-    """Whether a real point satisfies a constraint."""
+    """Tell whether a real point satisfies a constraint."""
 
     def atom(test: Condition | Relation) -> bool:
         if isinstance(test, Condition):
@@ -77,6 +80,7 @@ def holds(constraint: Constraint, point: Floats) -> bool:
 
 
 def conditions_in(constraints: Iterable[Constraint]) -> list[Condition]:
+    """List the conditions in some constraints."""
     return [
         part
         for whole in constraints
@@ -86,12 +90,13 @@ def conditions_in(constraints: Iterable[Constraint]) -> list[Condition]:
 
 
 def relations_in(constraints: Iterable[Constraint]) -> list[Relation]:
+    """List the linear relations in some constraints, each once."""
     parts = (part for whole in constraints for part in subconstraints(whole))
     return list(dict.fromkeys(part for part in parts if isinstance(part, Relation)))
 
 
 def related_in(constraints: Iterable[Constraint]) -> list[int]:
-    """The features of the relations in some constraints."""
+    """List the features of the linear relations in some constraints."""
     return sorted({f for relation in relations_in(constraints) for f in relation.features})
 
 
@@ -102,7 +107,7 @@ def features_in(constraints: Sequence[Constraint]) -> int:
 
 
 def conjuncts(constraints: Iterable[Constraint]) -> Iterator[Constraint]:
-    """The smallest parts of some constraints that must each hold."""
+    """Split some constraints into the smallest parts that must each hold."""
     waiting = list(constraints)[::-1]
     while waiting:
         part = waiting.pop()
@@ -122,6 +127,7 @@ def _bitwise(
     negation: Callable[[int], int],
     full: int,
 ) -> int:
+    """Evaluate a constraint on bit masks, of which `full` is the one for "true"."""
     return evaluate(
         constraint,
         atom,
@@ -132,18 +138,19 @@ def _bitwise(
 
 
 def _chosen(choice: Choice) -> list[Relation]:
+    """List the relations that must hold under a choice."""
     return [relation if truth else relation.negated() for relation, truth in choice.items()]
 
 
 class Knowledge:
-    """Constraints whose conditions are all sets of cells of `space`."""
+    """Some constraints, sorted by how hard they are. Their cuts must be among those of `space`."""
 
     def __init__(self, space: Space, constraints: Iterable[Constraint]) -> None:
         self.space, self.parts = space, list(conjuncts(constraints))
         self.within: Box = {}
-        """What the parts about a single feature say."""
+        """The cells that are allowed by the parts which speak of a single feature."""
         self.tangled: list[Constraint] = []
-        """The other parts."""
+        """The other parts, which tie several features together."""
         for part in self.parts:
             tested = {condition.feature for condition in conditions_in([part])}
             if len(tested) == 1 and not relations_in([part]):
@@ -152,15 +159,18 @@ class Knowledge:
             else:
                 self.tangled.append(part)
         self.relational = [part for part in self.tangled if relations_in([part])]
+        """Those of the tangled parts that have a linear relation."""
         self.relations = relations_in(self.relational) if self.relational else []
         self.related = related_in(self.relations)
+        """The features of the relations."""
 
     @property
     def relaxed(self) -> bool:
-        """Whether its rules admit cells in which no numbers keep the relations."""
+        """Whether the ASP rules for it may admit cells in which no numbers keep the relations."""
         return len(self.relations) > 1 or not all(map(is_order, self.relations))
 
     def _cells(self, part: Constraint, feature: int) -> CellSet:
+        """Return the cells in which a part about a single feature holds."""
         axis = self.space.axes[feature]
 
         def atom(test: Condition | Relation) -> CellSet:
@@ -184,43 +194,48 @@ class Knowledge:
         return sorted({*self.related, *(c.feature for c in conditions_in(self.relational))})
 
     def ranges(self, cells: Sequence[int]) -> Ranges:
-        """The numbers in the cells of the related features, leaving out any that is missing."""
+        """Return the ends of the cell of each related feature that is not missing."""
         axes = self.space.axes
         return {f: axes[f].ends(cells[f]) for f in self.related if cells[f] <= len(axes[f].cuts)}
 
     def _truth(
         self, part: Constraint, cells: Sequence[int], choice: Mapping[Relation, bool]
     ) -> int:
+        """Evaluate a part in some cells. A relation that is not in `choice` is open."""
+
         def atom(test: Condition | Relation) -> int:
             if isinstance(test, Condition):
-                return _TRUE * (
-                    self.space.axes[test.feature].cells(test) >> cells[test.feature] & 1
-                )
-            return _TRUE * choice[test] if test in choice else _OPEN
+                holding = self.space.axes[test.feature].cells(test)
+                return _TRUE if holding >> cells[test.feature] & 1 else _FALSE
+            if test not in choice:
+                return _OPEN
+            return _TRUE if choice[test] else _FALSE
 
         return _bitwise(part, atom, lambda value: value if value == _OPEN else value ^ _TRUE, _TRUE)
 
     def _possible(self, ranges: Ranges, choice: Choice) -> bool:
+        """Tell whether any numbers in the ranges keep a choice."""
         return System(_chosen(choice), ranges, self.steps).feasible()
 
     def _forced(self, ranges: Ranges) -> Choice:
-        """The relations that have one truth value throughout a box."""
+        """Find the relations that have one truth value throughout some ranges."""
         forced = {}
         for relation in self.relations:
             if not ranges.keys() >= set(relation.features):
                 forced[relation] = False
             else:
                 options = [t for t in (False, True) if self._possible(ranges, {relation: t})]
-                forced.update({relation: options[0]} if len(options) == 1 else {})
+                if len(options) == 1:
+                    forced[relation] = options[0]
         return forced
 
     def choices(
         self, cells: Sequence[int], conflicts: list[Choice] | None = None
     ) -> Iterator[list[Relation]]:
-        """Sets of relations in a box, all those of one of which every admissible point keeps.
+        """Yield each way to satisfy the relational parts in some cells, as relations to keep.
 
-        Each can be kept, and satisfies the parts with relations. The choices that fail only
-        because no numbers keep them go to `conflicts`.
+        Some numbers in the cells keep each way, and every admissible point keeps one of the ways.
+        A choice that fails only because no numbers keep it is appended to `conflicts`.
         """
         ranges = self.ranges(cells)
         forced = self._forced(ranges)
@@ -245,26 +260,31 @@ class Knowledge:
                 yield _chosen(choice)
 
     def _shrunk(self, ranges: Ranges, conflict: Choice) -> Choice:
+        """Drop each relation from an impossible choice if the rest stay impossible without it."""
         for relation in list(conflict):
             rest = {other: truth for other, truth in conflict.items() if other != relation}
-            conflict = conflict if self._possible(ranges, rest) else rest
+            if not self._possible(ranges, rest):
+                conflict = rest
         return conflict
 
     def ruled_out(self, cells: Sequence[int], conflict: Choice) -> Box:
-        """A wide box around some cells, in all of which no numbers keep a choice of relations."""
+        """Widen some cells to a box in all of which no numbers keep an impossible choice."""
         ranges, box = self.ranges(cells), {}
         for feature in related_in(conflict):
             axis, cell = self.space.axes[feature], cells[feature]
             box[feature] = 1 << cell
-            for side, beyond in enumerate(((1 << cell) - 1, axis.present & -2 << cell)):
-                ends = list(ranges[feature])
-                ends[side] = axis.ends(side * len(axis.cuts))[side]
-                if not self._possible(wider := {**ranges, feature: (ends[0], ends[1])}, conflict):
-                    ranges, box[feature] = wider, box[feature] | beyond
+            below = (1 << cell) - 1
+            above = axis.present & ~below & ~(1 << cell)
+            downwards = {**ranges, feature: (axis.ends(0)[0], ranges[feature][1])}
+            if not self._possible(downwards, conflict):
+                ranges, box[feature] = downwards, box[feature] | below
+            upwards = {**ranges, feature: (ranges[feature][0], axis.ends(len(axis.cuts))[1])}
+            if not self._possible(upwards, conflict):
+                ranges, box[feature] = upwards, box[feature] | above
         return box
 
     def objection(self, cells: Sequence[int]) -> Box | None:
-        """A box around these cells that breaks the tangled parts; `None` if they do not."""
+        """If some cells break a tangled part, return a box around them in which all cells do."""
         forced = self._forced(self.ranges(cells))
         for part in self.tangled:
             if self._truth(part, cells, forced) == _FALSE:
@@ -274,12 +294,14 @@ class Knowledge:
         return None
 
     def _alike(self, parts: list[Constraint], cells: Sequence[int], forced: Choice) -> Box:
-        """The box on which every test in some parts stands as it does on these cells."""
+        """Return a box in which every atom of some parts has the truth that it has in `cells`."""
         axes, limits = self.space.axes, []
         for condition in conditions_in(parts):
-            axis = axes[feature := condition.feature]
-            same = axis.cells(condition)
-            limits.append((feature, same if same >> cells[feature] & 1 else axis.everything ^ same))
+            feature = condition.feature
+            same = axes[feature].cells(condition)
+            if not same >> cells[feature] & 1:
+                same ^= axes[feature].everything
+            limits.append((feature, same))
         for relation in relations_in(parts):
             if absent := [f for f in relation.features if cells[f] > len(axes[f].cuts)]:
                 limits.append((absent[0], 1 << cells[absent[0]]))
@@ -293,14 +315,19 @@ class Knowledge:
         return box
 
     def realise(self, cells: Ints, near: Floats | None = None) -> list[float]:
-        """Codes in an admissible box that satisfy the constraints, those of `near` if possible."""
+        """Choose codes in admissible cells that satisfy the constraints.
+
+        They are those of `near` where possible, and float32-safe where possible.
+        """
         listed = cells.tolist()
         wishes = [math.nan] * len(listed) if near is None else near.tolist()
         codes = list(map(Axis.typical, self.space.axes, listed, wishes))
         if not (ranges := self.ranges(listed)):
             return codes
-        usable = {f: self.space.axes[f].usable(listed[f]) for f in ranges}
-        usable = {f: (min(a, codes[f]), max(b, codes[f])) for f, (a, b) in usable.items()}
+        usable = {}
+        for feature in ranges:
+            least, most = self.space.axes[feature].usable(listed[feature])
+            usable[feature] = min(least, codes[feature]), max(most, codes[feature])
         targets = {feature: (codes[feature], 1.0) for feature in ranges}
         for ends in (usable, ranges):
             for relations in self.choices(listed):
@@ -314,5 +341,5 @@ class Knowledge:
 
 
 def is_order(relation: Relation) -> bool:
-    """Whether it keeps one feature below some multiple of another, which rules can propagate."""
+    """Tell whether a relation bounds one feature by a multiple of another, which ASP can use."""
     return len(relation.terms) == 2 and relation.terms[0][1] * relation.terms[1][1] < 0

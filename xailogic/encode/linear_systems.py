@@ -1,7 +1,9 @@
 """Numbers in ranges that must satisfy linear relations: whether any do, and the nearest that do.
 
-All of it is exact, with each float read as the decimal that it prints as. Features that move in
-steps, such as integers, are settled by branch and bound over projections.
+All of it is exact, with each float read as the decimal that it prints as. Over the reals, the
+nearest values are a projection onto a polyhedron, which `projection` computes. Features that move
+in steps, such as integers, are settled by branch and bound over such projections. So is the last
+step, which turns exact fractions into numbers that can be written down.
 """
 
 import heapq
@@ -29,23 +31,26 @@ _Branching = Callable[[Vector], tuple[int, Fraction, Fraction] | None]
 """Finds a feature whose value is not allowed, with the allowed ones just below and above it."""
 
 _HAIR = Fraction(1, 10**330)
-"""The gap of a strict relation between reals, which is less than that between any two floats."""
+"""The slack of a strict relation between reals. No two floats are so close together."""
 _FAR = Fraction(10**100)
 """To project a point this far off is to minimise a linear cost, with ties broken by nearness."""
 _NODES = 3000
+"""How many nodes one branch and bound may make."""
 _BOUND = -1
 """The variable that bounds every move, for the L∞ norm."""
 
 
 @dataclass(frozen=True, eq=False)
 class System:
+    """Linear relations that must all hold, on features that each lie in a range."""
+
     relations: Sequence[Relation]
     ranges: Ranges
     steps: Mapping[int, Fraction]
     """The features that take only multiples of a step. The ends of their ranges are such."""
 
     def parts(self) -> Iterator["System"]:
-        """The groups of relations that share no feature."""
+        """Split the system into independent ones, which share no feature."""
         groups: list[tuple[set[int], list[Relation]]] = []
         for relation in self.relations:
             features, joined = set(relation.features), [relation]
@@ -59,38 +64,47 @@ class System:
             yield System(joined, ranges, {feature: self.steps[feature] for feature in free})
 
     def feasible(self) -> bool:
+        """Tell whether any values in the ranges keep all the relations."""
         if len(self.relations) == 1:
+            # The sum is least where each feature is at the end that its factor favours.
             (relation,) = self.relations
-            return relation.holds({f: self.ranges[f][a < 0] for f, a in relation.terms})
+            ends = {f: self.ranges[f][1 if factor < 0 else 0] for f, factor in relation.terms}
+            return relation.holds(ends)
         return all(
             part.feasible() if len(part.relations) == 1 else part._solvable()
             for part in self.parts()
         )
 
     def _solvable(self) -> bool:
+        """Tell whether the system has a solution, by seeking the one nearest to the origin."""
         origin = dict.fromkeys(self.ranges, Fraction(0))
         return _best(origin, self._even, self._halves(0), self._off_step) is not None
 
     def nearest(self, targets: Targets, norm: str, room: float = 0) -> dict[int, float] | None:
-        """The nearest values. For L1 and L∞, each range that costs must lie to one side.
+        """Find the values nearest to the targets that keep the relations, or None if none do.
 
-        Where it can, it leaves this share of the values' size between the sides of a strict
-        relation. Reals have at most 15 digits if such will do.
+        For L1 and L∞, the range of each feature that has a cost must lie to one side of its target.
+        Where it can, the answer leaves a slack in each strict relation, of `room` times the size of
+        the values. Reals have at most 15 digits if such numbers will do.
         """
         targets = dict.fromkeys(self.ranges, (0.0, 0.0)) | dict(targets)
-        values = {f: min(max(targets[f][0], a), b) for f, (a, b) in self.ranges.items()}
+        values = {
+            feature: min(max(targets[feature][0], least), most)
+            for feature, (least, most) in self.ranges.items()
+        }
         for part in self.parts():
             size = max(abs(values[f]) for f in part.ranges)
-            for gap in dict.fromkeys([room * (size or 1), 0]):
-                if found := part._nearest(targets, norm, gap):
+            for slack in dict.fromkeys([room * (size or 1), 0]):
+                if found := part._nearest(targets, norm, slack):
                     break
             else:
                 return None
             values |= found
         return values
 
-    def _nearest(self, targets: Targets, norm: str, gap: float) -> dict[int, float] | None:
-        halves = self._halves(gap)
+    def _nearest(self, targets: Targets, norm: str, slack: float) -> dict[int, float] | None:
+        """Find the nearest exact fractions, and then the nearest floats to those."""
+        halves = self._halves(slack)
         target, ease, bounding = self._objective(targets, norm)
         best = _best(target, ease, halves + bounding, self._off_step)
         if best is None:
@@ -99,13 +113,17 @@ class System:
         fixed = {f: (float(best[f]),) * 2 for f in self.steps}
         halves += replace(self, relations=(), ranges=fixed)._halves(0)
         for around in (_short_decimals, _floats):
-            split = partial(self._unwritten, around)
+            split = partial(self._unwritable, around)
             if written := _best(best, self._even, halves, split, give_up=True):
                 return {feature: float(value) for feature, value in written.items()}
         return None
 
     def _objective(self, targets: Targets, norm: str) -> tuple[Vector, Vector, list[HalfSpace]]:
-        """A target and ease whose projection is nearest in a norm, and what more that needs."""
+        """Express a norm as a projection: a target, each variable's ease, and more half-spaces.
+
+        L2 is a projection already. L1 is linear, so its target is moved far down the slope. L∞ gets
+        one more variable, which bounds every move and is minimised in the same way.
+        """
         target, ease, bounding = {}, dict(self._even), []
         for feature, (least, _) in self.ranges.items():
             value, weight = map(decimal, targets[feature])
@@ -122,10 +140,11 @@ class System:
 
     @cached_property
     def _even(self) -> Vector:
+        """The same ease for every feature."""
         return dict.fromkeys(self.ranges, Fraction(1))
 
-    def _halves(self, gap: float) -> list[HalfSpace]:
-        """The ranges and the relations. A strict one between reals keeps its sides a gap apart."""
+    def _halves(self, slack: float) -> list[HalfSpace]:
+        """Write the ranges and the relations as half-spaces, with some slack in the strict ones."""
         halves = [
             HalfSpace({feature: Fraction(sign)}, sign * decimal(end))
             for feature, ends in self.ranges.items()
@@ -133,39 +152,48 @@ class System:
             if math.isfinite(end)
         ]
         for relation in self.relations:
-            terms, bound, strict = relation.terms, relation.bound, relation.strict
-            normal = {f: a for f, a in terms if a and self.ranges[f][0] < self.ranges[f][1]}
-            fixed = (a * decimal(self.ranges[f][0]) for f, a in terms if a and f not in normal)
-            bound -= sum(fixed)
+            normal, bound, strict = {}, relation.bound, relation.strict
+            for feature, factor in relation.terms:
+                least, most = self.ranges[feature]
+                if factor and least < most:
+                    normal[feature] = factor
+                elif factor:
+                    bound -= factor * decimal(least)
             if normal and normal.keys() <= self.steps.keys():
                 # The sum moves in steps too, so the bound falls to one of them.
-                strides = [a * self.steps[feature] for feature, a in normal.items()]
+                strides = [factor * self.steps[feature] for feature, factor in normal.items()]
                 scale = math.lcm(*(stride.denominator for stride in strides))
                 unit = Fraction(math.gcd(*(int(stride * scale) for stride in strides)), scale)
                 bound = unit * (math.ceil(bound / unit) - 1 if strict else math.floor(bound / unit))
             elif strict:
-                bound -= decimal(float(f"{gap:.1g}")) * sum(map(abs, normal.values())) or _HAIR
+                bound -= decimal(float(f"{slack:.1g}")) * sum(map(abs, normal.values())) or _HAIR
             halves.append(HalfSpace(normal, bound))
         return halves
 
     def _off_step(self, point: Vector) -> tuple[int, Fraction, Fraction] | None:
+        """Find a value that is no multiple of its step, with the multiples on both sides."""
         for feature, step in self.steps.items():
             if rest := point[feature] % step:
                 return feature, point[feature] - rest, point[feature] - rest + step
         return None
 
-    def _unwritten(
+    def _unwritable(
         self, around: Callable[[Fraction], tuple[Fraction, Fraction]], point: Vector
     ) -> tuple[int, Fraction, Fraction] | None:
-        """The largest value that lies between two that can be written, and is no range's end."""
+        """Find the largest value that cannot be written, with the nearest two that can.
+
+        `around` gives those two. The end of a range can always be written.
+        """
         for feature in sorted(point, key=lambda feature: -abs(point[feature])):
             ends = [decimal(end) for end in self.ranges[feature] if math.isfinite(end)]
-            if point[feature] not in (*ends, *(pair := around(point[feature]))):
-                return feature, *pair
+            below, above = around(point[feature])
+            if point[feature] not in (*ends, below, above):
+                return feature, below, above
         return None
 
 
 def _short_decimals(value: Fraction) -> tuple[Fraction, Fraction]:
+    """Return the numbers of 15 digits just below and just above a value."""
     below, above = (
         Context(DIGITS, rounding, Emin=-290).divide(value.numerator, value.denominator)
         for rounding in (ROUND_FLOOR, ROUND_CEILING)
@@ -174,6 +202,7 @@ def _short_decimals(value: Fraction) -> tuple[Fraction, Fraction]:
 
 
 def _floats(value: Fraction) -> tuple[Fraction, Fraction]:
+    """Return the floats just below and just above a value."""
     return decimal(greatest_float(value)), -decimal(greatest_float(-value))
 
 
@@ -184,7 +213,10 @@ def _best(
     split: _Branching,
     give_up: bool = False,
 ) -> Vector | None:
-    """The nearest point that `split` accepts, by best-first branch and bound."""
+    """Find the nearest point in which `split` finds no fault, by best-first branch and bound.
+
+    Past `_NODES` it raises `LimitError`, or with `give_up` returns None.
+    """
     heap: list[tuple[Fraction, int, Vector, list[HalfSpace]]] = []
     numbers, branches = itertools.count(), [halves]
     while next(numbers) < _NODES:

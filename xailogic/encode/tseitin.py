@@ -8,7 +8,12 @@ from xailogic.solvers import Session
 def gate_literal(
     session: Session, kind: str, parts: Sequence[int], numbers: Sequence[int] = ()
 ) -> int:
-    """A new literal that equals an `Operation` on these literals. For an input, it is free."""
+    """Make a literal that is true exactly when a gate on some literals is.
+
+    An "all" gate is a conjunction. A "decision" has a test, a value if it is true, and one if it is
+    false. A "sum" holds if its weights, given in `numbers` before a bound, reach that bound. Any
+    other kind is an input, and its literal is left free.
+    """
     gate = session.new_literal()
     if kind == "all":
         session.add_clause([gate, *(-part for part in parts)])

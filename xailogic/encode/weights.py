@@ -1,4 +1,4 @@
-"""Users' weights and float costs, checked and made exact."""
+"""Reading the weights and the sets of features that users give, and making costs exact."""
 
 import math
 import numbers
@@ -15,7 +15,7 @@ from xailogic.features.space import mask_of
 
 
 def real(value: Any) -> float:
-    """A user's number as a float. Anything else is NaN, which passes no comparison."""
+    """Convert a user's number to a float. Anything else becomes NaN, which fails every check."""
     try:
         return float(value) if isinstance(value, numbers.Real) else math.nan
     except OverflowError:
@@ -23,18 +23,20 @@ def real(value: Any) -> float:
 
 
 def feature_set(features: Sequence[Feature], keys: Any) -> int:
-    """One feature or several, each by name or index, as a bit mask."""
+    """Turn one feature or several, each given by name or by index, into a bit mask."""
     return 0 if type(keys) is tuple and not keys else mask_of(locate_all(features, keys))
 
 
 def feature_weights(
     features: Sequence[Feature], weights: Mapping[Any, float] | None, usual: Floats | None = None
 ) -> Floats:
-    """Each feature's weight. Unless given, it is the usual one, or else 1."""
+    """Return each feature's weight. One that is not given is the `usual` one, or else 1."""
     resolved = np.ones(len(features)) if usual is None else usual.copy()
-    if weights is not None and not hasattr(weights, "items"):
+    if weights is None:
+        return resolved
+    if not hasattr(weights, "items"):
         raise QueryError(f"weights must map features to numbers, not be a {type(weights).__name__}")
-    for key, weight in () if weights is None else weights.items():
+    for key, weight in weights.items():
         if not 0 <= real(weight) < math.inf:
             raise QueryError(
                 f"the weight of {key!r} must be a finite number from 0, not {weight!r}"
@@ -44,8 +46,12 @@ def feature_weights(
 
 
 def whole_numbers(costs: Floats) -> tuple[list[int], Fraction]:
-    """Floats as the smallest integers in the same proportions, and the unit that they count."""
-    distinct = set(listed := costs.tolist())
+    """Scale floats exactly to the smallest integers in the same proportions.
+
+    The unit that those integers count is returned with them.
+    """
+    listed = costs.tolist()
+    distinct = set(listed)
     ratios = [value.as_integer_ratio() for value in distinct]
     denominator = max((below for _, below in ratios), default=1)
     scaled = [above * (denominator // below) for above, below in ratios]

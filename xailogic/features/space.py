@@ -1,4 +1,12 @@
-"""The feature space: each feature's finitely many cells."""
+"""The feature space, cut into finitely many cells.
+
+A model's thresholds cut each feature into *cells*: intervals or categories that the model cannot
+tell apart inside. An `Axis` holds one feature's cells, and a `Space` holds every feature's. A
+*code* is a value as a float, and a *point* has a code for each feature.
+
+Many arrays have one entry for every cell of every feature, feature after feature. A position in
+such an array is called a *place*, and `Space.offsets` says where each feature's places start.
+"""
 
 import math
 import sys
@@ -18,14 +26,16 @@ from xailogic.features.feature import Feature
 from xailogic.features.portable import portable_ends
 
 CellSet = int
-"""Cells of one feature, as a bit mask."""
+"""Some cells of one feature, as a bit mask in which cell `i` is `1 << i`."""
 
 _KEPT_CELLS = 1 << 19
-"""About how many cells a space keeps in those made for rows. A feature counts as a hundred."""
+"""About how many cells may be held by the spaces that `Space.admitting` remembers."""
+_CELLS_PER_FEATURE = 100
+"""A feature takes about as much memory as this many cells."""
 
 
 def members(mask: int) -> Iterator[int]:
-    """The positions of a mask's set bits, in increasing order."""
+    """Yield the positions of a mask's set bits, in increasing order."""
     while mask:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
@@ -33,12 +43,13 @@ def members(mask: int) -> Iterator[int]:
 
 
 def mask_of(positions: Iterable[int]) -> int:
-    """The inverse of `members`."""
+    """Return the bit mask that has these positions set. It is the inverse of `members`."""
     return sum({1 << position for position in positions})
 
 
 def spans(cells: CellSet) -> list[tuple[int, int]]:
-    """A set of cells as runs, each from its first cell up to but not including its end."""
+    """Split a set of cells into runs, each from its first cell up to but not including its end."""
+    # A run starts or ends wherever a bit differs from the one below it.
     edges = list(members(cells ^ (cells << 1)))
     return list(zip(edges[::2], edges[1::2], strict=True))
 
@@ -56,25 +67,28 @@ class Axis:
 
     @cached_property
     def size(self) -> int:
+        """The number of cells."""
         return len(self.cuts) + 1 + self.missing
 
     @cached_property
     def digest(self) -> int:
-        """A hash of its cells, which every space that shares it can use."""
+        """A hash of the cells. It is cached, since many spaces share an axis."""
         return hash((self.cuts, self.missing))
 
     @cached_property
     def with_missing(self) -> "Axis":
+        """The same axis with a cell for the missing value."""
         return self if self.missing else replace(self, missing=True)
 
     @cached_property
     def everything(self) -> CellSet:
+        """All the cells."""
         return (1 << self.size) - 1
 
     @property
     def present(self) -> CellSet:
         """Every cell but "missing"."""
-        return (2 << len(self.cuts)) - 1
+        return (1 << len(self.cuts) + 1) - 1
 
     @property
     def has_unseen(self) -> bool:
@@ -87,45 +101,52 @@ class Axis:
         return len(self.cuts) == 1 and 0 <= self.cuts[0] < 1
 
     def cell(self, code: float) -> int:
+        """Return the cell that holds a code."""
         return len(self.cuts) + 1 if math.isnan(code) else bisect_left(self.cuts, code)
 
     def cells_of(self, codes: Floats) -> Ints:
-        """The cell of each code. One that the axis has no cell for gets a number past them all."""
+        """Return the cell of each code. A code that has no cell gets a number past them all."""
         cells = np.where(np.isnan(codes), len(self.cuts) + 1, np.searchsorted(self.cuts, codes))
         if self.feature.kind == "categorical":
             return np.where(codes > len(self.cuts), self.size, cells)
         return cells
 
     def cells(self, condition: Condition) -> CellSet:
-        """Where a condition holds. Its cuts must be among those that made this axis."""
-        flipped = 0
+        """Return the cells in which a condition holds. Its cuts must be among the axis's own."""
+        holding = 0
         for cell in self.flips(condition):
-            flipped ^= -1 << cell
-        return flipped & self.everything
+            holding ^= -1 << cell  # This inverts the cell and all that follow it.
+        return holding & self.everything
 
     def flips(self, condition: Condition) -> list[int]:
-        """The cells at which a condition's truth changes, in order, if it starts false."""
-        numbers, flips = len(self.cuts) + 1, [0] * condition.below
+        """List the cells at which a condition's truth changes, taking it as false before cell 0."""
+        missing_cell = len(self.cuts) + 1
+        flips = [0] if condition.below else []
         for cut in condition.cuts:
             cell = self._cells_up_to(cut)
             if flips and flips[-1] == cell:
+                # No value lies between two cuts, so they cancel.
                 flips.pop()
-            elif cell < numbers:
+            elif cell < missing_cell:
                 flips.append(cell)
-        return [*flips, numbers] if self.missing and len(flips) % 2 != condition.missing else flips
+        holds_in_last = len(flips) % 2 == 1
+        if self.missing and holds_in_last != condition.missing:
+            flips.append(missing_cell)
+        return flips
 
     def _cells_up_to(self, cut: float) -> int:
+        """Count the cells whose codes are all at most a cut."""
         if self.feature.kind == "numeric" and cut < sys.float_info.max:
             return bisect_right(self.cuts, cut)
         return max(0, math.floor(cut) + 1) if cut < len(self.cuts) else len(self.cuts) + 1
 
     def bounds(self, cell: int) -> tuple[float, float]:
-        """A cell's `(low, high)`, for `low < code <= high`."""
+        """Return the `(low, high)` for which a cell holds the codes with `low < code <= high`."""
         low = self.cuts[cell - 1] if cell else -math.inf
         return low, self.cuts[cell] if cell < len(self.cuts) else math.inf
 
     def ends(self, cell: int) -> tuple[float, float]:
-        """The least and greatest code in a cell other than "missing"; infinite if unbounded."""
+        """Return the least and the greatest code in a cell other than "missing"."""
         if self.feature.kind != "numeric":
             return float(cell), float(cell)
         low, high = self.bounds(cell)
@@ -144,44 +165,53 @@ class Axis:
 
     @cached_property
     def portable(self) -> Floats:
-        """As `exact`, for the numbers that stay in their cell in float32 and in 15 digits."""
+        """Two rows: each cell's first and last float32-safe number. They cross if it has none."""
         numeric = self.feature.kind == "numeric"
         return np.array(portable_ends(self.feature, *self.exact)) if numeric else self.exact
 
     def usable(self, cell: int) -> tuple[float, float]:
-        """The ends of a cell's portable numbers, or its own if it holds none."""
+        """Return the ends of a cell's float32-safe numbers, or its own ends if it has none."""
         least, most = self.portable[:, cell].tolist()
         return (least, most) if least <= most else self.ends(cell)
 
     def typical(self, cell: int, near: float = math.nan) -> float:
-        """A code in a cell that reads well: `near`, or a short, portable number on its side."""
+        """Choose a code in a cell that reads well, and that is float32-safe if any is.
+
+        That is `near` itself if it lies in the cell, and otherwise a short number on its side.
+        """
         if cell > len(self.cuts):
             return math.nan
+        if math.isnan(near):
+            return self._simplest(cell)
         least, most = self.ends(cell)
         if least <= near <= most:
             return near
-        least, most = self.usable(cell)
-        if self.feature.positive and least <= 0 < most and math.isnan(near):
-            return 1.0 if most >= 1 else shortest(most, most / 2)
-        if self.binary and (near in (0, 1) or math.isnan(near)):
+        if self.binary and near in (0, 1):
             return float(cell)
-        if least <= 0 <= most and math.isnan(near):
+        least, most = self.usable(cell)
+        edge, far = (most, least) if near > most else (least, most)
+        return edge if self.feature.discrete else just_inside(edge, far)
+
+    def _simplest(self, cell: int) -> float:
+        """Choose 0 or 1 if a cell allows it, and otherwise a short number at its end nearest 0."""
+        least, most = self.usable(cell)
+        if self.feature.positive and least <= 0 < most:
+            return 1.0 if most >= 1 else shortest(most, most / 2)
+        if self.binary:
+            return float(cell)
+        if least <= 0 <= most:
             return 0.0
-        edge, far = (
-            (most, least) if near > most or (math.isnan(near) and most < 0) else (least, most)
-        )
+        edge, far = (most, least) if most < 0 else (least, most)
         if self.feature.discrete:
             return edge
-        if math.isnan(near):
-            return shortest(edge, far if math.isfinite(far) else just_inside(edge, far))
-        return just_inside(edge, far)
+        return shortest(edge, far if math.isfinite(far) else just_inside(edge, far))
 
     def value(self, cell: int, near: float = math.nan) -> Any:
-        """`typical`, as a user's value."""
+        """Return the `typical` code of a cell as a user's value."""
         return self.feature.decode(self.typical(cell, near))
 
     def touched(self, extent: Extent) -> CellSet:
-        """The cells that share a value with an extent."""
+        """Return the cells that share a value with an extent."""
 
         def shares(cell: int) -> bool:
             if self.feature.kind != "numeric" or cell > len(self.cuts):
@@ -192,7 +222,8 @@ class Axis:
         return mask_of(filter(shares, range(self.size)))
 
     def extent(self, cells: CellSet) -> Extent:
-        if cells & (cells - 1):
+        """Describe some cells as a set of the feature's values."""
+        if cells.bit_count() > 1:
             return self._extent(cells)
         if cells not in self._single_cells:
             self._single_cells[cells] = self._extent(cells)
@@ -200,29 +231,30 @@ class Axis:
 
     @cached_property
     def _single_cells(self) -> dict[CellSet, Extent]:
-        """Reasons name the same cells row after row."""
+        """The extents of single cells, which reasons name again row after row."""
         return {}
 
     def _extent(self, cells: CellSet) -> Extent:
-        feature, missing = self.feature, cells > self.present
+        feature, missing = self.feature, bool(cells & ~self.present)
         cells &= self.present
         if feature.kind == "numeric":
             runs = [(self.bounds(first)[0], self.bounds(end - 1)[1]) for first, end in spans(cells)]
             return Extent(feature, intervals=tuple(runs), missing=missing)
         known = feature.categories or (0, 1)
         chosen = tuple(known[cell] for cell in members(cells) if cell < len(known))
-        return Extent(feature, categories=chosen, missing=missing, unseen=cells >> len(known) > 0)
+        unseen = bool(cells >> len(known))
+        return Extent(feature, categories=chosen, missing=missing, unseen=unseen)
 
 
 @dataclass(frozen=True)
 class Space:
-    """The cells of every feature. A *point* gives each feature a code, in one of its cells."""
+    """The cells of every feature."""
 
     axes: tuple[Axis, ...]
 
     @classmethod
     def of(cls, features: Sequence[Feature], conditions: Iterable[Condition]) -> "Space":
-        """The coarsest space in which each condition is a set of cells."""
+        """Make the coarsest space in which each condition is a set of cells."""
         counts = [len(f.categories) or (2 if f.kind == "boolean" else 1) for f in features]
         axes = [
             Axis(feature, tuple(map(float, range(count - 1))), feature.missing)
@@ -236,7 +268,7 @@ class Space:
         missing: Collection[int] = (),
         unseen: Collection[int] = (),
     ) -> "Space":
-        """With the cuts of more conditions, and a missing or an unseen cell for some features.
+        """Add the cuts of more conditions, and a missing or an unseen cell for some features.
 
         The space itself is returned when that changes nothing.
         """
@@ -248,6 +280,7 @@ class Space:
             axis = self.axes[index]
             cuts = set(axis.cuts)
             if axis.feature.kind == "numeric":
+                # Adding zero turns -0.0 into 0.0.
                 real = [cut + 0.0 for cut in added[index] if cut < sys.float_info.max]
                 cuts.update(
                     [float(math.floor(cut)) for cut in real] if axis.feature.integer else real
@@ -264,31 +297,35 @@ class Space:
 
     @cached_property
     def gapped(self) -> "Space":
-        """With a missing cell for every feature that the model accepts as missing."""
+        """The same space with a missing cell for every feature that the source lets be missing."""
         return Space(tuple(a.with_missing if a.feature.accepts_missing else a for a in self.axes))
 
     @cached_property
     def gapped_places(self) -> Ints:
-        """Where its cells are among those of `gapped`, when all are laid in a row."""
+        """The place in `gapped` of each cell of this space."""
         shifts = (self.gapped.offsets - self.offsets)[:-1]
         return np.asarray(np.arange(self.offsets[-1]) + shifts.repeat(self.sizes))
 
     def admitting(self, point: Floats) -> "Space":
-        """With a cell for each missing value and unseen category of a point."""
+        """Return the space that also has a cell for each missing or unseen value of a point."""
         missing = np.isnan(point).nonzero()[0].tolist()
         codes = self._unseen_codes
         unseen = [] if codes is None else (point == codes).nonzero()[0].tolist()
         if not (missing or unseen):
             return self
-        if (space := self._admitted.get(pattern := (*missing, None, *unseen))) is None:
-            if len(self._admitted) * (len(self) * 100 + self.offsets.item(-1)) > _KEPT_CELLS:
+        pattern = tuple(missing), tuple(unseen)
+        if (space := self._admitted.get(pattern)) is None:
+            if (
+                len(self._admitted) * (len(self) * _CELLS_PER_FEATURE + self.offsets.item(-1))
+                > _KEPT_CELLS
+            ):
                 self._admitted.clear()
             space = self._admitted[pattern] = self.refined((), missing, unseen)
         return space
 
     @cached_property
     def _admitted(self) -> dict[Hashable, "Space"]:
-        """Rows repeat their patterns of gaps, and a space keeps what was worked out about it."""
+        """What `admitting` gave. Rows repeat their patterns, and each space has caches to reuse."""
         return {}
 
     def __len__(self) -> int:
@@ -303,31 +340,33 @@ class Space:
 
     @cached_property
     def _unseen_codes(self) -> Floats | None:
+        """Each feature's code for an unseen category, or NaN. It is None if none has categories."""
         counts = [len(axis.feature.categories) for axis in self.axes]
         return np.array([count or math.nan for count in counts]) if any(counts) else None
 
     @cached_property
     def sizes(self) -> Ints:
+        """The number of cells of each feature."""
         return np.array([axis.size for axis in self.axes], dtype=np.int64)
 
     @cached_property
     def offsets(self) -> Ints:
-        """Where each feature's cells start, and the last one's end, when all are laid in a row."""
+        """The place of each feature's first cell, followed by the total number of places."""
         return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
 
     def places(self, cells: Ints) -> Ints:
-        """Where a point's cells are, when all are laid in a row."""
+        """Return the place of each of a point's cells."""
         return self.offsets[:-1] + cells
 
     def moved(self, anchor: Ints, places: Ints) -> tuple[Ints, Ints]:
-        """The feature of each place, and a row for each: the anchor with that one cell changed."""
+        """Return the feature of each place, and the anchor with that one feature moved there."""
         features = self.offsets.searchsorted(places, "right") - 1
         points = anchor[None].repeat(len(places), axis=0)
         points[np.arange(len(places)), features] = places - self.offsets[features]
         return features, points
 
     def changes(self, anchor: Ints) -> Floats:
-        """Costs that count changes: 0 for the anchor's cells, and 1 for every other."""
+        """Return costs that count changes: 0 for the anchor's cells, and 1 for every other."""
         costs = np.ones(self.offsets[-1])
         costs[self.places(anchor)] = 0
         return costs
@@ -339,26 +378,29 @@ class Space:
 
     @cached_property
     def possibly_missing(self) -> tuple[str, ...]:
+        """The names of the features that have a missing cell."""
         return tuple(axis.feature.name for axis in self.axes if axis.missing)
 
     @cached_property
     def _tops(self) -> Floats:
-        """A code in every cell, laid in a row: its upper end, or NaN for "missing"."""
+        """A code for every place: the cell's upper end, or NaN for "missing"."""
         tops: list[float] = []
         for axis in self.axes:
             tops += [*axis.cuts, math.inf if axis.feature.kind == "numeric" else len(axis.cuts)]
-            tops += [math.nan] * axis.missing
+            if axis.missing:
+                tops.append(math.nan)
         return np.array(tops, dtype=float)
 
     @cached_property
     def exact(self) -> Floats:
-        """Each axis's `exact` ends, laid in a row."""
+        """Two rows: the least and the greatest number at every place."""
         return np.hstack([np.zeros((2, 0)), *(axis.exact for axis in self.axes)])
 
     @cached_property
     def portable(self) -> Floats:
-        """Each axis's `portable` ends, laid in a row."""
-        # One call for many features takes little longer than for one, so their caches are filled.
+        """Two rows: the first and the last float32-safe number at every place."""
+        # One call for many features takes little longer than for one. So alike features are worked
+        # out together, and the cached property of each axis is filled in from the result.
         groups = defaultdict(list)
         for axis in self.axes:
             if axis.feature.kind == "numeric" and "portable" not in vars(axis):
@@ -370,8 +412,12 @@ class Space:
         return np.hstack([np.zeros((2, 0)), *(axis.portable for axis in self.axes)])
 
     def holding(self, ends: Floats) -> dict[int, CellSet]:
-        """For each feature with a cell whose ends cross, its other cells."""
-        if not np.count_nonzero(crossed := ends[0] > ends[1]):
+        """Return the cells that hold some value, given the ends of the values at every place.
+
+        A cell whose ends cross holds none. Features with no such cell are left out.
+        """
+        crossed = ends[0] > ends[1]
+        if not np.count_nonzero(crossed):
             return {}
         mask = int.from_bytes(np.packbits(crossed, bitorder="little").tobytes(), "little")
         owners = np.unique(self.offsets.searchsorted(np.flatnonzero(crossed), "right")) - 1
@@ -380,14 +426,15 @@ class Space:
         }
 
     def condition(self, feature: int, cells: CellSet) -> Condition:
-        """That a feature lies in some cells."""
+        """Return the condition that a feature lies in some cells."""
         axis = self.axes[feature]
-        flips = members((cells ^ cells >> 1) & axis.present >> 1)
-        cuts = tuple(axis.cuts[cell] for cell in flips)
+        # A cut is needed above each cell that is in the set while the next is not, or the reverse.
+        differs_from_next = (cells ^ (cells >> 1)) & (axis.present >> 1)
+        cuts = tuple(axis.cuts[cell] for cell in members(differs_from_next))
         return Condition(feature, cuts, below=bool(cells & 1), missing=cells > axis.present)
 
     def cells(self, point: Floats) -> Ints:
-        """The cells of a point that this space admits."""
+        """Return the cells of a point. The space must have one for each of its values."""
         cells = np.fromiter(map(bisect_left, self._cuts, point.tolist()), np.int64, len(self.axes))
         np.putmask(cells, np.isnan(point), self._last_cells)
         return cells
@@ -401,9 +448,9 @@ class Space:
         return [axis.cuts for axis in self.axes]
 
     def point(self, cells: Ints) -> Floats:
-        """Some point in these cells, good for evaluating conditions and not for showing."""
+        """Return a point in these cells that is good for evaluating conditions, but not to show."""
         return self._tops.take(self.places(cells))
 
     def values(self, cells: Ints) -> list[Any]:
-        """A row of users' values in these cells."""
+        """Return a row of users' values in these cells."""
         return list(map(Axis.value, self.axes, cells.tolist()))
