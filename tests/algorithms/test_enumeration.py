@@ -71,7 +71,9 @@ def test_relevance_necessity_and_attribution_follow_from_the_reasons(solver, mon
     for rng, model in models(solver):
         # Without patience every feature is decided alone, as the last ones of a large model are.
         monkeypatch.setattr(relevance, "_PATIENCE", rng.choice([0, 0, 12]))
-        monkeypatch.setattr(sensitivity, "_MOVES", 5 if len(model.conditions) % 3 == 0 else 5_000)
+        monkeypatch.setattr(
+            sensitivity, "_MOST_MOVES", 5 if len(model.conditions) % 3 == 0 else 5_000
+        )
         explainer, row = xl.Explainer(model, solver), some_row(rng, model)
         reasons = list(map(set, Exhaustive(model, row).reasons()))
         relevant, necessary = explainer.relevant(row), explainer.necessary(row)

@@ -277,7 +277,8 @@ class CellOracle(FeatureOracle):
         answer = self.shortcut(FewChanges(at_least), self._moving(region, moved), wanted, deadline)
         if answer is None:
             return super().fewest_changes(region, moved, wanted, at_least, deadline)
-        return answer if isinstance(answer, Found) else None
+        more_could_change = at_least < len(self.space) - region.kept.bit_count()
+        return None if isinstance(answer, Empty) and more_could_change else answer
 
     def sole_causes(
         self, anchor: Array, features: Iterable[int], wanted: Classes, deadline: Deadline
@@ -288,12 +289,6 @@ class CellOracle(FeatureOracle):
         is_cause = np.logical_or.reduceat(changes.wanted, self.space.offsets[:-1])
         return filter(is_cause.item, features)
 
-    def find_few(
-        self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
-    ) -> Found | Empty | None:
-        """Ask for the shortcut `FewChanges`."""
-        return self.shortcut(FewChanges(most, costs), region, wanted, deadline)
-
     def _moving(self, region: Region, moved: FeatureSet) -> Region:
         """Return the part of a region in which some features have left the anchor's cells."""
         within = dict(region.within)
@@ -301,6 +296,3 @@ class CellOracle(FeatureOracle):
             allowed = within.get(feature, self.space.axes[feature].everything)
             within[feature] = allowed & ~(1 << region.anchor.item(feature))
         return region._replace(within=within)
-
-
-Oracle = CellOracle
