@@ -1036,7 +1036,7 @@ class Explainer:
         Raises
         ------
         QueryError
-            If the condition is not well formed, or the class is unknown.
+            If the condition is not well formed or no instance meets it, or the class is unknown.
         LimitError
             If the new model would be too large.
         Undecided

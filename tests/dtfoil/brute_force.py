@@ -77,7 +77,7 @@ class World:
         kinds = {
             k: np.zeros(len(self.domain), bool) for k in ("Node", "Leaf", "PosLeaf", "NegLeaf")
         }
-        trees, waiting = self.model.body.trees, [(0, (-1,) * len(self.cells))]
+        trees, waiting = self.model.inner.body.trees, [(0, (-1,) * len(self.cells))]
         while waiting:
             node, cells = waiting.pop()
             if cells not in self.index:
@@ -85,7 +85,7 @@ class World:
             kinds["Node"][self.index[cells]] = True
             if (f := trees.test[node]) < 0:
                 kinds["Leaf"][self.index[cells]] = True
-                kinds["PosLeaf" if self.model.body.label[node] else "NegLeaf"][
+                kinds["PosLeaf" if self.model.inner.body.label[node] else "NegLeaf"][
                     self.index[cells]
                 ] = True
                 continue

@@ -32,7 +32,7 @@ def test_random_atomic_formulas(boolean):
         formula = (rng.choice(["exists", "forall"]), "w", body)
         if "min" in text(formula) or "max" in text(formula):
             continue
-        query = parse_query(text(formula), {"": model}, model.space, {}, eliminating=False)
+        query = parse_query(text(formula), {"": model}, model.inner.space, {}, eliminating=False)
         if (plain := eliminated(query.formula, query.space, EliminationLimits(NEVER))) is None:
             continue
         cleared += any(isinstance(part, Quantified) for part in query.formula.walk())

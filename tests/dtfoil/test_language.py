@@ -235,7 +235,7 @@ def test_output_does_not_depend_on_the_hash_seed():
     ],
 )
 def test_knowledge(text, meaning):
-    stated = constraints(text, MIXED, MIXED.columns.row(ROW))
+    stated = constraints(text, MIXED, MIXED.inner.columns.row(ROW))
     for point in itertools.product([-1, 0.5, 2, 32, math.nan], [0, 30, 35], range(3), range(2)):
         assert all(holds(s.constraint, np.array(point, float)) for s in stated) == meaning(*point)
 
@@ -269,7 +269,7 @@ def test_cross_checking_and_translations_give_the_same_answers(options):
         found = [sorted(r.indices for r in e.answers(text, u=row)) for e in (plain, other)]
         assert found[0] == found[1]
     program = "roots(N) :- N = #count { T : root(T, _) }."
-    assert other.run(program).details["atoms"] == [f"roots({len(model.body.trees)})"]
+    assert other.run(program).details["atoms"] == [f"roots({len(model.inner.body.trees)})"]
 
 
 def test_queries_that_differ_only_in_an_orders_constant():

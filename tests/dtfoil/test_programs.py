@@ -95,7 +95,10 @@ def test_the_models_own_facts_and_cells_can_be_read():
         instance(x). :- feature(F, "colour"), category(F, C, "blue"), not value(x, F, C).
         top(H) :- bounds(0, 0, _, H)."""
     result = xl.Explainer(model).run(program)
-    assert result.details["atoms"] == [f"leaves({len(model.body.trees.leaves)})", 'top("-1.25")']
+    assert result.details["atoms"] == [
+        f"leaves({len(model.inner.body.trees.leaves)})",
+        'top("-1.25")',
+    ]
     assert result.values["x"][2] == "blue"
 
 

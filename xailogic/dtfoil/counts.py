@@ -134,7 +134,7 @@ def _of_query(call: QueryCall, deadline: Deadline) -> _Counted | None:
         return _Counted(int(holds), evaluator.structure.workspace.session_solver)
     if (chosen := selection(call, known)) is not None:
         # No other counter does better on a sum of floats, so this one may use all that it has.
-        floats = any(model.body.sums_floats for case in chosen.cases for model, _ in case)
+        floats = any(model.inner.body.sums_floats for case in chosen.cases for model, _ in case)
         effort = FULL if floats else BRIEF
         limits = evaluator.structure.workspace.constraints, chosen.weights, deadline, effort
         with suppress(TooHard):

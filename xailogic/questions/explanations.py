@@ -82,6 +82,7 @@ class Contrasts(_Explanations[ContrastResult]):
     target: Target = None
 
     def answers(self, case: Case, deadline: Deadline) -> ResultStream[ContrastResult]:
+        case = case.keeping_dummies()
         wanted, _ = ruled_out(case, self.target)
         costs, excluded, answer = self._preferences(ContrastResult, case, target=self.target)
         found = minimal_contrasts(case, wanted, deadline, self.smallest, excluded, costs)

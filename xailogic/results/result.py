@@ -5,7 +5,7 @@ Each kind of question returns a subclass of `Result`. The subclass declares its 
 """
 
 import math
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
 from enum import StrEnum
@@ -222,12 +222,13 @@ class Result:
         >>> xl.Explainer(xl.load(tree, integers=["x0"])).reason([45]).conditions()
         ['x0 >= 31']
         """
-        return [
-            extent.describe(
-                self.row[index] if self.row else None, self.decimals.get(extent.feature.name)
-            )
-            for index, extent in zip(self.indices, self.rule, strict=False)
-        ]
+        return [extent.describe(*printing) for extent, printing in self._printing()]
+
+    def _printing(self) -> Iterator[tuple[Extent, tuple[Any, int | None]]]:
+        """Pair each extent of the rule with the row's value and its decimal places."""
+        for index, extent in zip(self.indices, self.rule, strict=False):
+            value = self.row[index] if self.row else None
+            yield extent, (value, self.decimals.get(extent.feature.name))
 
     def table(self) -> list[list[str]]:
         """Set the answer's instances side by side.
@@ -287,7 +288,13 @@ class Result:
     @property
     def scope_line(self) -> str:
         """The limits of `scope` that could matter to this answer, in words; empty if none could."""
-        return self.scope.line(self._fixed_features()) if self._claims_all() else ""
+        if not self._claims_all():
+            return ""
+        line = self.scope.line(self._fixed_features())
+        if self.is_rule and any(extent.needs_float64(*how) for extent, how in self._printing()):
+            # A value on a printed bound could cross the model's threshold if it were in float32.
+            return f"in float64, {line}" if line else "in float64"
+        return line
 
     def _claims_all(self) -> bool:
         """Tell whether the answer claims something of a whole set of instances.
@@ -403,10 +410,10 @@ class Result:
         """
         saved = {name: getattr(self, name) for name in _SAVED_AS_THEY_ARE}
         saved["scope"] = self.scope.saved
-        saved["rule"] = list(map(saved_extent, self.rule, self.conditions()))
+        saved["rule"] = [saved_extent(extent, *printing) for extent, printing in self._printing()]
         saved["cells"] = {
             name: [
-                cell and saved_extent(cell, cell.describe(value))
+                cell and saved_extent(cell, value)
                 for cell, value in zip(cells, self.values[name], strict=True)
             ]
             for name, cells in self.cells.items()

@@ -35,11 +35,13 @@ def jsonable(value: Any) -> Any:
     return value if type(value) in (*_JSON, float) else str(value)
 
 
-def saved_extent(extent: Extent, text: str) -> dict[str, Any]:
-    """Write a set of values with the text that was printed for it."""
+def saved_extent(extent: Extent, value: Any, decimals: int | None = None) -> dict[str, Any]:
+    """Write a set of values with the text that is printed for it around a value."""
     feature = extent.feature
-    saved = {"text": text, **extent.to_dict()}
+    saved = {"text": extent.describe(value, decimals), **extent.to_dict()}
     saved |= {"feature": feature.name, "kind": feature.kind, "integer": feature.integer}
+    if extent.needs_float64(value, decimals):
+        saved["needs float64"] = True
     if feature.categories:
         saved["known"] = feature.categories
     return saved
@@ -50,9 +52,13 @@ class _RestoredExtent(Extent):
     """An extent that prints as it did when it was saved, since its model is no longer at hand."""
 
     text: str = ""
+    only_float64: bool = False
 
     def describe(self, *_: Any, **__: Any) -> str:
         return plain(self.text)
+
+    def needs_float64(self, *_: Any, **__: Any) -> bool:
+        return self.only_float64
 
 
 def restored_extent(saved: Mapping[str, Any], reader: "ValueReader") -> Extent:
@@ -73,6 +79,7 @@ def restored_extent(saved: Mapping[str, Any], reader: "ValueReader") -> Extent:
         missing=saved["missing"],
         unseen=saved.get("unseen", False),
         text=saved["text"],
+        only_float64=saved.get("needs float64", False),
     )
 
 

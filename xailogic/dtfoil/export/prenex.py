@@ -309,14 +309,14 @@ class PrenexCompiler(Compiler):
         model, label = self._exact(formula.model, formula.about)
         others = set(range(len(model.classes))) - {label}
         hides = not set(x.defined) <= {ON}
-        if hides and model.body.is_one_tree and not self._structure.workspace.knowledge:
+        if hides and model.inner.body.is_one_tree and not self._structure.workspace.knowledge:
             mixed = self._reaches(x, model, others)
             self.circuit.class_terms.append(mixed)
             return -mixed if formula.positive else mixed
 
         def holds(point: InstanceLiterals) -> int:
             self.circuit.subject = point
-            terms = model.class_terms(self.circuit, staircase=True)
+            terms = model.inner.class_terms(self.circuit, staircase=True)
             self.circuit.class_terms += terms
             return self.circuit.any_of(terms[c] for c in ({label} if formula.positive else others))
 
@@ -346,9 +346,9 @@ class PrenexCompiler(Compiler):
         into.
         """
         model, space = self._structure.of(name).workspace.model, self._structure.space
-        if model.body.is_one_tree or not model.body.sums_floats:
+        if model.inner.body.is_one_tree or not model.inner.body.sums_floats:
             return model, label
-        if self._relaxing and not model.body.terms_overlap:
+        if self._relaxing and not model.inner.body.terms_overlap:
             return model, label
         if len(model.classes) == 2 and label == 0:
             tree, positive = self._exact(name, 1)

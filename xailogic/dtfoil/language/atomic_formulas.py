@@ -91,7 +91,7 @@ def _class_index(model: Model, label: Node) -> int:
     if label.kind != "value":
         raise label.error('expected a class: a number, or a label in quotes such as "yes"')
     try:
-        return model.class_index(label.value)
+        return model.inner.class_index(label.value)
     except QueryError as error:
         raise label.error(str(error)) from None
 
@@ -143,7 +143,7 @@ class AtomReader:
             raise odd[0].error("a constant holds numbers, quoted categories, nan and _")
         values = [part.value for part in node.parts] if node.kind == "vector" else node.value
         try:
-            row = self.model.columns.row(values, partial=True, form=BY_VALUE)
+            row = self.model.inner.columns.row(values, partial=True, form=BY_VALUE)
         except DataError as error:
             raise node.error(str(error)) from None
         term = f"[{', '.join('_' if value is None else repr(value) for value in row.values)}]"
@@ -174,11 +174,11 @@ class AtomReader:
         if predicate == "Same":
             pair = term, self.term(arguments[1], name)
             return any_of(all_of(self._has_class(t, c, of) for t in pair) for c in range(classes))
-        if predicate in NODE_KINDS and not model.body.is_one_tree:
+        if predicate in NODE_KINDS and not model.inner.body.is_one_tree:
             raise InapplicablePredicate(
                 f"needs a single decision tree, but this model is {model.language!r}"
             )
-        if predicate in NODE_KINDS and (wide := [a for a in model.space.axes if a.size > 2]):
+        if predicate in NODE_KINDS and (wide := [a for a in model.inner.space.axes if a.size > 2]):
             feature, count = wide[0].feature.name, wide[0].size
             raise InapplicablePredicate(
                 f"needs a tree over two-cell features, but {feature!r} has {count} cells"
@@ -211,12 +211,12 @@ class AtomReader:
 
     def require_features_of_unused_models(self, node: Node) -> None:
         """Ask for the unused models that have a feature which this atom or order names."""
-        known = {fold(name) for name in self.model.columns.names}
+        known = {fold(name) for name in self.model.inner.columns.names}
         words = {fold(str(part.value).removeprefix(".")) for part in node.walk() if not part.parts}
         owners = [
             name
             for name, model in self.setting.unused_models.items()
-            if (words - known).intersection(map(fold, model.columns.names))
+            if (words - known).intersection(map(fold, model.inner.columns.names))
         ]
         if owners:
             raise ModelNeeded(*owners)

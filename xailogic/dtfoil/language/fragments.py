@@ -79,7 +79,7 @@ def report(query: ParsedQuery) -> Report:
     """Describe a query: its logic, its cost, its simplified text and what it solves for."""
     fragment, cost = classify(query)
     if (
-        not all(model.body.is_one_tree for model in query.models.values())
+        not all(model.inner.body.is_one_tree for model in query.models.values())
         and not query.formula.atomic
     ):
         cost = f"on a decision tree, {cost}{_MODEL_NOTE}"

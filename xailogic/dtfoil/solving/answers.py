@@ -256,7 +256,7 @@ def _unbound(
 
     def setting_for(needs: Needs) -> Setting:
         setting = models.setting(needs)
-        row = setting.models[""].columns.row([axis.value(0) for axis in setting.space.axes])
+        row = setting.models[""].inner.columns.row([axis.value(0) for axis in setting.space.axes])
         return setting._replace(rows={name: row for name in bound if name not in models.others})
 
     return read_query(text, setting_for, None, eliminating=False, deadline=deadline).query

@@ -137,7 +137,7 @@ def _in_small_dimensions(text: str, deadline: Deadline) -> _Breach | None:
     for dimension in range(1, FEW_FEATURES + 1):
         model = constant_model(unnamed(dimension))
         axioms = _axioms_in(text, dimension, deadline)
-        with closing(Evaluator(Structure({"": Workspace(model)}, model.space))) as evaluator:
+        with closing(Evaluator(Structure({"": Workspace(model)}, model.inner.space))) as evaluator:
             evaluator.begin(deadline)
             for axiom in (axioms.reflexive, axioms.intransitive):
                 if (found := _breaking(evaluator, axiom, {})) is not None:

@@ -70,7 +70,7 @@ class Models:
         if first is given.model and (translated or given.encoded is first):
             self._workspaces[""] = given
         self.workspace = self._workspaces[""]
-        conditions = (c for name in others for c in self.models[name].conditions)
+        conditions = (c for name in others for c in self.models[name].inner.conditions)
         self.space = self.workspace.space.refined(conditions)
         """The cells that the cuts of all these models and of `assume` make."""
         self._require_knowledge_apart_from_refusals()
@@ -136,7 +136,7 @@ class Bindings:
                 if not self.others:
                     raise unreadable[name] from None
                 # The row may be meant for a sentence about other models than these.
-                rows[name] = first.columns.row([None] * len(first.features), partial=True)
+                rows[name] = first.inner.columns.row([None] * len(first.features), partial=True)
         unused = {name: model for name, model in self.others.items() if name not in needs.models}
         setting = Setting(models.models, models.space, rows, models.refusals, unused, unreadable)
         self._settings[needs] = setting
@@ -145,14 +145,14 @@ class Bindings:
     def _row(self, value: Any, model: Model) -> Row:
         """Read a row, and drop any features of it that belong only to models that take no part."""
         try:
-            return model.columns.row(value, partial=True)
+            return model.inner.columns.row(value, partial=True)
         except DataError:
             for wider in self._wider_models():
                 with suppress(DataError, KeyError):
-                    values = wider.columns.row(value, partial=True).values
-                    by_name = dict(zip(wider.columns.names, values, strict=True))
-                    kept = [by_name[name] for name in model.columns.names]
-                    return model.columns.row(kept, partial=True, form=BY_VALUE)
+                    values = wider.inner.columns.row(value, partial=True).values
+                    by_name = dict(zip(wider.inner.columns.names, values, strict=True))
+                    kept = [by_name[name] for name in model.inner.columns.names]
+                    return model.inner.columns.row(kept, partial=True, form=BY_VALUE)
             raise
 
     def _wider_models(self) -> Iterator[Model]:

@@ -14,8 +14,8 @@ def cuts_in_words(structure: Structure) -> str:
     if all(axis.feature.kind != "numeric" for axis in axes):
         return ""
     sources = ["the model", *structure.others]
-    known = [workspace.model.space for workspace in structure.workspaces.values()]
-    if structure.workspace.space is not structure.workspace.model.space:
+    known = [workspace.model.inner.space for workspace in structure.workspaces.values()]
+    if structure.workspace.space is not structure.workspace.model.inner.space:
         sources.append("`assume`")
         known.append(structure.workspace.space)
     cut_by_query = [

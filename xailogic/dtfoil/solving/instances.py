@@ -187,7 +187,7 @@ class _Classifier:
         features: Sequence[int] = range(len(point))
         if part_of_near or structure.workspace.knowledge:
             # The fewer its changes, the more parts of the anchor it completes.
-            others = structure.workspace.model.classes_but(label)
+            others = structure.workspace.model.inner.classes_but(label)
             cells = minimal_contrast(structure.oracle, anchor, others, found, deadline).cells
         else:
             # Only the features that rule the class out, whatever the others are.

@@ -47,7 +47,7 @@ def _own_facts(model: Model, usage: Usage, deadline: Deadline) -> dict[Signature
     model's.
     """
     facts: dict[Signature, list[str]] = {}
-    for fact in model.fact_lines():
+    for fact in model.inner.fact_lines():
         deadline.check()
         name, _, arguments = _STRING.sub("", fact).partition("(")
         lines = facts.setdefault(signature := (name, arguments.count(",") + 1), [])

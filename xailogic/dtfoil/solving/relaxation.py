@@ -66,9 +66,9 @@ class DirectEvaluator(Evaluator):
         if partial.full:
             yield structure.label(partial.cells)
             return
-        if not structure.by_paths or model.tree_body is None:
+        if not structure.by_paths or model.inner.tree_body is None:
             _refuse("the class of a partial instance")
-        trees, pairs = model.tree_body.trees, zip(axes, partial.cells, strict=True)
+        trees, pairs = model.inner.tree_body.trees, zip(axes, partial.cells, strict=True)
         box: list[CellSet] = [a.everything if c == UNDEFINED else 1 << c for a, c in pairs]
         waiting = [(int(trees.roots[0]), box)]
         while waiting:
@@ -76,7 +76,7 @@ class DirectEvaluator(Evaluator):
             if trees.test[node] < 0:
                 yield structure.label(np.array([next(iter(members(cells))) for cells in box]))
                 continue
-            test = model.conditions[trees.test[node]]
+            test = model.inner.conditions[trees.test[node]]
             feature, passing = test.feature, axes[test.feature].cells(test)
             for child, cells in ((trees.low[node], ~passing), (trees.high[node], passing)):
                 if left := box[feature] & cells:

@@ -60,7 +60,7 @@ def _samples(structure: Structure, deadline: Deadline) -> Iterator[Partial]:
         if (found := next((a for a in answers if isinstance(a, Found)), None)) is None:
             continue
         order = rng.sample(range(width), width)
-        reason = minimal_reason(oracle, found.cells, model.classes_but(*own), order, deadline)
+        reason = minimal_reason(oracle, found.cells, model.inner.classes_but(*own), order, deadline)
         too_little = reason & (reason - 1)  # The reason without its first feature.
         for kept in (structure.everything, reason, too_little, rng.getrandbits(width)):
             cells = enumerate(found.cells.tolist())

@@ -72,7 +72,7 @@ class Structure:
     @property
     def by_paths(self) -> bool:
         """Whether the program alone decides the class of a partial instance, as on one tree."""
-        tree = self.workspace.encoded.body.is_one_tree
+        tree = self.workspace.encoded.inner.body.is_one_tree
         return tree and not self.workspace.knowledge
 
     @property
@@ -133,7 +133,7 @@ class Structure:
 
         The search starts from the cells `near`, if they are given.
         """
-        if not (wanted := self.workspace.model.classes_but(without)):
+        if not (wanted := self.workspace.model.inner.classes_but(without)):
             return None
         cells = np.array(partial.cells, dtype=np.int64)
         anchor = np.where(cells == UNDEFINED, 0 if near is None else near, cells)
@@ -143,4 +143,4 @@ class Structure:
     def label(self, cells: Sequence[int] | Ints) -> int:
         """Return the class of a full instance."""
         point = self.space.point(np.array(cells, dtype=np.int64))
-        return self.workspace.model.trace(point)[0]
+        return self.workspace.model.inner.trace(point)[0]
