@@ -21,6 +21,7 @@ from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
 from xailogic.population.population import Population
 from xailogic.questions import KINDS, Outcome, Question
+from xailogic.questions.inflated_reason import InflatedReason
 from xailogic.questions.query import Query
 from xailogic.questions.question import Listing
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -113,10 +114,10 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
 
 
 def _pickled(task: Task) -> bytes:
-    """Pickle a task for the workers. The population's rows go only if the question needs them."""
+    """Pickle a task for the workers. The population's rows go only for a rule's coverage."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file, _PROTOCOL)
-    if task.question.relies_on_population:
+    if isinstance(task.question, InflatedReason):
         pickler.dispatch_table = {**copyreg.dispatch_table, Population: _reduced_with_rows}
     pickler.dump(task)
     return file.getvalue()

@@ -14,7 +14,7 @@ import numpy as np
 
 from xailogic.algorithms.breaches import keeps_to, with_dummies_set
 from xailogic.algorithms.pair_invariants import ClassStability
-from xailogic.answering import Answering, scope_of
+from xailogic.answering import NEEDS_FLOAT64, Answering, recorded, scope_of
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet, pack
 from xailogic.backends.pairs.search import PairSearch
@@ -63,7 +63,7 @@ def derived(
     model: Model | None = None,
     unseen: Sequence[int] = (),
 ) -> Workspace:
-    """Return a workspace like another, which that one keeps and closes.
+    """Return a variant of a workspace, which that workspace keeps and closes.
 
     It may have more constraints, another model of the same conditions, or a cell for the unseen
     categories of some more features.
@@ -73,10 +73,7 @@ def derived(
         return workspace
 
     def make() -> Workspace:
-        knowledge = workspace.knowledge + more
-        own, encoded = (workspace.model, workspace.encoded) if model is None else (model, None)
-        made = Workspace(own, workspace.solver, knowledge, encoded, workspace.assume)
-        made.population = workspace.population
+        made = workspace.variant(model, knowledge=workspace.knowledge + more)
         made.space = workspace.space.refined(conditions_in(made.constraints), unseen=unseen)
         return made
 
@@ -87,17 +84,9 @@ def within_groups(answer: Answering[R], groups: Sequence[DummyGroup]) -> dict[st
     """Return the fields of a result whose claim covers only instances that keep to some groups."""
     if not groups:
         return {}
-    names = answer.workspace.names
-    columns = [[names[feature] for feature in group.features] for group in groups]
-    by_prefix = {f"{group.prefix}*": own for group, own in zip(groups, columns, strict=True)}
-    stated = [
-        {"features": own, "exactly one": group.exactly_one}
-        for group, own in zip(groups, columns, strict=True)
-    ]
-    return {
-        "scope": scope_of(answer.workspace, answer.space).within_data(dummies=by_prefix),
-        "question": {**answer.question, "dummies": stated},
-    }
+    grouped = answer.workspace.keeping(groups)
+    question = {**answer.question, **recorded(grouped)}
+    return {"scope": scope_of(grouped, answer.space), "question": question}
 
 
 class _WitnessSearch:
@@ -199,9 +188,7 @@ def pair_property(
 
 def caveat(is_float32_safe: bool) -> str:
     """Return what a summary adds about instances that may change class when they are rounded."""
-    if is_float32_safe:
-        return ""
-    return " Use its values exactly: float32 or 15 digits may change the class."
+    return "" if is_float32_safe else NEEDS_FLOAT64
 
 
 def undecided(answer: Answering[R], claim: str, solver: str, evidence: Evidence) -> R:
