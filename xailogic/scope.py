@@ -17,6 +17,8 @@ from xailogic.features.space import Space
 
 NumberType = Literal["float64", "float32"]
 
+_MOST_GROUPS_NAMED = 3
+
 
 class LimitKind(StrEnum):
     """A way in which a scope is narrower than what the source accepts."""
@@ -320,6 +322,8 @@ def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) ->
             return "with no value missing" + _where(names, exceptions)
         case LimitKind.KNOWN:
             return "with no unseen category" + _where(names, exceptions)
+        case LimitKind.ONE_HOT if len(names) > _MOST_GROUPS_NAMED:
+            return f"with one category at a time in each of {len(names)} groups of 0/1 columns"
         case LimitKind.ONE_HOT:
             return f"with one category at a time for {enumerated(names)}"
         case LimitKind.RANGE | LimitKind.DECIMALS:

@@ -39,6 +39,12 @@ def test_a_dropped_category_leaves_at_most_one():
     assert found(pd.concat(parts, axis=1)) == {(tuple(part), False) for part in parts}
 
 
+def test_a_group_is_named_by_all_that_its_columns_share():
+    frame = pd.get_dummies(TABLE[["plan_type", "city"]]).add_prefix("cat__")
+    groups = dummy_groups([Feature(name) for name in frame.columns], frame.to_numpy(float))
+    assert [group.prefix for group in groups] == ["cat__plan_type_", "cat__city_"]
+
+
 def test_flags_and_numbers_with_the_same_prefix_stay_out():
     cities = pd.get_dummies(TABLE[["city"]])
     flags = {name: RNG.integers(0, 2, 200) for name in ("city_is_big", "has_car", "has_phone")}

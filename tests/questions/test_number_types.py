@@ -91,3 +91,22 @@ def test_a_printed_rule_covers_the_rows_that_it_counts(name, is_rounded):
         assert data.eval(text).tolist() == in_rule and rule.rows_covered == sum(in_rule)
         assert (source.predict(GRID.query(text)) == rule.prediction).all()
         assert [part["text"] for part in rule.to_dict()["rule"]] == rule.conditions()
+
+
+def test_float32_dummies_behind_a_scaler_keep_their_groups_and_meet_their_rules():
+    table = pd.DataFrame(
+        itertools.product(range(5), "ensw", "abc"), columns=["age", "city", "plan"]
+    )
+    grid = pd.get_dummies(table, dtype=float)
+    source = SOURCES["standard"]().fit(grid, table.age + 2 * grid.city_n + grid.plan_b > 3)
+    grid = grid.astype("float32")
+    ex, labels = xl.Explainer(source, data=grid), source.predict(grid)
+    assert (labels != source.predict(grid.astype(float))).any()
+    for number in range(0, len(grid), 4):
+        row, others = grid.iloc[[number]], grid[labels != labels[number]].to_numpy()
+        nearest, rule = ex.counterfactual(row), ex.inflated_reason(row)
+        assert nearest.instance in others.tolist()
+        assert nearest.cost == (others != row.to_numpy()).sum(axis=1).min()
+        meets = grid.eval(" and ".join(rule.conditions()).replace(" = ", " == "))
+        assert meets[number] and meets.sum() == rule.rows_covered
+        assert (labels[meets] == labels[number]).all()

@@ -7,13 +7,13 @@ the columns. The category takes the place of the group's first column, and the o
 features that nothing reads, so that all the features keep their numbers.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from xailogic.arrays import Floats, Ints
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.backends.boxes import allowed_cells
 from xailogic.backends.oracle import (
     ALL_FEATURES,
@@ -76,7 +76,7 @@ class _Group:
     def __init__(self, group: DummyGroup, space: Space) -> None:
         self.space, self.exactly_one = space, group.exactly_one
         self.first, self.mask = group.features[0], mask_of(group.features)
-        self.columns = np.array(group.features)
+        self.columns, self._column_list = np.array(group.features), group.features
         self.all_zeros = len(group.features)
         """The category in which no column is 1. It exists unless `exactly_one` is set."""
         self.zero_cells = np.array([space.axes[column].cell(0) for column in group.features])
@@ -92,15 +92,11 @@ class _Group:
         position: int = nonzero[0]
         return position if len(nonzero) == 1 and own[position] == self.one_cells[position] else None
 
-    def write(self, category: int, cells: Ints) -> None:
-        """Set the columns of a point to a category."""
-        cells[self.columns] = self.zero_cells
-        if category != self.all_zeros:
-            cells[self.columns[category]] = self.one_cells[category]
-
     def allowed(self, region: Region) -> CellSet:
         """Return the categories whose columns all lie in a region."""
         categories = (1 << self.all_zeros + (not self.exactly_one)) - 1
+        if not region.kept & self.mask and region.within.keys().isdisjoint(self._column_list):
+            return categories
         for position, (column, zero_cell, one_cell) in enumerate(self._cells):
             cells = allowed_cells(self.space, region, column)
             if not cells >> zero_cell & 1:
@@ -143,10 +139,14 @@ class OneHotOracle(CellOracle):
             )
         )
         is_plain = np.array([not self._dummies >> feature & 1 for feature in range(len(space))])
+        self._is_plain = is_plain
+        self._zero_cells = np.zeros(len(space), dtype=np.int64)
+        for own in self._groups:
+            self._zero_cells[own.columns] = own.zero_cells
         self._plain_cells = is_plain.repeat(space.sizes)
         self._base_plain_cells = is_plain.repeat(self._base_space.sizes)
-        self._anchors: tuple[Ints, Ints] | None = None
-        """The last anchor, in the columns and collapsed."""
+        self._anchors: tuple[Ints, Ints, bool] | None = None
+        """The last anchor, its collapsed form, and whether it keeps to the groups."""
         self.name = self._base.name
 
     @property
@@ -183,6 +183,22 @@ class OneHotOracle(CellOracle):
         answer = self._base.shortcut(search, base_region, wanted, deadline)
         return self._in_columns(answer, region) if isinstance(answer, Found | Empty) else answer
 
+    def sole_causes(
+        self, anchor: Array, features: Iterable[int], wanted: Classes, deadline: Deadline
+    ) -> Iterator[int]:
+        """Let the base test the plain features. Where one column must be 1, none changes alone."""
+        listed = list(features)
+        if not self._is_valid(anchor):
+            return super().sole_causes(anchor, listed, wanted, deadline)
+        plain = [feature for feature in listed if not self._dummies >> feature & 1]
+        optional = sum(group.mask for group in self._groups if not group.exactly_one)
+        columns = [feature for feature in listed if optional >> feature & 1]
+        causes = {
+            *self._base.sole_causes(self._base_anchor(anchor), plain, wanted, deadline),
+            *super().sole_causes(anchor, columns, wanted, deadline),
+        }
+        return (feature for feature in listed if feature in causes)
+
     def fewest_changes(
         self, region: Region, moved: FeatureSet, wanted: Classes, at_least: int, deadline: Deadline
     ) -> Found | Empty | None:
@@ -201,7 +217,7 @@ class OneHotOracle(CellOracle):
         The base counts a new category as one change, where it is usually two. So its proof that no
         point exists holds here, and its point serves if that has few enough changes here too.
         """
-        if any(group.category(region.anchor) is None for group in self._groups):
+        if not self._is_valid(region.anchor):
             return None
         base_region = self._base_region(region, one_column=request.most == 1)
         if isinstance(base_region, Empty):
@@ -217,11 +233,17 @@ class OneHotOracle(CellOracle):
         """Return the same array for the same anchor, so that the base keeps what it has learnt."""
         if self._anchors is None or self._anchors[0] is not anchor:
             base_anchor = anchor.copy()
-            for group in self._groups:
+            categories = [group.category(anchor) for group in self._groups]
+            for group, category in zip(self._groups, categories, strict=True):
                 base_anchor[group.columns] = 0
-                base_anchor[group.first] = group.category(anchor) or 0
-            self._anchors = anchor, base_anchor
+                base_anchor[group.first] = category or 0
+            self._anchors = anchor, base_anchor, None not in categories
         return self._anchors[1]
+
+    def _is_valid(self, anchor: Ints) -> bool:
+        """Tell whether an anchor itself keeps to the groups."""
+        self._base_anchor(anchor)
+        return self._anchors is not None and self._anchors[2]
 
     def _base_region(self, region: Region, one_column: bool = False) -> Region | Empty:
         """Collapse a region. With `one_column`, no group may change two of its columns."""
@@ -249,9 +271,11 @@ class OneHotOracle(CellOracle):
 
     def _expanded(self, base_cells: Ints) -> Ints:
         """Write a point of the collapsed model in the columns."""
-        cells = base_cells.copy()
+        cells = np.where(self._is_plain, base_cells, self._zero_cells)
         for group in self._groups:
-            group.write(base_cells.item(group.first), cells)
+            category = base_cells.item(group.first)
+            if category != group.all_zeros:
+                cells[group.columns[category]] = group.one_cells[category]
         return cells
 
     def _in_columns(self, answer: Found | Empty, region: Region) -> Found | Empty:

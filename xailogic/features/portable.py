@@ -66,6 +66,22 @@ def copies(features: tuple[Feature, ...], point: Floats) -> Floats:
     return np.array([scaled, *readings, in_spreadsheet(point)])
 
 
+def as_written(feature: Feature, column: Floats) -> Floats:
+    """Undo the reading of a float32 column, which replaced each number that a Pipeline misreads.
+
+    Such a number lay in a range of a few float32 steps, and is taken to be the shortest one there.
+    """
+    written = column.copy()
+    for low, high, *read_as in feature.float32_differs:
+        if read_as and math.isfinite(low) and math.isfinite(high):
+            replaced = column == read_as[0]
+            if replaced.any():
+                texts = (f"{(low + high) / 2:.{digits}g}" for digits in range(1, DIGITS + 1))
+                inside = (float(text) for text in texts if low < float(np.float32(text)) <= high)
+                written[replaced] = 0.0 if low < 0 <= high else next(inside, read_as[0])
+    return written
+
+
 def portable_ends(feature: Feature, least: Floats, most: Floats) -> tuple[Floats, Floats]:
     """Return the first and last float32-safe number of each range. They cross if it has none."""
     differs, integer = feature.float32_differs, feature.integer

@@ -15,6 +15,7 @@ from xailogic.arrays import Bools, Floats
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import AllOf, AnyOf, Constraint, Not
 from xailogic.features.feature import Feature
+from xailogic.features.portable import as_written
 
 _PREFIX_END = re.compile(r"(?<=.)[\W_]+(?=.)|(?<=\w[a-z])(?=[A-Z0-9])")
 """Where a prefix may end: after a separator, or inside a name such as `cityNorth` or `Soil12`."""
@@ -85,14 +86,29 @@ def dummy_groups(features: Sequence[Feature], points: Floats) -> tuple[DummyGrou
     ones: dict[int, int] = {}
     missing: dict[int, int] = {}
     by_prefix: dict[str, list[int]] = {}
-    for index, (feature, column) in enumerate(zip(features, points.T, strict=True)):
-        prefixes = [feature.name[: end.end()] for end in _PREFIX_END.finditer(feature.name)]
+    for index, feature in enumerate(features):
+        prefixes, column = _prefixes(feature.name), as_written(feature, points[:, index])
         if prefixes and _holds_zeros_and_ones(feature, column):
             ones[index], missing[index] = _row_set(column == 1), _row_set(np.isnan(column))
             for prefix in prefixes:
                 by_prefix.setdefault(prefix, []).append(index)
     columns = _Columns(ones, missing, every_row=(1 << len(points)) - 1)
-    return tuple(sorted(columns.groups(by_prefix), key=lambda group: group.features))
+    groups = sorted(columns.groups(by_prefix), key=lambda group: group.features)
+    return tuple(_with_longest_prefix(group, features, by_prefix) for group in groups)
+
+
+def _with_longest_prefix(
+    group: DummyGroup, features: Sequence[Feature], by_prefix: Mapping[str, list[int]]
+) -> DummyGroup:
+    """Name a group by all that its columns share: `online_backup_`, and not just `online_`."""
+    prefixes = _prefixes(features[group.features[0]].name)
+    shared = [prefix for prefix in prefixes if set(group.features).issubset(by_prefix[prefix])]
+    return replace(group, prefix=shared[-1])
+
+
+def _prefixes(name: str) -> list[str]:
+    """List the prefixes of a name, the shortest first."""
+    return [name[: end.end()] for end in _PREFIX_END.finditer(name)]
 
 
 def _holds_zeros_and_ones(feature: Feature, column: Floats) -> bool:

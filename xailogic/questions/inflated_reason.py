@@ -13,6 +13,7 @@ from xailogic.arrays import Bools, Floats
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
 from xailogic.features.extents import Extent, Interval
+from xailogic.features.portable import as_written
 from xailogic.features.space import mask_of, members
 from xailogic.population.population import Population, needs_rows
 from xailogic.questions.options import population_for
@@ -37,6 +38,9 @@ class InflatedReason(ReasonOptions[InflatedReasonResult]):
 
     def answer(self, case: Case, deadline: Deadline) -> InflatedReasonResult:
         population = population_for(case.workspace, self.data)
+        if any(feature.float32_differs for feature in case.model.features):
+            # A Pipeline can put a float32 on the other side of a threshold from the equal float64.
+            case = case.in_own_number_type()
         reason = self.reason(case, deadline)
         answer = Answering(
             InflatedReasonResult, case.workspace, case.space, reason.question, case, case.started
@@ -77,16 +81,17 @@ def _coverage(case: Case, box: Box, population: Population) -> dict[str, Any]:
 
     It returns fields of the result. The count is that of the rows which meet the printed text.
     """
-    points, axes = population.points, case.space.axes
+    axes = case.space.axes
+    columns = {f: as_written(axes[f].feature, population.points[:, f]) for f in box}
     in_box = np.ones(len(population), dtype=bool)
     for feature, cells in box.items():
-        in_box &= np.isin(axes[feature].cells_of(points[:, feature]), list(members(cells)))
+        in_box &= np.isin(axes[feature].cells_of(columns[feature]), list(members(cells)))
     covered, decimals = in_box.copy(), {}
     for feature, cells in box.items():
         extent, own = axes[feature].extent(cells), case.row.values[feature]
         if not extent.intervals:
             continue
-        column = points[:, feature]
+        column = columns[feature]
         places = _places_covering(extent, own, column[in_box], population.decimals[feature])
         covered &= _meets(column, extent.printed_intervals(own, places))
         if places is not None:

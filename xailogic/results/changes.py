@@ -125,6 +125,10 @@ class SafeRadiusResult(_AroundRow):
         """
         return self.bound or 0.0
 
+    def _note(self, key: str, value: Any) -> Note | None:
+        # The table shows the same change, with all its digits.
+        return None if key == "boundary" else super()._note(key, value)
+
     @classmethod
     def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
         boundary = {name: reader.value(name, v) for name, v in saved.get("boundary", {}).items()}
