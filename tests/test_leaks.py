@@ -116,7 +116,9 @@ def test_a_batch_and_its_report_hold_no_column_that_is_not_read(explainer, tmp_p
         batch = explainer.explain_many(PEOPLE.tail(30), "counterfactual", output=tmp_path / name)
         assert not batch.errors and not found_in((tmp_path / name).read_text(), DROPPED)
     assert not found_in(pickle.dumps(batch), DROPPED)
-    page = xl.html_report(SOURCE, [*batch, explainer.robustness(PEOPLE.iloc[-1], 10**6)])
+    last = PEOPLE.iloc[-1]
+    others = [explainer.robustness(last, 10**6), explainer.query("Full(x) and Same(u, x)", u=last)]
+    page = xl.html_report(SOURCE, [*batch, *others])
     assert not found_in(page, [*DROPPED, "765432"]) and str(ORDINARY) in page
     changed = pd.DataFrame([result.instance for result in batch], columns=PEOPLE.columns)
     assert (SOURCE.predict(changed) != LABELS[-30:]).all()

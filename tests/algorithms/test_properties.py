@@ -99,7 +99,8 @@ def test_every_question_honours_the_knowledge(solver):
                 (grid.labels[when.test(grid.points.T)] == 0).any(),
             ),
         ]:
-            assert result.holds == (not broken), (known.text, result)
+            is_vacuous = result.kind == "rule" and not when.test(grid.points.T).any()
+            assert result.holds == (None if is_vacuous else not broken), (known.text, result)
             assert all(map(known.test, result.witnesses))
             if len(result.witnesses) == 2:
                 assert differing(*result.witnesses) == {feature}

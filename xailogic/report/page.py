@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from xailogic import display
 from xailogic.batch import Batch
+from xailogic.batch.run import NOT_READ
 from xailogic.batch.summary import FeatureCounts
 from xailogic.certificates.document import model_hash
 from xailogic.display import Layout, brief, cells, enumerated, pairs, tag
@@ -157,8 +158,7 @@ def _card(entry: _Entry, unread: Set[str]) -> str:
         parts.append(cells("p", [opening]))
     parts.append("<hr>".join(display.html(_layout(result, unread)) for result in entry.results))
     for first in entry.results[:1]:
-        options = [(key, brief(value)) for key, value in first.question.items() if key != "assume"]
-        if options:
+        if options := _options(first, unread):
             parts.append(_folded("The question's options", options))
         if first.row is not None:
             values = zip(map(plain, first.names), map(plain, first.row), strict=True)
@@ -166,14 +166,34 @@ def _card(entry: _Entry, unread: Set[str]) -> str:
     return tag("article", "".join(parts)) + "\n"
 
 
+def _options(result: Result, unread: Set[str]) -> list[tuple[str, str]]:
+    """Write a question's options. A row that is bound in a query loses its unread values."""
+    options = {key: value for key, value in result.question.items() if key != "assume"}
+    is_shown = [plain(name) not in unread for name in result.names]
+
+    def blanked(value: Any) -> Any:
+        if not (isinstance(value, list) and len(value) == len(is_shown)):
+            return value
+        return [own if shown else NOT_READ for own, shown in zip(value, is_shown, strict=True)]
+
+    if "bindings" in options:
+        options["bindings"] = {name: blanked(row) for name, row in options["bindings"].items()}
+    return [(key, brief(value)) for key, value in options.items()]
+
+
 def _layout(result: Result, unread: Set[str]) -> Layout:
-    """Lay out a result. Where witnesses repeat a row's unread values, those lines are left out."""
+    """Lay out a result, without the lines on which its instances may repeat a row's unread values.
+
+    A line stays if the instances differ in it, or if the question names its feature.
+    """
     layout = result.layout()
-    if result.row is None or not layout.compares:
+    if result.row is None and not result.question.get("bindings"):
         return layout
+    asked = " ".join(value for value in result.question.values() if isinstance(value, str))
+    hidden = {name for name in unread if name not in asked}
     header, lines = layout.table[:1], layout.table[1:]
-    kept = [line for line in lines if line[0] not in unread or display.differs(line)]
-    alike = [(name, value) for name, value in layout.alike if name not in unread]
+    kept = [line for line in lines if line[0] not in hidden or display.differs(line)]
+    alike = [(name, value) for name, value in layout.alike if name not in hidden]
     return replace(layout, table=[*header, *kept], alike=alike)
 
 

@@ -45,6 +45,8 @@ class PropertyResult(Result):
     def _note(self, key: str, value: Any) -> Note | None:
         if key == "share affected":
             return None
+        if key == "classes":
+            return key, ", ".join(map(plain, value))
         if key == "row positions":
             return (key, enumerated(value)) if value else None
         if key == "rows not kept":
