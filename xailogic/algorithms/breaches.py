@@ -16,7 +16,7 @@ import numpy as np
 from xailogic.arrays import Bools, Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Workspace
-from xailogic.encode.knowledge import Knowledge, conditions_in, holds, related_in
+from xailogic.encode.knowledge import Knowledge, conditions_in, features_in, holds
 from xailogic.features.constraints import Constraint
 from xailogic.features.space import mask_of, members
 from xailogic.models.model import Model
@@ -28,6 +28,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 _TRIES = 200
 """How many made-up rows are tried as a witness."""
 _BLOCK = 512
+"""How many rows are predicted between two looks at the clock."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,7 @@ class Implication(Invariant):
 
     @property
     def relevant(self) -> FeatureSet:
-        tested = (condition.feature for condition in conditions_in(self.when))
-        return self.workspace.bearing | mask_of(tested) | mask_of(related_in(self.when))
+        return self.workspace.bearing | features_in(self.when)
 
 
 class Survey(NamedTuple):
