@@ -71,3 +71,8 @@ def test_a_rectified_model_changes_only_under_the_rule(xailogic):
     )
     wanted = [0 if row[:2] == (1, 0) else label for row, label in TRUTH.items()]
     assert list(xl.load("new.json").predict(list(TRUTH))) == wanted != list(TRUTH.values())
+
+
+def test_a_rule_that_no_instance_meets_fails_the_audit(xailogic):
+    ran = xailogic("audit votes.json --then 1 --when", "x.x0 = 1 and x.x0 = 0")
+    assert ran.status == 1 and ran.out.startswith("VACUOUS rule")

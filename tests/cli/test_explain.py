@@ -245,3 +245,13 @@ def test_categories_name_the_codes_of_an_old_file(xailogic):
     features = xailogic(f"info old.ubj --json {listed}").records[0]["features"]
     assert features[2]["categories"] == ["west", "east", "south", "north"]
     assert features[3]["categories"] == [30, 10, 20]
+
+
+@pytest.mark.parametrize(
+    "words", ["--kind safe_radius --help", "--help --kind safe-radius", "--kind=safe-radius -h"]
+)
+def test_the_help_for_one_kind_hides_the_options_of_others(xailogic, words):
+    shown, everything = xailogic(f"explain {words}").out, xailogic("explain --help").out
+    assert "Options of safe-radius:" in shown and "--frozen" in shown and "--solver" in shown
+    assert "--minimum" not in shown and "--minimum" in everything
+    assert "Reading the model:" in everything

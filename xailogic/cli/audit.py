@@ -1,5 +1,6 @@
 """`xailogic audit`: prove or refute the properties in a file, or those that options state."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -15,9 +16,8 @@ from xailogic.explainer import Explainer
 from xailogic.features.extents import plain
 from xailogic.models.model import Model
 from xailogic.questions import Question
+from xailogic.results import Result
 from xailogic.solvers import OutOfTime
-
-_VERDICTS = {Exit.ANSWERED: "proved", Exit.REFUTED: "refuted", Exit.OUT_OF_TIME: "undecided"}
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def command(
 ) -> Exit:
     """Prove or refute the properties in FILE, a TOML file, and those that the options state.
 
-    The exit status is 1 if any is refuted.
+    The exit status is 1 if any is refuted, or is a rule that no instance meets.
     """
     options.keep_inputs()
     model = loading.load(path)
@@ -125,18 +125,29 @@ def command(
         if as_json:
             show(result, as_json)
         else:
-            verdict = _VERDICTS[Exit.verdict(result)].upper()
+            verdict = _verdict(result).upper()
             say(f"{verdict} {plain(name)}: {replace(result, property_name=None)}\n")
     statuses = [Exit.verdict(result) for _, result in entries]
+    verdicts = Counter(dict.fromkeys(["proved", "refuted", "undecided"], 0))
+    verdicts.update(_verdict(result) for _, result in entries)
     if dependence:
         entries.append(("dependence", result := explainer.dependence()))
         show(result, as_json)
     if len(statuses) > 1 and not as_json:
-        say(", ".join(f"{statuses.count(s)} {word}" for s, word in _VERDICTS.items()) + ".")
+        say(", ".join(f"{count} {word}" for word, count in verdicts.items()) + ".")
     statuses += [Exit.OUT_OF_TIME for _, result in entries if not result.final]
     claims = list(_claims(explainer, entries, statuses)) if documents.certificate else []
     documents.write(model, entries, claims)
     return Exit.gravest(statuses)
+
+
+def _verdict(result: Result) -> str:
+    """Sum up a property's result in one word. A rule that no instance meets is "vacuous"."""
+    if result.holds is False:
+        return "refuted"
+    if not result.final:
+        return "undecided"
+    return "proved" if result.holds else "vacuous"
 
 
 def _claims(explainer: Explainer, entries: list[Entry], statuses: list[Exit]) -> Iterator[object]:

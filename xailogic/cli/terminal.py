@@ -37,7 +37,8 @@ class Exit(IntEnum):
     @classmethod
     def verdict(cls, result: "Result") -> "Exit":
         """Choose the status of a command that proves or refutes."""
-        if result.holds is False:
+        # A final result that neither holds nor fails is a rule that no instance meets.
+        if result.holds is False or (result.final and result.holds is None):
             return cls.REFUTED
         return cls.ANSWERED if result.holds and result.final else cls.OUT_OF_TIME
 
