@@ -5,7 +5,7 @@ import numpy as np
 import xailogic as xl
 from tests.random_models import boolean_inputs
 from xailogic.certificates import document
-from xailogic.certificates.core.file import sha256
+from xailogic.certificates.core.parsing import sha256
 from xailogic.models.model import Model
 from xailogic.models.sums import Cutoffs, Ensemble, Link
 from xailogic.models.trees import LEAF, Trees

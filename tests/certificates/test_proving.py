@@ -4,10 +4,12 @@ import math
 import random
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import xailogic as xl
-from tests.certificates.helpers import certifies
+from tests.certificates.helpers import certifies, resealed
 from tests.exhaustive import Exhaustive
 from tests.fuzz import FUZZ
 from tests.random_circuits import CIRCUITS, random_circuit
@@ -135,6 +137,23 @@ def test_a_probability_is_part_of_the_claim():
     assert all(certifies(model, change) for change in changes)
     altered = [replace(c, question=c.question | {"probability": 0.99}) for c in changes if c.holds]
     assert altered and not all(certifies(model, change) for change in altered)
+
+
+def test_dummies_and_named_missing_values_are_in_the_scope():
+    xgboost, rng = pytest.importorskip("xgboost"), np.random.default_rng(0)
+    city, debt = rng.integers(0, 3, 200), rng.normal(10, 3, 200).round(1)
+    rows = pd.DataFrame({"debt": debt} | {f"city_{n}": (city == n) * 1 for n in range(3)})
+    source = xgboost.XGBClassifier(n_estimators=3, n_jobs=1).fit(rows, (city == 1) | (debt > 14))
+    explainer, row = xl.Explainer(source, data=rows), rows[(city == 0) & (debt < 10)].iloc[0]
+    moved = explainer.counterfactual(row, frozen="debt")
+    blank = explainer.counterfactual(row, where="x.debt is missing")
+    parts = xl.certify(explainer, [moved, blank]).to_dict()
+    first, second = xl.check(parts).claims
+    assert "(city_0 = 0, city_1 = 1) gives class 1 at a distance of 2 changes" in first.statement
+    assert "with exactly one 1 and otherwise 0 in city_0, city_1, city_2" in first.scope
+    assert "no value missing;" in first.scope and "missing except in debt" in second.scope
+    parts["claims"][0]["scope"]["one-hot"] = []
+    assert "optimality fails" in xl.check(resealed(parts)).summary
 
 
 def test_what_cannot_be_certified_is_refused_by_name():

@@ -84,7 +84,7 @@ FORGERIES = {
     "assumption": (UNFAIR, ("scope", "assume"), [is_zero("x0")], "breaks a constraint"),
     "assumption as text": (UNFAIR, ("scope", "assume"), "x[0] = 0", "cannot be"),
     "missing": (REASON, ("scope", "missing"), ["x0"], "cannot be missing"),
-    "limits on a reason": (REASON, ("scope", "changes"), {"x0": [1]}, "no limits on changes"),
+    "limits on a reason": (REASON, ("scope", "changes"), {"x0": [1]}, "cannot limit changes"),
     "weights": (MINIMUM, ("question", "weights", "x0"), -1, "a weight cannot be"),
     "weights outside the answer": (CHANGE, ("question", "weights", "x3"), 0.001, "fails"),
     "excluded": (REASON, ("question", "exclude"), ["x0"], "excluded feature"),

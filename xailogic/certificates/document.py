@@ -16,8 +16,15 @@ from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
 
-from xailogic.certificates.core.file import FORMAT, VERSION, Parts, parsed, parts_of, sha256
-from xailogic.certificates.core.parsing import canonical
+from xailogic.certificates.core.parsing import (
+    FORMAT,
+    VERSION,
+    Parts,
+    canonical,
+    parsed,
+    parts_of,
+    sha256,
+)
 from xailogic.certificates.verify import BUILDERS
 from xailogic.errors import DataError, LimitError
 from xailogic.files import LARGEST_FILE, write_bytes

@@ -19,6 +19,7 @@ from xailogic.certificates.core import model as core_model
 from xailogic.certificates.core import needs
 from xailogic.certificates.core.absences import narrowed
 from xailogic.certificates.core.forest import Forest
+from xailogic.certificates.core.gaps import Doubled
 from xailogic.certificates.core.pairs import NoFall
 from xailogic.certificates.core.parsing import Rejected, require
 from xailogic.certificates.core.splits import Problem
@@ -132,13 +133,14 @@ def written_constraint(constraint: Constraint, names: Sequence[str]) -> dict[str
     return {word: [written_constraint(part, names) for part in constraint.parts]}
 
 
-def relaxed_fall(fall: NoFall) -> Problem | None:
+def relaxed_fall(fall: NoFall) -> Problem:
     """Return the problem of a gap, with the needs that the library works out for the pair."""
     model = library_of(fall.model).pair_model(fall)
     assert isinstance(model.body, Movement)
     ways = [list(_needs(model.body, way)) for way in model.body.ways(MOVED)]
-    cells, others = narrowed(fall.doubled, fall.pair_constraints, fall.box)
-    return Problem(_core_forest(model), fall.doubled, cells, ways, fall.is_wanted, others)
+    pair = Doubled(fall)
+    cells, others = narrowed(pair.space, pair.constraints, fall.box)
+    return Problem(_core_forest(model), pair.space, cells, ways, pair.is_wanted, others)
 
 
 def _needs(body: Movement, way: Way) -> Iterator[needs.Need]:

@@ -17,6 +17,7 @@ import numpy as np
 
 from xailogic.certificates.core import absences
 from xailogic.certificates.core.distance import Ball
+from xailogic.certificates.core.gaps import Doubled
 from xailogic.certificates.core.pairs import NoFall, NoPair
 from xailogic.certificates.core.parsing import require
 from xailogic.certificates.library import library_constraint, library_of, library_space
@@ -230,7 +231,8 @@ def obligation_of(absence: absences.Absence) -> Obligation:
     model, wanted, space, constraints = library.model, None, absence.space, absence.constraints
     if isinstance(absence, NoFall):
         model, wanted = library.pair_model(absence), MOVED
-        space, constraints = absence.doubled, absence.pair_constraints
+        pair = Doubled(absence)
+        space, constraints = pair.space, pair.constraints
     elif isinstance(absence, absences.NoInstance):
         model, wanted = library.goal_model(absence.goal)
     cells = library_space(space, model.features)

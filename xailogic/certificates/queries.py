@@ -30,6 +30,11 @@ from xailogic.encode.knowledge import holds
 from xailogic.rows import Row
 
 
+def query(claim: Claim) -> Argument:
+    """Argue for the answer to a query, by the moves that the claim lists."""
+    return Game(claim).argument()
+
+
 class Game:
     """One claim's evaluation game. The prover overrides the three methods that make a move."""
 

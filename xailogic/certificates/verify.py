@@ -1,22 +1,22 @@
 """The checker that stands alone: `verify` says whether a certificate's evidence shows its claims.
 
 For a tree or a sum of trees it loads only this module and `xailogic.certificates.core`. Other
-models, clausal proofs and queries need more of xailogic, which the functions at the end of this
-module load on first use. The manual's page on certificates says what each of them trusts.
+models, clausal proofs and queries need more of xailogic, which is loaded on first use.
+The manual's page on certificates says what each kind of claim trusts.
 """
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
-from xailogic.certificates.core import changes, file, listings, properties, reasons, splits
+from xailogic.certificates.core import parsing, splits
 from xailogic.certificates.core.absences import Absence, Argument
 from xailogic.certificates.core.claims import Claim
-from xailogic.certificates.core.model import Library, Model
+from xailogic.certificates.core.model import Model
 from xailogic.certificates.core.pairs import NoFall, NoPair
 from xailogic.certificates.core.parsing import Rejected, canonical, fields, require
 from xailogic.errors import DataError, LimitError, SolverError, XailogicError
@@ -27,6 +27,29 @@ _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, Type
 """What a JSON value of the wrong shape can raise. Any of them rejects the certificate."""
 
 
+class Kind(NamedTuple):
+    """Which function argues for one kind of claim, and which of the shared parts it has."""
+
+    function: str
+    row: Literal["always", "never", "optional"]
+    has_examples: bool = False
+    limits_changes: bool = False
+
+
+KINDS = {
+    "reason": Kind("core.reasons.reason", "always", has_examples=True),
+    "reasons": Kind("core.reasons.all_reasons", "always", has_examples=True),
+    "contrasts": Kind("core.reasons.all_contrasts", "always", has_examples=True),
+    "principal-reasons": Kind("core.reasons.principal_reasons", "always", has_examples=True),
+    "nearest": Kind("core.changes.nearest", "always", limits_changes=True),
+    "robustness": Kind("core.changes.robustness", "always", limits_changes=True),
+    "fairness": Kind("core.properties.fairness", "optional"),
+    "monotonicity": Kind("core.properties.monotonicity", "never"),
+    "rule": Kind("core.properties.rule", "never"),
+    "query": Kind("queries.query", "never", has_examples=True),
+}
+
+
 class Shown(NamedTuple):
     """What one claim shows, written from the parsed claim alone."""
 
@@ -34,22 +57,13 @@ class Shown(NamedTuple):
     scope: str
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     """The outcome of `verify`. It is true if the certificate is valid, and prints what is shown.
 
     Attributes
     ----------
-    holds : bool
-        Whether every claim is shown.
-    summary : str
-        The outcome in a sentence, which names the part that was rejected.
-    model_hash : str or None
-        The SHA-256 of the model that the claims are about.
-    claims : tuple of Shown
-        Each claim's `statement` and `scope`. It is empty if any part was rejected.
-    proved_afresh : tuple of str
-        The stored proofs that did not fit this release's formulas, and were made again.
+    holds, summary, model_hash, claims, proved_afresh
+        As in `xailogic.CertificateResult`. Each claim has a `statement` and a `scope`.
     """
 
     holds: bool
@@ -98,15 +112,15 @@ def verify(path: str | os.PathLike[str]) -> Verdict:
     True
     """
     try:
-        parts = file.parts_of(Path(path).read_bytes(), str(path))
+        parts = parsing.parts_of(Path(path).read_bytes(), str(path))
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from None
-    if parts.head["version"] != file.VERSION:
+    if parts.head["version"] != parsing.VERSION:
         raise DataError(f"{path} has an earlier format, which `xailogic check` migrates and checks")
     return judge(parts)
 
 
-def judge(parts: file.Parts, export: Path | None = None) -> Verdict:
+def judge(parts: parsing.Parts, export: Path | None = None) -> Verdict:
     """Check a certificate's claims one at a time, and write clausal proofs to `export`."""
     shown, afresh = [], []
     try:
@@ -116,7 +130,7 @@ def judge(parts: file.Parts, export: Path | None = None) -> Verdict:
             fields(versions, "its list of packages", optional=BUILDERS)
             digest = hashlib.sha256(canonical(parts.head).encode())
         with blaming("the model"):
-            require(file.sha256(saved) == stated_hash, "its hash is not the one stated")
+            require(parsing.sha256(saved) == stated_hash, "its hash is not the one stated")
             model = read_model(saved)
         for number, given in enumerate(parts.claims):
             with blaming(f"claim {number}"):
@@ -126,14 +140,8 @@ def judge(parts: file.Parts, export: Path | None = None) -> Verdict:
             afresh += [f"{what} in claim {number}" for what in unfit]
         require(parts.checksum() == digest.hexdigest(), "it was edited after it was written")
     except Rejected as fault:
-        return rejection(fault)
+        return Verdict(False, f"The certificate is rejected: {fault}.")
     return Verdict(True, "The certificate is valid.", stated_hash, tuple(shown), tuple(afresh))
-
-
-def rejection(fault: Rejected) -> Verdict:
-    """Return the verdict on a rejected certificate, in text that is safe on a terminal."""
-    cause = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(fault))
-    return Verdict(False, f"The certificate is rejected: {cause}.")
 
 
 @contextmanager
@@ -147,25 +155,27 @@ def blaming(part: str) -> Iterator[None]:
         # A limit, a failed solver or a file that cannot be written says nothing of the claim.
         if isinstance(fault, LimitError | SolverError) or type(fault) is XailogicError:
             raise
-        raise Rejected(f"in {part}, {str(fault).splitlines()[0]}") from None
+        cause = str(fault).partition("\n")[0]
+        raise Rejected(f"in {part}, {cause if cause.isprintable() else ascii(cause)}") from None
     except _MALFORMED as error:
         raise Rejected(f"{part} is malformed: {error!r:.120}") from None
 
 
 def read_model(saved: Any) -> Model:
     """Read a model from its saved form."""
-    return Model(saved, _library)
+    return Model(saved, lambda own: _load("library.LibraryModel")(own))
 
 
 def argue(claim: Claim) -> Argument:
     """Check all that running the model can, and say what is left for proofs."""
     require(claim.kind in KINDS, f"a claim of kind {claim.kind!r:.40} has no certificate")
     kind, scope = KINDS[claim.kind], claim.scope
-    require(kind.has_row in (None, claim.has_row), "the row is absent, or out of place")
+    require(
+        kind.row != ("never" if claim.has_row else "always"), "the row is absent, or out of place"
+    )
     require(kind.has_examples or not claim.examples, "this kind of claim has no examples")
-    limits_changes = scope.ranges or scope.choices
-    require(kind.has_changes or not limits_changes, "this kind of claim has no limits on changes")
-    return kind.argue(claim)
+    require(kind.limits_changes or not (scope.ranges or scope.choices), "it cannot limit changes")
+    return cast(Argument, _load(kind.function)(claim))
 
 
 def check_claim(model: Model, given: Any, stem: Path | None = None) -> tuple[Shown, list[str]]:
@@ -192,60 +202,20 @@ def check_proof(absence: Absence, proof: Any, stem: Path | None = None) -> bool:
         fields(proof, "it", "form")
         holds = isinstance(absence, NoPair) and absence.holds_tree_by_tree()
         require(holds, "some tree moves the other way")
-    elif proof["form"] in ("splits", "relaxed splits"):
-        form, ways = fields(proof, "it", "form", "ways")
-        if (problem := absence.problem if form == "splits" else relaxed_problem(absence)) is None:
-            raise Rejected("the claim has no proof of that form")
-        splits.check(problem, ways)
+    elif proof["form"] == "splits" and (problem := problem_of(absence)) is not None:
+        splits.check(problem, fields(proof, "it", "form", "ways")[1])
     else:
-        try:
-            from xailogic.certificates import drat
-
-            return drat.check(absence, proof, stem)
-        except ImportError as error:
-            raise SolverError(f"a clausal proof needs the package {error.name}") from None
+        return bool(_load("other_proofs.check_proof")(absence, proof, stem))
     return True
 
 
-def relaxed_problem(absence: Absence) -> splits.Problem | None:
-    """Return the library's relaxation of a gap, for the links that the core has no bound for."""
-    from xailogic.certificates.library import relaxed_fall
-
-    return relaxed_fall(absence) if isinstance(absence, NoFall) else None
-
-
-def _library(saved: Any) -> Library:
-    from xailogic.certificates.library import LibraryModel
-
-    return LibraryModel(saved)
+def problem_of(absence: Absence) -> splits.Problem | None:
+    """Return what a proof by splits has to show, if the absence can have one."""
+    absence = _load("core.gaps.Doubled")(absence) if isinstance(absence, NoFall) else absence
+    return absence.problem
 
 
-def _query(claim: Claim) -> Argument:
-    from xailogic.certificates.queries import Game
-
-    return Game(claim).argument()
-
-
-class Kind(NamedTuple):
-    """One kind of claim: how it is argued, and which of the shared parts it may have."""
-
-    argue: Callable[[Claim], Argument]
-    has_row: bool | None
-    """`None` if it may have a row or not."""
-    has_examples: bool = False
-    has_changes: bool = False
-    """Whether its scope may limit the values that a change gives."""
-
-
-KINDS = {
-    "reason": Kind(reasons.reason, has_row=True, has_examples=True),
-    "reasons": Kind(listings.reasons, has_row=True, has_examples=True),
-    "contrasts": Kind(listings.contrasts, has_row=True, has_examples=True),
-    "principal-reasons": Kind(listings.principal_reasons, has_row=True, has_examples=True),
-    "nearest": Kind(changes.nearest, has_row=True, has_changes=True),
-    "robustness": Kind(changes.robustness, has_row=True, has_changes=True),
-    "fairness": Kind(properties.fairness, has_row=None),
-    "monotonicity": Kind(properties.monotonicity, has_row=False),
-    "rule": Kind(properties.rule, has_row=False),
-    "query": Kind(_query, has_row=False, has_examples=True),
-}
+def _load(name: str) -> Any:
+    """Import a function or class of this package on first use, so that other claims do without."""
+    module, _, attribute = f"{__package__}.{name}".rpartition(".")
+    return getattr(import_module(module), attribute)

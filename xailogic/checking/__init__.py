@@ -6,18 +6,20 @@ of an earlier format, and `originals` compares its model with the one that an au
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from xailogic.certificates import document
-from xailogic.certificates.core.file import VERSION, sha256
-from xailogic.certificates.core.parsing import Rejected
+from xailogic.certificates.core.parsing import VERSION, Rejected, sha256
 from xailogic.certificates.document import Certificate
-from xailogic.certificates.verify import Verdict, blaming, judge, rejection
-from xailogic.errors import DataError
+from xailogic.certificates.verify import Verdict, blaming, judge
+from xailogic.errors import DataError, ModelError, XailogicError
+from xailogic.formats import saved
 from xailogic.importers.load import load
 from xailogic.models import storage
+from xailogic.models.model import Model
 from xailogic.results import CertificateResult, Status
 from xailogic.results.certificates import CheckedClaim
 from xailogic.solvers import Deadline, OutOfTime
@@ -79,7 +81,7 @@ def check(
         certificate = Path(certificate).absolute()
     elif not isinstance(certificate, dict):
         raise DataError(f"check takes a certificate or a path, not a {type(certificate).__name__}")
-    original = None if model is None else storage.document(load(model))
+    original = None if model is None else storage.document(_original(model, certificate))
     folder = None if export is None else _empty_folder(export)
     try:
         result = run(_checked, certificate, original, folder, deadline=deadline, memory=_MEMORY)
@@ -87,6 +89,21 @@ def check(
         summary = "Time ran out before the certificate was checked."
         result = CertificateResult("certificate", Status.UNKNOWN, None, summary)
     return replace(result, solver="checker", seconds=time.perf_counter() - started)
+
+
+def _original(source: Any, certificate: Path | dict[str, Any]) -> Model:
+    """Load the model that an auditor holds, with the certificate's categories if it needs any.
+
+    A CatBoost file has only the hashes of its categories, and checks a list against them.
+    """
+    try:
+        return load(source)
+    except ModelError:
+        with document.opened(certificate) as parts, suppress(XailogicError):
+            features = enumerate(saved.read(parts.head["model"]).features)
+            hashed = {index: f.categories for index, f in features if f.intake.coding == "text"}
+            return load(source, categories=hashed or None)
+        raise
 
 
 def _empty_folder(name: str | os.PathLike[str]) -> Path:
@@ -118,7 +135,7 @@ def _checked(
 
                 parts = migrated(parts, reproved)
         except Rejected as fault:
-            return _result(rejection(fault), [], [])
+            return _result(Verdict(False, f"The certificate is rejected: {fault}."), [], [])
         return _result(judge(parts, folder), declared, reproved)
 
 

@@ -14,8 +14,16 @@ from typing import Any
 from xailogic.certificates import verify
 from xailogic.certificates.core.claims import Claim as ReadClaim
 from xailogic.certificates.core.claims import Instances
-from xailogic.certificates.core.file import VERSION, Parts, sha256
-from xailogic.certificates.core.parsing import Rejected, canonical, fields, require, typed
+from xailogic.certificates.core.parsing import (
+    VERSION,
+    Parts,
+    Rejected,
+    canonical,
+    fields,
+    require,
+    sha256,
+    typed,
+)
 from xailogic.features.space import mask_of
 from xailogic.formats import saved
 from xailogic.models.model import Model

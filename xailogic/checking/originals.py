@@ -9,8 +9,7 @@ original cannot confirm, such as a name that it lacks, is returned as a *declara
 from collections.abc import Sequence
 from typing import Any
 
-from xailogic.certificates.core.file import sha256
-from xailogic.certificates.core.parsing import Rejected, require, value_text
+from xailogic.certificates.core.parsing import Rejected, require, sha256, value_text
 from xailogic.errors import DataError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature

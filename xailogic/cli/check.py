@@ -24,8 +24,12 @@ def command(
 ) -> Exit:
     """Check the evidence in CERTIFICATE, without the code that found it.
 
+    Each claim is printed in full, with its scope. Nothing else in the file is certified.
     The exit status is 1 if any part of it is rejected.
     """
-    result = check(certificate, None if path is None else loading.load(path), time_limit, export)
+    # Without options, `check` loads the model itself, and can take categories from the certificate.
+    is_plain = all(own is None or own is False or own == () for own in vars(loading).values())
+    model = path if path is None or is_plain else loading.load(path)
+    result = check(certificate, model, time_limit, export)
     show(result, as_json)
     return Exit.verdict(result)

@@ -12,6 +12,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.certificates.core.parsing import Rejected, require
 from xailogic.certificates.document import Certificate
 from xailogic.errors import QueryError, Undecided
+from xailogic.features.space import mask_of
 from xailogic.importers.load import load
 from xailogic.models.model import Model
 from xailogic.prover.examples import WithExamples
@@ -27,6 +28,7 @@ KINDS = (
     *("counterfactual", "safe-radius", "robustness", "fairness", "monotonicity", "rule", "query"),
 )
 """The kinds of question whose answers can be certified."""
+_IN_FLOAT64 = "; a certificate is about float64 numbers, so ask again with the row in float64"
 
 
 def certify(
@@ -126,13 +128,16 @@ def prove(source: Workspace | Model, result: Result, time_limit: float | None = 
         claim = result._claim(WithExamples(source, _asked(source, result), deadline))
         return proved(as_checked(model), claim, deadline)
     except Rejected as fault:
-        raise QueryError(f"this {result.kind} cannot be certified: {fault}") from None
+        advice = "" if result.scope.number_type == "float64" else _IN_FLOAT64
+        raise QueryError(f"this {result.kind} cannot be certified: {fault}{advice}") from None
 
 
 def _asked(source: Workspace | Model, result: Result) -> Asked:
     """Collect a result's question and scope. What it took from data is spelled out as numbers."""
     model = source.model if isinstance(source, Workspace) else source
-    require(result.scope.number_type == "float64", "it is about float32 rows; ask it in float64")
+    # A claim is about all float64 numbers. That covers float32 unless the source computes in it.
+    is_covered = not any(feature.float32_differs for feature in model.features)
+    require(is_covered or result.scope.number_type == "float64", "the source computes in float32")
     limits = {own.kind: own.features for own in result.scope.limits if own.origin is Origin.DATA}
     places = limits.get(LimitKind.DECIMALS, {})
     ranges = {n: (*ends, places.get(n)) for n, ends in limits.get(LimitKind.RANGE, {}).items()}
@@ -143,7 +148,8 @@ def _asked(source: Workspace | Model, result: Result) -> Asked:
     }
     options = dict(result.question)
     if "population" in options and options.get("distance", "l0") != "l0":
-        population = source.population if isinstance(source, Workspace) else None
+        limited = mask_of(result.names.index(name) for name in (*ranges, *choices))
+        population = source.statistics(limited)[0] if isinstance(source, Workspace) else None
         if population is None or len(population) != options["population"]:
             raise QueryError(f"this {result.kind} rests on data: certify it with its Explainer")
         scales = dict(zip(result.names, (1 / population.spreads).tolist(), strict=True))

@@ -15,6 +15,7 @@ from xailogic.certificates.core.claims import Claim as ReadClaim
 from xailogic.certificates.core.claims import differing
 from xailogic.certificates.core.pairs import NoFall, NoPair
 from xailogic.certificates.core.parsing import Rejected
+from xailogic.certificates.library import relaxed_fall
 from xailogic.models import storage
 from xailogic.models.model import Model
 from xailogic.prover.splitting import Refuted, Unsettled, steps_for
@@ -106,11 +107,12 @@ def _on_trees(absence: Absence, deadline: Deadline) -> dict[str, Any] | None:
     is_gap = isinstance(absence, NoFall)
     try:
         with suppress(Unsettled, RecursionError):
-            if absence.problem is not None:
-                return {"form": "splits", "ways": steps_for(absence.problem, deadline, is_gap)}
+            if (problem := verify.problem_of(absence)) is not None:
+                return {"form": "splits", "ways": steps_for(problem, deadline, is_gap)}
         with suppress(Unsettled, RecursionError):
-            if is_gap and (problem := verify.relaxed_problem(absence)) is not None:
-                return {"form": "relaxed splits", "ways": steps_for(problem, deadline, True)}
+            if isinstance(absence, NoFall):
+                ways = steps_for(relaxed_fall(absence), deadline, is_loose=True)
+                return {"form": "relaxed splits", "ways": ways}
     except Refuted:
         # Distances whose squares underflow are no sum, so the point may still be too far.
         if not (isinstance(absence, NoInstance) and absence.ball and absence.ball.underflows):

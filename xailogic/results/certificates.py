@@ -22,6 +22,15 @@ class CheckedClaim:
         What is shown, with the row, the conditions and the values in full.
     scope : str
         The instances that the statement ranges over.
+
+    Examples
+    --------
+    >>> import xailogic as xl
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> ex = xl.Explainer(DecisionTreeClassifier().fit([[20], [41]], ["no", "yes"]))
+    >>> (claim,) = xl.check(xl.certify(ex, ex.check_rule("x.x0 >= 35", then="yes"))).claims
+    >>> claim.statement, claim.scope
+    ('if x0 >= 35, then no instance has class "no"', 'with no value missing')
     """
 
     statement: str

@@ -84,10 +84,9 @@ class NoInstance:
         cells, others = narrowed(self.space, self.constraints, self.box, near)
         costs, most = (self.ball.costs() if self.ball else None) or ([], 0)
         forest, prices = self.model.body.forest, list(map(Prices, costs))
-        return Problem(forest, self.space, cells, ways, self.is_wanted, others, prices, most)
+        return Problem(forest, self.space, cells, ways, self._is_wanted, others, prices, most)
 
-    def is_wanted(self, cells: Sequence[int]) -> bool:
-        """Return whether the instances in these cells meet the goal."""
+    def _is_wanted(self, cells: Sequence[int]) -> bool:
         return self.model.meets(self.goal, self.space.point(cells))
 
 
@@ -118,14 +117,13 @@ class NoSelection:
         starts: list[_Step] = [None, *((which, 0) for which in range(len(sets)))]
         forest, nodes = Forest.unfold(selected, starts, split)
         need = needs.exact(np.array([-1 if node else 0 for node in nodes]), 0, len(starts))
-        space = Space(
-            (Axis(Feature("", "boolean", False, (), False, False), (0.0,)),) * len(selected)
-        )
+        axis = Axis(Feature("is selected", "boolean", False, (), False, False), (0.0,))
+        space = Space((axis,) * len(selected))
 
         def is_wanted(cells: list[int]) -> bool:
             return not need.fails(forest.leaves(space.point(cells)))
 
-        cells = [axis.everything for axis in space.axes]
+        cells = [axis.everything] * len(selected)
         prices = [Prices([0, weight]) for weight in self.weights]
         return Problem(forest, space, cells, [[need]], is_wanted, (), prices, self.most)
 

@@ -7,11 +7,11 @@ those named here is refused, since they could change what it predicts.
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,18 +39,14 @@ def _saved_integer(value: Any) -> int:
     return int(Decimal(text))
 
 
-def _array(given: Any, dimensions: int, *types: str) -> Array:
+def _array(given: Any, types: Sequence[str] = ("int32", "int64"), dimensions: int = 1) -> Array:
     dtype, shape, data = fields(given, "an array", "dtype", "shape", "data")
     is_float = one_of(dtype, "an array's type", *types).startswith("float")
     if set(map(type, typed(data, list, "an array's data"))) - {float if is_float else int}:
         data = list(map(saved_float if is_float else _saved_integer, data))
     fits = len(shape) == dimensions and all(typed(n, int, "a shape") >= 0 for n in shape)
     require(fits, "an array has the wrong shape")
-    return np.array(data, dtype).reshape(shape)
-
-
-def _integers(given: Any) -> Ints:
-    return _array(given, 1, "int32", "int64").astype(np.int64)
+    return np.array(data, dtype.replace("int32", "int64")).reshape(shape)
 
 
 def _record(given: Any, name: str, *keys: str, optional: Sequence[str] = ()) -> list[Any]:
@@ -60,8 +56,7 @@ def _record(given: Any, name: str, *keys: str, optional: Sequence[str] = ()) -> 
 
 
 def read_forest(given: Any, conditions: Sequence[Condition]) -> Forest:
-    """Read the shape of a saved model's trees."""
-    roots, test, low, high = map(_integers, _record(given, "Trees", "roots", "test", "low", "high"))
+    roots, test, low, high = map(_array, _record(given, "Trees", "roots", "test", "low", "high"))
     require(np.array_equal(high, low + (test != LEAF)), "a node's children are not side by side")
     return Forest(conditions, roots, test, low)
 
@@ -73,8 +68,7 @@ def _exponential(values: Array) -> Array:
     return np.asarray(np.exp(values.astype(np.float64)).astype(values.dtype))
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     """The map from scores to outputs: `function(scores / divisor * scale + offsets)`."""
 
     function: str
@@ -104,8 +98,7 @@ class Link:
         return raw
 
 
-@dataclass(frozen=True)
-class Cutoffs:
+class Cutoffs(NamedTuple):
     """The class is `labels[i]` where score number `output` is in `(cuts[i - 1], cuts[i]]`."""
 
     cuts: tuple[float, ...]
@@ -117,7 +110,7 @@ class Cutoffs:
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """A trained ensemble. Each score starts at its base and adds its trees' leaves in order.
+    """A saved `Ensemble`. Each score starts at its base and adds its trees' leaves in order.
 
     The class comes from the cut-offs, or else is the first of the greatest outputs.
     """
@@ -132,13 +125,12 @@ class Sums:
 
     @classmethod
     def read(cls, given: Any, conditions: Sequence[Condition]) -> "Sums":
-        """Read a saved `Ensemble`."""
         keys = "trees", "values", "group", "base", "link", "cutoffs", "kind"
         trees, values, group, base, link, cutoffs, kind = _record(given, "Ensemble", *keys)
         one_of(kind, "the kind of ensemble", "bt", "brt")
-        forest, group = read_forest(trees, conditions), _integers(group)
-        base = _array(base, 1, "float32", "float64")
-        values = _array(values, 2, base.dtype.name)
+        forest, group = read_forest(trees, conditions), _array(group)
+        base = _array(base, ["float32", "float64"])
+        values = _array(values, [base.dtype.name], dimensions=2)
         count, width = values.shape
         fits = count == len(forest.test) and len(group) == len(forest.roots)
         fits = fits and width in (1, len(base)) and len(base) > 0
@@ -200,7 +192,7 @@ def _read_cutoffs(given: Any, scores: int) -> Cutoffs:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """One tree with a class at each leaf. A trained one also has its leaves' outputs, as `sums`."""
+    """A saved `DecisionTree`, or a `ScoredTree`, which also has its leaves' outputs as `sums`."""
 
     forest: Forest
     labels: Ints
@@ -208,7 +200,6 @@ class Tree:
 
     @classmethod
     def read(cls, given: Any, conditions: Sequence[Condition]) -> "Tree":
-        """Read a saved `DecisionTree` or `ScoredTree`."""
         sums = None
         if given["type"] == "ScoredTree":
             trees, labels, scored = _record(given, "ScoredTree", "trees", "label", "scored")
@@ -216,13 +207,12 @@ class Tree:
             require(scored["trees"] == trees, "the tree's classes and outputs have other shapes")
         else:
             trees, labels = _record(given, "DecisionTree", "trees", "label")
-        tree = cls(read_forest(trees, conditions), _integers(labels), sums)
+        tree = cls(read_forest(trees, conditions), _array(labels), sums)
         fits = len(tree.forest.roots) == 1 and len(tree.labels) == len(tree.forest.test)
         require(fits, "a decision tree needs one root, and a class for each node")
         return tree
 
     def label(self, leaves: Ints) -> int:
-        """Return the index of the class at the one leaf."""
         return int(self.labels[leaves[0]])
 
 
@@ -236,25 +226,30 @@ class Vote:
 
     @classmethod
     def read(cls, given: Any, conditions: Sequence[Condition]) -> "Vote":
-        """Read a saved `Vote`."""
         trees, kind, values, weights = _record(given, "Vote", "trees", "kind", "values", "weights")
         one_of(kind, "the kind of vote", "rf", "bt", "brt")
         forest = read_forest(trees, conditions)
-        values = _array(values, 1, "int32", "int64", "object").astype(object)
+        values = _array(values, ["int32", "int64", "object"]).astype(object)
         weights = np.array(list(map(_saved_integer, typed(weights, list, "the weights"))), object)
         fits = len(values) == len(forest.test) and len(weights) == len(forest.roots)
         require(fits, "a vote needs a value for each node, and a weight for each tree")
         return cls(forest, np.where(forest.test == LEAF, values * weights[forest.tree], 0))
 
     def label(self, leaves: Ints) -> int:
-        """Return the index of the class at one leaf of each tree."""
         return int(sum(self.added[leaves].tolist()) >= 0)
 
 
-Body = Tree | Vote | Sums
-READERS: dict[str, type[Body]] = {
-    "DecisionTree": Tree,
-    "ScoredTree": Tree,
-    "Vote": Vote,
-    "Ensemble": Sums,
-}
+def read_body(given: Any, conditions: list[Condition], classes: int) -> Tree | Vote | Sums | None:
+    """Read a saved body that may give so many classes. Return `None` for any other type of body."""
+    body: Tree | Vote | Sums | None = None
+    gives: Iterable[int] = ()
+    if given["type"] in ("DecisionTree", "ScoredTree"):
+        body = Tree.read(given, conditions)
+        gives = body.labels[body.forest.test == LEAF]
+    elif given["type"] == "Vote":
+        body, gives = Vote.read(given, conditions), (0, 1)
+    elif given["type"] == "Ensemble":
+        body = Sums.read(given, conditions)
+        gives = body.cutoffs.labels if body.cutoffs else range(len(body.base))
+    require(all(0 <= label < classes for label in gives), "it gives a class that it lacks")
+    return body

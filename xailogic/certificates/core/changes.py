@@ -7,6 +7,7 @@ from xailogic.certificates.core.absences import Argument, NoInstance
 from xailogic.certificates.core.claims import Claim, Instances, differing
 from xailogic.certificates.core.distance import FAR, NORMS, Ball, Distance
 from xailogic.certificates.core.features import Floats
+from xailogic.certificates.core.model import Goal
 from xailogic.certificates.core.parsing import fields, number, one_of, require, value_text
 
 _KEYS = "classes", "probability", "distance", "weights", "frozen", "where"
@@ -19,7 +20,7 @@ class Changes:
         question = fields(claim.question, "the question", *_KEYS, *more)
         classes, probability, norm, weights, frozen, where = question[: len(_KEYS)]
         self.claim, self.model = claim, claim.model
-        self.goal = claim.read_goal(classes)
+        self.goal = Goal(self.model.read_classes(classes))
         if probability is not None:
             label, least = fields(probability, "the probability", "class", "at least")
             (index,) = self.model.read_classes([label])
@@ -32,10 +33,8 @@ class Changes:
         ends, allowed = claim.scope.ends(instances.space)
         self.box = {f: cells | 1 << instances.row_cells[f] for f, cells in allowed.items()}
         self.box |= instances.keeping(self.frozen)
-        norm = one_of(norm, "the distance", *NORMS)
-        self.distance = Distance(
-            instances.space, claim.row, norm, claim.read_weights(weights), ends
-        )
+        norm, weights = one_of(norm, "the distance", *NORMS), claim.read_weights(weights)
+        self.distance = Distance(instances.space, claim.row, norm, weights, ends)
 
     def none_within(self, radius: float) -> NoInstance:
         """Say that no allowed change within a distance reaches the goal."""
@@ -80,10 +79,7 @@ class Changes:
 
 
 def nearest(claim: Claim) -> Argument:
-    """Argue that a change reaches the goal and that none is nearer than a bound, or that none does.
-
-    The bound is below the change's distance where that has stepped clear of a threshold.
-    """
+    """Argue that a change reaches the goal and none under a bound does, or that none does."""
     changes = Changes(claim)
     if claim.answer is None:
         statement = f"no change gives {changes.goal_text()}{changes.limits_text()}"

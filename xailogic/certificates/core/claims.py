@@ -18,7 +18,7 @@ _KEYS = "kind", "row", "scope", "question", "answer", "examples", "proofs"
 
 
 class Claim:
-    """One statement with its evidence. Each kind of claim reads the parts that are left as JSON."""
+    """One statement with its evidence. Each kind reads `question` and `answer` for itself."""
 
     def __init__(self, model: Model, given: Any) -> None:
         kind, row, scope, *rest = fields(given, "the claim", *_KEYS)
@@ -29,7 +29,6 @@ class Claim:
         self.has_row = row is not None
         self.row: Floats = np.full(len(model.features), math.nan)
         self.label = -1
-        """The index of the row's class."""
         if self.has_row:
             values, label = fields(row, "the row", "values", "class")
             pairs = zip(model.features, typed(values, list, "the row"), strict=True)
@@ -41,10 +40,6 @@ class Claim:
             self.label = model.decide(self.row)
             stated = model.read_classes([label])
             require(self.label in stated, f"the row has {model.classes_text([self.label])}")
-
-    def read_goal(self, labels: Any) -> Goal:
-        """Return the goal of having one of some classes."""
-        return Goal(self.model.read_classes(labels))
 
     def read_weights(self, given: Any) -> Floats:
         """Return each feature's weight, which is 1 unless the object names it."""
@@ -73,17 +68,15 @@ def differing(first: Floats, second: Floats) -> list[int]:
 
 
 class Instances:
-    """The instances in a claim's scope that meet some further constraints, and their cells.
+    """The instances in a claim's scope that meet some `more` constraints, and their cells.
 
     With `pinned`, a value of the row that a relation reads gets a cell to itself. Keeping its cell
     is then keeping that very value.
     """
 
-    def __init__(
-        self, claim: Claim, further: Sequence[Constraint] = (), pinned: bool = False
-    ) -> None:
+    def __init__(self, claim: Claim, more: Sequence[Constraint] = (), pinned: bool = False) -> None:
         self.claim, self.model, scope = claim, claim.model, claim.scope
-        self.constraints = [*scope.constraints, *further]
+        self.constraints = [*scope.constraints, *more]
         conditions = []
         for atom in atoms(self.constraints):
             if not isinstance(atom, Relation):

@@ -6,10 +6,9 @@ parsed, with every number in full.
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from xailogic.certificates.core.features import Condition, Feature, Floats
 from xailogic.certificates.core.parsing import fields, number, require, typed, value_text
@@ -17,8 +16,7 @@ from xailogic.certificates.core.parsing import fields, number, require, typed, v
 _FRACTION = re.compile(r"-?[0-9]{1,2000}(/[0-9]{1,2000})?")
 
 
-@dataclass(frozen=True)
-class Relation:
+class Relation(NamedTuple):
     """A sum of multiples of features is at most a bound, or below it if `strict`."""
 
     terms: tuple[tuple[int, Fraction], ...]
@@ -26,10 +24,7 @@ class Relation:
     strict: bool
 
     def holds(self, codes: Mapping[int, float] | Floats) -> bool:
-        """Decide it exactly, reading each float as the decimal that it prints as.
-
-        It is false where a value is missing.
-        """
+        """Read each float as the decimal that it prints as. A missing value makes this false."""
         terms = [(float(codes[feature]), factor) for feature, factor in self.terms]
         unbounded = [code if a > 0 else -code for code, a in terms if not math.isfinite(code)]
         if unbounded:
@@ -38,8 +33,7 @@ class Relation:
         return total < self.bound if self.strict else total <= self.bound
 
 
-@dataclass(frozen=True)
-class Joined:
+class Joined(NamedTuple):
     """The `word` "all", "any" or "none" says how many of the parts are true."""
 
     word: str
@@ -49,15 +43,8 @@ class Joined:
 Constraint = Condition | Relation | Joined
 
 
-def read_constraint(
-    given: Any, features: Sequence[Feature], places: Mapping[str, int]
-) -> Constraint:
-    """Parse a constraint. `places` gives the index of each feature by its name."""
-
-    def place(name: Any) -> int:
-        require(name in places, f"the model has no feature {name!r:.40}")
-        return places[name]
-
+def read_constraint(given: Any, features: list[Feature], place: Callable[[Any], int]) -> Constraint:
+    """Parse a constraint. `place` gives the index of a feature from its name."""
     if "feature" in typed(given, dict, "a constraint"):
         name, cuts, *truths = fields(given, "a condition", "feature", "cuts", "below", "missing")
         cuts = [number(cut, "a cut") for cut in typed(cuts, list, "a condition's cuts")]
@@ -72,7 +59,7 @@ def read_constraint(
     require(list(given) in (["all"], ["any"], ["none"]), f"a constraint cannot be {given!r:.60}")
     ((word, parts),) = given.items()
     parts = typed(parts, list, "the parts of a constraint")
-    return Joined(word, tuple(read_constraint(part, features, places) for part in parts))
+    return Joined(word, tuple(read_constraint(part, features, place) for part in parts))
 
 
 def _fraction(text: Any) -> Fraction:
@@ -105,16 +92,6 @@ def conjuncts(constraints: Iterable[Constraint]) -> Iterator[Constraint]:
             yield constraint
 
 
-def renumbered(constraint: Constraint, numbers: Mapping[int, int]) -> Constraint:
-    """Return the same constraint about other features, where `numbers` names any."""
-    if isinstance(constraint, Condition):
-        return constraint._replace(feature=numbers.get(constraint.feature, constraint.feature))
-    if isinstance(constraint, Relation):
-        terms = sorted((numbers.get(feature, feature), a) for feature, a in constraint.terms)
-        return Relation(tuple(terms), constraint.bound, constraint.strict)
-    return Joined(constraint.word, tuple(renumbered(part, numbers) for part in constraint.parts))
-
-
 def constraint_text(constraint: Constraint, features: Sequence[Feature]) -> str:
     """Return a text that means exactly what the constraint does."""
     if isinstance(constraint, Condition):
@@ -142,7 +119,7 @@ def _alternatives(condition: Condition, feature: Feature) -> list[str]:
         intervals = zip(ends[first::2], ends[first + 1 :: 2], strict=False)
         texts = [_interval(feature, low, high) for low, high in intervals]
     else:
-        codes = map(float, range(len(feature.categories) + 1 if feature.categories else 2))
+        codes = map(float, range(len(feature.categories) + int(feature.accepts_unseen) or 2))
         values = [feature.text(code) for code in codes if condition.holds(code)]
         listed = f"= {values[0]}" if len(values) == 1 else f"in {{{', '.join(values)}}}"
         texts = [f"{feature} {listed}"] if values else []

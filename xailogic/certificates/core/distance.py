@@ -52,10 +52,8 @@ class Distance:
 
     def to(self, point: Floats) -> float:
         """Return the distance of a point."""
-        moves = []
-        for axis, old, new, weight in zip(
-            self.space.axes, self.row.tolist(), point.tolist(), self.weights.tolist(), strict=True
-        ):
+        moves, columns = [], np.array([self.row, point, self.weights]).T.tolist()
+        for axis, (old, new, weight) in zip(self.space.axes, columns, strict=True):
             if old != new and not (math.isnan(old) and math.isnan(new)):
                 is_number = axis.feature.kind != "categorical" and math.isfinite(old)
                 is_measured = self.norm != "l0" and is_number and not math.isnan(new)
@@ -122,9 +120,8 @@ class Ball:
         reach, squared = self.distance.reach, self.distance.norm == "l2"
         if self.distance.norm == "linf" or self.underflows or self.radius < 0:
             return None
-        whole, unit = whole_numbers(
-            np.where(reach > self.radius, 0, reach**2 if squared else reach)
-        )
+        costs = reach**2 if squared else reach
+        whole, unit = whole_numbers(np.where(reach > self.radius, 0, costs))
         # A sum is rounded to a float before it is compared, so bisect for the last that fits.
         most, beyond = 0, sum(whole) + 1
         while most + 1 < beyond:

@@ -8,7 +8,7 @@ for each feature. A *cell* is a set of one feature's codes that no condition tel
 import math
 import sys
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -75,7 +75,6 @@ class Feature:
         return given
 
     def text(self, code: float) -> str:
-        """Return the text of the value that has this code."""
         if math.isnan(code):
             return "missing"
         if self.kind != "categorical":
@@ -116,50 +115,24 @@ class Condition(NamedTuple):
         return cls.checked(feature, [math.nextafter(code, -math.inf), code], False, False)
 
     def holds(self, code: float) -> bool:
-        """Return whether the set holds this code."""
         if math.isnan(code):
             return self.missing
         return self.below == (bisect_left(self.cuts, code) % 2 == 0)
 
 
-@dataclass(frozen=True, eq=False)
 class Axis:
     """One feature's cells. Cell `i` holds the codes with `cuts[i - 1] < code <= cuts[i]`.
 
     Each category is a cell. If the feature may be missing, that is one more cell, the last.
+    `present` is the set of all the others, and `greatest` has the greatest code in each cell.
     """
 
-    feature: Feature
-    cuts: tuple[float, ...]
-    missing: bool = False
-
-    def refined(self, cuts: Iterable[float]) -> "Axis":
-        """Return the axis with more cuts, if its feature is numeric."""
-        if self.feature.kind != "numeric":
-            return self
-        added = {float(math.floor(cut)) if self.feature.integer else cut + 0.0 for cut in cuts}
-        return Axis(self.feature, tuple(sorted(added.union(self.cuts))), self.missing)
-
-    @cached_property
-    def size(self) -> int:
-        """The number of cells."""
-        return len(self.cuts) + 1 + int(self.missing)
-
-    @cached_property
-    def everything(self) -> CellSet:
-        """All the cells."""
-        return (1 << self.size) - 1
-
-    @cached_property
-    def present(self) -> CellSet:
-        """Every cell but that of the missing value."""
-        return (1 << len(self.cuts) + 1) - 1
-
-    @cached_property
-    def greatest(self) -> list[float]:
-        """The greatest code in each cell, which is NaN for the missing value."""
-        last = math.inf if self.feature.kind == "numeric" else float(len(self.cuts))
-        return [*self.cuts, last, math.nan][: self.size]
+    def __init__(self, feature: Feature, cuts: tuple[float, ...], missing: bool = False) -> None:
+        self.feature, self.cuts, self.missing = feature, cuts, missing
+        last = math.inf if feature.kind == "numeric" else float(len(cuts))
+        self.greatest = [*cuts, last, math.nan] if missing else [*cuts, last]
+        self.size = len(self.greatest)
+        self.everything, self.present = (1 << self.size) - 1, (1 << len(cuts) + 1) - 1
 
     @cached_property
     def least(self) -> list[float]:
@@ -169,7 +142,6 @@ class Axis:
         return [-math.inf, *map(self.feature.first_above, self.cuts), math.nan][: self.size]
 
     def cell(self, code: float) -> int:
-        """Return the cell of a code."""
         return len(self.cuts) + 1 if math.isnan(code) else bisect_left(self.cuts, code)
 
     def cells(self, condition: Condition) -> CellSet:
@@ -187,11 +159,11 @@ class Axis:
         return Condition(feature, cuts, below=bool(cells & 1), missing=cells > self.present)
 
 
-@dataclass(frozen=True, eq=False)
 class Space:
-    """The cells of every feature."""
+    """The cells of every feature. When all are laid in a row, each feature's begin at `starts`."""
 
-    axes: tuple[Axis, ...]
+    def __init__(self, axes: tuple[Axis, ...]) -> None:
+        self.axes, self.starts = axes, [0, *accumulate(axis.size for axis in axes)]
 
     def cells(self, point: Floats) -> list[int]:
         """Return the cell of each of a point's codes."""
@@ -200,11 +172,6 @@ class Space:
     def point(self, cells: Sequence[int]) -> Floats:
         """Return a point in the given cells."""
         return np.array([axis.greatest[cell] for axis, cell in zip(self.axes, cells, strict=True)])
-
-    @cached_property
-    def starts(self) -> list[int]:
-        """Where each feature's cells start, and the last one's end, when all are laid in a row."""
-        return [0, *accumulate(axis.size for axis in self.axes)]
 
     @cached_property
     def ends(self) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from xailogic.certificates.core.parsing import require
 
 LEAF = -1
 Node = TypeVar("Node")
+Split = Callable[[Node], tuple[int, Node, Node] | None]
+"""Gives a node's test and its two children, or `None` for a leaf."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,31 +32,23 @@ class Forest:
 
     def __post_init__(self) -> None:
         nodes, inner = np.arange(len(self.test)), self.test != LEAF
-        require(
-            ((self.test >= LEAF) & (self.test < len(self.conditions))).all(), "a test is absent"
-        )
         # In this order, the children of each inner node follow those of the one before it.
         earlier = np.cumsum(inner) - inner
         in_order = (
-            len(nodes) == 2 * inner.sum() + len(self.roots)
+            ((self.test >= LEAF) & (self.test < len(self.conditions))).all()
+            and len(nodes) == 2 * inner.sum() + len(self.roots)
             and np.array_equal(self.roots, 2 * earlier[self.roots] + np.arange(len(self.roots)))
             and np.array_equal(self.low, np.where(inner, 2 * earlier + self.tree + 1, nodes))
             and (self.low > nodes)[inner].all()
             and (np.diff(self.roots, prepend=-1) > 0).all()
         )
-        require(in_order, "the nodes do not form trees in breadth-first order")
+        require(in_order, "the nodes do not form trees over its conditions, in breadth-first order")
 
     @classmethod
     def unfold(
-        cls,
-        conditions: Sequence[Condition],
-        starts: Iterable[Node],
-        split: Callable[[Node], tuple[int, Node, Node] | None],
+        cls, conditions: Sequence[Condition], starts: Iterable[Node], split: Split[Node]
     ) -> tuple["Forest", list[Node]]:
-        """Grow trees from nodes of any type, and return those nodes in order too.
-
-        `split` gives a node's test and its two children, or `None` for a leaf.
-        """
+        """Grow trees from nodes of any type, and return those nodes in order too."""
         nodes: list[Node] = []
         tests: list[int] = []
         roots, lows = [], []
@@ -70,7 +64,6 @@ class Forest:
 
     @cached_property
     def tree(self) -> Ints:
-        """The tree of each node."""
         return np.asarray(np.searchsorted(self.roots, np.arange(len(self.test)), "right") - 1)
 
     @cached_property
@@ -102,13 +95,8 @@ class Forest:
         return values
 
 
-class CellForest(NamedTuple):
-    """A forest as lists, with each node's feature (or `LEAF`) and the cells where it holds."""
-
-    roots: list[int]
-    feature: list[int]
-    holds: list[CellSet]
-    low: list[int]
+CellForest = tuple[list[int], list[int], list[CellSet], list[int]]
+"""The roots, and each node's feature (or `LEAF`), the cells where its test holds, and its `low`."""
 
 
 @lru_cache(maxsize=2)
@@ -118,4 +106,4 @@ def over_cells(forest: Forest, space: Space) -> CellForest:
     cells = [*(space.axes[own.feature].cells(own) for own in forest.conditions), 0]
     tests = forest.test.tolist()
     tested, holding = [features[test] for test in tests], [cells[test] for test in tests]
-    return CellForest(forest.roots.tolist(), tested, holding, forest.low.tolist())
+    return forest.roots.tolist(), tested, holding, forest.low.tolist()

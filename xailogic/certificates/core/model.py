@@ -1,15 +1,16 @@
 """A saved model, as the checker reads and runs it."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from xailogic.certificates.core.bodies import READERS, Array, Body, Sums, Tree, Vote, saved_float
+from xailogic.certificates.core.bodies import Array, Sums, Tree, read_body, saved_float
 from xailogic.certificates.core.constraints import Constraint, constraint_text, read_constraint
 from xailogic.certificates.core.features import Axis, Condition, Feature, Floats, Space
-from xailogic.certificates.core.forest import LEAF, Forest
+from xailogic.certificates.core.forest import Forest
 from xailogic.certificates.core.parsing import canonical, fields, one_of, require, typed, value_text
 
 _KEYS = "format", "version", "language", "features", "classes", "conditions", "body"
@@ -21,30 +22,20 @@ _RANGE = re.compile(r"(output|P\(.*\)) [<>]=? \S+$", re.DOTALL)
 
 
 class Goal(NamedTuple):
-    """An instance meets a goal if it has one of the classes, and reaches the probability if any."""
+    """To have one of some classes, and perhaps to give one class at least some probability."""
 
     classes: frozenset[int]
     probability: tuple[int, float] | None = None
-    """A class, and the least that its probability may be."""
 
 
 class Library(Protocol):
-    """What the checker asks the rest of xailogic, about the models that it cannot run itself."""
+    """What the checker asks `certificates.library`, about the models that it cannot run itself."""
 
-    def decide(self, point: Floats) -> int:
-        """Return the index of a point's class."""
-
-    def reaches(self, point: Floats, label: int, probability: float) -> bool:
-        """Return whether a class has at least this probability at a point."""
-
-    def output_names(self) -> dict[int, str]:
-        """Return the words for each output that a gap limits, by its index."""
-
-    def outputs(self, point: Floats) -> list[float]:
-        """Return those outputs at a point."""
-
-    def levers(self, clashes: frozenset[tuple[int, int]]) -> tuple[Forest, list[Array]] | None:
-        """Return the model's trees and `pairs.levers` for them, if it is made of trees."""
+    def decide(self, point: Floats) -> int: ...
+    def reaches(self, point: Floats, label: int, probability: float) -> bool: ...
+    def output_names(self) -> dict[int, str]: ...
+    def outputs(self, point: Floats) -> list[float]: ...
+    def levers(self, clashes: frozenset[tuple[int, int]]) -> tuple[Forest, list[Array]] | None: ...
 
 
 class Model:
@@ -61,30 +52,17 @@ class Model:
         self.classes = typed(classes, list, "its classes")
         self._labels = {canonical(label): index for index, label in enumerate(self.classes)}
         require(len({*map(value_text, classes)}) == len(classes), "two classes have the same label")
-        self.conditions = [self._condition(*own) for own in typed(conditions, list, "conditions")]
-        self.body: Body | None = None
-        if reader := READERS.get(body["type"]):
-            self.body = reader.read(body, self.conditions)
-            require(set(_gives(self.body)) <= set(self._labels.values()), "a class is absent")
+        self.conditions = [_read_condition(own, len(features)) for own in conditions]
+        self.body = read_body(body, self.conditions, len(classes))
+        counts = [len(f.categories) or (2 if f.kind == "boolean" else 1) for f in self.features]
+        cuts = [tuple(map(float, range(count - 1))) for count in counts]
+        self._axes = _refined(list(map(Axis, self.features, cuts)), self.conditions)
         self.space = lru_cache(maxsize=4)(self._space)
-
-    def _condition(self, feature: Any, cuts: Any, below: Any, missing: Any) -> Condition:
-        require(
-            typed(feature, int, "a feature") in range(len(self.features)), "a feature is absent"
-        )
-        cuts = list(map(saved_float, typed(cuts, list, "a condition's cuts")))
-        return Condition.checked(feature, cuts, below, missing)
 
     @cached_property
     def library(self) -> Library:
         """The library's reading of the model. It is loaded only when a claim needs it."""
         return self._load_library(self.saved)
-
-    @cached_property
-    def _axes(self) -> list[Axis]:
-        counts = [len(f.categories) or (2 if f.kind == "boolean" else 1) for f in self.features]
-        cuts = [tuple(map(float, range(count - 1))) for count in counts]
-        return _refined(list(map(Axis, self.features, cuts)), self.conditions)
 
     def _space(
         self, missing: frozenset[int], unseen: frozenset[int], conditions: tuple[Condition, ...]
@@ -97,26 +75,26 @@ class Model:
             axes[index] = Axis(feature, cuts, index in missing)
         return Space(tuple(axes))
 
+    def place(self, name: Any) -> int:
+        """Return the index of the feature that has this name."""
+        require(name in self.places, f"the model has no feature {name!r:.40}")
+        return self.places[name]
+
     def read_features(self, names: Any) -> list[int]:
         """Return the indices of a list of distinct features' names, in the model's order."""
-        for name in typed(names, list, "a list of features"):
-            require(name in self.places, f"the model has no feature {name!r:.40}")
-        require(len(set(names)) == len(names), "a feature is listed twice")
-        return sorted(self.places[name] for name in names)
+        require(len(set(typed(names, list, "a list"))) == len(names), "a feature is listed twice")
+        return sorted(map(self.place, names))
 
     def read_classes(self, labels: Any) -> frozenset[int]:
-        """Return the indices of a list of classes."""
         for label in typed(labels, list, "a list of classes"):
             require(canonical(label) in self._labels, f"the model has no class {label!r:.40}")
         return frozenset(self._labels[canonical(label)] for label in labels)
 
     def read_constraints(self, given: Any) -> list[Constraint]:
-        """Parse a list of constraints."""
         listed = typed(given, list, "a list of constraints")
-        return [read_constraint(own, self.features, self.places) for own in listed]
+        return [read_constraint(own, self.features, self.place) for own in listed]
 
     def features_text(self, features: Iterable[int]) -> str:
-        """Return the names of some features, in the model's order."""
         return ", ".join(str(self.features[index]) for index in sorted(features))
 
     def classes_text(self, labels: Iterable[int]) -> str:
@@ -125,7 +103,6 @@ class Model:
         return f"class {names}" if names else "a class that the model lacks"
 
     def constraints_text(self, constraints: Sequence[Constraint]) -> str:
-        """Return the text of a conjunction."""
         return " and ".join(constraint_text(own, self.features) for own in constraints) or "true"
 
     def decide(self, point: Floats) -> int:
@@ -208,17 +185,18 @@ def _read_feature(given: Any) -> Feature:
     return Feature(typed(name, str, "a name"), kind, integer, categories, missing, unseen)
 
 
-def _gives(body: Body) -> Iterable[int]:
-    """Return the indices of the classes that a body can name."""
-    if isinstance(body, Tree):
-        return list(body.labels[body.forest.test == LEAF])
-    if isinstance(body, Vote):
-        return 0, 1
-    return body.cutoffs.labels if body.cutoffs else range(len(body.base))
+def _read_condition(given: Any, width: int) -> Condition:
+    feature, cuts, below, missing = typed(given, list, "a condition")
+    require(0 <= typed(feature, int, "a feature") < width, "a feature is absent")
+    cuts = list(map(saved_float, typed(cuts, list, "a condition's cuts")))
+    return Condition.checked(feature, cuts, below, missing)
 
 
 def _refined(axes: list[Axis], conditions: Iterable[Condition]) -> list[Axis]:
-    cuts: defaultdict[int, list[float]] = defaultdict(list)
-    for condition in conditions:
-        cuts[condition.feature].extend(condition.cuts)
-    return [axis.refined(cuts[f]) if f in cuts else axis for f, axis in enumerate(axes)]
+    """Return the axes, with the cuts that some conditions make in numeric features."""
+    added: defaultdict[int, set[float]] = defaultdict(set)
+    for index, cuts, *_ in conditions:
+        if (feature := axes[index].feature).kind == "numeric":
+            added[index].update(math.floor(cut) + 0.0 if feature.integer else cut for cut in cuts)
+    finer = {f: Axis(axes[f].feature, tuple(sorted({*axes[f].cuts, *added[f]}))) for f in added}
+    return [finer.get(index, axis) for index, axis in enumerate(axes)]

@@ -22,6 +22,8 @@ from xailogic.certificates.core.model import Goal, Model
 
 BITS = 35
 """About how many bits a sum of rounded leaves spans. It bears on no proof's soundness."""
+Fails = Callable[[Ints], bool]
+"""Given one leaf of each tree, it is true only if a condition fails in the model's own floats."""
 
 
 class Need(NamedTuple):
@@ -31,8 +33,7 @@ class Need(NamedTuple):
     """The trees that the condition depends on. The leaves of the others weigh nothing."""
     weights: Array
     bound: int
-    fails: Callable[[Ints], bool]
-    """Given one leaf of each tree, it is true only if the condition fails in the model's floats."""
+    fails: Fails
 
 
 def ways(model: Model, goal: Goal) -> list[list[Need]] | None:
@@ -108,8 +109,8 @@ def exact(weights: Array, bound: int, count: int) -> Need:
     """Return the need that whole weights, in so many trees, add up to at least a bound."""
     if weights.dtype == object and abs(weights).sum() < 2**60:
         weights = weights.astype(np.int64)
-    need = Need(list(range(count)), weights, bound, lambda at: sum(weights[at].tolist()) < bound)
-    return _reduced(need)
+    trees = list(range(count))
+    return _reduced(Need(trees, weights, bound, lambda at: sum(weights[at].tolist()) < bound))
 
 
 def _reduced(need: Need) -> Need:
@@ -125,7 +126,7 @@ def _passes(body: Sums, score: int, sign: int, cut: float) -> Need:
     def fails(leaves: Ints) -> bool:
         return (float(body.scores(leaves)[score]) > cut) != (sign > 0)
 
-    return _rounded(body, {score: sign}, sign * Fraction(cut), sign > 0, Fraction(0), True, fails)
+    return _summed(body, {score: sign}, sign * Fraction(cut), sign > 0, fails)
 
 
 @lru_cache(maxsize=32)
@@ -144,23 +145,16 @@ def _beats(body: Sums, winner: int, rival: int) -> Need:
         ours, theirs = map(Fraction, scores[[winner, rival]].tolist())
         return bool(ours <= theirs if strict and not level else ours - theirs < level - blur)
 
-    return _rounded(body, {winner: 1, rival: -1}, level, strict, blur, not level, fails)
+    return _summed(body, {winner: 1, rival: -1}, level, strict, fails)
 
 
-def _rounded(
-    body: Sums,
-    signs: dict[int, int],
-    level: Fraction,
-    strict: bool,
-    blur: Fraction,
-    sharp: bool,
-    fails: Callable[[Ints], bool],
-) -> Need:
-    """Return the need that some float scores, each times its sign, add up to `level - blur`.
+def _summed(body: Sums, signs: dict[int, int], level: Fraction, strict: bool, fails: Fails) -> Need:
+    """Return the need that one score or two, each times its sign, reach a level, or pass it.
 
-    If `sharp`, a total that equals the level, or differs from it by more than `blur`, must reach
-    the level itself, or pass it if `strict`.
+    Two are compared through the link, which may *blur* a small difference. The comparison is
+    *sharp* if a total that equals the level, or differs by more than that, is decided exactly.
     """
+    blur, sharp = (link_blur(body), not level) if len(signs) > 1 else (Fraction(0), True)
     sums = [one_sum(body, score) for score in signs]
     size, error = sum(each.size for each in sums), blur + sum(each.error for each in sums)
     scale = 2.0 ** min(900, BITS - math.frexp(size + error)[1])
@@ -183,14 +177,12 @@ def _rounded(
 
 
 class OneSum(NamedTuple):
-    """One score: the trees that add to it, and what each node adds."""
+    """A score's trees, what each node adds, and bounds on its partial sums and its float error."""
 
     trees: list[int]
     values: Floats
     size: Fraction
-    """No exact partial sum is larger than this."""
     error: Fraction
-    """The float sum is no further than this from the exact one."""
 
 
 @lru_cache(maxsize=32)

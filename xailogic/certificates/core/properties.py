@@ -21,7 +21,7 @@ def rule(claim: Claim) -> Argument:
     """Argue that no instance which meets a condition has certain classes, or that one does."""
     model = claim.model
     when, never = fields(claim.question, "the question", "when", "never")
-    conditions, goal = model.read_constraints(when), claim.read_goal(never)
+    conditions, goal = model.read_constraints(when), Goal(model.read_classes(never))
     require(goal.classes, "the rule forbids no class")
     instances = Instances(claim, conditions)
     barred = model.classes_text(goal.classes)
@@ -66,9 +66,8 @@ class _Pairs:
             moves = [f"{verbs[own]} {name}" for name, own in pairs if own or not self.direction]
             return f"{' or '.join(moves)} {limit}"
         if self.measured == "band":
-            return f"{verb} the score past " + (
-                f"more than {value_text(self.gap)} cut-offs" if self.gap else "a cut-off"
-            )
+            count = f"more than {value_text(self.gap)} cut-offs" if self.gap else "a cut-off"
+            return f"{verb} the score past {count}"
         order = " < ".join(map(value_text, self.model.classes))
         if not self.gap:
             return f"{verb} the class ({order})" if self.direction else f"{verb} the class"
@@ -100,9 +99,8 @@ class _Pairs:
             ]
         else:
             falls = [(self.model.decide(lower) - self.model.decide(upper), self.direction)]
-        return any(
-            (fall * sense if self.direction else abs(fall)) > self.gap for fall, sense in falls
-        )
+        moves = (fall * sense if self.direction else abs(fall) for fall, sense in falls)
+        return max(moves) > self.gap
 
     def _absences(self, name: str) -> Iterator[tuple[str, Absence]]:
         claim, model, instances = self.claim, self.model, self.instances

@@ -1,7 +1,7 @@
 """The scope of a claim: the instances that it ranges over, and the line that says so."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -103,22 +103,20 @@ class Scope:
             for limit, own in (("among whole numbers", whole), ("among 0 and 1", boolean))
             if own
         ]
-        if len(self.missing) < len(numbered):
-            phrases.append(self._except("with no value missing", self.missing))
-        if len(self.unseen) < len(numbered) - len(numbers):
-            phrases.append(self._except("with no unseen category", self.unseen))
+        for limit, exceptions, count in [
+            ("with no value missing", self.missing, len(numbered)),
+            ("with no unseen category", self.unseen, len(numbered) - len(numbers)),
+        ]:
+            but = f" except in {model.features_text(exceptions)}" if exceptions else ""
+            phrases += [limit + but] if len(exceptions) < count else []
         for columns, exactly_one in self.one_hot:
-            count = "exactly" if exactly_one else "at most"
-            phrases.append(f"with {count} one 1 and otherwise 0 in {model.features_text(columns)}")
+            ones = "exactly" if exactly_one else "at most"
+            phrases.append(f"with {ones} one 1 and otherwise 0 in {model.features_text(columns)}")
         if self.assumed:
             phrases.append(f"assuming {model.constraints_text(self.assumed)}")
         if limited := sorted({*self.ranges, *self.choices}):
             phrases.append(f"changing {', '.join(map(self._change_text, limited))}")
         return "; ".join(phrases) or "among all instances"
-
-    def _except(self, limit: str, exceptions: Iterable[int]) -> str:
-        names = self.model.features_text(exceptions)
-        return f"{limit} except in {names}" if names else limit
 
     def _change_text(self, index: int) -> str:
         feature = self.model.features[index]

@@ -24,10 +24,7 @@ from xailogic.certificates.core.needs import Need
 from xailogic.certificates.core.parsing import Rejected, require, typed
 
 Step = list[Any]
-"""A split is `["below", feature, cell]` or `["from", feature, cell]`, by the half that comes first.
-
-A part is closed by `["empty"]`, `["bound", shares, rate, payments]` or `["replay"]`.
-"""
+"""A rule's name and its arguments. A split is "below" or "from", by the half that comes first."""
 _Payment = tuple[int, list[tuple[CellSet, int]]]
 """A feature, and the amount that one tree pays it in each run of cells."""
 _LENGTHS = {"below": 2, "from": 2, "empty": 0, "bound": 3, "replay": 0}
@@ -58,7 +55,7 @@ class Prices:
 class Problem:
     """The claim that no point of `cells` is wanted, keeps the constraints and is within budget.
 
-    Every wanted point meets all the needs of one of the `ways`.
+    `is_wanted` runs the model on a point's cells. A wanted point meets all the needs of some way.
     """
 
     forest: Forest
@@ -66,7 +63,6 @@ class Problem:
     cells: list[CellSet]
     ways: list[list[Need]]
     is_wanted: Callable[[list[int]], bool]
-    """Runs the model on a point, given by its cells."""
     constraints: Sequence[Constraint] = ()
     prices: Sequence[Prices] = ()
     """The prices of each feature, or none if nothing costs anything."""
@@ -74,7 +70,6 @@ class Problem:
 
     @cached_property
     def cells_of(self) -> Callable[[Condition], CellSet]:
-        """A function that gives the cells in which a condition holds."""
         return cache(lambda test: self.space.axes[test.feature].cells(test))
 
 
