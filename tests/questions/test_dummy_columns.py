@@ -135,3 +135,17 @@ def test_a_rule_is_narrowed_to_the_groups_only_where_its_proof_needs_them():
     assert sum(witness[1:]) == 1
     (witness,) = ex.check_rule("x.city_n = 1 and x.city_s = 1", then=False).witnesses
     assert sum(witness[1:]) >= 2
+
+
+@pytest.mark.parametrize("smallest", [False, True])
+@pytest.mark.parametrize(("name", "dtype", "drop_first", "solver"), CASES[:3])
+def test_contrasts_are_the_minimal_changes_to_possible_rows(
+    name, dtype, drop_first, solver, smallest
+):
+    source, grid, labels = trained(name, dtype, drop_first)
+    ex, points = xl.Explainer(source, solver, data=grid), grid.to_numpy(float)
+    for number in some_rows(grid, 3):
+        others = points[labels != labels[number]]
+        found = list(ex.contrasts(grid.iloc[[number]], smallest=smallest))
+        assert {frozenset(c.indices) for c in found} == minimal_sets(others != points[number])
+        assert all((others[:, 2:] == c.instance[2:]).all(axis=1).any() for c in found)
