@@ -6,7 +6,7 @@ calls it with whatever the search found.
 
 import math
 import time
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
@@ -16,6 +16,7 @@ from cachetools import LRUCache
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.domain import Domain
+from xailogic.features.constraints import Statement
 from xailogic.features.extents import plain
 from xailogic.features.feature import locate
 from xailogic.features.space import Space, members
@@ -68,19 +69,25 @@ def recorded(
     }
 
 
-def scope_of(workspace: Workspace, space: Space) -> Scope:
-    """Describe the instances that a search over these cells ranges over."""
-    return _remembered(workspace, space, lambda: _scope(workspace, space, None))
+def scope_of(workspace: Workspace, space: Space, named: Statement | None = None) -> Scope:
+    """Describe the instances that a search over these cells ranges over.
+
+    `named` is the question's own text, if that may name unseen categories.
+    """
+    scope = _remembered(workspace, space, lambda: _scope(workspace, space, None))
+    return scope if named is None else _with_named(scope, workspace, named)
 
 
 def scope_of_changes(
-    case: Case, space: Space, may_go_missing: Collection[int] = (), domain: Domain | None = None
+    case: Case, where: Statement | None = None, domain: Domain | None = None
 ) -> Scope:
-    """Describe the instances that a row may move to, in some cells and within a domain.
+    """Describe the instances that a row may move to, within a domain.
 
-    A value is missing there only if it is in the row, or if its feature `may_go_missing`.
+    A value is missing there only if it is in the row, or if `where` names that.
     """
-    point = case.row.point
+    where = where or Statement()
+    point, may_go_missing = case.row.point, where.missing
+    space = case.space.refined((), may_go_missing, where.unseen)
     never_missing = tuple(
         feature
         for feature in (range(len(space)) if space.possibly_missing else ())
@@ -94,7 +101,14 @@ def scope_of_changes(
             axes[feature] = replace(axes[feature], missing=False)
         return _scope(case.workspace, Space(tuple(axes)), domain)
 
-    return _remembered(case.workspace, (space, never_missing, domain), make)
+    scope = _remembered(case.workspace, (space, never_missing, domain), make)
+    return _with_named(scope, case.workspace, where)
+
+
+def _with_named(scope: Scope, workspace: Workspace, statement: Statement) -> Scope:
+    """Record that a feature's cell for unseen categories stands for those that a text names."""
+    named = {workspace.names[feature]: list(own) for feature, own in statement.unseen.items()}
+    return scope.with_named(named) if named else scope
 
 
 def _remembered(workspace: Workspace, key: Hashable, make: Callable[[], Scope]) -> Scope:
@@ -119,6 +133,7 @@ def _scope(workspace: Workspace, space: Space, domain: Domain | None) -> Scope:
         or (domain is not None and (feature in domain.numbers or feature in domain.codes))
     ]
     scope = Scope.of(space, relevant, [stated.text for stated in workspace.knowledge])
+    scope = _with_named(scope, workspace, Statement(parts=workspace.knowledge))
     if workspace.float32 is not None:
         reading, _ = workspace.float32
         scope = scope.in_float32(names[feature] for feature in reading.rounded)

@@ -31,6 +31,7 @@ class LimitKind(StrEnum):
     CATEGORIES = "categories"
     ONE_HOT = "one-hot"
     FLOAT32 = "float32"
+    NAMED = "named categories"
 
 
 class Origin(StrEnum):
@@ -40,6 +41,8 @@ class Origin(StrEnum):
     """An option of `load`, or the type of a column of `data`."""
     DATA = "data"
     """The values that occur in the population."""
+    QUESTION = "question"
+    """What `assume`, `where` or `when` names."""
     ROW = "row"
     """The number types in which the row was given."""
     DEFAULT = "default"
@@ -203,6 +206,22 @@ class Scope:
         more = [Limit(kind, Origin.DATA, features or {}) for kind, features in given.items()]
         return replace(self, limits=self.limits + _in_force(more))
 
+    def with_named(self, categories: Mapping[str, Sequence[Hashable]]) -> Self:
+        """Narrow the scope to those unseen categories that a question names.
+
+        Parameters
+        ----------
+        categories : mapping of str to sequence
+            For each feature, the named categories that the model does not list.
+
+        Returns
+        -------
+        Scope
+            A scope that has no other unseen category in those features.
+        """
+        limit = Limit(LimitKind.NAMED, Origin.QUESTION, categories)
+        return replace(self, limits=self.limits + _in_force([limit]))
+
     def in_float32(self, features: Iterable[str]) -> Self:
         """Narrow the scope to instances whose numbers reach the source as float32.
 
@@ -320,6 +339,8 @@ def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) ->
             return "among whole numbers" + _where(names, exceptions)
         case LimitKind.PRESENT:
             return "with no value missing" + _where(names, exceptions)
+        case LimitKind.NAMED:
+            return f"with no unseen category in {enumerated(names)} but those named"
         case LimitKind.KNOWN:
             return "with no unseen category" + _where(names, exceptions)
         case LimitKind.ONE_HOT if len(names) > _MOST_GROUPS_NAMED:

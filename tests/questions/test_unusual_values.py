@@ -122,6 +122,19 @@ def test_knowledge_brings_what_it_names_into_scope(source):
     assert xl.Explainer(source, assume="x.debt > 2").check_rule(then=0).holds
 
 
+def test_a_claim_covers_no_unseen_category_but_those_named(source):
+    when = 'x.city != "new" and x.income < 5'
+    assert predicted(source, [0, 1.0, "newer"]) == 1
+    for result in [
+        xl.Explainer(source).check_rule(when, then=0),
+        xl.Explainer(source, assume=when).check_rule(then=0),
+        xl.Explainer(source).counterfactual([0, 1.0, "a"], where=when),
+    ]:
+        assert not result.witnesses and result.instance is None
+        assert "no unseen category in city but those named" in result.scope_line
+        assert xl.Result.from_dict(result.to_dict()).scope_line == result.scope_line
+
+
 def test_unseen_categories_that_would_have_to_differ_are_refused(source):
     ex = xl.Explainer(source)
     with pytest.raises(xl.QueryError, match="cannot tell them apart"):

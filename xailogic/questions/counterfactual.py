@@ -253,9 +253,7 @@ class _Recourse(NamedTuple):
     def _result(
         self, status: Status, solver: str, summary: str, **fields: Any
     ) -> CounterfactualResult:
-        goal, where = self.around.origin, self.around.named
-        space = goal.space.refined((), where.missing, where.unseen)
-        scope = scope_of_changes(goal, space, where.missing, self.around.domain)
+        scope = scope_of_changes(self.around.origin, self.around.named, self.around.domain)
         return self.answer(status, scope=scope, solver=solver, summary=summary, **fields)
 
 

@@ -55,7 +55,7 @@ class _Ball(AboutRow[R]):
             result_class, case, weights=self.weights, distance=self.distance, frozen=frozen, **more
         )
         around = Neighbourhood(case, case.others, self.distance, costs, kept)
-        return around, answer.within(scope_of_changes(case, case.space))
+        return around, answer.within(scope_of_changes(case))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -51,7 +51,7 @@ class Rule(AboutModel[RuleResult]):
         condition = plain(" and ".join(stated.text for stated in when.parts))
         claim = f"{conclusion} when {condition}" if when.parts else conclusion
         search = _WitnessSearch(workspace, when, forbidden, deadline)
-        answer = answer.within(scope_of(workspace, workspace.space_for(when)))
+        answer = answer.within(scope_of(workspace, workspace.space_for(when), when))
         evidence = gather(Implication(workspace, when.constraints, forbidden), search, deadline)
         if evidence.holds is None:
             return undecided(answer, claim, search.solver, evidence)
@@ -64,7 +64,7 @@ class Rule(AboutModel[RuleResult]):
             return answer(
                 Status.SOLVED,
                 summary=f"The rule holds: {claim}. This is proved.",
-                scope=scope_of(searched, searched.space_for(when)),
+                scope=scope_of(searched, searched.space_for(when), when),
                 question=recorded(searched, **arguments),
                 **fields,
             )
