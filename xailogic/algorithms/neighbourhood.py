@@ -115,6 +115,9 @@ class Neighbourhood:
         keep the cell is to keep the value.
         """
         case = self.origin
+        has_constraints = self.where or self.named.parts or case.workspace.constraints
+        if not (has_constraints or self.margin or self._fragile):
+            return case
         point, related = case.row.point, related_in([*case.workspace.constraints, *self.where])
         tests = [*conditions_in(self.where), *pins(point, [*self._fragile, *related])]
         # An infinite value shares its cell only with numbers that no move reaches.

@@ -17,9 +17,8 @@ from xailogic.arrays import Bools, Floats, Ints
 from xailogic.errors import LimitError, QueryError
 from xailogic.features.conditions import Condition
 from xailogic.features.extents import shortest
-from xailogic.features.feature import Feature
 from xailogic.features.floats import LARGEST
-from xailogic.features.portable import copies, in_spreadsheet, portable_range, step_limit
+from xailogic.features.portable import DIGITS, copies, in_spreadsheet, step_limit
 from xailogic.features.space import CellSet, Space
 from xailogic.models.model import Model
 from xailogic.rows import Row
@@ -205,7 +204,7 @@ class Distance:
         that makes it safe. In the features `in_float32` it becomes a float32. Whole numbers, and
         the features `on_grid`, keep their nearest values.
         """
-        ends = self.ends.copy()
+        ends, reach, safe_ends = self.ends.copy(), self.reach.copy(), model.space.portable
         counts_changes = self.norm == "l0" or self.fixed_costs is not None
         for index in np.flatnonzero(cells != self.cells).tolist():
             axis, code = self.space.axes[index], self.row.point.item(index)
@@ -223,9 +222,13 @@ class Distance:
                 ends[side, place] = _as_float32(edge, far, short=counts_changes)
             else:
                 own = model.space.axes[index]
-                cell_ends = own.ends(own.cell(edge))
-                ends[side, place] = _made_safe(axis.feature, edge, far, cell_ends, counts_changes)
-        return self if np.array_equal(ends, self.ends, equal_nan=True) else replace(self, ends=ends)
+                first, last = safe_ends[:, model.space.offsets[index] + own.cell(edge)].tolist()
+                ends[side, place] = _made_safe(edge, far, first, last, short=counts_changes)
+            if self.norm != "l0":
+                reach[place] = self.move(index, ends.item(side, place))
+        settled = replace(self, ends=ends)
+        vars(settled)["reach"] = reach  # Filling in the cached property saves working it all out.
+        return settled
 
 
 def _as_float32(edge: float, far: float, short: bool) -> float:
@@ -240,19 +243,16 @@ def _as_float32(edge: float, far: float, short: bool) -> float:
     return next((number for number in numbers if low <= number <= high), edge)
 
 
-def _made_safe(
-    feature: Feature, edge: float, far: float, cell_ends: tuple[float, float], short: bool
-) -> float:
-    """Step from an edge towards `far` to a number that is float32-safe in the model's cell.
+def _made_safe(edge: float, far: float, first: float, last: float, short: bool) -> float:
+    """Step from an edge towards `far` to one of the float32-safe numbers from `first` to `last`.
 
     Where none is within `step_limit`, the edge stays. With `short`, the number is the one with the
     fewest digits within that limit.
     """
     low, high = sorted((edge, step_limit(edge, far)))
-    first, last = portable_range(feature, *cell_ends)
     if first <= last and max(low, first) <= min(high, last):
         low, high = max(low, first), min(high, last)
     start, stop = (low, high) if far > edge else (high, low)
     # A strict limit in `where` has an edge of 17 digits, which no spreadsheet would keep.
-    is_too_long = first <= start <= last and in_spreadsheet(np.array([start])).item() != start
+    is_too_long = first < start < last and float(f"{start:.{DIGITS}g}") != start
     return shortest(start, stop) if short or is_too_long else start

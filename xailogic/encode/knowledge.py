@@ -102,6 +102,8 @@ def related_in(constraints: Iterable[Constraint]) -> list[int]:
 
 def features_in(constraints: Sequence[Constraint]) -> int:
     """Return the features that some constraints mention, as a bit mask."""
+    if not constraints:
+        return 0
     tested = (condition.feature for condition in conditions_in(constraints))
     return mask_of(tested) | mask_of(related_in(constraints))
 
