@@ -169,7 +169,9 @@ def _any_witness(miter: Miter, excluded: list[Box]) -> Ints | None:
         or miter.sampled_witness() is not None
     ):
         return miter.witness(excluded)
-    if not (exact.equal_piece_by_piece or _one_translates_the_other(exact)):
+    if not (
+        exact.equal_piece_by_piece or _one_translates_the_other(exact) or exact.equal_by_sweeping
+    ):
         return (miter if trained.inner.body.sums_floats else exact).witness(excluded)
     if not trained.inner.body.sums_floats:
         return None

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,14 +32,18 @@ from xailogic.models.sums import Ensemble
 from xailogic.models.terms import Terms
 from xailogic.population.dummies import DummyGroup
 from xailogic.solvers.deadline import NEVER, Deadline, OutOfTime
+from xailogic.translations.proofs.close_sums import between_close_sums
 from xailogic.translations.proofs.normal_form import CheckedTerms
 from xailogic.translations.proofs.obligations import SmtProof
 from xailogic.translations.proofs.smt import Search
+from xailogic.translations.proofs.sweeping import Sweep
 from xailogic.translations.rounding.local_search import near_ties
 from xailogic.translations.rounding.meet_in_the_middle import TooMany, band_points
 
 _SAMPLE = 256
 """How many random instances are tried before Z3 is asked."""
+_NODES_PER_ROUND = 100
+"""Before Z3 starts, the walk between close sums gets a round for every so many nodes."""
 _SAFE_WITNESS_SECONDS = 10
 """The most time spent on replacing a witness that is not float32-safe."""
 
@@ -130,7 +134,9 @@ class Miter:
     def _for_search(self) -> MiterTerms:
         """The terms in the form that Z3 searches fastest."""
         weighted = self._floating or "brt" in (self.left.language, self.right.language)
-        return self._as_terms(staircase=True) if weighted else self._for_pairing
+        if weighted:
+            return self._as_terms(staircase=True)
+        return self._for_pairing._replace(differ=self._sweep.differ)
 
     @property
     def _floating(self) -> list[Model]:
@@ -144,6 +150,19 @@ class Miter:
         if paired:
             self._for_pairing.terms.confirm(self.proof, searched=False)
         return paired
+
+    @cached_property
+    def _sweep(self) -> Sweep:
+        """The simulation of both models' inner gates, with which the equal ones are merged."""
+        return Sweep(*self._for_pairing, self.proof)
+
+    @cached_property
+    def equal_by_sweeping(self) -> bool:
+        """Whether merging the inner gates that Z3 proves equal makes the two models the same."""
+        swept = not self._sweep.suspects and self._sweep.differ == FALSE
+        if swept:
+            self._for_pairing.terms.confirm(self.proof, searched=True)
+        return swept
 
     @cached_property
     def same_arithmetic(self) -> bool:
@@ -263,21 +282,38 @@ class Miter:
             return None
         if (sampled := self.sampled_witness(excluded)) is not None:
             return sampled
-        return None if self.equal_piece_by_piece else self._search(excluded, deadline)
+        if self.equal_piece_by_piece:
+            return None
+        if not self.only_rounding:
+            if (simulated := self._first(self._sweep.suspects, excluded)) is not None:
+                return simulated
+            if self.equal_by_sweeping:
+                return None
+        return self._search(excluded, deadline)
 
     def _search(self, excluded: Sequence[Box], deadline: Deadline) -> Ints | None:
-        """Search with Z3. On trained ensembles it takes turns with a local search for near ties.
+        """Search with Z3, in turns with local searches near the thresholds of large sums.
 
         The turns double in length, so neither method costs much more than the one that succeeds.
         """
-        terms, rng = self._for_search.terms, np.random.default_rng(0)
+        rng = np.random.default_rng(0)
+        ensembles = [model for model in self._floating if isinstance(model.inner.body, Ensemble)]
+        walks = [near_ties(model, self.space, rng) for model in ensembles]
+        if not self.only_rounding and (close := between_close_sums(self._sweep, rng)) is not None:
+            walks.append(close)
+            # Just writing two large sums for Z3 takes longer than this walk usually does.
+            if (
+                guessed := self._first(
+                    islice(close, self._for_pairing.terms.size // _NODES_PER_ROUND), excluded
+                )
+            ) is not None:
+                return guessed
+        terms = self._for_search.terms
         search = Search(terms, self._for_search.differ)
         for box in excluded:
             search.require(-terms.all_of([terms.within(*limit) for limit in box.items()]))
         for group in self.groups:
             search.require(self._group_term(terms, group))
-        ensembles = [model for model in self._floating if isinstance(model.inner.body, Ensemble)]
-        walks = [near_ties(model, self.space, rng) for model in ensembles]
         seconds = 0.5 if walks else math.inf
         spent = 0.0
         while True:

@@ -8,6 +8,8 @@ from xailogic.solvers.rules import rules
 
 _LONG = 4000
 """A lemma with more characters gets a solver of its own, which simplifies before searching."""
+_EFFORT = 2_000_000
+"""The steps that Z3 may spend on a lemma that is only a guess, which take about a second."""
 
 _HEADER = """\
 ; Proof obligations in QF_LIA, separated by (reset). The answer to each must be unsat.
@@ -30,8 +32,11 @@ class SmtProof:
         self.obligations: list[Callable[[], str]] = []
         """For each refuted problem, a function that gives its SMT-LIB text, which is seldom needed.
         """
+        self.abandoned = 0
+        """How many lemmas Z3 has neither proved nor disproved."""
         self._verdicts: dict[str, bool] = {}
         self._declared: set[str] = set()
+        self._effort = 0
 
     @cached_property
     def _solver(self) -> Any:
@@ -42,22 +47,33 @@ class SmtProof:
         solver.from_string(rules("ladder.smt2"))
         return solver
 
-    def refutes(self, formula: str, integers: Sequence[str]) -> bool:
-        """Return whether Z3 shows that no values of `integers` satisfy an SMT-LIB formula."""
+    def refutes(self, formula: str, integers: Sequence[str], limited: bool = False) -> bool:
+        """Return whether Z3 shows that no values of `integers` satisfy an SMT-LIB formula.
+
+        With `limited`, Z3 gives up after a fixed number of steps.
+        """
+        import z3
+
         if formula not in self._verdicts:
-            self._verdicts[formula] = self._unsatisfiable(formula, integers)
+            answer = self._check(formula, integers, _EFFORT if limited else 0)
+            self._verdicts[formula] = answer == z3.unsat
+            self.abandoned += answer == z3.unknown
             if self._verdicts[formula]:
                 self.obligations.append(partial(_problem, formula, integers))
         return self._verdicts[formula]
 
-    def _unsatisfiable(self, formula: str, integers: Sequence[str]) -> bool:
+    def _check(self, formula: str, integers: Sequence[str], effort: int) -> Any:
         """Ask Z3, in the shared solver for a short formula and in a new one for a long one."""
         import z3
 
         if len(formula) > _LONG:
             alone = z3.SimpleSolver(ctx=_context())
             alone.from_string(_problem(formula, integers))
-            return bool(alone.check() == z3.unsat)
+            alone.set("rlimit", effort)
+            return alone.check()
+        if effort != self._effort:
+            self._solver.set("rlimit", effort)
+            self._effort = effort
         if new := [name for name in integers if name not in self._declared]:
             self._solver.from_string(_declarations(new))
             self._declared.update(new)
@@ -65,7 +81,7 @@ class SmtProof:
         self._solver.from_string(f"(assert {formula})")
         answer = self._solver.check()
         self._solver.pop()
-        return bool(answer == z3.unsat)
+        return answer
 
 
 def _declarations(integers: Sequence[str]) -> str:
