@@ -6,12 +6,14 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import xailogic as xl
 from tests.exhaustive import SOLVERS, stored
@@ -141,3 +143,16 @@ def test_a_probability_adds_to_the_target(solver):
                 assert result.instance in grid[good].tolist()
                 assert result.cost == (grid[good] != row).sum(axis=1).min()
         assert solver != "auto" or xl.check(xl.certify(ex, result)).holds
+
+
+@pytest.mark.parametrize("kind", ["reason", "probable_reason", "inflated_reason"])
+def test_a_float32_row_behind_a_scaler_meets_its_own_rule(kind):
+    table = pd.DataFrame(itertools.product(range(5), "ensw", "abc"), columns=["age", "city", "plan"])
+    rows = pd.get_dummies(table, dtype=float)
+    source = make_pipeline(StandardScaler(), XGBClassifier(n_estimators=12))
+    source.fit(rows, table.age + 2 * rows.city_n + rows.plan_b > 3)
+    rows = rows.astype("float32")
+    ex = xl.Explainer(source, data=rows)
+    for number in range(len(rows)):
+        conditions = getattr(ex, kind)(rows.iloc[[number]]).conditions()
+        assert all(rows.eval(text.replace(" = ", " == "))[number] for text in conditions)

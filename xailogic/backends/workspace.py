@@ -494,6 +494,13 @@ class Case:
             return self
         return self._placed_in(workspace, as_given(self.model.features, self.row))
 
+    def as_printed(self) -> "Case":
+        """Return the case in whose cells the row's own values lie, so that they meet its rule.
+
+        That is another case only for a float32 row that a Pipeline reads across a threshold.
+        """
+        return self if self.row.given is None else self.in_own_number_type()
+
     def _placed_in(self, workspace: Workspace, row: Row) -> "Case":
         space = workspace.space.admitting(row.point)
         return replace(

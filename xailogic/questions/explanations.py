@@ -59,6 +59,7 @@ class Reasons(_Explanations[ReasonResult]):
     against: Against = None
 
     def answers(self, case: Case, deadline: Deadline) -> ResultStream[ReasonResult]:
+        case = case.as_printed()
         wanted, outcome = ruled_out(case, self.against)
         costs, excluded, answer = self._preferences(ReasonResult, case, against=self.against)
         found = minimal_reasons(case, wanted, deadline, self.smallest, excluded, costs)
@@ -82,7 +83,7 @@ class Contrasts(_Explanations[ContrastResult]):
     target: Target = None
 
     def answers(self, case: Case, deadline: Deadline) -> ResultStream[ContrastResult]:
-        case = case.keeping_dummies()
+        case = case.as_printed().keeping_dummies()
         wanted, _ = ruled_out(case, self.target)
         costs, excluded, answer = self._preferences(ContrastResult, case, target=self.target)
         found = minimal_contrasts(case, wanted, deadline, self.smallest, excluded, costs)

@@ -47,6 +47,7 @@ class ProbableReason(AboutRow[ProbableReasonResult]):
             raise QueryError(f"confidence must lie between 0 and 1, not {self.confidence!r}")
 
     def answer(self, case: Case, deadline: Deadline) -> ProbableReasonResult:
+        case = case.as_printed()
         share, confidence = self.share, self.confidence
         population = population_for(case.workspace, self.data)
         completions = Completions(case, population, Fraction(repr(float(share))), 1 - confidence)

@@ -95,7 +95,7 @@ class Reason(ReasonOptions[ReasonResult]):
     kind = "reason"
 
     def answer(self, case: Case, deadline: Deadline) -> ReasonResult:
-        return self.reason(case, deadline)
+        return self.reason(case.as_printed(), deadline)
 
 
 @dataclass(frozen=True, kw_only=True)
