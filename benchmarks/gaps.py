@@ -39,7 +39,7 @@ def main():
     print(f"{'model':46}{'proved':>8}{'refuted':>8}{'open':>6}{'median':>8}{'most':>7}")
     for name, booster in boosters():
         model, outcomes, seconds = xl.load(booster), Counter(), []
-        read = model.features_read.tolist()
+        read = model.inner.features_read.tolist()
         for feature in read[:: -(-len(read) // MOST_FEATURES)]:
             for gap in GAPS:
                 started = time.process_time()

@@ -62,7 +62,7 @@ def measure(name, estimator, path, parse, rows):
     theirs = seconds(lambda: found.append(estimator.predict(rows)), 1)
     differing = (found[0].astype(bool) != found[1].astype(bool)).sum()
     print(
-        f"| {name} | {len(model.body.trees.test):,} | {parsing:.3f} | {loading:.3f}"
+        f"| {name} | {len(model.inner.body.trees.test):,} | {parsing:.3f} | {loading:.3f}"
         f" | {loading / parsing:.1f} | {ours:.3f} | {theirs:.3f} | {differing} |",
         flush=True,
     )

@@ -34,8 +34,8 @@ class Exhaustive:
     def __init__(self, model, row, predict=None):
         self.model, self.row = model, list(row)
         self.predict = predict or model.predict
-        point = model.columns.row(row).point
-        self.space = model.space.admitting(point)
+        point = model.inner.columns.row(row).point
+        self.space = model.inner.space.admitting(point)
         self.rows = all_rows(self.space)
         self.labels = np.asarray(self.predict(self.rows))
         self.label = self.predict([self.row])[0]
@@ -61,7 +61,7 @@ class Exhaustive:
     def moves(self, cells, portable=False):
         """How far each feature must move to reach these cells; None if a value would go missing."""
         moves = []
-        point = self.model.columns.row(self.row).point
+        point = self.model.inner.columns.row(self.row).point
         for axis, code, cell in zip(self.space.axes, point, cells, strict=True):
             if cell == axis.cell(code):
                 moves.append(0)

@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import tracemalloc
-from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -18,6 +17,7 @@ from tests.unreliable import FATAL, LATE, Unreliable
 from xailogic.batch import Run, explain_many
 from xailogic.comparison.generators import random_model as generated
 from xailogic.features.feature import Feature
+from xailogic.models.model import altered
 from xailogic.solvers.isolate import Worker
 
 MODEL = generated("rf", features=6, nodes=7, trees=3)
@@ -90,7 +90,7 @@ def test_a_bad_row_costs_only_itself(explainer):
 
 
 def test_a_frame_keeps_its_ids(explainer):
-    frame = pd.DataFrame(ROWS[:2], columns=MODEL.columns.names).assign(id=["a", "b"])
+    frame = pd.DataFrame(ROWS[:2], columns=MODEL.inner.columns.names).assign(id=["a", "b"])
     batch = explainer.explain_many(frame[frame.columns[::-1]])
     table = batch.to_frame()
     assert table["id"].tolist() == ["a", "b"]
@@ -167,7 +167,7 @@ def test_an_input_is_never_the_output_under_any_name(tmp_path, monkeypatch, link
     monkeypatch.chdir(tmp_path)
     MODEL.save("model.json")
     for table in ("rows.csv", "data.csv"):
-        pd.DataFrame(ROWS, columns=MODEL.columns.names).to_csv(table, index=False)
+        pd.DataFrame(ROWS, columns=MODEL.inner.columns.names).to_csv(table, index=False)
     link(name, "out.csv")
     before = (tmp_path / name).read_bytes()
     explainer = xl.Explainer(xl.load("model.json", data="data.csv"))
@@ -199,7 +199,7 @@ def test_a_batch_that_writes_nothing_leaves_no_file(explainer, output):
 
 def test_a_spreadsheet_sees_only_text(tmp_path):
     names = ["=cmd|' /C calc'!A0", '+a,"b"', "@c\r\n=d", "-名\x1b[2J", "\t=e", "＝f"]
-    model = replace(MODEL, features=tuple(Feature(n, "boolean") for n in names), classes=("=1", -2))
+    model = altered(MODEL, features=tuple(Feature(n, "boolean") for n in names), classes=("=1", -2))
     batch = explain_many(xl.Explainer(model), ROWS, "reasons", output=tmp_path / "out.csv")
     records = saved(tmp_path / "out.csv")
     assert len(records) == len(batch) == (tmp_path / "out.csv").read_bytes().count(b"\n") - 1

@@ -76,7 +76,7 @@ def test_the_command_runs_a_suite_over_generated_models(tmp_path, capsys):
 def test_generated_models_have_the_shape_that_was_asked_for():
     models = dict(generated("dt:features=3,8:nodes=15:seed=0,1"))
     assert [len(model.features) for model in models.values()] == [3, 3, 8, 8]
-    assert {len(model.body.trees.test) for model in models.values()} == {15}
+    assert {len(model.inner.body.trees.test) for model in models.values()} == {15}
     assert len({model.facts() for model in models.values()}) == 4
     assert models["dt:features=8:nodes=15:seed=1"].facts() == (
         random_model("dt", features=8, nodes=15, seed=1).facts()

@@ -31,7 +31,7 @@ def test_answers_through_a_translation_are_the_sources(family, via):
     for seed in range(3):
         model = random_model(seed, family)
         direct, through = xl.Explainer(model), xl.Explainer(model, via=via)
-        for row in (all_rows(model.space)[7], [math.nan, 30, "red", 1]):
+        for row in (all_rows(model.inner.space)[7], [math.nan, 30, "red", 1]):
             assert through.reason(row).indices == direct.reason(row).indices
             assert sorted(r.indices for r in through.reasons(row)) == sorted(
                 Exhaustive(model, row).reasons()

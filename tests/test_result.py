@@ -16,7 +16,7 @@ from xailogic.scope import Scope
 def answers(seed):
     model = random_model(seed, "forest", classes=3)
     with xl.Explainer(model) as explainer:
-        for row in random.Random(seed).sample(all_rows(model.space), 4):
+        for row in random.Random(seed).sample(all_rows(model.inner.space), 4):
             yield explainer.reason(row)
             yield explainer.counterfactual(row, distance="l1")
             yield explainer.query("min x: SR(u, x) by subset", u=row)

@@ -124,7 +124,7 @@ def _remembered(workspace: Workspace, key: Hashable, make: Callable[[], Scope]) 
 def _scope(workspace: Workspace, space: Space, domain: Domain | None) -> Scope:
     """Build a scope from the cells, the number type, the domain and the groups of dummies."""
     # A feature that the model does not read can still matter if the question cuts it.
-    own, names = workspace.model.space.axes, workspace.names
+    own, names = workspace.model.inner.space.axes, workspace.names
     relevant = [
         feature
         for feature, axis in enumerate(space.axes)

@@ -106,7 +106,7 @@ class Checker:
 
     def second_opinion(self, task, answers, judged):
         """On how many first rows clingo is quick to agree. A row where it does not is marked."""
-        if len(self.explainer.model.body.trees.test) > _CLINGO_NODES:
+        if len(self.explainer.model.inner.body.trees.test) > _CLINGO_NODES:
             return 0
         ends, agreed = time.process_time() + _CLINGO_SECONDS, 0
         with xl.Explainer(self.explainer.model, "clingo", 2 * _CLINGO_SECONDS) as clingo:

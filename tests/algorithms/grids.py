@@ -5,7 +5,6 @@ import math
 import operator
 import random
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from tests.random_models import FAMILIES, random_model
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
+from xailogic.models.model import altered
 
 NAMES = "abcd"
 OPERATORS = {
@@ -36,7 +36,7 @@ def ordered_model(seed):
     cuts = [(0, 0.0), (0, 2.0), (1, 1.0), (2, 0.0), (2, 2.0), (3, 1.0), (3, 2.0)]
     conditions = tuple(Condition(f, (cut,), missing=cut > 0) for f, cut in cuts)
     model = random_model(seed, FAMILIES[seed % len(FAMILIES)], classes=2 + seed % 2)
-    return replace(model, features=features, conditions=conditions)
+    return altered(model, features=features, conditions=conditions)
 
 
 class Statement(NamedTuple):

@@ -27,7 +27,7 @@ def models(solver, count=1):
 
 
 def some_row(rng, model):
-    row = rng.choice(all_rows(model.space))
+    row = rng.choice(all_rows(model.inner.space))
     if model.features[0].accepts_missing:
         row[:2] = rng.choice([math.nan, row[0], rng.uniform(-3, 4)]), rng.randint(10, 50)
     return row

@@ -72,7 +72,7 @@ def test_relevance_necessity_and_attribution_follow_from_the_reasons(solver, mon
         # Without patience every feature is decided alone, as the last ones of a large model are.
         monkeypatch.setattr(relevance, "_PATIENCE", rng.choice([0, 0, 12]))
         monkeypatch.setattr(
-            sensitivity, "_MOST_MOVES", 5 if len(model.conditions) % 3 == 0 else 5_000
+            sensitivity, "_MOST_MOVES", 5 if len(model.inner.conditions) % 3 == 0 else 5_000
         )
         explainer, row = xl.Explainer(model, solver), some_row(rng, model)
         reasons = list(map(set, Exhaustive(model, row).reasons()))
@@ -149,4 +149,4 @@ def test_an_enumeration_is_lazy_and_counts_only_its_own_time(monkeypatch):
 def test_a_bad_question_is_refused_at_once(ask, message):
     model = random_model(0, "boosted")
     with pytest.raises(xl.XailogicError, match=message):
-        ask(xl.Explainer(model), all_rows(model.space)[0])
+        ask(xl.Explainer(model), all_rows(model.inner.space)[0])

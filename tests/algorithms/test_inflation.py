@@ -17,7 +17,7 @@ from xailogic.algorithms import probable
 def test_an_inflated_reason_is_sufficient_and_cannot_grow(solver):
     for rng, model in models(solver):
         row = some_row(rng, model)
-        truth, data = Exhaustive(model, row), rng.choices(all_rows(model.space), k=30)
+        truth, data = Exhaustive(model, row), rng.choices(all_rows(model.inner.space), k=30)
         result = xl.Explainer(model, solver).inflated_reason(row, data=data)
         assert result.status == "solved"
         assert truth.minimal(result.indices)
@@ -41,7 +41,7 @@ def test_an_inflated_reason_is_sufficient_and_cannot_grow(solver):
 def share(truth, kept, data=None, admitted=True):
     masses = np.ones(len(truth.cells), dtype=np.int64) * admitted
     for f in set(range(len(truth.row))) - set(kept) if data else ():
-        cells = [truth.space.axes[f].cell(truth.model.columns.row(r).point[f]) for r in data]
+        cells = [truth.space.axes[f].cell(truth.model.inner.columns.row(r).point[f]) for r in data]
         masses *= np.bincount(cells, minlength=truth.space.sizes[f])[truth.cells[:, f]]
     masses *= ~truth.differs[:, list(kept)].any(axis=1)
     return Fraction(int(masses[truth.labels == truth.label].sum()), int(masses.sum()))

@@ -23,7 +23,7 @@ def test_counterfactuals_are_nearest_in_every_norm(family, solver):
         model = random_model(seed, family, boolean=5 * (seed % 4 == 3), classes=2 + seed % 2)
         explainer = xl.Explainer(model, solver)
         for distance in ("l0", "l1", "l2", "linf"):
-            row = rng.choice(all_rows(model.space))
+            row = rng.choice(all_rows(model.inner.space))
             if seed % 4 < 3:
                 row[:2] = rng.choice([math.nan, rng.uniform(-3, 4)]), rng.randint(10, 50)
             truth = Exhaustive(model, row)

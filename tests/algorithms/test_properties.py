@@ -20,16 +20,16 @@ from xailogic.models.trees import LEAF, DecisionTree, Trees
 
 def table(model):
     """The class of every combination of cells, with an axis for each feature."""
-    return model.predict(all_rows(model.space)).reshape(model.space.sizes)
+    return model.predict(all_rows(model.inner.space)).reshape(model.inner.space.sizes)
 
 
 def ranks(model, rows):
     """What monotonicity orders: the class, or for a band the side of each cut-off."""
-    cutoffs = getattr(model.body, "cutoffs", None)
+    cutoffs = getattr(model.inner.body, "cutoffs", None)
     if cutoffs is None or len(cutoffs.cuts) < 2:
         return model.predict(rows)
-    leaves = model.body.trees.reach(model.table.on(model.columns.table(rows)))
-    return (model.body.scores(leaves).astype(float) > cutoffs.cuts).sum(axis=1)
+    leaves = model.inner.body.trees.reach(model.inner.table.on(model.inner.columns.table(rows)))
+    return (model.inner.body.scores(leaves).astype(float) > cutoffs.cuts).sum(axis=1)
 
 
 def constant(labels, axes):
@@ -54,8 +54,10 @@ def test_monotonicity_fairness_and_dependence_match_the_whole_table(solver):
         for feature, sign in itertools.product(
             rng.sample([0, 1, 3], 2 if solver == "auto" else 1), (1, -1)
         ):
-            ordered = ranks(model, all_rows(model.space)).reshape(labels.shape)
-            numbers = ordered.take(range(len(model.space.axes[feature].cuts) + 1), axis=feature)
+            ordered = ranks(model, all_rows(model.inner.space)).reshape(labels.shape)
+            numbers = ordered.take(
+                range(len(model.inner.space.axes[feature].cuts) + 1), axis=feature
+            )
             result = explainer.monotonicity(feature, increasing=sign > 0)
             assert (result.status, result.holds) == (
                 "solved",

@@ -13,7 +13,7 @@ def cases(family, count):
     for seed in range(count * FUZZ):
         model = random_model(seed, family, boolean=6 * (seed % 2), classes=2 + seed // 2 % 2)
         rng = random.Random(seed)
-        rows = rng.sample(all_rows(model.space), 3)
+        rows = rng.sample(all_rows(model.inner.space), 3)
         if not seed % 2:
             rows[0][0] = math.nan
         yield rng, model, rows
@@ -52,7 +52,7 @@ def test_minimum_reasons_honour_weights_and_exclusions(family, solver):
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_reason_cut_short_is_still_sufficient(solver):
     model = random_model(1, "boosted", boolean=6)
-    row = all_rows(model.space)[5]
+    row = all_rows(model.inner.space)[5]
     for minimum in (False, True):
         result = xl.Explainer(model, solver, time_limit=0).reason(row, minimum=minimum)
         assert result.status == "feasible"

@@ -102,7 +102,7 @@ def test_diverse_counterfactuals_are_each_the_nearest_left(solver):
             assert result.bound == min(cost for cost, _ in options)
             assert (result.bound, set(result.indices)) in options
             assert model.predict([result.instance])[0] != truth.label
-            moves = truth.moves(truth.space.cells(model.columns.row(result.instance).point))
+            moves = truth.moves(truth.space.cells(model.inner.columns.row(result.instance).point))
             most = max(result.indices, key=moves.__getitem__)
             options = [option for option in options if most not in option[1]]
         assert not options if found.complete else len(list(found)) == 4

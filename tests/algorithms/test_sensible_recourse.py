@@ -17,6 +17,7 @@ from xailogic.backends.oracle import Cheapest
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.intake import Intake
+from xailogic.models.model import altered
 from xailogic.solvers.deadline import OutOfTime
 
 AXES = [range(-2, 5), np.arange(-10, 26) / 10, range(4), [0, 1]]
@@ -38,7 +39,7 @@ def model_of(seed):
     cuts = [(0, 0.0), (0, 2.0), (1, 0.33), (1, 1.25), (2, 0.5), (2, 7.0), (3, 0.0)]
     conditions = tuple(Condition(f, (cut,)) for f, cut in cuts)
     model = random_model(seed, FAMILIES[seed % len(FAMILIES)], classes=2 + seed % 2)
-    return replace(model, features=features, conditions=conditions)
+    return altered(model, features=features, conditions=conditions)
 
 
 def cases(solver, count):
@@ -119,7 +120,7 @@ def test_an_infinite_value_moves_if_a_relation_needs_it(where, value):
     points = np.vstack([GRID, kept])
     for rng, model, row, _ in cases("auto", 8):
         features = tuple(replace(f, intake=Intake(infinite=True)) for f in model.features)
-        model, row = replace(model, features=features), np.add(row, [0, value, 0, 0])
+        model, row = altered(model, features=features), np.add(row, [0, value, 0, 0])
         wanted = (model.predict(points) != model.predict([row])[0]) & WHERE[where](points.T, row)
         frozen = rng.choice([[], ["b"]])
         wanted &= (points[:, 1] == value) | (not frozen)
@@ -143,7 +144,7 @@ def test_rules_and_knowledge_take_linear_terms(solver):
         assert result.holds == (not len(rows) or model.classes[0] not in model.predict(rows))
         assert result.holds or result.witnesses[0] in rows.tolist()
         admitted = points[WHERE[known](points.T, None)]
-        outcomes = np.column_stack([admitted[:, 1:], model.decide(admitted)])
+        outcomes = np.column_stack([admitted[:, 1:], model.inner.decide(admitted)])
         fair = len(np.unique(outcomes, axis=0)) == len(np.unique(admitted[:, 1:], axis=0))
         assert ex.fairness(["a"]).holds == fair
 

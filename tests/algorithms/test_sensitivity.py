@@ -38,7 +38,7 @@ def test_boxes_hold_every_point_that_needs_a_change_and_relevance_follows(seed, 
         for feature in range(WIDTH):
             back = np.where(np.arange(WIDTH) == feature, row, other)
             needing = other[classes[back @ 3 ** np.arange(WIDTH)[::-1]] == label]
-            boxes = list(Sensitivity(case, case.model.body.trees, feature).boxes(NEVER))
+            boxes = list(Sensitivity(case, case.model.inner.body.trees, feature).boxes(NEVER))
             for point in needing:
                 cells = case.space.cells(point.astype(float)).tolist()
                 assert any(all(c >> cells[f] & 1 for f, c in box.items()) for box in boxes)

@@ -22,10 +22,10 @@ class Table(CellOracle):
     """Brute force. A quick search is often blind, and a proof may run out of time."""
 
     def __init__(self, model, rng, blind, slow=0.0):
-        self.space, self.rng, self.blind, self.slow = model.space, rng, blind, slow
+        self.space, self.rng, self.blind, self.slow = model.inner.space, rng, blind, slow
         self.wrong_guesses = 0
         self.cells = np.array(list(itertools.product(*map(range, self.space.sizes))))
-        self.labels = model.decide(self.space.point(self.cells))
+        self.labels = model.inner.decide(self.space.point(self.cells))
 
     def exact(self, region, wanted):
         hits = np.isin(self.labels, list(wanted))
@@ -59,8 +59,8 @@ def questions(blind, slow=0.0):
         model = tangled(rng, rng.choice(["real", "softmax"]), 6, 3)
         oracle = Table(model, rng, blind, slow)
         row = rng.randrange(len(oracle.cells))
-        order = rng.sample(range(len(model.space)), len(model.space))
-        yield oracle, oracle.cells[row], model.classes_but(oracle.labels[row]), order
+        order = rng.sample(range(len(model.inner.space)), len(model.inner.space))
+        yield oracle, oracle.cells[row], model.inner.classes_but(oracle.labels[row]), order
 
 
 @pytest.mark.parametrize(("blind", "batch"), [(0, 120), (0.5, 120), (1, 120), (0.5, 0)])

@@ -33,7 +33,7 @@ def answers(ask, model, solver, monkeypatch):
 
 
 MODEL = random_model(5, "boosted", boolean=6)
-ROW = all_rows(MODEL.space)[21]
+ROW = all_rows(MODEL.inner.space)[21]
 SEARCHES = {
     "minimum": lambda ex: ex.reason(ROW, minimum=True, exclude=[]),
     "inflated": lambda ex: ex.inflated_reason(ROW),
@@ -122,7 +122,7 @@ def test_the_kernel_is_stopped_in_the_middle_of_a_search(kind, monkeypatch):
     monkeypatch.setattr(driver, "_EFFORT", 1)
     monkeypatch.setattr(driver, "_ALLOWANCES", (0, 0))
     model = tangled(random.Random(1), "real", count=60)
-    row, pauses, search = all_rows(model.space)[0], [], extension.search_boxes
+    row, pauses, search = all_rows(model.inner.space)[0], [], extension.search_boxes
     truth = Exhaustive(model, row)
 
     def counting(*arguments):

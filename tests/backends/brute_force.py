@@ -24,9 +24,9 @@ class Table:
     """Every point of a model's space, with its class."""
 
     def __init__(self, model):
-        self.space = model.space
+        self.space = model.inner.space
         self.cells = np.array(list(itertools.product(*map(range, self.space.sizes))))
-        self.labels = model.decide(self.space.point(self.cells))
+        self.labels = model.inner.decide(self.space.point(self.cells))
 
     def row(self, cells):
         return np.ravel_multi_index(cells.T, self.space.sizes)
@@ -46,7 +46,7 @@ class Table:
 
 def check_against_brute_force(rng, model, oracle, questions):
     """Ask random questions, and count the checked answers by call, answer and the oracle's name."""
-    table, space, checked = Table(model), model.space, Counter()
+    table, space, checked = Table(model), model.inner.space, Counter()
     for _ in range(questions):
         anchor = table.cells[position := rng.randrange(len(table.cells))].copy()
         wanted = frozenset(model.classes) - {table.labels[position]}

@@ -45,7 +45,7 @@ def test_points_cores_and_optima(kind, method):
         rng = random.Random(f"{method} {seed}")
         # Every fourth has trees with more leaves than a word has bits.
         model = tangled(rng, kind, *((24, 4) if seed % 4 else (8, 11)))
-        oracle = fastest_oracle(model, model.space)
+        oracle = fastest_oracle(model, model.inner.space)
         checked += check_against_brute_force(rng, model, oracle, 12)
     by_kernel = {(call, answer) for call, answer, name in checked if name == "branch-and-bound"}
     assert by_kernel >= {*itertools.product(["find", "cheapest", "FewChanges"], ["Found", "Empty"])}
@@ -72,11 +72,11 @@ def test_points_cores_and_optima(kind, method):
 def test_a_feature_s_leverage_is_its_best_single_change(kind):
     for seed in range(6 * FUZZ):
         model = tangled(rng := random.Random(seed), kind)
-        space = model.space
+        space = model.inner.space
         row = space.values(np.array([rng.randrange(len(axis.cuts) + 1) for axis in space.axes]))
         case = xl.Explainer(model).workspace.case(row)
         features, points = space.moved(case.cells, np.arange(space.offsets[-1]))
-        margins = model.body.margin(model.table.on(space.point(points)), case.label)
+        margins = model.inner.body.margin(model.inner.table.on(space.point(points)), case.label)
         falls = margins[case.cells[0]] - margins
         falls[np.isnan(space.point(points)).any(axis=1)] = 0
         expected = {f: falls[features == f].max() for f in range(len(space))}
@@ -138,7 +138,7 @@ def test_the_source_stays_inside_its_arrays(kind, method, monkeypatch):
     for seed in range(FUZZ):
         rng = random.Random(f"{method} {seed}")
         model = tangled(rng, kind, *((3, 10) if kind == "real" else (9, 4)))
-        checked = check_against_brute_force(rng, model, fastest_oracle(model, model.space), 3)
+        checked = check_against_brute_force(rng, model, fastest_oracle(model, model.inner.space), 3)
         assert any(name == "branch-and-bound" for *_, name in checked)
 
 
@@ -173,7 +173,7 @@ def test_calls_too_short_to_lay_a_forest_out_add_up():
 
     rng = random.Random(0)
     model = tangled(rng, "real")
-    oracle = fastest_oracle(model, model.space)
+    oracle = fastest_oracle(model, model.inner.space)
     for _ in range(2):
         with pytest.raises(OutOfTime):
             oracle._ready(OneLook())
@@ -188,7 +188,7 @@ def test_lower_bounds_on_the_way_to_an_optimum_are_true(monkeypatch):
     for seed in range(10 * FUZZ):
         rng = random.Random(seed)
         model = tangled(rng, "real", count=40)
-        oracle, space = fastest_oracle(model, model.space), model.space
+        oracle, space = fastest_oracle(model, model.inner.space), model.inner.space
         anchor = np.zeros(len(space), dtype=np.int64)
         costs = np.array([rng.random() for _ in range(space.offsets[-1])])
         costs[space.offsets[:-1]] = 0
@@ -211,7 +211,7 @@ def test_a_refused_point_is_not_offered_again_for_features_off_its_paths(monkeyp
     body = Ensemble(trees, values, np.zeros(count, int), np.zeros(1, np.float32), Link())
     features, conditions = boolean_inputs(13 + count)
     model = Model(features, (0, 1), conditions, replace(body, cutoffs=Cutoffs((best,))))
-    oracle, outcomes = fastest_oracle(model, model.space), []
+    oracle, outcomes = fastest_oracle(model, model.inner.space), []
     entry = extension.search_boxes
     monkeypatch.setattr(
         extension, "search_boxes", lambda *given: outcomes.append(entry(*given)) or outcomes[-1]
@@ -273,7 +273,7 @@ def test_hitting_sets_come_by_weight_whichever_search_finds_them(solver):
 
 def test_clingo_answers_alike_where_the_kernel_is_not_compiled(monkeypatch, caplog):
     model = tangled(random.Random(1), "real")
-    row = [axis.feature.decode(axis.typical(0)) for axis in model.space.axes]
+    row = [axis.feature.decode(axis.typical(0)) for axis in model.inner.space.axes]
     built = xl.Explainer(model)
     expected = built.reason(row), built.reason(row, minimum=True), built.counterfactual(row)
     uncompile(monkeypatch)

@@ -21,7 +21,7 @@ from xailogic.solvers.deadline import NEVER
 
 
 def bound(model, weights, box, costs, budget, step):
-    space, trees, rate = model.space, model.body.trees, Fraction(step.rate)
+    space, trees, rate = model.inner.space, model.inner.body.trees, Fraction(step.rate)
     if not all(box):
         return -math.inf
     cost = [{c: int(costs[space.offsets[f] + c]) for c in cells} for f, cells in enumerate(box)]
@@ -42,7 +42,7 @@ def bound(model, weights, box, costs, budget, step):
         for leaf in leaves.tolist():
             left = [set(own) for own in extra]
             for parent, child in trees.path(leaf):
-                condition = model.conditions[trees.test[parent]]
+                condition = model.inner.conditions[trees.test[parent]]
                 holds = set(members(space.axes[condition.feature].cells(condition)))
                 cells = left[condition.feature]
                 cells -= cells - holds if child == trees.high[parent] else holds
@@ -56,11 +56,11 @@ def bound(model, weights, box, costs, budget, step):
 def check_proofs(seed, priced, seen):
     rng = random.Random(seed)
     model = tangled(rng, "real", count=16)
-    space, trees = model.space, model.body.trees
-    weights = (model.body.values[:, 0].astype(float) * 2**30).astype(np.int64)
+    space, trees = model.inner.space, model.inner.body.trees
+    weights = (model.inner.body.values[:, 0].astype(float) * 2**30).astype(np.int64)
     weights[trees.inner] = 0
     cells = np.array(list(itertools.product(*map(range, space.sizes))))
-    leaves = trees.reach(model.table.on(space.point(cells)))
+    leaves = trees.reach(model.inner.table.on(space.point(cells)))
     costs = np.array([rng.randrange(9) * priced for _ in range(space.offsets[-1])])
     totals = costs[space.offsets[:-1] + cells].sum(axis=1)
     budget = max(4 * len(space) * priced, int(totals[cells[:, 1] == 0].min()))
@@ -85,7 +85,7 @@ def check_proofs(seed, priced, seen):
             within = inside & np.all(
                 [np.isin(c, [*s]) for c, s in zip(cells.T, box, strict=True)], axis=0
             )
-            assert (leaves[within] == model.leaves_at(space, step.cells)).all()
+            assert (leaves[within] == model.inner.leaves_at(space, step.cells)).all()
         else:
             assert bound(model, weights, box, costs, budget, step) < level
 

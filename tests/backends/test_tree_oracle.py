@@ -25,7 +25,7 @@ def test_points_cores_and_optima():
         # With one class rare, reaching it takes several changes.
         labels = np.array([rng.random() < 0.15 for _ in trees.test], dtype=np.int64)
         model = Model(features, (0, 1), conditions, DecisionTree(trees, labels))
-        checked += check_against_brute_force(rng, model, TreeOracle(model, model.space), 12)
+        checked += check_against_brute_force(rng, model, TreeOracle(model, model.inner.space), 12)
     for call, answer in itertools.product(["find", "cheapest", "FewChanges"], ["Found", "Empty"]):
         assert checked[call, answer, "paths"] >= 10
     assert not checked["FewChanges", "NoneType", "paths"]
@@ -36,6 +36,6 @@ def test_stepping_through_sizes_ends_on_a_region_with_no_point(monkeypatch):
     features, conditions = boolean_inputs(3)
     trees = random_trees(random.Random(0), 1, 3, 2)
     model = Model(features, (0, 1), conditions, DecisionTree(trees, np.zeros_like(trees.test)))
-    oracle, region = TreeOracle(model, model.space), Region(np.zeros(3, np.int64))
+    oracle, region = TreeOracle(model, model.inner.space), Region(np.zeros(3, np.int64))
     answers = [oracle.fewest_changes(region, 0, frozenset({1}), n, NEVER) for n in (1, 2, 3)]
     assert answers[:2] == [None, None] and isinstance(answers[2], Empty)

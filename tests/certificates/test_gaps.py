@@ -23,8 +23,8 @@ def forms(certificate):
 @pytest.mark.parametrize("family", ["boosted", "forest"])
 def test_a_gap_is_certified_down_to_the_largest_move_and_no_further(family, seed):
     model = random_model(seed, family)
-    explainer, rows = xl.Explainer(model), all_rows(model.space)
-    values = Measure.of(model).at(model.columns.table(rows)).reshape(model.space.sizes)
+    explainer, rows = xl.Explainer(model), all_rows(model.inner.space)
+    values = Measure.of(model).at(model.inner.columns.table(rows)).reshape(model.inner.space.sizes)
     ages = np.moveaxis(values, 1, 0)
     for ask, largest in [
         (lambda gap: explainer.fairness(["colour"], gap=gap), np.ptp(values, axis=2).max()),
@@ -91,7 +91,7 @@ def test_clausal_proofs_are_exported_as_standard_files(tmp_path):
     from pysat.solvers import Minisat22
 
     explainer = xl.Explainer(model := random_circuit(0, "th"))
-    certificate = xl.certify(explainer, explainer.reason(all_rows(model.space)[5]))
+    certificate = xl.certify(explainer, explainer.reason(all_rows(model.inner.space)[5]))
     assert xl.check(certificate, export=tmp_path).holds
     formula = CNF(from_file=str(tmp_path / "claim-0-sufficiency.cnf"))
     with Minisat22(bootstrap_with=formula) as solver:

@@ -30,7 +30,7 @@ def without_a_worker(monkeypatch):
 @pytest.fixture(scope="module", params=range(FUZZ))
 def truth(request):
     model = random_model(request.param, ("forest", "boosted", "dt")[request.param % 3], classes=3)
-    truths = (Exhaustive(model, row) for row in all_rows(model.space)[::5])
+    truths = (Exhaustive(model, row) for row in all_rows(model.inner.space)[::5])
     return max(truths, key=lambda truth: len(truth.reasons()) + len(contrasts_of(truth)))
 
 
@@ -43,7 +43,7 @@ def contrasts_of(truth):
 
 @pytest.mark.parametrize("kind", ["reasons", "contrasts"])
 def test_only_the_whole_list_is_certified_complete(truth, kind):
-    explainer, names = xl.Explainer(truth.model), truth.model.columns.names
+    explainer, names = xl.Explainer(truth.model), truth.model.inner.columns.names
     real = set(truth.reasons() if kind == "reasons" else contrasts_of(truth))
     verdict = xl.check(xl.certify(explainer, listing := getattr(explainer, kind)(truth.row)))
     printed = verdict.claims[-1].statement.partition(" are just ")[2]
@@ -86,7 +86,7 @@ def test_a_ranked_reason_is_one_that_earlier_groups_cannot_improve(truth):
     explainer, reasons = xl.Explainer(truth.model), truth.reasons()
     results = {result.indices: result for result in explainer.reasons(truth.row)}
     for first in itertools.combinations(range(4), 2):
-        rank = [[truth.model.columns.names[feature] for feature in first]]
+        rank = [[truth.model.inner.columns.names[feature] for feature in first]]
         assert certifies(explainer, explainer.reason(truth.row, rank=rank))
         assert certifies(explainer, explainer.reason(truth.row, minimum=True, rank=rank))
         later = {own: set(own) - set(first) for own in reasons}
@@ -111,7 +111,7 @@ def test_a_rule_is_certified_only_at_its_widest(truth):
 
 def test_a_circuit_has_these_certificates_too():
     explainer = xl.Explainer(model := random_circuit(0, "th"))
-    row = all_rows(model.space)[5]
+    row = all_rows(model.inner.space)[5]
     answers = explainer.reasons(row), explainer.principal_reasons(row), explainer.contrasts(row)
     assert xl.check(xl.certify(explainer, answers)).holds
 
@@ -131,7 +131,7 @@ def answers_about(explainer, row):
 def saved(tmp_path_factory):
     explainer = xl.Explainer(model := random_model(0, "boosted", classes=3))
     path = tmp_path_factory.mktemp("certificate") / "proof.json"
-    xl.certify(explainer, answers_about(explainer, all_rows(model.space)[3])).save(path)
+    xl.certify(explainer, answers_about(explainer, all_rows(model.inner.space)[3])).save(path)
     return path
 
 

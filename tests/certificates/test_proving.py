@@ -28,7 +28,7 @@ def model_of(seed, family):
 
 def answers(explainer, rng):
     model = explainer.model
-    rows = [row for row in all_rows(model.space) if not explainer.assume or row[2] == "red"]
+    rows = [row for row in all_rows(model.inner.space) if not explainer.assume or row[2] == "red"]
     row, norm, other = rng.choice(rows), rng.choice(NORMS), rng.choice(model.classes)
     yield explainer.reason(row)
     yield explainer.reason(row, exclude=[rng.randrange(4)])
@@ -64,9 +64,9 @@ def test_every_answer_is_certified(family, seed):
 @pytest.mark.parametrize("family", ["dt", "forest", "boosted", "interval"])
 def test_of_all_sets_of_features_exactly_the_reasons_are_certified(family, seed):
     model = random_model(seed, family, classes=3)
-    truths = (Exhaustive(model, row) for row in all_rows(model.space)[::5])
+    truths = (Exhaustive(model, row) for row in all_rows(model.inner.space)[::5])
     truth = max(truths, key=lambda truth: len(set(map(len, truth.reasons()))))
-    cells = truth.space.cells(model.columns.row(truth.row).point).tolist()
+    cells = truth.space.cells(model.inner.columns.row(truth.row).point).tolist()
     real, smallest = xl.Explainer(model).reason(truth.row), min(map(len, truth.reasons()))
     for mask in range(16):
         kept = tuple(index for index in range(4) if mask >> index & 1)
@@ -88,7 +88,7 @@ def test_of_all_sets_of_features_exactly_the_reasons_are_certified(family, seed)
 def test_robustness_is_certified_up_to_the_last_float_below_the_nearest_change(norm, seed):
     model, weights = random_model(seed, "boosted"), {0: 0.1, 1: 0.3, 2: 2.5}
     with xl.Explainer(model) as explainer:
-        for row in all_rows(model.space)[::9]:
+        for row in all_rows(model.inner.space)[::9]:
             if least := Exhaustive(model, row).nearest(norm, weights):
                 safe = explainer.robustness(row, math.nextafter(least, 0), norm, weights)
                 assert safe.holds and certifies(model, safe)
@@ -122,7 +122,7 @@ def test_comparisons_between_features_are_certified():
 def test_an_optimum_inside_a_cell_is_refused_and_one_at_its_edge_is_certified():
     model = random_model(0, "dt")
     explainer, where = xl.Explainer(model), "x.size >= x.age"
-    rows = ([-40.0, *row[1:]] for row in all_rows(model.space)[:24])
+    rows = ([-40.0, *row[1:]] for row in all_rows(model.inner.space)[:24])
     changes = [explainer.counterfactual(row, distance="l2", where=where) for row in rows]
     with pytest.raises(xl.QueryError, match="inside the cells of compared features"):
         xl.certify(explainer, changes)
@@ -132,7 +132,7 @@ def test_an_optimum_inside_a_cell_is_refused_and_one_at_its_edge_is_certified():
 
 def test_a_probability_is_part_of_the_claim():
     model = random_model(0, "forest")
-    explainer, rows = xl.Explainer(model), all_rows(model.space)[::11]
+    explainer, rows = xl.Explainer(model), all_rows(model.inner.space)[::11]
     changes = [explainer.counterfactual(row, 1, probability=0.7) for row in rows]
     assert all(certifies(model, change) for change in changes)
     altered = [replace(c, question=c.question | {"probability": 0.99}) for c in changes if c.holds]
@@ -158,7 +158,7 @@ def test_dummies_and_named_missing_values_are_in_the_scope():
 
 def test_what_cannot_be_certified_is_refused_by_name():
     model = random_model(0, "dt")
-    explainer, row = xl.Explainer(model), all_rows(model.space)[0]
+    explainer, row = xl.Explainer(model), all_rows(model.inner.space)[0]
     reason = explainer.reason(row)
     for result, message in [
         (explainer.relevant(row), "kind relevant has no certificate"),
@@ -174,7 +174,7 @@ def test_what_cannot_be_certified_is_refused_by_name():
 
 def test_an_unfinished_proof_is_no_certificate():
     model = random_model(0, "dt")
-    change = xl.Explainer(model).counterfactual(all_rows(model.space)[0])
+    change = xl.Explainer(model).counterfactual(all_rows(model.inner.space)[0])
     with pytest.raises(xl.Undecided, match="no certificate"):
         xl.certify(model, change, time_limit=0)
     verdict = xl.check(xl.certify(model, change), time_limit=0)

@@ -19,6 +19,7 @@ from xailogic.certificates.core.constraints import Joined, Relation, holds
 from xailogic.certificates.core.model import Goal
 from xailogic.certificates.core.pairs import NoPair
 from xailogic.certificates.core.parsing import Rejected
+from xailogic.models.model import altered
 from xailogic.models.sums import Link
 from xailogic.prover.proofs import as_checked
 from xailogic.prover.splitting import Refuted, steps_for
@@ -33,8 +34,8 @@ def space_of(model, missing=None):
 
 
 def points_of(model):
-    cells = np.array(list(itertools.product(*map(range, model.space.sizes))))
-    return cells, model.classes_at(model.space, cells)
+    cells = np.array(list(itertools.product(*map(range, model.inner.space.sizes))))
+    return cells, model.inner.classes_at(model.inner.space, cells)
 
 
 def some_classes(model, rng):
@@ -50,15 +51,15 @@ def test_every_instance_meets_the_needs_of_its_class_however_it_rounds(function)
             model = random_model(seed, rng.choice(FAMILIES))
         else:
             # A large base absorbs small leaves, and a divisor makes near sums equal.
-            body = model.body
+            body = model.inner.body
             size = rng.choice([0, 0, 12, 0.25 / float(np.finfo(body.base.dtype).eps)])
             offsets = rng.choice([(), (0.1, 0.0, 0.2)])
             link = Link(function, rng.choice([1, 3, 1e7]), rng.choice([1, 0.7]), offsets)
-            model = model.with_body(replace(body, link=link, base=body.base + size))
+            model = altered(model, body=replace(body, link=link, base=body.base + size))
         cells, labels = points_of(model)
-        reached = model.body.trees.reach(model.table.on(model.space.point(cells)))
+        reached = model.inner.body.trees.reach(model.inner.table.on(model.inner.space.point(cells)))
         checked = as_checked(model)
-        assert list(map(checked.decide, model.space.point(cells))) == labels.tolist()
+        assert list(map(checked.decide, model.inner.space.point(cells))) == labels.tolist()
         for label in set(labels.tolist()):
             ways = needs.ways(checked, Goal(frozenset({label})))
             for leaves in np.unique(reached[labels == label], axis=0):
@@ -81,7 +82,7 @@ class Problems:
         unit = rng.choice([0, 1, 1, 3**50])
         self.costs = [
             [rng.randrange(6) * unit + rng.randrange(2) * bool(unit) for _ in range(n)]
-            for n in model.space.sizes
+            for n in model.inner.space.sizes
         ]
         tests = [rng.choice(as_checked(model).conditions) for _ in range(3)]
         not_both = Joined("none", (Joined("all", tests[1:]),))
@@ -205,10 +206,10 @@ def test_what_holds_tree_by_tree_holds_and_on_one_tree_nothing_else_does():
     shown = 0
     for seed, family in itertools.product(range(3 * FUZZ), FAMILIES):
         model = random_model(seed, family, classes=2 + seed % 2)
-        labels = points_of(model)[1].reshape(model.space.sizes)
+        labels = points_of(model)[1].reshape(model.inner.space.sizes)
         for feature, direction in [*itertools.product((0, 1, 3), (1, -1)), (0, 0), (2, 0)]:
             along = np.moveaxis(labels, feature, 0)
-            along = along[: len(model.space.axes[feature].cuts) + 1] if direction else along
+            along = along[: len(model.inner.space.axes[feature].cuts) + 1] if direction else along
             rises = np.diff(along, axis=0)
             true = (rises * direction >= 0).all() if direction else not rises.any()
             pair = NoPair(as_checked(model), space_of(model), (), [feature], direction)

@@ -40,7 +40,7 @@ def lines_loaded(certificate, path):
 @pytest.mark.parametrize("family", ["dt", "rf", "forest", "boosted"])
 def test_every_kind_of_claim_together_loads_under_3000_lines(family, tmp_path):
     explainer = xl.Explainer(model := random_model(0, family))
-    row = all_rows(model.space)[3]
+    row = all_rows(model.inner.space)[3]
     answers = [
         explainer.reason(row, minimum=True),
         explainer.inflated_reason(row),
@@ -89,12 +89,14 @@ def test_the_checker_predicts_what_the_source_did(name):
     model, rows = xl.load(RELEASED / f"{name}.json"), pd.read_csv(RELEASED / f"{name}.csv")
     checked, labels = as_checked(model), json.loads((RELEASED / "labels.json").read_text())[name]
     assert checked.body is not None
-    assert [model.classes[checked.decide(point)] for point in model.columns.table(rows)] == labels
+    assert [
+        model.classes[checked.decide(point)] for point in model.inner.columns.table(rows)
+    ] == labels
     cells = np.random.default_rng(0).integers(
-        model.whole_space.sizes, size=(300, len(rows.columns))
+        model.inner.whole_space.sizes, size=(300, len(rows.columns))
     )
-    points = model.whole_space.point(cells)
-    assert list(map(checked.decide, points)) == model.decide(points).tolist()
+    points = model.inner.whole_space.point(cells)
+    assert list(map(checked.decide, points)) == model.inner.decide(points).tolist()
 
 
 def test_an_earlier_format_is_left_to_check():

@@ -196,7 +196,7 @@ def forged(claim, others, rng):
 def test_whatever_is_accepted_is_printed_as_something_true(family, seed):
     rng, model = random.Random(f"{family} {seed}"), random_model(seed, family, classes=2 + seed % 2)
     assume = 'x.colour != "blue" or x.member = 1' if family == "boosted" else None
-    rows = [row for row in all_rows(model.space) if not assume or row[2] != "blue"]
+    rows = [row for row in all_rows(model.inner.space) if not assume or row[2] != "blue"]
     explainer = xl.Explainer(model, assume=assume)
     claims = xl.certify(explainer, answers(explainer, rows, rng)).claims
     claims = [c for c in claims if all("drat" not in proof for proof in c["proofs"].values())]
@@ -221,7 +221,7 @@ def test_the_judge_can_tell_a_false_statement():
     model = random_model(0, "forest")
     explainer, rng = xl.Explainer(model), random.Random(0)
     wrong = 0
-    for claim in xl.certify(explainer, answers(explainer, all_rows(model.space), rng)).claims:
+    for claim in xl.certify(explainer, answers(explainer, all_rows(model.inner.space), rng)).claims:
         shown, _ = check_claim(as_checked(model), claim)
         if found := re.search(r"(no instance has|gives) class (\d)", shown.statement):
             other = shown.statement.replace(found[0], f"{found[1]} class {1 - int(found[2])}")

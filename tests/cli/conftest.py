@@ -28,7 +28,7 @@ def folder(tmp_path, monkeypatch):
     MIXED.save("mixed.json")
     BITS.save("bits.json")
     with open("rows.csv", "w", newline="") as file:
-        csv.writer(file).writerows([MIXED.columns.names, *ROWS])
+        csv.writer(file).writerows([MIXED.inner.columns.names, *ROWS])
     return tmp_path
 
 

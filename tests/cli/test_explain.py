@@ -13,6 +13,7 @@ from tests.exhaustive import Exhaustive
 from tests.random_models import random_model
 from xailogic.cli.explain import flags
 from xailogic.features.feature import Feature
+from xailogic.models.model import altered
 from xailogic.questions import READY_MADE
 
 EXPLAIN = "explain mixed.json rows.csv"
@@ -179,7 +180,7 @@ def test_a_row_without_reasons_costs_no_other_its_certificate(xailogic):
 
 def test_an_answer_that_cannot_be_certified_is_kept_and_costs_no_other_row(xailogic):
     random_model(0, "dt").save("tree.json")
-    rows = [",".join(MIXED.columns.names), "-40,30,red,1", "60,30,red,1"]
+    rows = [",".join(MIXED.inner.columns.names), "-40,30,red,1", "60,30,red,1"]
     Path("two.csv").write_text("\n".join(rows))
     words = "explain tree.json two.csv --kind counterfactual --distance l2 --certificate proof.json"
     ran = xailogic(words, "--json", "--where", "x.size >= x.age")
@@ -207,7 +208,7 @@ def test_one_row_is_drawn(xailogic, picture):
 def test_a_name_with_a_comma_or_an_escape_code_stays_text(xailogic):
     names = ["a,b", 'c"=d', "e\x1b[2J\nf", "3"]
     features = tuple(replace(f, name=name) for f, name in zip(MIXED.features, names, strict=True))
-    replace(MIXED, features=features).save("odd.json")
+    altered(MIXED, features=features).save("odd.json")
     Path("odd.jsonl").write_text(json.dumps(dict(zip(names, ROWS[0], strict=True))))
     words = "explain odd.json odd.jsonl --kind counterfactual --frozen a,b --frozen 3 --weights"
     question = xailogic(words, 'c"=d=2', "--json").records[0]["question"]
@@ -230,7 +231,7 @@ def test_info_describes_the_features_as_they_are_declared(xailogic):
 
 def test_one_hot_columns_become_one_feature(xailogic):
     names = ["age", "job_a", "job_b", "job_c"]
-    replace(xl.load("bits.json"), features=tuple(Feature(n, "boolean") for n in names)).save(
+    altered(xl.load("bits.json"), features=tuple(Feature(n, "boolean") for n in names)).save(
         "j.json"
     )
     for group in ("job", "job=job_", "job=job_a,job_b,job_c"):

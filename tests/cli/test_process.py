@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ import pytest
 from tests.cli.samples import BITS
 from xailogic.comparison.generators import random_model, random_rows
 from xailogic.features.feature import Feature
+from xailogic.models.model import altered
 
 
 def write_work(count, **shape):
@@ -91,7 +91,7 @@ def test_a_full_disk_is_one_line(start):
 
 def test_any_name_prints_in_an_ascii_locale(start):
     names = ["größe", "名前", "a\x1b[2Jb", "two\nlines"]
-    replace(BITS, features=tuple(Feature(name, "boolean") for name in names)).save("named.json")
+    altered(BITS, features=tuple(Feature(name, "boolean") for name in names)).save("named.json")
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": ""}
     process = start("info named.json", env=locale)
     out, err = process.communicate()

@@ -11,7 +11,7 @@ from xailogic.counting import TooHard, ganak
 from xailogic.counting.bdd_counts import count_assignments
 from xailogic.counting.effort import BRIEF
 from xailogic.counting.isolation import count_in_worker
-from xailogic.models.boolean_circuit import TRUE, BooleanCircuit
+from xailogic.models.semantics.boolean_circuit import TRUE, BooleanCircuit
 from xailogic.solvers.deadline import NEVER
 from xailogic.solvers.export import to_cnf
 

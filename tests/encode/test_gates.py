@@ -20,7 +20,7 @@ def test_the_rules_give_each_point_its_class_and_no_other(language, solver):
     for seed in range(5 * FUZZ):
         model = random_circuit(seed, language, boolean=4, classes=2 + seed % 3)
         assert truth_table(model) == defined_table(model)
-        encoding = Encoding(model, model.space)
+        encoding = Encoding(model, model.inner.space)
         session = open_session(encoding.program + "xl_point(p). xl_classified(p).", solver)
         point, classes = Point(encoding, session, "p"), session.atoms("xl_class", 2)
         for row, label in zip(ROWS, defined_table(model), strict=True):
@@ -63,7 +63,7 @@ def test_a_gate_whose_weights_cannot_be_made_small(solver):
     tie = sum(weight * (2 * bit - 1) for weight, bit in zip(weights, row, strict=True))
     for threshold, label in ((tie, 1), (tie + 1, 0)):
         model = xl.BMP([([weights], [threshold])])
-        encoding = Encoding(model, model.space)
+        encoding = Encoding(model, model.inner.space)
         session = open_session(encoding.program + "xl_point(p). xl_classified(p).", solver)
         fixed = [at[bit] for at, bit in zip(Point(encoding, session, "p").at, row, strict=True)]
         classes = session.atoms("xl_class", 2)

@@ -64,10 +64,10 @@ def mixed(language, classes=2):
     """A model that reads three or more of four mixed features, with a row of its rarest class."""
     for seed in range(999):
         model = random_circuit(seed, language, classes=classes)
-        rows = all_rows(model.space)
+        rows = all_rows(model.inner.space)
         labels = model.predict(rows).tolist()
         shares = [labels.count(label) / len(rows) for label in model.classes]
-        if min(shares) > 0.3 / classes and len(model.features_read) > 2:
+        if min(shares) > 0.3 / classes and len(model.inner.features_read) > 2:
             rarest = model.classes[int(np.argmin(shares))]
             pairs = zip(rows, labels, strict=True)
             return model, next(row for row, label in pairs if label == rarest)
@@ -127,7 +127,7 @@ def changing(source, change):
 
     def trials():
         model, _ = source() if callable(source) else mixed(source)
-        rows = all_rows(model.space)
+        rows = all_rows(model.inner.space)
         return [
             Trial(
                 f"a changed {model.language}", lambda: tuple(change(model).predict(rows).tolist())

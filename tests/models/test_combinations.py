@@ -73,9 +73,9 @@ def random_combination(seed, kind, trees):
 def test_the_oracle_finds_what_there_is_and_the_cheapest(kind, solver, trees, models):
     for seed in range(models * FUZZ):
         model, rng = random_combination(seed, kind, trees), np.random.default_rng(seed)
-        space = model.space
+        space = model.inner.space
         cells = np.array(list(np.ndindex(*space.sizes)))
-        labels = model.decide(space.point(cells))
+        labels = model.inner.decide(space.point(cells))
         oracle = (
             fastest_oracle(model, space) if solver == "auto" else SolverOracle(model, space, solver)
         )

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from xailogic.features.feature import Feature
+from xailogic.features.float32_safe import float32_safe_ends, float32_safe_range
 from xailogic.features.floats import last_score, rounded, rounded_up
-from xailogic.features.portable import portable_ends, portable_range
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
@@ -24,10 +24,10 @@ def test_the_last_score_that_passes_is_the_threshold_itself(kind):
 
 def test_a_range_that_float32_misreads_to_its_end_holds_no_portable_number():
     feature = Feature("x", float32_differs=((1e30, math.inf),))
-    least, most = portable_ends(feature, np.array([1.5, 2e30]), np.array([2.5, math.inf]))
-    assert (least[0], most[0]) == portable_range(feature, 1.5, 2.5) == (1.5, 2.5)
+    least, most = float32_safe_ends(feature, np.array([1.5, 2e30]), np.array([2.5, math.inf]))
+    assert (least[0], most[0]) == float32_safe_range(feature, 1.5, 2.5) == (1.5, 2.5)
     assert least[1] > most[1]
-    first, last = portable_range(feature, 2e30, math.inf)
+    first, last = float32_safe_range(feature, 2e30, math.inf)
     assert not first <= last
 
 

@@ -23,7 +23,7 @@ def test_a_cut_model_knows_which_way_its_probability_runs(source, label, tmp_pat
     source.fit(rows, (rows[:, 0] > 4).astype(int))
     xl.load(source, label=label, above=0.3, below=0.7).save(tmp_path / "model.lp")
     model = xl.load(tmp_path / "model.lp")
-    body, ends = scored(model.body), np.array([[0.0], [9.0]])
-    scores = body.scores(body.trees.reach(model.table.on(ends)))[:, body.cutoffs.output]
+    body, ends = scored(model.inner.body), np.array([[0.0], [9.0]])
+    scores = body.scores(body.trees.reach(model.inner.table.on(ends)))[:, body.cutoffs.output]
     slope = np.diff(scores) * np.diff(source.predict_proba(ends)[:, label])
     assert np.sign(slope.item()) == (-1 if body.cutoffs.descending else 1)

@@ -99,7 +99,7 @@ def test_portable_ends_found_together_are_those_found_for_each_feature_alone():
     ]
     conditions = [Condition(f, (cut,)) for f in (0, 1, 3, 4) for cut in rng.normal(0, 3, f + 2)]
     together, alone = (Space.of(features, conditions) for _ in range(2))
-    expected = [axis.portable for axis in alone.axes]
-    np.testing.assert_array_equal(together.portable, np.hstack(expected))
+    expected = [axis.float32_safe for axis in alone.axes]
+    np.testing.assert_array_equal(together.float32_safe, np.hstack(expected))
     for axis, own in zip(together.axes, expected, strict=True):
-        np.testing.assert_array_equal(axis.portable, own)
+        np.testing.assert_array_equal(axis.float32_safe, own)

@@ -7,6 +7,7 @@ import xailogic as xl
 from tests.exhaustive import SOLVERS
 from tests.fuzz import FUZZ
 from tests.random_models import all_rows, boolean_inputs, random_model
+from xailogic.models.model import altered
 from xailogic.models.sums import Cutoffs, Ensemble, Link
 from xailogic.models.trees import LEAF, Trees
 
@@ -22,8 +23,10 @@ def stumps(count):
 def test_rounded_comparisons_enclose_the_truth(family, bits):
     for seed in range(10 * FUZZ):
         model = random_model(seed, family, boolean=5, classes=2 + seed % 2)
-        body = model.body
-        leaves = body.trees.reach(model.table.on(model.columns.table(all_rows(model.space))))
+        body = model.inner.body
+        leaves = body.trees.reach(
+            model.inner.table.on(model.inner.columns.table(all_rows(model.inner.space)))
+        )
         for label in model.classes:
             possible = certain = np.zeros(len(leaves), dtype=bool)
             for way in body.ways({label}):
@@ -64,9 +67,9 @@ def test_the_exact_ties_of_pure_leaves_need_no_replay(solver):
 
 def test_a_weight_of_thousands_of_digits_survives_as_facts(tmp_path):
     model = random_model(0, "bt", boolean=3)
-    weights = (10**5000, *model.body.weights[1:])
-    replace(model, body=replace(model.body, weights=weights)).save(tmp_path / "model.lp")
-    assert xl.load(tmp_path / "model.lp").body.weights == weights
+    weights = (10**5000, *model.inner.body.weights[1:])
+    altered(model, body=replace(model.inner.body, weights=weights)).save(tmp_path / "model.lp")
+    assert xl.load(tmp_path / "model.lp").inner.body.weights == weights
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from xailogic.questions.question import same
 from xailogic.results import Enumeration
 
 MODEL = random_model("rf", features=5, nodes=11, trees=3)
-ROWS = all_rows(MODEL.space)
+ROWS = all_rows(MODEL.inner.space)
 ROW = max(ROWS, key=lambda row: len(Exhaustive(MODEL, row).reasons()))
 
 

@@ -84,7 +84,7 @@ def outputs(source, rows):
 
 def moves(source, model, features, direction=0, rows=None):
     """For each row, or point of the grid, the most that a change moves an output the wrong way."""
-    grid = np.array(all_rows(model.space), float)
+    grid = np.array(all_rows(model.inner.space), float)
     rows = grid if rows is None else rows
     changed = np.repeat(rows[:, None], len(values := np.unique(grid[:, features], axis=0)), axis=1)
     changed[:, :, features] = values
@@ -217,7 +217,7 @@ def test_the_rows_affected_and_lifelike_witnesses(name):
 @pytest.mark.parametrize("solver", ["auto", "clingo"])
 def test_both_instances_keep_to_the_knowledge(solver):
     source, model = fitted("xgboost")
-    grid = np.array(all_rows(model.space), float)
+    grid = np.array(all_rows(model.inner.space), float)
     grid = grid[(grid[:, 0] < 3) & ((grid[:, 0] >= 1) | (grid[:, 2] >= 2))]
     alike = (grid[:, None, 1:] == grid[:, 1:]).all(axis=2)
     each = (abs(outputs(source, grid) - outputs(source, grid).T) * alike).max(axis=1)
@@ -241,8 +241,8 @@ def test_a_row_keeps_the_values_that_the_knowledge_relates(gap):
 )
 def test_places_of_classes(family, solver):
     model = random_model(3, family, classes=4)
-    rows = all_rows(model.space)
-    labels = model.predict(rows).reshape(model.space.sizes)
+    rows = all_rows(model.inner.space)
+    labels = model.predict(rows).reshape(model.inner.space.sizes)
     kept = np.ones(labels.shape, bool)
     kept[:, 0, :, 1] = False
     falls = labels[:, :, None] - labels[:, None]
@@ -274,9 +274,9 @@ def test_a_model_with_no_probability_takes_only_whole_gaps():
 @pytest.mark.parametrize("seed", range(4))
 def test_missing_values_categories_and_tests_with_two_cuts(seed, searching):
     model = random_model(seed, "boosted")
-    truth = model.table.on(model.columns.table(all_rows(model.space)))
-    shares = model.body.link(model.body.scores(model.body.trees.reach(truth)))
-    shares = shares.astype(float).reshape(model.space.sizes)
+    truth = model.inner.table.on(model.inner.columns.table(all_rows(model.inner.space)))
+    shares = model.inner.body.link(model.inner.body.scores(model.inner.body.trees.reach(truth)))
+    shares = shares.astype(float).reshape(model.inner.space.sizes)
     with xl.Explainer(model) as ex:
         claims = [(["size", "colour"], 0, np.ptp(shares, axis=(0, 2)).max())]
         for name, own in [("size", shares[:3]), ("age", shares.swapaxes(0, 1))]:

@@ -27,7 +27,7 @@ def responsibilities(truth, frozen=(), target=None):
 def test_the_ranking_is_by_the_smallest_minimal_contrast(solver):
     for rng, model in models(solver):
         row = some_row(rng, model)
-        truth, names = Exhaustive(model, row), model.columns.names
+        truth, names = Exhaustive(model, row), model.inner.columns.names
         frozen = rng.sample(range(len(row)), rng.randint(0, 1))
         target = rng.choice([None, *(c for c in model.classes if c != truth.label)])
         expected = responsibilities(truth, frozen, target)
@@ -45,8 +45,8 @@ def test_the_ranking_is_by_the_smallest_minimal_contrast(solver):
             label = model.predict([entry["witness"]])[0]
             assert label != truth.label if target is None else label == target
             assert entry["sentence"].endswith(f"the class is {label}.")
-            moved = truth.space.cells(model.columns.row(entry["witness"]).point)
-            moved = moved != truth.space.cells(model.columns.row(row).point)
+            moved = truth.space.cells(model.inner.columns.row(entry["witness"]).point)
+            moved = moved != truth.space.cells(model.inner.columns.row(row).point)
             assert [names[f] for f in np.flatnonzero(moved)] == entry["contrast"]
             assert entry["feature"] in entry["contrast"]
 
@@ -143,7 +143,9 @@ def test_the_score_change_is_the_most_over_every_cell():
         row = some_row(rng, model)
         case = xl.Explainer(model).workspace.case(row)
         truth = Exhaustive(model, row)
-        margins = model.body.margin(model.table.on(truth.space.point(truth.cells)), case.label)
+        margins = model.inner.body.margin(
+            model.inner.table.on(truth.space.point(truth.cells)), case.label
+        )
         falls = margins[~truth.differs.any(axis=1)][0] - margins
         present = (truth.cells <= [len(axis.cuts) for axis in truth.space.axes]) & truth.differs
         alone = present & (truth.differs.sum(axis=1) == 1)[:, None]

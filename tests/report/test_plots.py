@@ -54,7 +54,7 @@ def test_a_counterfactual_is_drawn_before_and_after(ages):
 
 
 def test_an_image_marks_the_pixels_of_the_answer():
-    rows = np.array(all_rows(random_model(0, "dt", boolean=6).space))
+    rows = np.array(all_rows(random_model(0, "dt", boolean=6).inner.space))
     tree = DecisionTreeClassifier().fit(rows, rows[:, 1] & (1 - rows[:, 5]))
     explainer, row = xl.Explainer(tree), [0, 1, 1, 0, 0, 0]
     figure = xl.plot(explainer.reason(row), shape=(2, 3))
@@ -68,11 +68,13 @@ def test_an_image_marks_the_pixels_of_the_answer():
 @pytest.mark.parametrize("seed", range(3))
 def test_a_tree_marks_exactly_the_leaves_that_completions_reach(seed):
     model = random_model(seed, "dt", classes=3)
-    rows = all_rows(model.space)
+    rows = all_rows(model.inner.space)
     reason = xl.Explainer(model).reason(rows[7 * seed])
     kept = list(zip(reason.indices, reason.rule, strict=True))
     completions = [row for row in rows if all(row[index] in extent for index, extent in kept)]
-    leaves = model.body.trees.reach(model.table.on(model.columns.table(completions)))
+    leaves = model.inner.body.trees.reach(
+        model.inner.table.on(model.inner.columns.table(completions))
+    )
     marked = [
         text.get_text()
         for text in xl.plot(reason, tree=model).axes[0].texts
@@ -83,7 +85,7 @@ def test_a_tree_marks_exactly_the_leaves_that_completions_reach(seed):
 
 def test_categories_and_missing_values_are_drawn():
     model = random_model(3, "forest")
-    explainer, rows = xl.Explainer(model), all_rows(model.space)
+    explainer, rows = xl.Explainer(model), all_rows(model.inner.space)
     row = [math.nan, 30, "green", 0]
     reason = explainer.reason(row)
     assert set(reason.conditions()) <= set(texts(xl.plot(reason, rows)))

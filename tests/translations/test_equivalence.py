@@ -18,9 +18,9 @@ from xailogic.features.feature import unnamed
 from xailogic.features.space import Space
 from xailogic.models import families
 from xailogic.models.alignment import aligned
-from xailogic.models.boolean_circuit import FALSE, TRUE
 from xailogic.models.model import altered
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.boolean_circuit import FALSE, TRUE
+from xailogic.models.semantics.terms import Terms
 from xailogic.solvers.rules import rules
 from xailogic.translations.disagreement_rules import point_box
 from xailogic.translations.equivalence import smtlib

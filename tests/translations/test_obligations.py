@@ -12,7 +12,7 @@ from tests.random_circuits import random_circuit
 from tests.translations.samples import STEPS, varied
 from xailogic.models import families
 from xailogic.models.circuits import Gate
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 from xailogic.translations.proofs.obligations import SmtProof, obligations_script
 from xailogic.translations.proofs.windows import equal_in_window
 from xailogic.translations.stages import Chain

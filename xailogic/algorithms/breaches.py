@@ -70,7 +70,7 @@ class Invariant(ABC):
 
     def is_float32_safe(self, point: Floats) -> bool:
         """Say whether a witness does the same in float32, and when written with 15 digits."""
-        return self.workspace.is_portable(self.workspace.decoded(point.tolist()))
+        return self.workspace.is_float32_safe(self.workspace.decoded(point.tolist()))
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Implication(Invariant):
         return point[None] if is_broken else None
 
     def is_broken_by(self, witnesses: Floats) -> bool:
-        label = self.workspace.model.decide(witnesses).item()
+        label = self.workspace.model.inner.decide(witnesses).item()
         return self.breach(witnesses[0], label, Deadline()) is not None
 
     def generic(self, witnesses: Floats) -> Floats:
@@ -116,7 +116,7 @@ def labels_in_time(model: Model, points: Floats, deadline: Deadline) -> Iterator
     """Yield the class of each point, a block at a time. Raises `OutOfTime` between blocks."""
     for start in range(0, len(points), _BLOCK):
         deadline.check()
-        yield from model.decide(points[start : start + _BLOCK]).tolist()
+        yield from model.inner.decide(points[start : start + _BLOCK]).tolist()
 
 
 def survey(invariant: Invariant, population: Population, deadline: Deadline) -> Survey:
@@ -148,7 +148,7 @@ def lifelike_witnesses(
             deadline.check()
             point = _blanked(workspace, blend, workspace.bearing)
             if invariant.admits(point) and keeps_to(population.dummy_groups, point):
-                label = workspace.model.decide(point[None]).item()
+                label = workspace.model.inner.decide(point[None]).item()
                 witnesses = invariant.breach(point, label, deadline, population)
                 if witnesses is not None and _can_be_shown(invariant, population, witnesses):
                     return witnesses

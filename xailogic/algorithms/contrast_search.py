@@ -31,7 +31,7 @@ def contrast_search(case: Case) -> ContrastSearch | None:
     if case.has_knowledge:
         # Restoring one feature may then break the knowledge, and so show nothing.
         return None
-    body = case.model.tree_body
+    body = case.model.inner.tree_body
     if body is not None and case.solver == "auto":
         return partial(_search_trees, case, body.trees)
     return partial(_search_pairs, case)

@@ -72,7 +72,7 @@ def nearest(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Neares
 
 def moves_of(case: Case, instance: list[Any], scales: Floats) -> Floats:
     """Return each feature's scaled move. A change that is not between two numbers is one unit."""
-    before, after = case.row.point, case.model.columns.row(instance).point
+    before, after = case.row.point, case.model.inner.columns.row(instance).point
     numeric = np.array([feature.kind == "numeric" for feature in case.model.features], dtype=bool)
     between_numbers = numeric & np.isfinite(before) & ~np.isnan(after)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -19,7 +19,7 @@ def influential_features(workspace: Workspace, deadline: Deadline) -> FeatureSet
     `OutOfTime`, the `influence` of the workspace's `PairSearch` has those decided so far.
     """
     search = PairSearch.of(workspace)
-    is_one_tree = workspace.encoded.body.is_one_tree and not workspace.knowledge
+    is_one_tree = workspace.encoded.inner.body.is_one_tree and not workspace.knowledge
     if is_one_tree and workspace.solver == "auto" and not search.influence:
         search.name = "paths"
         paths = Paths.of(workspace.encoded, workspace.space)

@@ -32,11 +32,11 @@ def leverage(
     # The row's own cell of the first feature goes first. It moves nothing, and gives the baseline.
     places = np.append(case.cells[:1], places)
     most, baseline = np.zeros(len(space)), None
-    batch = max(16, _BATCH // max(model.body.width, len(space)))
+    batch = max(16, _BATCH // max(model.inner.body.width, len(space)))
     for first in range(0, len(places), batch):
         deadline.check()
         moved, points = space.moved(case.cells, places[first : first + batch])
-        margins = model.body.margin(model.table.on(space.point(points)), label)
+        margins = model.inner.body.margin(model.inner.table.on(space.point(points)), label)
         if baseline is None:
             baseline = margins[0]
         np.maximum.at(most, moved, sign * (margins - baseline))
@@ -66,13 +66,15 @@ def _candidates(
 def _runs(case: Case) -> Ints:
     """Number the cells, so that adjacent ones share a number if they give the row one score."""
     model, space = case.model, case.space
-    if model.tree_body is None:
+    if model.inner.tree_body is None:
         return np.arange(space.offsets[-1])
-    holds = model.table.on(case.row.point[None]).matrix()[0]
+    holds = model.inner.table.on(case.row.point[None]).matrix()[0]
     starts_run = np.zeros(space.offsets[-1] + 1, dtype=bool)
     starts_run[space.offsets] = True
-    for number in model.tree_body.trees.detours(holds, model.table.feature).tolist():
-        condition = model.conditions[number]
+    for number in model.inner.tree_body.trees.tests_after_one_change(
+        holds, model.inner.table.feature
+    ).tolist():
+        condition = model.inner.conditions[number]
         own_cells = starts_run[space.offsets[condition.feature] :]
         own_cells[space.axes[condition.feature].flips(condition)] = True
     return starts_run.cumsum()

@@ -35,9 +35,9 @@ from xailogic.encode.distances import (
     FAR,
     Distance,
     check_near,
+    float32_safe_values,
     fragile,
     pins,
-    portable_values,
     spoilt_copy,
 )
 from xailogic.encode.domain import Domain
@@ -46,8 +46,8 @@ from xailogic.encode.knowledge import Box, Knowledge, conditions_in, related_in
 from xailogic.encode.linear_systems import System
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import Constraint, Statement
+from xailogic.features.float32_safe import ROOM
 from xailogic.features.floats import LARGEST
-from xailogic.features.portable import ROOM
 from xailogic.features.space import Space, members
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -82,7 +82,7 @@ class Neighbourhood:
     where: Sequence[Constraint] = ()
     named: Statement = field(default_factory=Statement)
     """The text of `where`. A change may give the missing values and categories that it names."""
-    gaps: bool = False
+    any_may_go_missing: bool = False
     """Whether any value may become missing."""
     float32_safe: bool = False
     """Whether it has only the instances that keep a wanted class in float32 and in 15 digits."""
@@ -134,14 +134,14 @@ class Neighbourhood:
     @property
     def may_go_missing(self) -> Collection[int]:
         """The features whose value may become missing."""
-        return range(len(self.origin.space)) if self.gaps else self.named.missing
+        return range(len(self.origin.space)) if self.any_may_go_missing else self.named.missing
 
     @cached_property
     def metric(self) -> Distance:
         """The distance from the row to each cell, over the values that are allowed there."""
         case, space = self.case, self.case.space
         weights = np.ones(len(space)) if self.weights is None else self.weights
-        ends = portable_values(space, case.model) if self.float32_safe else space.exact
+        ends = float32_safe_values(space, case.model) if self.float32_safe else space.exact
         if self.domain:
             ends = self.domain.narrowed(space, ends)
         return Distance(
@@ -252,7 +252,7 @@ class Neighbourhood:
             return self._finished(metric.instance(cells), metric.to(cells), cells, least)
         instance, cost = self._solve(metric, cells, ROOM, deadline)
         # A relation can turn a small step of one feature into a large move of another.
-        sizes = np.nan_to_num(abs(case.model.columns.row(instance).point) * metric.weights)
+        sizes = np.nan_to_num(abs(case.model.inner.columns.row(instance).point) * metric.weights)
         if cost > least + 2 * ROOM * sizes[cells != case.cells].sum():
             instance, cost = self._place(cells, deadline)
         return self._finished(instance, cost, cells, min(least, cost))
@@ -260,7 +260,7 @@ class Neighbourhood:
     def witness(self, cells: Ints, deadline: Deadline, radius: float = math.inf) -> Placed:
         """Return a float32-safe instance within a radius, or else the nearest in these cells."""
         exact = self.exact(cells, deadline)
-        point = self.case.model.columns.row(exact.instance).point
+        point = self.case.model.inner.columns.row(exact.instance).point
         with replace(self, float32_safe=True) as safe:
             found = safe.inside(radius, deadline, safe.case.space.cells(point)).cells
             if found is None:
@@ -330,7 +330,7 @@ class Neighbourhood:
         """
         cost = self.distance(cells, deadline)
         if (self._fragile or self.margin) and cost < math.inf:
-            point = self.case.model.columns.row(self._place(cells, deadline)[0]).point
+            point = self.case.model.inner.columns.row(self._place(cells, deadline)[0]).point
             if (box := self._unsteady_box(cells, point, deadline)) is not None:
                 return math.inf, box
         if cost <= self.metric.to(cells):
@@ -346,7 +346,7 @@ class Neighbourhood:
         case, workspace = self.case, self.case.workspace.unconstrained
 
         def reason_for(space: Space, stray: Ints) -> Iterator[int]:
-            oracle, order = workspace.oracle(space), case.model.trace(space.point(stray))[1]
+            oracle, order = workspace.oracle(space), case.model.inner.trace(space.point(stray))[1]
             return members(minimal_reason(oracle, stray, self.wanted, order, deadline))
 
         try:
@@ -356,7 +356,7 @@ class Neighbourhood:
                 return {f: 1 << cells.item(f) for f in reason_for(space, space.cells(copy))}
             if self.margin is None:
                 return None
-            space, others = self.margin.space, case.model.classes_but(*self.wanted)
+            space, others = self.margin.space, case.model.inner.classes_but(*self.wanted)
             found = workspace.oracle(space).find(self.margin.around(point), others, deadline)
             if not isinstance(found, Found):
                 return None
@@ -460,17 +460,19 @@ class Neighbourhood:
         return cells
 
 
-def portable_change(
+def float32_safe_change(
     case: Case, instance: list[Any], free: FeatureSet, wanted: Classes, deadline: Deadline
 ) -> tuple[list[Any], bool]:
     """Replace a wanted instance by a float32-safe one that changes only the `free` features.
 
     The instance is kept if it is safe already, or if none is. The flag says whether the result is.
     """
-    if case.workspace.is_portable(instance, wanted):
+    if case.workspace.is_float32_safe(instance, wanted):
         return instance, True
     frozen = case.everything & ~free
-    with Neighbourhood(case, wanted, frozen=frozen, gaps=True, float32_safe=True) as around:
+    with Neighbourhood(
+        case, wanted, frozen=frozen, any_may_go_missing=True, float32_safe=True
+    ) as around:
         cells = around.inside(math.inf, deadline).cells
         if cells is None:
             return instance, False

@@ -21,8 +21,8 @@ from xailogic.backends.pairs.variation import PairKnowledge, Variation
 from xailogic.backends.workspace import Workspace
 from xailogic.encode.knowledge import Knowledge, related_in
 from xailogic.features.constraints import Constraint, Relation
+from xailogic.features.float32_safe import copies
 from xailogic.features.floats import decimal
-from xailogic.features.portable import copies
 from xailogic.features.space import Axis, CellSet, Space, members
 from xailogic.pairs import Measure
 from xailogic.population.lookalikes import plausible_code
@@ -87,7 +87,7 @@ class ClassStability(Invariant):
         return knowledge.points((space.cells(first), space.cells(second)))
 
     def is_broken_by(self, witnesses: Floats) -> bool:
-        first, second = self.workspace.model.decide(witnesses).tolist()
+        first, second = self.workspace.model.inner.decide(witnesses).tolist()
         return second in self.forbidden_classes(first, step=1)
 
     def forbidden_classes(self, label: int, step: int = 0) -> Classes:

@@ -89,7 +89,7 @@ class Completions:
             ]
             if not any(self.weights[feature]):
                 raise DataError(f"the data has no usable value of {axis.feature.name!r}")
-        self._one_tree = case.model.body.is_one_tree and not knowledge.tangled
+        self._one_tree = case.model.inner.body.is_one_tree and not knowledge.tangled
         self._too_many = math.inf
         """The fewest free features whose completions the counter has given up on."""
 
@@ -165,7 +165,7 @@ class Completions:
             )
             verdicts = [self.knowledge.objection(cells[first].tolist()) is None for first in firsts]
             admitted = np.array(verdicts)[kinds.ravel()]
-        labels = self.case.model.classes_at(self.case.space, cells)
+        labels = self.case.model.inner.classes_at(self.case.space, cells)
         return admitted, admitted & (labels == self.case.label)
 
 

@@ -33,7 +33,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.constraints import AllOf, Constraint, Relation, Statement
 from xailogic.features.space import Space
 from xailogic.models.alignment import with_categories
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.trees import LEAF, TreeBody, Trees
 from xailogic.solvers import open_session
 from xailogic.solvers.deadline import Deadline
@@ -51,27 +51,27 @@ Verdict = bool | Condition
 def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline) -> Model:
     """Make the model that gives the class `then` wherever `when` holds. It may run out of time."""
     model, premise = _with_named_categories(workspace.model, when)
-    label = model.class_index(then)
-    if model.tree_body is None:
+    label = model.inner.class_index(then)
+    if model.inner.tree_body is None:
         raise ModelError(
             f"only a tree or an ensemble can be rectified, and this is a {model.language}"
         )
     if relations_in([premise]):
         raise QueryError("a tree cannot compare two numeric features, so it cannot obey this rule")
     # The proof covers every row that the model accepts, and not only its declared cells.
-    space = model.whole_space.refined(conditions_in([premise]))
+    space = model.inner.whole_space.refined(conditions_in([premise]))
     if not Workspace(model, workspace.solver).satisfiable(space, [premise], deadline):
         raise QueryError("no instance meets the rule's condition, so there is nothing to rectify")
-    body, forced = _forced(workspace, model.tree_body, label, deadline)
+    body, forced = _forced(workspace, model.inner.tree_body, label, deadline)
     conditions = tuple(dict.fromkeys(conditions_in([premise])))
     trees, sources = _graft(model, body, space, premise, conditions, forced, deadline)
-    after = body.regrown(trees, np.concatenate([body.carried, forced])[sources])
-    rectified = replace(model, conditions=model.conditions + conditions, body=after)
+    after = body.with_trees(trees, np.concatenate([body.leaf_values, forced])[sources])
+    rectified = altered(model, conditions=model.inner.conditions + conditions, body=after)
     # Each tree is right on its own, and a solver's time grows with the square of what it is given.
     firsts = np.unique(after.trees.roots // _PROVED_AT_ONCE, return_index=True)[1].tolist()
     for some in starmap(slice, pairwise([*firsts, len(trees)])):
         pair = _part(body, some), _part(after, some)
-        program = _wrong_points(*pair, rectified.conditions, space, premise, forced[some])
+        program = _wrong_points(*pair, rectified.inner.conditions, space, premise, forced[some])
         with closing(open_session(program, workspace.session_solver, deadline)) as session:
             if session.solve(deadline=deadline).satisfiable:
                 raise Disagreement(f"{session.name} refutes the rectified model")
@@ -83,7 +83,7 @@ def _with_named_categories(model: Model, when: Statement) -> tuple[Model, Constr
 
     The rule must not apply to the other unseen categories, so the named ones need their own codes.
     """
-    names, unseen = model.columns.names, when.unseen
+    names, unseen = model.inner.columns.names, when.unseen
     listed = with_categories(model, [(names[f], name) for f in unseen for name in unseen[f]])
 
     def renumbered(test: Condition | Relation) -> Constraint:
@@ -107,12 +107,12 @@ def _forced(
     model, space = workspace.model, workspace.space
     found = workspace.oracle(space).find(anywhere(space), frozenset({label}), deadline)
     if isinstance(found, Found):
-        leaves = model.leaves_at(space, found.cells)
-        return body, body.carried[leaves]
+        leaves = model.inner.leaves_at(space, found.cells)
+        return body, body.leaf_values[leaves]
     # No instance has the class, so there are no leaves to borrow.
-    body, values = body.forcing(label)
-    constant = body.regrown(Trees.constants(len(body.trees)), values)
-    if constant.decide(model.table.on(np.zeros((1, len(space)))))[0] != label:
+    body, values = body.leaves_for_class(label)
+    constant = body.with_trees(Trees.constants(len(body.trees)), values)
+    if constant.decide(model.inner.table.on(np.zeros((1, len(space)))))[0] != label:
         raise ModelError(f"no leaves of these trees can give the class {model.classes[label]!r}")
     return body, values
 
@@ -163,9 +163,9 @@ def _graft(
     split on one of its conditions. For each new node, the second result says where its value is, in
     the list of the old nodes' values followed by the forced ones.
     """
-    old, values = body.trees, body.carried
+    old, values = body.trees, body.leaf_values
     test, low, high, tree = (own.tolist() for own in (old.test, old.low, old.high, old.tree))
-    numbers = {condition: len(model.conditions) + n for n, condition in enumerate(conditions)}
+    numbers = {condition: len(model.inner.conditions) + n for n, condition in enumerate(conditions)}
     sources, size = list(range(len(test))), len(test)
     # A leaf that already has the forced value needs no split.
     settled = (values == forced[old.tree]).reshape(size, -1).all(axis=1).tolist() if size else []
@@ -181,7 +181,7 @@ def _graft(
         if verdict is True:
             test[node], sources[node] = LEAF, size + tree[source]
         elif verdict is not False and test[node] != LEAF:
-            halves = _halves(space, box, model.conditions[test[node]])
+            halves = _halves(space, box, model.inner.conditions[test[node]])
             sides = zip((low[node], high[node]), halves, strict=True)
             waiting += [(child, half) for child, half in sides if all(half.values())]
         elif verdict is not False and not settled[source]:
@@ -199,7 +199,7 @@ def _graft(
 def _part(body: TreeBody, some: slice) -> tuple[Trees, Array]:
     """Return some of a body's trees, with their nodes' values."""
     trees, nodes = body.trees.some(some)
-    return trees, body.carried[nodes]
+    return trees, body.leaf_values[nodes]
 
 
 def _wrong_points(

@@ -35,7 +35,7 @@ class Sensitivity:
 
     def __init__(self, case: Case, trees: Trees, feature: int) -> None:
         self._case, self._trees, self._feature = case, trees, feature
-        table = case.model.table
+        table = case.model.inner.table
         self._truth = table.on(case.row.point[None]).matrix()[0]
         self._forks = trees.inner[table.feature[trees.test[trees.inner]] == feature]
         self._above_fork = np.zeros(len(trees.test), dtype=bool)
@@ -47,7 +47,7 @@ class Sensitivity:
 
     def boxes(self, deadline: Deadline) -> Iterator[Box]:
         """Return boxes that together hold every point that needs the change."""
-        body = self._case.model.body
+        body = self._case.model.inner.body
         if isinstance(body, TreeSum):
             exact = list(self._harmful(body, deadline))
             if self._moves_left:
@@ -128,11 +128,11 @@ class Sensitivity:
                     waiting.append((next_changed, next_back, part))
 
     def _tested(self, node: int) -> int:
-        return self._case.model.conditions[self._trees.test.item(node)].feature
+        return self._case.model.inner.conditions[self._trees.test.item(node)].feature
 
     def _entered(self, box: Box, parent: int, child: int) -> Box:
         """Narrow a box to the points that go from a node to one of its children."""
-        condition = self._case.model.conditions[self._trees.test[parent]]
+        condition = self._case.model.inner.conditions[self._trees.test[parent]]
         axis = self._case.space.axes[condition.feature]
         cells = axis.cells(condition)
         cells = cells if child == self._trees.high[parent] else axis.everything & ~cells

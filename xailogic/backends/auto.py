@@ -18,18 +18,18 @@ from xailogic.pairs import Movement
 
 def fastest_oracle(model: Model, space: Space) -> CellOracle:
     """Build the fastest oracle for a model. It knows nothing of background knowledge."""
-    if model.body.is_one_tree:
+    if model.inner.body.is_one_tree:
         return TreeOracle(model, space)
     solver = SolverOracle(model, space, "clingo")
-    if model.tree_body is None:
+    if model.inner.tree_body is None:
         return solver
     if extension.PROBLEM:
         _warn(extension.PROBLEM)
         return solver
-    if isinstance(model.body, Movement):
-        return MovementOracle(model, model.body, space)
-    if isinstance(model.body, SeparableForest):
-        return CombinationOracle(model, model.body, space)
+    if isinstance(model.inner.body, Movement):
+        return MovementOracle(model, model.inner.body, space)
+    if isinstance(model.inner.body, SeparableForest):
+        return CombinationOracle(model, model.inner.body, space)
     return BranchingOracle(model, space, solver)
 
 

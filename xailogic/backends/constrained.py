@@ -31,7 +31,7 @@ from xailogic.features.space import Space, mask_of, members
 from xailogic.solvers.deadline import Deadline
 
 
-class GaplessOracle(CellOracle):
+class PresentValuesOracle(CellOracle):
     """A view of an oracle in which fewer features may be missing.
 
     The base's space has an extra "missing" cell for some features. That cell comes last, so cell
@@ -45,7 +45,7 @@ class GaplessOracle(CellOracle):
 
     def _base_costs(self, costs: Floats) -> Floats:
         base_costs = np.zeros(self._base.space.offsets[-1])
-        base_costs[self.space.gapped_places] = costs
+        base_costs[self.space.places_with_missing] = costs
         return base_costs
 
     def _base_region(self, region: Region) -> Region:
@@ -69,7 +69,7 @@ class GaplessOracle(CellOracle):
             request = FewChanges(request.most, self._base_costs(request.costs))
         answer = self._base.shortcut(request, self._base_region(region), wanted, deadline)
         if isinstance(answer, ChangeScores):
-            own = self.space.gapped_places
+            own = self.space.places_with_missing
             return ChangeScores(
                 answer.wanted[own], answer.scores[:, own], answer.error, answer.runs[own]
             )

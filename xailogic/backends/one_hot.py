@@ -8,7 +8,6 @@ features that nothing reads, so that all the features keep their numbers.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ from xailogic.backends.oracle import (
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.space import CellSet, Space, mask_of
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.population.dummies import DummyGroup
 from xailogic.solvers.deadline import Deadline
 
@@ -62,8 +61,8 @@ def collapsed(model: Model, groups: Sequence[DummyGroup]) -> Model:
             return Condition(first, (0.0,), below=at_one)
         return Condition(first, (position - 1.0, float(position)), below=at_zero)
 
-    conditions = tuple(map(rewritten, model.conditions))
-    return replace(model, features=tuple(features), conditions=conditions)
+    conditions = tuple(map(rewritten, model.inner.conditions))
+    return altered(model, features=tuple(features), conditions=conditions)
 
 
 def _category_count(group: DummyGroup) -> int:
@@ -134,7 +133,7 @@ class OneHotOracle(CellOracle):
         self._dummies = mask_of(column for group in groups for column in group.features)
         self._base_space = Space(
             tuple(
-                model.space.axes[feature] if self._dummies >> feature & 1 else axis
+                model.inner.space.axes[feature] if self._dummies >> feature & 1 else axis
                 for feature, axis in enumerate(space.axes)
             )
         )

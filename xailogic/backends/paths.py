@@ -27,7 +27,7 @@ class Paths(NamedTuple):
     @classmethod
     def of(cls, model: Model, space: Space) -> "Paths":
         """Work out the paths of a model that is one decision tree."""
-        tree = model.body
+        tree = model.inner.body
         assert isinstance(tree, DecisionTree)
         feature, cells = edges(model, space)
         parent, label = tree.trees.parent.tolist(), tree.label.tolist()
@@ -46,11 +46,11 @@ def edges(model: Model, space: Space) -> tuple[list[int], list[CellSet]]:
 
     A node that no instance reaches has no cells.
     """
-    assert model.tree_body is not None
-    trees = model.tree_body.trees
+    assert model.inner.tree_body is not None
+    trees = model.inner.tree_body.trees
     test, low = trees.test.tolist(), trees.low.tolist()
-    holds = [space.axes[condition.feature].cells(condition) for condition in model.conditions]
-    tested = [*(condition.feature for condition in model.conditions), LEAF]
+    holds = [space.axes[condition.feature].cells(condition) for condition in model.inner.conditions]
+    tested = [*(condition.feature for condition in model.inner.conditions), LEAF]
     feature = [tested[condition] for condition in test]
     cells, latest = [0] * len(test), [-1] * len(space)
     everything = [axis.everything for axis in space.axes]

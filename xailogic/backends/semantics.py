@@ -18,9 +18,9 @@ from xailogic.encode.knowledge import Box, Knowledge
 from xailogic.encode.tseitin import gate_literal
 from xailogic.errors import Disagreement
 from xailogic.features.space import CellSet, Space, members, spans
-from xailogic.models.boolean_circuit import TRUE
 from xailogic.models.model import Model
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.boolean_circuit import TRUE
+from xailogic.models.semantics.terms import Terms
 from xailogic.solvers import Deadline, Session, open_session
 
 _confirming = ContextVar("confirming", default=False)
@@ -56,7 +56,7 @@ class SemanticPoint:
                 session.add_clause([lower, -higher])
         self._literals = {TRUE: session.new_literal()}
         session.add_clause([self._literals[TRUE]])
-        self._classes = model.class_terms(self._terms, staircase=True)
+        self._classes = model.inner.class_terms(self._terms, staircase=True)
         self._define(self._classes)
 
     def of_class(self, wanted: Classes) -> int:
@@ -77,9 +77,9 @@ class SemanticPoint:
     def truly(self, cells: Ints, wanted: Classes) -> bool:
         """Say whether the model gives these cells a wanted class. If not, tell the session so."""
         space = self._terms.space
-        if (label := int(self._model.classes_at(space, cells[None])[0])) in wanted:
+        if (label := int(self._model.inner.classes_at(space, cells[None])[0])) in wanted:
             return True
-        alike = {f: 1 << int(cells[f]) for f in self._model.features_read.tolist()}
+        alike = {f: 1 << int(cells[f]) for f in self._model.inner.features_read.tolist()}
         for other in wanted - {label}:
             self._session.add_clause([-self.of_class(frozenset({other})), *self.outside(alike)])
         return False

@@ -116,7 +116,9 @@ class SolverOracle(CellOracle):
     def shortcut(
         self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
     ) -> Any:
-        is_plain_tree = self.model.body.is_one_tree and not (self.constraints or region.within)
+        is_plain_tree = self.model.inner.body.is_one_tree and not (
+            self.constraints or region.within
+        )
         if isinstance(request, LightestReason) and is_plain_tree:
             return self._lightest_reason(request, region.anchor, wanted, deadline)
         return None

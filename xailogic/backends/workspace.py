@@ -18,7 +18,7 @@ import numpy as np
 from xailogic.arrays import Ints
 from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.cache import ClosingCache, Resource
-from xailogic.backends.constrained import ConstrainedOracle, GaplessOracle
+from xailogic.backends.constrained import ConstrainedOracle, PresentValuesOracle
 from xailogic.backends.one_hot import OneHotOracle, collapsed
 from xailogic.backends.oracle import CellOracle, Classes, FeatureSet, Found, Region
 from xailogic.backends.solver_oracle import SolverOracle
@@ -67,7 +67,7 @@ class Workspace:
         self.model, self.solver, self.knowledge, self.assume = model, solver, knowledge, assume
         self.constraints = tuple(stated.constraint for stated in knowledge)
         self.encoded = encoded or model
-        self.names = tuple(model.columns.names)
+        self.names = tuple(model.inner.columns.names)
         self.dummies: tuple[DummyGroup, ...] = ()
         """The groups of dummy columns that its instances keep to. Only `keeping` sets any."""
         self.float32: tuple[Float32Reading, Model] | None = None
@@ -104,7 +104,9 @@ class Workspace:
     @cached_property
     def _bare_space(self) -> Space:
         """The cells that the model and the groups of dummies need, without the knowledge."""
-        return self.model.space.refined(test for group in self.dummies for test in group.conditions)
+        return self.model.inner.space.refined(
+            test for group in self.dummies for test in group.conditions
+        )
 
     @cached_property
     def space(self) -> Space:
@@ -119,7 +121,7 @@ class Workspace:
     @cached_property
     def read(self) -> FeatureSet:
         """The features that the model reads."""
-        return mask_of(self.model.features_read.tolist())
+        return mask_of(self.model.inner.features_read.tolist())
 
     @cached_property
     def bearing(self) -> FeatureSet:
@@ -209,12 +211,12 @@ class Workspace:
         return made
 
     @property
-    def portable(self) -> "Workspace":
+    def float32_safe(self) -> "Workspace":
         """The variant without the cells that are too narrow to hold a float32-safe number."""
 
         def narrowed() -> Workspace:
-            space = self.model.space
-            cells = space.holding(space.portable).items()
+            space = self.model.inner.space
+            cells = space.holding(space.float32_safe).items()
             more = tuple(Stated("", space.condition(*usable)) for usable in cells)
             return self.variant(knowledge=self.knowledge + more)
 
@@ -236,8 +238,8 @@ class Workspace:
         It finds only what the knowledge admits.
         """
         # Rows lack values in countless patterns, and one oracle serves them all.
-        if space.possibly_missing != self.space.possibly_missing and space.gapped != space:
-            return GaplessOracle(self.oracle(space.gapped), space)
+        if space.possibly_missing != self.space.possibly_missing and space.with_missing != space:
+            return PresentValuesOracle(self.oracle(space.with_missing), space)
         return self.resource(("oracle", space), lambda: self.constrained(space))
 
     def constrained(self, space: Space, constraints: Sequence[Constraint] = ()) -> CellOracle:
@@ -331,30 +333,32 @@ class Workspace:
 
     def confirm(self, instance: list[Any], wanted: Collection[int]) -> int:
         """Replay an answer as the user will see it, and return its class, which must be wanted."""
-        point = self.model.columns.row(instance).point
-        label = self.model.decide(point[None]).item(0)
+        point = self.model.inner.columns.row(instance).point
+        label = self.model.inner.decide(point[None]).item(0)
         is_right = label in wanted and all(holds(part, point) for part in self.constraints)
         is_right = is_right and all(group.holds(point) for group in self.dummies)
         if is_right and self.float32 is not None:
             reading, model = self.float32
-            is_right = model.decide(reading.read(model.features, point)[None]).item(0) == label
+            is_right = (
+                model.inner.decide(reading.read(model.features, point)[None]).item(0) == label
+            )
         if not is_right:
             raise Disagreement(f"{self.solver} found an instance that the model contradicts")
         return label
 
-    def is_portable(self, instance: list[Any], wanted: Collection[int] | None = None) -> bool:
+    def is_float32_safe(self, instance: list[Any], wanted: Collection[int] | None = None) -> bool:
         """Tell whether an instance keeps its class, or a wanted one, in float32 and 15 digits."""
-        point = self.model.columns.row(instance).point
+        point = self.model.inner.columns.row(instance).point
         if not fragile(self.model, point):
             return True
-        return spoilt_copy(self.model, point, wanted or {self.model.trace(point)[0]}) is None
+        return spoilt_copy(self.model, point, wanted or {self.model.inner.trace(point)[0]}) is None
 
     def needed_number_type(self, instance: list[Any], wanted: Collection[int]) -> str | None:
         """Return "float32" or "float64" if an answer has a wanted class only in that type."""
         if self.float32 is None:
-            return None if self.is_portable(instance, wanted) else "float64"
+            return None if self.is_float32_safe(instance, wanted) else "float64"
         _, model = self.float32
-        in_float64 = model.decide(model.columns.row(instance).point[None]).item(0)
+        in_float64 = model.inner.decide(model.inner.columns.row(instance).point[None]).item(0)
         return None if in_float64 in wanted else "float32"
 
     # Instances.
@@ -392,11 +396,11 @@ class Workspace:
     def case(self, row: Any, space: Space | None = None) -> "Case":
         """Read a user's row, and place it in the workspace's space or in a finer one."""
         started = time.perf_counter()
-        parsed = self.model.columns.row(row)
+        parsed = self.model.inner.columns.row(row)
         if self.knowledge:
             self.check_row(parsed)
         space = (self.space if space is None else space).admitting(parsed.point)
-        label, order = self.model.trace(parsed.point)
+        label, order = self.model.inner.trace(parsed.point)
         return Case(self, parsed, space, space.cells(parsed.point), label, order, started)
 
 
@@ -449,7 +453,7 @@ class Case:
     @property
     def others(self) -> Classes:
         """Every class but the row's own."""
-        return self.model.classes_but(self.label)
+        return self.model.inner.classes_but(self.label)
 
     @property
     def anchor(self) -> Ints:

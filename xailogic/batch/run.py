@@ -174,7 +174,7 @@ def records_of(rows: Any, model: Model) -> Sequence[Record]:
         return rows.records
     if isinstance(rows, str | os.PathLike) or is_frame(rows):
         return read_table(rows, model).records
-    rows = model.columns.dense(rows)
+    rows = model.inner.columns.dense(rows)
     if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
         raise DataError(f"expected a table of rows, not {type(rows).__name__}")
     return list(_numbered(rows, model))
@@ -183,7 +183,7 @@ def records_of(rows: Any, model: Model) -> Sequence[Record]:
 def _numbered(rows: Iterable[Any], model: Model) -> Iterator[Record]:
     for number, row in enumerate(rows):
         try:
-            yield Record(number, None, model.columns.row(row).values)
+            yield Record(number, None, model.inner.columns.row(row).values)
         except DataError as error:
             yield Record(number, None, None, error)
 
@@ -227,5 +227,5 @@ def _contents(option: Any, model: Model) -> Any:
         }
     if hasattr(option, "shape"):
         labels = Frame(option).header if is_frame(option) else list(getattr(option, "index", ()))
-        return [labels, np.asarray(model.columns.dense(option)).tolist()]
+        return [labels, np.asarray(model.inner.columns.dense(option)).tolist()]
     return sorted(option, key=repr) if isinstance(option, set | frozenset) else option

@@ -48,11 +48,11 @@ class LibraryModel:
 
     def decide(self, point: Floats) -> int:
         """Return the index of a point's class."""
-        return int(self.model.decide(point[None])[0])
+        return int(self.model.inner.decide(point[None])[0])
 
     def reaches(self, point: Floats, label: int, probability: float) -> bool:
         """Return whether a class has at least this probability at a point."""
-        return bool(self.reaching(label, probability).decide(point[None])[0])
+        return bool(self.reaching(label, probability).inner.decide(point[None])[0])
 
     @cached_property
     def measure(self) -> Measure:
@@ -69,10 +69,12 @@ class LibraryModel:
         """Return those outputs at a point."""
         return list(self.measure.at(point[None])[0].tolist())
 
-    def levers(self, clashes: frozenset[tuple[int, int]]) -> tuple[Forest, list[Array]] | None:
-        """Return the model's trees and their levers, if it is made of trees."""
-        body = self.model.tree_body
-        return None if body is None else (_core_forest(self.model), body.levers(clashes))
+    def clash_rankings(
+        self, clashes: frozenset[tuple[int, int]]
+    ) -> tuple[Forest, list[Array]] | None:
+        """Return the model's trees and their rankings, if it is made of trees."""
+        body = self.model.inner.tree_body
+        return None if body is None else (_core_forest(self.model), body.clash_rankings(clashes))
 
     def goal_model(self, goal: core_model.Goal) -> tuple[Model, frozenset[int]]:
         """Return a model, and those of its classes that it gives just where a goal is met."""
@@ -136,8 +138,8 @@ def written_constraint(constraint: Constraint, names: Sequence[str]) -> dict[str
 def relaxed_fall(fall: NoFall) -> Problem:
     """Return the problem of a gap, with the needs that the library works out for the pair."""
     model = library_of(fall.model).pair_model(fall)
-    assert isinstance(model.body, Movement)
-    ways = [list(_needs(model.body, way)) for way in model.body.ways(MOVED)]
+    assert isinstance(model.inner.body, Movement)
+    ways = [list(_needs(model.inner.body, way)) for way in model.inner.body.ways(MOVED)]
     pair = Doubled(fall)
     cells, others = narrowed(pair.space, pair.constraints, fall.box)
     return Problem(_core_forest(model), pair.space, cells, ways, pair.is_wanted, others)
@@ -158,7 +160,7 @@ def _is_possible(separable: Separable, total: int) -> bool:
 
 
 def _core_forest(model: Model) -> Forest:
-    assert model.tree_body is not None
-    trees = model.tree_body.trees
-    conditions = [core_features.Condition(*condition) for condition in model.conditions]
+    assert model.inner.tree_body is not None
+    trees = model.inner.tree_body.trees
+    conditions = [core_features.Condition(*condition) for condition in model.inner.conditions]
     return Forest(conditions, trees.roots, trees.test, trees.low)

@@ -136,8 +136,10 @@ class _NoPoint(Obligation):
     def _listed(self, name: str, cells: list[int]) -> Exclusion:
         """Return an instance as a proof lists it."""
         model, leaves = self.encoding.model, []
-        if (body := model.tree_body) and not body.is_one_tree:
-            leaves = model.leaves_at(self.encoding.space, np.array(cells, dtype=np.int64)).tolist()
+        if (body := model.inner.tree_body) and not body.is_one_tree:
+            leaves = model.inner.leaves_at(
+                self.encoding.space, np.array(cells, dtype=np.int64)
+            ).tolist()
         return {"point": name, "cells": cells, "leaves": leaves}
 
     def lemmas(self, exclusion: Exclusion) -> list[Clause]:
@@ -148,7 +150,7 @@ class _NoPoint(Obligation):
         require(exclusion == self._listed(name, cells), "an exclusion's cells reach other leaves")
         claimed = self.encoding.wanted
         if claimed is None:
-            own = model.classes_at(self.encoding.space, np.array([cells], dtype=np.int64))
+            own = model.inner.classes_at(self.encoding.space, np.array([cells], dtype=np.int64))
             claimed = set(range(len(model.classes))) - set(own.tolist())
         lemmas: list[Clause] = []
         self._clauses.added = lemmas

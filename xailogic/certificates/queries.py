@@ -62,7 +62,7 @@ class Game:
 
     def _scope(self) -> Scope:
         """Return the scope that the compiler has given the query, for printing."""
-        axes, names = self.query.space.axes, self.model.columns.names
+        axes, names = self.query.space.axes, self.model.inner.columns.names
         unseen = [a.feature.name for a in axes if 0 < len(a.feature.categories) <= len(a.cuts)]
         scope = {
             "missing": list(self.query.space.possibly_missing),
@@ -214,7 +214,7 @@ class Game:
         if not formula.positive:
             label = self.structure.label(self._completed(instance, formula.about).cells)
             require(label != formula.about, "a completion has the class that it should lack")
-        elif others := self.model.classes_but(formula.about):
+        elif others := self.model.inner.classes_but(formula.about):
             box = {f: 1 << cell for f, cell in enumerate(instance.cells) if cell != UNDEFINED}
             model, assumed = self.claim.model, self.claim.scope.assumed
             pairs = zip(model.features, self.query.space.axes, strict=True)

@@ -99,7 +99,7 @@ def _with_proofs(model: Model, old: "_OldClaim") -> tuple[Claim, list[str]]:
     except Rejected:
         # "Nearest" was among float32 numbers. Behind a scaler or on a grid, that skipped far.
         skipped = "domain" in old.question or any(f.float32_differs for f in model.features)
-        lenient = old.answer.get("values") == "portable" and skipped
+        lenient = old.answer.get("values") == "float32_safe" and skipped
         claim = proved(as_checked(model), claim, NEVER, _in_this_process, lenient)
         return claim, list(claim["proofs"])
     return claim, []

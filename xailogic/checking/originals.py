@@ -23,13 +23,15 @@ def declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[st
     """Return what one saved model declares beyond another, or raise `Rejected` if they differ."""
     ours, theirs = saved.read(certified), saved.read(original)
     try:
-        require(stored(ours.body) == stored(theirs.body), "its trees or formulas differ")
+        require(
+            stored(ours.inner.body) == stored(theirs.inner.body), "its trees or formulas differ"
+        )
         require(len(ours.features) == len(theirs.features), "its features differ")
-        tested = [[own.feature for own in model.conditions] for model in (ours, theirs)]
+        tested = [[own.feature for own in model.inner.conditions] for model in (ours, theirs)]
         require(tested[0] == tested[1], "its conditions differ")
         found = [*_class_names(ours, theirs), *_feature_names(ours, theirs)]
         tests: list[list[tuple[Condition, Condition]]] = [[] for _ in ours.features]
-        for pair in zip(ours.conditions, theirs.conditions, strict=True):
+        for pair in zip(ours.inner.conditions, theirs.inner.conditions, strict=True):
             tests[pair[0].feature].append(pair)
         for feature, source, pairs in zip(ours.features, theirs.features, tests, strict=True):
             found += _values(feature, source, pairs)
@@ -56,7 +58,7 @@ def _class_names(ours: Model, theirs: Model) -> list[str]:
 
 def _feature_names(ours: Model, theirs: Model) -> list[str]:
     """Allow other names only where the original has none. LightGBM stores a space as `_`."""
-    names, known = ours.columns.names, theirs.columns.names
+    names, known = ours.inner.columns.names, theirs.inner.columns.names
     if all(own in (name, name.replace(" ", "_")) for name, own in zip(names, known, strict=True)):
         return []
     is_anonymous = known == [f"x{index}" for index in range(len(known))]

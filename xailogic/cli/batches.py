@@ -59,7 +59,7 @@ class Batching:
         if len(rows) > 1 and (documents.shape or documents.tree is not None):
             raise click.UsageError("--shape and --tree draw one row: choose it with --rows.")
         origin = Origin(table, explainer.model)
-        if self.by and self.by not in ("prediction", *explainer.model.columns.names):
+        if self.by and self.by not in ("prediction", *explainer.model.inner.columns.names):
             origin.column(self.by)  # An unknown column is refused before the work.
         run = Run(
             explainer,

@@ -50,13 +50,13 @@ def _record(model: Model) -> dict[str, Any]:
     features = [
         {name: getattr(axis.feature, name) for name in ("name", "kind", "integer", "categories")}
         | {"missing": axis.missing, "cells": axis.size}
-        for axis in model.space.axes
+        for axis in model.inner.space.axes
     ]
     return {
         "language": model.language,
         "size": model.size,
-        "trees": len(model.tree_body.trees) if model.tree_body else None,
-        "conditions": len(model.conditions),
+        "trees": len(model.inner.tree_body.trees) if model.inner.tree_body else None,
+        "conditions": len(model.inner.conditions),
         "classes": model.classes,
         "threshold": threshold(model),
         "features": features,
@@ -66,7 +66,7 @@ def _record(model: Model) -> dict[str, Any]:
 
 def headline(model: Model) -> str:
     """Describe a model's language, size and classes, and its threshold if it has one."""
-    trees = [counted(len(model.tree_body.trees), "tree")] if model.tree_body else []
+    trees = [counted(len(model.inner.tree_body.trees), "tree")] if model.inner.tree_body else []
     parts = [*trees, f"size {model.size:,}", counted(len(model.features), "feature")]
     line = f"{model.language}: {', '.join(parts)}; classes {', '.join(map(plain, model.classes))}"
     return f"{line}\n  {decision}" if (decision := threshold(model)) else line
@@ -74,7 +74,7 @@ def headline(model: Model) -> str:
 
 def description(model: Model, most: int | None) -> str:
     """Describe a model, with a table of at most so many of its features."""
-    axes = model.space.axes[:most]
+    axes = model.inner.space.axes[:most]
     lines = [
         [str(index), plain(axis.feature.name), _kind(axis), str(axis.size), _values(axis)]
         for index, axis in enumerate(axes)

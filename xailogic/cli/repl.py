@@ -46,7 +46,7 @@ class Conversation:
 
     def words(self) -> list[str]:
         """List the words that the tab key completes."""
-        features = [name for name in self._model.columns.names if name.isidentifier()]
+        features = [name for name in self._model.inner.columns.names if name.isidentifier()]
         return [*(f":{name}" for name in self._commands), *features]
 
     def answer(self, line: str) -> None:

@@ -80,7 +80,7 @@ def command(
             say_json({"verified": False, "witness": jsonable(mismatch.witness)})
         return Exit.REFUTED
     target.save(output)
-    scope = Scope.of(source.whole_space, source.features_read.tolist())
+    scope = Scope.of(source.inner.whole_space, source.inner.features_read.tolist())
     if as_json:
         ends = {"source": source, "target": target}
         sizes = {name: {"language": end.language, "size": end.size} for name, end in ends.items()}

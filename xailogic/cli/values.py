@@ -31,7 +31,7 @@ def items(text: str) -> list[str]:
 
 def feature_name(model: Model, text: str) -> str:
     """Return the name of the feature that a text gives by its name, or else by its index."""
-    is_index = text.isdecimal() and len(text) < 10 and text not in model.columns.names
+    is_index = text.isdecimal() and len(text) < 10 and text not in model.inner.columns.names
     return model.features[locate(model.features, int(text) if is_index else text)].name
 
 
@@ -39,7 +39,7 @@ def feature_names(model: Model, texts: Iterable[str]) -> list[str]:
     """Read lists of features. A text that is itself a feature's name is not split at commas."""
     names = []
     for text in texts:
-        parts = [text] if text in model.columns.names else items(text)
+        parts = [text] if text in model.inner.columns.names else items(text)
         names += [feature_name(model, part) for part in parts]
     return names
 
@@ -48,7 +48,7 @@ def named_weights(model: Model, texts: Iterable[str]) -> dict[str, float]:
     """Read lists of NAME=NUMBER into a weight for each feature's name."""
     weights = {}
     for text in texts:
-        names_one_feature = text.rpartition("=")[0] in model.columns.names
+        names_one_feature = text.rpartition("=")[0] in model.inner.columns.names
         for part in [text] if names_one_feature else items(text):
             name, equals, weight = part.rpartition("=")
             try:
@@ -126,7 +126,7 @@ def _by_name(model: Model, text: str) -> list[Any]:
             values[feature.name] = ValueReader(feature, "file", Notation()).value(
                 values[feature.name]
             )
-    return [values.get(name) for name in model.columns.names]
+    return [values.get(name) for name in model.inner.columns.names]
 
 
 def bindings(model: Model, texts: Iterable[str]) -> dict[str, Any]:
@@ -148,7 +148,7 @@ def bindings(model: Model, texts: Iterable[str]) -> dict[str, Any]:
     model = on_shared_features(model, bound)[""]
     for name in [name for name in given if name not in bound]:
         try:
-            row = model.columns.row(instance(model, given[name]), partial=True)
+            row = model.inner.columns.row(instance(model, given[name]), partial=True)
         except DataError as error:
             raise DataError(f"{name}: {error}") from None
         bound[name] = list(row.values)

@@ -21,7 +21,7 @@ from xailogic.encode.knowledge import Knowledge, evaluate
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import Constraint
 from xailogic.features.space import CellSet, Space, mask_of
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 from xailogic.solvers.deadline import NEVER, Deadline
 
 __all__ = ["Effort", "TooHard", "Wanted", "constraint_term", "count_instances"]

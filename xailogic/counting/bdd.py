@@ -15,7 +15,7 @@ from oxidd.bcdd import BCDDFunction, BCDDManager
 from oxidd.util import DDMemoryError
 
 from xailogic.counting.effort import TooHard
-from xailogic.models.boolean_circuit import BooleanCircuit
+from xailogic.models.semantics.boolean_circuit import BooleanCircuit
 from xailogic.solvers.deadline import NEVER, Deadline
 
 Function = BCDDFunction

@@ -19,7 +19,7 @@ from xailogic.counting.effort import Effort
 from xailogic.counting.isolation import count_in_worker
 from xailogic.counting.passes import CellWeights
 from xailogic.features.space import spans
-from xailogic.models.boolean_circuit import BooleanCircuit
+from xailogic.models.semantics.boolean_circuit import BooleanCircuit
 from xailogic.solvers.deadline import Deadline
 
 _NODES_PER_STEP = 4

@@ -16,7 +16,7 @@ from xailogic.backends.paths import Paths
 from xailogic.counting.effort import TooHard
 from xailogic.features.space import Space, mask_of, members
 from xailogic.models.model import Model
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 
 CellWeights = Sequence[Sequence[int]]
 """A whole weight for each cell of each feature. Every feature has a cell of positive weight."""

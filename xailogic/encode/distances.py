@@ -17,8 +17,8 @@ from xailogic.arrays import Bools, Floats, Ints
 from xailogic.errors import LimitError, QueryError
 from xailogic.features.conditions import Condition
 from xailogic.features.extents import shortest
+from xailogic.features.float32_safe import DIGITS, copies, in_spreadsheet, step_limit
 from xailogic.features.floats import LARGEST
-from xailogic.features.portable import DIGITS, copies, in_spreadsheet, step_limit
 from xailogic.features.space import CellSet, Space
 from xailogic.models.model import Model
 from xailogic.rows import Row
@@ -47,8 +47,8 @@ def pins(point: Floats, features: Iterable[int]) -> list[Condition]:
 
 def fragile(model: Model, point: Floats) -> list[int]:
     """List the features whose value is not float32-safe, and so may cross a model's threshold."""
-    space = model.space.admitting(point)
-    least, most = space.portable[:, space.places(space.cells(point))]
+    space = model.inner.space.admitting(point)
+    least, most = space.float32_safe[:, space.places(space.cells(point))]
     crossing: list[int] = np.flatnonzero((point < least) | (point > most)).tolist()
     return crossing
 
@@ -56,23 +56,23 @@ def fragile(model: Model, point: Floats) -> list[int]:
 def spoilt_copy(model: Model, point: Floats, wanted: Collection[int]) -> Floats | None:
     """Find a copy of a point, in float32 or in 15 digits, that does not have a wanted class."""
     points = copies(model.features, point)
-    for copy, label in zip(points, model.decide(points).tolist(), strict=True):
+    for copy, label in zip(points, model.inner.decide(points).tolist(), strict=True):
         if label not in wanted:
             return np.asarray(copy)
     return None
 
 
-def portable_values(space: Space, model: Model) -> Floats:
+def float32_safe_values(space: Space, model: Model) -> Floats:
     """Return the ends of the float32-safe numbers in cells that may be finer than a model's.
 
     A user's own limit, such as the 0.7 of `x.rate >= 0.7`, can be met exactly, since it is only the
     model's thresholds that a copy must not cross.
     """
-    ends = space.portable.copy()
-    for feature, (axis, own) in enumerate(zip(space.axes, model.space.axes, strict=True)):
+    ends = space.float32_safe.copy()
+    for feature, (axis, own) in enumerate(zip(space.axes, model.inner.space.axes, strict=True)):
         if axis.feature.kind == "numeric" and len(axis.cuts) > len(own.cuts):
             limits = axis.exact[:, : len(axis.cuts) + 1]
-            least, most = own.portable[:, np.searchsorted(own.cuts, limits[1])]
+            least, most = own.float32_safe[:, np.searchsorted(own.cuts, limits[1])]
             is_short = np.array([in_spreadsheet(side) == side for side in limits])
             start = space.offsets[feature]
             part = ends[:, start : start + len(least)]
@@ -204,7 +204,7 @@ class Distance:
         that makes it safe. In the features `in_float32` it becomes a float32. Whole numbers, and
         the features `on_grid`, keep their nearest values.
         """
-        ends, reach, safe_ends = self.ends.copy(), self.reach.copy(), model.space.portable
+        ends, reach, safe_ends = self.ends.copy(), self.reach.copy(), model.inner.space.float32_safe
         counts_changes = self.norm == "l0" or self.fixed_costs is not None
         for index in np.flatnonzero(cells != self.cells).tolist():
             axis, code = self.space.axes[index], self.row.point.item(index)
@@ -221,8 +221,10 @@ class Distance:
             elif index in in_float32:
                 ends[side, place] = _as_float32(edge, far, short=counts_changes)
             else:
-                own = model.space.axes[index]
-                first, last = safe_ends[:, model.space.offsets[index] + own.cell(edge)].tolist()
+                own = model.inner.space.axes[index]
+                first, last = safe_ends[
+                    :, model.inner.space.offsets[index] + own.cell(edge)
+                ].tolist()
                 ends[side, place] = _made_safe(edge, far, first, last, short=counts_changes)
             if self.norm != "l0":
                 reach[place] = self.move(index, ends.item(side, place))

@@ -32,7 +32,7 @@ def cell_facts(space: Space) -> Iterator[str]:
 
 def tested_facts(model: Model) -> Iterator[str]:
     """Yield the feature that each of a model's conditions tests, as facts."""
-    return (f"xl_tests({k},{test.feature})." for k, test in enumerate(model.conditions))
+    return (f"xl_tests({k},{test.feature})." for k, test in enumerate(model.inner.conditions))
 
 
 def condition_facts(space: Space, named: Iterable[tuple[object, Condition]]) -> Iterator[str]:
@@ -64,7 +64,7 @@ class Encoding:
     @cached_property
     def body(self) -> BodyRules:
         """The rules and the facts of the model's own family."""
-        return self.model.body.rules(self.wanted)
+        return self.model.inner.body.rules(self.wanted)
 
     @property
     def banded(self) -> bool:
@@ -75,7 +75,7 @@ class Encoding:
     def program(self) -> str:
         """The text of the whole program."""
         lines = [rules("points.lp"), *cell_facts(self.space)]
-        lines += condition_facts(self.space, enumerate(self.model.conditions))
+        lines += condition_facts(self.space, enumerate(self.model.inner.conditions))
         lines += [rules(*self.body.files), *self.body.facts()]
         if self.constraints:
             facts, tests = constraint_facts(self.knowledge)
@@ -159,8 +159,10 @@ class Point:
         if not self.admits(cells):
             return False
         model = self.encoding.model
-        truth = model.table.on(self.encoding.space.point(np.asarray(cells, dtype=np.int64))[None])
-        if int(model.body.decide(truth)[0]) in claimed:
+        truth = model.inner.table.on(
+            self.encoding.space.point(np.asarray(cells, dtype=np.int64))[None]
+        )
+        if int(model.inner.body.decide(truth)[0]) in claimed:
             return True
         self.encoding.body.refine(self.session, self.name, truth, claimed)
         if not clauses_only:

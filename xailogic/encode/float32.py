@@ -19,7 +19,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.floats import LARGEST_SINGLE, single_cuts
 from xailogic.features.intake import RowForm
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.rows import Row
 from xailogic.rows.containers import FullValues
 from xailogic.rows.float32 import as_float64
@@ -87,9 +87,11 @@ class Float32Reading:
             self._moved(condition, model.features[condition.feature])
             if condition.feature in affected
             else condition
-            for condition in model.conditions
+            for condition in model.inner.conditions
         )
-        return model if conditions == model.conditions else replace(model, conditions=conditions)
+        return (
+            model if conditions == model.inner.conditions else altered(model, conditions=conditions)
+        )
 
     def _moved(self, condition: Condition, feature: Feature) -> Condition:
         """Move each cut of a condition to the greatest number that is read as at most that cut."""

@@ -21,7 +21,7 @@ from xailogic.errors import LimitError
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import AllOf, AnyOf, Constraint, Not, Relation, subconstraints
 from xailogic.features.feature import Feature
-from xailogic.features.portable import ROOM
+from xailogic.features.float32_safe import ROOM
 from xailogic.features.space import Axis, CellSet, Space, mask_of
 
 Box = dict[int, CellSet]

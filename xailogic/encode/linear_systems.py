@@ -18,8 +18,8 @@ from functools import cached_property, partial
 from xailogic.encode.projection import HalfSpace, Vector, project
 from xailogic.errors import LimitError
 from xailogic.features.constraints import Relation
+from xailogic.features.float32_safe import DIGITS
 from xailogic.features.floats import decimal, greatest_float
-from xailogic.features.portable import DIGITS
 
 Ranges = dict[int, tuple[float, float]]
 """The least and the greatest value of some features."""

@@ -22,8 +22,8 @@ from xailogic.encode.knowledge import Knowledge, with_atoms
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import Constraint, Relation
 from xailogic.features.space import Space, members
+from xailogic.models.facts.weighted_sums import sum_facts
 from xailogic.models.model import Model
-from xailogic.models.sum_facts import sum_facts
 from xailogic.models.sums import TreeSum, Way
 from xailogic.models.sums.staircase import Staircases
 from xailogic.models.sums.tree_sum import RULE_BITS
@@ -53,8 +53,10 @@ class Difference(NamedTuple):
 
 def reading(model: Model, trees: Trees, features: int) -> Bools:
     """Mark the trees of a model that read one of some features."""
-    tested = np.array([features >> c.feature & 1 for c in model.conditions], dtype=bool)
-    counts = np.bincount(trees.tree[trees.inner[tested[model.body.reads]]], minlength=len(trees))
+    tested = np.array([features >> c.feature & 1 for c in model.inner.conditions], dtype=bool)
+    counts = np.bincount(
+        trees.tree[trees.inner[tested[model.inner.body.reads]]], minlength=len(trees)
+    )
     return np.asarray(counts > 0)
 
 
@@ -67,7 +69,7 @@ def pair_program(encoding: Encoding, difference: Difference) -> str:
         (feature,) = members(difference.features)
         order = "p,q" if difference.direction > 0 else "q,p"
         lines.append(f"xl_below({order},{feature},{len(encoding.space.axes[feature].cuts) + 1}).")
-    if body := encoding.model.tree_body:
+    if body := encoding.model.inner.tree_body:
         lines += ["xl_trees.", *tested_facts(encoding.model)]
         if not body.is_one_tree:
             lines += _cancellation(encoding, body, difference)
@@ -81,7 +83,7 @@ def _cancellation(encoding: Encoding, body: TreeBody, difference: Difference) ->
     steps = partial(staircases.steps, np.flatnonzero(affected))
     yield "xl_levered."
     yield from (f"xl_common({node})." for node in np.flatnonzero(~affected[trees.tree]).tolist())
-    for heights in body.levers(difference.clashes):
+    for heights in body.clash_rankings(difference.clashes):
         yield from (f"xl_lever({step})." for _, step in steps(heights)[0])
     if isinstance(body, TreeSum):
         yield from _opposed_sums(body, body.ways(encoding.wanted), difference, affected, staircases)

@@ -14,8 +14,8 @@ from typing import Any
 
 from xailogic.features.dates import date_text
 from xailogic.features.feature import Feature, is_missing
+from xailogic.features.float32_safe import float32_safe_range, step_limit
 from xailogic.features.floats import rounded
-from xailogic.features.portable import portable_range, step_limit
 
 _CLOSE = 1e-6
 """How far `just_inside` may go, as a share of the number's size."""
@@ -140,7 +140,7 @@ class Extent:
         """Tell whether a number that meets the text could leave the extent if stored in float32."""
         printed = self.printed_intervals(value, decimals)
         for (low, high), (least, most) in zip(self.intervals, printed, strict=True):
-            first, last = portable_range(self.feature, first_above(self.feature, low), high)
+            first, last = float32_safe_range(self.feature, first_above(self.feature, low), high)
             if least < first or most > last or not first <= last:
                 return True
         return False
@@ -155,7 +155,7 @@ class Extent:
         if decimals is not None:
             least = rounded_inwards(least, most if own is None else own, decimals)
             return least, rounded_inwards(most, least if own is None else own, decimals)
-        first, last = portable_range(self.feature, least, most)
+        first, last = float32_safe_range(self.feature, least, most)
         is_brief = value is not None
         least = _shortened(least, most if own is None else own, first, is_brief)
         return least, _shortened(most, least if own is None else own, last, is_brief)

@@ -23,7 +23,7 @@ from xailogic.arrays import Floats, Ints
 from xailogic.features.conditions import Condition
 from xailogic.features.extents import Extent, first_above, just_inside, shortest
 from xailogic.features.feature import Feature
-from xailogic.features.portable import portable_ends
+from xailogic.features.float32_safe import float32_safe_ends
 
 CellSet = int
 """Some cells of one feature, as a bit mask in which cell `i` is `1 << i`."""
@@ -164,14 +164,14 @@ class Axis:
         return ends
 
     @cached_property
-    def portable(self) -> Floats:
+    def float32_safe(self) -> Floats:
         """Two rows: each cell's first and last float32-safe number. They cross if it has none."""
         numeric = self.feature.kind == "numeric"
-        return np.array(portable_ends(self.feature, *self.exact)) if numeric else self.exact
+        return np.array(float32_safe_ends(self.feature, *self.exact)) if numeric else self.exact
 
     def usable(self, cell: int) -> tuple[float, float]:
         """Return the ends of a cell's float32-safe numbers, or its own ends if it has none."""
-        least, most = self.portable[:, cell].tolist()
+        least, most = self.float32_safe[:, cell].tolist()
         return (least, most) if least <= most else self.ends(cell)
 
     def typical(self, cell: int, near: float = math.nan) -> float:
@@ -296,14 +296,14 @@ class Space:
         return Space(tuple(changed.get(index, axis) for index, axis in enumerate(self.axes)))
 
     @cached_property
-    def gapped(self) -> "Space":
+    def with_missing(self) -> "Space":
         """The same space with a missing cell for every feature that the source lets be missing."""
         return Space(tuple(a.with_missing if a.feature.accepts_missing else a for a in self.axes))
 
     @cached_property
-    def gapped_places(self) -> Ints:
-        """The place in `gapped` of each cell of this space."""
-        shifts = (self.gapped.offsets - self.offsets)[:-1]
+    def places_with_missing(self) -> Ints:
+        """The place in `with_missing` of each cell of this space."""
+        shifts = (self.with_missing.offsets - self.offsets)[:-1]
         return np.asarray(np.arange(self.offsets[-1]) + shifts.repeat(self.sizes))
 
     def admitting(self, point: Floats) -> "Space":
@@ -397,19 +397,21 @@ class Space:
         return np.hstack([np.zeros((2, 0)), *(axis.exact for axis in self.axes)])
 
     @cached_property
-    def portable(self) -> Floats:
+    def float32_safe(self) -> Floats:
         """Two rows: the first and the last float32-safe number at every place."""
         # One call for many features takes little longer than for one. So alike features are worked
         # out together, and the cached property of each axis is filled in from the result.
         groups = defaultdict(list)
         for axis in self.axes:
-            if axis.feature.kind == "numeric" and "portable" not in vars(axis):
+            if axis.feature.kind == "numeric" and "float32_safe" not in vars(axis):
                 groups[axis.feature.float32_differs, axis.feature.integer].append(axis)
         for alike in groups.values():
-            ends = np.array(portable_ends(alike[0].feature, *np.hstack([a.exact for a in alike])))
+            ends = np.array(
+                float32_safe_ends(alike[0].feature, *np.hstack([a.exact for a in alike]))
+            )
             for axis in alike:
-                vars(axis)["portable"], ends = ends[:, : axis.size], ends[:, axis.size :]
-        return np.hstack([np.zeros((2, 0)), *(axis.portable for axis in self.axes)])
+                vars(axis)["float32_safe"], ends = ends[:, : axis.size], ends[:, axis.size :]
+        return np.hstack([np.zeros((2, 0)), *(axis.float32_safe for axis in self.axes)])
 
     def holding(self, ends: Floats) -> dict[int, CellSet]:
         """Return the cells that hold some value, given the ends of the values at every place.

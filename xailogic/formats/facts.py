@@ -12,8 +12,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, Indicator
 from xailogic.features.intake import Intake
 from xailogic.formats.saved import checked
-from xailogic.models.asp import CONDITION_FLAGS, FEATURE_FLAGS, term_value
-from xailogic.models.fact_tables import (
+from xailogic.models.facts.parsing import (
     FactTables,
     choice,
     declared,
@@ -22,6 +21,7 @@ from xailogic.models.fact_tables import (
     numbered,
     unquote,
 )
+from xailogic.models.facts.writing import CONDITION_FLAGS, FEATURE_FLAGS, term_value
 from xailogic.models.model import Model, assemble
 from xailogic.models.registry import FACT_READERS
 

@@ -150,7 +150,7 @@ def _has_all_zero_leaf(model: Model, group: Group) -> bool:
     while len(nodes):
         is_leaf = trees.test[nodes] == LEAF
         # CatBoost's symmetric trees have leaves that no row reached, whose values are 0.
-        if body.carried[nodes[is_leaf & ~could_be_one.any(axis=1)]].any():
+        if body.leaf_values[nodes[is_leaf & ~could_be_one.any(axis=1)]].any():
             return True
         nodes, could_be_one = nodes[~is_leaf], could_be_one[~is_leaf]
         test = trees.test[nodes]

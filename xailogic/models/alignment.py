@@ -39,7 +39,9 @@ def aligned(left: Model, right: Model) -> tuple[Model, Model, Space]:
     features = _merged(left.features, right.features, right_places, keep_first=False)
     left, right = _moved(left, features, left_places), _moved(right, features, right_places)
     unseen = [index for index, f in enumerate(features) if f.categories and f.accepts_unseen]
-    space = Space.of(features, left.conditions + right.conditions).refined(unseen=unseen)
+    space = Space.of(features, left.inner.conditions + right.inner.conditions).refined(
+        unseen=unseen
+    )
     return left, right, space
 
 
@@ -213,7 +215,9 @@ def _moved(model: Model, features: tuple[Feature, ...], places: Sequence[int]) -
         truths = [on_accepted if code is None else condition.holds(code) for code in codes]
         return Condition.among(place, [c for c, holds in enumerate(truths) if holds], on_missing)
 
-    return assemble(features, model.classes, tuple(map(move, model.conditions)), model.body)
+    return assemble(
+        features, model.classes, tuple(map(move, model.inner.conditions)), model.inner.body
+    )
 
 
 def matching_class(model: Model, label: Hashable) -> int | None:

@@ -19,8 +19,8 @@ import numpy as np
 from xailogic.arrays import Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import ConditionTable, Truth
-from xailogic.models.fact_tables import FactTables
-from xailogic.models.terms import Terms
+from xailogic.models.facts.parsing import FactTables
+from xailogic.models.semantics.terms import Terms
 from xailogic.solvers.interface import Session
 
 

@@ -22,10 +22,10 @@ from xailogic.errors import ModelError, QueryError
 from xailogic.features.conditions import Condition, ConditionTable
 from xailogic.features.feature import Feature
 from xailogic.features.space import Space
-from xailogic.models.asp import input_facts, space_facts, value_term
 from xailogic.models.body import Body
-from xailogic.models.boolean_circuit import FALSE
-from xailogic.models.terms import Terms
+from xailogic.models.facts.writing import input_facts, space_facts, value_term
+from xailogic.models.semantics.boolean_circuit import FALSE
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees import TreeBody
 from xailogic.rows import Columns
 

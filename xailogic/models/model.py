@@ -19,7 +19,6 @@ from xailogic.files import write_text
 from xailogic.models.body import Body
 from xailogic.models.circuits import Layer, Network
 from xailogic.models.exact_numbers import Weight
-from xailogic.models.forwarding import Forwarding
 from xailogic.models.inner import InnerModel
 from xailogic.models.storage import json_text
 from xailogic.models.trees import DecisionTree, Trees
@@ -27,7 +26,7 @@ from xailogic.models.trees import DecisionTree, Trees
 _FORMULA_LANGUAGES = {".cnf": "cnf", ".dnf": "dnf", ".nnf": "dnnf"}
 
 
-class Model(Forwarding):
+class Model:
     """A classifier over named features, in the exact form that xailogic reasons about.
 
     Get one from `xailogic.load`, `xailogic.translate`, `xailogic.BMP` or `xailogic.BNN`. It
@@ -95,9 +94,6 @@ class Model(Forwarding):
     def size(self) -> int:
         """The number of the model's nodes, literals or wires, plus the bits of its weights."""
         return self.inner.body.size
-
-    def with_body(self, body: Body) -> "Model":  # forwarding
-        return altered(self, body=body)  # forwarding
 
     def predict(self, rows: Any) -> Array:
         """Predict the label of each row, exactly as the source does.
@@ -230,11 +226,7 @@ class NetworkModel(Model):
         layers: Iterable[Any] = (),
         features: Sequence[str | Feature] | None = None,
         classes: Sequence[Hashable] | None = None,
-        **parts: Any,  # forwarding
     ) -> None:
-        if parts:  # forwarding
-            super().__init__(cast(Any, features), cast(Any, classes), **parts)  # forwarding
-            return  # forwarding
         if not isinstance(layers, Iterable):
             raise ModelError("a network is made from a list of (weights, thresholds)")
         if not all(names is None or isinstance(names, Iterable) for names in (features, classes)):

@@ -29,7 +29,7 @@ class Measure:
     @classmethod
     def of(cls, model: Model) -> Self | None:
         """Return a model's measure, or `None` if it has no probability or meaningful output."""
-        source = scored(model.body)
+        source = scored(model.inner.body)
         if source is None or source.link.function == "margin" or len(model.classes) < 2:
             return None
         body, cut = _as_combination(source), is_cut(model)
@@ -54,7 +54,9 @@ class Measure:
 
     def at(self, points: Floats) -> Floats:
         """Compute the limited outputs, for each row of codes."""
-        return self.on_leaves(self.body.trees.reach(self.model.table.on(points)))[:, self.outputs]
+        return self.on_leaves(self.body.trees.reach(self.model.inner.table.on(points)))[
+            :, self.outputs
+        ]
 
     def senses(self, direction: int) -> Ints:
         """Return the *sense* of each output under a claim of monotonicity in some direction.

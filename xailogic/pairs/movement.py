@@ -73,16 +73,16 @@ class Movement(SeparableForest):
         _refuse()
 
     @property
-    def carried(self) -> Array:
+    def leaf_values(self) -> Array:
         _refuse()
 
-    def regrown(self, trees: Trees, carried: Array) -> NoReturn:
+    def with_trees(self, trees: Trees, carried: Array) -> NoReturn:
         _refuse()
 
-    def forcing(self, label: int) -> NoReturn:
+    def leaves_for_class(self, label: int) -> NoReturn:
         _refuse()
 
-    def levers(self, clashes: Clashes) -> list[Ints]:
+    def clash_rankings(self, clashes: Clashes) -> list[Ints]:
         _refuse()
 
 
@@ -104,10 +104,10 @@ def movement_model(
     # A copy's name is longer than any other, so that it cannot clash with one.
     primes = "'" * (1 + max(len(feature.name) for feature in model.features))
     copied = [replace(model.features[f], name=model.features[f].name + primes) for f in copies]
-    conditions, count = list(model.conditions), len(model.conditions)
+    conditions, count = list(model.inner.conditions), len(model.inner.conditions)
     # The last entries are for the leaves, whose test is -1.
     seconds, partings = np.append(np.arange(count), -1), np.zeros((count + 1, 2), dtype=bool)
-    for number, condition in enumerate(model.conditions):
+    for number, condition in enumerate(model.inner.conditions):
         if condition.feature in copies:
             seconds[number], partings[number] = len(conditions), True
             conditions.append(condition._replace(feature=copies[condition.feature]))

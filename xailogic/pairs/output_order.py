@@ -21,7 +21,7 @@ def ranked_model(model: Model) -> Model | None:
 
     Return `None` if the model's own classes are in that order, or are not ranges of an output.
     """
-    body = scored(model.body)
+    body = scored(model.inner.body)
     if body is None or body.cutoffs is None or not body.cutoffs.cuts:
         return None
     is_reversed = _output_falls_with_score(model, body.cutoffs)
@@ -32,10 +32,10 @@ def ranked_model(model: Model) -> Model | None:
     if labels == body.cutoffs.labels:
         return None
     ranked = replace(body, cutoffs=replace(body.cutoffs, labels=labels))
-    if isinstance(model.body, ScoredTree):
+    if isinstance(model.inner.body, ScoredTree):
         assert isinstance(ranked, Ensemble)
-        return Model(model.features, ranks, model.conditions, ScoredTree.of(ranked))
-    return Model(model.features, ranks, model.conditions, ranked)
+        return Model(model.features, ranks, model.inner.conditions, ScoredTree.of(ranked))
+    return Model(model.features, ranks, model.inner.conditions, ranked)
 
 
 def _output_falls_with_score(model: Model, cutoffs: Cutoffs) -> bool:

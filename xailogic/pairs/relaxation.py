@@ -25,7 +25,7 @@ import numpy as np
 
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.models.calibrators import Sigmoid
-from xailogic.models.combinations.member import Seat
+from xailogic.models.combinations.member import Submodel
 from xailogic.models.combinations.relaxation import addend_of, softmax_error, weighted_columns
 from xailogic.models.combinations.separable import Addend, Separable
 from xailogic.models.sums import Comparison, Inequality, Link
@@ -73,7 +73,7 @@ class Fall:
         if self.is_softmax and self._least_lead > 0:
             for rival in self._rivals:
                 yield apart, Inequality(self.output, rival, _DIFFERENT, True), gaining
-        elif self.is_softmax or any(s.member.response == "vote" for s in self._seats):
+        elif self.is_softmax or any(s.member.response == "vote" for s in self._submodels):
             yield apart, gaining
         else:
             yield apart, Inequality(self.output, None, _DIFFERENT, True), gaining
@@ -105,15 +105,15 @@ class Fall:
         return self._above(self._difference(lead, lag), self._least_lead)
 
     @property
-    def _seats(self) -> list[Seat]:
-        return self.measure.body.seats
+    def _submodels(self) -> list[Submodel]:
+        return self.measure.body.submodels
 
     @cached_property
     def _gaining(self) -> Bools:
         """The leaves at which a tree may favour the first instance."""
-        levers = self.measure.body.pulled({(self.output, 1)})
+        rankings = self.measure.body.move_rankings({(self.output, 1)})
         nowhere = np.zeros(len(self.doubled.trees.test), dtype=bool)
-        return np.asarray(np.any([nowhere, *map(self.doubled.gaining, levers)], axis=0))
+        return np.asarray(np.any([nowhere, *map(self.doubled.gaining, rankings)], axis=0))
 
     def _comparison(self, weights: Ints, bound: int, scale: float) -> Comparison:
         """Compare a sum of weights on the difference trees with a bound."""
@@ -174,14 +174,14 @@ class Fall:
 
         weights = body.weights[self.output].astype(np.float64)
         rows = np.column_stack([np.kron(np.eye(2), weights), body.base[[self.output] * 2]])
-        level, seats = self._least_score, self._seats * 2
-        return weighted_columns(body.trees, seats, rows, level, body.epsilon, holds, bits)
+        level, submodels = self._least_score, self._submodels * 2
+        return weighted_columns(body.trees, submodels, rows, level, body.epsilon, holds, bits)
 
     @cached_property
     def _least_score(self) -> float:
         """How far the combination's own score must fall, before its link."""
         body = self.measure.body
-        largest = np.concatenate([seat.largest for seat in self._seats])
+        largest = np.concatenate([submodel.largest for submodel in self._submodels])
         reach = float(abs(body.weights[self.output]) @ largest + abs(body.base[self.output]))
         slope, error = _steepest(body.link, reach, body.epsilon)
         least = self.gap - error
@@ -195,15 +195,15 @@ class Fall:
         Each member moves the score by at most its steepest slope times the difference of its sum.
         """
         shares, rises = iter(self.measure.body.weights[self.output].tolist()), []
-        for seat in self._seats:
+        for submodel in self._submodels:
             pulls = Counter[tuple[int, int]]()
-            for (score, sign), share in zip(seat.sources, shares, strict=False):
+            for (score, sign), share in zip(submodel.sources, shares, strict=False):
                 pulls[score, sign if share > 0 else -sign] += abs(share)
             for (score, sign), share in pulls.items():
                 if not share:
                     continue
-                both = (seat.pushing(score, way, bits) for way in (sign, -sign))
-                rises.append((self._difference(*both), _rise(seat, share)))
+                both = (submodel.bounding_sum(score, way, bits) for way in (sign, -sign))
+                rises.append((self._difference(*both), _rise(submodel, share)))
         addends = tuple(addend_of(self.doubled.trees, *rise) for rise in rises)
         # Where no member rises at all, rounding cannot make the output rise.
         level = max(self._least_score, math.ulp(0.0))
@@ -215,7 +215,7 @@ class Fall:
 
     @property
     def is_softmax(self) -> bool:
-        return self._seats[0].member.link.function == "softmax"
+        return self._submodels[0].member.link.function == "softmax"
 
     @property
     def _rivals(self) -> list[int]:
@@ -223,12 +223,12 @@ class Fall:
 
     def _lead(self, plus: int | None, minus: int | None, bits: int) -> Comparison:
         """Bound from above how far one score of a softmax leads another."""
-        return self._seats[0].comparison(Inequality(plus, minus, 0.0, strict=False), bits)
+        return self._submodels[0].comparison(Inequality(plus, minus, 0.0, strict=False), bits)
 
     @cached_property
     def _least_move(self) -> float:
         """How far a softmax must fall in exact arithmetic."""
-        return self.gap - 4 * softmax_error(self._seats[0])
+        return self.gap - 4 * softmax_error(self._submodels[0])
 
     @property
     def _least_lead(self) -> float:
@@ -237,7 +237,7 @@ class Fall:
         Its log-odds fall by no more than some lead does. A fall of d in the log-odds lowers the
         probability by at most tanh(d / 4).
         """
-        link = self._seats[0].member.link
+        link = self._submodels[0].member.link
         return 4 * math.atanh(max(0.0, self._least_move)) * link.divisor / link.scale * (1 - 1e-9)
 
     def _softmaxes(self, bits: int) -> Separable:
@@ -246,7 +246,7 @@ class Fall:
         The first instance's probability is at most the mean of its duels. The second's is at least
         1 less the sum of its rivals' duels.
         """
-        link, own, count = self._seats[0].member.link, self.output, len(self._rivals)
+        link, own, count = self._submodels[0].member.link, self.output, len(self._rivals)
         pairs = [*((own, k) for k in self._rivals), *((k, own) for k in self._rivals)]
         shifts = [link.shift(plus) - link.shift(minus) for plus, minus in pairs]
 
@@ -287,21 +287,21 @@ def _steepest(link: Link, reach: float, epsilon: float) -> tuple[float, float]:
     return slope * unit * (1 + 1e-9), 16 * epsilon * slope * (raw + 4)
 
 
-def _rise(seat: Seat, share: float) -> Callable[[Floats], Floats]:
+def _rise(submodel: Submodel, share: float) -> Callable[[Floats], Floats]:
     """Return the function that bounds how far a member's outputs, times `share`, can rise.
 
     Its argument is the rise of the member's score. A calibrator that is not quite monotone lets the
     outputs rise a little even where the score does not.
     """
-    reach, epsilon = 2 * max(sums[-1] for sums in seat.body.partial_sums), seat.body.epsilon
-    slope, error = _steepest(seat.member.link, reach, epsilon)
-    calibrator, rise_from_rounding = seat.member.calibrator, 0.0
+    reach, epsilon = 2 * max(sums[-1] for sums in submodel.body.partial_sums), submodel.body.epsilon
+    slope, error = _steepest(submodel.member.link, reach, epsilon)
+    calibrator, rise_from_rounding = submodel.member.calibrator, 0.0
     if calibrator is not None and not calibrator.is_monotone:
         rise_from_rounding = error * calibrator.steepest + 32 * epsilon
 
     def most(rise: Floats) -> Floats:
         moved = slope * rise
-        moved = (np.tanh(moved) if seat.member.link.function in _LOGISTIC else moved) + error
+        moved = (np.tanh(moved) if submodel.member.link.function in _LOGISTIC else moved) + error
         if calibrator is not None:
             moved *= calibrator.steepest
             moved = (np.tanh(moved) if isinstance(calibrator, Sigmoid) else moved) + 32 * epsilon

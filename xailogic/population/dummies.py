@@ -15,7 +15,7 @@ from xailogic.arrays import Bools, Floats
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import AllOf, AnyOf, Constraint, Not
 from xailogic.features.feature import Feature
-from xailogic.features.portable import as_written
+from xailogic.features.float32_safe import as_written
 
 _PREFIX_END = re.compile(r"(?<=.)[\W_]+(?=.)|(?<=\w[a-z])(?=[A-Z0-9])")
 """Where a prefix may end: after a separator, or inside a name such as `cityNorth` or `Soil12`."""

@@ -66,7 +66,7 @@ def lifelike(space: Space, box: Mapping[int, CellSet], population: Population) -
 
     Return `None` if every point that was tried is one, as when the data holds all of a small box.
     """
-    rng, float32_safe = np.random.default_rng(0), space.holding(space.portable)
+    rng, float32_safe = np.random.default_rng(0), space.holding(space.float32_safe)
     described, options = set(population.described), []
     for feature, axis in enumerate(space.axes):
         cells = box.get(feature, axis.everything)

@@ -121,7 +121,7 @@ def prove(source: Workspace | Model, result: Result, time_limit: float | None = 
         raise QueryError(
             f"this {result.kind} has no certificate, since time ran out before its end"
         )
-    if result.kind in KINDS and result.names != tuple(model.columns.names):
+    if result.kind in KINDS and result.names != tuple(model.inner.columns.names):
         raise QueryError("the result is about other features than this model's")
     try:
         require(result.holds is not None, "it is neither true nor false")

@@ -66,7 +66,7 @@ class Statement:
 
     def __init__(self, model: Model, asked: Asked) -> None:
         self.model, self.checked, self.asked = model, as_checked(model), asked
-        self.names = model.columns.names
+        self.names = model.inner.columns.names
         self.options = {key: own for key, own in asked.options.items() if key not in _UNSTATED}
         self.missing = set(locate_all(model.features, asked.missing))
         self.unseen = set(locate_all(model.features, asked.unseen))
@@ -128,8 +128,10 @@ class Statement:
     def _classes(self, option: str) -> list[Any]:
         """Return the class that an option names, or else all but the row's own."""
         if option in self.options:
-            return self._labels([self.model.class_index(self.options.pop(option))])
-        return self._labels(self.model.classes_but(self.model.class_index(self.asked.prediction)))
+            return self._labels([self.model.inner.class_index(self.options.pop(option))])
+        return self._labels(
+            self.model.inner.classes_but(self.model.inner.class_index(self.asked.prediction))
+        )
 
     def _weights(self) -> dict[str, float]:
         weights = feature_weights(self.model.features, self.options.pop("weights", None)).tolist()
@@ -155,7 +157,7 @@ class Statement:
         for option in self.options:
             raise Rejected(f"an answer with the option {option!r:.40} has no certificate")
         if self.row is not None:
-            (label,) = self._labels([self.model.class_index(self.asked.prediction)])
+            (label,) = self._labels([self.model.inner.class_index(self.asked.prediction)])
             row = {"values": list(map(self.value, range(len(self.row)), self.row)), "class": label}
         scope = {
             "missing": [self.names[index] for index in sorted(self.missing)],
@@ -305,7 +307,7 @@ class Statement:
         if self.options.pop("order", None) == "output" and question["measure"] == "class":
             # The checker orders the bands by the score, and the output may fall as that rises.
             ranked = ranked_model(self.model)
-            body = None if ranked is None else scored(ranked.body)
+            body = None if ranked is None else scored(ranked.inner.body)
             if body is not None and body.cutoffs is not None and body.cutoffs.labels[0] > 0:
                 question["increasing"] = not question["increasing"]
             question["measure"] = "band"
@@ -315,8 +317,10 @@ class Statement:
         """Claim that the model obeys a rule, or that the witness refutes it."""
         word = "then" if "then" in self.options else "never"
         given = self.options.pop(word)
-        named = set(map(self.model.class_index, given if isinstance(given, list) else [given]))
-        never = named if word == "never" else self.model.classes_but(*named)
+        named = set(
+            map(self.model.inner.class_index, given if isinstance(given, list) else [given])
+        )
+        never = named if word == "never" else self.model.inner.classes_but(*named)
         question = {"when": self._constraints("when"), "never": self._labels(never)}
         return self.claim("rule", question, self._refutation(witnesses))
 

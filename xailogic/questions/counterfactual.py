@@ -125,7 +125,7 @@ class _CounterfactualOptions:
         axes = case.space.refined((), where.missing, where.unseen).axes
         missing = [feature for feature, axis in enumerate(axes) if axis.missing]
         unseen = [feature for feature, axis in enumerate(axes) if axis.has_unseen]
-        return Margin(case.model.space.refined((), missing, unseen), widths)
+        return Margin(case.model.inner.space.refined((), missing, unseen), widths)
 
     def _goal(self, case: Case) -> tuple[Case, Classes, str]:
         """Return the row in the model to search, the classes to reach there, and words for them.
@@ -134,7 +134,11 @@ class _CounterfactualOptions:
         Without, the words are empty, since they depend on the class that is found.
         """
         model, workspace, probability = case.model, case.workspace, self.probability
-        wanted = case.others if self.target is None else frozenset({model.class_index(self.target)})
+        wanted = (
+            case.others
+            if self.target is None
+            else frozenset({model.inner.class_index(self.target)})
+        )
         if probability is None:
             return case, wanted, ""
         if not 0 < real(probability) <= 1:

@@ -156,7 +156,9 @@ class CrossValidation:
         workspace = self._workspace
         case = workspace.case(self._row)
         against = getattr(self._question, "against", None)
-        wanted = case.others if against is None else frozenset({case.model.class_index(against)})
+        wanted = (
+            case.others if against is None else frozenset({case.model.inner.class_index(against)})
+        )
         knowledge = Knowledge(case.space, workspace.constraints)
         try:
             make = partial(Semantics, workspace.model, knowledge, deadline)

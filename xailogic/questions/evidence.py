@@ -82,7 +82,7 @@ def _with_rows(
             return Evidence(None, [], details)
         witnesses = []
     if witnesses:
-        points = workspace.model.columns.table(witnesses)
+        points = workspace.model.inner.columns.table(witnesses)
     elif example is not None:
         # Time ran out, or the row has a missing value or a category that the search leaves out.
         points = disguised(invariant, example)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xailogic.algorithms.enumeration import minimal_contrasts, minimal_reasons
-from xailogic.algorithms.neighbourhood import portable_change
+from xailogic.algorithms.neighbourhood import float32_safe_change
 from xailogic.answering import Answering, about_row, class_text
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import FeatureSet
@@ -92,13 +92,15 @@ class Contrasts(_Explanations[ContrastResult]):
             with closing(found):
                 for cells, changed in found:
                     instance = case.workspace.instance(case.space, cells, case.row)
-                    instance, portable = portable_change(case, instance, changed, wanted, deadline)
+                    instance, is_safe = float32_safe_change(
+                        case, instance, changed, wanted, deadline
+                    )
                     outcome = class_text(case.model, case.workspace.confirm(instance, wanted))
                     yield answer(
                         Status.SOLVED,
                         changed,
                         summary=f"Minimal contrast: changing {changed.bit_count()} of"
-                        f" {len(case.space)} features can give {outcome}.{caveat(portable)}",
+                        f" {len(case.space)} features can give {outcome}.{caveat(is_safe)}",
                         instance=instance,
                         outcome=outcome,
                         cost=weight_of(changed, costs),

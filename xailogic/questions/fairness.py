@@ -191,7 +191,7 @@ def _of_row(
             return _moved_output(invariant, case, witness, answer, verdict, fields["solver"])
     elif forbidden := invariant.forbidden_classes(case.label):
         others = case.everything & ~protected
-        with Neighbourhood(case, forbidden, frozen=others, gaps=True) as around:
+        with Neighbourhood(case, forbidden, frozen=others, any_may_go_missing=True) as around:
             cells, _, is_final = around.inside(math.inf, deadline)
             if cells is not None:
                 return changed(around, around.witness(cells, deadline), answer, verdict)
@@ -214,7 +214,7 @@ def _partner(
     every_cell = {feature: space.axes[feature].everything for feature in members(protected)}
     safe_cells = every_cell | {
         feature: cells | 1 << case.cells.item(feature)
-        for feature, cells in space.holding(space.portable).items()
+        for feature, cells in space.holding(space.float32_safe).items()
         if feature in every_cell
     }
     for within in [every_cell] if safe_cells == every_cell else [safe_cells, every_cell]:
@@ -242,7 +242,7 @@ def _moved_output(
     workspace, model = case.workspace, case.model
     instance = workspace.decoded(witness.tolist(), case.row)
     label = workspace.confirm(instance, range(len(model.classes)))
-    pair = np.array([case.row.point, model.columns.row(instance).point])
+    pair = np.array([case.row.point, model.inner.columns.row(instance).point])
     if not invariant.is_broken_by(pair):
         raise Disagreement(f"{solver} found a change that the model contradicts")
     classes = [model.classes[case.label], model.classes[label]]

@@ -13,7 +13,7 @@ from xailogic.arrays import Bools, Floats
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
 from xailogic.features.extents import Extent, Interval
-from xailogic.features.portable import as_written
+from xailogic.features.float32_safe import as_written
 from xailogic.features.space import mask_of, members
 from xailogic.population.population import Population, needs_rows
 from xailogic.questions.options import population_for

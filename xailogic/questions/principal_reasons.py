@@ -187,7 +187,7 @@ def _readable(around: Neighbourhood, instance: list[Any], contrast: FeatureSet) 
             rounded[feature] = rounded_inwards(just_inside(value, far), far, None)
     if not case.workspace.constraints:
         return rounded
-    point = case.model.columns.row(rounded).point
+    point = case.model.inner.columns.row(rounded).point
     return rounded if all(holds(part, point) for part in case.workspace.constraints) else instance
 
 

@@ -137,7 +137,7 @@ class _WitnessSearch:
         points = self._search(workspace, deadline)
         if points is not None and not all(map(self._invariant.is_float32_safe, points)):
             with suppress(OutOfTime):
-                safer = self._search(workspace.portable, deadline)
+                safer = self._search(workspace.float32_safe, deadline)
                 points = points if safer is None else safer
         if points is None:
             return None
@@ -169,7 +169,7 @@ def pair_property(
         return answer(Status.SOLVED, summary=summary, **fields)
     workspace, model = answer.workspace, answer.workspace.model
     labels = [workspace.confirm(own, range(len(model.classes))) for own in evidence.witnesses]
-    points = model.columns.table(evidence.witnesses)
+    points = model.inner.columns.table(evidence.witnesses)
     if not invariant.is_broken_by(points):
         raise Disagreement(f"{search.solver} found a pair that the model contradicts")
     changed = pack(~np.isclose(points[0], points[1], 0, 0, equal_nan=True))

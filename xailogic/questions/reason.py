@@ -114,7 +114,7 @@ def ruled_out(case: Case, label: Any) -> tuple[Classes, str]:
     """
     if label is None:
         return case.others, class_text(case.model, case.label)
-    if (index := case.model.class_index(label)) == case.label:
+    if (index := case.model.inner.class_index(label)) == case.label:
         raise DataError(f"the row has the class {case.model.classes[index]!r} itself")
     return frozenset({index}), f"class != {plain(case.model.classes[index])}"
 

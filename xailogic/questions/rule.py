@@ -90,12 +90,12 @@ class Rule(AboutModel[RuleResult]):
             )
         given = then if never is None else never
         labels = given if isinstance(given, list | set) else [given]
-        named = sorted(set(map(model.class_index, labels)))
+        named = sorted(set(map(model.inner.class_index, labels)))
         if not named:
             raise QueryError("a rule must name at least one class")
         words = " or ".join(plain(model.classes[label]) for label in named)
         if never is None:
-            return model.classes_but(*named), f"the class is {words}"
+            return model.inner.classes_but(*named), f"the class is {words}"
         return frozenset(named), f"the class is never {words}"
 
 
@@ -119,13 +119,13 @@ class _WitnessSearch:
             return []
         population = self.workspace.population
         groups = population.dummy_groups if population else ()
-        point = self.workspace.model.columns.row(witness).point
+        point = self.workspace.model.inner.columns.row(witness).point
         if not all(group.holds(point) for group in groups):
             self.workspace = self._keeping_dummies()
             witness = self._find(self.workspace)
-        if witness is not None and not self.workspace.is_portable(witness):
+        if witness is not None and not self.workspace.is_float32_safe(witness):
             with suppress(OutOfTime):
-                witness = self._find(self.workspace.portable) or witness
+                witness = self._find(self.workspace.float32_safe) or witness
         return [] if witness is None else [witness]
 
     def _keeping_dummies(self) -> Workspace:

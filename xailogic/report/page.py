@@ -93,7 +93,7 @@ def html_report(model: Any, entries: Iterable[Any], title: str | None = None) ->
         given = [(row.label, row.answer) for row in given.rows]
     parsed = [_entry(number, entry) for number, entry in enumerate(given)]
     results = [result for entry in parsed for result in entry.results]
-    if any(result.names not in ((), tuple(model.columns.names)) for result in results):
+    if any(result.names not in ((), tuple(model.inner.columns.names)) for result in results):
         raise QueryError("a result is about other features than this model's")
     title = escape(title or "Explanations and audits")
     rows = [entry for entry in parsed if entry.about_a_row]
@@ -199,7 +199,7 @@ def _layout(result: Result, unread: Set[str]) -> Layout:
 
 def _unread(model: Model) -> set[str]:
     """Return the printed names of the features that no test of the model reads."""
-    read = set(model.features_read.tolist())
+    read = set(model.inner.features_read.tolist())
     return {plain(f.name) for index, f in enumerate(model.features) if index not in read}
 
 
@@ -275,7 +275,7 @@ def _overview(entries: list[_Entry]) -> str:
 def _model(model: Model, unread: Set[str]) -> str:
     """Describe the model: its kind, its classes, its hash and its features."""
     language = LANGUAGES[model.language]
-    if body := model.tree_body:
+    if body := model.inner.tree_body:
         trees = "" if len(body.trees) == 1 else f"{len(body.trees):,} trees, "
         language += f": {trees}{len(body.trees.leaves):,} leaves"
     kinds = Counter(feature.kind for feature in model.features)

@@ -92,7 +92,7 @@ def plot(
     )
     if tree is not None:
         model = load(tree)
-        values = result.row if row is None else model.columns.row(row).values
+        values = result.row if row is None else model.inner.columns.row(row).values
         ax = draw_tree(result, model, number, values, answer, ax)
     elif shape is not None:
         pixels = Columns(tuple(Feature(name, accepts_missing=True) for name in result.names))

@@ -46,7 +46,7 @@ class _Tree:
 
     def test(self, node: int) -> tuple[int, CellSet]:
         """Return the feature that a node tests, and the cells on which the test holds."""
-        condition = self.model.conditions[self.body.trees.test[node]]
+        condition = self.model.inner.conditions[self.body.trees.test[node]]
         return condition.feature, self.space.axes[condition.feature].cells(condition)
 
     def children(self, node: int) -> list[int]:
@@ -119,21 +119,21 @@ def draw_tree(
 
     `answer` is a full or partial instance. Without one, the result's rule is marked.
     """
-    if (body := model.tree_body) is None:
+    if (body := model.inner.tree_body) is None:
         raise QueryError(f"a model in {model.language} has no trees to draw")
     if number not in range(len(body.trees)):
         raise QueryError(f"the model has trees 0 to {len(body.trees) - 1}, and no tree {number!r}")
-    if tuple(model.columns.names) != result.names:
+    if tuple(model.inner.columns.names) != result.names:
         raise QueryError("the result is about other features than this model's")
-    space = model.space
+    space = model.inner.space
     for values in (row, answer):
         if values is not None:
-            space = space.admitting(model.columns.row(values, True, BY_VALUE).point)
+            space = space.admitting(model.inner.columns.row(values, True, BY_VALUE).point)
     tree = _Tree(model, body, number, space)
 
     def passed(values: Sequence[Any]) -> set[int]:
         """Return the nodes that some completion of a partial instance passes."""
-        parsed = model.columns.row(values, True, BY_VALUE)
+        parsed = model.inner.columns.row(values, True, BY_VALUE)
         cells = enumerate(space.cells(parsed.point).tolist())
         return tree.reached({f: 1 << cell for f, cell in cells if parsed.defined[f]})
 

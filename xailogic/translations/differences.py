@@ -63,7 +63,7 @@ class Differences:
 
         A difference there reopens the search, on the larger space.
         """
-        wider = replace(self.miter, space=self.miter.space.gapped)
+        wider = replace(self.miter, space=self.miter.space.with_missing)
         if wider.space != self.miter.space:
             found = isolate.run(_next_witness, wider, [], self.groups, deadline=deadline)
             if found.cells is not None:

@@ -22,7 +22,7 @@ from xailogic.features.extents import Extent, plain
 from xailogic.features.feature import Feature
 from xailogic.models.alignment import aligned, feature_places
 from xailogic.models.model import Model
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 from xailogic.population.population import Population
 from xailogic.results import EquivalenceResult, Status
 from xailogic.scope import LimitKind, Scope
@@ -174,7 +174,7 @@ class _Comparison:
         """Return the inputs that the search ranged over."""
         found, miter = self.differences, self._miter
         if found.missing_compared:
-            miter = replace(miter, space=miter.space.gapped)
+            miter = replace(miter, space=miter.space.with_missing)
         scope = _scope_of(self.models, miter)
         if not found.only_within_groups:
             return scope
@@ -292,7 +292,7 @@ class _Comparison:
     def _has_float32_safe_witness(self, rule: DisagreementRule) -> bool:
         """Return whether a rule's witness can have numbers that survive a cast to float32."""
         space = self._miter.space
-        safe = space.holding(space.portable)
+        safe = space.holding(space.float32_safe)
         box = point_box(rule.anchor) if self.population is None else rule.box
         return all(cells & safe.get(feature, -1) for feature, cells in box.items())
 
@@ -376,7 +376,7 @@ def smtlib(a: Model, b: Model) -> tuple[str, bool]:
     ('(check-sat)', False)
     """
     miter = _miter(a, b)
-    miter = replace(miter, space=miter.space.gapped)
+    miter = replace(miter, space=miter.space.with_missing)
     lines: list[str] = []
     classes, relaxed = [], False
     for prefix, model in (("a", miter.left), ("b", miter.right)):

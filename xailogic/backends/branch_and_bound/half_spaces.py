@@ -66,7 +66,7 @@ class HalfSpaces:
         return 0.0 if self.costs is None else math.fsum(self.costs[starts + cells].tolist())
 
     def leaves(self, cells: Ints) -> Ints:
-        truth = self.model.table.on(self.driver.space.point(cells)[None])
+        truth = self.model.inner.table.on(self.driver.space.point(cells)[None])
         return np.asarray(self.body.trees.reach(truth)[0])
 
     def misses_in(self, region: Region, first: int = 0) -> list[Miss]:

@@ -78,12 +78,12 @@ def _reserve(memory: Memory, names: str, size: int) -> None:
 
 def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
     """Give each node its test, its slot and its children, and reserve the working arrays."""
-    assert model.tree_body is not None
-    trees, features, cells = model.tree_body.trees, len(space), int(space.offsets[-1])
+    assert model.inner.tree_body is not None
+    trees, features, cells = model.inner.tree_body.trees, len(space), int(space.offsets[-1])
     nodes = len(trees.test)
     # A leaf's test is -1, which selects the spare feature and the spare condition.
-    feature = np.append(model.table.feature, features)[trees.test]
-    test = trees.test % (len(model.conditions) + 1)
+    feature = np.append(model.inner.table.feature, features)[trees.test]
+    test = trees.test % (len(model.inner.conditions) + 1)
     # A slot is a distinct pair of a tree and a feature, which is coded as one number.
     slot, pairs = np.full(nodes, NONE), trees.tree[trees.inner] * features + feature[trees.inner]
     pairs, slot[trees.inner] = np.unique(pairs, return_inverse=True)
@@ -121,13 +121,13 @@ def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
 
 def _add_spans(memory: Memory, model: Model, space: Space) -> None:
     """Give each edge its spans of cells."""
-    assert model.tree_body is not None
-    trees = model.tree_body.trees
+    assert model.inner.tree_body is not None
+    trees = model.inner.tree_body.trees
     # List, condition by condition, the cells at which its truth changes.
-    each = [space.axes[condition.feature].flips(condition) for condition in model.conditions]
+    each = [space.axes[condition.feature].flips(condition) for condition in model.inner.conditions]
     counts = np.fromiter(map(len, each), np.int64, len(each))
     flips = np.fromiter(chain.from_iterable(each), np.int32)
-    flips += np.repeat(space.offsets[model.table.feature], counts)
+    flips += np.repeat(space.offsets[model.inner.table.feature], counts)
     _index_flips(memory, flips, np.repeat(np.arange(len(each)), counts), len(each))
 
     nodes, parent = len(trees.test), view(trees.parent)
@@ -155,8 +155,8 @@ def _index_flips(memory: Memory, cells: Array, conditions: Array, count: int) ->
 
 def _add_intervals(memory: Memory, model: Model, space: Space) -> None:
     """Cut each slot into intervals, at the ends of its spans."""
-    assert model.tree_body is not None
-    edge_slot = np.asarray(memory.slot)[model.tree_body.trees.parent].astype(np.int64)
+    assert model.inner.tree_body is not None
+    edge_slot = np.asarray(memory.slot)[model.inner.tree_body.trees.parent].astype(np.int64)
     span_slot = np.repeat(edge_slot, np.diff(memory.spans))
     span_first, span_end = np.asarray(memory.span_first_cell), np.asarray(memory.span_end_cell)
     feature = np.asarray(memory.slot_feature)

@@ -71,7 +71,7 @@ class MovementOracle(CombinationOracle):
         return None
 
     def _heights(self, cells: Ints) -> Floats:
-        truth = self.model.table.on(self.space.point(cells))
+        truth = self.model.inner.table.on(self.space.point(cells))
         return self.body.excess(self.body.trees.reach(truth))
 
     def _options(self, region: Region, feature: int) -> Ints:
@@ -80,7 +80,7 @@ class MovementOracle(CombinationOracle):
 
     @property
     def _tested(self) -> list[int]:
-        return list(self.model.features_read.tolist())
+        return list(self.model.inner.features_read.tolist())
 
     def _is_small(self, region: Region, features: list[int]) -> bool:
         sizes = (allowed_cells(self.space, region, f).bit_count() for f in features)
@@ -103,9 +103,9 @@ class MovementOracle(CombinationOracle):
         first keeps the features that make the sums differ, and moves only the others.
         """
         box = {f: allowed_cells(self.space, region, f) for f in range(len(self.space))}
-        trees, tested = self.body.trees, self.model.table.feature
+        trees, tested = self.body.trees, self.model.inner.table.feature
         odds = np.sqrt(np.bincount(tested[self.body.reads], minlength=len(self.space)))
-        leaves, levelling = self.model.leaves_at(self.space, start), odds.copy()
+        leaves, levelling = self.model.inner.leaves_at(self.space, start), odds.copy()
         path = trees.descent(leaves)
         parting = path[self.body.doubled.apart[leaves[trees.tree[path]]]]
         levelling[tested[trees.test[trees.parent[parting]]]] = 0
@@ -129,7 +129,7 @@ class MovementOracle(CombinationOracle):
             spreads = dict(self._spreads(live))
             if (point := self._different(part, spreads, deadline)) is None:
                 continue
-            features = np.unique(self.model.table.feature[trees.test[forks]]).tolist()
+            features = np.unique(self.model.inner.table.feature[trees.test[forks]]).tolist()
             small = not features or self._is_small(part, features)
             if (found := self._best(part, point, features if small else [])) is not None:
                 return found
@@ -142,7 +142,9 @@ class MovementOracle(CombinationOracle):
     @cached_property
     def _sides(self) -> list[tuple[int, CellSet]]:
         """The feature of each of the model's conditions, and the cells on which it holds."""
-        return [(c.feature, self.space.axes[c.feature].cells(c)) for c in self.model.conditions]
+        return [
+            (c.feature, self.space.axes[c.feature].cells(c)) for c in self.model.inner.conditions
+        ]
 
     def _live(self, region: Region) -> Bools:
         """Mark the nodes on whose path a region can pass each test, taken on its own."""

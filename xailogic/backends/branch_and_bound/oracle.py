@@ -54,8 +54,8 @@ class BranchingOracle(CellOracle):
     """
 
     def __init__(self, model: Model, space: Space, fallback: CellOracle) -> None:
-        assert isinstance(model.body, TreeSum)
-        self.model, self.body, self.space, self.name = model, model.body, space, _NAME
+        assert isinstance(model.inner.body, TreeSum)
+        self.model, self.body, self.space, self.name = model, model.inner.body, space, _NAME
         self._fallback = fallback
         self._layout: Layout | None = None
         self._driver: Driver | None = None
@@ -124,7 +124,7 @@ class BranchingOracle(CellOracle):
         return self._driver
 
     def _leaves(self, cells: Ints) -> Ints:
-        return self.model.leaves_at(self.space, cells)
+        return self.model.inner.leaves_at(self.space, cells)
 
     def _is_wanted(self, leaves: Ints, wanted: Classes) -> bool:
         return self.body.label(leaves[None])[0] in wanted
@@ -175,7 +175,7 @@ class BranchingOracle(CellOracle):
             goals = self._single_inequalities(wanted, driver, deadline)
 
             def are_wanted(cells: Ints) -> Bools:
-                return np.isin(self.model.decide(self.space.point(cells)), list(wanted))
+                return np.isin(self.model.inner.decide(self.space.point(cells)), list(wanted))
 
             scores = driver.single_changes(anchor, goals, are_wanted) if goals else None
             self._scored = anchor, wanted, scores

@@ -138,7 +138,7 @@ class SpatialSearch:
         """Split a region, less the points that reach these leaves, into disjoint parts."""
         trees, box = self.half_spaces.body.trees, dict[int, CellSet]()
         for parent, child in (step for leaf in leaves.tolist() for step in trees.path(leaf)):
-            condition = self.half_spaces.model.conditions[trees.test[parent]]
+            condition = self.half_spaces.model.inner.conditions[trees.test[parent]]
             cells = self.half_spaces.driver.space.axes[condition.feature].cells(condition)
             passing = cells if trees.high[parent] == child else ~cells
             box[condition.feature] = box.get(condition.feature, -1) & passing

@@ -48,7 +48,7 @@ class BoundarySampler:
             yield from self._clashing(points, np.array(pair)[:, varied], difference)
 
     def _classes(self, cells: Ints) -> Ints:
-        return self._workspace.model.classes_at(self._space, cells)
+        return self._workspace.model.inner.classes_at(self._space, cells)
 
     def _crossings(self, box: Box, rng: np.random.Generator, deadline: Deadline) -> Ints:
         """Return points of a box on both sides of a class boundary, or none if it has one class."""
@@ -59,7 +59,7 @@ class BoundarySampler:
         if (labels != labels[0]).any():
             ends = starts[[rng.choice(np.flatnonzero(labels != label)) for label in labels]]
         else:
-            others = self._workspace.model.classes_but(labels.item(0))
+            others = self._workspace.model.inner.classes_but(labels.item(0))
             oracle = self._workspace.oracle(self._space)
             found = oracle.find(Region(starts[0], 0, box), others, deadline)
             if not isinstance(found, Found):

@@ -57,12 +57,12 @@ class DivergingPaths:
     """
 
     def __init__(self, model: Model, space: Space, within: Box, heights: list[Ints]) -> None:
-        assert model.tree_body is not None
-        self._trees = trees = model.tree_body.trees
+        assert model.inner.tree_body is not None
+        self._trees = trees = model.inner.tree_body.trees
         self._space, self._within = space, within
         # A set of cells for every node would take cells times nodes of memory.
         self._cells_into = lru_cache(_CACHED_NODES)(partial(_cells_into, model, space))
-        self._tested = np.append(model.table.feature, LEAF)[trees.test]
+        self._tested = np.append(model.inner.table.feature, LEAF)[trees.test]
         self._feature, self._low, self._parent = map(view, (self._tested, trees.low, trees.parent))
         # For each order, the highest and the lowest leaf below each node.
         self._extremes = [
@@ -165,10 +165,10 @@ class DivergingPaths:
 
 def _cells_into(model: Model, space: Space, node: int) -> CellSet:
     """Return the cells for which a node's parent leads to it."""
-    assert model.tree_body is not None
-    trees = model.tree_body.trees
+    assert model.inner.tree_body is not None
+    trees = model.inner.tree_body.trees
     parent = trees.parent.item(node)
-    condition = model.conditions[trees.test.item(parent)]
+    condition = model.inner.conditions[trees.test.item(parent)]
     axis = space.axes[condition.feature]
     holding = axis.cells(condition)
     return holding if node == trees.high[parent] else axis.everything & ~holding

@@ -54,7 +54,7 @@ class PairSolver:
             values, truths = answer.values[: 2 * len(space)], answer.values[2 * len(space) :]
             cells = np.array(values, dtype=np.int64).reshape(2, len(space))
             pair = cells[0], cells[1]
-            labels = tuple(self._model.classes_at(space, cells).tolist())
+            labels = tuple(self._model.inner.classes_at(space, cells).tolist())
             ruled_out = self._knowledge.objection(pair)
             if ruled_out is None and labels in self._difference.clashes:
                 return pair

@@ -127,9 +127,9 @@ class PairSearch:
     @cached_property
     def _class_paths(self) -> DivergingPaths | None:
         model = self._workspace.encoded
-        if model.tree_body is None:
+        if model.inner.tree_body is None:
             return None
-        heights = model.tree_body.levers(Difference.falling(model, 0).clashes)
+        heights = model.inner.tree_body.clash_rankings(Difference.falling(model, 0).clashes)
         return DivergingPaths(model, self._space, self._within, heights)
 
     @cached_property
@@ -140,7 +140,7 @@ class PairSearch:
         self, difference: Difference, knowledge: PairKnowledge, deadline: Deadline
     ) -> tuple[bool, Pair | None]:
         """Compare paths and guess. Return whether that settles the question, and the answer."""
-        model, body = self._workspace.model, self._workspace.encoded.tree_body
+        model, body = self._workspace.model, self._workspace.encoded.inner.tree_body
 
         def guess(divergences: Sequence[Divergence]) -> Pair | None:
             self.name = "probing"
@@ -160,7 +160,7 @@ class PairSearch:
                 return True, None
             if body.is_one_tree:
                 pair = divergences[0].pair
-                labels = tuple(model.classes_at(self._space, np.array(pair)).tolist())
+                labels = tuple(model.inner.classes_at(self._space, np.array(pair)).tolist())
                 return labels in difference.clashes and knowledge.admits(pair), pair
         pair = guess(divergences)
         return pair is not None, pair
@@ -169,7 +169,7 @@ class PairSearch:
         self, difference: Difference, knowledge: PairKnowledge, deadline: Deadline
     ) -> Pair | None:
         workspace, space = self._workspace, self._space
-        body = workspace.encoded.tree_body
+        body = workspace.encoded.inner.tree_body
         has_sums = body is not None and not body.is_one_tree
         is_any_change = difference == Difference.falling(workspace.model, difference.features)
         if has_sums or knowledge.joint.parts or not is_any_change:
@@ -189,7 +189,7 @@ class PairSearch:
     def _output_fall(self, fall: _OutputFall, deadline: Deadline) -> Pair | None:
         workspace, direction = self._workspace, fall.variation.lone_direction
         if self._is_auto and direction and fall.gap <= _FINE_GAP:
-            heights = fall.measure.body.pulled({(output, 1) for output in fall.outputs})
+            heights = fall.measure.body.move_rankings({(output, 1) for output in fall.outputs})
             paths = DivergingPaths(workspace.model, self._space, self._within, heights)
             if not any(paths.divergences(fall.variation.features, direction, deadline)):
                 return None

@@ -97,5 +97,5 @@ class PairKnowledge:
     def points(self, pair: Pair) -> Floats:
         """Return codes in the cells of a pair that satisfy the knowledge, a row for each."""
         # Finding the float32-safe numbers of all features at once is far quicker than one by one.
-        _ = self.space.portable
+        _ = self.space.float32_safe
         return np.array(self.split(self.joint.realise(self.joined(pair))))

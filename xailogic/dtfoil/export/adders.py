@@ -7,7 +7,7 @@ weights of a trained ensemble. Adders grow only with the number of digits.
 from collections import deque
 from collections.abc import Sequence
 
-from xailogic.models.boolean_circuit import FALSE, TRUE, BooleanCircuit
+from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, BooleanCircuit
 
 
 def at_least_by_adders(

@@ -32,9 +32,9 @@ from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.solving.circuit import OFF, ON, QueryCircuit
 from xailogic.dtfoil.solving.compiler import Assignment, Compiler, FormulaChecker, Values
 from xailogic.features.space import CellSet, Space, mask_of, spans
-from xailogic.models.boolean_circuit import Operation
 from xailogic.models.model import Model
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.boolean_circuit import Operation
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees import LEAF
 from xailogic.solvers.deadline import NEVER
 

@@ -16,7 +16,7 @@ from xailogic.dtfoil.language.formulas import (
 )
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.features.space import Space, members
-from xailogic.models.asp import quote
+from xailogic.models.facts.writing import quote
 from xailogic.models.model import Model
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xailogic.encode.tseitin import gate_literal
-from xailogic.models.boolean_circuit import FALSE, TRUE, BooleanCircuit, Operation
+from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, BooleanCircuit, Operation
 from xailogic.solvers import Arguments, Deadline, Session, Term
 
 ON, OFF = TRUE, FALSE

@@ -29,7 +29,7 @@ from xailogic.dtfoil.solving.vocabulary import Signature, Usage, error_on_line
 from xailogic.errors import QueryError
 from xailogic.features.conditions import Condition
 from xailogic.models.alignment import negative_and_positive
-from xailogic.models.asp import space_facts
+from xailogic.models.facts.writing import space_facts
 from xailogic.models.model import Model
 from xailogic.results import Result, ResultStream, Status, unstarted
 from xailogic.solvers import Deadline, OutOfTime, isolate

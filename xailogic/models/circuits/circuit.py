@@ -20,7 +20,7 @@ from xailogic.models.body import Body, BodyRules
 from xailogic.models.circuits.encoding import threshold_rules
 from xailogic.models.circuits.gate import Gate, duel, gate_term
 from xailogic.models.exact_numbers import bits, numeral
-from xailogic.models.fact_tables import (
+from xailogic.models.facts.parsing import (
     FactTables,
     children_first,
     declared,
@@ -28,7 +28,7 @@ from xailogic.models.fact_tables import (
     integer,
     numbered,
 )
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 
 CircuitKind = Literal["th", "th-small", "th-unit"]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from xailogic.models.body import BodyRules
 from xailogic.models.circuits.gate import Gate
-from xailogic.models.sum_facts import sum_facts
+from xailogic.models.facts.weighted_sums import sum_facts
 
 Duel = tuple[int, int, int]
 """A comparison of two classes: the first, the second, and the signal that the first wins."""

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 
 
 class Gate(NamedTuple):

@@ -16,8 +16,8 @@ from xailogic.models.body import Body, BodyRules
 from xailogic.models.circuits.circuit import Circuit
 from xailogic.models.circuits.gate import Gate, gate_term
 from xailogic.models.exact_numbers import Weight, bits, exact, numeral
-from xailogic.models.fact_tables import FactTables, index_below, numbered, unquote
-from xailogic.models.terms import Terms
+from xailogic.models.facts.parsing import FactTables, index_below, numbered, unquote
+from xailogic.models.semantics.terms import Terms
 
 LARGEST_LAYER = 50_000_000
 """The most weights in a layer of a network, counting the zeros that its facts leave out."""

@@ -12,19 +12,19 @@ import numpy as np
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth
-from xailogic.models.asp import term_value, value_term
 from xailogic.models.combinations import relaxation
-from xailogic.models.combinations.member import Member, Seat
+from xailogic.models.combinations.member import Member, Submodel
 from xailogic.models.combinations.semantics import SeparableTerms
 from xailogic.models.combinations.separable import Separable
 from xailogic.models.combinations.separable_forest import SeparableForest
-from xailogic.models.fact_tables import FactTables, floating, numbered
+from xailogic.models.facts.parsing import FactTables, floating, numbered
+from xailogic.models.facts.writing import term_value, value_term
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums import Cutoffs, Ensemble, Inequality, Link, Scored
 from xailogic.models.sums.forest import mean_shifts
 from xailogic.models.sums.links import LINEAR
-from xailogic.models.sums.scored import Pulls, read_base, read_rule, rule_facts
+from xailogic.models.sums.scored import ScoreMoves, read_base, read_rule, rule_facts
 from xailogic.models.sums.tree_sum import TERM_BITS
-from xailogic.models.terms import Terms
 from xailogic.models.trees import Trees
 from xailogic.models.trees.tree_body import read_trees
 
@@ -58,7 +58,7 @@ class Combination(Scored, SeparableForest):
         widths = {member.width for member in self.members}
         if self.values.shape != (len(self.trees.test), max(widths)) or min(widths) < 1:
             raise ModelError("each node needs as many values as the widest member's leaves have")
-        columns = sum(len(seat.sources) for seat in self.seats)
+        columns = sum(len(submodel.sources) for submodel in self.submodels)
         if (
             self.base.ndim != 1
             or not self.base.size
@@ -67,8 +67,8 @@ class Combination(Scored, SeparableForest):
             raise ModelError(f"each score needs a weight for each of {columns} columns")
         if not all(a.dtype.kind == "f" and np.isfinite(a).all() for a in (self.base, self.weights)):
             raise ModelError("a combination's base scores and weights must be finite floats")
-        for seat in self.seats:
-            seat.check()
+        for submodel in self.submodels:
+            submodel.check()
         super().check()
         if self.link.offsets or (len(self.base) > 1 and self.link.function not in LINEAR):
             raise ModelError("a combination's link has no offsets, and is linear on several scores")
@@ -119,22 +119,24 @@ class Combination(Scored, SeparableForest):
 
     def facts(self) -> Iterator[str]:
         yield from self.trees.facts()
-        for number, seat in enumerate(self.seats):
-            yield f"member({number},{value_term(seat.member)})."
-            own = seat.body.trees.leaves
+        for number, submodel in enumerate(self.submodels):
+            yield f"member({number},{value_term(submodel.member)})."
+            own = submodel.body.trees.leaves
             rows = zip(
-                (own + seat.nodes.start).tolist(), seat.body.values[own].tolist(), strict=True
+                (own + submodel.nodes.start).tolist(),
+                submodel.body.values[own].tolist(),
+                strict=True,
             )
             yield from (f'score({n},{k},"{v!r}").' for n, row in rows for k, v in enumerate(row))
         yield from (f"weights({k},{value_term(r)})." for k, r in enumerate(self.weights.tolist()))
         yield from rule_facts(self)
 
     @cached_property
-    def seats(self) -> list[Seat]:
+    def submodels(self) -> list[Submodel]:
         """The members, each joined with its own trees."""
         firsts = accumulate((len(member.group) for member in self.members), initial=0)
         pairs = zip(self.members, firsts, strict=False)
-        return [Seat(member, self.trees, self.values, first) for member, first in pairs]
+        return [Submodel(member, self.trees, self.values, first) for member, first in pairs]
 
     @property
     def language(self) -> str:
@@ -142,14 +144,14 @@ class Combination(Scored, SeparableForest):
 
     @property
     def size(self) -> int:
-        return sum(seat.body.size for seat in self.seats) + 8 * self.weights.nbytes
+        return sum(submodel.body.size for submodel in self.submodels) + 8 * self.weights.nbytes
 
     @property
     def epsilon(self) -> float:
-        return max(super().epsilon, *(seat.body.epsilon for seat in self.seats))
+        return max(super().epsilon, *(submodel.body.epsilon for submodel in self.submodels))
 
     def scores(self, leaves: Ints) -> Array:
-        return self.weighed(np.hstack([seat.columns(leaves) for seat in self.seats]))
+        return self.weighed(np.hstack([submodel.columns(leaves) for submodel in self.submodels]))
 
     def weighed(self, columns: Array) -> Array:
         """Compute the scores for each row of the members' columns."""
@@ -169,17 +171,17 @@ class Combination(Scored, SeparableForest):
 
     def _relaxed(self, inequality: Inequality, bits: int) -> Separable:
         if self.members[0].link.function == "softmax":
-            return relaxation.softmax(self.trees, self.seats[0], inequality, bits)
+            return relaxation.softmax(self.trees, self.submodels[0], inequality, bits)
         table = np.column_stack([self.weights, self.base]).astype(np.float64)
         nothing = np.zeros_like(table[0])
         compared = inequality.plus, inequality.minus
         rows = np.array([nothing if score is None else table[score] for score in compared])
         holds, epsilon = partial(self._holds, inequality), super().epsilon
         return relaxation.weighted_columns(
-            self.trees, self.seats, rows, inequality.level, epsilon, holds, bits
+            self.trees, self.submodels, rows, inequality.level, epsilon, holds, bits
         )
 
-    def alike_term(self, terms: Terms, inputs: Sequence[int], truth: Truth) -> int:
+    def same_class_term(self, terms: Terms, inputs: Sequence[int], truth: Truth) -> int:
         """Build the term that each way to another class fails as it does on this point.
 
         A way fails wherever none of its sums is above a corner (see `Separable.corner`). If the
@@ -194,7 +196,7 @@ class Combination(Scored, SeparableForest):
                     barred.append(writer.at_most(separable, separable.corner(sums)))
                     break
             else:
-                return super().alike_term(terms, inputs, truth)
+                return super().same_class_term(terms, inputs, truth)
         return terms.all_of(barred)
 
     def _merits(self, label: int) -> Floats:
@@ -218,22 +220,24 @@ class Combination(Scored, SeparableForest):
             self._shifts[label] = mean_shifts(self.trees, self._merits(label))
         return self._shifts[label][nodes]
 
-    def forcing(self, label: int) -> tuple[Self, Array]:
+    def leaves_for_class(self, label: int) -> tuple[Self, Array]:
         """Take from each tree the leaf that favours the class most."""
         merits = self._merits(label)
         return self, self.values[[own[merits[own].argmax()] for own in self.trees.leaves_by_tree]]
 
-    def pulled(self, pulls: Pulls) -> list[Ints]:
+    def move_rankings(self, moves: ScoreMoves) -> list[Ints]:
         orders_by_member, start = [], 0
-        for seat in self.seats:
+        for submodel in self.submodels:
             member_moves = set()
-            for output, sign in pulls:
-                weighted = zip(seat.sources, self.weights[output, start:], strict=False)
+            for output, sign in moves:
+                weighted = zip(submodel.sources, self.weights[output, start:], strict=False)
                 for (score, direction), weight in weighted:
                     if weight:
                         member_moves.add((score, sign * direction * int(np.sign(weight))))
-            orders_by_member.append(list(map(seat.spread, seat.levers(member_moves))))
-            start += len(seat.sources)
+            orders_by_member.append(
+                list(map(submodel.spread, submodel.clash_rankings(member_moves)))
+            )
+            start += len(submodel.sources)
         # No two members share a tree, so the n-th orders of all members merge into one.
         return [
             np.sum([orders[n] for orders in orders_by_member if n < len(orders)], axis=0)
@@ -241,5 +245,5 @@ class Combination(Scored, SeparableForest):
         ]
 
     def leaf_text(self, leaf: int, classes: Sequence[str]) -> str:
-        seat = next(seat for seat in self.seats if leaf < seat.nodes.stop)
-        return seat.body.leaf_text(leaf - seat.nodes.start, classes)
+        submodel = next(submodel for submodel in self.submodels if leaf < submodel.nodes.stop)
+        return submodel.body.leaf_text(leaf - submodel.nodes.start, classes)

@@ -8,7 +8,7 @@ import numpy as np
 from xailogic.arrays import Ints
 from xailogic.features.conditions import Truth
 from xailogic.models.combinations.separable import Separable
-from xailogic.models.sum_facts import sum_facts
+from xailogic.models.facts.weighted_sums import sum_facts
 from xailogic.models.sums import Inequality, Way
 from xailogic.models.sums.staircase import Staircases
 from xailogic.models.sums.tree_sum import way_facts

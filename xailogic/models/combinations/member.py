@@ -15,7 +15,7 @@ from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.models.calibrators import Isotonic, Sigmoid
 from xailogic.models.sums import Comparison, Cutoffs, Ensemble, Inequality, Link
-from xailogic.models.sums.scored import Pulls
+from xailogic.models.sums.scored import ScoreMoves
 from xailogic.models.trees import Trees
 
 Response = Literal["outputs", "probabilities", "vote"]
@@ -60,7 +60,7 @@ class Member:
         )
 
 
-class Seat:
+class Submodel:
     """A member joined with its trees, which start at the combination's tree number `first`.
 
     It computes the member's columns, and bounds them given a bound on one of its scores.
@@ -136,7 +136,7 @@ class Seat:
         """Extend numbers for its own nodes to all the combination's, with 0 for the others."""
         return np.pad(numbers, (self.nodes.start, self._size - self.nodes.stop))
 
-    def pushing(self, score: int, sign: int, bits: int) -> Comparison:
+    def bounding_sum(self, score: int, sign: int, bits: int) -> Comparison:
         """Return the integer sum that bounds a score from above, or for `sign` -1 its negation.
 
         For a member that votes, it is the sum that decides the vote for the second class, or the
@@ -151,7 +151,7 @@ class Seat:
     def columns_within(self, sign: int, columns: list[int], excess: Array) -> Array:
         """Bound how far some columns can move with their score, in the direction `sign`.
 
-        `excess` is how far the sum from `pushing` lies above its bound, in units of score.
+        `excess` is how far the sum from `bounding_sum` lies above its bound, in units of score.
         """
         if self.member.response == "vote":
             return np.eye(2)[np.equal(excess >= 0, sign > 0).astype(np.int64)][:, columns]
@@ -165,18 +165,18 @@ class Seat:
         ends = self.columns_within(1, list(range(len(self.sources))), np.array([-reach, reach]))
         return np.asarray(abs(ends).max(axis=0), float)
 
-    def levers(self, pulls: Pulls) -> list[Ints]:
-        """Rank its leaves as `Scored.pulled` does.
+    def clash_rankings(self, moves: ScoreMoves) -> list[Ints]:
+        """Rank its leaves as `Scored.move_rankings` does.
 
         A vote counts as one score, which rises with the second class.
         """
         member = self.member
         if member.response == "vote":
-            clashes = frozenset((1, 0) if sign > 0 else (0, 1) for _, sign in pulls)
-            return self.body.levers(clashes)
+            clashes = frozenset((1, 0) if sign > 0 else (0, 1) for _, sign in moves)
+            return self.body.clash_rankings(clashes)
         if member.link.function == "softmax":
             # Rounding lets a probability move either way with any score.
-            pulls = set(product(range(len(member.base)), (1, -1)))
+            moves = set(product(range(len(member.base)), (1, -1)))
         elif member.calibrator is not None and not member.calibrator.is_monotone:
-            pulls = {(score, sign) for score, _ in pulls for sign in (1, -1)}
-        return self.body.pulled(pulls)
+            moves = {(score, sign) for score, _ in moves for sign in (1, -1)}
+        return self.body.move_rankings(moves)

@@ -35,9 +35,9 @@ def as_one_sum(body: Scored) -> Scored:
     Any other body is returned unchanged. So is one whose calibrator, through rounding, goes back
     and forth across a cut-off.
     """
-    if not isinstance(body, Combination) or len(body.seats) > 1:
+    if not isinstance(body, Combination) or len(body.submodels) > 1:
         return body
-    ensemble, calibrator = body.seats[0].body, body.members[0].calibrator
+    ensemble, calibrator = body.submodels[0].body, body.members[0].calibrator
     only_calibrates = (
         body.link == Link() and np.array_equal(body.weights, np.eye(2)) and not body.base.any()
     )

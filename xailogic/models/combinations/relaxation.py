@@ -13,7 +13,7 @@ import numpy as np
 
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import LimitError
-from xailogic.models.combinations.member import Seat
+from xailogic.models.combinations.member import Submodel
 from xailogic.models.combinations.separable import Addend, Separable
 from xailogic.models.sums import Comparison, Inequality
 from xailogic.models.trees import Trees
@@ -49,19 +49,23 @@ def addend_of(trees: Trees, comparison: Comparison, gain: Callable[[Floats], Flo
     return Addend(comparison.trees, weights // common, most, common / comparison.scale, zero, gain)
 
 
-def _parts(trees: Trees, seats: Sequence[Seat], shares: Floats, bits: int) -> Iterator[_Part]:
+def _parts(
+    trees: Trees, submodels: Sequence[Submodel], shares: Floats, bits: int
+) -> Iterator[_Part]:
     """Group the columns by the score that they follow, given their weights in the inequality."""
     start = 0
-    for seat in seats:
+    for submodel in submodels:
         moved: dict[tuple[int, int], list[int]] = {}
-        for column, (score, sign) in enumerate(seat.sources):
+        for column, (score, sign) in enumerate(submodel.sources):
             if share := shares[start + column]:
                 moved.setdefault((score, sign if share > 0 else -sign), []).append(column)
         for (score, sign), columns in moved.items():
-            places, values = np.add(columns, start), partial(seat.columns_within, sign, columns)
+            places, values = np.add(columns, start), partial(submodel.columns_within, sign, columns)
             gain = partial(_weighed, values, shares[places])
-            yield _Part(places, values, addend_of(trees, seat.pushing(score, sign, bits), gain))
-        start += len(seat.sources)
+            yield _Part(
+                places, values, addend_of(trees, submodel.bounding_sum(score, sign, bits), gain)
+            )
+        start += len(submodel.sources)
 
 
 def _weighed(values: Callable[[Floats], Array], shares: Floats, excess: Floats) -> Floats:
@@ -70,7 +74,7 @@ def _weighed(values: Callable[[Floats], Array], shares: Floats, excess: Floats) 
 
 def weighted_columns(
     trees: Trees,
-    seats: Sequence[Seat],
+    submodels: Sequence[Submodel],
     rows: Floats,
     level: float,
     epsilon: float,
@@ -83,8 +87,8 @@ def weighted_columns(
     the library's own steps, each of which can err by `epsilon`.
     """
     shares, shared = rows[0] - rows[1], rows[:, :-1].all(axis=0).any()
-    parts = list(_parts(trees, seats, shares, bits))
-    largest = np.concatenate([*(seat.largest for seat in seats), [1.0]])
+    parts = list(_parts(trees, submodels, shares, bits))
+    largest = np.concatenate([*(submodel.largest for submodel in submodels), [1.0]])
     error = 4 * (len(largest) + 4) * epsilon * (float(abs(rows).sum(axis=0) @ largest) + abs(level))
 
     def exactly(sums: Ints) -> Bools:
@@ -116,14 +120,14 @@ def step(trees: Trees, comparison: Comparison) -> Separable:
     return Separable((addend_of(trees, comparison, lambda excess: np.heaviside(excess, 1.0)),), 0.5)
 
 
-def softmax_error(seat: Seat) -> float:
+def softmax_error(submodel: Submodel) -> float:
     """Bound how much rounding can change the logarithm of one of a member's probabilities."""
-    link, body = seat.member.link, seat.body
+    link, body = submodel.member.link, submodel.body
     magnitude, slope = max(sums[-1] for sums in body.partial_sums), link.scale / link.divisor
     return link.tolerance(magnitude, body.epsilon) * slope + (len(body.base) + 8) * body.epsilon
 
 
-def softmax(trees: Trees, seat: Seat, inequality: Inequality, bits: int) -> Separable:
+def softmax(trees: Trees, submodel: Submodel, inequality: Inequality, bits: int) -> Separable:
     """Relax a comparison of a softmax probability with a level, or with another probability.
 
     With scores s, the probability of class c is above t where the sum of exp(s[j] - s[c]) over the
@@ -131,14 +135,14 @@ def softmax(trees: Trees, seat: Seat, inequality: Inequality, bits: int) -> Sepa
     """
     plus, minus, level, _ = inequality
     if plus is not None and minus is not None:
-        return step(trees, seat.comparison(inequality, bits, of_classes=True))
+        return step(trees, submodel.comparison(inequality, bits, of_classes=True))
     own, sign = (plus, 1) if minus is None else (minus, -1)
     assert own is not None
     if sign > 0 and level < _LEAST_PROBABILITY:
         return always(trees)
-    link, body = seat.member.link, seat.body
+    link, body = submodel.member.link, submodel.body
     slope, inverse = link.scale / link.divisor, 1 / max(sign * level, _LEAST_PROBABILITY)
-    error = sign * softmax_error(seat)
+    error = sign * softmax_error(submodel)
     if error > _MOST_ERROR:
         raise LimitError(
             "the model's scores are so large that rounding can decide any probability, "
@@ -156,5 +160,5 @@ def softmax(trees: Trees, seat: Seat, inequality: Inequality, bits: int) -> Sepa
         first, second = (own, other) if sign > 0 else (other, own)
         lead = Inequality(first, second, 0.0, strict=False)
         shift = link.shift(other) - link.shift(own)
-        addends.append(addend_of(trees, seat.comparison(lead, bits), partial(gain, shift)))
+        addends.append(addend_of(trees, submodel.comparison(lead, bits), partial(gain, shift)))
     return Separable(tuple(addends), -sign * odds)

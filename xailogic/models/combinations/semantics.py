@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from xailogic.arrays import Ints
 from xailogic.models.combinations.separable import Addend, Separable
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums.tree_sum import value_steps
-from xailogic.models.terms import Terms
 from xailogic.models.trees import Trees
 
 _MOST_LEAVES_LISTED = 50_000

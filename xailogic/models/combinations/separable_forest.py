@@ -9,10 +9,10 @@ from xailogic.models.body import BodyRules
 from xailogic.models.combinations.encoding import Ladders
 from xailogic.models.combinations.semantics import SeparableTerms
 from xailogic.models.combinations.separable import Separable
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums import Inequality
 from xailogic.models.sums.forest import Forest
 from xailogic.models.sums.tree_sum import RULE_BITS, TERM_BITS
-from xailogic.models.terms import Terms
 
 
 class SeparableForest(Forest):

@@ -16,9 +16,9 @@ from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
 from xailogic.models.circuits import Circuit, Gate
-from xailogic.models.fact_tables import FactTables, children_first, declared, in_order
+from xailogic.models.facts.parsing import FactTables, children_first, declared, in_order
 from xailogic.models.formulas.literals import literal_arguments, literal_reader, literal_term
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 
 
 class DnnfNode(NamedTuple):

@@ -6,7 +6,7 @@ As in DIMACS, a literal is a condition's index plus one, and is negative for its
 from collections.abc import Callable, Sequence
 
 from xailogic.errors import ModelError
-from xailogic.models.fact_tables import index_below
+from xailogic.models.facts.parsing import index_below
 
 
 def literal_arguments(literal: int) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 from xailogic.arrays import Ints
 from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
-from xailogic.models.fact_tables import FactTables, declared, in_order
+from xailogic.models.facts.parsing import FactTables, declared, in_order
 from xailogic.models.formulas.literals import literal_arguments, literal_reader, literal_term
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)

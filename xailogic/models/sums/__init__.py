@@ -12,7 +12,7 @@ from functools import partial
 from typing import Literal
 
 from xailogic.models.body import Body, Family
-from xailogic.models.fact_tables import FactTables
+from xailogic.models.facts.parsing import FactTables
 from xailogic.models.sums.ensemble import Ensemble
 from xailogic.models.sums.inequalities import Comparison, Inequality, Way
 from xailogic.models.sums.links import Function, Link

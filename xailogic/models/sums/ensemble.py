@@ -18,15 +18,22 @@ from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.kernel import extension
 from xailogic.kernel.extension import view
-from xailogic.models.fact_tables import FactTables, floating, index_below
+from xailogic.models.facts.parsing import FactTables, floating, index_below
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums.forest import mean_shifts
 from xailogic.models.sums.inequalities import Comparison, Inequality
 from xailogic.models.sums.links import Link
-from xailogic.models.sums.scored import Cutoffs, Pulls, Scored, read_base, read_rule, rule_facts
+from xailogic.models.sums.scored import (
+    Cutoffs,
+    Scored,
+    ScoreMoves,
+    read_base,
+    read_rule,
+    rule_facts,
+)
 from xailogic.models.sums.tree_sum import TERM_BITS, TreeSum, sum_term
-from xailogic.models.terms import Terms
 from xailogic.models.trees import LEAF, Trees
-from xailogic.models.trees.tree_body import check_carried, ranks, read_trees
+from xailogic.models.trees.tree_body import check_leaf_values, ranks, read_trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +71,7 @@ class Ensemble(Scored, TreeSum):
     @classmethod
     def from_saved(cls, trees: Trees, values: Array, **rest: Any) -> Self:
         """Build the ensemble from the parts in a JSON file, after checking its leaves."""
-        check_carried(trees, values, 2)
+        check_leaf_values(trees, values, 2)
         return cls(trees, values, **rest)
 
     @classmethod
@@ -240,7 +247,7 @@ class Ensemble(Scored, TreeSum):
         shares = np.where(self.group == label, 1.0, -1 / len(self.base))
         return self._mean_shifts[0][nodes] * shares[self.trees.tree[nodes]]
 
-    def forcing(self, label: int) -> tuple[Self, Array]:
+    def leaves_for_class(self, label: int) -> tuple[Self, Array]:
         return replace(self, kind="brt"), self._leaves_deep_in(label)
 
     def _leaves_deep_in(self, label: int) -> Array:
@@ -263,13 +270,13 @@ class Ensemble(Scored, TreeSum):
             values[np.flatnonzero(self.group == output)[:1], 0] = aim - self.base[output]
         return values
 
-    def pulled(self, pulls: Pulls) -> list[Ints]:
+    def move_rankings(self, moves: ScoreMoves) -> list[Ints]:
         if self.values.shape[1] > 1:
-            return [ranks(self.values[:, output]) * sign for output, sign in sorted(pulls)]
+            return [ranks(self.values[:, output]) * sign for output, sign in sorted(moves)]
         group, heights = self.group[self.trees.tree], ranks(self.values[:, 0])
         # No tree adds to two scores, so one order serves all scores that move the same way.
         orders = []
         for sign in (1, -1):
-            if outputs := [output for output, direction in pulls if direction == sign]:
+            if outputs := [output for output, direction in moves if direction == sign]:
                 orders.append(np.where(np.isin(group, outputs), heights * sign, 0))
         return orders

@@ -11,8 +11,8 @@ import numpy as np
 
 from xailogic.arrays import Array, Floats, Ints
 from xailogic.features.conditions import ConditionTable, Truth
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums.inequalities import Inequality, Way
-from xailogic.models.terms import Terms
 from xailogic.models.trees import TreeBody, Trees
 
 
@@ -39,11 +39,11 @@ class Forest(TreeBody):
         """Estimate how much the step from its parent into each of some nodes favours a class."""
 
     @property
-    def carried(self) -> Array:
+    def leaf_values(self) -> Array:
         return self.values
 
-    def regrown(self, trees: Trees, carried: Array) -> Self:
-        return replace(self, trees=trees, values=carried)
+    def with_trees(self, trees: Trees, leaf_values: Array) -> Self:
+        return replace(self, trees=trees, values=leaf_values)
 
     def way_terms(self, terms: Terms, holds: Callable[[Inequality], int]) -> dict[int, int]:
         """Build `Body.terms`, given a function that builds the term of one inequality."""

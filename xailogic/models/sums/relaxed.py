@@ -13,7 +13,7 @@ import numpy as np
 from xailogic.arrays import Ints
 from xailogic.features.conditions import Truth
 from xailogic.models.body import Body, BodyRules
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees import TreeBody
 from xailogic.solvers.interface import Session
 from xailogic.solvers.rules import rules

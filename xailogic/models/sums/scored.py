@@ -12,8 +12,8 @@ import numpy as np
 from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth, check_cuts
-from xailogic.models.asp import read_settings, setting_facts
-from xailogic.models.fact_tables import FactTables, choice, floating, numbered
+from xailogic.models.facts.parsing import FactTables, choice, floating, numbered
+from xailogic.models.facts.writing import read_settings, setting_facts
 from xailogic.models.sums.forest import Forest
 from xailogic.models.sums.inequalities import Inequality, Way
 from xailogic.models.sums.links import Link
@@ -43,7 +43,7 @@ class Cutoffs:
         return labels[cuts.searchsorted(scores[:, self.output])]
 
 
-Pulls = set[tuple[int, int]]
+ScoreMoves = set[tuple[int, int]]
 """Some moves of scores. Each is a score's index, and 1 for up or -1 for down."""
 
 
@@ -66,7 +66,7 @@ class Scored(Forest):
         """Return the scores for each row of leaves, in the library's own arithmetic."""
 
     @abstractmethod
-    def pulled(self, pulls: Pulls) -> list[Ints]:
+    def move_rankings(self, moves: ScoreMoves) -> list[Ints]:
         """Return rankings of the leaves, which give a necessary condition for these moves.
 
         A score can move in its direction only if, in some ranking, some tree moves to a higher
@@ -135,18 +135,18 @@ class Scored(Forest):
         level = self.link.shift(rival) - self.link.shift(winner)
         return Inequality(winner, rival, level, strict=rival < winner)
 
-    def levers(self, clashes: Clashes) -> list[Ints]:
+    def clash_rankings(self, clashes: Clashes) -> list[Ints]:
         """Find the moves of scores that a clash needs, and rank the leaves for those."""
         if self.cutoffs is not None:
             places = product(enumerate(self.cutoffs.labels), repeat=2)
             signs = {int(np.sign(i - j)) for (i, a), (j, b) in places if (a, b) in clashes}
-            pulls = {(self.cutoffs.output, sign) for sign in signs}
+            moves = {(self.cutoffs.output, sign) for sign in signs}
         elif self.link.function == "softmax":
             # Every score bears on how a near tie of two others rounds.
-            pulls = set(product(range(len(self.base)), (1, -1)))
+            moves = set(product(range(len(self.base)), (1, -1)))
         else:
-            pulls = {pull for a, b in clashes for pull in ((a, 1), (b, -1))}
-        return self.pulled(pulls)
+            moves = {move for a, b in clashes for move in ((a, 1), (b, -1))}
+        return self.move_rankings(moves)
 
 
 def read_rule(facts: FactTables) -> tuple[Link, Cutoffs | None]:

@@ -28,8 +28,8 @@ class ScoredTree(DecisionTree):
         self.scored.check()
 
     @property
-    def carried(self) -> Array:
+    def leaf_values(self) -> Array:
         return self.scored.values
 
-    def regrown(self, trees: Trees, carried: Array) -> TreeBody:
-        return self.of(self.scored.regrown(trees, carried))
+    def with_trees(self, trees: Trees, leaf_values: Array) -> TreeBody:
+        return self.of(self.scored.with_trees(trees, leaf_values))

@@ -8,12 +8,12 @@ from itertools import pairwise
 from xailogic.arrays import Array, Ints
 from xailogic.features.conditions import Truth
 from xailogic.models.body import BodyRules
-from xailogic.models.boolean_circuit import FALSE
-from xailogic.models.sum_facts import sum_facts
+from xailogic.models.facts.weighted_sums import sum_facts
+from xailogic.models.semantics.boolean_circuit import FALSE
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums.forest import Forest
 from xailogic.models.sums.inequalities import Comparison, Inequality, Way
 from xailogic.models.sums.staircase import Staircases
-from xailogic.models.terms import Terms
 from xailogic.models.trees import Trees
 from xailogic.models.trees.tree_body import value_terms
 from xailogic.solvers.interface import Session

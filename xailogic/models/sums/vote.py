@@ -11,13 +11,13 @@ from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth
 from xailogic.models.exact_numbers import numeral
-from xailogic.models.fact_tables import FactTables, integer
+from xailogic.models.facts.parsing import FactTables, integer
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums.forest import mean_shifts
 from xailogic.models.sums.inequalities import Comparison, Inequality, Way
 from xailogic.models.sums.tree_sum import TreeSum, sum_term
-from xailogic.models.terms import Terms
 from xailogic.models.trees import Clashes, Trees
-from xailogic.models.trees.tree_body import check_carried, ordered_levers, read_trees
+from xailogic.models.trees.tree_body import check_leaf_values, monotone_rankings, read_trees
 
 _LARGEST_MARGIN = 10**300
 """An exact sum is clipped to this before it becomes a float."""
@@ -51,7 +51,7 @@ class Vote(TreeSum):
     @classmethod
     def from_saved(cls, trees: Trees, values: Array, **rest: Any) -> Self:
         """Build the body from the parts in a JSON file, after checking its leaves."""
-        check_carried(trees, values, 1)
+        check_leaf_values(trees, values, 1)
         if not set(map(type, values.tolist())) <= {int}:
             raise ValueError("its leaves must hold whole numbers")
         return cls(trees, values=values, **rest)
@@ -137,13 +137,13 @@ class Vote(TreeSum):
     def support(self, nodes: Ints, label: int) -> Floats:
         return self._shifts[nodes] if label else -self._shifts[nodes]
 
-    def forcing(self, label: int) -> tuple[Self, Array]:
+    def leaves_for_class(self, label: int) -> tuple[Self, Array]:
         return self, np.array(
             [1 if (w >= 0) == (label == 1) else -1 for w in self.weights], dtype=object
         )
 
-    def levers(self, clashes: Clashes) -> list[Ints]:
-        return ordered_levers(self.weighted, clashes)
+    def clash_rankings(self, clashes: Clashes) -> list[Ints]:
+        return monotone_rankings(self.weighted, clashes)
 
     def leaf_text(self, leaf: int, classes: Sequence[str]) -> str:
         return f"{self.weighted[leaf]:+}"

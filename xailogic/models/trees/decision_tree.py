@@ -11,14 +11,14 @@ from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import ConditionTable, Truth
 from xailogic.models.body import BodyRules
-from xailogic.models.fact_tables import FactTables, index_below
-from xailogic.models.terms import Terms
+from xailogic.models.facts.parsing import FactTables, index_below
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees.shape import LEAF, Trees
 from xailogic.models.trees.tree_body import (
     Clashes,
     TreeBody,
-    check_carried,
-    ordered_levers,
+    check_leaf_values,
+    monotone_rankings,
     read_trees,
     value_terms,
 )
@@ -41,7 +41,7 @@ class DecisionTree(TreeBody):
     @classmethod
     def from_saved(cls, trees: Trees, label: Array, **rest: Any) -> Self:
         """Build the tree from the parts in a JSON file, after checking its leaves."""
-        check_carried(trees, label, 1)
+        check_leaf_values(trees, label, 1)
         if label.dtype.kind != "i":
             raise ValueError("its leaves must hold whole numbers")
         return cls(trees, label, **rest)
@@ -89,17 +89,17 @@ class DecisionTree(TreeBody):
         return next(value_terms(terms, self.trees, self.label, inputs))
 
     @property
-    def carried(self) -> Array:
+    def leaf_values(self) -> Array:
         return self.label
 
-    def regrown(self, trees: Trees, carried: Array) -> TreeBody:
-        return DecisionTree(trees, carried)
+    def with_trees(self, trees: Trees, leaf_values: Array) -> TreeBody:
+        return DecisionTree(trees, leaf_values)
 
-    def forcing(self, label: int) -> tuple[TreeBody, Array]:
+    def leaves_for_class(self, label: int) -> tuple[TreeBody, Array]:
         return DecisionTree(self.trees, self.label), np.array([label])
 
-    def levers(self, clashes: Clashes) -> list[Ints]:
-        return ordered_levers(self.label, clashes)
+    def clash_rankings(self, clashes: Clashes) -> list[Ints]:
+        return monotone_rankings(self.label, clashes)
 
     def leaf_text(self, leaf: int, classes: Sequence[str]) -> str:
         return classes[int(self.label[leaf])]

@@ -212,7 +212,7 @@ class Trees:
         arrays = view(self.parent), view(self.depths), view(path)
         return path[: extension.descend_from(view(leaves), len(leaves), *arrays, len(path))]
 
-    def detours(self, holds: Bools, tested: Ints) -> Ints:
+    def tests_after_one_change(self, holds: Bools, tested: Ints) -> Ints:
         """List the conditions whose change could reroute a point when only one feature changes.
 
         `holds` has each condition's truth on the point, and `tested` has its feature. The walk

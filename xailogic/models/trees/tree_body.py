@@ -11,9 +11,9 @@ from xailogic.arrays import Array, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth
 from xailogic.models.body import Body
-from xailogic.models.boolean_circuit import FALSE, TRUE
-from xailogic.models.fact_tables import FactTables, in_order, index_below
-from xailogic.models.terms import Terms
+from xailogic.models.facts.parsing import FactTables, in_order, index_below
+from xailogic.models.semantics.boolean_circuit import FALSE, TRUE
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees.shape import LEAF, Trees
 
 Clashes = frozenset[tuple[int, int]]
@@ -35,15 +35,15 @@ class TreeBody(Body):
 
     @property
     @abstractmethod
-    def carried(self) -> Array:
+    def leaf_values(self) -> Array:
         """For each node, what it gives if it is a leaf: a class, a number or a row of numbers."""
 
     @abstractmethod
-    def regrown(self, trees: Trees, carried: Array) -> "TreeBody":
+    def with_trees(self, trees: Trees, leaf_values: Array) -> "TreeBody":
         """Return the same kind of body with as many other trees, and the values of their leaves."""
 
     @abstractmethod
-    def forcing(self, label: int) -> tuple["TreeBody", Array]:
+    def leaves_for_class(self, label: int) -> tuple["TreeBody", Array]:
         """Make up a leaf for each tree, such that together they should give a class.
 
         This is for a class that no point has, so that no real leaves can be copied. Return a body
@@ -51,7 +51,7 @@ class TreeBody(Body):
         """
 
     @abstractmethod
-    def levers(self, clashes: Clashes) -> list[Ints]:
+    def clash_rankings(self, clashes: Clashes) -> list[Ints]:
         """Return rankings of the leaves, which give a necessary condition for a clash.
 
         Two instances can have one of these pairs of classes only if, in some ranking, some tree
@@ -59,14 +59,14 @@ class TreeBody(Body):
         because floating-point addition is monotone.
         """
 
-    def alike_term(self, terms: Terms, inputs: Sequence[int], truth: Truth) -> int:
+    def same_class_term(self, terms: Terms, inputs: Sequence[int], truth: Truth) -> int:
         """Build a term that holds on one given point, and only on points of the same class."""
         tests = self.trees.tests_passed(truth).items()
         return terms.all_of([inputs[test] if holds else -inputs[test] for test, holds in tests])
 
     def leaf_text(self, leaf: int, classes: Sequence[str]) -> str:
         """Return the text that a drawing of its tree shows at a leaf."""
-        return ", ".join(f"{value:.3g}" for value in self.carried[leaf])
+        return ", ".join(f"{value:.3g}" for value in self.leaf_values[leaf])
 
 
 def ranks(values: Array) -> Ints:
@@ -74,14 +74,14 @@ def ranks(values: Array) -> Ints:
     return np.unique(values, return_inverse=True)[1]
 
 
-def ordered_levers(values: Array, clashes: Clashes) -> list[Ints]:
-    """Compute `TreeBody.levers` where a greater leaf can only bring a later class."""
+def monotone_rankings(values: Array, clashes: Clashes) -> list[Ints]:
+    """Compute `TreeBody.clash_rankings` where a greater leaf can only bring a later class."""
     return [ranks(values) * sign for sign in sorted({np.sign(a - b) for a, b in clashes})]
 
 
-def check_carried(trees: Trees, carried: Array, dimensions: int) -> None:
+def check_leaf_values(trees: Trees, leaf_values: Array, dimensions: int) -> None:
     """Refuse saved leaf values that do not match the nodes."""
-    if len(carried) != len(trees.test) or carried.ndim != dimensions:
+    if len(leaf_values) != len(trees.test) or leaf_values.ndim != dimensions:
         raise ValueError("it needs one value for each node")
 
 

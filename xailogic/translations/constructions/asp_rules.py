@@ -15,7 +15,7 @@ import clingo
 from xailogic.errors import ModelError, QueryError
 from xailogic.models.body import Body
 from xailogic.models.exact_numbers import numeral, whole
-from xailogic.models.fact_tables import FactTables
+from xailogic.models.facts.parsing import FactTables
 from xailogic.models.model import Model, altered
 from xailogic.models.registry import FACT_READERS
 from xailogic.solvers.overflow import Checks, add_checked

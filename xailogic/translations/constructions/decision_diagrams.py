@@ -30,7 +30,7 @@ from xailogic.features.space import Space
 from xailogic.models.body import Body
 from xailogic.models.formulas import Dnnf, DnnfNode, NormalForm
 from xailogic.models.model import Model
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees import DecisionTree, Trees
 from xailogic.translations.errors import check_size
 

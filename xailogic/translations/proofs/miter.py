@@ -25,11 +25,11 @@ from xailogic.backends.oracle import unpack
 from xailogic.encode.knowledge import Box
 from xailogic.errors import SolverError
 from xailogic.features.space import Space, mask_of, members
-from xailogic.models.boolean_circuit import FALSE
 from xailogic.models.model import Model
+from xailogic.models.semantics.boolean_circuit import FALSE
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.storage import stored
 from xailogic.models.sums import Ensemble
-from xailogic.models.terms import Terms
 from xailogic.population.dummies import DummyGroup
 from xailogic.solvers.deadline import NEVER, Deadline, OutOfTime
 from xailogic.translations.proofs.close_sums import between_close_sums
@@ -175,16 +175,16 @@ class Miter:
             asked = np.array(model.inner.condition_terms(terms), dtype=np.int64)[body.reads]
             # Conditions are compared by their terms, and inner nodes carry nothing.
             shape = replace(body.trees, test=body.trees.test.clip(max=0))
-            carried = body.carried.copy()
+            carried = body.leaf_values.copy()
             carried[shape.inner] = 0
-            return [model.classes, stored([body.regrown(shape, carried), asked])]
+            return [model.classes, stored([body.with_trees(shape, carried), asked])]
 
         return len(self._floating) == 2 and steps(self.left) == steps(self.right)
 
     @cached_property
     def _slivers(self) -> list[Box]:
         """For each feature that has slivers, a box of just those cells."""
-        safe = self.space.holding(self.space.portable)
+        safe = self.space.holding(self.space.float32_safe)
         axes = self.space.axes
         return [{feature: axes[feature].everything & ~cells} for feature, cells in safe.items()]
 
@@ -249,7 +249,7 @@ class Miter:
     def _beside(self, cells: Ints) -> Ints:
         """Return variants of an instance with each sliver moved to a neighbouring safe cell."""
         rng, rows = np.random.default_rng(0), np.tile(cells, (_SAMPLE, 1))
-        for feature, safe in self.space.holding(self.space.portable).items():
+        for feature, safe in self.space.holding(self.space.float32_safe).items():
             cell, safe_cells = cells.item(feature), list(members(safe))
             if cell not in safe_cells:
                 below = [other for other in safe_cells if other < cell][-1:]
@@ -352,7 +352,7 @@ class Miter:
                 parts.append(classes[model.inner.decide(point)[0]])
                 continue
             inputs, truth = model.inner.condition_terms(terms), model.inner.table.on(point)
-            parts.append(model.inner.tree_body.alike_term(terms, inputs, truth))
+            parts.append(model.inner.tree_body.same_class_term(terms, inputs, truth))
         return terms.all_of(parts)
 
 

@@ -13,9 +13,9 @@ from operator import itemgetter
 
 from xailogic.errors import SolverError
 from xailogic.features.space import Space
-from xailogic.models.boolean_circuit import FALSE, TRUE, Operation
 from xailogic.models.circuits import Gate
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, Operation
+from xailogic.models.semantics.terms import Terms
 from xailogic.translations.proofs.obligations import SmtProof
 from xailogic.translations.proofs.windows import equal_in_window
 

@@ -12,7 +12,7 @@ from xailogic.arrays import Ints
 from xailogic.errors import SolverError
 from xailogic.features.space import spans
 from xailogic.models.exact_numbers import numeral
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.terms import Terms
 from xailogic.solvers.rules import rules
 
 

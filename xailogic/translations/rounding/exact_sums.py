@@ -16,9 +16,9 @@ import numpy as np
 from xailogic.arrays import Array, Bools, Ints
 from xailogic.models.exact_numbers import numeral
 from xailogic.models.model import Model, altered
+from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums import Comparison, Ensemble, Inequality, Vote
 from xailogic.models.sums.tree_sum import RULE_BITS
-from xailogic.models.terms import Terms
 from xailogic.models.trees import LEAF, Trees
 
 

@@ -81,7 +81,7 @@ def _near_bound(model: Model, trees: Trees, sides: Comparison, space: Space) -> 
     left, right = _halves(trees.tree[leaves], sides.weights[leaves], np.packbits(fits, axis=1))
     # Each left combination pairs with a run of right ones. The pairs are numbered run after run.
     first, last = (np.searchsorted(right.sums, at - left.sums) for at in (sides.bound, sides.sure))
-    safe = space.holding(space.portable)
+    safe = space.holding(space.float32_safe)
     ends, listed = np.cumsum(last - first, dtype=np.int64), 0
     for start in range(0, int(ends[-1]), _BATCH):
         pairs: Ints = np.arange(start, min(start + _BATCH, int(ends[-1])))

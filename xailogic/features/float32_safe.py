@@ -82,7 +82,7 @@ def as_written(feature: Feature, column: Floats) -> Floats:
     return written
 
 
-def portable_ends(feature: Feature, least: Floats, most: Floats) -> tuple[Floats, Floats]:
+def float32_safe_ends(feature: Feature, least: Floats, most: Floats) -> tuple[Floats, Floats]:
     """Return the first and last float32-safe number of each range. They cross if it has none."""
     differs, integer = feature.float32_differs, feature.integer
     first, last = _safe_ends(differs, integer, least, 1), _safe_ends(differs, integer, most, -1)
@@ -90,7 +90,7 @@ def portable_ends(feature: Feature, least: Floats, most: Floats) -> tuple[Floats
     return np.where(has_none, np.inf, first), np.where(has_none, -np.inf, last)
 
 
-def portable_range(feature: Feature, least: float, most: float) -> tuple[float, float]:
+def float32_safe_range(feature: Feature, least: float, most: float) -> tuple[float, float]:
     """Return the first and the last float32-safe number of one range.
 
     If the range has none, they cross or one of them is NaN, so that `first <= last` is false.

@@ -14,7 +14,7 @@ from xailogic.features.feature import Feature
 from xailogic.features.intake import Intake
 from xailogic.features.space import Space
 from xailogic.models.exact_numbers import whole
-from xailogic.models.fact_tables import FactTables, declared, unquote
+from xailogic.models.facts.parsing import FactTables, declared, unquote
 from xailogic.models.storage import restored, stored
 
 FEATURE_FLAGS = ("missing", "integer", "accepts_missing", "accepts_unseen", "positive", "float32")

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable
 
 from xailogic.features.space import CellSet, Space
-from xailogic.models.boolean_circuit import FALSE, TRUE, BooleanCircuit, Operation
+from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, BooleanCircuit, Operation
 
 _MOST_PARTS_MERGED = 64
 """A conjunction with more parts than this is not merged into another one."""

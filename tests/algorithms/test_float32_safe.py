@@ -3,7 +3,6 @@
 import itertools
 import math
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ import xailogic as xl
 from tests.exhaustive import SOLVERS, stored
 from tests.fuzz import FUZZ
 from xailogic.features.conditions import Condition
+from xailogic.models.model import altered
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(900, 4)).round(2)
@@ -41,9 +41,9 @@ def stumps(*cuts):
     """A tree whose class flips at each cut of its first feature."""
     points = [[n, 0] for n in range(len(cuts) + 1)]
     model = xl.load(DecisionTreeClassifier().fit(points, [n % 2 for n in range(len(points))]))
-    ranks = sorted(model.conditions)
-    moved = [Condition(0, (cuts[ranks.index(old)],), old.below) for old in model.conditions]
-    return replace(model, conditions=tuple(moved))
+    ranks = sorted(model.inner.conditions)
+    moved = [Condition(0, (cuts[ranks.index(old)],), old.below) for old in model.inner.conditions]
+    return altered(model, conditions=tuple(moved))
 
 
 @pytest.mark.parametrize("name", SOURCES)
@@ -75,9 +75,9 @@ def test_a_value_of_the_row_that_float32_moves_is_allowed_for():
     """The class is 1 where a <= 0.1 and b > 0.5, or where b > 1.5. In float32, 0.1 is above 0.1."""
     points = list(itertools.product([0, 1], [0, 1, 2]))
     model = xl.load(DecisionTreeClassifier().fit(points, [b - a > 0 for a, b in points]))
-    tests = [c._replace(cuts=(0.1,)) if c.feature == 0 else c for c in model.conditions]
+    tests = [c._replace(cuts=(0.1,)) if c.feature == 0 else c for c in model.inner.conditions]
     for solver in SOLVERS:
-        ex = xl.Explainer(replace(model, conditions=tuple(tests)), solver)
+        ex = xl.Explainer(altered(model, conditions=tuple(tests)), solver)
         nearest = ex.counterfactual([0.1, 0], distance="l1")
         assert nearest.instance == [0.1, pytest.approx(0.5)]
         assert nearest.needs_type == "float64" and "float64" in nearest.summary
@@ -147,7 +147,9 @@ def test_a_probability_adds_to_the_target(solver):
 
 @pytest.mark.parametrize("kind", ["reason", "probable_reason", "inflated_reason"])
 def test_a_float32_row_behind_a_scaler_meets_its_own_rule(kind):
-    table = pd.DataFrame(itertools.product(range(5), "ensw", "abc"), columns=["age", "city", "plan"])
+    table = pd.DataFrame(
+        itertools.product(range(5), "ensw", "abc"), columns=["age", "city", "plan"]
+    )
     rows = pd.get_dummies(table, dtype=float)
     source = make_pipeline(StandardScaler(), XGBClassifier(n_estimators=12))
     source.fit(rows, table.age + 2 * rows.city_n + rows.plan_b > 3)

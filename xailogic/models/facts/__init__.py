@@ -1,0 +1,1 @@
+"""Models as facts of answer set programming: writing them, and parsing them back."""
