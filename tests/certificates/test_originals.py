@@ -92,6 +92,7 @@ EDITS = [
     swap_names,
     move_a_cut,
     flip_missing,
+    lambda model: model["features"][0]["intake"].update(coding="positions"),
     lambda model: model["classes"].reverse(),
     lambda model: model["features"][3].update(categories=["north", "east", "west"]),
     lambda model: model["features"][3]["categories"].pop(),

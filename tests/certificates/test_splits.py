@@ -14,10 +14,10 @@ from tests.backends.ensembles import tangled
 from tests.fuzz import FUZZ
 from tests.random_models import FAMILIES, random_model
 from xailogic.certificates.core import needs, splits
-from xailogic.certificates.core.absences import NoInstance, NoSelection
+from xailogic.certificates.core.absences import NoFall, NoInstance, NoPair, NoSelection
 from xailogic.certificates.core.constraints import Joined, Relation, holds
+from xailogic.certificates.core.gaps import Doubled
 from xailogic.certificates.core.model import Goal
-from xailogic.certificates.core.pairs import NoPair
 from xailogic.certificates.core.parsing import Rejected
 from xailogic.models.model import altered
 from xailogic.models.sums import Link
@@ -217,3 +217,32 @@ def test_what_holds_tree_by_tree_holds_and_on_one_tree_nothing_else_does():
             assert verdict == true if family == "dt" else verdict <= true
             shown += verdict
     assert shown
+
+
+@pytest.mark.parametrize("function", ["identity", "sigmoid", "samme"])
+def test_every_pair_that_passes_a_gap_meets_its_need(function):
+    met = 0
+    for seed in range(3 * FUZZ):
+        rng, model = random.Random(seed), random_model(seed, "boosted")
+        link = Link(function, rng.choice([1, 3]), rng.choice([1, 0.7]))
+        model = model.with_body(replace(model.body, link=link))
+        checked, space = as_checked(model), space_of(model)
+        feature, direction = rng.choice([0, 1, 3]), rng.choice([0, 1, -1])
+        cells = points_of(model)[0]
+        outputs = link(
+            model.body.scores(model.body.trees.reach(model.table.on(model.space.point(cells))))
+        )
+        outputs = dict(zip(map(tuple, cells.tolist()), outputs[:, 0].tolist(), strict=True))
+        for first, copy in rng.sample(
+            [*itertools.product(outputs, range(space.axes[feature].size))], 40
+        ):
+            fall = outputs[first] - outputs[(*first[:feature], copy, *first[feature + 1 :])]
+            gap = math.nextafter(fall, 0)
+            pair = Doubled(NoFall(checked, space, (), [feature], direction, gap))
+            point = pair.space.point([*first, copy])
+            if fall > 1e-4 and all(holds(own, point) for own in pair.constraints):
+                ((need,),) = pair.problem.ways
+                assert pair.is_wanted([*first, copy])
+                assert need.weights[pair.problem.forest.leaves(point)].sum() >= need.bound
+                met += 1
+    assert met

@@ -17,10 +17,9 @@ from xailogic.certificates.core import constraints as core_constraints
 from xailogic.certificates.core import features as core_features
 from xailogic.certificates.core import model as core_model
 from xailogic.certificates.core import needs
-from xailogic.certificates.core.absences import narrowed
+from xailogic.certificates.core.absences import NoFall, narrowed
 from xailogic.certificates.core.forest import Forest
 from xailogic.certificates.core.gaps import Doubled
-from xailogic.certificates.core.pairs import NoFall
 from xailogic.certificates.core.parsing import Rejected, require
 from xailogic.certificates.core.splits import Problem
 from xailogic.features.conditions import Condition

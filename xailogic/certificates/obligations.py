@@ -16,9 +16,9 @@ import clingo
 import numpy as np
 
 from xailogic.certificates.core import absences
+from xailogic.certificates.core.absences import NoFall, NoPair
 from xailogic.certificates.core.distance import Ball
 from xailogic.certificates.core.gaps import Doubled
-from xailogic.certificates.core.pairs import NoFall, NoPair
 from xailogic.certificates.core.parsing import require
 from xailogic.certificates.library import library_constraint, library_of, library_space
 from xailogic.encode.encoding import Encoding, Point

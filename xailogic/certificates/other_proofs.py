@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from xailogic.certificates.core import splits
-from xailogic.certificates.core.absences import Absence
-from xailogic.certificates.core.pairs import NoFall
+from xailogic.certificates.core.absences import Absence, NoFall
 from xailogic.certificates.core.parsing import Rejected, fields
 from xailogic.certificates.library import relaxed_fall
 from xailogic.errors import SolverError

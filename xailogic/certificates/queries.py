@@ -13,10 +13,9 @@ import numpy as np
 
 from xailogic.certificates.core import features as core
 from xailogic.certificates.core.absences import Absence, Argument, NoInstance
-from xailogic.certificates.core.claims import Claim
+from xailogic.certificates.core.claims import Claim, Scope
 from xailogic.certificates.core.model import Goal
 from xailogic.certificates.core.parsing import fields, require, typed, value_text
-from xailogic.certificates.core.scope import Scope
 from xailogic.certificates.library import library_of, written_constraint
 from xailogic.certificates.obligations import NoAnswer
 from xailogic.dtfoil.language.cardinalities import total

@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
 from xailogic.certificates.core import parsing, splits
-from xailogic.certificates.core.absences import Absence, Argument
+from xailogic.certificates.core.absences import Absence, Argument, NoFall, NoPair
 from xailogic.certificates.core.claims import Claim
 from xailogic.certificates.core.model import Model
-from xailogic.certificates.core.pairs import NoFall, NoPair
 from xailogic.certificates.core.parsing import Rejected, canonical, fields, require
 from xailogic.errors import DataError, LimitError, SolverError, XailogicError
 

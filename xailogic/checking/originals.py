@@ -13,6 +13,7 @@ from xailogic.certificates.core.parsing import Rejected, require, sha256, value_
 from xailogic.errors import DataError
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
+from xailogic.features.intake import Intake
 from xailogic.formats import saved
 from xailogic.importers.tested_columns import ANYTHING
 from xailogic.models.model import Model
@@ -74,6 +75,7 @@ def _values(
     fault = f"it reads {name} otherwise"
     require(source.accepts_missing or not feature.accepts_missing, fault)
     require(not feature.accepts_missing or all(a.missing == b.missing for a, b in pairs), fault)
+    require(_reads_alike(feature, source), fault)
     if not feature.categories:
         is_alike = not source.categories and all(a[1:3] == b[1:3] for a, b in pairs)
         is_constant = is_unread and all(not a.cuts and _agree([(a, b)], [0, 1]) for a, b in pairs)
@@ -94,6 +96,17 @@ def _values(
             is_narrowed = not (source.categories or is_unread)
             return [f"{name} takes only {_listed(feature.categories)}"] if is_narrowed else []
     raise Rejected(fault)
+
+
+def _reads_alike(feature: Feature, source: Feature) -> bool:
+    """Return whether a value means the same to both. Codes may have been given names.
+
+    A model that was saved without such rules has the default ones, which give no value a meaning.
+    """
+    ours, theirs = feature.intake, source.intake
+    is_named = feature.categories and (theirs.coding, ours.coding) == ("codes", "positions")
+    marks_alike = (ours.placeholders, ours.gap_codes) == (theirs.placeholders, theirs.gap_codes)
+    return bool(ours == Intake() or is_named or (marks_alike and ours.coding == theirs.coding))
 
 
 def _code(feature: Feature, value: Any) -> float | None:

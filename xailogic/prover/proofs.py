@@ -9,11 +9,10 @@ import numpy as np
 
 from xailogic.certificates import verify
 from xailogic.certificates.core import model as core
-from xailogic.certificates.core.absences import Absence, NoInstance
+from xailogic.certificates.core.absences import Absence, NoFall, NoInstance, NoPair
 from xailogic.certificates.core.changes import Changes
 from xailogic.certificates.core.claims import Claim as ReadClaim
 from xailogic.certificates.core.claims import differing
-from xailogic.certificates.core.pairs import NoFall, NoPair
 from xailogic.certificates.core.parsing import Rejected
 from xailogic.certificates.library import relaxed_fall
 from xailogic.models import storage

@@ -14,12 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from xailogic.certificates.core import needs
-from xailogic.certificates.core.absences import narrowed
+from xailogic.certificates.core.absences import NoFall, narrowed
 from xailogic.certificates.core.bodies import Sums
 from xailogic.certificates.core.constraints import Constraint, Joined, Relation
 from xailogic.certificates.core.features import Condition, Space
 from xailogic.certificates.core.forest import LEAF, Forest
-from xailogic.certificates.core.pairs import NoFall
 from xailogic.certificates.core.splits import Problem
 
 

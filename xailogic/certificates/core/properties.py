@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from xailogic.certificates.core.absences import Absence, Argument
+from xailogic.certificates.core.absences import Absence, Argument, NoFall, NoPair
 from xailogic.certificates.core.claims import Claim, Instances, differing
 from xailogic.certificates.core.features import Floats
 from xailogic.certificates.core.model import Goal
-from xailogic.certificates.core.pairs import NoFall, NoPair
 from xailogic.certificates.core.parsing import fields, number, one_of, require, typed, value_text
 
 
