@@ -88,8 +88,9 @@ class CountResult(Result):
 
     Attributes
     ----------
-    at_least : int or None
-        If time ran out, a proved lower bound on the number.
+    at_least, at_most : int or None
+        If the exact number was out of reach, proved bounds on it, which tighten with more time.
+        A logic program has no upper bound.
     probabilistic : bool
         Whether the number comes from Ganak, which is wrong if two of its hashes collide. That is
         very unlikely. Every other count is exact.
@@ -98,17 +99,20 @@ class CountResult(Result):
     KINDS = ("count",)
 
     at_least: int | None = detail("at least")
+    at_most: int | None = detail("at most")
     probabilistic: bool = detail("probabilistic", False)
 
     def __post_init__(self) -> None:
-        saved: Any = self.count
-        if isinstance(saved, str):
-            if not saved.isdecimal():
-                raise ValueError("a count is a whole number")
-            object.__setattr__(self, "count", int(Decimal(saved)))
+        for name in ("count", "at_least", "at_most"):
+            saved = getattr(self, name)
+            if isinstance(saved, str):
+                if not saved.isdecimal():
+                    raise ValueError("a count is a whole number")
+                object.__setattr__(self, name, int(Decimal(saved)))
 
     def _note(self, key: str, value: Any) -> Note | None:
-        return None if key == "probabilistic" else super()._note(key, value)
+        is_in_summary = key in ("probabilistic", "at least", "at most")
+        return None if is_in_summary else super()._note(key, value)
 
     def to_dict(self) -> dict[str, Any]:
         """Convert the result to values that strict JSON can hold.
@@ -116,8 +120,8 @@ class CountResult(Result):
         Returns
         -------
         dict
-            As for any result, but a count of over 4,300 digits is the text of its digits, since
-            Python's `json` can neither write nor read so long a number.
+            As for any result, but a count or a bound of over 4,300 digits is the text of its
+            digits, since Python's `json` can neither write nor read so long a number.
 
         Examples
         --------
@@ -130,6 +134,9 @@ class CountResult(Result):
         saved = super().to_dict()
         if self.count is not None and self.count >= _TOO_LONG_FOR_JSON:
             saved["count"] = str(Decimal(self.count))
+        for key, bound in (("at least", self.at_least), ("at most", self.at_most)):
+            if bound is not None and bound >= _TOO_LONG_FOR_JSON:
+                saved["details"][key] = str(Decimal(bound))
         return saved
 
     def _claim(self, writer: ClaimWriter) -> Claim:
