@@ -225,12 +225,12 @@ def test_every_pair_that_passes_a_gap_meets_its_need(function):
     for seed in range(3 * FUZZ):
         rng, model = random.Random(seed), random_model(seed, "boosted")
         link = Link(function, rng.choice([1, 3]), rng.choice([1, 0.7]))
-        model = model.with_body(replace(model.body, link=link))
+        model = altered(model, body=replace(model.inner.body, link=link))
         checked, space = as_checked(model), space_of(model)
         feature, direction = rng.choice([0, 1, 3]), rng.choice([0, 1, -1])
-        cells = points_of(model)[0]
+        cells, inner = points_of(model)[0], model.inner
         outputs = link(
-            model.body.scores(model.body.trees.reach(model.table.on(model.space.point(cells))))
+            inner.body.scores(inner.body.trees.reach(inner.table.on(inner.space.point(cells))))
         )
         outputs = dict(zip(map(tuple, cells.tolist()), outputs[:, 0].tolist(), strict=True))
         for first, copy in rng.sample(

@@ -158,14 +158,14 @@ class NoPair:
         classes = range(len(self.model.classes))
         return frozenset((a, b) for a, b in product(classes, classes) if a - b > self.gap)
 
-    def levers(self) -> tuple[Forest, list[Array]] | None:
-        """Return the trees, and several *levers*, each of which gives every leaf a height.
+    def clash_rankings(self) -> tuple[Forest, list[Array]] | None:
+        """Return the trees, and several *rankings*, each of which gives every leaf a height.
 
-        A pair that the claim rules out has a tree whose first leaf is the higher by some lever.
+        A pair that the claim rules out has a tree whose first leaf is the higher by some ranking.
         """
         body = self.model.body
         if body is None:
-            return self.model.library.levers(self.clashes)
+            return self.model.library.clash_rankings(self.clashes)
         if not isinstance(body, Sums):
             return body.forest, [body.labels if isinstance(body, Tree) else body.added]
         if body.cutoffs is not None:
@@ -180,13 +180,13 @@ class NoPair:
         return body.forest, [sign * body.added(score) for score, sign in pulls]
 
     def holds_tree_by_tree(self) -> bool:
-        """Return whether no tree puts the first instance higher than the second by any lever."""
-        if (found := self.levers()) is None:
+        """Return whether no tree puts the first instance higher than the second by any ranking."""
+        if (found := self.clash_rankings()) is None:
             return False
-        forest, levers = found
+        forest, rankings = found
         _, tested, *_ = trees = over_cells(forest, self.space)
         roots = forest.roots[np.unique(forest.tree[np.isin(tested, self.features)])].tolist()
-        for heights in (lever.tolist() for lever in levers):
+        for heights in (ranking.tolist() for ranking in rankings):
             highest, lowest = forest.upward(heights, max), forest.upward(heights, min)
             if any(self._falls(trees, root, highest, lowest) for root in roots):
                 return False
@@ -234,8 +234,8 @@ class NoFall(NoPair):
     output: int = 0
     box: Box = field(default_factory=dict)
 
-    def levers(self) -> tuple[Forest, list[Array]] | None:
-        """Return the output's own score as the one lever, if the output depends on it alone."""
+    def clash_rankings(self) -> tuple[Forest, list[Array]] | None:
+        """Return the output's own score as the one ranking, if the output depends on it alone."""
         sums = self.model.sums
         if sums is None or sums.link.function == "softmax":
             return None
