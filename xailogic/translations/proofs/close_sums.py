@@ -106,7 +106,7 @@ class _Pair:
     def walk(self, turn: int, rng: np.random.Generator) -> Iterator[Ints]:
         """Yield the guesses of a walk from the start with the number `turn`."""
         start = self._with_low_bits_settled(self._starts[turn], rng)
-        return towards_zero(self._survey, self._terms.space, start, rng, far=True)
+        return towards_zero(self._survey, self._terms.space, start, rng)
 
     @cached_property
     def _starts(self) -> Ints:

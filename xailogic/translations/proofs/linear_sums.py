@@ -29,7 +29,8 @@ CubeSum = dict[Cube, int]
 _EVERYWHERE: Cube = ()
 _MOST_PRODUCTS = 20_000
 """A term is not written as cubes if one multiplication would intersect more pairs than this."""
-_MOST_MONOMIALS = 1_000_000
+_MOST_REWRITES = 4_000_000
+"""Cubes are not written as monomials if that takes more steps than this."""
 
 
 class _TooLarge(Exception):
@@ -167,7 +168,7 @@ class LinearSums:
                         into = rewritten if step else shorter
                         into[result] = into.get(result, 0) + sign * weight
                 cubes, work = rewritten, work + len(rewritten)
-                if work > _MOST_MONOMIALS * 4:
+                if work > _MOST_REWRITES:
                     raise _TooLarge
             monomials.update(_collected(cubes.items()))
         return monomials, list(steps)

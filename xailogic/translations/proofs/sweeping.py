@@ -1,10 +1,10 @@
 """Merge the equal inner gates of two models, by SAT sweeping.
 
 The method is that of hardware equivalence checking (Kuehlmann, "Dynamic Transition Relation
-Simplification for Bounded Property Checking", ICCAD 2004). Simulation gives each node a *signature*,
-which is a hash of its values on many instances. Nodes with the same signature are likely to be
-equal, and Z3 is asked about them from the inputs upwards. Each proved pair is merged, which keeps
-the lemmas about later nodes small. Once the outputs are merged, the miter is false.
+Simplification for Bounded Property Checking", ICCAD 2004). Simulation gives each node a
+*signature*, which is a hash of its values on many instances. Nodes with the same signature are
+likely to be equal, and Z3 is asked about them from the inputs upwards. Each proved pair is merged,
+which keeps the lemmas about later nodes small. Once the outputs are merged, the miter is false.
 """
 
 from collections import defaultdict
@@ -102,13 +102,10 @@ class Sweep:
         signed = list(zip(self._signatures, self._terms, strict=True))
         wanted = {signature for signature, term in signed if self._is_wanted(abs(term))}
         earlier: dict[int, list[int]] = defaultdict(list)
+        # The miter's own nodes are left out: `_rebuilt` simplifies them.
+        in_models = self.left | self.right | {TRUE}
         for signature, term in signed:
-            if (
-                signature not in wanted
-                or abs(term) not in self.left
-                and abs(term) not in self.right
-                and abs(term) != TRUE
-            ):
+            if signature not in wanted or abs(term) not in in_models:
                 continue
             for candidate in earlier[signature][-_CANDIDATES:]:
                 if self._equal(candidate, term):

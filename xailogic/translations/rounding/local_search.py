@@ -1,4 +1,4 @@
-"""Guess instances in the rounding band of an ensemble that is too large to list them all.
+"""Guess instances on which a large sum is very close to its threshold.
 
 Finding a near tie is a subset-sum problem, on which Z3 is weak. A guess may turn out to be a
 witness, but failed guesses prove nothing.
@@ -6,6 +6,7 @@ witness, but failed guesses prove nothing.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,22 @@ from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.features.space import Space
 from xailogic.models.model import Model
 
-_MOVES = 256
+_MOVES = 512
 """How many changes of one feature are tried in each round."""
-_SETS = 32768
-"""How many random sets of those changes are drawn for each half of the features."""
+_REACH = 8
+"""By how many cells a feature may change, once the margin is close to 0."""
+_ENOUGH_MOVES = 64
+"""That reach is doubled while it gives fewer different margins than this."""
+_SET_SIZE = 4
+"""The most changes that are made in each half of the features."""
+_SETS = 65536
+"""How many random sets of changes are drawn for each half."""
+_POOL = 2048
+"""The sets are drawn evenly from a weighted sample of this many changes, which is quicker."""
 _GUESSES = 64
 """How many of the best pairs of sets each round yields."""
+_ROUNDS = 16
+"""After this many rounds, the search for near ties starts again somewhere else."""
 
 
 class Survey(NamedTuple):
@@ -51,68 +62,76 @@ def near_ties(model: Model, space: Space, rng: np.random.Generator) -> Iterator[
         leaves = body.trees.reach(model.inner.table.on(space.point(cells)))
         return Survey(margins(leaves), leaves, np.ones(len(cells), dtype=bool))
 
-    return towards_zero(survey, space, rng.integers(space.sizes), rng)
+    while True:
+        yield from islice(towards_zero(survey, space, rng.integers(space.sizes), rng), _ROUNDS)
 
 
 def towards_zero(
-    survey: Callable[[Ints], Survey],
-    space: Space,
-    here: Ints,
-    rng: np.random.Generator,
-    far: bool = False,
+    survey: Callable[[Ints], Survey], space: Space, here: Ints, rng: np.random.Generator
 ) -> Iterator[Ints]:
     """Walk from the instance `here`, and yield endless batches on which a margin is close to 0.
 
-    Changes that alter different trees nearly always add up. So each round measures what single
-    changes do to the margin. It then meets in the middle: it pairs sets of changes from two halves
-    of the features that together cancel the margin. With `far`, features may jump to any cell
-    until the walk has come within one change of 0.
+    A *move* changes one feature, and moves that alter different parts of the sum nearly always add
+    up. So each round measures what single moves do to the margin, and then combines a few of them
+    that together cancel it. Until one move is enough to pass 0, features may jump to any cell.
     """
+    far, reach = True, _REACH
     while True:
-        # Row 0 is the current instance, and each later row moves one feature by a cell or two.
         features = rng.integers(len(space), size=_MOVES)
-        targets = (here[features] + rng.integers(-2, 3, _MOVES)) % space.sizes[features]
-        if far:
-            targets = rng.integers(space.sizes[features])
-        singles = np.tile(here, (_MOVES + 1, 1))
-        singles[1 + np.arange(_MOVES), features] = targets
-        found, leaves, allowed = survey(singles)
-        margin, shifts = found[0], found[1:] - found[0]
-        far = far and not (allowed & (found * margin <= 0)).any()
+        sizes = space.sizes[features]
+        steps = rng.integers(sizes) if far else rng.integers(-reach, reach + 1, _MOVES)
+        targets = (here[features] + steps) % sizes
+        # Move 0 leaves the instance as it is.
+        targets[0] = here[features[0]]
+        singles = np.tile(here, (_MOVES, 1))
+        singles[np.arange(_MOVES), features] = targets
+        surveyed = survey(singles)
+        if not far and len(np.unique(surveyed.margins[surveyed.allowed])) < _ENOUGH_MOVES:
+            reach = min(2 * reach, int(space.sizes.max()))
+        far = far and not (surveyed.allowed & (surveyed.margins * surveyed.margins[0] <= 0)).any()
 
-        # Keep moves so that no tree is altered by two features. `options` maps each kept feature's
-        # shifts of the margin to the cells that cause them.
-        owner = np.full(leaves.shape[1], -1)
-        options: dict[int, dict[float, int]] = {}
-        altered = leaves[1:] != leaves[0]
-        order = np.argsort(altered.sum(axis=1) * rng.uniform(1, 3, _MOVES))
-        if far:
-            order = np.argsort(shifts * np.sign(margin))
-        for move in order[allowed[1:][order]].tolist():
-            feature, trees = features[move], np.flatnonzero(altered[move])
-            if len(trees) and ((owner[trees] < 0) | (owner[trees] == feature)).all():
-                owner[trees] = feature
-                options.setdefault(feature, {0.0: here[feature]})[shifts[move]] = targets[move]
-
-        # Draw sets of moves for each half, and pair those whose shifts best cancel the margin.
-        picks = {
-            feature: rng.integers(len(moves), size=_SETS) for feature, moves in options.items()
-        }
-        sides, sums = (list(options)[::2], list(options)[1::2]), np.zeros((2, _SETS))
-        for side, total in zip(sides, sums, strict=True):
-            for feature in side:
-                total += np.array(list(options[feature]))[picks[feature]]
-        (left, lefts), (right, rights) = (np.unique(total, return_index=True) for total in sums)
-        partners = np.searchsorted(right, -margin - left).clip(max=len(right) - 1)
-        best = np.argsort(abs(margin + left + right[partners]))[:_GUESSES]
-
-        guesses = np.tile(here, (len(best), 1))
-        for side, chosen in zip(sides, (lefts[best], rights[partners[best]]), strict=True):
-            for feature in side:
-                cells = np.array(list(options[feature].values()))
-                guesses[:, feature] = cells[picks[feature][chosen]]
-        # Go on from the best guess, with one random change so that the search does not stall.
-        here = guesses[0].copy()
-        if allowed[1:][features == features[0]].all() and not far:
-            here[features[0]] = rng.integers(space.sizes[features[0]])
+        guesses = np.tile(here, (_GUESSES, 1))
+        for guess, moves in zip(guesses, _cancelling_moves(surveyed, features, rng), strict=False):
+            guess[features[moves]] = targets[moves]
         yield guesses
+
+        # The moves do not always add up, so measure the guesses before going on from one.
+        margins, _, allowed = survey(np.vstack([here, guesses]))
+        onwards = np.flatnonzero(allowed & (margins != margins[0]))
+        if len(onwards):
+            here = guesses[onwards[abs(margins[onwards]).argmin()] - 1]
+
+
+def _cancelling_moves(
+    surveyed: Survey, features: Ints, rng: np.random.Generator
+) -> Iterator[list[int]]:
+    """Yield sets of moves that alter different parts, with those that best cancel the margin first.
+
+    It meets in the middle: it draws small sets from each half of the features, and pairs them up.
+    """
+    margin, shifts = surveyed.margins[0], surveyed.margins - surveyed.margins[0]
+    altered = surveyed.parts != surveyed.parts[0]
+    # Neighbouring cells often have the same effect, and one move is enough for each effect.
+    _, distinct = np.unique(np.where(surveyed.allowed, shifts, 0), return_index=True)
+    distinct = distinct[distinct > 0]
+    in_first_half = rng.permutation(features.max() + 1)[features[distinct]] % 2 == 0
+    sets, sums = [], []
+    for half in (distinct[in_first_half], distinct[~in_first_half]):
+        # The fewer parts a move alters, the likelier it is to go with the others.
+        odds = 1 / altered[half].sum(axis=1)
+        odds = np.append(odds, odds.sum() / 4 or 1)
+        pool = rng.choice(np.append(half, 0), _POOL, p=odds / odds.sum())
+        drawn = pool[rng.integers(_POOL, size=(_SET_SIZE, _SETS))]
+        totals, first = np.unique(shifts[drawn].sum(axis=0), return_index=True)
+        sets.append(drawn.T[first])
+        sums.append(totals)
+    left, right = sums
+    partners = np.searchsorted(right, -margin - left).clip(max=len(right) - 1)
+    best = np.argsort(abs(margin + left + right[partners]))[: 16 * _GUESSES]
+
+    touched = {move: set(np.flatnonzero(altered[move]).tolist()) for move in distinct.tolist()}
+    for candidate in np.hstack([sets[0][best], sets[1][partners[best]]]).tolist():
+        moves = [move for move in candidate if move]
+        parts = [part for move in moves for part in touched[move]]
+        if len(set(parts)) == len(parts) and len(set(features[moves].tolist())) == len(moves):
+            yield moves
