@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from xailogic.features.space import CellSet, spans
-from xailogic.models.boolean_circuit import FALSE, TRUE, Operation
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, Operation
+from xailogic.models.semantics.terms import Terms
 from xailogic.translations.proofs.obligations import SmtProof
 from xailogic.translations.proofs.smt import apply, smt_integer
 

@@ -18,7 +18,7 @@ from fractions import Fraction
 from typing import TypeVar
 
 from xailogic.features.space import CellSet, spans
-from xailogic.models.boolean_circuit import TRUE
+from xailogic.models.semantics.boolean_circuit import TRUE
 from xailogic.translations.proofs.cones import Cones, Cube
 from xailogic.translations.proofs.smt import smt_integer
 

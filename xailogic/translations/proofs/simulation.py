@@ -13,8 +13,8 @@ import numpy as np
 from xailogic.arrays import Array, Bools, Ints
 from xailogic.backends.oracle import pack, unpack
 from xailogic.features.space import CellSet, spans
-from xailogic.models.boolean_circuit import Operation
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.boolean_circuit import Operation
+from xailogic.models.semantics.terms import Terms
 
 _EXACT_BITS = 52
 """Whole numbers of up to this many bits are added exactly as float64."""

@@ -17,8 +17,8 @@ import numpy as np
 
 from xailogic.arrays import Ints
 from xailogic.backends.oracle import unpack
-from xailogic.models.boolean_circuit import TRUE
-from xailogic.models.terms import Terms
+from xailogic.models.semantics.boolean_circuit import TRUE
+from xailogic.models.semantics.terms import Terms
 from xailogic.translations.proofs.cones import Cones
 from xailogic.translations.proofs.linear_sums import LinearSums
 from xailogic.translations.proofs.obligations import SmtProof
