@@ -155,6 +155,8 @@ class Loading:
     below: float | None
     label: str | None
     classes: str | None
+    output_key: str | None
+    output_name: str | None
 
     def load(self, path: str) -> Model:
         """Load a model file with these options."""
@@ -175,7 +177,16 @@ class Loading:
             below=self.below,
             label=self.label,
             classes=None if self.classes is None else items(self.classes),
+            output=_output_key(self.output_key),
+            output_name=self.output_name,
         )
+
+
+def _output_key(text: str | None) -> int | float | str | None:
+    """Read --output-key: a position, a quantile, or a word."""
+    if text is None or not re.fullmatch(r"\d{1,9}|\d?\.\d+", text):
+        return text
+    return float(text) if "." in text else int(text)
 
 
 def _categories(text: str) -> tuple[str, list[Any]]:
@@ -217,6 +228,10 @@ loading = group(
     click.option("--below", type=float, help="Cut-off: is it below this? With --above: between."),
     click.option("--label", metavar="CLASS", help="The class whose probability is cut off."),
     click.option("--classes", metavar="NAMES", help="Names for the classes, in their order."),
+    click.option(
+        "--output-key", metavar="KEY", help="Which output: a position, a quantile, or points."
+    ),
+    click.option("--output-name", metavar="NAME", help="What to call a regressor's output."),
 )
 
 

@@ -1,7 +1,7 @@
 """The context that an importer is given besides its model: the user's data, names and trust."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -12,6 +12,7 @@ from xailogic.formats.layout import find_layout
 from xailogic.importers.data_descriptions import feature_names
 from xailogic.importers.declarations import Description, located_categories
 from xailogic.importers.imported import Imported
+from xailogic.importers.output_choice import OutputChoice
 from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.model import Model, constant_model
 
@@ -45,6 +46,8 @@ class Context:
     """Whether categories may go unnamed, as they may for an object given with no names at all."""
     model_class: str | None = None
     """The class as which an MLflow folder says that its XGBoost file is to be loaded."""
+    output: OutputChoice = field(default_factory=OutputChoice)
+    """Which of a regressor's outputs is wanted."""
 
     @property
     def data(self) -> Any:

@@ -11,11 +11,12 @@ from xailogic.importers.declarations import Categories, Description, Names
 from xailogic.importers.differential import require_agreement, require_agreement_on_data
 from xailogic.importers.imported import Imported
 from xailogic.importers.one_hot_groups import OneHot
+from xailogic.importers.output_choice import OutputChoice
 from xailogic.importers.registry import import_file, import_object, import_text
 from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.decisions import ClassNames, with_class_names
 from xailogic.models.model import Model
-from xailogic.models.outputs import REGRESSION, with_cutoff
+from xailogic.models.outputs import with_cutoff
 
 
 def load(
@@ -32,6 +33,8 @@ def load(
     below: float | None = None,
     label: object = None,
     classes: ClassNames | None = None,
+    output: int | float | str | None = None,
+    output_name: str | None = None,
 ) -> Model:
     """Load a fitted estimator, a Pipeline or a model file as a model that can be explained.
 
@@ -69,6 +72,11 @@ def load(
         The class whose probability `above` and `below` cut. By default it is the second of two.
     classes : list or dict, optional
         New names for the classes, in their order after any cut-off, or by their old names.
+    output : int, float or "points", optional
+        Which of a regressor's several outputs to load: a position from 0, or a quantile such as
+        0.9. With "points", a scorecard is loaded as a regressor that gives its points.
+    output_name : str, optional
+        What the answers call a regressor's output, such as "price".
 
     Returns
     -------
@@ -79,7 +87,7 @@ def load(
     ------
     ModelError
         If the source is not supported, is damaged, overrides how its library predicts, or predicts
-        otherwise than the model; or if a regressor is given no cut-off.
+        otherwise than the model; or if it has several outputs, and `output` picks none.
     DataError
         If `data` cannot be read, or lacks one of the model's columns.
     QueryError
@@ -94,25 +102,28 @@ def load(
     >>> xl.load(tree, integers=[0]).predict([[25], [55]]).tolist()
     ['no', 'yes']
 
-    A regressor needs a cut-off.
+    A regressor predicts its numbers. A cut-off makes a classifier of it.
 
     >>> premium = DecisionTreeRegressor().fit(ages, [100, 120, 200, 260])
+    >>> xl.load(premium).predict([[55]]).tolist()
+    [200.0]
     >>> xl.load(premium, above=150, classes=["cheap", "dear"]).predict([[55]]).tolist()
     ['dear']
     """
     description = Description(data, integers, booleans, missing, categories, one_hot)
     has_cutoff = above is not None or below is not None or label is not None
-    imported = _import(source, Context(import_object, description, trust_pickle, has_cutoff))
+    choice = OutputChoice(output, cutoffs=(above, below))
+    context = Context(import_object, description, trust_pickle, has_cutoff, output=choice)
+    imported = _import(source, context)
     if imported.source is not None:
         require_agreement(imported.model, imported.source)
     layout = description.layout(imported.model)
     if imported.source is not None and layout is not None:
         require_agreement_on_data(imported.model, imported.source, data, layout)
     model = description.applied(_without_dropped_categories(imported), layout)
+    model = choice.named(model, output_name)
     if has_cutoff:
         model = with_cutoff(model, above, below, label)
-    if model.classes == REGRESSION:
-        raise ModelError("a regressor needs a cut-off to explain: give above, below or both")
     return model if classes is None else with_class_names(model, classes)
 
 

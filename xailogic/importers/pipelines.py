@@ -57,7 +57,7 @@ def read_pipeline(pipeline: Any, context: Context) -> Imported:
     """Import a Pipeline of scikit-learn or imbalanced-learn."""
     if not (steps := acting_steps(pipeline)):
         return context.read(pipeline.steps[-1][1]).inside(pipeline)
-    return _read(pipeline, steps, pipeline.steps[-1][1], context)
+    return read_chain(pipeline, steps, pipeline.steps[-1][1], context)
 
 
 def read_scorecard(scorecard: Any, context: Context) -> Imported:
@@ -76,10 +76,10 @@ def read_scorecard(scorecard: Any, context: Context) -> Imported:
     binning.binning_transform_params = {
         name: default_metrics | own_metrics.get(name, {}) for name in binning.variable_names
     }
-    return _read(scorecard, [binning], scorecard.estimator_, context)
+    return read_chain(scorecard, [binning], scorecard.estimator_, context)
 
 
-def _read(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported:
+def read_chain(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported:
     """Import an object, `whole`, that runs some steps and then its `last` estimator."""
     source = Source.of(whole, stored_names(steps[0]) is not None)
     tables = cache(partial(_value_tables, steps, source, context))
