@@ -22,7 +22,7 @@ def models(solver, count=1):
             seed += 1
             shape = {"boolean": 5 * (seed % 3 == 0), "classes": 2 + seed % 2}
             tries = (random_circuit(seed + 1000 * n, family, **shape) for n in range(99))
-            model = next(m for m in tries if len(set(m.predict(all_rows(m.space)))) > 1)
+            model = next(m for m in tries if len(set(m.predict(all_rows(m.inner.space)))) > 1)
             yield random.Random(seed), model
 
 

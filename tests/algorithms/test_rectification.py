@@ -13,7 +13,7 @@ RULE = "x[0] > 0.3 and x[3] <= 0.1"
 
 def test_many_trees_are_rectified_in_parts():
     rectified = xl.Explainer(ESTIMATOR).rectify(RULE, 1)
-    assert len(rectified.body.trees.test) > 2 * rectification._PROVED_AT_ONCE
+    assert len(rectified.inner.body.trees.test) > 2 * rectification._PROVED_AT_ONCE
     expected = np.where((ROWS[:, 0] > 0.3) & (ROWS[:, 3] <= 0.1), 1, ESTIMATOR.predict(ROWS))
     assert (rectified.predict(ROWS) == expected).all()
 

@@ -130,7 +130,7 @@ def by_depqbf(file):
 
 
 FOREST = random_model(4, "forest", boolean=4)
-WIDE = next(m for s in range(99) if max((m := random_model(s, "bt", 4)).body.weights) > 2**70)
+WIDE = next(m for s in range(99) if max((m := random_model(s, "bt", 4)).inner.body.weights) > 2**70)
 SMALLEST = ("min", "x", REASON, ["size"])
 TWO_LEVELS = [
     (MAJORITY, None, SMALLEST),

@@ -36,7 +36,10 @@ def test_json_and_facts_read_back(family, tmp_path):
             again = xl.load(tmp_path / name)
             assert (type(again), again.language) == (type(model), model.language)
             assert (again.features, again.classes) == (model.features, model.classes)
-            assert (again.conditions, labels(again)) == (model.inner.conditions, labels(model))
+            assert (again.inner.conditions, labels(again)) == (
+                model.inner.conditions,
+                labels(model),
+            )
             assert again.facts() == model.facts()
         assert model_hash(xl.load(tmp_path / "model.json")) == model_hash(model)
         assert model_hash(model) != model_hash(draw(seed + 2, family))
@@ -191,9 +194,11 @@ def test_damaged_files_are_refused_or_still_work(family):
             except xl.XailogicError:
                 continue
             cells = np.random.default_rng(0).integers(
-                again.space.sizes, size=(20, len(again.space))
+                again.inner.space.sizes, size=(20, len(again.inner.space))
             )
-            assert set(again.decide(again.space.point(cells))) <= set(range(len(again.classes)))
+            assert set(again.inner.decide(again.inner.space.point(cells))) <= set(
+                range(len(again.classes))
+            )
 
 
 def test_a_cycle_or_a_new_version_in_json():

@@ -130,7 +130,7 @@ def test_early_stopping_cases_do_stop(name):
     ],
 )
 def test_a_feature_may_be_missing_where_training_had_gaps(name, expected):
-    assert loaded(name).space.possibly_missing == expected
+    assert loaded(name).inner.space.possibly_missing == expected
 
 
 @pytest.mark.parametrize(
