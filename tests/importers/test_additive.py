@@ -238,12 +238,11 @@ def test_a_scorecard_has_one_tree_for_each_feature():
     assert len(xl.load(*fitted("scorecard")).inner.body.trees) == 4
 
 
-def test_a_bare_linear_model_needs_its_features_declared():
+def test_a_bare_linear_model_is_a_scorecard_once_its_features_are_declared():
     frame, labels = loans()
     coded = pd.get_dummies(frame, dtype=int).drop(columns="pay").astype({"owner": int})
     source = logistic().fit(coded, labels)
-    with pytest.raises(xl.ModelError, match=r"linear in 'debt'.* binned"):
-        xl.load(source, coded)
+    assert xl.load(source, coded).language == "linear"
     declared = {"categories": {"debt": [0, 0.25, 0.5, 0.75]}, "one_hot": {"town": "town_"}}
     model = xl.load(source, booleans="owner", **declared)
     np.testing.assert_array_equal(model.predict(coded), source.predict(coded))
@@ -277,7 +276,7 @@ def test_an_ebm_takes_a_category_as_a_number_or_as_its_text():
 @pytest.mark.parametrize(
     ("source", "words"),
     [
-        (make_pipeline(StandardScaler(), logistic()), "linear in 'pay'.* would load with"),
+        (make_pipeline(StandardScaler(), logistic()), "needs a range for pay"),
         (MLPClassifier(2, max_iter=1), "MLPClassifier is a network.* would load"),
         (
             make_pipeline(FunctionTransformer(lambda x: x / np.sum(x.values + 1)), xgb()),

@@ -151,6 +151,7 @@ class Loading:
     missing: tuple[str, ...]
     categories: tuple[str, ...]
     one_hot: tuple[str, ...]
+    ranges: tuple[str, ...]
     above: float | None
     below: float | None
     label: str | None
@@ -173,6 +174,7 @@ class Loading:
                 name: items(columns) if "," in columns else columns or f"{name}_"
                 for name, _, columns in groups
             },
+            ranges=dict(map(_range, _listed(self.ranges))),
             above=self.above,
             below=self.below,
             label=self.label,
@@ -199,6 +201,16 @@ def _categories(text: str) -> tuple[str, list[Any]]:
     return name, list(map(json.loads, values)) if numbers else values
 
 
+def _range(text: str) -> tuple[str, tuple[float, float]]:
+    """Read `NAME=LOW:HIGH`."""
+    name, _, ends = text.rpartition("=")
+    try:
+        low, high = map(float, ends.replace("..", ":").split(":"))
+    except ValueError:
+        raise XailogicError(f"--ranges takes NAME=LOW:HIGH, not {text!r:.60}") from None
+    return name, (low, high)
+
+
 def _listed(texts: Iterable[str]) -> list[str]:
     return [name for text in texts for name in items(text)]
 
@@ -223,6 +235,12 @@ loading = group(
         multiple=True,
         metavar="NAME[=PREFIX]",
         help="Read the columns that start with NAME_, or with PREFIX, as one feature.",
+    ),
+    click.option(
+        "--ranges",
+        multiple=True,
+        metavar="NAME=LOW:HIGH",
+        help="For a linear model, the range of a number. [default: that of --data]",
     ),
     click.option("--above", type=float, help="Cut-off: is the output or probability above this?"),
     click.option("--below", type=float, help="Cut-off: is it below this? With --above: between."),

@@ -21,6 +21,7 @@ from xailogic.features.feature import Feature
 from xailogic.features.intake import Intake
 from xailogic.importers.context import Context, ValueTable
 from xailogic.importers.imported import Imported, Source, at_most, library, names_or_default
+from xailogic.importers.linear_models import from_scikit_learn
 from xailogic.importers.sklearn_trees import classes_of, names_of
 from xailogic.importers.transformers import dense
 from xailogic.models.model import Model, constant_model
@@ -72,7 +73,7 @@ class _Rows(NamedTuple):
 
 
 def linear(estimator: Any, context: Context) -> Imported:
-    """Import a linear model as a scorecard, or refuse it if it weighs a continuous feature.
+    """Import a linear model as a scorecard, unless it weighs a continuous feature.
 
     BLAS leaves the order of its sum open. Here each feature's points are rounded once, and added in
     the order of the features.
@@ -83,22 +84,19 @@ def linear(estimator: Any, context: Context) -> Imported:
     if len(weights) != (len(classes) if len(classes) > 2 else 1) or _is_multilabel(estimator):
         raise ModelError(f"a model with {len(weights)} outputs is not supported")
     features = [Feature(name) for name in names_of(estimator)]
+    link = _linear_link(estimator, weights, base)
+    finite = [table for table in _value_tables(features, context) if table.values is not None]
+    if np.delete(weights, [column for table in finite for column in table.columns], axis=1).any():
+        own = np.atleast_2d(dense(estimator.coef_))
+        return from_scikit_learn(estimator, own, base, link, context)
     tables = []
-    for name, columns, values in _value_tables(features, context):
-        if not weights[:, columns].any():
+    for _, columns, values in finite:
+        if values is None or not weights[:, columns].any():
             continue
-        if values is None:
-            raise ModelError(
-                f"{type(estimator).__name__} is linear in {name!r}, which is continuous and so does"
-                " not divide into cells. It would load with that feature binned, as by"
-                " KBinsDiscretizer or optbinning. If the feature has few values, name it in"
-                " booleans, categories or one_hot"
-            )
         values = np.unique(values[np.isfinite(values).all(axis=1)], axis=0)
         points = [list(map(math.fsum, (weights[:, columns] * row).tolist())) for row in values]
         tables.append(_Rows(columns, values, np.array(points)))
     tables = tables or [_Rows([], np.zeros((1, 0)), np.zeros((1, len(base))))]
-    link = _linear_link(estimator, weights, base)
     model = _summed(
         features, classes, base, link, tables, _halved_rows, lambda rows: rows.points[0]
     )

@@ -21,6 +21,7 @@ from xailogic.features.feature import Feature
 from xailogic.features.intake import RowForm, unmarked
 from xailogic.features.space import Axis
 from xailogic.formats.layout import Layout
+from xailogic.importers import linear_ranges
 from xailogic.importers.data_rows import readable_rows, with_rows
 from xailogic.importers.imported import Source, library, python_values
 from xailogic.models.model import Model
@@ -101,7 +102,10 @@ def _probes(model: Model) -> Floats:
     drawn *= sizes
     drawn >>= 31
     drawn += sizes.cumsum() - sizes
-    return np.concatenate(codes).take(drawn)
+    probes: Floats = np.concatenate(codes).take(drawn)
+    return (
+        probes if model.inner.linear is None else linear_ranges.with_random_numbers(model, probes)
+    )
 
 
 def source_table(model: Model, source: Source, points: Floats) -> Any:
@@ -213,6 +217,8 @@ def _agreement(model: Model, source: Source, rows: Callable[[], Any], points: Fl
 
     `rows` makes the source's table anew for each call, since a step may change it in place.
     """
+    if model.inner.linear is not None:
+        return linear_ranges.agreement(model, source, rows, points)
     theirs = source.labelling(source.predict(rows())).ravel()
     body = scored(model.inner.body)
     if body is None:

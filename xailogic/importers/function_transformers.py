@@ -39,7 +39,7 @@ def before_function(step: Any, columns: TestedColumns, kind: type) -> TestedColu
     """Return a FunctionTransformer's input columns, from its output columns and their tests."""
     if step.func is None:
         return columns
-    name, function = _numpy_function(step)
+    name, function = numpy_function(step)
     sign = -1 if name in _DECREASING else 1
     low, high = _DOMAINS.get(name, (-math.inf, math.inf))
 
@@ -86,7 +86,7 @@ def _overflowing(name: str, after: TestedColumn) -> tuple[str, ...]:
     return later if name in _KEEP_INTEGERS else ()
 
 
-def _numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
+def numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
     """Return the name of a step's function, and that function with its arguments bound."""
     bound = step.func if isinstance(step.func, partial) else partial(step.func)
     function, arguments, options = bound.func, bound.args, bound.keywords | (step.kw_args or {})

@@ -10,6 +10,7 @@ from xailogic.importers.context import Context
 from xailogic.importers.declarations import Categories, Description, Names
 from xailogic.importers.differential import require_agreement, require_agreement_on_data
 from xailogic.importers.imported import Imported
+from xailogic.importers.linear_ranges import Ranges, with_ranges
 from xailogic.importers.one_hot_groups import OneHot
 from xailogic.importers.output_choice import OutputChoice
 from xailogic.importers.registry import import_file, import_object, import_text
@@ -29,6 +30,7 @@ def load(
     missing: Names = (),
     categories: Categories | None = None,
     one_hot: OneHot | None = None,
+    ranges: Ranges | None = None,
     above: float | None = None,
     below: float | None = None,
     label: object = None,
@@ -63,6 +65,10 @@ def load(
         Groups of 0/1 columns that each become one categorical feature. It maps the feature's name
         to the columns' prefix, to a list of them, or to a dict from each category to its column,
         with None for a category whose column was dropped.
+    ranges : dict, optional
+        For a linear model, the least and the greatest value of some numbers, as in
+        ``{"age": (18, 100)}``. Its other numbers take the range of `data`, rounded outwards.
+        Answers about trees hold for all numbers, and do not use it.
     above : float, optional
         Make a model of two classes, of which the second says that the output is above this. The
         output is a regressor's value, or a classifier's probability of the class `label`.
@@ -122,6 +128,7 @@ def load(
         require_agreement_on_data(imported.model, imported.source, data, layout)
     model = description.applied(_without_dropped_categories(imported), layout)
     model = choice.named(model, output_name)
+    model = with_ranges(model, ranges, data)
     if has_cutoff:
         model = with_cutoff(model, above, below, label)
     return model if classes is None else with_class_names(model, classes)

@@ -18,6 +18,7 @@ from xailogic.features.space import Space
 from xailogic.importers.context import Context, ValueTable
 from xailogic.importers.differential import source_table, threshold_codes
 from xailogic.importers.imported import Imported, NeedsData, Source, require_fitted
+from xailogic.importers.linear_pipelines import Unfolded, folded
 from xailogic.importers.overrides import library_classes
 from xailogic.importers.pipeline_intake import with_intake
 from xailogic.importers.steps import (
@@ -85,6 +86,8 @@ def read_chain(whole: Any, steps: list[Any], last: Any, context: Context) -> Imp
     tables = cache(partial(_value_tables, steps, source, context))
     inner = _last_step(last, steps, replace(context, value_tables=tables))
     assert inner.source is not None
+    if isinstance(inner, Unfolded):
+        return folded(inner, steps, replace(source, labelling=inner.source.labelling), context)
 
     def fold(core: Model, in_float32: Float32Steps) -> Model:
         """Move the last step's model back through all the steps."""

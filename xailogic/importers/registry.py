@@ -29,6 +29,7 @@ _BY_LIBRARY = {
     "lightgbm": "lightgbm_models",
     "catboost": "catboost_models",
     "onnx": "onnx_trees",
+    "statsmodels": "linear_models",
 }
 """The module whose `read_object` imports an object, by the package that defines its class."""
 _BY_KEY = {
@@ -59,7 +60,16 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, 
 def _importer(module: str, name: str) -> Callable[..., Imported]:
     """Load an importer's module, and return its function of this name."""
     found: Callable[..., Imported] = getattr(import_module(f"xailogic.importers.{module}"), name)
-    return found
+    if module != "xgboost_models":
+        return found
+    return lambda source, context: _with_gblinear_finished(found(source, context), context)
+
+
+def _with_gblinear_finished(found: Imported, context: Context) -> Imported:
+    """Treat a booster that turned out to be linear as every other linear model is treated."""
+    if found.model.inner.body.has_cells:
+        return found
+    return _importer("linear_models", "imported")(found.model, found.source, context)
 
 
 def import_object(source: Any, context: Context) -> Imported:
@@ -76,7 +86,7 @@ def import_object(source: Any, context: Context) -> Imported:
                     f" supported: {_cause(error)}"
                 ) from error
     raise ModelError(
-        f"{type(source).__name__} is not a supported model; give a fitted tree model or a path"
+        f"{type(source).__name__} is not a supported model; give a fitted estimator or a path"
     )
 
 

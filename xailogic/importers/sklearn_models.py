@@ -10,15 +10,16 @@ import numpy as np
 from xailogic.arrays import Array, Bools
 from xailogic.errors import ModelError
 from xailogic.features.floats import last_score
-from xailogic.importers import additive, meta_estimators, sklearn_trees
+from xailogic.importers import additive, linear_models, meta_estimators, regressors, sklearn_trees
 from xailogic.importers.context import Context
 from xailogic.importers.imported import Imported, Source, library, require_fitted
+from xailogic.importers.output_choice import one_output
 from xailogic.importers.overrides import library_classes, require_no_overrides
-from xailogic.importers.pipelines import acting_steps, read_pipeline, read_scorecard
+from xailogic.importers.pipelines import acting_steps, read_pipeline
 from xailogic.importers.steps import before_step
 from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.model import Model, altered
-from xailogic.models.outputs import between, scored
+from xailogic.models.outputs import between, with_link
 from xailogic.models.sums import Cutoffs
 
 
@@ -39,7 +40,8 @@ def read_object(estimator: Any, context: Context) -> Imported:
                 warnings.simplefilter("ignore")
                 return _WRAPPERS[name](estimator, context)
         if name in sklearn_trees.READERS:
-            return Imported(sklearn_trees.READERS[name](estimator), _source(estimator))
+            imported = Imported(sklearn_trees.READERS[name](estimator), _source(estimator))
+            return one_output(imported, context.output)
         if name == "BaseMultilayerPerceptron":
             raise ModelError(
                 f"{type(estimator).__name__} is a network of real-valued units, which does not"
@@ -47,9 +49,9 @@ def read_object(estimator: Any, context: Context) -> Imported:
                 " or a scorecard that are fitted to its predictions"
             )
     raise ModelError(
-        f"{type(estimator).__name__} is not supported, because it is no sum of trees or tables."
-        " Decision trees, their ensembles, Explainable Boosting Machines and linear models on"
-        " binned features would load"
+        f"{type(estimator).__name__} is not supported, because it is no sum of trees, tables or"
+        " weighted features. Decision trees, their ensembles, Explainable Boosting Machines and"
+        " linear models would load"
     )
 
 
@@ -109,7 +111,7 @@ def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
         level = default if wrapper.threshold == "auto" else wrapper.threshold
         positive = wrapper.pos_label
     index = 1 if positive is None else inner.inner.class_index(positive)
-    if (body := scored(inner.inner.body)) is not None:
+    if (body := with_link(inner.inner.body)) is not None:
         # numpy compares a Python number in the output's own type, and a float64 in float64.
         level = np.result_type(body.link(body.base[None]), level).type(level)
     if not on_score:
@@ -122,7 +124,8 @@ def _thresholded(wrapper: Any, estimator: Any, inner: Model) -> Model:
         """Tell which scores give the first class. If that is the positive one, they are negated."""
         return np.asarray(decision(scores) < level if index else -decision(scores) >= level)
 
-    return altered(inner, body=replace(body, cutoffs=Cutoffs((last_score(is_first, body.base),))))
+    cutoffs = Cutoffs((last_score(is_first, body.base),))
+    return altered(inner, body=replace(body, cutoffs=cutoffs))
 
 
 def _histogram_boosting(estimator: Any, context: Context) -> Imported:
@@ -140,11 +143,28 @@ def _histogram_boosting(estimator: Any, context: Context) -> Imported:
     )
 
 
+def _calibrated(wrapper: Any, context: Context) -> Imported:
+    """Import a CalibratedClassifierCV, of a linear model or of sums of trees."""
+    return linear_models.calibrated(wrapper, context) or meta_estimators.calibrated(
+        wrapper, context
+    )
+
+
+def _one_against_the_rest(wrapper: Any, context: Context) -> Imported:
+    """Import a OneVsRestClassifier, of linear models or of sums of trees."""
+    linear = linear_models.one_against_the_rest(wrapper, context)
+    return linear or meta_estimators.one_against_the_rest(wrapper, context)
+
+
 _WRAPPERS: dict[str, Callable[[Any, Context], Imported]] = {
     **meta_estimators.READERS,
     **additive.READERS,
+    "CalibratedClassifierCV": _calibrated,
+    "OneVsRestClassifier": _one_against_the_rest,
+    "_GeneralizedLinearRegressor": linear_models.generalised,
+    "BaseLibSVM": linear_models.support_vectors,
+    **regressors.READERS,
     "Pipeline": read_pipeline,
-    "Scorecard": read_scorecard,
     "BaggingClassifier": _bagging,
     "BaseSearchCV": _search,
     "BaseThresholdClassifier": _threshold,

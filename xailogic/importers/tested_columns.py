@@ -34,8 +34,8 @@ EVERY_VALUE = Condition(feature=-1)
 """A marker for a model that tells all of a column's values apart, as a linear model does. It passes
 through the steps that keep a number continuous. A step with finitely many outputs replaces it."""
 
-_fresh_numbers = itertools.count(-1, -1)
-"""Numbers for the tests that replace that marker. Being negative, they are no model's own."""
+fresh_number = itertools.count(-1, -1).__next__
+"""Gives numbers for the tests that replace that marker. Being negative, they are no model's own."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class TestedColumn:
 
         tests = dict(self.map_tests(change).tests)
         if self.is_continuous:
-            tests |= {next(_fresh_numbers): Condition(0, (cut,)) for cut in cuts}
+            tests |= {fresh_number(): Condition(0, (cut,)) for cut in cuts}
         feature = Feature("", accepts_missing=missing is not None)
         return TestedColumn(feature, tests)
 

@@ -19,8 +19,10 @@ from xailogic.features.floats import last_true
 from xailogic.importers.imported import library, python_values
 from xailogic.importers.tested_columns import (
     ANYTHING,
+    EVERY_VALUE,
     TestedColumn,
     TestedColumns,
+    fresh_number,
     merged_branches,
     merged_column,
     sorted_cuts,
@@ -124,6 +126,19 @@ def before_monotone(
     return [moved(place, column) for place, column in enumerate(columns)]
 
 
+def _projection(step: Any, columns: TestedColumns) -> TestedColumns:
+    """Run back PCA or the like. Only a linear model can follow, so the outputs have no cuts."""
+    if any(test.cuts for column in columns for test in column.tests.values()):
+        raise ModelError(
+            f"the step {type(step).__name__} is not supported before trees or bins, since it mixes"
+            " columns. It would load before a linear model, or if it is computed before the"
+            " Pipeline and given as columns"
+        )
+    return [
+        TestedColumn(Feature(""), {fresh_number(): EVERY_VALUE}) for _ in range(step.n_features_in_)
+    ]
+
+
 def _binarizer(step: Any, columns: TestedColumns, kind: type) -> TestedColumns:
     """Run back a Binarizer, which gives 1 above its threshold and 0 elsewhere."""
     return [_stepped(column, [float(kind(step.threshold))], [0, 1]) for column in columns]
@@ -223,6 +238,15 @@ def _marked(step: Any, columns: TestedColumns) -> TestedColumns:
     mark = np.asarray(mark).item()
     is_number = not (mark is None or isinstance(mark, str))
     low, high = (math.nextafter(mark, -math.inf), mark) if is_number else (0.0, 0.0)
+    if is_number:
+        # A linear model tells the mark from the numbers around it, although it has no cut there.
+        marked = Condition.exactly(0, float(high))
+        columns = [
+            TestedColumn(own.feature, {**own.tests, fresh_number(): marked._replace(missing=True)})
+            if own.is_continuous and not own.feature.categories
+            else own
+            for own in columns
+        ]
     return [
         column.missing_at(mark, low, float(high)).with_feature(accepts_missing=False)
         for column in columns
@@ -240,7 +264,11 @@ ARITHMETIC: dict[str, Callable[[Any, TestedColumns, type], TestedColumns]] = {
 }
 """How to run back each step that rounds in the float type of its input, by its class's name."""
 
+PROJECTIONS = ("_BasePCA", "TruncatedSVD", "FastICA", "BaseRandomProjection")
+"""The linear steps that mix columns."""
+
 EXACT: dict[str, Callable[[Any, TestedColumns], TestedColumns]] = {
+    **dict.fromkeys(PROJECTIONS, _projection),
     "SelectorMixin": _selection,
     "KBinsDiscretizer": _bins,
     "SimpleImputer": _imputer,

@@ -38,6 +38,7 @@ from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases, dotted
 from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.importers.xgboost_categories import with_category_names
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model, altered
 from xailogic.models.outputs import REGRESSION, binary_cutoffs, within_classes
 from xailogic.models.sums import Ensemble, Function, Link
@@ -207,15 +208,29 @@ def _model(document: Json, used: int | None, context: Context) -> Model:
     """Build the model of a saved document's first `used` trees, as a Booster would predict."""
     learner = document["learner"]
     objective, booster = learner["objective"]["name"], learner["gradient_booster"]
-    if booster["name"] == "gblinear":
-        raise ModelError("XGBoost's gblinear booster has no trees, and is not supported")
     if objective not in _CLASSIFIERS | _REGRESSORS:
         raise ModelError(f"XGBoost's objective {objective!r} is not supported")
     sizes = learner["learner_model_param"]
     if int(sizes.get("num_target", 1)) > 1:
         raise ModelError(f"a model with {sizes['num_target']} outputs is not supported")
-    stored = _tree_store(learner)
-    trees, count = stored["trees"][:used], _score_count(learner)
+    stored, count = _tree_store(learner), _score_count(learner)
+    link = Link((_CLASSIFIERS | _REGRESSORS)[objective])
+    if count > 1 and link.function == "identity":
+        # A custom loss leaves the default objective in place, and the highest margin wins.
+        link = Link("margin")
+    base = _base_margins(json.loads(sizes["base_score"]), link, count)
+    classes: tuple[Hashable, ...] = REGRESSION
+    if objective in _CLASSIFIERS or count > 1:
+        classes = tuple(range(max(2, count)))
+    cutoffs = None
+    if objective.startswith("binary:"):
+        cutoffs = binary_cutoffs(link, base, 0.0 if objective == "binary:hinge" else 0.5)
+    if booster["name"] == "gblinear":
+        from xailogic.importers.linear_models import of_gblinear
+
+        features = _features(learner, (), set())
+        return of_gblinear(features, classes, stored["weights"], base, link, cutoffs)
+    trees = stored["trees"][:used]
     if not trees:
         raise ModelError("the model has no trees")
     # This field holds a split's threshold, or a leaf's value.
@@ -230,11 +245,6 @@ def _model(document: Json, used: int | None, context: Context) -> Model:
         dict(_category_splits(trees)),
     )
     shape, conditions, old = nodes.assemble()
-    link = Link((_CLASSIFIERS | _REGRESSORS)[objective])
-    if count > 1 and link.function == "identity":
-        # A custom loss leaves the default objective in place, and the highest margin wins.
-        link = Link("margin")
-    base = _base_margins(json.loads(sizes["base_score"]), link, count)
     has_vector_leaves = int(trees[0]["tree_param"]["size_leaf_vector"]) > 1
     values = _vector_leaves(trees, nodes, count) if has_vector_leaves else numbers[:, None]
     # Dart's weights moved in XGBoost 3.4.
@@ -244,13 +254,7 @@ def _model(document: Json, used: int | None, context: Context) -> Model:
     group = np.array(stored["tree_info"][: len(trees)], dtype=np.int64)
     if len(group) != len(trees):
         raise ModelError("tree_info does not give every tree a class")
-    body = Ensemble(shape, values[old], group, base, link)
-    classes: tuple[Hashable, ...] = REGRESSION
-    if objective in _CLASSIFIERS or count > 1:
-        classes = tuple(range(max(2, count)))
-    if objective.startswith("binary:"):
-        level = 0.0 if objective == "binary:hinge" else 0.5
-        body = replace(body, cutoffs=binary_cutoffs(link, base, level))
+    body = Ensemble(shape, values[old], group, base, link, cutoffs)
     coded = set(nodes.column[list(nodes.special)].tolist())
     model = Model(_features(learner, conditions, coded), classes, conditions, body)
     return with_category_names(model, document, stored, context)
@@ -358,7 +362,7 @@ def _features(
 def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
     """Return the model as XGBClassifier predicts, which cuts any single output at one half."""
     body = model.inner.body
-    assert isinstance(body, Ensemble)
+    assert isinstance(body, Ensemble | Linear)
     if len(body.base) == 1 and body.cutoffs is None:
         body = replace(body, cutoffs=binary_cutoffs(body.link, body.base))
     elif len(body.base) == 2 and body.link.function == "softmax":
@@ -369,7 +373,7 @@ def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
 def _as_regressor(model: Model) -> Model:
     """Return the model as XGBRegressor predicts, which gives the output itself."""
     body = model.inner.body
-    assert isinstance(body, Ensemble)
+    assert isinstance(body, Ensemble | Linear)
     if model.classes != REGRESSION and (len(body.base) > 1 or body.link.function != "sigmoid"):
         raise ModelError("an XGBoost regressor with a classifier's objective is not supported")
     return altered(model, classes=REGRESSION, body=replace(body, cutoffs=None))

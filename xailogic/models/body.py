@@ -48,9 +48,20 @@ class BodyRules:
     """A stronger step with the same arguments, which may also add literals and weighted sums."""
 
 
+def needs_cells(subject: str) -> ModelError:
+    """Make the error that refuses some work on a linear model, and gives the way around."""
+    return ModelError(
+        f"{subject} needs finitely many cells, and a linear model of continuous features has none."
+        " Bin its numbers, as by KBinsDiscretizer, and fit it again, or load it with the values of"
+        " each number listed in categories"
+    )
+
+
 class Body(ABC):
     """A function from the truth of conditions to a class index."""
 
+    has_cells: ClassVar[bool] = True
+    """Whether the conditions alone fix its class. A linear model reads the numbers too."""
     is_one_tree: ClassVar[bool] = False
     """Whether it is a single decision tree, whose paths answer most questions with no search."""
     sums_floats: ClassVar[bool] = False

@@ -8,8 +8,9 @@ import numpy as np
 from xailogic.errors import ModelError
 from xailogic.features.dates import python_value
 from xailogic.features.extents import plain, shortest
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model
-from xailogic.models.outputs import cuts_value, renamed, scored
+from xailogic.models.outputs import cuts_value, renamed, with_link
 from xailogic.models.sums import Scored
 
 ClassNames = Iterable[Hashable] | Mapping[Hashable, Hashable]
@@ -39,7 +40,7 @@ def threshold(model: Model) -> str | None:
 
     An example is "class = bad where the probability is above 0.3".
     """
-    body = scored(model.inner.body)
+    body = with_link(model.inner.body)
     if body is None or body.cutoffs is None or not body.cutoffs.cuts:
         return None
     cuts, labels = body.cutoffs.cuts, body.cutoffs.labels
@@ -51,7 +52,7 @@ def threshold(model: Model) -> str | None:
     return f"class = {plain(model.classes[labels[1]])} where the {name} is {words}"
 
 
-def _output_at(body: Scored, cut: float) -> float:
+def _output_at(body: Scored | Linear, cut: float) -> float:
     """Return a short number between the outputs on the two sides of a cut on the score."""
     kind, output = body.base.dtype.type, body.cutoffs.output if body.cutoffs else 0
     scores = np.array([kind(cut), np.nextafter(kind(cut), kind(math.inf))])

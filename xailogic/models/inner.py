@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,10 @@ from xailogic.errors import ModelError, QueryError
 from xailogic.features.conditions import Condition, ConditionTable
 from xailogic.features.feature import Feature
 from xailogic.features.space import Space
-from xailogic.models.body import Body
+from xailogic.models.body import Body, needs_cells
 from xailogic.models.facts.writing import input_facts, space_facts, value_term
+from xailogic.models.linear import Linear, LinearForm
+from xailogic.models.output_names import regressor_name
 from xailogic.models.semantics.boolean_circuit import FALSE
 from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees import TreeBody
@@ -90,6 +93,18 @@ class InnerModel:
         return self.body if isinstance(self.body, TreeBody) else None
 
     @cached_property
+    def linear(self) -> LinearForm | None:
+        """The model arranged by feature if it is linear in some number, and otherwise None."""
+        if not isinstance(self.body, Linear):
+            return None
+        return LinearForm(self.body, self.conditions, self.whole_space)
+
+    @cached_property
+    def is_regressor(self) -> bool:
+        """Whether it predicts a number, and has no classes. See `output_names.py`."""
+        return regressor_name(self.classes) is not None
+
+    @cached_property
     def features_read(self) -> Ints:
         """The indices of the features that the body tests, in increasing order."""
         return np.flatnonzero(np.bincount(self.table.feature[self.body.reads]))
@@ -118,6 +133,18 @@ class InnerModel:
             decided[batch] = self.body.decide(self.table.on(points[batch]))
         return decided
 
+    def outputs(self, points: Floats) -> Floats:
+        """Return a regressor's number for each point."""
+        batch_size = max(16, _NUMBERS_PER_BATCH // max(1, self.body.width))
+        body: Any = getattr(self.body, "scored", self.body)
+        outputs = np.empty(len(points))
+        for start in range(0, len(points), batch_size):
+            batch = slice(start, start + batch_size)
+            truth = self.table.on(points[batch])
+            scores = body.scores(body.trees.reach(truth) if body.has_cells else truth)
+            outputs[batch] = body.link(scores)[:, 0]
+        return outputs
+
     def trace(self, point: Floats) -> tuple[int, list[int]]:
         """Return a point's class, and the features that may matter to it, the least useful first.
 
@@ -128,6 +155,8 @@ class InnerModel:
 
     def classes_at(self, space: Space, cells: Ints) -> Ints:
         """Return the class index of each instance that is given as a cell for each feature."""
+        if not self.body.has_cells:
+            raise needs_cells("this question")
         return self.decide(space.point(cells))
 
     def leaves_at(self, space: Space, cells: Ints) -> Ints:

@@ -72,7 +72,8 @@ class Model:
         return [name for name in super().__dir__() if name != "inner"]
 
     def __repr__(self) -> str:
-        counts = f"{len(self.features)} features, {len(self.classes)} classes, size {self.size}"
+        gives = "a regressor" if self.inner.is_regressor else f"{len(self.classes)} classes"
+        counts = f"{len(self.features)} features, {gives}, size {self.size}"
         return f"<xailogic model: {self.language}, {counts}>"
 
     @property
@@ -96,7 +97,7 @@ class Model:
         return self.inner.body.size
 
     def predict(self, rows: Any) -> Array:
-        """Predict the label of each row, exactly as the source does.
+        """Predict the label of each row, or a regressor's number, exactly as the source does.
 
         Parameters
         ----------
@@ -106,7 +107,7 @@ class Model:
         Returns
         -------
         numpy.ndarray
-            One label for each row.
+            One label or number for each row.
 
         Raises
         ------
@@ -121,6 +122,8 @@ class Model:
         >>> model.predict([[30], [60]]).tolist()
         ['no', 'yes']
         """
+        if self.inner.is_regressor:
+            return self.inner.outputs(self.inner.columns.table(rows))
         # numpy would turn labels of mixed types into text.
         has_one_type = len(set(map(type, self.classes))) == 1
         labels = np.array(self.classes, dtype=None if has_one_type else object)

@@ -10,7 +10,7 @@ import numbers
 import re
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -20,11 +20,15 @@ from xailogic.features.floats import last_score
 from xailogic.models.body import Body
 from xailogic.models.combinations import Combination
 from xailogic.models.combinations.one_sum import as_combination, as_one_sum
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model, altered
+from xailogic.models.output_names import UNNAMED, marker, regressor_name
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored, ScoredTree
 
-REGRESSION = ("(output)",)
-"""The classes of a regressor until a cut-off makes it a classifier."""
+Booster = TypeVar("Booster", bound=Ensemble | Linear)
+
+REGRESSION = marker()
+"""The classes that an importer gives a regressor. `load` may then name its output."""
 _RANGE = re.compile(r"(?:not \()?(?:\S+ < )?(output|P\(.*\)) [<>]=? \S+", re.DOTALL)
 """Matches the name that `with_cutoff` gives a class. Group 1 is the name of the output."""
 
@@ -36,13 +40,18 @@ def scored(body: Body) -> Scored | None:
     return body if isinstance(body, Scored) else None
 
 
+def with_link(body: Body) -> Scored | Linear | None:
+    """Return the body as one that has a link and cut-offs, which a linear model has too."""
+    return body if isinstance(body, Linear) else scored(body)
+
+
 def binary_cutoffs(link: Link, base: Array, level: float = 0.5) -> Cutoffs:
     """Return the cut-off that gives the second class where the only output is above `level`."""
     start = last_score(lambda scores: link(scores[:, None])[:, 0] <= level, base)
     return _interval(start, math.inf, (0, 1), 0)
 
 
-def within_classes(body: Ensemble, classes: tuple[Hashable, ...]) -> Ensemble:
+def within_classes(body: Booster, classes: tuple[Hashable, ...]) -> Booster:
     """Make a booster that was fitted on a single class always give it.
 
     Such a booster is stored with the rule for two classes. Any other is returned unchanged.
@@ -67,10 +76,10 @@ def with_cutoff(
         raise QueryError(f"no output is above {above} and below {below}")
     if is_cut(model):
         raise QueryError("the model has a cut-off already; load its source with the new one")
-    if model.classes == REGRESSION:
+    if (value_name := regressor_name(model.classes)) is not None:
         if label is not None:
             raise QueryError(f"a regressor has no class {label!r}")
-        index, name = 0, "output"
+        index, name = 0, value_name
     else:
         if label is None and len(model.classes) != 2:
             raise QueryError(f"say whose probability to cut: label is one of {list(model.classes)}")
@@ -87,13 +96,15 @@ def with_cutoff(
         classes = (f"not ({above} < {name} < {below})", f"{above} < {name} < {below}")
     low, high = -math.inf if above is None else above, math.inf if below is None else below
     cut = between(model, index, float(low), float(high), classes)
+    if value_name not in (None, UNNAMED):
+        return marked_as_value(cut, classes)
     is_first_of_two = len(model.classes) == 2 and index == 0
     return _marked_descending(cut) if is_first_of_two else cut
 
 
 def _marked_descending(model: Model) -> Model:
     """Record that the first of two classes' probability was cut, if one score serves for both."""
-    body = scored(model.inner.body)
+    body = with_link(model.inner.body)
     if body is None or body.cutoffs is None or len(body.base) > 1:
         return model
     cutoffs = replace(body.cutoffs, descending=True)
@@ -109,20 +120,30 @@ def cuts_value(model: Model) -> bool:
     """Tell whether a model's classes are ranges of a regressor's value."""
     if "output" in _outputs_named(model):
         return True
-    body = scored(model.inner.body)
+    body = with_link(model.inner.body)
     return body is not None and body.cutoffs is not None and body.cutoffs.of_value
 
 
 def renamed(model: Model, classes: tuple[Hashable, ...]) -> Model:
     """Return the model with other class names. It still knows if it cuts a regressor's value."""
-    body = scored(model.inner.body)
-    if body is None or body.cutoffs is None or not cuts_value(model):
+    if model.inner.is_regressor:
+        raise ModelError("a regressor has no classes to name; give output_name, or a cut-off")
+    is_value = cuts_value(model)
+    return marked_as_value(model, classes) if is_value else altered(model, classes=classes)
+
+
+def marked_as_value(model: Model, classes: tuple[Hashable, ...]) -> Model:
+    """Give a model new class names, and record that its cut-offs are on a regressor's value."""
+    body = with_link(model.inner.body)
+    if body is None or body.cutoffs is None:
         return altered(model, classes=classes)
     return _with_scores(model, replace(body, cutoffs=replace(body.cutoffs, of_value=True)), classes)
 
 
-def _with_scores(model: Model, scores: Scored, classes: tuple[Hashable, ...]) -> Model:
+def _with_scores(model: Model, scores: Scored | Linear, classes: tuple[Hashable, ...]) -> Model:
     """Give a model other scores and classes, in the simplest kind of body that holds them."""
+    if isinstance(scores, Linear):
+        return altered(model, classes=classes, body=scores)
     if isinstance(model.inner.body, ScoredTree):
         return altered(model, classes=classes, body=ScoredTree.of(cast(Ensemble, scores)))
     return altered(model, classes=classes, body=as_one_sum(scores))
@@ -133,7 +154,7 @@ def is_cut(model: Model) -> bool:
     if _outputs_named(model) or cuts_value(model):
         return True
     # Renamed classes have a probability only if it is the source's, as under a decision threshold.
-    body = scored(model.inner.body)
+    body = with_link(model.inner.body)
     if body is None or body.cutoffs is None:
         return False
     rule, scores = body.cutoffs, len(body.base)
@@ -154,10 +175,15 @@ def between(
     The output is that of the class `index`. Elsewhere the model gives `labels[0]`. Both labels are
     indices into the new `classes`.
     """
-    body = scored(model.inner.body)
+    body = with_link(model.inner.body)
     if body is None or body.link.function == "margin":
         raise ModelError("the model has no probability that a cut-off on one sum of trees decides")
     if body.link.function in ("softmax", "logits"):
+        if isinstance(body, Linear):
+            raise ModelError(
+                "the probability of one class among several is not linear in the features; fit a"
+                " model of that class against the rest"
+            )
         if not isinstance(body, Ensemble):
             raise ModelError("a softmax of several models' outputs is not monotone in each sum")
         body = Combination.of_softmax(body, Cutoffs((), (0,)))

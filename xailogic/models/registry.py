@@ -3,7 +3,7 @@
 A new family needs a folder here, its rules in `encodings/`, and a line in `FAMILIES`.
 """
 
-from xailogic.models import circuits, combinations, formulas, sums, trees
+from xailogic.models import circuits, combinations, formulas, linear, sums, trees
 
 FAMILIES = (
     trees.FAMILY,
@@ -11,6 +11,7 @@ FAMILIES = (
     combinations.FAMILY,
     formulas.FAMILY,
     circuits.FAMILY,
+    linear.FAMILY,
 )
 
 BODY_TYPES = tuple(body for family in FAMILIES for body in family.bodies)

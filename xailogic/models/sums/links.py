@@ -9,8 +9,9 @@ import numpy as np
 from xailogic.arrays import Array
 from xailogic.features.floats import exponential
 from xailogic.models.calibrators import Isotonic, Sigmoid
+from xailogic.models.sums.target_steps import TargetStep, applied
 
-Function = Literal["identity", "margin", "logits", "sigmoid", "samme", "softmax", "exp"]
+Function = Literal["identity", "margin", "logits", "sigmoid", "samme", "softmax", "exp", "probit"]
 LINEAR = ("identity", "margin", "logits")
 
 
@@ -25,7 +26,8 @@ class Link:
     - "margin" gives a score for which the model has no probability.
     - "logits" gives scores whose softmax is the probabilities.
 
-    "samme" is AdaBoost's softmax of a score and its negation.
+    "samme" is AdaBoost's softmax of a score and its negation. "probit" is the normal
+    distribution function, which only linear models have.
     """
 
     function: Function = "identity"
@@ -34,8 +36,12 @@ class Link:
     offsets: tuple[float, ...] = ()
     calibrator: Sigmoid | Isotonic | None = field(default=None, metadata={"optional": True})
     """A last step, for a model with one output. The result is then a probability in float64."""
+    target_steps: tuple[TargetStep, ...] = field(default=(), metadata={"optional": True})
+    """For a regressor that was fitted on a transformed target, the steps back to its units."""
 
     def __call__(self, scores: Array) -> Array:
+        if self.target_steps:
+            return applied(self.target_steps, self._uncalibrated(scores))
         if self.calibrator is None:
             return self._uncalibrated(scores)
         return self.calibrator(self._uncalibrated(scores)).astype(np.float64).clip(max=1.0)
@@ -50,6 +56,8 @@ class Link:
         if self.function == "samme":
             ours, theirs = np.exp(raw - abs(raw)), np.exp(-raw - abs(raw))
             return np.asarray(ours / (ours + theirs))
+        if self.function == "probit":
+            return np.asarray(np.vectorize(math.erfc, [kind])(-raw / math.sqrt(2)) / 2)
         if self.function == "exp":
             return exponential(raw)
         if self.function == "sigmoid":

@@ -1,0 +1,194 @@
+"""A linear model arranged by feature, with the bound on its rounding error.
+
+The bound is the classical one for an inner product (Higham, "Accuracy and Stability of Numerical
+Algorithms", section 3.1). If no term passes through more than n roundings of unit roundoff u, the
+error in any order of addition is at most nu / (1 - nu) times the sum of the terms' sizes.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from xailogic.arrays import Bools, Floats, Ints
+from xailogic.errors import ModelError
+from xailogic.features.conditions import Condition
+from xailogic.features.floats import last_score
+from xailogic.features.space import Space
+from xailogic.models.linear.body import Linear, NumberType
+from xailogic.models.linear.curves import Curve
+
+ROUNDOFF = {"float64": 2.0**-53, "float32": 2.0**-24}
+_UNDERFLOW = {"float64": 1e-300, "float32": 1e-36}
+"""More than all that can be lost where products are too small for the type."""
+
+
+@dataclass(frozen=True, eq=False)
+class Way:
+    """One way to get a class: every entry of `scores @ factors` is above its level."""
+
+    label: int
+    factors: Floats
+    """A row for each score, and a column for each inequality."""
+    levels: Floats
+
+    def leads(self, scores: Floats) -> Floats:
+        """Return by how much some scores meet each inequality."""
+        return np.asarray(scores @ self.factors - self.levels)
+
+    def bands(self, band: Floats) -> Floats:
+        """Turn the bound on each score's error into one for each inequality."""
+        return np.asarray(band @ abs(self.factors))
+
+
+class LinearForm:
+    """What each feature adds to each score: `points[cell] + weights[feature] * curve(value)`.
+
+    The cells are those of `space`, laid in a row. The second part counts only in `sloped` cells.
+    """
+
+    def __init__(self, body: Linear, conditions: Sequence[Condition], space: Space) -> None:
+        self.body, self.space = body, space
+        count, cells, scores = len(space), space.offsets.item(-1), len(body.base)
+        self.points: Floats = np.zeros((cells, scores))
+        self.weights: Floats = np.zeros((count, scores))
+        self.sloped: Bools = np.zeros(cells, dtype=bool)
+        self.curves: dict[int, Curve] = {}
+        """The curves that are not the identity, by feature."""
+        self.ranges: Floats = np.full((2, count), math.nan)
+        """The least and the greatest value of each feature that has a curve."""
+        self.origins: dict[int, str] = {}
+        """Where the range of each such feature came from."""
+        self._weight_sizes = np.zeros((count, scores))
+        point_sizes = np.zeros((cells, scores))
+        for term, test in enumerate(body.tests.tolist()):
+            condition = conditions[test]
+            feature, axis = condition.feature, space.axes[condition.feature]
+            start, flips = space.offsets.item(feature), [*axis.flips(condition), axis.size]
+            spans = [slice(start + a, start + b) for a, b in list(pairwise(flips))[::2]]
+            if term >= len(body.numbers):
+                for span in spans:
+                    self.points[span] += body.weights[term]
+                    point_sizes[span] += body.sizes[term]
+                continue
+            number = body.numbers[term]
+            if axis.feature.categories or condition.missing or feature in self.origins:
+                raise ModelError(
+                    f"{axis.feature.name!r} is weighted as one number, so it cannot have"
+                    " categories; give those when the source is first loaded"
+                )
+            for span in spans:
+                self.sloped[span] = True
+            self.weights[feature], self._weight_sizes[feature] = (
+                body.weights[term],
+                body.sizes[term],
+            )
+            ends = (0.0, 1.0) if axis.feature.kind == "boolean" else number.range
+            self.ranges[:, feature], self.origins[feature] = ends or math.nan, number.origin
+            if number.curve.steps:
+                self.curves[feature] = number.curve
+        largest = np.maximum.reduceat(point_sizes, space.offsets[:-1])
+        self._fixed_sizes = largest.sum(axis=0) + body.base_sizes
+        self._has_cuts = cells > count
+        self._ways: dict[frozenset[int], list[Way]] = {}
+        self._cut_errors: dict[str, float] = {}
+
+    def places(self, point: Floats) -> Ints:
+        """Return where a point's cells are, when all cells are laid in a row."""
+        starts = self.space.offsets[:-1]
+        return starts + self.space.cells(point) if self._has_cuts else starts
+
+    def curved(self, features: Ints, values: Floats) -> Floats:
+        """Apply to each value the curve of its feature."""
+        if not self.curves:
+            return values
+        values = values.copy()
+        for feature in self.curves.keys() & set(features.tolist()):
+            own = features == feature
+            values[own] = self.curves[feature](values[own])
+        return values
+
+    def shares(self, point: Floats) -> Floats:
+        """Return what each feature of a point adds to each score."""
+        places = self.places(point)
+        numbers = np.where(self.sloped[places], self.curved(np.arange(len(point)), point), 0.0)
+        return np.asarray(self.points[places] + self.weights * numbers[:, None])
+
+    def scores(self, point: Floats) -> Floats:
+        """Return the scores of one point."""
+        return np.asarray(self.shares(point).sum(axis=0) + self.body.base)
+
+    def band(self, ranges: Floats, number_type: NumberType = "float64") -> Floats:
+        """Bound each score's rounding error, for all instances within some ranges of numbers.
+
+        `number_type` is the type of the rows. The bound also covers this library's own sums in
+        float64, the folding of the weights, and the rounding of a probability at a cut-off.
+        """
+        kind = "float32" if self.body.arithmetic == "float32" else number_type
+        roundoff = ROUNDOFF[kind]
+        magnitudes = np.nan_to_num(abs(ranges).max(axis=0), posinf=math.inf)
+        errors = np.zeros(len(magnitudes))
+        for feature, curve in self.curves.items():
+            if not math.isnan(ranges[0, feature]):
+                low, high = ranges[:, feature].tolist()
+                errors[feature] = curve.error(low, high, roundoff + ROUNDOFF["float64"])
+                magnitudes[feature] = abs(curve(ranges[:, feature])).max() + errors[feature]
+        ours = 4 * (self.body.roundings + len(magnitudes)) * ROUNDOFF["float64"]
+        growth = math.expm1(self.body.roundings * roundoff + ours)
+        sizes = magnitudes @ self._weight_sizes + self._fixed_sizes
+        band = growth * sizes + errors @ self._weight_sizes
+        return np.asarray(band + self._cut_error(kind) + _UNDERFLOW[kind])
+
+    def _cut_error(self, kind: str) -> float:
+        """Bound how far the rounding of an output can move a cut-off, in units of the score."""
+        if kind not in self._cut_errors:
+            cuts = self.body.cutoffs.cuts if self.body.cutoffs else ()
+            errors = [self._moved_by_rounding(cut, 16 * ROUNDOFF[kind]) for cut in cuts]
+            # A softmax can round the highest score and one just below it to the same output.
+            self._cut_errors[kind] = max(errors, default=16 * ROUNDOFF[kind])
+        return self._cut_errors[kind]
+
+    def _moved_by_rounding(self, cut: float, share: float) -> float:
+        """Return how far a score must leave a cut for its output to change by some share."""
+        link, base = self.body.link, self.body.base
+        level = link(np.array([[cut]])).item()
+        # A probability may be computed as 1 minus another.
+        error = share * (abs(level) if link.function in ("identity", "margin", "exp") else 1.0)
+        error += share * (link.calibrator is not None)
+        below, above = (
+            last_score(lambda scores, end=end: link(scores[:, None])[:, 0] <= end, base)  # type: ignore[misc]
+            for end in (level - error, level + error)
+        )
+        # On its other side, an isotonic calibrator may be flat, and is then not rounded at all.
+        moves = [move for move in (cut - below, above - cut) if math.isfinite(move)]
+        return 2 * min(moves, default=0.0) + share * abs(cut)
+
+    def ways(self, wanted: Collection[int]) -> list[Way]:
+        """List the ways to get a wanted class. One that is wanted too need not be beaten."""
+        key = frozenset(wanted)
+        if key not in self._ways:
+            self._ways[key] = self._list_ways(key)
+        return self._ways[key]
+
+    def _list_ways(self, wanted: frozenset[int]) -> list[Way]:
+        cutoffs, count = self.body.cutoffs, len(self.body.base)
+        if cutoffs is None:
+            unit, rivals = np.eye(count), [k for k in range(count) if k not in wanted]
+            return [
+                Way(k, unit[:, [k]] - unit[:, rivals], np.zeros(len(rivals)))
+                for k in sorted(wanted)
+            ]
+        ways = []
+        intervals = pairwise([-math.inf, *cutoffs.cuts, math.inf])
+        for label, (low, high) in zip(cutoffs.labels, intervals, strict=True):
+            if label in wanted:
+                levels = np.array([low, -high])
+                finite = np.isfinite(levels)
+                ways.append(Way(label, np.array([[1.0, -1.0]])[:, finite], levels[finite]))
+        return ways
+
+    def is_certain(self, scores: Floats, band: Floats, wanted: Collection[int]) -> bool:
+        """Tell whether some scores give a wanted class, however they are rounded."""
+        return any((way.leads(scores) > way.bands(band)).all() for way in self.ways(wanted))
