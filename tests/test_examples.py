@@ -13,5 +13,5 @@ def test_credit(monkeypatch, capsys, tmp_path):
     printed = capsys.readouterr().out
     risks = json.loads(printed.partition("own risks:")[2].splitlines()[0])
     assert risks and max(risks) <= 0.4
-    assert "years_employed can stand in" in printed
+    assert "years_employed can reveal what is protected" in printed
     assert "decline where the probability is above 0.4" in report.read_text(encoding="utf-8")

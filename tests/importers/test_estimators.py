@@ -164,9 +164,9 @@ def test_a_float32_row_is_read_as_the_source_reads_it_however_it_comes(suffix, t
         assert [found.prediction for found in explainer.explain_many(table)] == theirs
     for row in (rows.iloc[0], rows[:1], rows.to_numpy()[0], dict(rows.iloc[0])):
         found = explainer.counterfactual(row, distance="l1")
-        before, after = predictions(
-            estimator, pd.DataFrame([found.row, found.instance], None, list(rows))
-        )
+        assert found.scope.number_type == "float32"
+        both = pd.DataFrame([found.row, found.instance], columns=list(rows), dtype=np.float32)
+        before, after = predictions(estimator, both)
         assert found.prediction == theirs[0] == before != after
     # scikit-learn reads a list as float64, whatever it holds.
     listed = list(map(list, rows.to_numpy()))

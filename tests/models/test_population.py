@@ -11,6 +11,7 @@ from xgboost import XGBClassifier
 
 import xailogic as xl
 from xailogic.features.extents import Extent
+from xailogic.formats.population import read_population
 
 ROWS = pd.DataFrame(
     {
@@ -24,7 +25,8 @@ TREE = DecisionTreeClassifier(random_state=0).fit(ROWS, [0, 1, 0, 1])
 
 
 def test_each_features_range_precision_and_spread():
-    population = xl.Explainer(TREE, data=ROWS).data
+    assert xl.Explainer(TREE, data=ROWS).data.decimals == (None, 2, None, None), "it reads one"
+    population = read_population(ROWS, xl.load(TREE, data=ROWS))
     assert population.decimals == (0, 2, None, 1)
     assert population.ranges == ((23, 62), (6.97, 20.5), (0.25, 0.7), (2.5, 2.5))
     assert population.spreads == pytest.approx([*ROWS.std(ddof=0)[:3], 1])

@@ -68,7 +68,7 @@ def rounded_inwards(bound: float, limit: float, decimals: int | None) -> float:
     """
     if not bound or bound == limit or math.isinf(bound):
         return bound
-    exact = Decimal(repr(bound))
+    exact = Decimal(repr(float(bound)))
     first = max(0, _DIGITS - 1 - exact.adjusted()) if decimals is None else decimals
     rounding = ROUND_CEILING if limit > bound else ROUND_FLOOR
     for places in range(first, -int(exact.as_tuple().exponent)):
