@@ -118,6 +118,7 @@ def export(
     deadline: Deadline = NEVER,
     *,
     untrusted: bool = False,
+    projected: Sequence[str] | None = None,
 ) -> str:
     """Write a logic program as the text of a file for a stock solver.
 
@@ -135,6 +136,9 @@ def export(
         When to give up. By default there is no limit.
     untrusted : bool, default False
         Whether to limit the program's ground size and memory, and to check its arithmetic.
+    projected : sequence of str, optional
+        The atoms that a DIMACS file lists in its ``c p show`` line, onto which a model counter
+        projects. By default that is every atom, so that it counts the answer sets.
 
     Returns
     -------
@@ -164,7 +168,7 @@ def export(
         program = f"{program}\n#program base.\n% The atoms that are fixed.\n{''.join(lines)}"
     notes = comment.splitlines()
     memory = _memory(untrusted)
-    return run(_write, program, form, notes, untrusted, deadline=deadline, memory=memory)
+    return run(_write, program, form, notes, untrusted, projected, deadline=deadline, memory=memory)
 
 
 def qdimacs(
@@ -237,7 +241,9 @@ def cnf_here(program: str, untrusted: bool = False) -> GroundFormula:
     return formula_here(program, untrusted).as_clauses()
 
 
-def _write(program: str, form: str, notes: list[str], untrusted: bool) -> str:
+def _write(
+    program: str, form: str, notes: list[str], untrusted: bool, projected: Sequence[str] | None
+) -> str:
     """Do the work of `export`."""
     lines: Iterable[str]
     if form == "asp":
@@ -249,7 +255,7 @@ def _write(program: str, form: str, notes: list[str], untrusted: bool) -> str:
     elif form == "smtlib":
         lines = _smtlib(formula_here(program, untrusted), notes)
     elif form == "dimacs":
-        lines = _dimacs(cnf_here(program, untrusted), notes)
+        lines = _dimacs(cnf_here(program, untrusted), notes, projected)
     else:
         lines = _wcnf(cnf_here(program, untrusted), notes)
     return "\n".join(lines) + "\n"
@@ -287,12 +293,21 @@ def _legend(formula: GroundFormula, notes: list[str]) -> Iterator[str]:
     return _comments("c", [*notes, *(f"{literal} = {text}" for text, literal in formula.shown)])
 
 
-def _dimacs(formula: GroundFormula, notes: list[str]) -> Iterator[str]:
-    """Yield the lines of a DIMACS file, which cannot have an objective."""
+def _dimacs(
+    formula: GroundFormula, notes: list[str], projected: Sequence[str] | None
+) -> Iterator[str]:
+    """Yield the lines of a DIMACS file, which cannot have an objective.
+
+    The projection is in the format of the Model Counting Competition.
+    """
     if formula.objective:
         raise QueryError("DIMACS cannot state what to minimise: choose wcnf, smtlib or asp")
     yield from _legend(formula, notes)
-    yield from competitions.dimacs(formula.variables, formula.clauses)
+    atoms = formula.atoms.keys() if projected is None else formula.atoms.keys() & set(projected)
+    # Variable 1 is always true. It keeps the set from being empty, and changes no count.
+    variables = sorted({1, *(abs(formula.atoms[atom]) for atom in atoms)})
+    header, *clauses = competitions.dimacs(formula.variables, formula.clauses)
+    yield from (header, "c t pmc", f"c p show {' '.join(map(str, variables))} 0", *clauses)
 
 
 def _wcnf(formula: GroundFormula, notes: list[str]) -> Iterator[str]:

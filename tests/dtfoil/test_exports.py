@@ -1,18 +1,13 @@
 """Exported files, run by the solvers themselves with nothing of this library."""
 
 import random
-import shutil
-import subprocess
 
 import pytest
 import z3
-from pysat.examples.rc2 import RC2
-from pysat.formula import CNF, WCNF
-from pysat.solvers import Solver
 
 import xailogic as xl
 from tests.dtfoil.brute_force import World, random_formula, text
-from tests.dtfoil.stock_solvers import by_clingo, projected_count
+from tests.dtfoil.stock_solvers import by_clingo, by_depqbf, by_pysat, by_z3, projected_count
 from tests.fuzz import FUZZ
 from tests.random_circuits import random_circuit
 from tests.random_models import random_model
@@ -20,36 +15,6 @@ from tests.random_models import random_model
 TREE = random_model(3, "dt", boolean=4)
 MAJORITY = random_model(1, "rf", boolean=4)
 ROW = [1, 0, 1, 1]
-
-
-def legend(file, mark):
-    lines = (line[2:].split(" = ") for line in file.splitlines() if line.startswith(f"{mark} "))
-    return {line[1]: line[0] for line in lines if len(line) == 2 and line[1].startswith("value(x,")}
-
-
-def by_z3(file):
-    optimiser = z3.Optimize()
-    optimiser.from_string(
-        file.replace("(set-option :dump_models true)", "").partition("(check-sat)")[0]
-    )
-    if optimiser.check() == z3.unsat:
-        return None
-    model = optimiser.model()
-    names = {str(declared): declared for declared in model.decls()}
-    terms = {
-        a: z3.parse_smt2_string(f"(assert {t})", decls=names)[0]
-        for a, t in legend(file, ";").items()
-    }
-    return [atom for atom, term in terms.items() if z3.is_true(model.eval(term, True))]
-
-
-def by_pysat(file):
-    if "p wcnf" in file:
-        model = RC2(WCNF(from_string=file)).compute()
-    else:
-        solver = Solver(bootstrap_with=CNF(from_string=file).clauses)
-        model = solver.get_model() if solver.solve() else None
-    return model and [atom for atom, literal in legend(file, "c").items() if int(literal) in model]
 
 
 RUNNERS = {"lp": by_clingo, "smt2": by_z3, "cnf": by_pysat, "wcnf": by_pysat}
@@ -114,19 +79,6 @@ def test_a_sentence_is_left_for_the_solver_to_decide():
 def test_the_program_reads_like_the_query():
     file = xl.Explainer(TREE).compile("MinimumSR(u, x)", "lp", u=ROW)
     assert all(word in file for word in ("% Query: MinimumSR(u, x)", "subsumed(x,u)", "#minimize"))
-
-
-def by_depqbf(file):
-    if not shutil.which("depqbf"):
-        pytest.skip("depqbf is not installed")
-    ended = subprocess.run(
-        ["depqbf", "--qdo"], input=file, capture_output=True, text=True, timeout=60
-    )
-    assert ended.returncode in (10, 20), ended.stderr
-    true = {line.split()[1] for line in ended.stdout.splitlines() if line.startswith("V ")} | {"1"}
-    return (
-        [a for a, b in legend(file, "c").items() if b in true] if ended.returncode == 10 else None
-    )
 
 
 FOREST = random_model(4, "forest", boolean=4)
@@ -206,12 +158,6 @@ def test_an_smtlib_file_prints_its_optimum():
     context = z3.Context()
     printed = z3.Z3_eval_smtlib2_string(context.ref(), file)
     assert f"(cost1 {explainer.query('MinimumSR(u, x)', u=ROW).cost})" in printed
-
-
-def test_a_rounded_sum_is_called_a_relaxation():
-    with pytest.warns(UserWarning, match="relaxation"):
-        file = xl.Explainer(random_model(0, "boosted", boolean=4)).compile("Pos(x)", "lp")
-    assert "% This file is a relaxation" in file
 
 
 @pytest.mark.parametrize("model", [TREE, MAJORITY])

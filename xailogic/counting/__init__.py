@@ -7,6 +7,9 @@ An instance here is a choice of one cell for each feature, so there are finitely
 - `unfolding` first turns a trained ensemble into one decision tree;
 - `bdd_counts` compiles anything else into a binary decision diagram, built by `bdd`.
 
+Where the exact count is out of reach, `bounds` proves a least and a greatest value for it. It works
+on the `events` of `model_events`, whose chances it bounds in `boxes`.
+
 `ganak` counts the models of clauses for queries and logic programs. Its count is probabilistic.
 """
 

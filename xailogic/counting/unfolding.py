@@ -60,12 +60,47 @@ def one_tree(
     Each model must be a single tree or a trained ensemble. With `box`, the tree is only right
     inside it. Raises `TooHard` past the effort or the memory, and `OutOfTime` at the deadline.
     """
+    parts = [_Outcomes.of(as_sum(part)) for part in wanted]
+    conditions, tree = _unfolded(parts, space, deadline, effort, box)
+    return Model(wanted[0].model.features, (0, 1), conditions, tree)
+
+
+def class_tree(model: Model, space: Space, deadline: Deadline, effort: Effort) -> Model:
+    """Return a decision tree that gives every instance the class that a trained ensemble does.
+
+    It raises what `one_tree` does.
+    """
+    own_classes = _Outcomes(model, np.arange(len(model.classes)))
+    _, tree = _unfolded([own_classes], space, deadline, effort, None)
+    return altered(model, body=tree)
+
+
+class _Outcomes(NamedTuple):
+    """An ensemble, and the label that the unfolded tree gives for each of its classes."""
+
+    model: Model
+    labels: Ints
+
+    @classmethod
+    def of(cls, wanted: Wanted) -> "_Outcomes":
+        """Label the wanted classes 1, and the others 0."""
+        is_wanted = [label in wanted.classes for label in range(len(wanted.model.classes))]
+        return cls(wanted.model, np.array(is_wanted, np.int64))
+
+
+def _unfolded(
+    parts: Sequence[_Outcomes],
+    space: Space,
+    deadline: Deadline,
+    effort: Effort,
+    box: Sequence[CellSet] | None,
+) -> tuple[tuple[Condition, ...], DecisionTree]:
+    """Return the conditions and the tree that give the product of some ensembles' labels."""
     try:
-        splitter = _Splitter(wanted, space, box or [axis.everything for axis in space.axes])
-        tree = _unfold(splitter, deadline, effort)
+        splitter = _Splitter(parts, space, box or [axis.everything for axis in space.axes])
+        return splitter.conditions, _unfold(splitter, deadline, effort)
     except MemoryError:
         raise TooHard("there is too little memory to unfold the sum of trees") from None
-    return Model(wanted[0].model.features, (0, 1), splitter.conditions, tree)
 
 
 def _unfold(splitter: "_Splitter", deadline: Deadline, effort: Effort) -> DecisionTree:
@@ -123,10 +158,10 @@ class _Splitter:
     into `conditions`, which joins the conditions of all the models.
     """
 
-    def __init__(self, wanted: Sequence[Wanted], space: Space, box: Sequence[CellSet]) -> None:
-        self._sums = [_Sum(_as_sum(part), space, box) for part in wanted]
-        self.conditions = tuple(c for model, _ in wanted for c in model.inner.conditions)
-        self._firsts = np.cumsum([0, *(len(model.inner.conditions) for model, _ in wanted)])
+    def __init__(self, parts: Sequence[_Outcomes], space: Space, box: Sequence[CellSet]) -> None:
+        self._sums = [_Sum(part, space, box) for part in parts]
+        self.conditions = tuple(c for model, _ in parts for c in model.inner.conditions)
+        self._firsts = np.cumsum([0, *(len(model.inner.conditions) for model, _ in parts)])
         *self._ends, self.width = np.cumsum([len(part.leaves) for part in self._sums]).tolist()
         self.work = sum(part.work for part in self._sums)
         self._compatible = cache(self._leaves_on_each_side)
@@ -144,20 +179,20 @@ class _Splitter:
         return np.concatenate([reached & side[which] for side in sides])
 
     def judge(self, reached: Bools) -> tuple[Ints, Ints]:
-        """Return each box's class and the test to split it on, which is `LEAF` if it is settled.
+        """Return each box's label and the test to split it on, which is `LEAF` if it is settled.
 
-        A settled box has the class 1 if every model gives a wanted class in it, and otherwise 0.
+        The label is the product of the models' labels, so one that is settled at 0 settles the box.
         """
-        refuted, tests = np.zeros(len(reached), bool), np.full(len(reached), LEAF)
+        labels, tests = np.ones(len(reached), np.int64), np.full(len(reached), LEAF)
         shares = np.split(reached, self._ends, axis=1)
         for part, own, first in zip(self._sums, shares, self._firsts, strict=False):
-            wanted, test = part.judge(own)
-            refuted |= (test == LEAF) & (wanted == 0)
+            label, test = part.judge(own)
+            labels *= np.where(test == LEAF, label, 1)
             tests = np.where((tests == LEAF) & (test != LEAF), first + test, tests)
-        return (~refuted).astype(np.int64), np.where(refuted, LEAF, tests)
+        return labels, np.where(labels == 0, LEAF, tests)
 
 
-def _as_sum(wanted: Wanted) -> Wanted:
+def as_sum(wanted: Wanted) -> Wanted:
     """Rewrite a single tree as a vote of one tree, which is positive on the wanted classes."""
     model, classes = wanted
     if not model.inner.body.is_one_tree:
@@ -231,9 +266,9 @@ class _Ranked:
 class _Sum:
     """One model's sums of trees, restricted to the leaves that the starting box can reach."""
 
-    def __init__(self, wanted: Wanted, space: Space, box: Sequence[CellSet]) -> None:
-        self._model, self._space, self._classes = wanted.model, space, list(wanted.classes)
-        self._body = body = cast(TreeSum | SeparableForest, wanted.model.inner.body)
+    def __init__(self, part: _Outcomes, space: Space, box: Sequence[CellSet]) -> None:
+        self._model, self._space, self._labels = part.model, space, part.labels
+        self._body = body = cast(TreeSum | SeparableForest, part.model.inner.body)
         trees = body.trees
         if len(trees.test) * int(space.offsets[-1]) > _LARGEST_TABLE:
             raise TooHard("the sum of trees is too large to unfold")
@@ -287,9 +322,9 @@ class _Sum:
         return np.asarray((self._cells[:, own] & self._sides(condition)[:, None, own]).any(axis=2))
 
     def judge(self, reached: Bools) -> tuple[Ints, Ints]:
-        """Return whether each box's class is wanted, and the condition to split it on, or `LEAF`.
+        """Return each box's label, and the condition to split it on, or `LEAF`.
 
-        A box that may hold both wanted and other classes is split in the tree whose reachable
+        A box that may hold several labels is split in the tree whose reachable
         leaves differ the most, between its heaviest leaf and its lightest.
         """
         rows = np.arange(len(reached))
@@ -310,21 +345,22 @@ class _Sum:
                 spread[unsettled & (spread > 0)] += _FAR
                 ends = np.where(spread > widest, pair & _PLACE_MASK, ends)
                 widest = np.maximum(widest, spread)
-        # Row 0 says whether an unwanted class is still possible, and row 1 whether a wanted one is.
-        may = np.zeros((2, len(rows)), bool)
+        # Each row says whether one label is still possible.
+        may = np.zeros((self._labels.max() + 1, len(rows)), bool)
         for label, needs in self._ways:
-            may[int(label in self._classes)] |= np.all([possible[need] for need in needs], axis=0)
+            may[self._labels[label]] |= np.all([possible[need] for need in needs], axis=0)
         # Sets of categories can leave a box empty, and then its class does not matter.
-        both = may.all(axis=0) & np.logical_or.reduceat(reached, self._starts, axis=1).all(axis=1)
-        wanted, tests = may[1].astype(np.int64), np.full(len(rows), LEAF)
+        inhabited = np.logical_or.reduceat(reached, self._starts, axis=1).all(axis=1)
+        mixed = (may.sum(axis=0) > 1) & inhabited
+        labels, tests = may.argmax(axis=0), np.full(len(rows), LEAF)
         # With one leaf left in each tree, only rounding is in doubt: ask the model's arithmetic.
-        tied = both & (widest == 0)
+        tied = mixed & (widest == 0)
         if tied.any():
             leaves = np.maximum.reduceat(reached[tied] * self.leaves, self._starts, axis=1)
-            wanted[tied] = np.isin(self._body.label(leaves), self._classes)
-        split = both & ~tied
+            labels[tied] = self._labels[self._body.label(leaves)]
+        split = mixed & ~tied
         tests[split] = self._parting(*self.leaves[ends[:, split]])
-        return wanted, tests
+        return labels, tests
 
     def _parting(self, first: Ints, second: Ints) -> Ints:
         """Return, for each pair of leaves of one tree, the condition at which their paths part."""

@@ -38,25 +38,48 @@ class Selection(NamedTuple):
 
 def selection(call: QueryCall, known: Assignment) -> Selection | None:
     """Return the full instances that a query selects, or None if it has any other shape."""
-    query, holds, axes = call.query, call.evaluator.holds, call.query.space.axes
-    x, whole = query.unknowns[0], full(query.unknowns[0], call.everything)
-    if len(query.unknowns) > 1 or whole not in parts_of(query.formula):
+    query = call.query
+    if len(query.unknowns) > 1 or not is_full(call, query.unknowns[0]):
         return None
-    settled = [part for part in pieces(query.formula) if x not in part.terms]
+    weights, rest = cells_and_rest(call, known, [range(axis.size) for axis in query.space.axes])
+    if not all(isinstance(piece, HasClass) for part in rest for piece in pieces(part)):
+        return None
+    return Selection(list(_cases(all_of(rest), query.models)), dict(enumerate(weights)))
+
+
+def is_full(call: QueryCall, unknown: str) -> bool:
+    """Return whether a conjunct of the query says that an unknown defines every feature."""
+    return full(unknown, call.everything) in parts_of(call.query.formula)
+
+
+def cells_and_rest(
+    call: QueryCall, known: Assignment, cells: Sequence[Sequence[int]]
+) -> tuple[list[list[int]], list[Formula]]:
+    """Split a query with one unknown into what it says of each feature alone, and the rest.
+
+    `cells` lists the cells to try for each feature. Return 1 for each that the query admits and 0
+    for the others, and then the remaining conjuncts, in which every atom mentions the unknown.
+    """
+    formula, holds, (unknown,) = call.query.formula, call.evaluator.holds, call.query.unknowns
+    settled = [part for part in pieces(formula) if unknown not in part.terms]
     facts = [part if holds(part, known) else part.negation for part in settled]
-    weights = {feature: [1] * axis.size for feature, axis in enumerate(axes)}
-    about_classes = []
-    for part in parts_of(given(query.formula, [whole, *facts])):
-        if all(isinstance(piece, HasClass) for piece in pieces(part)):
-            about_classes.append(part)
-        elif (separate := _by_feature(part)) is None:
-            return None
-        else:
-            for feature, own in separate.items():
-                for cell in range(axes[feature].size):
-                    alone = Partial(cell if f == feature else 0 for f in range(len(axes)))
-                    weights[feature][cell] &= holds(own, {**known, x: alone})
-    return Selection(list(_cases(all_of(about_classes), query.models)), weights)
+    if is_full(call, unknown):
+        facts.append(full(unknown, call.everything))
+    weights, rest = [[1] * len(own) for own in cells], []
+    for part in parts_of(given(formula, facts)):
+        if (separate := _by_feature(part)) is None:
+            rest.append(part)
+            continue
+        for feature, own in separate.items():
+            for place, cell in enumerate(cells[feature]):
+                instance = with_cell(len(cells), feature, cell)
+                weights[feature][place] &= holds(own, {**known, unknown: instance})
+    return weights, rest
+
+
+def with_cell(features: int, feature: int, cell: int) -> Partial:
+    """Return an instance that gives one feature a cell, and every other feature its first."""
+    return Partial(cell if other == feature else 0 for other in range(features))
 
 
 def _cases(formula: Formula, models: Mapping[str, Model]) -> Iterator[list[Wanted]]:

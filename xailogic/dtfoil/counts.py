@@ -1,14 +1,15 @@
 """Count the answers of a query or a logic program, by the first counter that can finish.
 
 The counters are tried in this order: one pass over the model, a binary decision diagram, Ganak's
-projected model counting, and finally listing the answers one by one.
+projected model counting, and finally listing the answers one by one. A query that none of them
+counts quickly also gets proved bounds from `count_bounds`, which are the result if all else fails.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from decimal import Decimal
-from functools import partial
+from decimal import MAX_EMAX, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +17,11 @@ from xailogic.backends.workspace import Workspace
 from xailogic.counting import TooHard, count_instances, ganak
 from xailogic.counting.bdd import inputs_by_feature
 from xailogic.counting.bdd_counts import count_assignments
+from xailogic.counting.bounds import BoundSearch
 from xailogic.counting.effort import BRIEF, FULL, Effort
-from xailogic.dtfoil.count_planner import selection
-from xailogic.dtfoil.export.exports import fixed_program, unconfirmed
+from xailogic.dtfoil.count_bounds import assignment_count, bound_search
+from xailogic.dtfoil.count_planner import is_full, selection
+from xailogic.dtfoil.export.exports import distinguishing_atoms, fixed_program, unconfirmed
 from xailogic.dtfoil.export.prenex import PrenexCircuit, PrenexCompiler
 from xailogic.dtfoil.export.qbf_files import clausal
 from xailogic.dtfoil.language.syntax import text_of
@@ -26,20 +29,33 @@ from xailogic.dtfoil.solving import programs
 from xailogic.dtfoil.solving.answers import QueryCall
 from xailogic.dtfoil.solving.bindings import placed
 from xailogic.dtfoil.solving.circuit import ON
+from xailogic.dtfoil.solving.compiler import Assignment
 from xailogic.dtfoil.solving.cuts import cuts_in_words
 from xailogic.dtfoil.solving.results import ResultBuilder
 from xailogic.errors import LimitError, QueryError
-from xailogic.results import Result, ResultStream, Status
+from xailogic.results import Result, Status
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.constraints import AtLeast
 from xailogic.solvers.export import to_cnf
 
 _UNFOLDING = FULL._replace(nodes=1 << 20)
 """The effort for unfolding an ensemble into a tree that then goes into a diagram."""
+_BRIEF_UNFOLDING = BRIEF._replace(nodes=1 << 14)
+"""The same effort for the first, quick try."""
 _FIRST_TRY = 3.0
 """The seconds that Ganak gets before the diagrams are tried at full effort."""
 _FEW = 100
 """So many answers are listed to confirm Ganak's count of them, which is only probabilistic."""
+_FIRST_BOUNDS = 0.5
+"""The most seconds that go to bounds before the slow exact counters are tried."""
+_BOUNDS_BEFORE_LISTING = 20.0
+"""The most seconds that go to bounds before the answers are listed, if they may be few enough."""
+_LISTED_A_SECOND = 10_000
+"""No enumeration is quicker than this."""
+_LONGEST_LISTING = 3600.0
+"""Even without a time limit, no listing is started that would take more seconds than this."""
+_LONGEST_IN_FULL = 10**15
+"""A larger bound is printed to three digits."""
 
 
 class _Counted(NamedTuple):
@@ -48,7 +64,9 @@ class _Counted(NamedTuple):
     number: int
     method: str
     complete: bool = True
-    """Whether the count finished. If time ran out, there are at least so many answers."""
+    """Whether the count finished. If not, there are at least so many answers."""
+    at_most: int | None = None
+    """An upper bound on a count that did not finish, if one is known."""
 
 
 def count(
@@ -62,44 +80,56 @@ def count(
     text, found = text_of(text), _Counted(0, workspace.session_solver, complete=False)
     results, cuts = ResultBuilder.before_reading("count", workspace, query=text), ""
     with suppress(OutOfTime):
-        call: programs.ProgramCall | QueryCall
         if program:
-            call = programs.ProgramCall(workspace, text, bindings, deadline)
-            results, cuts = call.results, cuts_in_words(call.structure)
-            quick = _first(deadline, partial(_of_program, call, deadline))
+            run = programs.ProgramCall(workspace, text, bindings, deadline)
+            results, cuts = run.results, cuts_in_words(run.structure)
+            by_ganak = _first(deadline, partial(_of_program, run, deadline))
+            found = _confirmed(by_ganak, run, deadline) if by_ganak else _listed(run, deadline)
         else:
             call = QueryCall(workspace, text, bindings, deadline)
             results = call.results
             cuts = cuts_in_words(call.evaluator.structure) if call.query.unknowns else ""
-            quick = _of_query(call, deadline)
-        if quick is None or (quick.method == "ganak" and quick.number <= _FEW):
-            listed = _listed(call.every(deadline), workspace.session_solver)
-            found = listed if listed.complete or quick is None else quick
-        else:
-            found = quick
+            found = _of_query(call, deadline)
     return _result(results, found, cuts)
 
 
 def _result(results: ResultBuilder, found: _Counted, cuts: str) -> Result:
     """Put a count in words. `cuts` is the sentence that says what made the cells."""
-    number, method, complete = found
-    # Python refuses to print an int of over 4,300 digits, but it prints any Decimal.
-    amount = "1 answer" if number == 1 else f"{Decimal(number):,} answers"
+    number, method, complete, at_most = found
     fields: dict[str, Any] = {"kind": "count", "solver": method}
     if not complete:
-        summary = "Time ran out before the answers were counted."
-        if number:
-            summary += f" It found {amount}.{cuts}"
-        if not ganak.is_installed():
+        fields["at_least"], summary = number, "Time ran out before the answers were counted."
+        if at_most is not None:
+            fields["at_most"] = at_most
+            least, most = _rounded(number, ROUND_FLOOR), _rounded(at_most, ROUND_CEILING)
+            summary = f"At least {least} and at most {most} answers. Both bounds are proved;"
+            summary += f" the exact count was out of reach.{cuts}"
+        elif number:
+            summary += f" It found {_answers(number)}.{cuts}"
+        if method != "bounds" and not ganak.is_installed():
             summary += " The extra xailogic[count] adds another counter."
-        return results.result(Status.UNKNOWN, summary, {}, at_least=number, **fields)
-    summary = f"Exactly {amount}."
+        return results.result(Status.UNKNOWN, summary, {}, **fields)
+    summary = f"Exactly {_answers(number)}."
     if method == "ganak":
         fields["probabilistic"] = True
-        summary = f"{amount}, by Ganak. Its count is probabilistic, and very unlikely to be wrong."
+        summary = f"{_answers(number)}, by Ganak."
+        summary += " Its count is probabilistic, and very unlikely to be wrong."
     return results.result(
         Status.SOLVED, summary + cuts, {}, holds=number > 0, count=number, **fields
     )
+
+
+def _answers(number: int) -> str:
+    """Write a number of answers in full."""
+    # Python refuses to print an int of over 4,300 digits, but it prints any Decimal.
+    return "1 answer" if number == 1 else f"{Decimal(number):,} answers"
+
+
+def _rounded(bound: int, rounding: str) -> str:
+    """Write a bound in full, or if it is long, rounded in the direction that keeps it true."""
+    if bound < _LONGEST_IN_FULL:
+        return f"{bound:,}"
+    return f"{Context(3, rounding, Emax=MAX_EMAX).create_decimal(bound):e}"
 
 
 def _first(deadline: Deadline, *methods: Callable[[], _Counted]) -> _Counted | None:
@@ -111,57 +141,122 @@ def _first(deadline: Deadline, *methods: Callable[[], _Counted]) -> _Counted | N
     return None
 
 
-def _listed(source: ResultStream[Result], solver: str) -> _Counted:
-    """Count the answers of an enumeration by running through it."""
-    number = 0
-    with closing(source):
-        try:
+def _listed(call: QueryCall | programs.ProgramCall, deadline: Deadline) -> _Counted:
+    """Count the answers by running through their enumeration."""
+    number, solver = 0, call.results.structure.workspace.session_solver
+    try:
+        with closing(call.every(deadline)) as source:
             while True:
                 next(source)
                 number += 1
-        except StopIteration as stop:
-            return _Counted(number, solver, bool(stop.value))
-        except OutOfTime:
-            return _Counted(number, solver, complete=False)
+    except StopIteration as stop:
+        return _Counted(number, solver, bool(stop.value))
+    except OutOfTime:
+        return _Counted(number, solver, complete=False)
 
 
-def _of_query(call: QueryCall, deadline: Deadline) -> _Counted | None:
-    """Count a query's answers without listing them, or return None if no counter can."""
-    evaluator, query = call.evaluator, call.query
-    known = call.known(evaluator, deadline)
+def _confirmed(
+    found: _Counted, call: QueryCall | programs.ProgramCall, deadline: Deadline
+) -> _Counted:
+    """Replace a small count by Ganak with the exact one from listing, if there is time for that."""
+    if found.method != "ganak" or found.number > _FEW:
+        return found
+    listed = _listed(call, deadline)
+    return listed if listed.complete else found
+
+
+def _of_query(call: QueryCall, deadline: Deadline) -> _Counted:
+    """Count a query's answers exactly if that is in reach, and otherwise bound their number."""
+    query, solver = call.query, call.evaluator.structure.workspace.session_solver
+    known = call.known(call.evaluator, deadline)
     if not query.unknowns:
-        holds = evaluator.holds(query.formula, known)
-        return _Counted(int(holds), evaluator.structure.workspace.session_solver)
-    if (chosen := selection(call, known)) is not None:
-        # No other counter does better on a sum of floats, so this one may use all that it has.
-        floats = any(model.inner.body.sums_floats for case in chosen.cases for model, _ in case)
-        effort = FULL if floats else BRIEF
+        return _Counted(int(call.evaluator.holds(query.formula, known)), solver)
+    search, listed = None, _Counted(0, solver, complete=False)
+    with suppress(OutOfTime):
+        quick, slow = _exact_counters(call, known, deadline)
+        if found := _first(deadline, *quick):
+            return found
+        if len(query.unknowns) == 1:
+            search = bound_search(call, known, deadline)
+            search.run(deadline.share(0.1).within(_FIRST_BOUNDS))
+        if search is None or not search.is_exact:
+            if found := _first(deadline, *slow):
+                return _confirmed(found, call, deadline)
+            if search is None or _worth_listing(call, search, deadline):
+                listed = _listed(call, deadline)
+            else:
+                search.run(deadline)
+    if listed.complete:
+        return listed
+    at_least, at_most = search.bounds if search else (0, assignment_count(call))
+    at_least = max(at_least, listed.number)
+    return _Counted(at_least, "bounds" if search else solver, at_least == at_most, at_most)
+
+
+def _worth_listing(call: QueryCall, search: BoundSearch, deadline: Deadline) -> bool:
+    """Return whether the answers may be few enough to list in the time that is left.
+
+    Full instances are counted a box at a time, far faster than they are listed, so on those the
+    search first gets a third of that time to find out.
+    """
+    listable = _LISTED_A_SECOND * min(deadline.remaining, _LONGEST_LISTING)
+    if search.bounds.at_least > listable or search.estimate() > listable:
+        return False
+    if is_full(call, call.query.unknowns[0]):
+        search.run(deadline.share(1 / 3).within(_BOUNDS_BEFORE_LISTING))
+    return not search.is_exact and search.bounds.at_least <= listable
+
+
+def _exact_counters(
+    call: QueryCall, known: Assignment, deadline: Deadline
+) -> tuple[list[Callable[[], _Counted]], list[Callable[[], _Counted]]]:
+    """Return the counters to try on a query: those that end in a moment, and then the slow ones."""
+    query, evaluator, chosen = call.query, call.evaluator, selection(call, known)
+
+    def in_one_pass(effort: Effort) -> _Counted:
+        if chosen is None:
+            raise TooHard("the query asks for more than classes and cells")
         limits = evaluator.structure.workspace.constraints, chosen.weights, deadline, effort
-        with suppress(TooHard):
-            return _Counted(
-                sum(count_instances(query.space, case, *limits) for case in chosen.cases), "counter"
-            )
-        if floats:
+        counts = (count_instances(query.space, case, *limits) for case in chosen.cases)
+        return _Counted(sum(counts), "counter")
+
+    if chosen and any(model.inner.body.sums_floats for case in chosen.cases for model, _ in case):
+        # No other counter does better on a sum of floats.
+        return [partial(in_one_pass, BRIEF)], [partial(in_one_pass, FULL)]
+    unfolds = any(model.inner.body.sums_floats for model in query.models.values())
+
+    @cache
+    def compiled(unfolding: Effort) -> tuple[PrenexCircuit, int, list[int]] | None:
+        """Return the query's circuit, its goal and its unknowns' inputs, or None if too hard."""
+        compiler = PrenexCompiler(evaluator, lambda _: True, unfolding)
+        try:
+            goal, values = compiler.answer(query.formula, query.unknowns, known)
+        except TooHard:
             return None
-    compiler = PrenexCompiler(evaluator, lambda _: True, _UNFOLDING)
-    try:
-        goal, values = compiler.answer(query.formula, query.unknowns, known)
-    except TooHard:
-        return None
-    circuit = compiler.circuit
-    inputs = [b for name in query.unknowns for b in circuit.instances[values[name]].inputs]
-    by_diagram = partial(_by_diagram, circuit, goal, inputs, deadline)
-    by_clauses = partial(_by_clauses, circuit, goal, inputs)
-    # Neither is better on every formula, so each has a short try before it gets all the time.
-    return _first(
-        deadline,
-        lambda: by_diagram(BRIEF, narrowed=False),
-        lambda: by_diagram(BRIEF, narrowed=True),
-        lambda: by_clauses(deadline.within(_FIRST_TRY)),
-        lambda: by_diagram(FULL, narrowed=False),
-        lambda: by_diagram(FULL, narrowed=True),
-        lambda: by_clauses(deadline),
-    )
+        instances = [compiler.circuit.instances[values[name]] for name in query.unknowns]
+        return compiler.circuit, goal, [b for instance in instances for b in instance.inputs]
+
+    def by_diagram(unfolding: Effort, effort: Effort, narrowed: bool) -> _Counted:
+        return _by_diagram(*circuit(unfolding), deadline, effort, narrowed=narrowed)
+
+    def circuit(unfolding: Effort) -> tuple[PrenexCircuit, int, list[int]]:
+        if (found := compiled(_BRIEF_UNFOLDING) or compiled(unfolding)) is None:
+            raise TooHard("the query has no circuit")
+        return found
+
+    quick: list[Callable[[], _Counted]] = [partial(in_one_pass, BRIEF)]
+    quick += [partial(by_diagram, _BRIEF_UNFOLDING, BRIEF, narrowed) for narrowed in (False, True)]
+    # Neither diagrams nor clauses are better on every formula, so each has a short try first.
+    return quick, [
+        *(
+            partial(by_diagram, _UNFOLDING, BRIEF, narrowed)
+            for narrowed in (False, True)
+            if unfolds
+        ),
+        lambda: _by_clauses(*circuit(_UNFOLDING), deadline.within(_FIRST_TRY)),
+        *(partial(by_diagram, _UNFOLDING, FULL, narrowed) for narrowed in (False, True)),
+        lambda: _by_clauses(*circuit(_UNFOLDING), deadline),
+    ]
 
 
 def _by_diagram(
@@ -225,7 +320,7 @@ def _of_program(run: programs.ProgramCall, deadline: Deadline) -> _Counted:
         if unconfirmed(grounded, known, deadline):
             raise TooHard("only the oracle can confirm its classes")
         solutions = list(grounded.improvements(known, deadline))
-        names = {text for text, _ in grounded.distinguishing}
+        names = distinguishing_atoms(grounded)
     if not solutions:
         return _Counted(0, run.structure.workspace.session_solver)
     best = solutions[-1]
@@ -238,11 +333,6 @@ def _of_program(run: programs.ProgramCall, deadline: Deadline) -> _Counted:
         raise TooHard("only clingo can run the program") from None
     limits = zip(formula.objective, grounded.costs(best), strict=True)
     optimal = [AtLeast([(-weight, b) for weight, b in level], -cost) for level, cost in limits]
-    if not grounded.program.usage.projections:
-        cells = [
-            (f, c) for f, axis in enumerate(run.structure.space.axes) for c in range(axis.size)
-        ]
-        names |= {f"value({x},{f},{c})" for x in grounded.instances.names for f, c in cells}
     literals = [formula.atoms[name] for name in names if name in formula.atoms]
     return _Counted(
         ganak.count_models(replace(formula, constraints=optimal), literals, deadline), "ganak"

@@ -1,4 +1,4 @@
-"""The compiled inner loops: prediction, branch and bound on sums of trees, and hitting sets.
+"""The compiled inner loops: prediction, branch and bound, hitting sets, and moments for counting.
 
 Callers go through `extension.py`. `backends/branch_and_bound/` allocates the memory and drives the
 two searches. Read `memory.py` first: it defines the terms, the arrays and their invariants.
@@ -36,6 +36,7 @@ run the source uncompiled, with index checks. The modules keep to a subset of Py
   negative operand, and no index is negative. A variable holds integers or floats, not both.
 - The modules become one C file, so no two define the same name.
 - A new array is declared in `memory.py`, and given its size in `branch_and_bound/layout.py`.
+  `moments.py` shares no state with the searches, and has a table of its own.
 
 In the hottest loops a comparison is used as a number, as in `count += is_leaf`. That is deliberate:
 it spares the processor a branch that it could not predict.

@@ -54,6 +54,8 @@ if TYPE_CHECKING or PROBLEM:
     from xailogic.kernel.local_search import score_changes as score_changes
     from xailogic.kernel.memory import Memory as Memory
     from xailogic.kernel.memory import Sets as Sets
+    from xailogic.kernel.moments import LeafTable as LeafTable
+    from xailogic.kernel.moments import measure_boxes as measure_boxes
     from xailogic.kernel.search import search_boxes as search_boxes
     from xailogic.kernel.walking import add_doubles as add_doubles
     from xailogic.kernel.walking import add_parities as add_parities

@@ -1,7 +1,8 @@
 """Write a query or a logic program as one file, which a stock solver runs to the same answer.
 
-A formula that needs no refinement is written over the model's own rules, in any format. Any other
-becomes a quantified circuit (`prenex`), which only a disjunctive logic program or QDIMACS can hold.
+A formula that needs no refinement is written over the models' rules (`exact_rules`), in any format.
+Any other becomes a quantified circuit (`prenex`), which only a disjunctive logic program or QDIMACS
+can hold.
 """
 
 import contextlib
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 from xailogic.backends.workspace import Workspace
 from xailogic.counting.effort import BRIEF, TooHard
+from xailogic.dtfoil.export.exact_rules import model_rules
 from xailogic.dtfoil.export.prenex import PrenexCompiler
 from xailogic.dtfoil.export.qbf_files import clausal, saturated
 from xailogic.dtfoil.language.formulas import Determinant, Formula, HasClass, Quantified
@@ -29,6 +31,7 @@ from xailogic.dtfoil.solving.minimisation import costs_apply
 from xailogic.dtfoil.solving.programs import Grounded, ProgramCall
 from xailogic.dtfoil.solving.vocabulary import Signature
 from xailogic.errors import QueryError
+from xailogic.features.space import Space
 from xailogic.solvers import NEVER, Deadline
 from xailogic.solvers import export as files
 
@@ -36,8 +39,9 @@ FORMATS = {"lp": "asp", "smt2": "smtlib", "cnf": "dimacs", "wcnf": "wcnf", "qdim
 """For each format that a user can ask for, its name in `solvers.export`."""
 
 _RELAXED = (
-    "This file is a relaxation: near a floating-point tie, or where `assume` relates features, it"
-    " can admit an instance that the model does not. Check its answers with predict()."
+    "This file is a relaxation: the model is too large to unfold into one tree, or `assume` relates"
+    " features with too many cells. It has every true answer, but near a floating-point tie or a"
+    " relation's boundary it can have false ones too. Check its answers with predict()."
 )
 _LEGEND = "value(X,F,C) says that instance X gives feature F, from 0, its cell C."
 _LARGEST_SUM = 50_000
@@ -52,6 +56,8 @@ class _File(NamedTuple):
     relaxed: bool
     """Whether the file may admit an instance that the model does not."""
     minimises: bool = False
+    distinguishing: Sequence[str] = ()
+    """The atoms by which its answers differ, onto which a model counter must project."""
 
 
 def compiled_text(
@@ -75,13 +81,18 @@ def compiled_text(
         raise QueryError(f"this has no form as a quantified circuit: {cause}") from None
     if file.minimises and to in ("cnf", "qdimacs"):
         raise QueryError("DIMACS cannot state what to minimise: choose wcnf, smt2 or lp")
-    notes = [_LEGEND] if program else [f"Query: {str(text).strip()}", _LEGEND]
+    # Every line of the query gets the label, so that none reads as a solver's directive.
+    notes = [] if program else [f"Query: {line}" for line in str(text).strip().splitlines()]
+    notes.append(_LEGEND)
     if file.relaxed:
         notes.append(_RELAXED)
         warnings.warn(_RELAXED, stacklevel=2)
     comment = "\n".join(notes)
     if isinstance(file.content, str):
-        return files.export(file.content, FORMATS[to], {}, comment, deadline, untrusted=program)
+        form, atoms = FORMATS[to], file.distinguishing
+        return files.export(
+            file.content, form, {}, comment, deadline, untrusted=program, projected=atoms
+        )
     return files.qdimacs(*file.content, comment, deadline)
 
 
@@ -97,8 +108,9 @@ def _prenex(evaluator: Evaluator, to: str, deciding: bool) -> PrenexCompiler:
 def _one_level_only(to: str) -> QueryError:
     """Return the error for a format that has no universal quantifier."""
     return QueryError(
-        f"this has a universal quantifier, which {to} cannot state: choose lp or qdimacs. Outside a"
-        " single tree without `assume`, the class of a partial instance is one too"
+        f"this has a universal quantifier, which {to} cannot state: choose lp or qdimacs. The class"
+        " of a partial instance is one too, unless the model is written as one tree and there is no"
+        " `assume`"
     )
 
 
@@ -141,6 +153,24 @@ def fixed_program(grounded: Grounded, known: Assignment) -> Iterator[str]:
         yield from (f"#show {name}/{arity}." for name, arity in program.own)
 
 
+def distinguishing_atoms(grounded: Grounded) -> list[str]:
+    """List the atoms by which the answers of a user's program differ."""
+    atoms = [text for text, _ in grounded.distinguishing]
+    if grounded.program.usage.projections:
+        return atoms
+    return atoms + _value_atoms(grounded.instances.names, grounded.program.structure.space)
+
+
+def _value_atoms(instances: Iterable[Any], space: Space) -> list[str]:
+    """List the atoms that spell out some instances."""
+    return [
+        f"value({name},{feature},{cell})"
+        for name in instances
+        for feature, axis in enumerate(space.axes)
+        for cell in range(axis.size)
+    ]
+
+
 def _projecting(instances: Iterable[Any], own: Iterable[Signature] = ()) -> list[str]:
     """Return the lines by which `clingo --project` tells answers apart as an enumeration does."""
     return [
@@ -158,13 +188,16 @@ def _of_program(call: ProgramCall, to: str, deadline: Deadline) -> _File:
     with contextlib.closing(call.ground(deadline)) as grounded:
         guessed = unconfirmed(grounded, known, deadline)
         program, solved = grounded.program, grounded.instances.names
+        atoms = distinguishing_atoms(grounded)
+    rules = model_rules(structure, program.classifiers, deadline)
+    guessed = [(name, model) for name, model in guessed if model not in rules.by_paths]
     if guessed and to not in ("lp", "qdimacs"):
         raise _one_level_only(to)
     (evaluator := Evaluator(structure)).begin(deadline)
     compiler = _prenex(evaluator, to, deciding=True)
     goal = compiler.circuit.all_of([compiler.upheld(*guess) for guess in guessed])
-    text = "\n".join([*fixed_program(grounded, known), "", structure.program])
-    file = _File(text, structure.banded or compiler.relaxed, bool(grounded.levels))
+    text = "\n".join([*fixed_program(grounded, known), "", rules.program])
+    file = _File(text, rules.relaxed or compiler.relaxed, bool(grounded.levels), atoms)
     if to == "qdimacs":
         clauses = files.to_cnf(text, deadline, untrusted=True)
         return file._replace(content=clausal(compiler.circuit, goal, {}, clauses))
@@ -243,7 +276,16 @@ def _existential(
     if compiler.abstractions:
         return None
     settled = {values[name]: known[name] for name in query.parameters}
-    if compiler.claimed:
+    classifiers = [
+        name
+        for name in structure.workspaces
+        if any(
+            fact.startswith(f"{structure.of(name).namespace.prefix}xl_asked(")
+            for fact in compiler.declarations
+        )
+    ]
+    rules = model_rules(structure, classifiers, deadline)
+    if compiler.claimed and not set(classifiers).issubset(rules.by_paths):
         with contextlib.closing(problem):
             instances, wiring = problem.session()
             assumed = [wiring[literal] for literal in problem.inputs(settled)]
@@ -260,4 +302,5 @@ def _existential(
     lines += _showing(name for name in compiler.instances if name not in settled)
     lines += _projecting(values[name] for name in query.unknowns)
     lines += [line for entry in settled.items() for line in _fixing(*entry)]
-    return _File("\n".join([*lines, "", structure.program]), structure.banded, bool(costs))
+    atoms = _value_atoms((values[name] for name in query.unknowns), query.space)
+    return _File("\n".join([*lines, "", rules.program]), rules.relaxed, bool(costs), atoms)

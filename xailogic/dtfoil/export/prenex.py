@@ -13,10 +13,12 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from xailogic.backends.paths import Paths
 from xailogic.counting import Effort, TooHard, constraint_term
+from xailogic.counting.boxes import Leaf
+from xailogic.counting.relations import admitted_cells
 from xailogic.counting.unfolding import Wanted, one_tree
 from xailogic.dtfoil.export.adders import at_least_by_adders
 from xailogic.dtfoil.language.formulas import (
@@ -31,6 +33,7 @@ from xailogic.dtfoil.language.formulas import (
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.solving.circuit import OFF, ON, QueryCircuit
 from xailogic.dtfoil.solving.compiler import Assignment, Compiler, FormulaChecker, Values
+from xailogic.encode.knowledge import Knowledge
 from xailogic.features.space import CellSet, Space, mask_of, spans
 from xailogic.models.model import Model
 from xailogic.models.semantics.boolean_circuit import Operation
@@ -265,9 +268,24 @@ class PrenexCompiler(Compiler):
 
     def _admitted(self, x: InstanceLiterals) -> int:
         """Return the literal that an instance's ladders spell an admissible point."""
-        self.circuit.subject, constraints = x, self._structure.workspace.constraints
-        known = (constraint_term(self.circuit, constraint) for constraint in constraints)
-        return self.circuit.all_of([self._ordered(x), *known])
+        circuit, knowledge = self.circuit, self._knowledge
+        circuit.subject = x
+        on_cells = (part for part in knowledge.parts if part not in knowledge.relational)
+        needs = [constraint_term(circuit, part) for part in on_cells]
+        for table in self._relation_tables:
+            admitted = (leaf.path.items() for leaf in table if leaf.weight)
+            paths = (circuit.all_of(itertools.starmap(circuit.within, path)) for path in admitted)
+            needs.append(circuit.any_of(paths))
+        return circuit.all_of([self._ordered(x), *needs])
+
+    @cached_property
+    def _knowledge(self) -> Knowledge:
+        return Knowledge(self._structure.space, self._structure.workspace.constraints)
+
+    @cached_property
+    def _relation_tables(self) -> list[list[Leaf]]:
+        """The cells that the knowledge's relations between features admit."""
+        return admitted_cells(self._knowledge, self._evaluator.deadline)
 
     def _bound(self, universal: bool, instances: Sequence[InstanceLiterals], body: int) -> int:
         """Quantify some instances in a body, over their admissible values."""
