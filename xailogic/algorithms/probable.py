@@ -70,7 +70,7 @@ class Completions:
         self, case: Case, population: Population | None, share: Fraction, risk: float
     ) -> None:
         self.case, self.share, self.risk = case, share, risk
-        self.tests = 0
+        self.estimates_made = 0
         """How many samples were drawn."""
         self.knowledge = knowledge = Knowledge(case.space, case.workspace.constraints)
         tangled = {*knowledge.related, *(c.feature for c in conditions_in(knowledge.tangled))}
@@ -140,7 +140,7 @@ class Completions:
         """Draw ever larger samples, until they show the share to be large enough or not."""
         for count in _SAMPLES:
             deadline.check()
-            self.tests += 1
+            self.estimates_made += 1
             cells = np.tile(self.case.cells, (count, 1))
             for feature in free:
                 ends = np.cumsum(self.weights[feature])
@@ -149,7 +149,7 @@ class Completions:
                 )
             total, same = (int(flags.sum()) for flags in self._judge(cells))
             # These risks sum to `risk` over any number of tests.
-            risk = self.risk / (self.tests * (self.tests + 1))
+            risk = self.risk / (self.estimates_made * (self.estimates_made + 1))
             if (least := lower_bound(same, total, risk)) >= self.share:
                 return Share(same / total, least, exact=False)
             if 1 - lower_bound(total - same, total, 0.01) < self.share:

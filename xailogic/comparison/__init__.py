@@ -124,6 +124,7 @@ def bench(
         # The rows must travel to each entrant's process, which a plain pickle leaves out.
         population = None if data is None else read_population(data, loaded).sharing_rows()
         for solver in solvers:
+            # This refuses a bad solver or assumption before any trial starts.
             Explainer(loaded, solver, time_limit, assume).close()
         for query_name, question, knowledge in questions:
             settings: dict[str, Any] = {

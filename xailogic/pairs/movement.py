@@ -29,18 +29,20 @@ class Movement(SeparableForest):
 
     trees: Trees
     measure: Measure
-    doubled: DifferenceTrees
+    difference_trees: DifferenceTrees
     outputs: list[int]
     gap: float
 
     @cached_property
     def falls(self) -> list[Fall]:
         """The event for each output, any one of which gives the class `MOVED`."""
-        return [Fall(self.measure, self.doubled, output, self.gap) for output in self.outputs]
+        return [
+            Fall(self.measure, self.difference_trees, output, self.gap) for output in self.outputs
+        ]
 
     def excess(self, leaves: Ints) -> Floats:
         """Return by how much the largest fall passes the gap, for each row of leaves."""
-        first, second = map(self.measure.on_leaves, self.doubled.leaves(leaves))
+        first, second = map(self.measure.on_leaves, self.difference_trees.leaves(leaves))
         return np.asarray((first - second)[:, self.outputs].max(axis=1) - self.gap)
 
     def label(self, leaves: Ints) -> Ints:
@@ -105,17 +107,21 @@ def movement_model(
     primes = "'" * (1 + max(len(feature.name) for feature in model.features))
     copied = [replace(model.features[f], name=model.features[f].name + primes) for f in copies]
     conditions, count = list(model.inner.conditions), len(model.inner.conditions)
-    # The last entries are for the leaves, whose test is -1.
-    seconds, partings = np.append(np.arange(count), -1), np.zeros((count + 1, 2), dtype=bool)
+    # For each condition: the one that the second instance is tested by, and for each side whether
+    # the first instance can go there alone. The last entries are for the leaves, whose test is -1.
+    second_tests, can_diverge = (
+        np.append(np.arange(count), -1),
+        np.zeros((count + 1, 2), dtype=bool),
+    )
     for number, condition in enumerate(model.inner.conditions):
         if condition.feature in copies:
-            seconds[number], partings[number] = len(conditions), True
+            second_tests[number], can_diverge[number] = len(conditions), True
             conditions.append(condition._replace(feature=copies[condition.feature]))
             if direction and len(condition.cuts) < 2:
-                # The two can part only with the smaller number below the cut, if there is a cut.
+                # The two can go different ways only with the smaller number below the cut.
                 side_of_first = int(condition.below == (direction > 0))
-                partings[number] = False
-                partings[number, side_of_first] = bool(condition.cuts)
-    doubled = DifferenceTrees(source, seconds[source.test], partings[source.test])
-    body = Movement(doubled.trees, measure, doubled, outputs, gap)
+                can_diverge[number] = False
+                can_diverge[number, side_of_first] = bool(condition.cuts)
+    difference_trees = DifferenceTrees(source, second_tests[source.test], can_diverge[source.test])
+    body = Movement(difference_trees.trees, measure, difference_trees, outputs, gap)
     return Model((*model.features, *copied), (0, 1), tuple(conditions), body)

@@ -44,7 +44,7 @@ class Fall:
     """The event that one output is more than `gap` lower on the second instance of a pair."""
 
     measure: Measure
-    doubled: DifferenceTrees
+    difference_trees: DifferenceTrees
     output: int
     gap: float
 
@@ -93,12 +93,14 @@ class Fall:
         if need.level == _GAINING:
             return self._above(self._comparison(self._gaining.astype(np.int64), 0, 1.0), 0.0)
         if need.level == _APART:
-            return self._paired(self._apart(bits), self.doubled.first, self.doubled.second)
+            return self._paired(
+                self._apart(bits), self.difference_trees.first, self.difference_trees.second
+            )
         if need.level == _WITHIN:
             # A slope bounds only a positive gap, so the level goes, and the exact test stays.
             contrary = replace(self, gap=math.nextafter(-self.gap, -math.inf))._apart(bits)
             loose = replace(contrary, level=-math.inf)
-            return self._paired(loose, self.doubled.second, self.doubled.first)
+            return self._paired(loose, self.difference_trees.second, self.difference_trees.first)
         if need.minus is None:
             return self._differences(bits)
         lead, lag = self._lead(need.plus, need.minus, bits), self._lead(need.minus, need.plus, bits)
@@ -112,17 +114,19 @@ class Fall:
     def _gaining(self) -> Bools:
         """The leaves at which a tree may favour the first instance."""
         rankings = self.measure.body.move_rankings({(self.output, 1)})
-        nowhere = np.zeros(len(self.doubled.trees.test), dtype=bool)
-        return np.asarray(np.any([nowhere, *map(self.doubled.gaining, rankings)], axis=0))
+        nowhere = np.zeros(len(self.difference_trees.trees.test), dtype=bool)
+        return np.asarray(np.any([nowhere, *map(self.difference_trees.gaining, rankings)], axis=0))
 
     def _comparison(self, weights: Ints, bound: int, scale: float) -> Comparison:
         """Compare a sum of weights on the difference trees with a bound."""
-        used = np.unique(self.doubled.trees.tree[weights != 0])
+        used = np.unique(self.difference_trees.trees.tree[weights != 0])
         return Comparison(used if len(used) else np.arange(1), weights, bound, bound, scale)
 
     def _above(self, difference: Comparison, least: float) -> Separable:
         """Return the inequality that a difference of scores is above `least`."""
-        step = addend_of(self.doubled.trees, difference, lambda d: np.where(d > least, 1.0, 0.0))
+        step = addend_of(
+            self.difference_trees.trees, difference, lambda d: np.where(d > least, 1.0, 0.0)
+        )
         return Separable((step,), 0.5)
 
     def _difference(self, up: Comparison, down: Comparison) -> Comparison:
@@ -130,10 +134,10 @@ class Fall:
 
         `up` bounds the score from above, and `down` bounds its negation from above.
         """
-        source = self.doubled.source
+        source = self.difference_trees.source
         rounding = int(np.maximum.reduceat(up.weights + down.weights, source.roots).sum())
         bound = up.bound + down.bound - rounding
-        return self._comparison(self.doubled.difference(up.weights), bound, up.scale)
+        return self._comparison(self.difference_trees.difference(up.weights), bound, up.scale)
 
     def _apart(self, bits: int) -> Separable:
         """Return "apart" over the source's trees, with the higher instance's addends first."""
@@ -145,7 +149,7 @@ class Fall:
         `lifts` move the weights of the first half of its addends, and of the second half. Each tree
         is then shifted so that its lowest leaf weighs 0, as addends require.
         """
-        trees, half = self.doubled.trees, max(1, len(apart.addends) // 2)
+        trees, half = self.difference_trees.trees, max(1, len(apart.addends) // 2)
         addends, floors = [], []
         for number, addend in enumerate(apart.addends):
             weights = lifts[number // half](addend.weights)
@@ -204,7 +208,7 @@ class Fall:
                     continue
                 both = (submodel.bounding_sum(score, way, bits) for way in (sign, -sign))
                 rises.append((self._difference(*both), _rise(submodel, share)))
-        addends = tuple(addend_of(self.doubled.trees, *rise) for rise in rises)
+        addends = tuple(addend_of(self.difference_trees.trees, *rise) for rise in rises)
         # Where no member rises at all, rounding cannot make the output rise.
         level = max(self._least_score, math.ulp(0.0))
         if len(addends) > 1:
@@ -256,7 +260,7 @@ class Fall:
         def duel(shift: float, share: float, excess: Floats) -> Floats:
             return share / (1 + 1 / odds(shift, excess))
 
-        shares, trees = [1 / count] * count + [1.0] * count, self.doubled.source
+        shares, trees = [1 / count] * count + [1.0] * count, self.difference_trees.source
         addends: Sequence[Addend] = [
             addend_of(trees, self._lead(*pair, bits), partial(duel, shift, share))
             for pair, shift, share in zip(pairs, shifts, shares, strict=True)

@@ -66,7 +66,7 @@ class ProbableReason(AboutRow[ProbableReasonResult]):
         )
         if not final:
             proof = "Time ran out, so fewer may do."
-        elif completions.tests:
+        elif completions.estimates_made:
             proof = f"Samples did not show, with confidence {confidence:g}, that any can go."
         else:
             proof = "No one of them can be dropped."

@@ -1,7 +1,7 @@
 """Support for `Explainer(via=...)`: solvers see a translation, and give the model's own answers.
 
-That is the paper's purpose for the map: a method for one language serves every language that
-translates into it.
+This is what de Colnet and Marquis (IJCAI 2023) made their map of translations for (see `map.py`):
+a method for one language serves every language that translates into it.
 """
 
 from xailogic.features.conditions import Condition
@@ -33,20 +33,21 @@ def translated_for_solvers(model: Model, language: str, time_limit: float | None
     check_translatable(model)
     body, deadline = model.inner.body, Deadline.after(time_limit)
     inputs, classes = len(model.inner.conditions), len(model.classes)
-    late = f"time ran out before the translation to {language} was built"
+    timeout_message = f"time ran out before the translation to {language} was built"
 
     def translated(wider: Body, extra_inputs: int) -> Body:
         widened = _with_inputs(model, wider, extra_inputs)
         return translate(widened, language, time_limit=deadline.remaining).inner.body
 
-    holds_the_classes = body.gives.max() < 2 or language in SCORING
-    if holds_the_classes and not (isinstance(body, Ensemble) and _rounding_can_decide(body)):
+    # Any language can express two classes, but only those with scores can express more.
+    language_fits_classes = body.gives.max() < 2 or language in SCORING
+    if language_fits_classes and not (isinstance(body, Ensemble) and _rounding_can_decide(body)):
         return translate(model, language, exact_sums=True, time_limit=deadline.remaining)
     inequality = deciding(body) if isinstance(body, Ensemble) and classes == 2 else None
     if isinstance(inequality, Inequality):
-        switched = finish(late, deadline, switched_vote, body, inequality, inputs)
+        switched = finish(timeout_message, deadline, switched_vote, body, inequality, inputs)
         return altered(model, body=Relaxed(body, translated(switched, 1), inputs))
-    selecting = finish(late, deadline, with_selectors, body, inputs, classes, SIZE_LIMIT)
+    selecting = finish(timeout_message, deadline, with_selectors, body, inputs, classes, SIZE_LIMIT)
     return altered(model, body=Selected(body, translated(selecting, classes), inputs))
 
 

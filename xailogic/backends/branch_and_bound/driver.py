@@ -272,7 +272,7 @@ class Driver:
             self._anchor = region.anchor
         if goals and goals[0].anchor is not region.anchor:
             # Starting afresh keeps an answer independent of the rows before it.
-            goals.sort(key=lambda goal: goal.label)
+            goals.sort(key=lambda goal: goal.order)
             for goal in reversed(goals):
                 goal.restart(region.anchor)
         self._kept[:] = region.kept.to_bytes(len(self._kept), "little")

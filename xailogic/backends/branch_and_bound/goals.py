@@ -1,4 +1,14 @@
-"""Goals: linear inequalities on the leaves, in the form in which the kernel searches for them."""
+"""Goals: linear inequalities on the leaves, in the form in which the kernel searches for them.
+
+The *kernel* is the compiled branch and bound (see `kernel/memory.py`). It looks for a point whose
+leaves' integer weights add up to at least `bound`. A sum from `sure` upwards certainly has the
+wanted class. The sums between the two are the *rounding band*, in which only the model's own
+floating-point arithmetic can tell.
+
+Two things that the kernel learns are kept with a goal from one search to the next: its *messages*,
+which are the Lagrange multipliers of the bound, and the last points that it tried. They hold for
+one *anchor*, which is the cells of the row being explained.
+"""
 
 from collections.abc import Callable
 
@@ -19,14 +29,13 @@ class Goal:
     """One inequality, with what the kernel has learnt about it for the current row.
 
     All the goals of a model share one `Memory`, but each has its own weights, messages and points.
-    `label` is the class that it leads to, by which goals are ordered. `accepts` says whether a
-    point of the rounding band is really wanted. Without `narrow`, the weights must already fit in
-    `BITS`.
+    Goals are tried by increasing `order`. `accepts` says whether a point of the rounding band is
+    really wanted. Without `narrow`, the weights must already fit in `BITS`.
     """
 
     def __init__(
         self,
-        label: int,
+        order: int,
         comparison: Comparison,
         trees: Trees,
         shared: Memory,
@@ -34,7 +43,7 @@ class Goal:
         narrow: bool = True,
     ) -> None:
         comparison = narrowed(comparison, trees) if narrow else comparison
-        self.label, self.accepts = label, accepts
+        self.order, self.accepts = order, accepts
         self._comparison, self._roots = comparison, trees.roots[comparison.trees]
         self._messages = view(np.zeros(len(shared.message)))
         self._points = np.full((1 + POOL_SIZE) * shared.features, NONE, np.int64)

@@ -107,7 +107,7 @@ class MovementOracle(CombinationOracle):
         odds = np.sqrt(np.bincount(tested[self.body.reads], minlength=len(self.space)))
         leaves, levelling = self.model.inner.leaves_at(self.space, start), odds.copy()
         path = trees.descent(leaves)
-        parting = path[self.body.doubled.apart[leaves[trees.tree[path]]]]
+        parting = path[self.body.difference_trees.apart[leaves[trees.tree[path]]]]
         levelling[tested[trees.test[trees.parent[parting]]]] = 0
         search = LocalSearch(self.space, box)
         for number in range(_CLIMBS):

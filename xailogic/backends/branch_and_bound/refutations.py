@@ -80,7 +80,7 @@ def refutation(
     """Yield the steps of the proof in pre-order. If the claim is false, end with a point.
 
     The comparison is not rescaled, and is searched best if the trees' largest weights add up to
-    about `2**BITS`. `accepts` settles the points of its rounding band. With `costs`, memory out by
+    about `2**BITS`. `accepts` settles the points of its rounding band. With `costs`, laid out by
     `space.offsets`, only points that cost at most `budget` count. The driver must do nothing else
     until the last step.
     """

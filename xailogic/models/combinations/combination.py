@@ -182,10 +182,11 @@ class Combination(Scored, SeparableForest):
         )
 
     def same_class_term(self, terms: Terms, inputs: Sequence[int], truth: Truth) -> int:
-        """Build the term that each way to another class fails as it does on this point.
+        """Build a solver term that holds on this point, and rules out every other class.
 
-        A way fails wherever none of its sums is above a corner (see `Separable.corner`). If the
-        relaxation cannot rule some way out, the term falls back on the point's own paths.
+        A *way* is a set of inequalities that together give a class. For each way to another class,
+        the term bounds the sums so that one of its inequalities fails (see `Separable.corner`). If
+        some way cannot be ruled out so, the term says instead that every tree takes the same path.
         """
         leaves, writer = self.trees.reach(truth), SeparableTerms(terms, self.trees, inputs)
         own, barred = self.label(leaves)[0], []
@@ -200,7 +201,7 @@ class Combination(Scored, SeparableForest):
         return terms.all_of(barred)
 
     def _merits(self, label: int) -> Floats:
-        """Estimate how much each leaf favours a class, by taking each gain for a straight line."""
+        """Estimate how much each leaf favours a class, as if each member were linear in its sum."""
         merits = np.zeros(len(self.trees.test))
         ways = self.ways({label})
         # The first inequality of the class is enough for an estimate.
@@ -226,6 +227,10 @@ class Combination(Scored, SeparableForest):
         return self, self.values[[own[merits[own].argmax()] for own in self.trees.leaves_by_tree]]
 
     def move_rankings(self, moves: ScoreMoves) -> list[Ints]:
+        """Rank the leaves so that the outputs can move as given only if some tree rises in rank.
+
+        Each output's move is traced back, through the weights, to moves of the members' scores.
+        """
         orders_by_member, start = [], 0
         for submodel in self.submodels:
             member_moves = set()
