@@ -52,6 +52,7 @@ _MODULES = {
         " PropertyResult QueryResult ReasonResult RelevantResult Result RobustnessResult"
         " RuleResult SafeRadiusResult Status"
     ),
+    "rows.transformed": "Transformed",
     "scope": "Scope",
     "translations.equivalence": "equivalent",
     "translations.errors": "Mismatch",

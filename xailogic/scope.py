@@ -114,6 +114,8 @@ class Scope:
         The background knowledge that every instance meets.
     number_type : {"float64", "float32"}
         The type in which the instances' numbers reach the source.
+    after : str or None
+        The step whose output columns are the features, if the model was loaded with `after=`.
 
     Examples
     --------
@@ -132,6 +134,7 @@ class Scope:
     possibly_missing: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     number_type: NumberType = "float64"
+    after: str | None = None
 
     @classmethod
     def of(cls, space: Space, relevant: Iterable[int], assumptions: Sequence[str] = ()) -> Self:
@@ -170,7 +173,8 @@ class Scope:
             _limit(LimitKind.KNOWN, Origin.DEFAULT, known),
             Limit(LimitKind.ONE_HOT, Origin.DECLARED, grouped),
         )
-        return cls(_in_force(limits), space.possibly_missing, tuple(assumptions))
+        after = next((axis.feature.intake.after or None for axis in space.axes), None)
+        return cls(_in_force(limits), space.possibly_missing, tuple(assumptions), after=after)
 
     def within_data(
         self,
@@ -271,7 +275,17 @@ class Scope:
             if names := [name for name in limit.features if name not in fixed]:
                 exceptions = [name for name in limit.exceptions if name not in fixed]
                 phrases[_phrase(limit.kind, names, exceptions)] = None
-        return ", ".join(phrases)
+        return "; ".join(filter(None, [", ".join(phrases), self.columns_line]))
+
+    @property
+    def columns_line(self) -> str:
+        """What the features are if they are not the raw columns, and otherwise nothing."""
+        if self.after is None:
+            return ""
+        return (
+            f"the features are the output columns of the step {self.after!r}, and a counterfactual"
+            " or a witness in them may match no raw row"
+        )
 
     @cached_property
     def saved(self) -> dict[str, Any]:
@@ -285,7 +299,8 @@ class Scope:
             }
             for limit in self.limits
         ]
-        return {"number type": self.number_type, "limits": limits}
+        after = {} if self.after is None else {"after": self.after}
+        return {"number type": self.number_type, "limits": limits, **after}
 
     @classmethod
     def from_saved(
@@ -316,7 +331,13 @@ class Scope:
             )
             for limit in saved["limits"]
         )
-        return cls(limits, tuple(possibly_missing), tuple(assumptions), saved["number type"])
+        return cls(
+            limits,
+            tuple(possibly_missing),
+            tuple(assumptions),
+            saved["number type"],
+            saved.get("after"),
+        )
 
 
 def _limit(kind: LimitKind, origin: Origin, limited: Mapping[str, bool]) -> Limit:

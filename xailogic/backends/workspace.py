@@ -396,7 +396,7 @@ class Workspace:
     def case(self, row: Any, space: Space | None = None) -> "Case":
         """Read a user's row, and place it in the workspace's space or in a finer one."""
         started = time.perf_counter()
-        parsed = self.model.inner.columns.row(row)
+        parsed = self.model.inner.given.row(row)
         if self.knowledge:
             self.check_row(parsed)
         space = (self.space if space is None else space).admitting(parsed.point)

@@ -21,12 +21,12 @@ from xailogic.files import content_of
 from xailogic.formats.tables import Record, Table, read_table
 from xailogic.importers.load import load
 from xailogic.importers.recognition import is_model
-from xailogic.importers.tested_columns import ANYTHING
 from xailogic.models.model import Model
 from xailogic.models.storage import model_hash
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Outcome, Question
 from xailogic.questions.asking import waits_for_row
+from xailogic.rows.containers import FullValues
 from xailogic.rows.frames import Frame, is_frame
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class Run:
         _check_about_rows(explainer, question)
         self._task, self._jobs = Task(explainer, question, certify), int(jobs)
         self._progress = progress
-        records = _without_dropped_columns(records_of(rows, explainer.model), explainer.model)
+        records = _without_dropped_columns(records_of(rows, explainer.model), self._task)
         self._journal = None if output is None else Journal(output, _identity(explainer, question))
         self.resumed = self._journal.resume(records) if self._journal and resume else {}
         self._records = {r.number: r for r in records if r.number not in self.resumed}
@@ -172,7 +172,7 @@ def records_of(rows: Any, model: Model) -> Sequence[Record]:
     """Read and number the rows of a file, a data frame, a matrix or any iterable."""
     if isinstance(rows, Table):
         return rows.records
-    if isinstance(rows, str | os.PathLike) or is_frame(rows):
+    if isinstance(rows, str | os.PathLike) or is_frame(rows) or model.inner.preparation:
         return read_table(rows, model).records
     rows = model.inner.columns.dense(rows)
     if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
@@ -188,15 +188,25 @@ def _numbered(rows: Iterable[Any], model: Model) -> Iterator[Record]:
             yield Record(number, None, None, error)
 
 
-def _without_dropped_columns(records: Sequence[Record], model: Model) -> Sequence[Record]:
-    """Blank the columns that the source drops, so that they reach no worker, file or report."""
-    is_dropped = [feature.categories == ANYTHING.categories for feature in model.features]
-    if not any(is_dropped):
+def _without_dropped_columns(records: Sequence[Record], task: Task) -> Sequence[Record]:
+    """Blank the columns that the source drops, so that they reach no worker, file or report.
+
+    A dropped column of numbers stays if the question or the knowledge could compare it.
+    """
+    workspace, options = task.explainer.workspace, task.question.options
+    has_formula = any(options.get(name) for name in ("text", "when", "where"))
+    unread = {
+        index
+        for index, feature in enumerate(workspace.model.features)
+        if feature.is_free
+        or (feature.intake.dropped and not (has_formula or workspace.bearing >> index & 1))
+    }
+    if not unread:
         return records
 
-    def blanked(values: Sequence[Any]) -> tuple[Any, ...]:
-        pairs = zip(values, is_dropped, strict=True)
-        return tuple(NOT_READ if drop and not is_missing(value) else value for value, drop in pairs)
+    def blanked(values: Sequence[Any]) -> FullValues:
+        own = enumerate(values)
+        return FullValues(NOT_READ if n in unread and not is_missing(v) else v for n, v in own)
 
     return [replace(r, values=r.values and blanked(r.values)) for r in records]
 

@@ -10,7 +10,6 @@ from xailogic.errors import DataError
 from xailogic.features.extents import plain
 from xailogic.features.feature import fold, is_missing
 from xailogic.formats.layout import find_layout
-from xailogic.importers.tested_columns import ANYTHING
 from xailogic.models.model import Model
 from xailogic.population.small_groups import pool_small_groups
 from xailogic.results import PrincipalReasonsResult, Result, Status
@@ -173,7 +172,7 @@ def _group_values(rows: Mapping[int, Answers], by: Any, origin: Origin | None) -
 def _is_dropped(name: str, origin: Origin | None) -> bool:
     """Say whether the source drops a column, so that the results hold none of its values."""
     features = origin.model.features if origin else ()
-    return any(f.name == name and f.categories == ANYTHING.categories for f in features)
+    return any(f.name == name and (f.is_free or f.intake.dropped) for f in features)
 
 
 def summary_text(groups: Mapping[Hashable, FeatureCounts], by: str | None) -> str:

@@ -15,7 +15,6 @@ from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature
 from xailogic.features.intake import Intake
 from xailogic.formats import saved
-from xailogic.importers.tested_columns import ANYTHING
 from xailogic.models.model import Model
 from xailogic.models.storage import stored
 
@@ -71,7 +70,7 @@ def _values(
     feature: Feature, source: Feature, pairs: list[tuple[Condition, Condition]]
 ) -> list[str]:
     """Compare each pair of conditions on one feature. The scope of a claim prints its type."""
-    name, is_unread = value_text(feature.name), source.categories == ANYTHING.categories
+    name, is_unread = value_text(feature.name), source.is_free
     fault = f"it reads {name} otherwise"
     require(source.accepts_missing or not feature.accepts_missing, fault)
     require(not feature.accepts_missing or all(a.missing == b.missing for a, b in pairs), fault)

@@ -158,6 +158,7 @@ class Loading:
     classes: str | None
     output_key: str | None
     output_name: str | None
+    after: str | None
 
     def load(self, path: str) -> Model:
         """Load a model file with these options."""
@@ -181,6 +182,7 @@ class Loading:
             classes=None if self.classes is None else items(self.classes),
             output=_output_key(self.output_key),
             output_name=self.output_name,
+            after=self.after,
         )
 
 
@@ -221,6 +223,9 @@ loading = group(
     "Reading the model",
     click.option("--data", metavar="FILE", help="Real rows, which give names, types and ranges."),
     click.option("--trust-pickle", is_flag=True, help="Load a pickle, which can run any code."),
+    click.option(
+        "--after", metavar="STEP", help="Run a Pipeline up to here, and explain the rest."
+    ),
     names_option("--integers", "integers", "Features that take whole numbers only."),
     names_option("--booleans", "booleans", "Features that are 0 or 1."),
     names_option("--missing", "missing", "Features that may be missing."),

@@ -15,6 +15,7 @@ from xailogic.formats.tables import Table, read_table
 from xailogic.models.model import Model
 from xailogic.questions.query import read_query
 from xailogic.rows.spelling import Notation
+from xailogic.rows.transformed import Transformed
 from xailogic.rows.values import ValueReader
 
 _RANGE = re.compile(r"\s*(\d{1,18})\s*(-\s*(\d{0,18}))?\s*")
@@ -151,7 +152,7 @@ def bindings(model: Model, texts: Iterable[str]) -> dict[str, Any]:
             row = model.inner.columns.row(instance(model, given[name]), partial=True)
         except DataError as error:
             raise DataError(f"{name}: {error}") from None
-        bound[name] = list(row.values)
+        bound[name] = Transformed(row.values)
     return bound
 
 

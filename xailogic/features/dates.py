@@ -1,19 +1,25 @@
-"""Dates and times as categories.
+"""Dates and times as categories, and dates and durations as numbers.
 
 numpy, pandas and Python each have their own type for a point in time, and numpy's comes in many
 units. Equal times of different types need not compare or hash alike, so a model holds only Python's
 `datetime` and `date`, and files hold them as ISO 8601 text.
+
+A source that takes a date or a duration for a number sees the *count* of its column's units, such
+as the microseconds since 1970. A *time type* is numpy's name for such a column's type.
 """
 
 import math
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import Any, cast
 
 import numpy as np
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_TIME_TYPE = re.compile(r"(datetime|timedelta)64\[(D|s|ms|us|ns)\]")
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? ?)?(?:\+?(\d{1,9}):(\d\d):(\d\d)(\.\d{1,9})?)?")
+_ROUND_UNITS = ("D", "h", "m", "s", "ms", "us")
 
 
 def canonical(value: Any) -> Any:
@@ -90,3 +96,82 @@ def date_text(day: date) -> str:
 def quoted(value: Any) -> str:
     """Write any value for an error message: a date as a person would, and the rest by `repr`."""
     return date_text(value) if isinstance(value, date) else repr(value)
+
+
+def is_time_type(name: str) -> bool:
+    """Tell whether a column's type is that of dates without a time zone, or of durations."""
+    return bool(_TIME_TYPE.fullmatch(name))
+
+
+def as_time(value: Any) -> Any:
+    """Return a date, a duration or the text of one in numpy's type, and None for anything else."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value
+    if isinstance(value, str):
+        return _time_in(value.strip())
+    if not isinstance(value, date | timedelta) or getattr(value, "tzinfo", None) is not None:
+        return None
+    if hasattr(value, "to_numpy"):
+        return value.to_numpy()
+    return np.datetime64(value) if isinstance(value, date) else np.timedelta64(value)
+
+
+def _time_in(text: str) -> Any:
+    """Read an ISO 8601 date, or a duration as Python and pandas write it: "3 days 04:00:00"."""
+    if (day := from_iso(text)) is not None:
+        # numpy keeps the nanoseconds that Python would drop.
+        return np.datetime64(text) if re.search(r"\.\d{7,9}$", text) else as_time(day)
+    if not text or not (written := _DURATION.fullmatch(text)):
+        return None
+    days, hours, minutes, seconds = (int(part or 0) for part in written.groups()[:4])
+    whole = np.timedelta64(((days * 24 + hours) * 60 + minutes) * 60 + seconds, "s")
+    return whole + np.timedelta64(round(float(written[5]) * 1e9), "ns") if written[5] else whole
+
+
+def count_of(value: Any, time_type: str) -> int | None:
+    """Count the units in a numpy time. Return None unless that type holds it exactly."""
+    if value.dtype.kind != np.dtype(time_type).kind:
+        return None
+    try:
+        converted = value.astype(time_type)
+    except OverflowError:
+        return None
+    return int(converted.astype(np.int64)) if converted.astype(value.dtype) == value else None
+
+
+def time_at(count: float, time_type: str) -> Any:
+    """Return the date or duration with this count of units, or the count if there is none.
+
+    It has Python's own type, unless it needs nanoseconds.
+    """
+    if not (abs(count) < 2**63 and float(count).is_integer()):
+        return count
+    value = np.int64(count).astype(time_type)
+    return (
+        count
+        if isinstance(value.astype(f"{value.dtype.kind}8[s]").item(), int)
+        else canonical(value)
+    )
+
+
+def roundest(start: float, stop: float, time_type: str) -> float:
+    """Return a count from `start` to `stop` in the largest whole unit, and nearest to `start`."""
+    if math.isinf(start):
+        return start
+    own_unit = np.array(1, f"m8[{np.datetime_data(time_type)[0]}]")
+    for unit in _ROUND_UNITS:
+        size = max(1, int(np.array(1, f"m8[{unit}]") // own_unit))
+        count = -(-int(start) // size) * size if stop > start else int(start) // size * size
+        if min(start, stop) <= count <= max(start, stop):
+            return count
+    return start
+
+
+def duration_text(duration: timedelta | np.timedelta64) -> str:
+    """Write a duration for a person, as in "3 days" or "3 days, 4:00:00"."""
+    if isinstance(duration, timedelta):
+        return str(timedelta(duration.days, duration.seconds, duration.microseconds)).removesuffix(
+            ", 0:00:00"
+        )
+    seconds, nanoseconds = divmod(int(duration.astype("m8[ns]").astype(np.int64)), 10**9)
+    return f"{timedelta(seconds=seconds)}.{nanoseconds:09}"

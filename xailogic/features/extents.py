@@ -12,7 +12,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import cached_property, lru_cache
 from typing import Any
 
-from xailogic.features.dates import date_text
+import numpy as np
+
+from xailogic.features.dates import date_text, duration_text, roundest, time_at
 from xailogic.features.feature import Feature, is_missing
 from xailogic.features.float32_safe import float32_safe_range, step_limit
 from xailogic.features.floats import rounded
@@ -32,6 +34,8 @@ def plain(value: Any) -> str:
         return "missing"
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return duration_text(value)
     text = date_text(value) if isinstance(value, datetime.date) else str(value)
     return text if text.isprintable() and text == text.strip() and text else repr(text)
 
@@ -102,12 +106,18 @@ class Extent:
         if is_missing(value) and not (value is None and self.feature.none_is_category):
             return self.missing
         if self.feature.kind == "numeric":
+            value = self._number(value)
             return any(
                 low < value <= high or value == low == -math.inf for low, high in self.intervals
             )
         if self.feature.kind == "categorical" and value not in self.feature.categories:
             return self.unseen
         return value in self.categories
+
+    def _number(self, value: Any) -> Any:
+        """Return a date or a duration as the number that the model sees."""
+        is_time = self.feature.intake.time and not is_missing(value)
+        return self.feature.encode(value) if is_time else value
 
     @cached_property
     def _text(self) -> str:
@@ -122,7 +132,9 @@ class Extent:
         Its bounds are those of `printed_intervals`.
         """
         name = plain(self.feature.name)
-        parts = [_interval_text(name, *ends) for ends in self.printed_intervals(value, decimals)]
+        parts = [
+            _interval_text(self.feature, *ends) for ends in self.printed_intervals(value, decimals)
+        ]
         parts += self._category_texts(name)
         if self.missing:
             parts.append(f"{name} is missing")
@@ -146,10 +158,13 @@ class Extent:
         return False
 
     def _printed_ends(self, low: float, high: float, value: Any, decimals: int | None) -> Interval:
-        least, most = first_above(self.feature, low), high
+        least, most, value = first_above(self.feature, low), high, self._number(value)
         own = float(value) if not is_missing(value) and low < value <= high else None
         if own is not None:
             least, most = min(least, own), max(most, own)
+        if unit := self.feature.intake.time:
+            least = roundest(least, most if own is None else own, unit)
+            return least, roundest(most, least if own is None else own, unit)
         if self.feature.integer:
             return least, most
         if decimals is not None:
@@ -205,13 +220,15 @@ def _shortened(edge: float, limit: float, safe: float, is_brief: bool) -> float:
     return short
 
 
-def _interval_text(name: str, least: float, most: float) -> str:
+def _interval_text(feature: Feature, least: float, most: float) -> str:
+    name, unit = plain(feature.name), feature.intake.time
+    first, last = (plain(time_at(end, unit) if unit else end) for end in (least, most))
     if least == most:
-        return f"{name} = {plain(most)}"
+        return f"{name} = {last}"
     if math.isinf(least) and math.isinf(most):
         return f"{name} is any number"
     if math.isinf(most):
-        return f"{name} >= {plain(least)}"
+        return f"{name} >= {first}"
     if math.isinf(least):
-        return f"{name} <= {plain(most)}"
-    return f"{plain(least)} <= {name} <= {plain(most)}"
+        return f"{name} <= {last}"
+    return f"{first} <= {name} <= {last}"

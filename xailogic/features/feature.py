@@ -27,6 +27,11 @@ from xailogic.features.intake import EXACT_IN_FLOAT32, Intake
 
 FeatureKind = Literal["boolean", "numeric", "categorical"]
 
+ANY = "(any)"
+"""The value that an answer gives to a column that nothing looks at."""
+ANY_KNOWN = "(any value from training)"
+"""The same, where an encoder that refuses unknown values sees the column before it is dropped."""
+
 _TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 _FLOAT_TYPES = (float, np.floating)
 _CATEGORIES_IN_ERRORS = 8
@@ -151,6 +156,10 @@ class Feature:
             raise ModelError(f"a float32 interval of {self.name!r} must have two or three numbers")
         if not all(map(_INTEGER_STEP.fullmatch, self.intake.wraps)):
             raise ModelError(f"feature {self.name!r} names an unknown step that may overflow")
+        if self.intake.time and not dates.is_time_type(self.intake.time):
+            raise ModelError(f"feature {self.name!r} has an unknown unit of time")
+        if (among := self.intake.among) and not (len(among) == 2 and 0 <= among[0] < among[1]):
+            raise ModelError(f"feature {self.name!r} has no valid place among its source's columns")
         if any(column.code not in range(len(self.categories)) for column in self.one_hot):
             raise ModelError(f"a one-hot column of {self.name!r} stands for no category")
 
@@ -158,6 +167,11 @@ class Feature:
     def discrete(self) -> bool:
         """Whether the feature is Boolean, categorical or a whole number."""
         return self.integer or self.kind != "numeric"
+
+    @property
+    def is_free(self) -> bool:
+        """Whether nothing looks at the column, so that it has a placeholder for its one value."""
+        return self.categories in ((ANY,), (ANY_KNOWN,))
 
     @property
     def has_unseen(self) -> bool:
@@ -235,6 +249,8 @@ class Feature:
             return math.nan
         if self.kind == "categorical":
             return self._encode_category(value)
+        if self.intake.time and (time := dates.as_time(value)) is not None:
+            return self._encode_time(time)
         try:
             word = None if type(value) in (float, int) else fold(value)
             code = _TRUTH_WORDS[word] if word in _TRUTH_WORDS else float(value)
@@ -246,8 +262,18 @@ class Feature:
             raise DataError(f"{self.name!r} must be 0 or 1, not {value!r}")
         return code
 
+    def _encode_time(self, time: Any) -> float:
+        """Count the units in a date or a duration, which must be a whole number of them."""
+        if (count := dates.count_of(time, self.intake.time)) is None:
+            raise DataError(
+                f"{self.name!r} has the type {self.intake.time}, which cannot hold {time}"
+            )
+        return float(count)
+
     def _encode_category(self, value: Any) -> float:
         unseen_code = float(len(self.categories))
+        if self.is_free:
+            return 0.0 if isinstance(value, str) and value in self._codes else unseen_code
         if self.latest_date is not None:
             value = dates.in_type_of(self.latest_date, value)
         if isinstance(value, Hashable):
@@ -294,7 +320,8 @@ class Feature:
         Returns
         -------
         object
-            The number, the category, an example of an unseen category, or NaN.
+            The number, the date or duration that it counts, the category, an example of an unseen
+            category, or NaN.
 
         Examples
         --------
@@ -308,6 +335,8 @@ class Feature:
             is_listed = code < len(self.categories)
             category = self.categories[int(code)] if is_listed else self._unseen_example()
             return self.intake.marked(category)
+        if self.intake.time:
+            return dates.time_at(code, self.intake.time)
         # A source that casts integers to float32 takes a large one exactly only as a float.
         largest_integer = EXACT_IN_FLOAT32 if self.intake.cast else sys.float_info.max
         return int(code) if self.discrete and abs(code) <= largest_integer else float(code)

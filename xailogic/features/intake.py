@@ -52,8 +52,12 @@ def unmarked(value: Any) -> Any:
 class Intake:
     """How the source reads one feature. With the defaults, it reads every form of row alike."""
 
-    absent: Literal["zero", "missing", "refused"] = "zero"
-    """How it reads an entry that a sparse matrix does not store."""
+    absent: Literal["zero", "missing", "refused", "only zero"] = "zero"
+    """How it reads an entry that a sparse matrix does not store.
+
+    With "only zero", the model's 0 stands for such an entry, which the source takes for missing. A
+    zero that the matrix does store is then read as the least positive number.
+    """
     infinite: bool = False
     """Whether it predicts on an infinite value."""
     coding: Literal["", "codes", "positions", "ranks", "text", "words"] = ""
@@ -95,6 +99,14 @@ class Intake:
     """Whether, with the coding "text", True is the category "1" and not the category "True"."""
     strict_booleans: bool = field(default=False, metadata={"optional": True})
     """Whether it tells the category True from the category 1, although Python does not."""
+    after: str = field(default="", metadata={"optional": True})
+    """The step whose output column this is, if the model was loaded with `after=`."""
+    among: tuple[int, ...] = field(default=(), metadata={"optional": True})
+    """The column's position and the number of all columns, if the model leaves out the unread."""
+    time: str = field(default="", metadata={"optional": True})
+    """If the number counts the units of a date or a duration, a type such as "datetime64[s]"."""
+    dropped: bool = field(default=False, metadata={"optional": True})
+    """Whether it drops this column of numbers, in which anything else then counts as missing."""
 
     def casts(self, form: RowForm, type_name: str) -> bool:
         """Tell whether a column of this type meets the `cast` rule.

@@ -1,32 +1,40 @@
 """Finding the header and a model's columns in a sheet, and reading its rows."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from xailogic.errors import DataError
 from xailogic.features.feature import Feature, fold
 from xailogic.features.intake import RowForm
-from xailogic.formats.sheets import TOP_ROWS, Sheet, SheetRow, is_blank, read_sheets, sheet_of
+from xailogic.formats.raw_tables import outputs, read_raw
+from xailogic.formats.sheets import (
+    ID_NAME,
+    LABEL_NAME,
+    TOP_ROWS,
+    TOTAL,
+    Sheet,
+    SheetRow,
+    is_blank,
+    read_sheets,
+    sheet_of,
+)
 from xailogic.models.model import Model
 from xailogic.rows import Row
+from xailogic.rows.containers import require_time_types
+from xailogic.rows.given import has_marked_rows
 from xailogic.rows.headers import are_default_names
 from xailogic.rows.one_hot import category_codes
+from xailogic.rows.preparation import row_count
 from xailogic.rows.spelling import Notation, date_orders, decimal_marks, number_in
 from xailogic.rows.values import ValueReader
-
-ID_NAME = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
-"""The names of a column of identifiers, after `fold`. The first alternative is the empty name."""
-_LABEL_NAME = re.compile(r"label|class|target|y|outcome|prediction")
-_TOTAL = re.compile(r"((grand_)?totals?|sum|average|mean):?")
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,8 @@ class Layout:
 
     def entries(self, place: int) -> list[Any]:
         """Return the entries of one column, from the rows that reach it."""
-        return [row[place] for row in self.sheet.rows if isinstance(row, list) and place < len(row)]
+        rows = (row for row in self.sheet.rows if isinstance(row, list) and place < len(row))
+        return [row[place] for row in rows if not isinstance(row[place], DataError)]
 
     @cached_property
     def types(self) -> list[str]:
@@ -82,7 +91,7 @@ class Layout:
         for feature, entries, own_marks in zip(features, texts, marks_by_column, strict=True):
             may_use_commas = self.sheet.delimiter == ";" or "," in "".join(entries)
             marks = own_marks or marks_in_sheet or ({".", ","} if may_use_commas else {"."})
-            orders = date_orders(entries if feature.latest_date else ())
+            orders = date_orders(entries if feature.latest_date or feature.intake.time else ())
             guessed = self.sheet.encoding_is_guessed
             notations.append(Notation("".join(sorted(marks)), orders, guessed))
         return notations
@@ -91,6 +100,8 @@ class Layout:
         """Read one of the sheet's rows, or raise a `DataError` that says what is wrong with it."""
         if isinstance(row, DataError):
             raise row
+        if row and isinstance(row[0], DataError):
+            raise row[0]
         if len(row) < self._width or not all(map(is_blank, row[len(self.header) :])):
             raise DataError(f"it has {len(row)} cells, but the table has {self._width} columns")
         if row is self.sheet.rows[-1]:
@@ -111,7 +122,7 @@ class Layout:
     def _refuse_totals(self, row: list[Any]) -> None:
         """Refuse a row that starts with a word such as "Total", unless that is a category."""
         first = next(filterfalse(is_blank, row), None)
-        if not (isinstance(first, str) and _TOTAL.fullmatch(fold(first))):
+        if not (isinstance(first, str) and TOTAL.fullmatch(fold(first))):
             return
         categories = (category for f in self.model.features for category in f.categories)
         if fold(first) not in map(fold, categories):
@@ -124,6 +135,8 @@ def _holds_numbers(feature: Feature) -> bool:
 
 def find_layout(source: Any, model: Model) -> Layout:
     """Find the header and the features' columns in a table, or in a file's first fitting sheet."""
+    if model.inner.preparation is not None:
+        return _lay_out_raw(source, model)
     if not isinstance(source, str | os.PathLike):
         return _lay_out(sheet_of(model.inner.columns.dense(source)), model)
     errors = []
@@ -157,7 +170,61 @@ def _lay_out(sheet: Sheet, model: Model) -> Layout:
     lacks_names = list(header) == list(range(len(header))) or is_anonymous(model)
     if lacks_names and not has_all_names:
         return replace(every_column, places=_places_in_order(every_column))
-    return replace(every_column, places=model.inner.columns.match(header))
+    layout = replace(every_column, places=model.inner.columns.match(header))
+    if sheet.container != "file":
+        require_time_types(model.features, layout.types)
+    return layout
+
+
+def _lay_out_raw(source: Any, model: Model) -> Layout:
+    """Run a model's preparation on a raw table. The features' columns come before the raw ones."""
+    given, names = model.inner.given, model.inner.columns.names
+    assert given.preparation is not None
+
+    def usable(table: Any) -> Any:
+        return given.columns.table(given.output(table))
+
+    raw = read_raw(source, given.preparation, usable)
+    rows: list[SheetRow] = []
+    part_sheet, types = Sheet([]), [""] * len(names)
+    for part in _raw_parts(raw.table, model):
+        if isinstance(part, DataError):
+            rows.append(part)
+            continue
+        layout = _lay_out(sheet_of(given.columns.dense(part)), model)
+        part_sheet, types = layout.sheet, layout.types
+        rows += (
+            [cast(list[Any], row)[place] for place in layout.places] for row in part_sheet.rows
+        )
+    if rows and all(isinstance(row, DataError) for row in rows) and len(rows) > 1:
+        raise cast(DataError, rows[0])
+    raw_header: list[Any] = []
+    if raw.sheet is not None:
+        raw_header, readable = raw.sheet.header or [], iter(rows)
+        rows = [
+            _joined(next(readable), r, len(names)) if isinstance(r, list) else r
+            for r in raw.sheet.rows
+        ]
+    sheet = Sheet(rows, types=[*types, *[""] * len(raw_header)], container=part_sheet.container)
+    return Layout(model, sheet, [*names, *raw_header], range(len(names)))
+
+
+def _raw_parts(table: Any, model: Model) -> Iterator[Any]:
+    """Yield a raw table in the model's columns, in parts, with an error for each row that fails."""
+    given = model.inner.given
+    if not has_marked_rows(table):
+        yield from outputs(table, given.output) if row_count(table) else ()
+        return
+    for row in table:
+        try:
+            yield [dict(zip(given.columns.names, given.row(row).values, strict=True))]
+        except DataError as error:
+            yield error
+
+
+def _joined(features: SheetRow, raw: list[Any], width: int) -> SheetRow:
+    """Add its raw entries to a row of features. A row that failed keeps them too, for its id."""
+    return [*([features] * width if isinstance(features, DataError) else features), *raw]
 
 
 def _with_category_column(
@@ -242,7 +309,7 @@ def _places_in_order(layout: Layout) -> list[int]:
     places = [place for place in layout.places if names[place] not in ("", "id", "unnamed:_0")]
     if len(places) > count:
         places = [place for place in places if not all(map(is_blank, layout.entries(place)))]
-    for pattern in (ID_NAME, _LABEL_NAME):
+    for pattern in (ID_NAME, LABEL_NAME):
         others = [place for place in places if not pattern.fullmatch(names[place])]
         if len(others) >= count:
             places = others

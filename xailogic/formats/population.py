@@ -22,7 +22,7 @@ def read_population(data: Any, model: Model) -> Population:
         modified = os.stat(data).st_mtime_ns if os.path.isfile(data) else 0
         return _read_file(os.path.abspath(data), modified, model)
     try:
-        points = model.inner.columns.table(data)
+        points = model.inner.given.table(data)
     except DataError:
         return _read_row_by_row(data, model)
     if not len(points):

@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,11 @@ from xailogic.rows.frames import Frame, is_frame
 
 TOP_ROWS = 100
 """How many rows are examined to find the delimiter and the header."""
+ID_NAME = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
+"""The names of a column of identifiers, after `fold`. The first alternative is the empty name."""
+LABEL_NAME = re.compile(r"label|class|target|y|outcome|prediction")
+TOTAL = re.compile(r"((grand_)?totals?|sum|average|mean):?")
+"""The first entry of a row that sums up the others."""
 
 _DELIMITERS = "\t;|,"
 """A tie goes to the earlier one, since a file with semicolons may have as many decimal commas."""
@@ -44,10 +51,10 @@ class Sheet:
     """Whether the file was not Unicode, so that letters outside ASCII may have been misread."""
 
 
-def read_sheets(path: Path) -> list[Sheet]:
+def read_sheets(path: Path, delimiters: str = _DELIMITERS) -> list[Sheet]:
     """Return the tables in a file. Only a workbook can have more than one."""
     content = content_of(path, DataError)
-    read = _READERS_BY_SUFFIX.get(path.suffix.lower(), _read_delimited)
+    read = _READERS_BY_SUFFIX.get(path.suffix.lower(), partial(_read_delimited, delimiters))
     try:
         return read(content)
     except DataError as error:
@@ -101,7 +108,7 @@ def _decode(content: bytes) -> tuple[str, bool]:
     return text.removeprefix("\N{BYTE ORDER MARK}"), not encoding.startswith("utf")
 
 
-def _read_delimited(content: bytes) -> list[Sheet]:
+def _read_delimited(delimiters: str, content: bytes) -> list[Sheet]:
     """Read CSV and its like, with the delimiter that gives the most rows of one width."""
     text, guessed = _decode(content)
 
@@ -115,7 +122,7 @@ def _read_delimited(content: bytes) -> list[Sheet]:
         return max(widths.values(), default=0)
 
     try:
-        delimiter = max(_DELIMITERS, key=rows_of_one_width)
+        delimiter = max(delimiters, key=rows_of_one_width)
         # Without `strict`, a quote that is never closed would swallow the rows after it.
         rows: list[SheetRow] = list(split(delimiter, strict=True))
     except csv.Error as error:

@@ -6,11 +6,10 @@ from typing import Any
 
 from xailogic.errors import DataError
 from xailogic.features.feature import fold, is_missing
-from xailogic.formats.layout import ID_NAME
 from xailogic.formats.layout import Layout as Layout
 from xailogic.formats.layout import find_layout as find_layout
 from xailogic.formats.layout import is_anonymous as is_anonymous
-from xailogic.formats.sheets import is_blank
+from xailogic.formats.sheets import ID_NAME, is_blank
 from xailogic.models.model import Model
 
 

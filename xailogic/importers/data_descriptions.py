@@ -9,10 +9,12 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from xailogic.errors import DataError
-from xailogic.features.feature import Feature, is_missing, label_text
+from xailogic.features.dates import is_time_type
+from xailogic.features.feature import ANY, Feature, is_missing, label_text
 from xailogic.formats.layout import Layout, is_anonymous
 from xailogic.importers.tested_columns import OTHER, TestedColumn, columns_of, with_columns
 from xailogic.models.model import Model
+from xailogic.rows.spelling import number_in, says_missing
 
 FEWEST_ROWS = 10
 """How many rows must share a category that the model does not know, for it to be listed."""
@@ -43,9 +45,11 @@ def feature_names(model: Model, layout: Layout) -> list[str]:
 
 def _described(column: TestedColumn, layout: Layout, index: int, is_tested: bool) -> TestedColumn:
     """Return one column with what the data shows of the feature at `index`."""
-    if column.is_free:
-        return column
     place, type_name = layout.places[index], layout.types[index]
+    if column.is_free:
+        return _as_dropped_number(column, layout, index)
+    if column.feature.intake.time or column.feature.intake.dropped:
+        return column
     if type_name.startswith("float") and not column.feature.categories:
         has_missing = any(map(is_missing, layout.entries(place)))
         return column.with_feature(missing=True) if has_missing else column
@@ -63,6 +67,44 @@ def _described(column: TestedColumn, layout: Layout, index: int, is_tested: bool
     if type_name == "category" and not is_tested:
         return column
     return _with_type(column, type_name, present)
+
+
+def _as_dropped_number(column: TestedColumn, layout: Layout, index: int) -> TestedColumn:
+    """Let formulas compare a dropped column that holds numbers. Only its type is taken."""
+    type_name = layout.types[index]
+    if column.tests or column.feature.categories != (ANY,):
+        return column
+    if type_name:
+        holds_numbers = type_name.startswith(("int", "uint", "float"))
+    else:
+        entries = layout.entries(layout.places[index])
+        present = [entry for entry in entries if not (is_missing(entry) or says_missing(entry))]
+        holds_numbers = bool(present) and all(map(_is_number, present))
+    if not holds_numbers:
+        return column
+    is_whole = type_name.startswith(("int", "uint"))
+    return column.as_number().with_feature(integer=is_whole).with_intake(dropped=True)
+
+
+def _is_number(entry: Any) -> bool:
+    """Tell whether an entry is a number in digits, with either decimal mark."""
+    has_digits = any(map(str.isdigit, str(entry)))
+    return has_digits and any(number_in(entry, mark) is not None for mark in ".,")
+
+
+def with_times(model: Model, layout: Layout) -> Model:
+    """Mark each numeric feature whose column holds dates or durations with that column's type.
+
+    Such a feature is never missing, since a source takes "not a time" for a very low number.
+    """
+    if not any(map(is_time_type, layout.types)):
+        return model
+    columns = columns_of(model)
+    for index, type_name in enumerate(layout.types):
+        if is_time_type(type_name) and columns[index].feature.kind == "numeric":
+            whole = columns[index].with_feature(integer=True, accepts_missing=False)
+            columns[index] = whole.with_intake(time=type_name)
+    return with_columns(model, columns)
 
 
 def _value_counts(layout: Layout, index: int) -> Counter[Any]:

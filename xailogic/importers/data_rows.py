@@ -23,7 +23,7 @@ def readable_rows(layout: Layout, whole_data: Any = None) -> tuple[list[int], Fl
     columns, rows = layout.model.inner.columns, layout.sheet.rows
     if whole_data is not None and layout.sheet.container != "file":
         with suppress(DataError):
-            if len(points := columns.table(whole_data)) == len(rows):
+            if len(points := layout.model.inner.given.table(whole_data)) == len(rows):
                 return list(range(len(rows))), points
     readable = {}
     for number, row in enumerate(rows):

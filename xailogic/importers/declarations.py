@@ -40,6 +40,20 @@ class Description:
         """Find the model's columns in the data, if there is any."""
         return None if self.data is None else find_layout(self.data, model)
 
+    def by_position(self, names: Sequence[str]) -> "Description":
+        """Return the declarations with a position in place of each of these feature names."""
+        places = {name: place for place, name in enumerate(names)}
+
+        def located(keys: Any) -> Any:
+            if isinstance(keys, Mapping):
+                return {places.get(key, key): value for key, value in keys.items()}
+            if isinstance(keys, str) or not isinstance(keys, Iterable):
+                return places.get(keys, keys)
+            return [places.get(key, key) for key in keys]
+
+        declared = ("integers", "booleans", "missing", "categories")
+        return replace(self, **{name: located(getattr(self, name)) for name in declared})
+
     def applied(self, model: Model, layout: Layout | None, all_tested: bool = False) -> Model:
         """Return the model with its features described. `all_tested` is as in `with_data`.
 
@@ -78,6 +92,7 @@ class Description:
             for index in indices:
                 if columns[index].is_free:
                     columns[index] = columns[index].as_number()
+                columns[index] = columns[index].with_intake(dropped=False)
                 if columns[index].feature.categories:
                     raise ModelError(f"{model.features[index].name!r} is categorical, not a number")
                 columns[index] = columns[index].with_feature(kind=kind, integer=kind == "numeric")
@@ -117,6 +132,7 @@ def _with_categories(model: Model, categories: Categories) -> Model:
     columns = columns_of(model)
     for index, listed in located_categories(model.features, categories).items():
         column = columns[index]
+        column = column.as_free() if column.feature.intake.dropped else column
         known = set(map(str, column.feature.categories))
         further = [category for category in listed if str(category) not in known]
         if refused := [category for category in further if column.code(category) is None]:

@@ -107,7 +107,7 @@ def numpy_function(step: Any) -> tuple[str, Callable[[Array], Array]]:
         raise ModelError(
             f"a FunctionTransformer of {name} is not supported, only of numpy's monotone functions"
             " of one column, such as log1p or clip. A ratio or a sum of columns does not divide"
-            " into cells: compute it before the Pipeline, and fit on it as a column"
+            " into cells"
         )
     if (name in ("asarray", "array") and options) or (
         name == "nan_to_num" and options.keys() - {"nan", "copy"}

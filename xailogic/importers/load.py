@@ -5,18 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from xailogic.errors import ModelError
+from xailogic.errors import ModelError, XailogicError
+from xailogic.features.feature import ANY, ANY_KNOWN
 from xailogic.importers.context import Context
+from xailogic.importers.data_descriptions import with_times
 from xailogic.importers.declarations import Categories, Description, Names
 from xailogic.importers.differential import require_agreement, require_agreement_on_data
-from xailogic.importers.imported import Imported
+from xailogic.importers.imported import Imported, NeedsData
 from xailogic.importers.linear_ranges import Ranges, with_ranges
 from xailogic.importers.one_hot_groups import OneHot
 from xailogic.importers.output_choice import OutputChoice
-from xailogic.importers.registry import import_file, import_object, import_text
+from xailogic.importers.own_steps import import_after
+from xailogic.importers.registry import import_file, import_object, import_text, pickled_object
+from xailogic.importers.splitting import split_after, splits
 from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.decisions import ClassNames, with_class_names
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import with_cutoff
 
 
@@ -37,6 +41,7 @@ def load(
     classes: ClassNames | None = None,
     output: int | float | str | None = None,
     output_name: str | None = None,
+    after: str | None = None,
 ) -> Model:
     """Load a fitted estimator, a Pipeline or a model file as a model that can be explained.
 
@@ -50,7 +55,7 @@ def load(
         or a model that is already loaded.
     data : data frame, array or path, optional
         Rows like those of training. They supply the features' names, types and categories, and
-        show which may be missing. Nothing of a column that the source drops is kept.
+        show which may be missing. No value of a column that the source drops is kept.
     trust_pickle : bool, default False
         Whether to read pickle and joblib files, which can run any code when they are read.
     integers : str, int or list of them, optional
@@ -83,6 +88,10 @@ def load(
         0.9. With "points", a scorecard is loaded as a regressor that gives its points.
     output_name : str, optional
         What the answers call a regressor's output, such as "price".
+    after : str, optional
+        The name of a step of a Pipeline. The steps up to that one are run as they are, so they may
+        be any code, and its output columns become the features. Rows and `data` are still given
+        raw, while the other arguments name the new columns. A saved model takes the new columns.
 
     Returns
     -------
@@ -120,18 +129,86 @@ def load(
     has_cutoff = above is not None or below is not None or label is not None
     choice = OutputChoice(output, cutoffs=(above, below))
     context = Context(import_object, description, trust_pickle, has_cutoff, output=choice)
-    imported = _import(source, context)
-    if imported.source is not None:
-        require_agreement(imported.model, imported.source)
-    layout = description.layout(imported.model)
-    if imported.source is not None and layout is not None:
-        require_agreement_on_data(imported.model, imported.source, data, layout)
-    model = description.applied(_without_dropped_categories(imported), layout)
+    try:
+        model = _described(source, context, after)
+    except NeedsData:
+        raise
+    except ModelError as refusal:
+        if advice := _advice(refusal, source, context, after):
+            raise ModelError(f"{refusal}. {advice}") from None
+        raise
     model = choice.named(model, output_name)
     model = with_ranges(model, ranges, data)
     if has_cutoff:
         model = with_cutoff(model, above, below, label)
     return model if classes is None else with_class_names(model, classes)
+
+
+def _described(source: Any, context: Context, after: str | None) -> Model:
+    """Import a source, check the model against it, and describe its features."""
+    description, preparation = context.description, None
+    if after is None:
+        imported = _import(source, context)
+    else:
+        split = split_after(_estimator(source, context), after)
+        imported, preparation, output = import_after(split, context)
+        description = replace(description, data=output)
+    if imported.source is not None:
+        require_agreement(imported.model, imported.source)
+    layout = description.layout(imported.model)
+    if layout is not None:
+        imported = replace(imported, model=with_times(imported.model, layout))
+        layout = replace(layout, model=imported.model)
+    if imported.source is not None and layout is not None:
+        require_agreement_on_data(imported.model, imported.source, description.data, layout)
+    model = description.applied(_without_dropped_categories(imported), layout)
+    return model if preparation is None else altered(model, preparation=preparation)
+
+
+def _estimator(source: Any, context: Context) -> Any:
+    """Return the object in a pickle file, or the source itself if it is no path."""
+    is_path = isinstance(source, str | os.PathLike)
+    return pickled_object(Path(source), context.trusted) if is_path else source
+
+
+def _advice(refusal: ModelError, source: Any, context: Context, after: str | None) -> str:
+    """Say which `after=` would load a refused Pipeline, or what stands in the way of all.
+
+    Each later split is tried, so the advice is known to work. It is empty for any other source.
+    """
+    try:
+        estimator = _estimator(source, context)
+        names = [split.name for split in splits(estimator)]
+        if not names or (after is None and _imports(estimator, context)):
+            return ""
+        tried = 0 if after is None else names.index(split_after(estimator, after).name) + 1
+    except XailogicError:
+        return ""
+    # The declarations may name raw columns, which a split no longer has.
+    undeclared = replace(context, description=Description(context.data))
+    obstacle = ""
+    for name in names[tried:]:
+        try:
+            _described(estimator, undeclared, name)
+        except XailogicError as error:
+            obstacle = str(error)
+        else:
+            option = f"after={name!r}, or --after {name}"
+            return f"Load it with {option}, to explain it in that step's output columns"
+    if str(refusal).endswith(obstacle):
+        return ""
+    return f"No after= would load it either, since {obstacle}"
+
+
+def _imports(estimator: Any, context: Context) -> bool:
+    """Tell whether a source's steps can all be read, so that a refusal has another cause."""
+    try:
+        imported = context.read(estimator)
+        if imported.source is not None:
+            require_agreement(imported.model, imported.source)
+    except ModelError:
+        return False
+    return True
 
 
 def _import(source: Any, context: Context) -> Imported:
@@ -156,5 +233,6 @@ def _without_dropped_categories(imported: Imported) -> Model:
     columns = columns_of(imported.model)
     for index in imported.dropped:
         if columns[index].feature.categories:
-            columns[index] = columns[index].as_free()
+            takes_any = columns[index].feature.accepts_unseen
+            columns[index] = columns[index].as_free(ANY if takes_any else ANY_KNOWN)
     return with_columns(imported.model, columns)

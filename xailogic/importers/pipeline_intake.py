@@ -26,6 +26,7 @@ from xailogic.importers.steps import (
 )
 from xailogic.importers.tested_columns import columns_of, with_columns
 from xailogic.models.model import Model, altered
+from xailogic.rows.containers import is_sparse
 from xailogic.rows.float32 import SHORT_INTEGERS, differences
 
 
@@ -43,7 +44,7 @@ def with_intake(
     model = fold(core, ())
     absent = "zero"
     if any(feature.intake.absent != "zero" for feature in core.features):
-        if _is_sparse(output_of(steps, sample_row(model, source))):
+        if is_sparse(output_of(steps, sample_row(model, source))):
             # The steps give a sparse matrix, so the last step takes every 0 for a missing value.
             columns = [
                 column.missing_at(0, math.nextafter(0, -1), 0.0) for column in columns_of(core)
@@ -87,11 +88,6 @@ def with_intake(
     return Imported(with_columns(model, columns), source)
 
 
-def _is_sparse(rows: Any) -> bool:
-    """Tell whether rows are one of SciPy's sparse matrices."""
-    return hasattr(type(rows), "tocoo")
-
-
 def _absent_entries(steps: list[Any], model: Model, source: Source) -> str:
     """Find how the Pipeline reads an entry that a sparse row does not store.
 
@@ -102,7 +98,7 @@ def _absent_entries(steps: list[Any], model: Model, source: Source) -> str:
     sparse = library("scipy.sparse", "a Pipeline")
     try:
         rows = sparse.csr_matrix(np.asarray(sample_row(model, source), dtype=float))
-        if not _is_sparse(output_of(steps, rows)):
+        if not is_sparse(output_of(steps, rows)):
             return "zero"
     except (ValueError, TypeError, AttributeError):
         return "zero"

@@ -21,7 +21,7 @@ from xailogic.importers.imported import Imported
 from xailogic.importers.mlflow_folders import DESCRIPTOR, model_file
 from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import require_scikit_learn
-from xailogic.importers.unsupported import refuse_content, refuse_keys, refuse_named
+from xailogic.importers.unsupported import refuse_content, refuse_keys, refuse_named, refuse_wrapper
 
 _BY_LIBRARY = {
     "sklearn": "sklearn_models",
@@ -74,6 +74,7 @@ def _with_gblinear_finished(found: Imported, context: Context) -> Imported:
 
 def import_object(source: Any, context: Context) -> Imported:
     """Import a fitted object, by the library that defines its class or its nearest base class."""
+    refuse_wrapper(source)
     for kind in type(source).__mro__:
         refuse_named([kind.__name__, kind.__module__.partition(".")[0]])
         if module := _BY_LIBRARY.get(kind.__module__.partition(".")[0]):
@@ -108,6 +109,19 @@ def import_file(path: Path, context: Context) -> Imported:
             inner = Path(re.sub(r"(?i)\.gz(ip)?$", "", path.name))
             return _import_content(inner, _gunzipped(content), context)
         return _import_content(path, content, context)
+
+
+def pickled_object(path: Path, trusted: bool) -> Any:
+    """Return the object in a pickle or joblib file, or in an MLflow folder that holds one."""
+    if path.name == DESCRIPTOR or os.path.isdir(path):
+        with _blaming(path):
+            path, _ = model_file(path if os.path.isdir(path) else path.parent)
+    content = content_of(path, ModelError)
+    with _blaming(path):
+        content = _gunzipped(content) if content.startswith(b"\x1f\x8b") else content
+        if not (content.startswith(b"\x80") or _PICKLES & {s.lower() for s in path.suffixes}):
+            raise ModelError("after= needs a Pipeline, as an object or in a pickle or joblib file")
+        return _unpickled(content, trusted)
 
 
 @contextmanager

@@ -46,9 +46,8 @@ def kind_of(step: Any) -> str | None:
         if package == "sklearn" and name in (*CONTAINERS, *ARITHMETIC, *_EXACT):
             return name
     raise ModelError(
-        f"the step {type(step).__name__} is not supported. A step must act on one column at a time,"
-        " and come from scikit-learn, category_encoders or optbinning. What mixes columns, as a"
-        " ratio does, would load if it is computed before the Pipeline and given as a column"
+        f"the step {type(step).__name__} is not supported. To be read exactly, a step must act on"
+        " one column at a time, and come from scikit-learn, category_encoders or optbinning"
     )
 
 

@@ -18,11 +18,11 @@ from typing import Any
 
 from xailogic.errors import DataError, ModelError
 from xailogic.features.conditions import Condition
-from xailogic.features.feature import Feature
+from xailogic.features.feature import ANY, Feature
 from xailogic.features.intake import unmarked
 from xailogic.models.model import Model, altered
 
-ANYTHING = Feature("", "categorical", False, False, ("(any)",), True, True)
+ANYTHING = Feature("", "categorical", False, False, (ANY,), True, True)
 """The feature of a free column. Every real value counts as its unseen category."""
 
 OTHER = "(other)"
@@ -48,7 +48,7 @@ class TestedColumn:
     @property
     def is_free(self) -> bool:
         """Whether the column takes any value, because nothing looks at it."""
-        return self.feature.categories == ANYTHING.categories
+        return self.feature.is_free
 
     @property
     def is_continuous(self) -> bool:
@@ -70,9 +70,9 @@ class TestedColumn:
             infinite=True
         )
 
-    def as_free(self) -> "TestedColumn":
+    def as_free(self, placeholder: str = ANY) -> "TestedColumn":
         """Return the column as one that takes any value. The model must not test it."""
-        free = TestedColumn(replace(ANYTHING, name=self.feature.name))
+        free = TestedColumn(replace(ANYTHING, name=self.feature.name, categories=(placeholder,)))
         return free.with_intake(absent=self.feature.intake.absent)
 
     def with_intake(self, **rules: Any) -> "TestedColumn":

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from xailogic.errors import ModelError
+from xailogic.importers.overrides import library_classes
 
 _PMML = "PMML is not supported; load the model that it was exported from, or export that to ONNX"
 _SPARK = (
@@ -43,6 +44,49 @@ _BY_NAME = {
     "h2o": _H2O,
     "PyFuncModel": "an MLflow PyFuncModel is not supported; give its folder, or get_raw_model()",
 }
+_FLAML = (
+    "prepares each row with code of its own, which may rename, drop and recode columns, before the"
+    " model inside sees it. Load that model, {}, which takes the prepared columns"
+)
+_WRAPPERS = {
+    "flaml.AutoML": _FLAML.format("automl.model.estimator"),
+    "flaml.BaseEstimator": _FLAML.format("its attribute estimator"),
+    "fairlearn.ExponentiatedGradient": (
+        "draws one of its predictors_ at random for each row, so a row has no one prediction."
+        " Each of those predictors can be loaded alone"
+    ),
+    "fairlearn.GridSearch": (
+        "only wraps the model that predicts. Load that one, search.predictors_[search.best_idx_]"
+    ),
+    "fairlearn.ThresholdOptimizer": (
+        "takes a sensitive feature beside the row, and draws between that group's thresholds at"
+        " random, so a row has no one prediction. Load its estimator_, with a threshold as above="
+    ),
+}
+"""Why each wrapper is refused, by its package and the name of its class."""
+
+
+def refuse_wrapper(source: object) -> None:
+    """Refuse an object whose own code, and not that of a known library, runs a model inside it."""
+    name = type(source).__name__
+    for kind in type(source).__mro__:
+        if cause := _WRAPPERS.get(f"{kind.__module__.partition('.')[0]}.{kind.__name__}"):
+            raise ModelError(f"{name} is not supported, because it {cause}")
+    if not hasattr(type(source), "predict") or any(map(_predicts, library_classes(source))):
+        return
+    parts = getattr(source, "__dict__", {})
+    inner = [key for key, part in parts.items() if _predicts(type(part))]
+    if inner:
+        # A fitted attribute, which ends in an underscore, comes before an unfitted template.
+        key = max(inner, key=lambda key: key.endswith("_"))
+        raise ModelError(
+            f"{name} is not supported, because its own predict may do anything with the"
+            f" {type(parts[key]).__name__} inside it. Load that model, its attribute {key}"
+        )
+
+
+def _predicts(kind: type) -> bool:
+    return hasattr(kind, "predict")
 
 
 def refuse_named(names: Collection[str]) -> None:

@@ -14,6 +14,7 @@ from xailogic.errors import DataError, ModelError
 from xailogic.features import dates
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import Feature, fold
+from xailogic.features.intake import Intake
 from xailogic.features.space import Space
 from xailogic.models.model import Model, assemble
 
@@ -35,6 +36,7 @@ def aligned(left: Model, right: Model) -> tuple[Model, Model, Space]:
 
     The features are those of the left model, followed by those that only the right one has.
     """
+    _require_same_steps(left, right)
     left_places, right_places = feature_places(left, right)
     features = _merged(left.features, right.features, right_places, keep_first=False)
     left, right = _moved(left, features, left_places), _moved(right, features, right_places)
@@ -50,6 +52,7 @@ def on_first_models_values(first: Model, others: Mapping[str, Model]) -> SharedM
     features, places = first.features, {}
     for name, other in others.items():
         try:
+            _require_same_steps(first, other)
             places[name] = _places(features, other.features)
             features = _merged(features, other.features, places[name], keep_first=True)
         except ModelError as error:
@@ -64,6 +67,18 @@ def on_first_models_values(first: Model, others: Mapping[str, Model]) -> SharedM
         refused = (_refused_values(own, features[place], place) for own, place in pairs)
         shared.refusals[name] = tuple(values for values in refused if values is not None)
     return shared
+
+
+def _require_same_steps(left: Model, right: Model) -> None:
+    """Refuse two models whose features may share their names but not their meaning."""
+    both = left, right
+    if len({any(feature.intake.after for feature in model.features) for model in both}) > 1:
+        raise ModelError("only one of the models was loaded with after=, so their columns differ")
+    if len({m.inner.preparation.pickled_steps for m in both if m.inner.preparation}) > 1:
+        raise ModelError(
+            "the steps before the two models differ, so their columns may too; put the same fitted"
+            " steps into both Pipelines"
+        )
 
 
 def with_categories(model: Model, categories: Iterable[tuple[str, Hashable]]) -> Model:
@@ -139,7 +154,10 @@ def _shared(first: Feature, second: Feature, keep_first: bool) -> Feature:
         accepts_missing=accepts_missing,
         positive=first.positive or second.positive,
         float32_differs=_united(first.float32_differs + second.float32_differs),
+        intake=Intake(after=first.intake.after, time=first.intake.time),
     )
+    if first.intake.time and second.intake.time not in ("", first.intake.time):
+        raise ModelError(f"the models cannot be compared on {first.name!r}: its units differ")
     if "categorical" not in kinds:
         kind = first.kind if len(kinds) == 1 else "boolean"
         return replace(shared, kind=kind, integer=first.integer and second.integer)

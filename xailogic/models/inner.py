@@ -12,7 +12,7 @@ which works in the library's terms:
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,8 @@ from xailogic.models.semantics.boolean_circuit import FALSE
 from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees import TreeBody
 from xailogic.rows import Columns
+from xailogic.rows.given import GivenRows
+from xailogic.rows.preparation import Preparation
 
 _NUMBERS_PER_BATCH = 1 << 16
 """The size of one batch of predictions, chosen so that it stays in the processor's cache."""
@@ -40,13 +42,15 @@ _NUMBERS_PER_BATCH = 1 << 16
 class InnerModel:
     """Features, conditions on them, and a body that gives a class from the conditions.
 
-    These four fields are all that a saved model holds. Everything else is derived from them.
+    The first four fields are all that a saved model holds. Everything else is derived from them.
     """
 
     features: tuple[Feature, ...]
     classes: tuple[Hashable, ...]
     conditions: tuple[Condition, ...]
     body: Body
+    preparation: Preparation | None = field(default=None, metadata={"saved": False})
+    """The steps that are run on a raw row, if the model was loaded with `after=`."""
 
     def __post_init__(self) -> None:
         names = Counter(feature.name for feature in self.features)
@@ -79,8 +83,13 @@ class InnerModel:
 
     @cached_property
     def columns(self) -> Columns:
-        """The reader that turns users' rows into points."""
+        """The reader that turns rows of the features' values into points."""
         return Columns(self.features)
+
+    @cached_property
+    def given(self) -> GivenRows:
+        """The reader for every row that a user gives, since such a row may be raw."""
+        return GivenRows(self.columns, self.preparation)
 
     @cached_property
     def table(self) -> ConditionTable:

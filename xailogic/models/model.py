@@ -5,7 +5,7 @@ The library itself works on `model.inner`. See `xailogic.models.inner`.
 
 import os
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, cast
 
@@ -22,6 +22,7 @@ from xailogic.models.exact_numbers import Weight
 from xailogic.models.inner import InnerModel
 from xailogic.models.storage import json_text
 from xailogic.models.trees import DecisionTree, Trees
+from xailogic.rows.transformed import Transformed
 
 _FORMULA_LANGUAGES = {".cnf": "cnf", ".dnf": "dnf", ".nnf": "dnnf"}
 
@@ -123,17 +124,18 @@ class Model:
         ['no', 'yes']
         """
         if self.inner.is_regressor:
-            return self.inner.outputs(self.inner.columns.table(rows))
+            return self.inner.outputs(self.inner.given.table(rows))
         # numpy would turn labels of mixed types into text.
         has_one_type = len(set(map(type, self.classes))) == 1
         labels = np.array(self.classes, dtype=None if has_one_type else object)
-        return labels[self.inner.decide(self.inner.columns.table(rows))]
+        return labels[self.inner.decide(self.inner.given.table(rows))]
 
     def source_rows(self, rows: Iterable[Any]) -> list[list[Any]]:
         """Convert rows or answers to the columns that the source's own `predict` takes.
 
         This matters for a model with one-hot groups, whose answers hold one category where the
-        source has several 0/1 columns.
+        source has several 0/1 columns. With `after=`, they are the columns that the rest of the
+        Pipeline takes.
 
         Parameters
         ----------
@@ -160,8 +162,41 @@ class Model:
         >>> xl.load(tree, one_hot={"home": "home_"}).source_rows([["rent"]])
         [[0, 1]]
         """
-        columns = self.inner.columns
-        return [columns.groups.expanded(columns.row(row).values) for row in rows]
+        return [self.inner.columns.source_values(self.inner.given.row(row)) for row in rows]
+
+    def transform(self, rows: Any) -> list[Transformed]:
+        """Return rows as values of the model's features.
+
+        This matters for a model that is loaded with `after=`, whose first steps it runs.
+
+        Parameters
+        ----------
+        rows : data frame, matrix or list of rows
+            Rows as `predict` takes them.
+
+        Returns
+        -------
+        list of Transformed
+            Each row's values, in the order of `features`.
+
+        Raises
+        ------
+        DataError
+            If a row cannot be read.
+
+        Examples
+        --------
+        >>> import xailogic as xl
+        >>> from sklearn.feature_extraction.text import CountVectorizer
+        >>> from sklearn.pipeline import make_pipeline
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> pipeline = make_pipeline(CountVectorizer(), DecisionTreeClassifier())
+        >>> model = xl.load(pipeline.fit(["ham", "spam"], [0, 1]), after="countvectorizer")
+        >>> model.transform(["spam and spam"])
+        [[0, 2]]
+        """
+        points = self.inner.given.table(rows).tolist()
+        return [Transformed(map(Feature.decode, self.features, point)) for point in points]
 
     def facts(self) -> str:
         """Write the whole model as facts of answer set programming (ASP).
@@ -344,7 +379,12 @@ def assemble(
 def altered(model: Model, **parts: Any) -> Model:
     """Return a copy of a model with other `features`, `classes`, `conditions` or `body`."""
     own = {part.name: getattr(model.inner, part.name) for part in fields(InnerModel)}
-    return assemble(**(own | parts))
+    own |= parts
+    preparation = own.pop("preparation")
+    copy = assemble(**own)
+    if preparation is not None:
+        copy.inner = replace(copy.inner, preparation=preparation)
+    return copy
 
 
 def constant_model(features: Iterable[Feature]) -> Model:

@@ -11,7 +11,7 @@ import json
 import math
 import types
 from collections.abc import Hashable, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from datetime import date
 from fractions import Fraction
 from functools import cache
@@ -77,10 +77,14 @@ def stored(value: Any) -> Any:
     )
 
 
+def _saved_fields(kind: Any) -> list[Field[Any]]:
+    return [field for field in fields(kind) if field.metadata.get("saved", True)]
+
+
 def _stored_fields(value: Any) -> dict[str, Any]:
     return {
         field.name: stored(getattr(value, field.name))
-        for field in fields(value)
+        for field in _saved_fields(value)
         if not (field.metadata.get("optional") and getattr(value, field.name) == field.default)
     }
 
@@ -179,7 +183,9 @@ def restored_fields(
     given: dict[str, Any], kind: Any, where: str, kinds: Sequence[type] = ()
 ) -> dict[str, Any]:
     """Restore the arguments for the constructor of the dataclass `kind`."""
-    names = [f.name for f in fields(kind) if f.name in given or not f.metadata.get("optional")]
+    names = [
+        f.name for f in _saved_fields(kind) if f.name in given or not f.metadata.get("optional")
+    ]
     hints = _field_hints(kind)
     if absent := [name for name in names if name not in given]:
         raise ModelError(f"{where} has no {absent[0]!r}")

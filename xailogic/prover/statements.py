@@ -25,7 +25,6 @@ from xailogic.features.conditions import Condition
 from xailogic.features.extents import Extent
 from xailogic.features.feature import locate, locate_all
 from xailogic.features.space import Axis
-from xailogic.importers.tested_columns import ANYTHING
 from xailogic.models.model import Model
 from xailogic.models.outputs import scored
 from xailogic.pairs import Measure
@@ -78,7 +77,7 @@ class Statement:
     def _code(self, index: int, value: Any) -> float:
         """Return a value's code. A column that nothing reads is "(any)", whatever it holds."""
         feature = self.model.features[index]
-        is_unread = feature.categories == ANYTHING.categories
+        is_unread = feature.is_free or feature.intake.dropped
         if is_unread and feature.name not in str(self.asked.options):
             return 0.0
         return feature.encode(value)

@@ -150,7 +150,7 @@ class Sentence(Question[Result]):
         from xailogic.dtfoil.solving.answers import free_variables
 
         for value in self.let.values():
-            workspace.model.inner.columns.row(value, partial=True)
+            workspace.model.inner.given.row(value, partial=True)
         self._require_values(free_variables(workspace.model, self.text, deadline))
 
     def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> Result:

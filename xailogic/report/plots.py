@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from xailogic.batch import Batch
-from xailogic.errors import QueryError
+from xailogic.errors import DataError, QueryError
 from xailogic.features.feature import Feature
 from xailogic.importers.load import load
 from xailogic.report.bars import draw_attribution, draw_frequencies, draw_ranking
@@ -13,6 +13,7 @@ from xailogic.report.ranges import draw_counterfactual, draw_reason
 from xailogic.report.tree_paths import draw_tree
 from xailogic.results import AttributionResult, PrincipalReasonsResult, Result
 from xailogic.rows import Columns
+from xailogic.rows.given import has_marked_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,12 +88,14 @@ def plot(
         raise QueryError(f"plot draws one Result or a Batch, not a {type(result).__name__}")
     if not (result.holds and (result.indices or result.values or result.outcome)):
         raise QueryError(f"there is no answer to draw: {result.summary}")
+    if result.scope.after and data is not None and not has_marked_rows(data):
+        raise DataError("a plot cannot run a Pipeline's steps, so give model.transform(data)")
     answer = (
         result.instance if variable is None and not result.values else _solved(result, variable)
     )
     if tree is not None:
         model = load(tree)
-        values = result.row if row is None else model.inner.columns.row(row).values
+        values = result.row if row is None else model.inner.given.row(row).values
         ax = draw_tree(result, model, number, values, answer, ax)
     elif shape is not None:
         pixels = Columns(tuple(Feature(name, accepts_missing=True) for name in result.names))

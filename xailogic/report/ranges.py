@@ -15,6 +15,7 @@ import numpy as np
 
 from xailogic.arrays import Array
 from xailogic.errors import DataError
+from xailogic.features import dates
 from xailogic.features.extents import Extent, plain
 from xailogic.features.feature import Feature, is_missing
 from xailogic.population.population import SMALLEST_GROUP, rounded_outwards
@@ -63,12 +64,16 @@ class _Scale:
     low: float = 0.0
     high: float = 1.0
     categories: tuple[Hashable, ...] = ()
+    time: str = ""
+    """If the numbers count the units of a date or a duration, its type."""
 
     @classmethod
-    def over(cls, shown: Sequence[Any], column: Iterable[Any], categorical: bool) -> "_Scale":
+    def over(
+        cls, shown: Sequence[Any], column: Iterable[Any], categorical: bool, time: str = ""
+    ) -> "_Scale":
         """Make a scale that holds the values that an answer shows, and a column of the data."""
-        shown = [value for value in shown if not is_missing(value)]
-        data = [value for value in column if not is_missing(value)]
+        shown = [_counted(value, time) for value in shown if not is_missing(value)]
+        data = [_counted(value, time) for value in column if not is_missing(value)]
         if categorical or any(isinstance(value, str) for value in [*shown, *data]):
             common = [value for value, rows in Counter(data).items() if rows >= SMALLEST_GROUP]
             return cls(categories=tuple(dict.fromkeys([*shown, *common])))
@@ -77,7 +82,7 @@ class _Scale:
         if not data:
             room = max((high - low) / 2, abs(high) / 10) or 1.0
             low, high = low - room, high + room
-        return cls(*rounded_outwards(low, high))
+        return cls(*rounded_outwards(low, high), time=time)
 
     def __call__(self, value: Any) -> float:
         """Return a value's place, or NaN if it is missing or is a category that is not shown."""
@@ -85,9 +90,23 @@ class _Scale:
             return math.nan
         if self.categories:
             return (self.categories.index(value) + 0.5) / len(self.categories)
+        value = _counted(value, self.time)
         if self.high == self.low:
             return 0.5 if value == self.low else float(value > self.low)
         return min(1.0, max(0.0, (float(value) - self.low) / (self.high - self.low)))
+
+    def label(self, end: float) -> str:
+        """Write one end of a scale of numbers. A date is written as its day."""
+        if not self.time:
+            return f"{end:.4g}"
+        text = plain(dates.time_at(round(end), self.time))
+        return text[:10] if self.time.startswith("datetime") else text
+
+
+def _counted(value: Any, time: str) -> Any:
+    """Return a date or a duration as a count of units, and any other value unchanged."""
+    found = dates.as_time(value) if time else None
+    return value if found is None else float(found.astype(time).astype(np.int64))
 
 
 def _track(ax: "Axes", line: int, scale: _Scale, column: Array, named: Sequence[Any]) -> None:
@@ -101,8 +120,8 @@ def _track(ax: "Axes", line: int, scale: _Scale, column: Array, named: Sequence[
         ax.bar(edges[:-1], heights, 1 / bins, line + _HALF, align="edge", color=GREY, alpha=0.4)
     small: dict[str, Any] = {"va": "top", "color": GREY, "size": 7}
     if not scale.categories:
-        write(ax, 0, line + _HALF + 0.05, f"{scale.low:.4g}", ha="left", **small)
-        write(ax, 1, line + _HALF + 0.05, f"{scale.high:.4g}", ha="right", **small)
+        write(ax, 0, line + _HALF + 0.05, scale.label(scale.low), ha="left", **small)
+        write(ax, 1, line + _HALF + 0.05, scale.label(scale.high), ha="right", **small)
         return
     ax.vlines(np.arange(1, bins) / bins, line - _HALF, line + _HALF, color="white")
     for category in scale.categories:
@@ -135,7 +154,9 @@ def draw_reason(result: Result, data: Any, ax: "Axes | None") -> "Axes":
         feature, value = extent.feature, result.row[index] if result.row else None
         if feature.kind == "numeric":
             ends = [end for interval in extent.intervals for end in interval]
-            scale = _Scale.over([value, *ends], _numbers(table[:, index], feature.name), False)
+            time = feature.intake.time
+            column = table[:, index] if time else _numbers(table[:, index], feature.name)
+            scale = _Scale.over([value, *ends], column, False, time)
         else:
             scale = _Scale.over([*(feature.categories or (0, 1)), value], table[:, index], True)
         _track(ax, line, scale, table[:, index], [value])
@@ -161,7 +182,9 @@ def draw_counterfactual(result: Result, data: Any, ax: "Axes | None") -> "Axes":
     ax = feature_lines(ax, result.summary, labels, key, 0.48)
     for line, index in enumerate(result.indices[:MOST_LINES]):
         ends = [result.row[index], result.instance[index]]
-        scale = _Scale.over(ends, table[:, index], categorical=False)
+        moment = None if isinstance(ends[0], str) else dates.as_time(ends[0])
+        time = "" if moment is None else np.dtype(f"{moment.dtype.kind}8[us]").name
+        scale = _Scale.over(ends, table[:, index], False, time)
         _track(ax, line, scale, table[:, index], ends)
         before, after = map(scale, ends)
         if abs(after - before) > _SHORTEST_ARROW:

@@ -20,6 +20,7 @@ from xailogic.errors import DataError, ModelError, QueryError
 from xailogic.features.extents import Extent, plain
 from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.saving import ValueReader, jsonable, restored_extent, saved_extent
+from xailogic.rows.transformed import Transformed, as_answer
 from xailogic.scope import Limit, LimitKind, Origin, Scope
 
 FORMAT = 1
@@ -176,6 +177,16 @@ class Result:
     def __init_subclass__(cls) -> None:
         _SUBCLASSES.update(dict.fromkeys(vars(cls).get("KINDS", ()), cls))
 
+    def __post_init__(self) -> None:
+        if self.scope.after is not None:
+            # Without this mark, an instance that is passed back would be taken for a raw row.
+            vars(self).update(
+                row=self.row and Transformed(self.row),
+                instance=self.instance and as_answer(self.instance),
+                witnesses=list(map(as_answer, self.witnesses)),
+                values={name: as_answer(own) for name, own in self.values.items()},
+            )
+
     @property
     def final(self) -> bool:
         """Whether the search ran to its end."""
@@ -289,7 +300,7 @@ class Result:
     def scope_line(self) -> str:
         """The limits of `scope` that could matter to this answer, in words; empty if none could."""
         if not self._claims_all():
-            return ""
+            return self.scope.columns_line
         line = self.scope.line(self._fixed_features())
         if self.is_rule and any(extent.needs_float64(*how) for extent, how in self._printing()):
             # A value on a printed bound could cross the model's threshold if it were in float32.

@@ -28,6 +28,8 @@ from xailogic.rows.containers import (
     field_names,
     holds_float32,
     is_always_full,
+    is_sparse,
+    require_time_types,
 )
 from xailogic.rows.float32 import as_float64
 from xailogic.rows.frames import Frame, is_frame, type_name
@@ -36,6 +38,7 @@ from xailogic.rows.one_hot import Groups
 from xailogic.rows.values import ValueReader
 
 _PYTHON_NUMBERS = {float, int, bool}
+_TIMES = {np.datetime64, np.timedelta64}
 _NUMERIC_KINDS = "biuf"
 """numpy's letters for Booleans, signed and unsigned integers, and floats."""
 _SYMBOLS = {"0": 0, "1": 1, "_": None, "⊥": None}
@@ -98,7 +101,25 @@ class Columns:
 
     def dense(self, given: Any) -> Any:
         """Convert a sparse matrix or a library's own kind of array to numpy's. See `as_dense`."""
+        places, width = self._among
+        if places and getattr(given, "shape", ())[-1:] == (width,) and not hasattr(given, "keys"):
+            given = given.tocsr()[..., places] if is_sparse(given) else given[..., places]
         return as_dense(self.features, given)
+
+    def source_values(self, row: Any) -> list[Any]:
+        """Return a row as the source's own `predict` takes it."""
+        read = self.row(row)
+        values = list(read.values)
+        for index, feature in enumerate(self.features):
+            if feature.intake.time and feature.intake.after:
+                values[index] = read.point.item(index)
+            elif feature.intake.absent == "only zero" and values[index] == 0:
+                values[index] = math.nan
+        places, width = self._among
+        if not places:
+            return self.groups.expanded(values)
+        by_place = dict(zip(places, values, strict=True))
+        return [by_place.get(place, 0) for place in range(width)]
 
     # Many rows
 
@@ -151,7 +172,9 @@ class Columns:
         points = np.empty((length, len(self.features)))
         readers = self._readers(form.container)
         for index, (reader, column) in enumerate(zip(readers, columns, strict=True)):
-            if not reader.feature.categories and column.dtype.kind in _NUMERIC_KINDS + "O":
+            # numpy would cast its own times to numbers, whatever their unit.
+            is_plain = column.dtype.kind == "O" and not _TIMES & set(map(type, column))
+            if not reader.feature.categories and (is_plain or column.dtype.kind in _NUMERIC_KINDS):
                 with suppress(TypeError, ValueError, OverflowError):
                     points[:, index] = column
                     if self._are_codes(points[:, index], index):
@@ -212,7 +235,7 @@ class Columns:
 
     def _plain_point(self, row: Any, values: list[Any]) -> Floats | None:
         """Return a row's point if its values are numbers that need no reading, and else None."""
-        if not self._has_no_categories:
+        if not self._has_no_categories or self._has_times:
             return None
         if isinstance(row, np.ndarray):
             given = row.ravel()
@@ -280,7 +303,10 @@ class Columns:
         else:
             shape = f" of shape {row.shape}" if isinstance(row, np.ndarray) else ""
             raise DataError(f"expected one row of values, not {type(row).__name__}{shape}")
-        check_width(len(values), len(self.features))
+        if len(values) != len(self.features):
+            places, width = self._among
+            values = [values[place] for place in places] if len(values) == width else values
+            check_width(len(values), len(self.features))
         return values
 
     def _are_in_order(self, fields: Sequence[str]) -> bool:
@@ -305,7 +331,9 @@ class Columns:
             all_integers = all(issubclass(kind, numbers.Integral) for kind in set(map(type, given)))
             return RowForm(container, ["int64"] * width if all_integers else ())
         if isinstance(given, Frame):
-            return RowForm(container, [given.types[place] for place in self.match(given.header)])
+            types = [given.types[place] for place in self.match(given.header)]
+            require_time_types(self.features, types)
+            return RowForm(container, types)
         dtype = getattr(given, "dtype", object)
         if container == "matrix" or (hasattr(given, "keys") and dtype != np.dtype(object)):
             return RowForm(container, [type_name(dtype)] * width)
@@ -366,9 +394,25 @@ class Columns:
         return not any(feature.categories for feature in self.features)
 
     @cached_property
+    def _has_times(self) -> bool:
+        return any(feature.intake.time for feature in self.features)
+
+    @cached_property
     def _depends_on_types(self) -> bool:
         """Whether the source's prediction can depend on the number types of the columns."""
-        return any(f.float32 or f.intake.cast or f.intake.wraps for f in self.features)
+        rules = (feature.intake for feature in self.features)
+        return any(f.float32 for f in self.features) or any(
+            r.cast or r.wraps or r.time for r in rules
+        )
+
+    @cached_property
+    def _among(self) -> tuple[list[int], int]:
+        """The features' places among all the source's columns, and the number of those.
+
+        There are no places unless the model leaves out the columns that it does not read.
+        """
+        pairs = [feature.intake.among for feature in self.features]
+        return ([place for place, _ in pairs], pairs[0][1]) if pairs and all(pairs) else ([], -1)
 
     @cached_property
     def _real_shape(self) -> tuple[int] | None:

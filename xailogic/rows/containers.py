@@ -67,6 +67,11 @@ def as_list(items: Any) -> list[Any]:
     return list(items.to_list() if hasattr(items, "to_list") else items)
 
 
+def is_sparse(rows: Any) -> bool:
+    """Tell whether rows are one of SciPy's sparse matrices."""
+    return hasattr(type(rows), "tocoo")
+
+
 def as_dense(features: Sequence[Feature], given: Any) -> Any:
     """Convert a sparse matrix, a DMatrix, a Pool or a special array to a plain numpy array.
 
@@ -78,15 +83,29 @@ def as_dense(features: Sequence[Feature], given: Any) -> Any:
     elif hasattr(type(given), "get_baseline"):
         _refuse_offsets(given.get_baseline(), "Pool has a baseline")
         return given.get_features()
-    if hasattr(type(given), "tocoo"):
+    if is_sparse(given):
         return _from_sparse(features, given)
     if not isinstance(given, np.ndarray):
         return given
+    if given.dtype.kind in "Mm" and not any(feature.categories for feature in features):
+        require_time_types(features, [given.dtype.name] * len(features))
+        return np.fromiter(np.asarray(given).flat, object, given.size).reshape(given.shape)
     if given.dtype.kind in "Mm":
         times = np.fromiter(map(dates.canonical, np.asarray(given).flat), object, given.size)
         return times.reshape(given.shape)
     # This drops any mask, since every library reads the values under it.
     return np.asarray(given)
+
+
+def require_time_types(features: Sequence[Feature], types: Sequence[str]) -> None:
+    """Refuse a column of times in another unit than a feature's, as the source would misread it."""
+    for feature, kind in zip(features, types, strict=True):
+        own = feature.intake.time
+        if own and kind != own and kind.startswith(("datetime", "timedelta")):
+            raise DataError(
+                f"{feature.name!r} has the type {kind}, but had {own} in the data, and the source"
+                " counts a column's own units; convert the column"
+            )
 
 
 def _refuse_offsets(offsets: Any, what: str) -> None:
@@ -105,6 +124,12 @@ def _from_sparse(features: Sequence[Feature], sparse: Any) -> Array:
     if rules <= {"zero"}:
         return matrix
     stored = sparse.tocoo(copy=True)
+    if "only zero" in rules:
+        zeros = stored.data == 0
+        if zeros.any():
+            matrix = matrix.astype(np.float64)
+            matrix[stored.row[zeros], stored.col[zeros]] = np.nextafter(0, 1)
+        return matrix
     stored.data[:] = 1
     absent = stored.toarray() == 0
     if "refused" in rules and absent.any():

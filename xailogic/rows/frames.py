@@ -63,8 +63,7 @@ class Frame:
         if self.is_pandas:
             # narwhals does not tell pandas' nullable numbers from numpy's, and scikit-learn does.
             return list(map(type_name, self._frame.to_native().dtypes))
-        names = (str(kind).lower().partition("(")[0] for kind in self._frame.schema.dtypes())
-        return [_NUMPY_NAMES.get(name, name) for name in names]
+        return list(map(_arrow_type_name, self._frame.schema.dtypes()))
 
     @property
     def categories(self) -> dict[int, list[Any]]:
@@ -81,7 +80,22 @@ class Frame:
         return found
 
 
-_NUMPY_NAMES = {"boolean": "bool", "categorical": "category", "enum": "category"}
+_NUMPY_NAMES = {
+    "boolean": "bool",
+    "categorical": "category",
+    "enum": "category",
+    "date": "datetime64[D]",
+    "datetime": "datetime64",
+    "duration": "timedelta64",
+}
+
+
+def _arrow_type_name(kind: Any) -> str:
+    """Return numpy's name for one of narwhals' types. A time zone is written as pandas does."""
+    name = str(kind).lower().partition("(")[0]
+    parts = [getattr(kind, part, None) for part in ("time_unit", "time_zone")]
+    unit = ", ".join(filter(None, parts))
+    return _NUMPY_NAMES.get(name, name) + (f"[{unit}]" if unit else "")
 
 
 @lru_cache

@@ -15,9 +15,11 @@ from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property, lru_cache
 from typing import Any
+
+import numpy as np
 
 from xailogic.errors import DataError
 from xailogic.features import dates
@@ -62,6 +64,12 @@ class ValueReader:
             and _PLAIN_DECIMAL.fullmatch(entry)
         ):
             return float(entry)
+        if self.feature.intake.dropped:
+            return self._number_or_missing(entry)
+        if self.feature.is_free and not _is_simple(entry):
+            return self.feature.categories[0]
+        if not self.feature.categories and (time := self._time(entry)) is not None:
+            return time
         entry = dates.python_value(entry)
         if self.notation is not None:
             entry = self._respelt(entry, self.notation)
@@ -97,6 +105,35 @@ class ValueReader:
         has_points = self.notation is not None and self.notation.decimal_marks == "."
         return has_points and not self.feature.discrete
 
+    def _number_or_missing(self, entry: Any) -> float:
+        """Read an entry of a dropped column of numbers, which may hold anything."""
+        number = None
+        with suppress(DataError):
+            number = self._number(entry, self.notation or Notation())
+        fits = number is not None and (number.is_integer() or not self.feature.integer)
+        return number if number is not None and fits else math.nan
+
+    def _time(self, entry: Any) -> Any:
+        """Return a date or a duration that is given for a number, or None if the entry is neither.
+
+        Where the feature's unit is not known, the result is the count of the entry's own units.
+        """
+        feature = self.feature
+        if type(entry) in (int, float):
+            return None
+        is_numpy = isinstance(entry, np.datetime64 | np.timedelta64)
+        if type(entry).__name__ == "NaTType" or (is_numpy and np.isnat(entry)):
+            raise DataError(f"{feature.name!r} is NaT, which the source takes for no missing value")
+        if feature.intake.time:
+            is_written = isinstance(entry, str) and self.notation is not None
+            if is_written and dates.as_time(entry) is None and feature.intake.time[0] == "d":
+                entry = self._date(entry, self.notation or Notation())
+            return dates.as_time(entry)
+        has_unit = is_numpy or (isinstance(entry, date | timedelta) and hasattr(entry, "unit"))
+        if has_unit and (time := dates.as_time(entry)) is not None:
+            return float(time.astype(np.int64))
+        return None
+
     # Step 1: forgive the spelling.
 
     def _respelt(self, entry: Any, notation: Notation) -> Any:
@@ -124,7 +161,7 @@ class ValueReader:
             raise DataError(f"{feature.name!r} must be a number, not {entry!r:.60}")
         if feature.categories:
             return feature.intake.marked(int(number) if number.is_integer() else number)
-        return feature.decode(number) if number.is_integer() else number
+        return feature.decode(number) if number.is_integer() and not feature.intake.time else number
 
     @cached_property
     def _missing_value(self) -> float | None:
@@ -290,3 +327,10 @@ class ValueReader:
         if has_integer_names and isinstance(value, float) and value.is_integer():
             value = int(value)
         return code, feature.intake.marked(value)
+
+
+def _is_simple(entry: Any) -> bool:
+    """Tell whether an entry is a text, a number, a time or missing, and not some other object."""
+    return isinstance(entry, str | numbers.Real | np.generic | date | timedelta) or is_missing(
+        entry
+    )

@@ -11,7 +11,7 @@ from xailogic.errors import LimitError, ModelError
 from xailogic.features.extents import plain
 from xailogic.models.body import Body
 from xailogic.models.circuits import Circuit
-from xailogic.models.model import Model, altered, assemble
+from xailogic.models.model import Model, altered
 from xailogic.models.sums import Ensemble
 from xailogic.translations.constructions import multi_class
 from xailogic.translations.constructions.asp_rules import OwnRules
@@ -106,7 +106,7 @@ class Chain:
                 self.last.inner.body, self._inputs, label, self._limit
             )
         before = self.last
-        self.last = assemble(before.features, classes, before.inner.conditions, body)
+        self.last = altered(before, classes=classes, body=body)
         name = f"{before.language} → {body.language}, for one class"
         self.stages.append(Stage(name, before, self.last, only_class=label))
 

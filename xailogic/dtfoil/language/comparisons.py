@@ -100,15 +100,19 @@ def condition(features: Sequence[Feature], field: Field, operator: str, value: A
     if is_missing(value):
         return Condition(index, below=False, missing=operator == "=")
     if feature.categories:
-        if operator not in ("=", "!=") and feature.categories[0] == "(any)":
+        if operator not in ("=", "!=") and feature.is_free:
             raise ValueError(
-                f"the model does not read {feature.name!r}, so it has no type; declare it with"
-                " integers= or categories= in load"
+                f"the model does not read {feature.name!r}, so it has no type; give load the data,"
+                " or declare it with integers= or categories="
             )
         if operator not in ("=", "!="):
             raise ValueError(f"the categories of {feature.name!r} have no order; use = or in")
         equal = Condition.among(index, [_category(feature, value)])
         return equal if operator == "=" else equal.negated()._replace(missing=False)
+    if feature.intake.time and (time := dates.as_time(value)) is not None:
+        value = dates.count_of(time, feature.intake.time)
+        if value is None:
+            raise ValueError(f"{feature.name!r} is a {feature.intake.time}, and {time} is not")
     if isinstance(value, str):
         raise ValueError(f"{feature.name!r} holds numbers, not {value!r}")
     at = float(value) - field.offset

@@ -24,6 +24,7 @@ from xailogic.importers.recognition import is_model
 from xailogic.models.alignment import on_first_models_values, with_categories
 from xailogic.models.model import Model
 from xailogic.rows import Row
+from xailogic.rows.given import is_marked
 from xailogic.solvers import NEVER, Deadline
 
 
@@ -144,6 +145,11 @@ class Bindings:
 
     def _row(self, value: Any, model: Model) -> Row:
         """Read a row, and drop any features of it that belong only to models that take no part."""
+        own = self.workspace.model
+        if own.inner.preparation is not None and not is_marked(value):
+            raw, value = value, {}
+            for inner in (m.inner for m in (*self.others.values(), own) if m.inner.preparation):
+                value |= zip(inner.columns.names, inner.given.row(raw, True).values, strict=True)
         try:
             return model.inner.columns.row(value, partial=True)
         except DataError:
