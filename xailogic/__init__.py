@@ -47,7 +47,8 @@ _MODULES = {
     "results": (
         "AttributionResult CertificateResult CheckedClaim ContrastResult CounterfactualResult"
         " CountResult DependenceResult Enumeration EquivalenceResult FairnessResult"
-        " InflatedReasonResult MonotonicityResult NecessaryResult OrderResult PairResult"
+        " InflatedReasonResult MonotonicityResult NecessaryResult OrderResult OutputRangeResult"
+        " PairResult"
         " PrincipalReason PrincipalReasonsResult ProbableReasonResult ProgramResult"
         " PropertyResult QueryResult ReasonResult RelevantResult Result RobustnessResult"
         " RuleResult SafeRadiusResult Status"

@@ -39,6 +39,7 @@ from xailogic.results import InflatedReasonResult as InflatedReasonResult
 from xailogic.results import MonotonicityResult as MonotonicityResult
 from xailogic.results import NecessaryResult as NecessaryResult
 from xailogic.results import OrderResult as OrderResult
+from xailogic.results import OutputRangeResult as OutputRangeResult
 from xailogic.results import PairResult as PairResult
 from xailogic.results import PrincipalReason as PrincipalReason
 from xailogic.results import PrincipalReasonsResult as PrincipalReasonsResult

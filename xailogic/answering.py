@@ -21,6 +21,8 @@ from xailogic.features.extents import plain
 from xailogic.features.feature import locate
 from xailogic.features.space import Space, members
 from xailogic.models.model import Model
+from xailogic.models.output_names import RangeWords, range_words
+from xailogic.models.outputs import cuts_value
 from xailogic.results import Result, Status
 from xailogic.scope import Scope
 
@@ -44,8 +46,22 @@ def number_type_remark(needed: str | None) -> str:
 
 
 def class_text(model: Model, label: int) -> str:
-    """Write a class as the conclusion of a rule, as in "class = good"."""
-    return f"class = {plain(model.classes[label])}"
+    """Write a class as the conclusion of a rule, as in "class = good" or "price > 250,000"."""
+    words = _range_of(model, label)
+    return f"class = {plain(model.classes[label])}" if words is None else words.formula
+
+
+def class_sentence(model: Model, label: int) -> str:
+    """Write a class as in "the class is good" or "the price is above 250,000"."""
+    words = _range_of(model, label)
+    return f"the class is {plain(model.classes[label])}" if words is None else words.sentence
+
+
+def _range_of(model: Model, label: int) -> RangeWords | None:
+    """Return the words for a class that is named as a range of an output."""
+    name = model.classes[label]
+    words = range_words(name) if isinstance(name, str) and name.isprintable() else None
+    return words if words is not None and cuts_value(model) else None
 
 
 def recorded(
@@ -188,7 +204,10 @@ class Answering(Generic[R]):
             places = {workspace.names[i]: workspace.population.decimals[i] for i in indices}
             fields["decimals"] = {name: n for name, n in places.items() if n is not None}
         if case is not None:
-            fields["prediction"] = case.model.classes[case.label]
+            inner = case.model.inner
+            fields["prediction"] = inner.classes[case.label]
+            if inner.is_regressor:
+                fields["prediction"] = inner.outputs(case.row.point[None]).item(0)
             fields["row"] = list(case.row.values)
             if "solver" not in fields:
                 fields["solver"] = case.oracle.name

@@ -14,6 +14,7 @@ from xailogic.audits import read_audit, run_audit
 from xailogic.formats.population import read_population
 from xailogic.importers.load import load
 from xailogic.models.model import Model
+from xailogic.models.regression import refuse_regressor
 from xailogic.questions.asking import ask, finishing, open_workspace, setup_seconds
 from xailogic.questions.attribution import Attribution
 from xailogic.questions.counterfactual import Counterfactual, Counterfactuals
@@ -23,6 +24,7 @@ from xailogic.questions.fairness import Fairness
 from xailogic.questions.inflated_reason import InflatedReason
 from xailogic.questions.monotonicity import Monotonicity
 from xailogic.questions.options import FeatureKey, Features, Weights, statement
+from xailogic.questions.output_range import OutputRange
 from xailogic.questions.principal_reasons import PrincipalReasons
 from xailogic.questions.probable_reason import ProbableReason
 from xailogic.questions.query import Program, Query
@@ -42,6 +44,7 @@ from xailogic.results import (
     InflatedReasonResult,
     MonotonicityResult,
     NecessaryResult,
+    OutputRangeResult,
     PrincipalReasonsResult,
     ProbableReasonResult,
     ProgramResult,
@@ -212,6 +215,8 @@ class Explainer:
         *,
         rank: Iterable[Features] = (),
         against: Hashable = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> ReasonResult:
         """Find features of a row that fix its class, whatever the other features are.
 
@@ -233,6 +238,9 @@ class Explainer:
             Groups of features, the most wanted first. The least wanted are dropped first.
         against : label, optional
             Explain only why the class is not this one.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -260,7 +268,15 @@ class Explainer:
           scope: among whole numbers
         """
         return self.ask(
-            Reason(minimum=minimum, weights=weights, exclude=exclude, rank=rank, against=against),
+            Reason(
+                minimum=minimum,
+                weights=weights,
+                exclude=exclude,
+                rank=rank,
+                against=against,
+                above=above,
+                below=below,
+            ),
             row,
         )
 
@@ -274,6 +290,8 @@ class Explainer:
         rank: Iterable[Features] = (),
         against: Hashable = None,
         data: Any = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> InflatedReasonResult:
         """Find a reason, and widen its conditions as far as the class allows.
 
@@ -297,6 +315,9 @@ class Explainer:
             Explain only why the class is not this one.
         data : data frame, matrix or path, optional
             The rows on which the rule's coverage is measured. The default is the population.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -328,12 +349,21 @@ class Explainer:
                 rank=rank,
                 against=against,
                 data=data,
+                above=above,
+                below=below,
             ),
             row,
         )
 
     def probable_reason(
-        self, row: Any, share: float = 0.95, *, data: Any = None, confidence: float = 0.999
+        self,
+        row: Any,
+        share: float = 0.95,
+        *,
+        data: Any = None,
+        confidence: float = 0.999,
+        above: float | None = None,
+        below: float | None = None,
     ) -> ProbableReasonResult:
         """Find features of a row under which most completions have its class.
 
@@ -351,6 +381,9 @@ class Explainer:
             Without one, each feature is uniform over the intervals that the model tells apart.
         confidence : float, default 0.999
             The confidence with which the share holds, where it is too hard to count and is sampled.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -374,7 +407,10 @@ class Explainer:
         >>> likely.features, round(likely.share, 2)
         (('owner',), 0.67)
         """
-        return self.ask(ProbableReason(share=share, confidence=confidence, data=data), row)
+        return self.ask(
+            ProbableReason(share=share, confidence=confidence, data=data, above=above, below=below),
+            row,
+        )
 
     def principal_reasons(
         self,
@@ -384,6 +420,8 @@ class Explainer:
         exclude: Features = (),
         groups: Mapping[str, Features] | None = None,
         target: Hashable = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> PrincipalReasonsResult:
         """Rank the features most responsible for a row's class, as a decline letter does.
 
@@ -403,6 +441,9 @@ class Explainer:
             once.
         target : label, optional
             The class to reach. By default any other class will do.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -428,7 +469,9 @@ class Explainer:
         With debt 20 in place of 35, the class is approve.
         With owner 1 in place of 0, the class is approve.
         """
-        question = PrincipalReasons(limit=limit, exclude=exclude, groups=groups, target=target)
+        question = PrincipalReasons(
+            limit=limit, exclude=exclude, groups=groups, target=target, above=above, below=below
+        )
         return self.ask(question, row)
 
     def reasons(
@@ -440,6 +483,8 @@ class Explainer:
         weights: Weights = None,
         exclude: Features = (),
         against: Hashable = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> Enumeration[ReasonResult]:
         """List every minimal reason of a row, one at a time.
 
@@ -457,6 +502,9 @@ class Explainer:
             Features that the answer may not use, by name or by index.
         against : label, optional
             Explain only why the class is not this one.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -481,7 +529,13 @@ class Explainer:
         """
         return self.ask(
             Reasons(
-                limit=limit, smallest=smallest, weights=weights, exclude=exclude, against=against
+                limit=limit,
+                smallest=smallest,
+                weights=weights,
+                exclude=exclude,
+                against=against,
+                above=above,
+                below=below,
             ),
             row,
         )
@@ -495,6 +549,8 @@ class Explainer:
         weights: Weights = None,
         exclude: Features = (),
         target: Hashable = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> Enumeration[ContrastResult]:
         """List every minimal set of features whose change can give a row another class.
 
@@ -514,6 +570,9 @@ class Explainer:
             Features that the answer may not use, by name or by index.
         target : label, optional
             The class to reach. By default any other class will do.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -538,18 +597,29 @@ class Explainer:
         """
         return self.ask(
             Contrasts(
-                limit=limit, smallest=smallest, weights=weights, exclude=exclude, target=target
+                limit=limit,
+                smallest=smallest,
+                weights=weights,
+                exclude=exclude,
+                target=target,
+                above=above,
+                below=below,
             ),
             row,
         )
 
-    def relevant(self, row: Any) -> RelevantResult:
+    def relevant(
+        self, row: Any, *, above: float | None = None, below: float | None = None
+    ) -> RelevantResult:
         """Find the features that are in some minimal reason of a row.
 
         Parameters
         ----------
         row : sequence, dict, pandas.Series or one-row data frame
             The instance to explain. A dict or a Series is matched to the features by name.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -570,15 +640,20 @@ class Explainer:
         >>> ex.relevant(row).relevant
         ['income', 'debt', 'owner']
         """
-        return self.ask(Relevant(), row)
+        return self.ask(Relevant(above=above, below=below), row)
 
-    def necessary(self, row: Any) -> NecessaryResult:
+    def necessary(
+        self, row: Any, *, above: float | None = None, below: float | None = None
+    ) -> NecessaryResult:
         """Find the features that are in every minimal reason of a row.
 
         Parameters
         ----------
         row : sequence, dict, pandas.Series or one-row data frame
             The instance to explain. A dict or a Series is matched to the features by name.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -599,9 +674,16 @@ class Explainer:
         >>> ex.necessary(row).necessary
         ['income']
         """
-        return self.ask(Necessary(), row)
+        return self.ask(Necessary(above=above, below=below), row)
 
-    def attribution(self, row: Any, limit: int | None = None) -> AttributionResult:
+    def attribution(
+        self,
+        row: Any,
+        limit: int | None = None,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+    ) -> AttributionResult:
         """Compute each feature's share of a row's minimal reasons.
 
         This is also called formal feature attribution.
@@ -612,6 +694,9 @@ class Explainer:
             The instance to explain. A dict or a Series is matched to the features by name.
         limit : int, optional
             Take the shares over only the first so many reasons.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -634,7 +719,7 @@ class Explainer:
         >>> ex.attribution(row).shares
         {'income': 1.0, 'debt': 0.5, 'owner': 0.5}
         """
-        return self.ask(Attribution(limit=limit), row)
+        return self.ask(Attribution(limit=limit, above=above, below=below), row)
 
     def counterfactual(
         self,
@@ -647,6 +732,8 @@ class Explainer:
         *,
         probability: float | None = None,
         margin: float | None = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> CounterfactualResult:
         """Find the nearest instance that has another class.
 
@@ -674,6 +761,9 @@ class Explainer:
         margin : float, optional
             The class must hold while every number is off by up to this much. With a population, it
             counts standard deviations.
+        above, below : float, optional
+            The range that the output must reach. For a regressor with neither, that is the other
+            side of the population's median.
 
         Returns
         -------
@@ -708,6 +798,8 @@ class Explainer:
                 weights=weights,
                 frozen=frozen,
                 where=where,
+                above=above,
+                below=below,
             ),
             row,
         )
@@ -724,6 +816,8 @@ class Explainer:
         *,
         probability: float | None = None,
         margin: float | None = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> Enumeration[CounterfactualResult]:
         """List several counterfactuals that differ from each other, the nearest first.
 
@@ -752,6 +846,9 @@ class Explainer:
         margin : float, optional
             The class must hold while every number is off by up to this much. With a population, it
             counts standard deviations.
+        above, below : float, optional
+            The range that the output must reach. For a regressor with neither, that is the other
+            side of the population's median.
 
         Returns
         -------
@@ -784,6 +881,8 @@ class Explainer:
                 weights=weights,
                 frozen=frozen,
                 where=where,
+                above=above,
+                below=below,
             ),
             row,
         )
@@ -795,6 +894,10 @@ class Explainer:
         distance: str = "linf",
         weights: Weights = None,
         frozen: Features = (),
+        *,
+        tolerance: float | None = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> RobustnessResult:
         """Prove or refute that every instance near a row has the row's class.
 
@@ -812,6 +915,11 @@ class Explainer:
             its weight.
         frozen : list of str or int, optional
             Features that keep the row's values.
+        tolerance : float, optional
+            For a regressor, how far the output may move from the row's own.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -837,11 +945,28 @@ class Explainer:
         False
         """
         return self.ask(
-            Robustness(radius=radius, distance=distance, weights=weights, frozen=frozen), row
+            Robustness(
+                radius=radius,
+                distance=distance,
+                weights=weights,
+                frozen=frozen,
+                tolerance=tolerance,
+                above=above,
+                below=below,
+            ),
+            row,
         )
 
     def safe_radius(
-        self, row: Any, distance: str = "linf", weights: Weights = None, frozen: Features = ()
+        self,
+        row: Any,
+        distance: str = "linf",
+        weights: Weights = None,
+        frozen: Features = (),
+        *,
+        tolerance: float | None = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> SafeRadiusResult:
         """Measure how far a row can move before its class can change.
 
@@ -857,6 +982,11 @@ class Explainer:
             its weight.
         frozen : list of str or int, optional
             Features that keep the row's values.
+        tolerance : float, optional
+            For a regressor, how far the output may move from the row's own.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -879,7 +1009,17 @@ class Explainer:
         >>> ex.safe_radius(row, frozen=["owner"]).radius
         15.0
         """
-        return self.ask(SafeRadius(distance=distance, weights=weights, frozen=frozen), row)
+        return self.ask(
+            SafeRadius(
+                distance=distance,
+                weights=weights,
+                frozen=frozen,
+                tolerance=tolerance,
+                above=above,
+                below=below,
+            ),
+            row,
+        )
 
     def monotonicity(
         self, feature: FeatureKey, increasing: bool = True, *, gap: float | None = None
@@ -923,7 +1063,13 @@ class Explainer:
         return self.ask(Monotonicity(feature=feature, increasing=increasing, gap=gap))
 
     def fairness(
-        self, features: Features, row: Any = None, *, gap: float | None = None
+        self,
+        features: Features,
+        row: Any = None,
+        *,
+        gap: float | None = None,
+        above: float | None = None,
+        below: float | None = None,
     ) -> FairnessResult:
         """Prove or refute that changing only the protected features never changes a class.
 
@@ -937,6 +1083,9 @@ class Explainer:
             Ask about this row alone, and not about every instance.
         gap : float, optional
             Test the probability in place of the class: it may move by at most this much.
+        above, below : float, optional
+            Ask about a range of the output, and not about the class. A regressor's default is the
+            population's median. See the manual's page on regressors.
 
         Returns
         -------
@@ -961,7 +1110,7 @@ class Explainer:
         >>> ex.fairness(["owner"]).rows_affected
         109
         """
-        return self.ask(Fairness(features=features, gap=gap), row)
+        return self.ask(Fairness(features=features, gap=gap, above=above, below=below), row)
 
     def dependence(self) -> DependenceResult:
         """Find the features whose change alone changes the class of some instance.
@@ -1018,6 +1167,49 @@ class Explainer:
         """
         return self.ask(Rule(when=when, then=then, never=never))
 
+    def output_range(
+        self,
+        when: str | None = None,
+        label: Hashable = None,
+        *,
+        at_least: float | None = None,
+        at_most: float | None = None,
+    ) -> OutputRangeResult:
+        """Find the least and the greatest output that any instance can have.
+
+        The output is a regressor's value, or a classifier's probability of one class.
+
+        Parameters
+        ----------
+        when : str, optional
+            A condition on the instances `x`, such as "x.age < 30". By default all are meant.
+        label : label, optional
+            The class whose probability is meant. The default is the second of two.
+        at_least, at_most : float, optional
+            Limits that every output must keep to. The result's `holds` says whether it does.
+
+        Returns
+        -------
+        OutputRangeResult
+            The ends `low` and `high`, each with a witness. If time runs out they are what was
+            reached, and `low_bound` and `high_bound` are what is proved.
+
+        Raises
+        ------
+        QueryError
+            If `when` is not well formed, or the model has no such output.
+
+        Examples
+        --------
+        >>> import xailogic as xl
+        >>> from sklearn.tree import DecisionTreeRegressor
+        >>> tree = DecisionTreeRegressor().fit([[20], [30], [50], [60]], [100, 120, 200, 260])
+        >>> prices = xl.Explainer(tree).output_range("x.x0 <= 50")
+        >>> prices.low, prices.high
+        (100.0, 200.0)
+        """
+        return self.ask(OutputRange(when=when, label=label, at_least=at_least, at_most=at_most))
+
     def rectify(self, when: str, then: Hashable) -> Model:
         """Make a model that obeys a rule, and is otherwise unchanged.
 
@@ -1051,6 +1243,7 @@ class Explainer:
         >>> fixed.predict([[17, 50, 10, 1], [18, 50, 10, 1]]).tolist()
         ['refuse', 'approve']
         """
+        refuse_regressor(self.model, "rectifying")
         with self.workspace.lock, finishing("the model was rectified"):
             deadline = Deadline.after(self.time_limit)
             premise = statement("when", when, self.model, deadline)
@@ -1283,6 +1476,7 @@ class Explainer:
         """
         from xailogic.dtfoil.export.exports import compiled_text
 
+        refuse_regressor(self.model, "a query")
         with self.workspace.lock, finishing("the query was compiled"):
             deadline = Deadline.after(self.time_limit)
             return compiled_text(

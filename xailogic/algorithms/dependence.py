@@ -9,24 +9,27 @@ from xailogic.backends.paths import Paths
 from xailogic.backends.workspace import Workspace
 from xailogic.features.space import mask_of, members
 from xailogic.models.trees import LEAF
+from xailogic.pairs import Measure
 from xailogic.solvers.deadline import Deadline
 
 
 def influential_features(workspace: Workspace, deadline: Deadline) -> FeatureSet:
-    """Return the features whose change alone changes the class of some instance.
+    """Return the features whose change alone changes the class of some instance, or its output.
 
     Without background knowledge, they are the one minimal determinant feature set. If this raises
     `OutOfTime`, the `influence` of the workspace's `PairSearch` has those decided so far.
     """
     search = PairSearch.of(workspace)
+    measure = Measure.of(workspace.model) if workspace.model.inner.is_regressor else None
     is_one_tree = workspace.encoded.inner.body.is_one_tree and not workspace.knowledge
-    if is_one_tree and workspace.solver == "auto" and not search.influence:
+    if is_one_tree and workspace.solver == "auto" and not (search.influence or measure):
         search.name = "paths"
         paths = Paths.of(workspace.encoded, workspace.space)
         search.influence |= dict.fromkeys(_tested_beside_leaves(paths), True)
     for feature in members(workspace.read):
         if feature not in search.influence:
-            search.influence[feature] = search.find(Variation(1 << feature), deadline) is not None
+            pair = search.find(Variation(1 << feature), deadline, 0.0, measure)
+            search.influence[feature] = pair is not None
     return mask_of(feature for feature, matters in search.influence.items() if matters)
 
 

@@ -161,7 +161,7 @@ def _group_values(rows: Mapping[int, Answers], by: Any, origin: Origin | None) -
     elif all(r.row and by in r.names for r in results) and not _is_dropped(by, origin):
         return [result.row[result.names.index(by)] for result in results if result.row]
     elif by == "prediction":
-        return [result.prediction for result in results]
+        return [result.side or result.prediction for result in results]
     else:
         column = origin.column(by) if origin else []
     if len(column) <= max(rows, default=-1):

@@ -31,12 +31,16 @@ class PropertyFlags:
     when: tuple[str, ...]
     then: str | None
     never: str | None
+    output_range: bool
+    at_least: float | None
+    at_most: float | None
+    tolerance: float | None
     robust: str | None
     radius: float | None
     distance: str | None
     rows: str | None
 
-    def properties(self, model: Model) -> Iterator[Property]:
+    def properties(self, model: Model, label: str | None) -> Iterator[Property]:
         """Turn the options into properties, each with a name for the report."""
         if self.gap is not None and not (self.increasing or self.decreasing or self.fair):
             raise click.UsageError(
@@ -54,17 +58,24 @@ class PropertyFlags:
                 f"no direct effect of {', '.join(features)}{within}",
                 Question("fairness", {"features": features, "gap": self.gap}),
             )
-        if self.when or self.then is not None or self.never is not None:
+        limits = {"at_least": self.at_least, "at_most": self.at_most}
+        has_range = self.output_range or any(limit is not None for limit in limits.values())
+        if has_range:
+            ranging = {"when": values.conjunction(self.when), "label": label, **limits}
+            yield Property("output range", Question("output-range", ranging))
+        if (self.when and not has_range) or self.then is not None or self.never is not None:
             rule = {"when": values.conjunction(self.when), "then": self.then, "never": self.never}
             yield Property("rule", Question("rule", rule))
         if self.robust is not None and self.radius is not None:
             ball = {"radius": self.radius, "distance": self.distance or "linf"}
+            if self.tolerance is not None:
+                ball["tolerance"] = self.tolerance
             for record in values.chosen_rows(self.robust, model, self.rows):
                 if record.error is not None:
                     raise record.error
                 name = f"robust at row {record.number}"
                 yield Property(name, Question("robustness", {"row": record.values, **ball}))
-        elif (self.robust, self.radius, self.distance, self.rows) != (None,) * 4:
+        elif (self.robust, self.radius, self.distance, self.rows, self.tolerance) != (None,) * 5:
             raise click.UsageError("Robustness needs both --robust and --radius.")
 
 
@@ -75,14 +86,16 @@ stated = options.group(
     options.names_option("--increasing", "increasing", "Raising one never lowers the class."),
     options.names_option("--decreasing", "decreasing", "Raising one never raises the class."),
     options.names_option("--fair", "fair", "Changing only these never changes the class."),
-    click.option(
-        "--gap", type=float, metavar="NUMBER", help="How far those may move the probability."
-    ),
+    click.option("--gap", type=float, metavar="NUMBER", help="How far those may move the output."),
     click.option("--when", multiple=True, metavar="FORMULA", help="The instances x of a rule."),
     click.option("--then", metavar="CLASS", help="The class that they all have."),
     click.option("--never", metavar="CLASS", help="A class that none of them has."),
+    click.option("--output-range", is_flag=True, help="Find their least and greatest output."),
+    click.option("--at-least", type=float, metavar="NUMBER", help="No output is below this."),
+    click.option("--at-most", type=float, metavar="NUMBER", help="No output is above this."),
     click.option("--robust", metavar="DATA", help="Each row keeps its class within --radius."),
     click.option("--radius", type=float, metavar="NUMBER", help="How far a row may move."),
+    click.option("--tolerance", type=float, metavar="NUMBER", help="How far its output may move."),
     click.option("--distance", type=options.NORMS, help="[default: linf]"),
     options.rows,
 )
@@ -112,9 +125,11 @@ def command(
     The exit status is 1 if any is refuted, or is a rule that no instance meets.
     """
     options.keep_inputs()
-    model = loading.load(path)
+    # With no cut-off, --label names the class whose probability has a range.
+    label = loading.label if loading.above is None and loading.below is None else None
+    model = (loading if label is None else replace(loading, label=None)).load(path)
     audit = Audit(None, ()) if file is None else read_audit(file)
-    audit = replace(audit, properties=(*audit.properties, *stated.properties(model)))
+    audit = replace(audit, properties=(*audit.properties, *stated.properties(model, label)))
     if not (audit.properties or dependence):
         raise click.UsageError("Give a file of properties, or state a property with an option.")
     assume = (*solving.assume, *([audit.assume] if audit.assume else []))

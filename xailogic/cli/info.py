@@ -13,6 +13,7 @@ from xailogic.features.extents import plain
 from xailogic.features.space import Axis
 from xailogic.models.decisions import threshold
 from xailogic.models.model import Model
+from xailogic.models.output_names import regressor_name
 from xailogic.results import jsonable
 
 _SHOWN = 40
@@ -68,7 +69,11 @@ def headline(model: Model) -> str:
     """Describe a model's language, size and classes, and its threshold if it has one."""
     trees = [counted(len(model.inner.tree_body.trees), "tree")] if model.inner.tree_body else []
     parts = [*trees, f"size {model.size:,}", counted(len(model.features), "feature")]
-    line = f"{model.language}: {', '.join(parts)}; classes {', '.join(map(plain, model.classes))}"
+    name = regressor_name(model.classes)
+    gives = f"classes {', '.join(map(plain, model.classes))}"
+    line = (
+        f"{model.language}: {', '.join(parts)}; {f'a regressor of the {name}' if name else gives}"
+    )
     return f"{line}\n  {decision}" if (decision := threshold(model)) else line
 
 

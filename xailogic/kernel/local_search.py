@@ -19,15 +19,16 @@ _TURN_LENGTH = 1.5
 
 
 def climb(m: Memory) -> None:
-    """Bring `point` into the box and the budget, and raise `score` until it is sure or stuck."""
-    for feature in range(m.features):
-        if not is_open(m, feature, m.point[feature]):
-            m.point[feature] = m.home[feature]
+    """Bring `point` into the box and the budget, and raise `score` until it is sure or stuck.
+
+    In a search for a record, it always climbs until it is stuck.
+    """
+    _enter_box(m)
     previous = -UNLIMITED
     while True:
         unspent, m.score = _unspent(m), _score(m)
         if unspent >= 0:
-            if m.score >= m.sure or m.score <= previous:
+            if (m.score >= m.sure and not m.seeks_record) or m.score <= previous:
                 return
             previous = m.score
         _score_moves(m)
@@ -35,6 +36,27 @@ def climb(m: Memory) -> None:
         if feature == NONE:
             return
         m.point[feature] = cell
+
+
+def _enter_box(m: Memory) -> None:
+    """Send home each feature of `point` that lies outside the box."""
+    for feature in range(m.features):
+        if not is_open(m, feature, m.point[feature]):
+            m.point[feature] = m.home[feature]
+
+
+def beats_record(m: Memory) -> bool:
+    """Bring `point` into the box, and say whether the model's own sum there is above `record`."""
+    _enter_box(m)
+    m.score = _score(m)
+    total = m.first_addend
+    for tree in range(m.trees):
+        total += m.addend[m.reached[tree]]
+        if m.adds_singles:
+            # A float64 has over twice the digits, so rounding twice gives the float32 sum.
+            m.single[0] = total
+            total = m.single[0]
+    return total > m.record
 
 
 def _unspent(m: Memory) -> int:
@@ -260,7 +282,9 @@ def iterate_when_due(m: Memory) -> bool:
     end = m.work + int(_TURN_LENGTH * math.sqrt(float(start) * (m.work - start)))
     for feature in range(m.features):
         movable += m.movable[feature]
-    while m.score < m.bound and m.work < end and movable > 1:
+    # The record's own point reaches the bound, and is of no use.
+    enough = m.sure if m.seeks_record else m.bound
+    while m.score < enough and m.work < end and movable > 1:
         for feature in range(m.features):
             m.previous_point[feature] = m.point[feature]
             if m.movable[feature] and _random(m, movable) < 2 + movable // 6:
@@ -269,7 +293,7 @@ def iterate_when_due(m: Memory) -> bool:
     # This work is not charged to the look-ahead search.
     m.lookahead_start += m.work - start
     m.local_search_due = 2 * m.work
-    return m.score >= m.bound
+    return m.score >= m.bound and (not m.seeks_record or beats_record(m))
 
 
 def _climb_or_revert(m: Memory) -> None:

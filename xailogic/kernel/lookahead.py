@@ -17,7 +17,7 @@ The search estimates what share of its tree is done, and gives up unless it is o
 import math
 
 from xailogic.kernel.bitvectors import FULL_WORD, apply_mask, least_loss, rank_leaves
-from xailogic.kernel.local_search import iterate_when_due
+from xailogic.kernel.local_search import beats_record, iterate_when_due
 from xailogic.kernel.memory import EXHAUSTED, FOUND, NONE, OPEN, Memory
 from xailogic.kernel.ranges import (
     EXTRA_COST,
@@ -106,6 +106,9 @@ def _explore(m: Memory, frame: int, share: float, parent_merit: float, depth: in
         # Every feature is down to one run.
         for index in range(m.live_feature_count):
             m.point[m.live_features[index]] = m.ranges[m.frames[_entry(m, frame, index)] + PARTS]
+        if m.seeks_record and not beats_record(m):
+            m.progress += share
+            return EXHAUSTED
         return FOUND
     if iterate_when_due(m):
         return FOUND

@@ -192,6 +192,23 @@ class Memory:
     long_allowance: int = 0
     """The work for each live node that the look-ahead search gets before and after messages."""
 
+    # The search for the greatest sum, written by `optimum.py`.
+    seeks_record: int = 0
+    """Whether a point counts only if its sum, in the model's own floats, is above `record`.
+
+    The kernel then settles the rounding band itself, and no point is ever rejected. That needs the
+    weights of each tree to be in the strict order of its `addend`s. Floating-point addition is
+    monotone, so a point whose every leaf weighs at least as much then has at least as great a sum.
+    """
+    record: float = 0.0
+    first_addend: float = 0.0
+    addend: Doubles
+    """The number at which the sum starts, and by node what a leaf adds to it."""
+    adds_singles: int = 0
+    """Whether the model adds in float32."""
+    single: Singles
+    """One float32, through which a sum is passed to round it."""
+
     # The answer, beside `point`.
     score: int = 0
     """The score of `point`."""

@@ -8,6 +8,7 @@ from xailogic.kernel.boxes import find_homes, index_forks, is_allowed, open_cell
 from xailogic.kernel.branching import backtrack, descend
 from xailogic.kernel.dual_bound import MESSAGE_CAP, dual_bound
 from xailogic.kernel.local_search import (
+    beats_record,
     climb,
     climb_from_remembered,
     lower_cost,
@@ -143,8 +144,8 @@ def _visit_box(m: Memory) -> int:
     m.work += 8 * (m.live + m.trees)
     if not m.live:
         # Every point of the box has the same score, which reaches the bound.
-        _rounding_succeeds(m)
-        return FOUND
+        succeeds = _rounding_succeeds(m)
+        return EXHAUSTED if m.seeks_record and not succeeds else FOUND
     if m.depth == 0:
         m.local_search_due = m.work + _HEAD_START * m.live
 
@@ -174,6 +175,8 @@ def _visit_box(m: Memory) -> int:
 def _climb_succeeds(m: Memory) -> bool:
     """Climb from the current point, and say whether the result is worth returning."""
     climb(m)
+    if m.seeks_record:
+        return m.score >= m.bound and beats_record(m)
     # After a refusal, a point of the rounding band is returned only once its box has no forks.
     return not m.just_refused and m.score >= (m.sure if m.any_refused else m.bound)
 
@@ -197,6 +200,9 @@ def _try_look_ahead(m: Memory, slack: int, dual_slack: int, allowance: int) -> i
     if allowance < _LEAST_ALLOWANCE:
         return OPEN
     outcome = look_ahead(m, slack, dual_slack, allowance * m.live)
+    if m.seeks_record:
+        # Its point beats the record, and a climb could lose that by a rounding error.
+        return outcome
     return OPEN if outcome == FOUND and not _climb_succeeds(m) else outcome
 
 

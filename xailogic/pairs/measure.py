@@ -12,6 +12,7 @@ from xailogic.models.combinations import Combination, Member
 from xailogic.models.combinations.one_sum import as_combination
 from xailogic.models.model import Model
 from xailogic.models.outputs import is_cut, scored
+from xailogic.models.regression import output_name
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored
 
 
@@ -30,12 +31,16 @@ class Measure:
     def of(cls, model: Model) -> Self | None:
         """Return a model's measure, or `None` if it has no probability or meaningful output."""
         source = scored(model.inner.body)
-        if source is None or source.link.function == "margin" or len(model.classes) < 2:
+        if source is None or source.link.function == "margin":
+            return None
+        if (name := output_name(model)) is not None:
+            return cls(model, _as_combination(source), {0: f"the {name}"}, is_probability=False)
+        if len(model.classes) < 2:
             return None
         body, cut = _as_combination(source), is_cut(model)
         last = len(body.base) - 1
         is_regression = last == 0 and source.link.function in ("identity", "exp")
-        if is_regression or (cut and "output " in str(model.classes[-1])):
+        if is_regression:
             return cls(model, body, {0: "the output"}, is_probability=False)
         if last > 1 and source.cutoffs is not None:
             return cls(model, body, {source.cutoffs.output: "the probability that is cut off"})
@@ -89,8 +94,11 @@ def _as_combination(body: Scored) -> Combination:
         return as_combination(body)
     if body.link.function in ("softmax", "logits"):
         return Combination.of_softmax(body, Cutoffs((), (0,)))
-    weights, base, link = np.eye(len(body.base)), np.zeros_like(body.base), Link()
-    if body.link.function == "exp":
-        # Its range is too wide to be bounded in even steps, so it is applied last.
-        body, link = replace(body, link=replace(body.link, function="identity")), Link("exp")
+    weights, base = np.eye(len(body.base)), np.zeros_like(body.base)
+    # The range of `exp`, or of a target's steps, is too wide to be bounded in even steps. So those
+    # are applied last.
+    link, own = Link(target_steps=body.link.target_steps), replace(body.link, target_steps=())
+    if own.function == "exp":
+        link, own = replace(link, function="exp"), replace(own, function="identity")
+    body = body if own == body.link else replace(body, link=own)
     return Combination.of([body], [Member.of(body, "outputs")], weights, base, link)

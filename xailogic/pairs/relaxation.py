@@ -28,7 +28,7 @@ from xailogic.models.calibrators import Sigmoid
 from xailogic.models.combinations.member import Submodel
 from xailogic.models.combinations.relaxation import addend_of, softmax_error, weighted_columns
 from xailogic.models.combinations.separable import Addend, Separable
-from xailogic.models.sums import Comparison, Inequality, Link
+from xailogic.models.sums import Comparison, Inequality, Link, target_steps
 from xailogic.pairs.difference_trees import DifferenceTrees
 from xailogic.pairs.measure import Measure
 
@@ -188,6 +188,8 @@ class Fall:
         largest = np.concatenate([submodel.largest for submodel in self._submodels])
         reach = float(abs(body.weights[self.output]) @ largest + abs(body.base[self.output]))
         slope, error = _steepest(body.link, reach, body.epsilon)
+        if not math.isfinite(slope + error):
+            return -math.inf
         least = self.gap - error
         if body.link.function in _LOGISTIC and 0 < least < 1:
             least = math.atanh(least)
@@ -288,7 +290,11 @@ def _steepest(link: Link, reach: float, epsilon: float) -> tuple[float, float]:
     raw = reach * unit + max(map(abs, link.offsets), default=0.0)
     slopes = {"sigmoid": 0.25, "samme": 0.5, "exp": math.exp(min(raw, 700.0))}
     slope = slopes.get(link.function, 1.0)
-    return slope * unit * (1 + 1e-9), 16 * epsilon * slope * (raw + 4)
+    error = 16 * epsilon * slope * (raw + 4)
+    if link.target_steps:
+        further, error = target_steps.steepest(link.target_steps, max(raw, slope), error, epsilon)
+        slope *= further
+    return slope * unit * (1 + 1e-9), error
 
 
 def _rise(submodel: Submodel, share: float) -> Callable[[Floats], Floats]:

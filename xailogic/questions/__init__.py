@@ -11,6 +11,7 @@ from xailogic.questions import (  # noqa: F401
     fairness,
     inflated_reason,
     monotonicity,
+    output_range,
     principal_reasons,
     probable_reason,
     query,

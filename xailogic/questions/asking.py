@@ -9,6 +9,7 @@ from xailogic.errors import QueryError, Undecided
 from xailogic.models.model import Model
 from xailogic.population.population import Population
 from xailogic.questions.cross_validation import CrossValidation
+from xailogic.questions.cutoffs import Cut, needs_cutoff
 from xailogic.questions.options import statement
 from xailogic.questions.question import Answer, Question
 from xailogic.results import Enumeration
@@ -56,7 +57,12 @@ def ask(
             raise QueryError("the question holds its own row, so it takes no other")
         row = question.options["row"]
     with workspace.lock:
-        if workspace.solver == ALL:
+        if needs_cutoff(workspace, question):
+            cut = Cut.of(workspace, question, row)
+            answer = cast(
+                Answer, cut.restated(ask(cut.workspace, cut.question, cut.row, time_limit))
+            )
+        elif workspace.solver == ALL:
             answer = cast(Answer, CrossValidation(workspace, question, row, time_limit).answer())
         else:
             answer = question.ask(workspace, row, time_limit)
@@ -67,8 +73,12 @@ def ask(
 
 def check(workspace: Workspace, question: Question[Any], time_limit: float | None) -> None:
     """Refuse what `ask` would refuse, as far as the question can be read in the time limit."""
+    row = question.options.get("row")
+    if needs_cutoff(workspace, question):
+        cut = Cut.of(workspace, question, row)
+        workspace, question = cut.workspace, cut.question
     with suppress(OutOfTime):
-        question.check(workspace, question.options.get("row"), Deadline.after(time_limit))
+        question.check(workspace, row, Deadline.after(time_limit))
 
 
 def waits_for_row(question: Question[Any], model: Model, time_limit: float | None = None) -> bool:

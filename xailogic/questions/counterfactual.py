@@ -56,6 +56,7 @@ class _CounterfactualOptions:
     """What a counterfactual must reach, how its distance is measured, and what it may change."""
 
     relies_on_population = True
+    seeks_range = True
 
     target: Target = None
     probability: Annotated[

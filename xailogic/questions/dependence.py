@@ -9,6 +9,7 @@ from xailogic.answering import about_model
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.workspace import Workspace
 from xailogic.features.space import mask_of
+from xailogic.models.output_names import regressor_name
 from xailogic.questions.question import AboutModel, Essence
 from xailogic.results import DependenceResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -19,6 +20,7 @@ class Dependence(AboutModel[DependenceResult]):
     """The question of `Explainer.dependence`."""
 
     kind = "dependence"
+    needs_classes = False
 
     def answer(self, workspace: Workspace, deadline: Deadline) -> DependenceResult:
         search = PairSearch.of(workspace)
@@ -29,12 +31,11 @@ class Dependence(AboutModel[DependenceResult]):
         proved = mask_of(feature for feature, matters in search.influence.items() if matters)
         undecided = workspace.read & ~mask_of(search.influence)
         count = f"{proved.bit_count()} of {len(workspace.names)} features"
-        status, summary = Status.SOLVED, f"The class depends on {count}, and provably on no other."
+        depends = f"The {regressor_name(workspace.model.classes) or 'class'} depends on"
+        status, summary = Status.SOLVED, f"{depends} {count}, and provably on no other."
         if undecided:
             status = Status.FEASIBLE if proved else Status.UNKNOWN
-            summary = (
-                f"The class depends on at least {count}. Time ran out before all were decided."
-            )
+            summary = f"{depends} at least {count}. Time ran out before all were decided."
         return answer(
             status,
             proved,

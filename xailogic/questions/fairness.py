@@ -26,6 +26,8 @@ from xailogic.encode.distances import fragile
 from xailogic.encode.weights import feature_set
 from xailogic.errors import Disagreement, QueryError
 from xailogic.features.space import mask_of, members
+from xailogic.models.model import Model
+from xailogic.models.output_names import amount, regressor_name
 from xailogic.population.disparities import STRONG, Column
 from xailogic.population.dummies import groups_kept_by
 from xailogic.questions import gaps
@@ -39,18 +41,19 @@ from xailogic.questions.properties import (
     pair_property,
     within_groups,
 )
-from xailogic.questions.question import Question
+from xailogic.questions.question import Question, WithCutoffs
 from xailogic.questions.robustness import changed
 from xailogic.results import FairnessResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fairness(Question[FairnessResult]):
+class Fairness(WithCutoffs, Question[FairnessResult]):
     """The question of `Explainer.fairness`."""
 
     kind = "fairness"
     about_model = True
+    needs_classes = False
 
     features: Annotated[Features, Option(Form.FEATURES, "The protected features")]
     gap: gaps.Gap = None
@@ -148,7 +151,7 @@ def _disparities(workspace: Workspace, protected: FeatureSet, deadline: Deadline
             deadline.check()
             column = Column.of(population, feature)
             for group, rows in column.groups().items():
-                rates[group] = _class_shares(workspace, labels[rows])
+                rates[group] = _outcomes(workspace, labels[rows], population.points[rows])
             for name, other in others.items():
                 deadline.check()
                 strengths[name] = max(strengths[name], column.association(other))
@@ -158,8 +161,11 @@ def _disparities(workspace: Workspace, protected: FeatureSet, deadline: Deadline
     return {"outcome_rates": rates, "proxies": proxies, "statistics_cut_short": not is_finished}
 
 
-def _class_shares(workspace: Workspace, labels: Ints) -> dict[str, float]:
+def _outcomes(workspace: Workspace, labels: Ints, points: Floats) -> dict[str, float]:
+    """Sum up a group's rows by the share of each class, or by a regressor's mean output."""
     model = workspace.model
+    if (name := regressor_name(model.classes)) is not None:
+        return {"rows": len(points), f"mean {name}": float(model.inner.outputs(points).mean())}
     shares = np.bincount(labels, minlength=len(model.classes)) / len(labels)
     by_class = {class_text(model, label): share for label, share in enumerate(shares.tolist())}
     return {"rows": len(labels), **by_class}
@@ -201,6 +207,14 @@ def _of_row(
         return answer(Status.UNKNOWN, summary=summary, **fields)
     summary = f"No {_effect(invariant)} on this row: no change to only {names} {happens}."
     return answer(Status.SOLVED, summary=f"{summary} This is proved.", **fields)
+
+
+def _outcome(model: Model, label: int, point: Floats) -> str:
+    """Write a point's class, or a regressor's output there."""
+    name = regressor_name(model.classes)
+    if name is None:
+        return class_text(model, label)
+    return f"{name} = {amount(model.inner.outputs(point[None]).item(0))}"
 
 
 def _partner(
@@ -256,7 +270,7 @@ def _moved_output(
         summary=f"{verdict} this change {effect}.{caveat(is_float32_safe)}",
         instance=instance,
         witnesses=[instance],
-        outcome=class_text(model, label),
+        outcome=_outcome(model, label, pair[1]),
         solver=solver,
         **fields,
     )

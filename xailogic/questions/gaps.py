@@ -1,7 +1,8 @@
 """The option `gap` of fairness and monotonicity: what it limits, and how that is put in words.
 
 Without a gap, the class must not move at all. With one, a probability or a regressor's output must
-not move by more. Where the model has neither, the gap counts places in its list of classes.
+not move by more. A regressor has no class, so its gap is 0 by default. Where the model has
+neither, the gap counts places in its list of classes.
 """
 
 import math
@@ -15,12 +16,13 @@ from xailogic.backends.workspace import Workspace
 from xailogic.encode.weights import real
 from xailogic.errors import QueryError
 from xailogic.features.extents import plain
+from xailogic.models.output_names import amount
 from xailogic.pairs import Measure
 from xailogic.questions.options import Form, Option
 
 Gap = Annotated[
     float | None,
-    Option(Form.NUMBER, "How far the probability may move, or from 1 how many places the class"),
+    Option(Form.NUMBER, "How far the output or probability may move, or the class in places"),
 ]
 
 _WRONG_MOVE = {0: "changes", 1: "lowers", -1: "raises"}
@@ -38,6 +40,8 @@ def checked(gap: Any) -> float | None:
 
 def invariant(workspace: Workspace, variation: Variation, gap: float | None) -> ClassStability:
     """Return the invariant that a variation moves nothing by more than a gap."""
+    if gap is None and workspace.model.inner.is_regressor:
+        gap = 0.0
     if gap is None:
         return ClassStability(workspace, variation)
     measure = Measure.of(workspace.model)
@@ -54,7 +58,7 @@ def invariant(workspace: Workspace, variation: Variation, gap: float | None) -> 
 def forbidden(invariant: ClassStability, whose: str = "the") -> str:
     """Say what must never happen, such as "lowers the probability of class 1 by more than 0.1"."""
     verb, gap = _WRONG_MOVE[invariant.direction], invariant.gap
-    limit = f" by more than {plain(gap)}" if gap else ""
+    limit = f" by more than {amount(gap)}" if gap else ""
     if invariant.measure is None:
         unit = "" if not gap else " place" if gap == 1 else " places"
         return f"{verb} {whose} class{limit}{unit}"
@@ -73,6 +77,8 @@ def happening(
     measure, fields = invariant.measure, dict[str, Any](classes=classes)
     if measure is None:
         return f"turns class {plain(classes[0])} into {plain(classes[1])}", fields
+    if measure.model.inner.is_regressor:
+        del fields["classes"]
     values = measure.at(pair)
     furthest = int(measure.moves(values[0], values[1], invariant.direction).argmax())
     before, after = values[:, furthest].tolist()
@@ -81,7 +87,7 @@ def happening(
     fields["probabilities" if measure.is_probability else "outputs"] = [before, after]
     start, end = _shortened(before, after, invariant.gap)
     verb, name = "raises" if after > before else "lowers", measure.names[measure.outputs[furthest]]
-    return f"{verb} {name} from {plain(start)} to {plain(end)}", fields
+    return f"{verb} {name} from {amount(start)} to {amount(end)}", fields
 
 
 def _shortened(before: float, after: float, gap: float) -> tuple[float, float]:

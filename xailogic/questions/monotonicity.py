@@ -36,6 +36,7 @@ class Monotonicity(AboutModel[MonotonicityResult]):
     """The question of `Explainer.monotonicity`."""
 
     kind = "monotonicity"
+    needs_classes = False
 
     feature: Annotated[FeatureKey, Option(Form.FEATURE, "The feature that is raised")]
     increasing: Annotated[bool, Option(Form.FLAG, "Whether the class must rise with it")] = True

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from xailogic.algorithms.leverage import leverage
 from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.algorithms.responsibility import Cause, causes
-from xailogic.answering import about_row, class_text
+from xailogic.answering import about_row, class_sentence, class_text
 from xailogic.backends.oracle import Classes, FeatureSet, Found, Region
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.encode.knowledge import holds
@@ -129,7 +129,7 @@ def _entry(
 ) -> PrincipalReason:
     """Put one cause and its witness in words."""
     workspace, names, row = case.workspace, case.workspace.names, case.row.values
-    label = case.model.classes[workspace.confirm(witness, wanted)]
+    index = workspace.confirm(witness, wanted)
     changed = sorted(members(cause.contrast), key=lambda feature: feature != cause.feature)
     # The knowledge can move other features inside their cells.
     changed += [
@@ -151,7 +151,7 @@ def _entry(
         contrast=workspace.named(cause.contrast),
         score_change=move,
         witness=witness,
-        sentence=f"With {changes}, the class is {plain(label)}{in_type}.",
+        sentence=f"With {changes}, {class_sentence(case.model, index)}{in_type}.",
     )
 
 

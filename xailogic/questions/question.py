@@ -129,6 +129,10 @@ class Question(Generic[Answer], metaclass=_QuestionType):
     """Whether an answer says that its features fix the row's class, or rule out `against`."""
     relies_on_population: ClassVar[bool] = False
     """Whether its answer, and not only the rounding of its text, depends on the data."""
+    needs_classes: ClassVar[bool] = True
+    """Whether it is about classes, so that a regressor's output has to be cut off for it."""
+    seeks_range: ClassVar[bool] = False
+    """Whether `above` and `below` give the range to reach, and do not only divide the outputs."""
 
     def __init__(
         self, kind: str = "reason", options: Mapping[str, Any] | None = None, **more: Any
@@ -215,7 +219,18 @@ class AboutModel(Question[R]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AboutRow(Question[R]):
+class WithCutoffs:
+    """The options that make a question about a range of the output. `cutoffs.py` applies them.
+
+    They have no flags of their own, since a command line gives them when it loads the model.
+    """
+
+    above: float | None = None
+    below: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AboutRow(WithCutoffs, Question[R]):
     """A question about one row, with one answer."""
 
     @abstractmethod
@@ -228,7 +243,7 @@ class AboutRow(Question[R]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listing(Question[Enumeration[R]]):
+class Listing(WithCutoffs, Question[Enumeration[R]]):
     """A question about one row, whose many answers are found as they are asked for."""
 
     limit: Limit = None

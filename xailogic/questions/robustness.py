@@ -37,6 +37,10 @@ class _Ball(AboutRow[R]):
     distance: Norm = "linf"
     weights: Weights = None
     frozen: Frozen = ()
+    tolerance: Annotated[
+        float | None, Option(Form.NUMBER, "How far a regressor's output may move")
+    ] = None
+    """It becomes a pair of cut-offs before the question is answered. See `cutoffs.py`."""
 
     @property
     def _counts_changes(self) -> bool:

@@ -5,7 +5,7 @@ row gets only a line in a table.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from html import escape
 from importlib import metadata, resources
@@ -23,6 +23,7 @@ from xailogic.features.feature import Feature
 from xailogic.importers.load import load
 from xailogic.models.decisions import threshold
 from xailogic.models.model import Model
+from xailogic.models.output_names import regressor_name
 from xailogic.population.population import SMALLEST_GROUP
 from xailogic.report.canvas import clipped
 from xailogic.report.wording import LANGUAGES, LIMITS, Standing, meaning, standing
@@ -238,8 +239,12 @@ def _frequencies(entries: list[_Entry]) -> str:
     if len({results[0].kind for results in answered}) != 1:
         return ""
     parts = []
-    for label in dict.fromkeys(results[0].prediction for results in answered):
-        tally = FeatureCounts.of(results for results in answered if results[0].prediction == label)
+    groups: dict[str, list[Sequence[Result]]] = {}
+    for results in answered:
+        group = results[0].side or f"class {plain(results[0].prediction)}"
+        groups.setdefault(group, []).append(results)
+    for group, members in groups.items():
+        tally = FeatureCounts.of(members)
         if tally.counts and tally.rows >= SMALLEST_GROUP:
             header, *lines = tally.table()
             bars = (f'<td><meter value="{count.share:.3f}"></meter></td>' for count in tally.counts)
@@ -249,7 +254,7 @@ def _frequencies(entries: list[_Entry]) -> str:
             )
             more = f" The {_COMMONEST} commonest are shown." if len(lines) > _COMMONEST else ""
             kind = answered[0][0].kind.replace("-", " ")
-            words = f"Over the {tally.rows:,} rows of class {plain(label)} ({kind}).{more}"
+            words = f"Over the {tally.rows:,} rows of {group} ({kind}).{more}"
             table = tag("table", tag("tr", cells("th", header)) + body, "xl-values")
             parts.append(cells("p", [words]) + tag("div", table, "xl"))
     return "".join(parts)
@@ -279,9 +284,10 @@ def _model(model: Model, unread: Set[str]) -> str:
         trees = "" if len(body.trees) == 1 else f"{len(body.trees):,} trees, "
         language += f": {trees}{len(body.trees.leaves):,} leaves"
     kinds = Counter(feature.kind for feature in model.features)
+    name = regressor_name(model.classes)
     facts = [
         ("Kind", language),
-        ("Classes", ", ".join(map(plain, model.classes))),
+        ("Predicts", name) if name else ("Classes", ", ".join(map(plain, model.classes))),
         *([("Threshold", decision)] if (decision := threshold(model)) else []),
         ("Features", ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())),
         ("SHA-256", model_hash(model)),

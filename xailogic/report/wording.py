@@ -64,5 +64,10 @@ def meaning(result: Result) -> str:
     """Explain a result about a row in a sentence or two. Any other result's summary is enough."""
     if result.row is None:
         return ""
+    if result.side is not None:
+        opening = f"Here a class is a range of the output, and this row has {result.side}."
+        return " ".join([opening, *result.meaning])
+    if isinstance(result.prediction, float) and "gap" in result.question:
+        return " ".join([f"The model predicts {plain(result.prediction)}.", *result.meaning])
     opening = f"The model gives this row the class {plain(result.prediction)}."
     return " ".join([opening, *result.meaning])

@@ -28,6 +28,7 @@ from xailogic.results.explanations import (
     RelevantResult,
 )
 from xailogic.results.queries import CountResult, OrderResult, ProgramResult, QueryResult
+from xailogic.results.ranges import OutputRangeResult
 from xailogic.results.result import Result, Status, class_for
 from xailogic.results.saving import jsonable
 
@@ -46,6 +47,7 @@ __all__ = [
     "MonotonicityResult",
     "NecessaryResult",
     "OrderResult",
+    "OutputRangeResult",
     "PairResult",
     "PrincipalReason",
     "PrincipalReasonsResult",

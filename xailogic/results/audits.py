@@ -6,6 +6,7 @@ from typing import Any
 
 from xailogic.display import Note, enumerated
 from xailogic.features.extents import plain
+from xailogic.models.output_names import amount
 from xailogic.population.population import needs_rows
 from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
@@ -108,7 +109,8 @@ class FairnessResult(PairResult):
     Attributes
     ----------
     outcome_rates : dict or None
-        For each protected group in the data, its number of "rows" and its share of each class.
+        For each protected group in the data, its number of "rows" and its share of each class, or
+        a regressor's mean output.
         Groups of fewer than ten rows are pooled.
     proxies : dict of str to float or None
         The features that go with a protected one in the data, each with the strength of that
@@ -147,7 +149,12 @@ def _first_lines(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _rates(rows: int, **shares: float) -> str:
-    return f"{rows:,} rows: " + ", ".join(f"{share:.1%} {name}" for name, share in shares.items())
+    """Write one group's size, and its share of each class or its mean output."""
+    figures = (
+        f"{name} {amount(float(f'{own:.6g}'))}" if name.startswith("mean ") else f"{own:.1%} {name}"
+        for name, own in shares.items()
+    )
+    return f"{rows:,} rows: {', '.join(figures)}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -121,7 +121,9 @@ class Result:
     row : list or None
         The row that the question was about.
     prediction : hashable
-        That row's class.
+        That row's class, or a regressor's output.
+    side : str or None
+        Under a cut-off, the range of the output that the row is in, such as "price > 250,000".
     names : tuple of str
         All the model's features. They label `row`, `instance`, `witnesses` and `values`.
     question : mapping
@@ -170,6 +172,7 @@ class Result:
     names: tuple[str, ...] = ()
     question: Mapping[str, Any] = field(default_factory=dict)
     property_name: str | None = detail("property")
+    side: str | None = detail("side")
     other_details: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     solver: str = ""
     seconds: float = 0.0
@@ -377,7 +380,7 @@ class Result:
 
     def _note(self, key: str, value: Any) -> Note | None:
         """Write one detail, or return None if the text shows it in some other way."""
-        return display.note(plain(key), value)
+        return None if key == "side" else display.note(plain(key), value)
 
     @property
     def one_line(self) -> str:

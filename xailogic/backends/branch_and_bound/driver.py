@@ -246,6 +246,23 @@ class Driver:
             else:
                 yield outcome, self._cells(goal)
 
+    def advance(
+        self, region: Region, goal: Goal, resume: bool, deadline: Deadline
+    ) -> Found | Empty:
+        """Find a point that meets one goal, whose bound may have risen since the last call.
+
+        With `resume`, the search goes on in the box of the last point, since the boxes that it had
+        left behind hold nothing for a higher bound either.
+        """
+        if not resume:
+            self._load(region, [goal])
+            self.memory.budget = UNLIMITED
+        goal.install(self._switch_to(goal))
+        outcome = self._run(goal, RESUME if resume else START, _EFFORT, deadline)
+        while outcome == PAUSED:
+            outcome = self._run(goal, RESUME, _EFFORT, deadline)
+        return self._found(goal) if outcome == FOUND else Empty(ALL_FEATURES)
+
     def steps(
         self, region: Region, goal: Goal, costs: Ints | None, budget: int, deadline: Deadline
     ) -> Iterator[int]:

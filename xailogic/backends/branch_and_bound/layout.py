@@ -117,6 +117,8 @@ def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
     memory.arena_size = min(_LARGEST_ARENA, 256 * nodes)
     _reserve(memory, "ranges frames", memory.arena_size)
     memory.live_edge[nodes] = NONE
+    _reserve(memory, "addend", 1)
+    memory.single = view(np.zeros(1, np.float32))
 
 
 def _add_spans(memory: Memory, model: Model, space: Space) -> None:

@@ -15,7 +15,8 @@ import numpy as np
 from xailogic.arrays import Array
 
 StepName = Literal[
-    "plus", "times", "over", "exp", "expm1", "sinh", "base", "power", "yeo-johnson", "normal", "table"
+    "plus", "times", "over", "exp", "expm1", "sinh", "base", "power",
+    "yeo-johnson", "normal", "table",
 ]  # fmt: skip
 
 
