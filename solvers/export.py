@@ -25,6 +25,8 @@ from xailogic.solvers.interface import Term
 from xailogic.solvers.isolate import run
 
 FORMATS = ("asp", "smtlib", "dimacs", "wcnf")
+_MOST_CLAUSES_FOR_SUMS = 100_000
+"""In SMT-LIB, sums are written as clauses if that takes at most about this many."""
 
 
 @dataclass(frozen=True)
@@ -270,7 +272,13 @@ def _comments(mark: str, notes: Iterable[str]) -> Iterator[str]:
 
 
 def _smtlib(formula: GroundFormula, notes: list[str]) -> Iterator[str]:
-    """Yield the lines of a script for Z3, with one `minimize` for each level of the objective."""
+    """Yield the lines of an SMT-LIB script, with one `minimize` for each level of the objective.
+
+    Objectives and large sums are in Z3's dialect. Any SMT solver reads a script without them.
+    """
+    clauses_for_sums = sum(map(cnf.clause_estimate, formula.constraints))
+    if not formula.objective and clauses_for_sums <= _MOST_CLAUSES_FOR_SUMS:
+        formula = formula.as_clauses()
     legend = [f"{smtlib.term(literal)} = {text}" for text, literal in formula.shown]
     yield from _comments(";", [*notes, "Run with: z3 -smt2 FILE", *legend])
     yield "(set-option :dump_models true)"

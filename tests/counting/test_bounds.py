@@ -22,6 +22,8 @@ from xailogic.counting.model_events import has_class
 from xailogic.dtfoil import counts
 from xailogic.dtfoil.count_bounds import bound_search
 from xailogic.features.space import members
+from xailogic.kernel import extension
+from xailogic.kernel.moments import LeafTable, measure_boxes
 from xailogic.solvers.deadline import NEVER
 
 
@@ -60,8 +62,12 @@ def random_leaves(rng, sizes, path, depth):
     return [leaf for half in halves for leaf in random_leaves(rng, sizes, half, depth - 1)]
 
 
+@pytest.mark.parametrize("compiled", [True, False])
 @pytest.mark.parametrize("seed", range(5 * FUZZ))
-def test_the_moments_are_those_of_the_instances(seed):
+def test_the_moments_are_those_of_the_instances(seed, compiled, monkeypatch):
+    if not compiled:
+        monkeypatch.setattr(extension, "LeafTable", LeafTable)
+        monkeypatch.setattr(extension, "measure_boxes", measure_boxes)
     rng, sizes = random.Random(seed), [3, 130, 2, 4]
     grid, trees = Grid(sizes), [random_leaves(rng, sizes, {}, 4) for _ in range(5)]
     box = [rng.getrandbits(size) or 1 for size in sizes]

@@ -23,7 +23,7 @@ from xailogic.counting import Wanted, count_instances
 from xailogic.models.families import majority
 
 model = majority(7)
-print({count_instances(model.space, [Wanted(model, {1})]) for _ in range(20)})
+print({count_instances(model.inner.space, [Wanted(model, {1})]) for _ in range(20)})
 print(xl.translate(model, "dnf", verify=False).size)
 """
 

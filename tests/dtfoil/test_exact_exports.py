@@ -1,6 +1,8 @@
 """Files about models that sum floats have exactly the true answers, or say that they may not."""
 
 import random
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -102,3 +104,13 @@ def test_a_counter_sees_only_the_unknowns():
 
 def test_a_programs_own_file_counts_its_answer_sets():
     assert count_by_pysat(export("{ a(1..6) } 3. #show.", "dimacs")) == 1 + 6 + 15 + 20
+
+
+@pytest.mark.skipif(not shutil.which("cvc5"), reason="cvc5 is not installed")
+def test_a_script_without_an_objective_runs_on_another_smt_solver():
+    explainer, row = xl.Explainer(random_model(4, "boosted", boolean=5)), [1, 0, 1, 1, 0]
+    least = len(explainer.reason(row, minimum=True).features)
+    for size, verdict in ((least, "sat"), (least - 1, "unsat")):
+        file = explainer.compile(f"SR(u, x) and |x| <= {size}", "smt2", u=row)
+        ended = subprocess.run(["cvc5", "--lang=smt2"], input=file, capture_output=True, text=True)
+        assert ended.stdout.split()[-1] == verdict

@@ -95,7 +95,8 @@ class BoundSearch:
         """Split the boxes that leave the most in doubt, as far as the deadline allows."""
         boxes, log_size, low, high, split = self._open
         rows = np.flatnonzero(split != NO_SPLIT)
-        doubt = log_size[rows] + np.log2(high[rows] - low[rows])
+        # The slack is squared, because a split gains little where the bounds are already close.
+        doubt = log_size[rows] + 2 * np.log2(high[rows] - low[rows])
         chosen = rows[np.argsort(-doubt, kind="stable")[: max(_LEAST_A_ROUND, len(rows) // 4)]]
         parts, done = [], 0
         while done < len(chosen) and deadline.remaining:

@@ -23,6 +23,7 @@ from xailogic.counting.unfolding import Wanted, as_sum
 from xailogic.encode.knowledge import Knowledge, evaluate
 from xailogic.features.conditions import Condition
 from xailogic.features.space import CellSet, Space, members
+from xailogic.kernel import extension
 from xailogic.models.combinations.separable import Separable
 from xailogic.models.combinations.separable_forest import SeparableForest
 from xailogic.models.model import Model
@@ -31,6 +32,8 @@ from xailogic.models.sums.tree_sum import TERM_BITS
 from xailogic.models.trees import LEAF
 from xailogic.solvers.deadline import Deadline
 
+_MOST_LEAVES_UNCOMPILED = 1_000
+"""Without the compiled kernel, one box of a larger model would overrun the deadline."""
 _DEVIATIONS = (32, 16, 11, 8, 6, 4.5, 3.5, 2.8, 2.2, 1.7, 1.3, 1)
 """How many standard deviations above their means a separable inequality's sums are tried."""
 
@@ -39,6 +42,8 @@ def has_class(grid: Grid, space: Space, wanted: Wanted, deadline: Deadline) -> E
     """Return the event that a model gives a wanted class. It is unknown unless made of trees."""
     model, classes = as_sum(wanted)
     if not isinstance(model.inner.body, TreeSum | SeparableForest):
+        return unknown
+    if extension.PROBLEM and len(model.inner.body.trees.leaves) > _MOST_LEAVES_UNCOMPILED:
         return unknown
     return _ClassEvent(grid, space, model, classes, deadline)
 

@@ -21,6 +21,7 @@ from xailogic.dtfoil.language.formulas import (
     Formula,
     HasClass,
     Junction,
+    pieces,
 )
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.solving.answers import QueryCall
@@ -37,6 +38,15 @@ def assignment_count(call: QueryCall) -> int:
         size if is_full(call, unknown) else size + 1
         for unknown in call.query.unknowns
         for size in sizes
+    )
+
+
+def is_decided_by_boxes(call: QueryCall) -> bool:
+    """Return whether every part of a query has an event, so that its bounds can meet."""
+    return all(
+        isinstance(piece, HasClass) or (isinstance(piece, CountConstraint) and not piece.modulus)
+        for piece in pieces(call.query.formula)
+        if call.query.unknowns[0] in piece.terms
     )
 
 

@@ -5,7 +5,7 @@ projected model counting, and finally listing the answers one by one. A query th
 counts quickly also gets proved bounds from `count_bounds`, which are the result if all else fails.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from decimal import MAX_EMAX, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -19,7 +19,7 @@ from xailogic.counting.bdd import inputs_by_feature
 from xailogic.counting.bdd_counts import count_assignments
 from xailogic.counting.bounds import BoundSearch
 from xailogic.counting.effort import BRIEF, FULL, Effort
-from xailogic.dtfoil.count_bounds import assignment_count, bound_search
+from xailogic.dtfoil.count_bounds import assignment_count, bound_search, is_decided_by_boxes
 from xailogic.dtfoil.count_planner import is_full, selection
 from xailogic.dtfoil.export.exports import distinguishing_atoms, fixed_program, unconfirmed
 from xailogic.dtfoil.export.prenex import PrenexCircuit, PrenexCompiler
@@ -43,11 +43,13 @@ _UNFOLDING = FULL._replace(nodes=1 << 20)
 _BRIEF_UNFOLDING = BRIEF._replace(nodes=1 << 14)
 """The same effort for the first, quick try."""
 _FIRST_TRY = 3.0
-"""The seconds that Ganak gets before the diagrams are tried at full effort."""
+"""The seconds that Ganak or a listing gets, before another method has its turn."""
 _FEW = 100
 """So many answers are listed to confirm Ganak's count of them, which is only probabilistic."""
-_FIRST_BOUNDS = 0.5
-"""The most seconds that go to bounds before the slow exact counters are tried."""
+_FIRST_BOUNDS, _FIRST_UPPER_BOUND = 0.5, 0.05
+"""The most seconds for bounds before the slow counters: if the bounds can meet, and if not."""
+_EXACT_SHARE = 0.75
+"""The share of the time that the slow counters get, if the bounds could use the rest."""
 _BOUNDS_BEFORE_LISTING = 20.0
 """The most seconds that go to bounds before the answers are listed, if they may be few enough."""
 _LISTED_A_SECOND = 10_000
@@ -56,6 +58,9 @@ _LONGEST_LISTING = 3600.0
 """Even without a time limit, no listing is started that would take more seconds than this."""
 _LONGEST_IN_FULL = 10**15
 """A larger bound is printed to three digits."""
+
+_Circuit = tuple[PrenexCircuit, int, list[int]]
+"""A query's circuit, its goal, and the inputs of its unknowns."""
 
 
 class _Counted(NamedTuple):
@@ -171,92 +176,115 @@ def _of_query(call: QueryCall, deadline: Deadline) -> _Counted:
     known = call.known(call.evaluator, deadline)
     if not query.unknowns:
         return _Counted(int(call.evaluator.holds(query.formula, known)), solver)
-    search, listed = None, _Counted(0, solver, complete=False)
+    search, found = None, _Counted(0, solver, complete=False)
     with suppress(OutOfTime):
-        quick, slow = _exact_counters(call, known, deadline)
-        if found := _first(deadline, *quick):
-            return found
+        counters = _ExactCounters(call, known)
+        if exact := _first(deadline, *counters.quick(deadline)):
+            return exact
+        can_meet = len(query.unknowns) == 1 and is_decided_by_boxes(call)
         if len(query.unknowns) == 1:
             search = bound_search(call, known, deadline)
-            search.run(deadline.share(0.1).within(_FIRST_BOUNDS))
+            search.run(
+                deadline.share(0.1).within(_FIRST_BOUNDS if can_meet else _FIRST_UPPER_BOUND)
+            )
         if search is None or not search.is_exact:
-            if found := _first(deadline, *slow):
-                return _confirmed(found, call, deadline)
-            if search is None or _worth_listing(call, search, deadline):
-                listed = _listed(call, deadline)
+            tightening = can_meet and search is not None and not search.finished
+            slow = counters.slow(deadline.share(_EXACT_SHARE) if tightening else deadline)
+            if exact := _first(deadline, *slow):
+                return _confirmed(exact, call, deadline)
+            if search and can_meet:
+                found = _listed_or_bounded(call, search, deadline)
             else:
-                search.run(deadline)
-    if listed.complete:
-        return listed
+                found = _listed(call, deadline)
+    if found.complete:
+        return found
     at_least, at_most = search.bounds if search else (0, assignment_count(call))
-    at_least = max(at_least, listed.number)
+    at_least = max(at_least, found.number)
     return _Counted(at_least, "bounds" if search else solver, at_least == at_most, at_most)
 
 
-def _worth_listing(call: QueryCall, search: BoundSearch, deadline: Deadline) -> bool:
-    """Return whether the answers may be few enough to list in the time that is left.
+def _listed_or_bounded(call: QueryCall, search: BoundSearch, deadline: Deadline) -> _Counted:
+    """List the answers if they may be few enough, and otherwise spend the time on their bounds.
 
-    Full instances are counted a box at a time, far faster than they are listed, so on those the
-    search first gets a third of that time to find out.
+    Return what the listing found. The bounds stay in the search.
     """
     listable = _LISTED_A_SECOND * min(deadline.remaining, _LONGEST_LISTING)
-    if search.bounds.at_least > listable or search.estimate() > listable:
-        return False
-    if is_full(call, call.query.unknowns[0]):
+    listed = _Counted(0, "bounds", complete=False)
+    is_hopeless = search.bounds.at_least > listable or search.estimate() > listable
+    if not is_hopeless and is_full(call, call.query.unknowns[0]):
+        # A solver is quicker to find a few scattered instances, and boxes to count many.
+        if (listed := _listed(call, deadline.share(0.1).within(_FIRST_TRY))).complete:
+            return listed
         search.run(deadline.share(1 / 3).within(_BOUNDS_BEFORE_LISTING))
-    return not search.is_exact and search.bounds.at_least <= listable
+        is_hopeless = search.bounds.at_least > listable
+    if is_hopeless or search.is_exact:
+        search.run(deadline)
+        return listed
+    return max(listed, _listed(call, deadline), key=lambda own: (own.complete, own.number))
 
 
-def _exact_counters(
-    call: QueryCall, known: Assignment, deadline: Deadline
-) -> tuple[list[Callable[[], _Counted]], list[Callable[[], _Counted]]]:
-    """Return the counters to try on a query: those that end in a moment, and then the slow ones."""
-    query, evaluator, chosen = call.query, call.evaluator, selection(call, known)
+class _ExactCounters:
+    """The ways to count one query's answers without listing them. Each may raise `TooHard`."""
 
-    def in_one_pass(effort: Effort) -> _Counted:
-        if chosen is None:
+    def __init__(self, call: QueryCall, known: Assignment) -> None:
+        self._call, self._known, self._selection = call, known, selection(call, known)
+        cases = self._selection.cases if self._selection else ()
+        self._one_pass_only = any(model.inner.body.sums_floats for c in cases for model, _ in c)
+        """Whether the query selects classes of a sum of floats, where no other way does better."""
+        self._compiled = cache(self._compile)
+
+    def quick(self, deadline: Deadline) -> Iterator[Callable[[], _Counted]]:
+        """Yield the counters that end in a moment."""
+        yield partial(self._in_one_pass, BRIEF, deadline)
+        if not self._one_pass_only:
+            yield from self._diagrams(_BRIEF_UNFOLDING, BRIEF, deadline)
+
+    def slow(self, deadline: Deadline) -> Iterator[Callable[[], _Counted]]:
+        """Yield the counters that may take all the time."""
+        if self._one_pass_only:
+            yield partial(self._in_one_pass, FULL, deadline)
+            return
+        # Neither diagrams nor clauses are better on every formula, so each has a short try first.
+        if self._compiled(_BRIEF_UNFOLDING) is None:
+            yield from self._diagrams(_UNFOLDING, BRIEF, deadline)
+        yield lambda: _by_clauses(*self._circuit(_UNFOLDING), deadline.within(_FIRST_TRY))
+        yield from self._diagrams(_UNFOLDING, FULL, deadline)
+        yield lambda: _by_clauses(*self._circuit(_UNFOLDING), deadline)
+
+    def _in_one_pass(self, effort: Effort, deadline: Deadline) -> _Counted:
+        """Count the full instances that the query selects by their classes and cells."""
+        if self._selection is None:
             raise TooHard("the query asks for more than classes and cells")
-        limits = evaluator.structure.workspace.constraints, chosen.weights, deadline, effort
-        counts = (count_instances(query.space, case, *limits) for case in chosen.cases)
-        return _Counted(sum(counts), "counter")
+        space, (cases, weights) = self._call.query.space, self._selection
+        limits = self._call.evaluator.structure.workspace.constraints, weights, deadline, effort
+        return _Counted(sum(count_instances(space, case, *limits) for case in cases), "counter")
 
-    if chosen and any(model.inner.body.sums_floats for case in chosen.cases for model, _ in case):
-        # No other counter does better on a sum of floats.
-        return [partial(in_one_pass, BRIEF)], [partial(in_one_pass, FULL)]
-    unfolds = any(model.inner.body.sums_floats for model in query.models.values())
+    def _diagrams(
+        self, unfolding: Effort, effort: Effort, deadline: Deadline
+    ) -> list[Callable[[], _Counted]]:
+        """Return the counters by a diagram: the plain one, and then the narrowed one."""
 
-    @cache
-    def compiled(unfolding: Effort) -> tuple[PrenexCircuit, int, list[int]] | None:
-        """Return the query's circuit, its goal and its unknowns' inputs, or None if too hard."""
-        compiler = PrenexCompiler(evaluator, lambda _: True, unfolding)
+        def by_diagram(narrowed: bool) -> _Counted:
+            return _by_diagram(*self._circuit(unfolding), deadline, effort, narrowed=narrowed)
+
+        return [partial(by_diagram, False), partial(by_diagram, True)]
+
+    def _circuit(self, unfolding: Effort) -> _Circuit:
+        """Return the query's circuit, reusing that of the quick try if there is one."""
+        if (found := self._compiled(_BRIEF_UNFOLDING) or self._compiled(unfolding)) is None:
+            raise TooHard("the query has no circuit")
+        return found
+
+    def _compile(self, unfolding: Effort) -> _Circuit | None:
+        """Compile the query, or return None if a model does not unfold within the effort."""
+        query = self._call.query
+        compiler = PrenexCompiler(self._call.evaluator, lambda _: True, unfolding)
         try:
-            goal, values = compiler.answer(query.formula, query.unknowns, known)
+            goal, values = compiler.answer(query.formula, query.unknowns, self._known)
         except TooHard:
             return None
         instances = [compiler.circuit.instances[values[name]] for name in query.unknowns]
         return compiler.circuit, goal, [b for instance in instances for b in instance.inputs]
-
-    def by_diagram(unfolding: Effort, effort: Effort, narrowed: bool) -> _Counted:
-        return _by_diagram(*circuit(unfolding), deadline, effort, narrowed=narrowed)
-
-    def circuit(unfolding: Effort) -> tuple[PrenexCircuit, int, list[int]]:
-        if (found := compiled(_BRIEF_UNFOLDING) or compiled(unfolding)) is None:
-            raise TooHard("the query has no circuit")
-        return found
-
-    quick: list[Callable[[], _Counted]] = [partial(in_one_pass, BRIEF)]
-    quick += [partial(by_diagram, _BRIEF_UNFOLDING, BRIEF, narrowed) for narrowed in (False, True)]
-    # Neither diagrams nor clauses are better on every formula, so each has a short try first.
-    return quick, [
-        *(
-            partial(by_diagram, _UNFOLDING, BRIEF, narrowed)
-            for narrowed in (False, True)
-            if unfolds
-        ),
-        lambda: _by_clauses(*circuit(_UNFOLDING), deadline.within(_FIRST_TRY)),
-        *(partial(by_diagram, _UNFOLDING, FULL, narrowed) for narrowed in (False, True)),
-        lambda: _by_clauses(*circuit(_UNFOLDING), deadline),
-    ]
 
 
 def _by_diagram(
