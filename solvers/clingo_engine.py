@@ -93,14 +93,15 @@ def _next_model(handle: Any, polled: Deadline | None) -> Any:
 class ClingoEngine:
     """An `OptimisingEngine` over a clingo control that already holds the ground program.
 
-    `top` is the program's last atom. Clauses and sums are added to it as integrity constraints.
+    Clauses and sums are added to the program as integrity constraints.
     """
 
-    def __init__(self, control: clingo.Control, top: int) -> None:
+    def __init__(self, control: clingo.Control) -> None:
         self.clauses = self.constraints = 0
         self._control = control
-        self._top = top
-        self._undeclared = 0
+        self._spare: list[int] = []
+        """Free atoms that have been declared, and that `fresh` has yet to hand out."""
+        self._declared = 0
         self._settings: Any = control.configuration.solve
         self._limit: int | None = None
         self._proxies: dict[int, int] = {}
@@ -108,24 +109,26 @@ class ClingoEngine:
         control.remove_minimize()
 
     def fresh(self) -> int:
-        """Return a new free atom, which the next `add` declares.
+        """Return a new free atom. They are declared in batches, which grow with their number.
 
-        Its number is known beforehand because gringo numbers atoms consecutively.
+        An atom's number cannot be predicted: if the program has a `_`, gringo takes some for itself
+        before each search.
         """
-        self._undeclared += 1
-        return self._top + self._undeclared
+        if not self._spare:
+            with self._control.backend() as backend:
+                atoms = [backend.add_atom() for _ in range(8 + self._declared // 8)]
+                backend.add_rule(atoms, choice=True)
+            self._spare = atoms[::-1]
+            self._declared += len(atoms)
+        return self._spare.pop()
 
     def add(self, clauses: Sequence[Clause], constraints: Sequence[AtLeast]) -> None:
-        """Declare the fresh atoms, and add each clause and sum as an integrity constraint."""
-        if not (clauses or constraints or self._undeclared):
+        """Add each clause and sum as an integrity constraint."""
+        if not (clauses or constraints):
             return
         self.clauses += len(clauses)
         self.constraints += len(constraints)
         with self._control.backend() as backend:
-            if self._undeclared:
-                atoms = [backend.add_atom() for _ in range(self._undeclared)]
-                backend.add_rule(atoms, choice=True)
-                self._top, self._undeclared = atoms[-1], 0
             for clause in clauses:
                 backend.add_rule([], [-literal for literal in clause])
             for terms, bound, when in constraints:

@@ -67,7 +67,7 @@ class Loaded:
         self.engine: Engine
         self._fresh: Callable[[], int]
         if setup.solver.name == "clingo":
-            self.engine = native = ClingoEngine(grounding.control, grounding.true)
+            self.engine = native = ClingoEngine(grounding.control)
             self._fresh = native.fresh
             self._names = _Names({}, grounding.true, self._fresh)
         else:

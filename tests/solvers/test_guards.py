@@ -233,3 +233,11 @@ def test_minimising_does_not_change_the_programs_own_objective(untrusted):
     a, b = (session.atoms(name, 0)[()] for name in "ab")
     assert session.minimize([[(2, a), (5, b)]]).costs == (2,)
     assert session.objective() == [[(3, a)]]
+
+
+def test_new_literals_stay_free_in_a_program_with_an_anonymous_variable():
+    # For `not p(_)`, gringo takes an atom's number for itself before each search.
+    session = open_session("{ p(1..2) }. :- not p(_).", "clingo")
+    for _ in range(20):
+        literal = session.new_literal()
+        assert session.solve([literal]).satisfiable and session.solve([-literal]).satisfiable
