@@ -6,9 +6,10 @@ Each such call is slow, so there are three observers, and only those that are ne
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import clingo
+from clingo._internal import _ffi, _lib  # type: ignore[attr-defined]
 
 from xailogic.errors import LimitError, QueryError
 from xailogic.solvers.constraints import AtLeast
@@ -177,13 +178,10 @@ class Grounding:
 
     def atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
         """Return the literal of each atom of a predicate, by the atom's arguments."""
-        number = clingo.SymbolType.Number
         found: dict[Arguments, int] = {}
-        for atom in self._of(predicate, arity):
-            if literal := self._literal(atom):
-                terms = atom.symbol.arguments
-                values = [term.number if term.type is number else str(term) for term in terms]
-                found[tuple(values)] = literal
+        for symbol, literal in _symbols_and_literals(self.control, predicate, arity, self.true):
+            if literal:
+                found[_arguments(symbol)] = literal
         return found
 
     def listed(self, predicates: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
@@ -208,6 +206,10 @@ class Grounding:
     def objective(self) -> list[list[Term]]:
         """Return the terms of the `#minimize` statements, for each priority from the highest."""
         return [terms for _, terms in sorted(self._heard.levels.items(), reverse=True)]
+
+    def priorities(self) -> list[int]:
+        """Return the priority of each level of the objective, from the highest."""
+        return sorted(self._heard.levels, reverse=True)
 
     @cached_property
     def program(self) -> GroundProgram:
@@ -242,6 +244,35 @@ class Grounding:
     def _literal(self, atom: clingo.SymbolicAtom) -> int:
         """Return an atom's literal, or 0 if it can never be true."""
         return atom.literal or (self.true if atom.is_fact else 0)
+
+
+def _symbols_and_literals(
+    control: clingo.Control, predicate: str, arity: int, true: int
+) -> Iterator[tuple[int, int]]:
+    """Yield the raw symbol and the literal of each atom of a predicate. A false atom's is 0.
+
+    This goes through clingo's C interface, which is several times quicker than its classes.
+    """
+    name, atoms = predicate.removeprefix("-"), control.symbolic_atoms._rep
+    signature, place = _ffi.new("clingo_signature_t*"), _ffi.new("clingo_symbolic_atom_iterator_t*")
+    symbol, literal = _ffi.new("clingo_symbol_t*"), _ffi.new("clingo_literal_t*")
+    flag = _ffi.new("bool*")
+    _lib.clingo_signature_create(name.encode(), arity, name == predicate, signature)
+    _lib.clingo_symbolic_atoms_begin(atoms, signature, place)
+    while _lib.clingo_symbolic_atoms_is_valid(atoms, place[0], flag) and flag[0]:
+        _lib.clingo_symbolic_atoms_symbol(atoms, place[0], symbol)
+        _lib.clingo_symbolic_atoms_literal(atoms, place[0], literal)
+        if not literal[0] and _lib.clingo_symbolic_atoms_is_fact(atoms, place[0], flag) and flag[0]:
+            literal[0] = true
+        yield symbol[0], literal[0]
+        _lib.clingo_symbolic_atoms_next(atoms, place[0], place)
+
+
+@lru_cache(2**17)
+def _arguments(symbol: int) -> Arguments:
+    """Return the arguments of a raw symbol. clingo never frees one, so they can be remembered."""
+    number, terms = clingo.SymbolType.Number, clingo.Symbol(symbol).arguments  # type: ignore[no-untyped-call]
+    return tuple([term.number if term.type is number else str(term) for term in terms])
 
 
 def _listed(literals: dict[clingo.Symbol, int]) -> list[tuple[str, int]]:

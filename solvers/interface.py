@@ -111,6 +111,15 @@ class Session(Protocol):
             The weights and literals of each priority, from the highest, as `minimize` takes them.
         """
 
+    def priorities(self) -> Sequence[int]:
+        """Return the priorities that the program's `#minimize` statements have.
+
+        Returns
+        -------
+        sequence of int
+            The priority of each level of `objective`.
+        """
+
     def new_literal(self) -> int:
         """Make a literal that nothing constrains yet.
 

@@ -32,7 +32,7 @@ class Panel:
         grounding = Grounding(text, options, keep_rules=len(setups) > 1, untrusted=untrusted)
         self._grounding = grounding
         self.atoms, self.listed, self.shown = grounding.atoms, grounding.listed, grounding.shown
-        self.objective = grounding.objective
+        self.objective, self.priorities = grounding.objective, grounding.priorities
         self._loaded = [Loaded(grounding, setup, alone) for setup in setups]
         self._added: list[ClauseOrSum] = []
         self._rules = 0 if native and len(setups) == 1 else grounding.count_rules()

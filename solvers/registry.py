@@ -18,6 +18,9 @@ from xailogic.errors import SolverError
 ALL = "all"
 PORTABLE = "mixed"
 """The name of the portable optimiser, which is xailogic's own and runs on every solver."""
+THEORY = "theory"
+"""The option with which a solver sees only a query's own rules, and takes the model as a theory."""
+_ROUTES = ("grounded", THEORY)
 ENTRY_POINTS = "xailogic.solvers"
 
 
@@ -48,13 +51,14 @@ BUILT_IN = (
         {
             "configuration": ("tuned", "tweety", "trendy", "frumpy", "crafty", "jumpy", "handy"),
             "optimiser": ("usc", "bb", PORTABLE),
+            "route": _ROUTES,
         },
         in_process=400_000,
     ),
     Solver(
         "z3",
         "xailogic.solvers.z3_engine:Z3Engine",
-        {"core": ("sat", "smt"), "optimiser": ("optimize", PORTABLE)},
+        {"core": ("sat", "smt"), "optimiser": ("optimize", PORTABLE), "route": _ROUTES},
         in_process=100_000,
         most_weights=64,
     ),
@@ -74,6 +78,7 @@ BUILT_IN = (
             ),
             "encoding": ("binmerge", "watchdog", "mixedradix", "adder"),
             "optimiser": ("rc2", PORTABLE),
+            "route": _ROUTES,
         },
         in_process=100_000,
         most_weights=64,
@@ -132,6 +137,13 @@ def choose(name: str) -> list[Setup]:
     if settings.get("optimiser") == PORTABLE:
         return [Setup(solver, settings, 0)]
     return [Setup(solver, settings, math.inf if "optimiser" in given else solver.most_weights)]
+
+
+@cache
+def has_theory_option(name: str) -> bool:
+    """Say whether a name is that of a built-in solver with the option `theory`."""
+    is_built_in = any(name.partition(":")[0] == solver.name for solver in BUILT_IN)
+    return is_built_in and choose(name)[0].settings["route"] == THEORY
 
 
 def words(line: str) -> list[str]:

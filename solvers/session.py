@@ -149,6 +149,10 @@ class LoggedSession:
         found: Sequence[Sequence[Term]] = self._look_up("objective")
         return found
 
+    def priorities(self) -> Sequence[int]:
+        found: Sequence[int] = self._look_up("priorities")
+        return found
+
     def new_literal(self) -> int:
         self._top += 1
         return self._top

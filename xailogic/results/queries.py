@@ -18,6 +18,15 @@ _TOO_LONG_FOR_JSON = 10**4300
 class _Solved(Result):
     """An answer that gives partial instances to variables, in `values` and `cells`."""
 
+    route: str | None = detail("route")
+    route_reason: str | None = detail("route reason")
+
+    def _note(self, key: str, value: Any) -> Note | None:
+        # The route is printed where it tells the reader something about the time that was taken.
+        if key == "route" and (value == "theory" or not self.final):
+            return "route", f"{value}, because {self.route_reason}"
+        return None if key in ("route", "route reason") else super()._note(key, value)
+
     def _columns(self) -> dict[str, list[str]]:
         solved = {
             plain(name): list(map(_cell_text, self.values[name], cells))
@@ -52,6 +61,11 @@ class QueryResult(_Solved):
         For a false formula that starts with `forall`, the instances that refute it.
     unused_bindings : list of str
         The names that were bound, and that the formula does not mention.
+    route : {"algorithm", "theory", "grounded"} or None
+        How the query was answered: by a built-in question's algorithm, with the model as a theory,
+        or by grounding the model. It is None if time ran out before a route was chosen.
+    route_reason : str or None
+        Why it took that route.
     """
 
     KINDS = ("query", "sentence")
@@ -74,6 +88,11 @@ class ProgramResult(_Solved):
         The atoms that the program shows. It is None if there is no answer.
     costs : list of int or None
         The cost at each priority, the highest first, where the program has several.
+    route : {"theory", "grounded"} or None
+        How the program was answered: with the model as a theory, or by grounding the model. It is
+        None if time ran out before a route was chosen.
+    route_reason : str or None
+        Why it took that route.
     """
 
     KINDS = ("program", "run")

@@ -8,6 +8,7 @@ well-known shape to its own algorithm, and any other formula goes to the general
 import time
 from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
+from functools import cached_property
 from typing import Any
 
 from xailogic.answering import recorded
@@ -36,6 +37,7 @@ from xailogic.dtfoil.solving.minimisation import (
 from xailogic.dtfoil.solving.planner import Planned
 from xailogic.dtfoil.solving.query_cache import QueryCache, known_values
 from xailogic.dtfoil.solving.results import ResultBuilder
+from xailogic.dtfoil.solving.routes import ALGORITHM, Route, route_for_query
 from xailogic.errors import QueryError
 from xailogic.features.space import members
 from xailogic.models.model import Model
@@ -74,6 +76,12 @@ class QueryCall:
         self._text, self._deadline = text, deadline
         self._unused = [name for name in given if name not in used]
 
+    @cached_property
+    def route(self) -> Route:
+        """The route of the general search, which answers unless the planner has an algorithm."""
+        rows = [name for name, row in self.rows.items() if row.defined.all()]
+        return route_for_query(self.query, self.evaluator.structure, rows)
+
     def known(self, evaluator: Evaluator, deadline: Deadline) -> dict[str, Partial]:
         """Return the cells of the constants and parameters, after checking the orders for them."""
         return known_values(self.query, self.rows, evaluator, deadline)
@@ -86,6 +94,8 @@ class QueryCall:
             summary += " The order counts numbers in one cell as equal."
         if self.query.has_decided_sentences:
             summary += " Each sentence in the query also covers the values that it names itself."
+        if "route" not in fields:
+            fields |= self.route.fields
         if self._unused:
             fields["unused_bindings"] = self._unused
         return self.results.result(status, summary, found, **fields)
@@ -144,7 +154,7 @@ class QueryCall:
     def planned(self, planned: Planned) -> Result:
         """Build the result for what one of the planner's algorithms found."""
         found = None if planned.found is None else {self.query.unknowns[0]: planned.found}
-        return self.answer(found, planned.final, **planned.fields)
+        return self.answer(found, planned.final, **planned.fields, **ALGORITHM.fields)
 
     def solved(self, candidate: Candidate, known: Mapping[str, Partial]) -> Result:
         """Build the result for what the general search found."""
@@ -206,7 +216,7 @@ def query(
         if (planned := call.plan.one(call.rows, deadline)) is not None:
             return call.planned(planned)
         known = call.known(call.evaluator, deadline)
-        problem = problem_for(call.evaluator, call.query, call.query.goal)
+        problem = problem_for(call.evaluator, call.query, call.query.goal, known)
         for best in improvements(problem, call.query.goal, known, call.everything):  # noqa: B007
             pass
     except OutOfTime:

@@ -23,7 +23,7 @@ from xailogic.dtfoil.solving.compiler import (
     FormulaChecker,
     filled,
 )
-from xailogic.dtfoil.solving.instances import Instances, Solution
+from xailogic.dtfoil.solving.instances import Instances, InstanceSolver, Solution
 from xailogic.dtfoil.solving.structure import FEW_FEATURES
 from xailogic.errors import Disagreement
 
@@ -40,7 +40,7 @@ class Problem:
 
     The formula is compiled and grounded once. Its parameters arrive as assumptions, so calls for
     different rows share their lemmas. `known` gives the values of its constants, and `outside` is
-    passed to `Compiler`.
+    passed to `Compiler`, unless a `compiler` is given.
     """
 
     def __init__(
@@ -51,15 +51,20 @@ class Problem:
         known: Assignment,
         parameters: Sequence[str],
         outside: Callable[[Formula], bool] = lambda _: True,
+        compiler: Compiler | None = None,
     ) -> None:
         self._evaluator, self.unknowns, self.parameters = evaluator, unknowns, parameters
-        self.compiler = compiler = Compiler(evaluator, outside)
+        self.compiler = compiler = compiler or Compiler(evaluator, outside)
         given = compiler.declare(parameters, TRUE)
         compiler.parameters.update(given.values())
-        self.values: dict[str, Any] = {**known, **given, **compiler.declare(unknowns, formula)}
+        self.values: dict[str, Any] = {
+            **known,
+            **given,
+            **compiler.declare(unknowns, formula, known),
+        }
         """What each term stands for: a constant's cells, or an instance of the logic program."""
         self._roots: list[int] = []
-        self._grounded: tuple[int, Instances, Wiring] | None = None
+        self._grounded: tuple[int, InstanceSolver, Wiring] | None = None
         self._formula, self._random, self._guesses = formula, np.random.default_rng(0), 0
         self.require(formula)
         self._bases = list(compiler.instances)
@@ -87,7 +92,7 @@ class Problem:
         ]
         self.compiler.circuit.require(OFF, *(-literal for literal in same))
 
-    def session(self) -> tuple[Instances, Wiring]:
+    def session(self) -> tuple[InstanceSolver, Wiring]:
         """Return the solver's session, brought up to date with the circuit.
 
         It is grounded again only if a lemma has declared new instances.
@@ -95,12 +100,15 @@ class Problem:
         declared = self.compiler.declarations
         if self._grounded is None or self._grounded[0] != len(declared):
             self.close()
-            evaluator = self._evaluator
-            instances = Instances(evaluator.structure, "\n".join(declared), evaluator.deadline)
+            instances = self._open("\n".join(declared))
             wiring = Wiring(self.compiler.circuit, instances.session)
             self._grounded = len(declared), instances, wiring
         self._grounded[2].update(self._evaluator.deadline)
         return self._grounded[1:]
+
+    def _open(self, declarations: str) -> InstanceSolver:
+        """Ground the declared instances together with the models."""
+        return Instances(self._evaluator.structure, declarations, self._evaluator.deadline)
 
     def inputs(self, settled: Assignment) -> list[int]:
         """Evaluate the subformulas that mention only parameters, and return them as assumptions.
@@ -127,7 +135,7 @@ class Problem:
             return None
         settled = {self.values[name]: fixed[name] for name in fixed if not is_constant(name)}
         near = next((fixed[name] for name in self.parameters if fixed[name].full), None)
-        hint: dict[str, Partial] = {}
+        hint: Assignment = {}
         rounds = 0
         while True:
             inputs = self.inputs(settled)
@@ -135,7 +143,7 @@ class Problem:
             instances, wiring = self.session()
             found = instances.solve(
                 [wiring[literal] for literal in [*inputs, *assumed]]
-                + instances.fixing_all(hint | settled),
+                + instances.fixing_all({**hint, **settled}),
                 [wiring[literal] for literal in watched],
                 self._evaluator.deadline,
                 [[(weight, wiring[literal]) for weight, literal in cost] for cost in costs],
@@ -213,7 +221,7 @@ class Problem:
             return counterexample
         return self.compiler.patched(*best)
 
-    def _guessed(self, fixed: Assignment, also: Formula | None, rounds: int) -> dict[str, Partial]:
+    def _guessed(self, fixed: Assignment, also: Formula | None, rounds: int) -> Assignment:
         """Try a few random values for the unknowns, and return any that satisfy the formula.
 
         A lemma rules out little where answers are scattered, and guessing finds those sooner.

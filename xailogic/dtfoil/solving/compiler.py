@@ -106,8 +106,13 @@ class Compiler:
         self._literals: dict[tuple[Formula, tuple[Any, ...]], int] = {}
         self._opened: set[Formula] = set()
 
-    def declare(self, variables: Iterable[str], body: Formula) -> dict[str, str]:
-        """Declare a new instance for each variable of a formula, and return their names."""
+    def declare(
+        self, variables: Iterable[str], body: Formula, values: Values | None = None
+    ) -> dict[str, str]:
+        """Declare a new instance for each variable of a formula, and return their names.
+
+        `values` says what the formula's other terms stand for, which a subclass may use.
+        """
         instances = {}
         for variable in variables:
             name = self._named(variable)
@@ -214,9 +219,8 @@ class Compiler:
             self.abstractions[literal] = Abstraction(formula, values, closest)
             return literal
         self._opened.add(formula)
-        return self.literal(
-            formula.body, {**values, **self.declare(formula.variables, formula.body)}
-        )
+        declared = self.declare(formula.variables, formula.body, values)
+        return self.literal(formula.body, {**values, **declared})
 
     def _class(self, formula: ModelAtom, instance: str) -> int:
         """Return the literal for a class atom, and ask the program to define that atom."""
@@ -297,7 +301,7 @@ class Compiler:
             first, second = second, first
         if isinstance(second, Partial):
             cell = second.cells[feature]
-            literal = OFF if cell == UNDEFINED else circuit.atom("value", first, feature, cell)
+            literal = OFF if cell == UNDEFINED else self.has(first, feature, cell)
         elif second:
             literal = circuit.atom("xl_alike", *self._compare(first, second), feature)
         elif test.cells == -1:

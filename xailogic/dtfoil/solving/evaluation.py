@@ -7,6 +7,7 @@ to check its solutions.
 
 import math
 from collections.abc import Hashable, Iterator
+from contextlib import closing
 from typing import TypeGuard
 
 from xailogic.backends.cache import ClosingCache
@@ -30,6 +31,8 @@ from xailogic.dtfoil.solving.cegar import Problem
 from xailogic.dtfoil.solving.compiler import Assignment, Values
 from xailogic.dtfoil.solving.nodes import NodeSet, TreeNodes
 from xailogic.dtfoil.solving.structure import Structure
+from xailogic.dtfoil.solving.theory.formulas import TheoryProblem
+from xailogic.dtfoil.solving.theory.loop import Theory
 from xailogic.features.space import members
 from xailogic.solvers import NEVER, Deadline
 
@@ -48,6 +51,8 @@ class Evaluator:
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
         self.deadline = NEVER
+        self.theory: Theory | None = None
+        """The models around this call's rows, if its searches are to run on the lemma loop."""
         self.checked_axioms: set[Hashable] = set()
         """The axioms of orders, each with its parameters, that have been checked."""
         self.problems = ClosingCache(math.inf)
@@ -59,10 +64,10 @@ class Evaluator:
 
     def begin(self, deadline: Deadline) -> None:
         """Start a call with its deadline, and drop what earlier calls have piled up."""
-        self.deadline = deadline
+        self.deadline, self.theory = deadline, None
         if len(self._truth) + len(self._ranges) + len(self._plain) > _REMEMBERED:
             self._truth, self._ranges, self._plain, self.checked_axioms = {}, {}, {}, set()
-        self.problems.shed(_OPEN_PROBLEMS, lambda old: old.compiler.circuit.size > _LARGEST_KEPT)
+        self.problems.shed(_OPEN_PROBLEMS, _is_spent)
 
     def close(self) -> None:
         self.problems.close()
@@ -121,13 +126,18 @@ class Evaluator:
                 if self.holds(body, trial):
                     return {variable: node}
             return None
-        known = {term: values[term] for term in claim.terms if is_constant(term)}
-        problem = self.problems.obtain(
-            claim, lambda: Problem(self, claim.body, claim.variables, known, claim.free)
-        )
-        everything = self.structure.everything
-        levels = [clashes(claim.variables[0], claim.variables[-1], everything)] if closest else []
-        found = problem.solve({term: values[term] for term in claim.free}, levels=levels)
+        everything, variables = self.structure.everything, claim.variables
+        levels = [clashes(variables[0], variables[-1], everything)] if closest else []
+        known = {term: values[term] for term in claim.terms}
+        if self.theory and TheoryProblem.takes(self.theory, claim.body, variables, known):
+            with closing(TheoryProblem(self, self.theory, claim.body, variables, known)) as once:
+                found = once.solve({}, levels=levels)
+        else:
+            constants = {term: value for term, value in known.items() if is_constant(term)}
+            problem = self.problems.obtain(
+                claim, lambda: Problem(self, claim.body, variables, constants, claim.free)
+            )
+            found = problem.solve({term: values[term] for term in claim.free}, levels=levels)
         return None if found is None else found.instances
 
     def without_quantifiers(self, formula: Quantified) -> Formula | None:
@@ -179,6 +189,11 @@ class Evaluator:
         if model not in self._nodes:
             self._nodes[model] = TreeNodes(self.structure.of(model), self.deadline)
         return self._nodes[model]
+
+
+def _is_spent(problem: Problem) -> bool:
+    """Say whether a problem has grown too large to keep, or was made for one call's rows."""
+    return isinstance(problem, TheoryProblem) or problem.compiler.circuit.size > _LARGEST_KEPT
 
 
 def _tests_all_nodes_at_once(formula: Formula) -> TypeGuard[CountConstraint]:

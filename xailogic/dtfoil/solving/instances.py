@@ -8,7 +8,7 @@ the model. A wrong one adds a clause that rules it out, and the solver is asked 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -28,6 +28,29 @@ class Solution:
     instances: Mapping[Any, Partial]
     answer: Answer
     """The solver's answer, with the values of the literals that the caller asked to read."""
+
+
+class InstanceSolver(Protocol):
+    """Solves rules over partial instances, with the models grounded or taken as a theory.
+
+    `Instances` is the first kind, and documents the methods. `theory.loop` has the second.
+    """
+
+    session: Session
+    names: list[Any]
+
+    def fixing_all(self, known: Mapping[Any, Partial]) -> list[int]: ...
+
+    def solve(
+        self,
+        assumptions: Sequence[int],
+        read: Sequence[int],
+        deadline: Deadline,
+        levels: Sequence[Sequence[Term]] = (),
+        near: Partial | None = None,
+    ) -> Solution | None: ...
+
+    def close(self) -> None: ...
 
 
 class Instances:

@@ -14,6 +14,7 @@ from xailogic.dtfoil.language.queries import ParsedQuery
 from xailogic.dtfoil.solving.cegar import Problem
 from xailogic.dtfoil.solving.compiler import Assignment
 from xailogic.dtfoil.solving.evaluation import Evaluator
+from xailogic.dtfoil.solving.theory.formulas import TheoryProblem
 
 
 class Candidate(NamedTuple):
@@ -26,9 +27,19 @@ class Candidate(NamedTuple):
     """A proved lower bound on the order's first cost."""
 
 
-def problem_for(evaluator: Evaluator, query: ParsedQuery, goal: Optimum | None) -> Problem:
-    """Return the evaluator's search problem for the goal's body, or for the whole formula."""
+def problem_for(
+    evaluator: Evaluator, query: ParsedQuery, goal: Optimum | None, known: Assignment | None = None
+) -> Problem:
+    """Return the evaluator's search problem for the goal's body, or for the whole formula.
+
+    On the lemma loop, it serves only the `known` values of the parameters.
+    """
     formula = query.formula if goal is None else goal.body
+    if (theory := evaluator.theory) is not None and known is not None:
+        return evaluator.problems.obtain(
+            (formula, theory),
+            lambda: TheoryProblem(evaluator, theory, formula, query.unknowns, known),
+        )
     return evaluator.problems.obtain(
         (formula, query.unknowns, query.parameters, tuple(query.constants)),
         lambda: Problem(evaluator, formula, query.unknowns, query.constants, query.parameters),
@@ -88,7 +99,8 @@ def every_answer(
     """
     # With other unknowns, what is minimal depends on them, and the formula itself says how.
     goal = query.goal if len(query.unknowns) == 1 else None
-    problem, everything = problem_for(evaluator, query, goal), evaluator.structure.everything
+    problem = problem_for(evaluator, query, goal, known)
+    everything = evaluator.structure.everything
     while found := list(improvements(problem, goal, known, everything)):
         last = found[-1]
         yield last

@@ -27,6 +27,7 @@ from xailogic.dtfoil.language.queries import ParsedQuery
 from xailogic.features.space import members
 from xailogic.rows import Row
 from xailogic.solvers import Deadline, OutOfTime
+from xailogic.solvers.registry import has_theory_option
 
 
 class Planned(NamedTuple):
@@ -174,6 +175,9 @@ class Plan:
     def __init__(self, workspace: Workspace, query: ParsedQuery) -> None:
         self.query, self._workspace = query, workspace
         self._goal = query.goal if len(query.unknowns) == 1 and not query.axioms else None
+        if has_theory_option(workspace.solver) and query.parameters:
+            # The option is there to compare solvers on the lemma loop, so no algorithm replaces it.
+            self._goal = None
         self._everything = query.space.everything
         self._algorithms: dict[int, ReasonSearch | ChangeSearch | None] = {}
         self._determinant: Planned | None = None
@@ -199,6 +203,21 @@ class Plan:
             return None
         return algorithm.every(case, deadline)
 
+    def has_algorithm(self, rows: Mapping[str, Row]) -> bool:
+        """Say whether `one` answers the query for these rows, without running it."""
+        if not self.query.parameters:
+            return self._asks_for_determinant()
+        case = self._case(rows)
+        return case is not None and self._algorithm(case) is not None
+
+    def _asks_for_determinant(self) -> bool:
+        """Say whether the query is `MinimalDFS` or `MinimumDFS`, with no background knowledge."""
+        goal, workspace = self._goal, self._workspace
+        if goal is None or workspace.knowledge or self.query.space is not workspace.space:
+            return False
+        dfs = Determinant.of(goal.term, (self._everything, len(workspace.model.classes)))
+        return goal.body is dfs and _shrinks(goal, self._everything)
+
     def _case(self, rows: Mapping[str, Row]) -> Case | None:
         """Return the row of a `min` that has one parameter, or None if it has no full row."""
         if self._goal is None or len(self.query.parameters) != 1:
@@ -220,12 +239,9 @@ class Plan:
         Without background knowledge, a minimal determinant set holds just the features that can
         change some instance's class.
         """
-        goal, workspace = self._goal, self._workspace
-        if goal is None or workspace.knowledge or self.query.space is not workspace.space:
+        if not self._asks_for_determinant():
             return None
-        dfs = Determinant.of(goal.term, (self._everything, len(workspace.model.classes)))
-        if goal.body is not dfs or not _shrinks(goal, self._everything):
-            return None
+        workspace = self._workspace
         matter = influential_features(workspace, deadline)
         cells = np.where(unpack(matter, len(workspace.names)), 0, UNDEFINED)
         fields = {"solver": PairSearch.of(workspace).name, "indices": tuple(members(matter))}

@@ -13,6 +13,8 @@ from xailogic.dtfoil.solving.axioms import require_strict_order
 from xailogic.dtfoil.solving.bindings import Bindings, Models, placed, refuse_near_misses
 from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.planner import Plan
+from xailogic.dtfoil.solving.routes import THEORY, route_for_query
+from xailogic.dtfoil.solving.theory.loop import Theory
 from xailogic.features.space import Space
 from xailogic.rows import Row
 from xailogic.solvers import Deadline
@@ -108,11 +110,17 @@ def known_values(
 ) -> dict[str, Partial]:
     """Start a call on the evaluator, and return the cells of the query's constants and parameters.
 
-    It also checks that each order of the query is strict and partial for those values.
+    It also checks that each order of the query is strict and partial for those values, and puts the
+    evaluator on the lemma loop if that is the query's route.
     """
     evaluator.begin(deadline)
     parameters = {name: rows[name] for name in query.parameters}
     known = {**query.constants, **placed(evaluator.structure, parameters, deadline)}
     for axioms in query.axioms:
         require_strict_order(evaluator, axioms, known)
+    whole = {
+        name: known[name] for name in (*query.parameters, *query.constants) if known[name].full
+    }
+    if route_for_query(query, evaluator.structure, whole) is THEORY:
+        evaluator.theory = Theory(evaluator.structure, list(whole.values()))
     return known

@@ -20,6 +20,7 @@ from xailogic.encode.encoding import Encoding, tested_facts
 from xailogic.features.extents import Extent
 from xailogic.features.space import Space
 from xailogic.solvers import Deadline
+from xailogic.solvers.registry import has_theory_option
 from xailogic.solvers.rules import rules
 
 FEW_FEATURES = 4
@@ -52,9 +53,21 @@ class Structure:
         """Return the same structure, about the model with this name."""
         return self if model == self.name else self.others[model]
 
+    @cached_property
+    def has_theory_option(self) -> bool:
+        """Whether the solver was named with the option `theory`."""
+        return has_theory_option(self.workspace.solver)
+
     @property
     def oracle(self) -> CellOracle:
-        return self.workspace.oracle(self.space)
+        """The model's oracle. Under the option `theory`, it is the one that `auto` uses."""
+        own = self.workspace
+        if not self.has_theory_option:
+            return own.oracle(self.space)
+        fast = own.resource(
+            "theory", lambda: Workspace(own.model, "auto", own.knowledge, own.encoded, own.assume)
+        )
+        return fast.oracle(self.space)
 
     @property
     def banded(self) -> bool:
@@ -139,6 +152,15 @@ class Structure:
         anchor = np.where(cells == UNDEFINED, 0 if near is None else near, cells)
         found = self.oracle.find(Region(anchor, partial.defined), wanted, deadline)
         return found if isinstance(found, Found) else None
+
+    def shared_class(self, partial: Partial, deadline: Deadline) -> int | None:
+        """Return the class that all completions of an instance have, or None if they differ."""
+        if partial.full:
+            return self.label(partial.cells)
+        if (found := self.completion(partial, 0, deadline)) is None:
+            return 0
+        label = self.label(found.cells)
+        return label if self.completion(partial, label, deadline) is None else None
 
     def label(self, cells: Sequence[int] | Ints) -> int:
         """Return the class of a full instance."""
