@@ -227,3 +227,14 @@ def test_a_wrapper_is_refused_for_its_own_code(rotated):
     wrapper.model_ = rotated[0][-1]
     with pytest.raises(ModelError, match=r"DecisionTreeClassifier inside it.*attribute model_"):
         xl.load(wrapper)
+
+
+def test_a_row_gets_back_the_category_type_that_a_step_needs(loans):
+    X = loans[0].assign(secret="SECRET").astype({"home": "category", "secret": "category"})
+    codes = FunctionTransformer(
+        lambda rows: rows.home.astype("category").cat.codes.to_frame("code")
+    )
+    pipeline = Pipeline([("codes", codes), ("tree", DecisionTreeClassifier())])
+    model = xl.load(pipeline.fit(X, X.home == "rent"), X, after="codes")
+    assert model.predict(X[:9].to_dict("records")).tolist() == (X.home[:9] == "rent").tolist()
+    assert b"SECRET" not in pickle.dumps(model)

@@ -75,11 +75,18 @@ def test_nothing_of_a_dropped_column_is_stored(name, tmp_path):
         np.testing.assert_array_equal(model.predict(frame), source.predict(frame))
 
 
-def test_a_dropped_column_has_only_the_type_that_is_declared():
+def test_a_dropped_column_has_a_type_but_no_values(tmp_path):
     frame, labels = patients()
     frame["phone"] = [np.nan, *range(5550001, 5550000 + len(frame))]
     source = DROPPING["at once"]().fit(frame, labels)
-    assert xl.load(source, frame).features[2:] == xl.load(source).features[2:]
+    model = xl.load(source, frame)
+    assert model.features[2] == xl.load(source).features[2]
+    assert saved(model, tmp_path) == saved(xl.load(source, frame.assign(phone=0.5)), tmp_path)
+    ex = xl.Explainer(model, assume="x.phone > 5550001.5")
+    batch = ex.explain_many(frame[1:3])
+    assert list(batch.errors) == [0] and batch[1].prediction == source.predict(frame)[2]
+    odd = frame[:3].assign(phone=["none", [1], None], diagnosis=[{}, [2], np.arange(2)])
+    np.testing.assert_array_equal(model.predict(odd), source.predict(frame[:3]))
     model = xl.load(source, frame, integers=["phone"], categories={"diagnosis": ["flu"]})
     assert (model.features[2].categories, model.features[3].integer) == (("flu",), True)
 

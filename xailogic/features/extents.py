@@ -24,6 +24,7 @@ _CLOSE = 1e-6
 _DIGITS = 4
 """How many digits of a bound a reader gets, unless it has more before its point."""
 _FLOAT64_DIGITS = 17
+_LEAST_FLOAT32 = 2.0**-149
 
 Interval = tuple[float, float]
 
@@ -223,6 +224,8 @@ def _shortened(edge: float, limit: float, safe: float, is_brief: bool) -> float:
 def _interval_text(feature: Feature, least: float, most: float) -> str:
     name, unit = plain(feature.name), feature.intake.time
     first, last = (plain(time_at(end, unit) if unit else end) for end in (least, most))
+    if feature.intake.absent == "only zero" and 0 < least < _LEAST_FLOAT32 < most:
+        return f"{name} > 0" if math.isinf(most) else f"0 < {name} <= {last}"
     if least == most:
         return f"{name} = {last}"
     if math.isinf(least) and math.isinf(most):

@@ -162,7 +162,7 @@ def _runs(table: Any, run: Run) -> bool:
 def _typed_table(sheet: Sheet, places: Sequence[int], preparation: Preparation, run: Run) -> Any:
     """Give each column of a file its type. Where two types fit, the steps show which they take."""
     rows, header = _readable(sheet), [(sheet.header or [])[place] for place in places]
-    types = {fold(name): kind for name, kind in preparation.types.items()}
+    types = {fold(name): _value_type(kind) for name, kind in preparation.types.items()}
     kinds = [types.get(fold(name), "") for name in header]
     texts = [[_or_missing(row[place]) for row in rows] for place in places]
 
@@ -194,6 +194,11 @@ def _typed_table(sheet: Sheet, places: Sequence[int], preparation: Preparation, 
         if words and _runs(table([[c[n] for n in words[:_TRIED_ROWS]] for c in as_text]), run):
             columns = as_text
     return table(columns)
+
+
+def _value_type(kind: Any) -> str:
+    """Return the name of a column's type, or for a category type that of its values."""
+    return str(kind.categories.dtype if hasattr(kind, "categories") else kind)
 
 
 def _are_truths(column: list[Any]) -> bool:

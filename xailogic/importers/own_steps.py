@@ -5,6 +5,7 @@ rest of the Pipeline is imported as usual, as a model of that step's output colu
 """
 
 import math
+import numbers
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +16,7 @@ import numpy as np
 
 from xailogic.errors import DataError, ModelError
 from xailogic.features import dates
-from xailogic.features.feature import label_text
+from xailogic.features.feature import is_missing, label_text
 from xailogic.formats.layout import is_anonymous
 from xailogic.formats.raw_tables import outputs, read_raw
 from xailogic.importers.context import Context
@@ -30,6 +31,8 @@ from xailogic.rows.preparation import Preparation, row_count, rows_at
 MOST_COLUMNS = 1000
 """Of more output columns than this, only those that the model reads become features."""
 _SINGLE_ROWS = 8
+_ROUNDING = 1e-4
+"""How far a step's output may vary with the size of the batch, as a sum in float32 does."""
 _NUMBERS_AT_ONCE = 1 << 17
 
 
@@ -46,7 +49,11 @@ class Prepared(NamedTuple):
 def import_after(split: Split, context: Context) -> Prepared:
     """Import the tail of a split Pipeline. The context's data is raw."""
     preparation = _preparation(split, context.data)
-    output = None if context.data is None else _output_on_data(preparation, split, context.data)
+    output = None
+    if context.data is not None:
+        table, output = _run_on_data(preparation, split, context.data)
+        _require_independent_rows(preparation, table, output)
+        preparation = _with_needed_categories(preparation, table, output)
     sample = _sample_output(preparation) if output is None else rows_at(output, 0, 1)
     names = _output_names(split.head, sample)
     is_wide = output is not None and output.shape[1] > MOST_COLUMNS
@@ -88,7 +95,6 @@ def _preparation(split: Split, data: Any) -> Preparation:
     width = len(names) or getattr(first, "n_features_in_", None)
     types = {}
     if is_frame(data) and Frame(data).is_pandas:
-        # A category type lists values of the data, so only the type of those values is kept.
         types = {
             name: str(kind.categories.dtype if hasattr(kind, "categories") else kind)
             for name, kind in data.dtypes.items()
@@ -109,8 +115,8 @@ def _input_kind(step: Any) -> Literal["columns", "texts", "dicts"]:
     return "dicts" if type(step).__name__ == "DictVectorizer" else "columns"
 
 
-def _output_on_data(preparation: Preparation, split: Split, data: Any) -> Any:
-    """Run the steps on the user's data, without the rows on which they fail."""
+def _run_on_data(preparation: Preparation, split: Split, data: Any) -> tuple[Any, Any]:
+    """Return the rows of the user's data on which the steps run, and their output."""
 
     def usable(table: Any) -> Any:
         output = preparation.run(table)
@@ -129,26 +135,69 @@ def _output_on_data(preparation: Preparation, split: Split, data: Any) -> Any:
         runs = np.repeat([not isinstance(part, DataError) for part in parts], sizes)
         table = library("sklearn.utils", "a Pipeline")._safe_indexing(table, np.flatnonzero(runs))
         parts = [preparation.run(table)]
-    _require_independent_rows(preparation, table, parts[0])
-    return parts[0]
+    return table, parts[0]
 
 
 def _require_independent_rows(preparation: Preparation, table: Any, output: Any) -> None:
     """Refuse steps that give a row other values alone than among others, beyond rounding."""
-    for number in np.unique(
-        np.linspace(0, row_count(table) - 1, _SINGLE_ROWS).astype(int)
-    ).tolist():
-        with suppress(DataError, TypeError, ValueError):
-            alone = preparation.run(rows_at(table, number, number + 1))
-            among = rows_at(output, number, number + 1)
-            ours, theirs = (np.asarray(_dense(rows), dtype=float) for rows in (alone, among))
-            slack = 1e-4 * np.abs(theirs[np.isfinite(theirs)]).max(initial=0.0)
-            if not np.allclose(ours, theirs, rtol=1e-4, atol=min(slack, 1e-4), equal_nan=True):
+    for number in _some_rows(table):
+        with suppress(DataError):
+            if not _is_row_of(preparation.run(rows_at(table, number, number + 1)), output, number):
                 raise ModelError(
                     f"the steps up to {preparation.step!r} give row {number} of the data other"
                     " values alone than among the other rows, so a row has no one prediction; a"
                     " step must learn any statistic in fit, and not be random"
                 )
+
+
+def _with_needed_categories(preparation: Preparation, table: Any, output: Any) -> Preparation:
+    """Keep the category type of each column for which the steps need it, as `cat.codes` does.
+
+    A dict, a Series or a file has lost that type. It lists values of the data, so the other
+    columns keep only the type of their values.
+    """
+    if not preparation.types or not is_frame(table):
+        return preparation
+    typed = {name: kind for name, kind in table.dtypes.items() if hasattr(kind, "categories")}
+
+    def with_types(types: dict[Any, Any]) -> Preparation:
+        return replace(preparation, types={**preparation.types, **types})
+
+    def suffices(candidate: Preparation) -> bool:
+        try:
+            rows = _some_rows(table)
+            return all(_is_row_of(candidate.run([table.iloc[n]]), output, n) for n in rows)
+        except DataError:
+            return False
+
+    if not typed or suffices(preparation):
+        return preparation
+    for name in list(typed):
+        fewer = {other: kind for other, kind in typed.items() if other != name}
+        typed = fewer if suffices(with_types(fewer)) else typed
+    return with_types(typed)
+
+
+def _some_rows(table: Any) -> list[int]:
+    """Choose a few of a table's rows, evenly spread."""
+    return sorted({round(place) for place in np.linspace(0, row_count(table) - 1, _SINGLE_ROWS)})
+
+
+def _is_row_of(alone: Any, output: Any, number: int) -> bool:
+    """Tell whether the output for a single row is, beyond rounding, that row of a whole output."""
+    ours, theirs = (
+        np.asarray(_dense(rows), dtype=object).ravel()
+        for rows in (alone, rows_at(output, number, number + 1))
+    )
+
+    def are_alike(first: Any, second: Any) -> bool:
+        if is_missing(first) or is_missing(second):
+            return is_missing(first) and is_missing(second)
+        if isinstance(first, numbers.Real) and isinstance(second, numbers.Real):
+            return math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=_ROUNDING)
+        return bool(np.all(first == second))
+
+    return len(ours) == len(theirs) and all(map(are_alike, ours, theirs))
 
 
 def _sample_output(preparation: Preparation) -> Any:

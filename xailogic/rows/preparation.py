@@ -41,7 +41,7 @@ class Preparation:
     width: int | None = None
     """The number of raw columns, if the first step stores it."""
     types: Mapping[Any, Any] = field(default_factory=dict)
-    """The name of the type of each column of `data`, if that was a pandas frame."""
+    """The type of each column of `data`, if that was a pandas frame: a name, or a category type."""
 
     @cached_property
     def steps(self) -> list[Any]:
@@ -165,7 +165,7 @@ class Preparation:
         types = {fold(name): kind for name, kind in self.types.items()}
         for name in frame.columns if frame.columns.is_unique else ():
             column, kind = frame[name], types.get(fold(name))
-            if kind is not None and str(column.dtype) != kind:
+            if kind is not None and str(column.dtype) != str(kind):
                 with suppress(TypeError, ValueError, OverflowError):
                     cast = column.astype(kind)
                     if ((cast == column) | (cast.isna() & column.isna())).all():
