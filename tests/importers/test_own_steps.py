@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -238,3 +238,13 @@ def test_a_row_gets_back_the_category_type_that_a_step_needs(loans):
     model = xl.load(pipeline.fit(X, X.home == "rent"), X, after="codes")
     assert model.predict(X[:9].to_dict("records")).tolist() == (X.home[:9] == "rent").tolist()
     assert b"SECRET" not in pickle.dumps(model)
+
+
+def test_a_step_that_gives_float32_still_gets_answers_that_replay_as_they_are():
+    X = np.arange(60.0)[:, None] / 10 + 100.05
+    short = FunctionTransformer(lambda rows: rows.astype(np.float32))
+    pipeline = Pipeline([("short", short), ("trees", HistGradientBoostingClassifier(max_iter=3))])
+    ex = xl.Explainer(xl.load(pipeline.fit(X, X[:, 0] > 103), after="short"), data=X)
+    for change in (ex.counterfactual(X[-1]), ex.explain_many(X[-1:], "counterfactual")[0]):
+        assert change.scope.number_type == "float64"
+        assert not pipeline[-1].predict([change.instance])[0]

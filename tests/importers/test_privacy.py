@@ -146,3 +146,14 @@ def test_a_row_that_is_left_out_describes_nothing(form, tmp_path):
         (f.missing, f.categories) for f in xl.load(source).features
     ]
     assert xl.load(source, pd.concat([frame, pd.DataFrame(bad)])).features[0].missing
+
+
+def test_a_witness_says_that_a_dropped_column_needs_a_known_value():
+    frame = patients()[0][["age", "diagnosis"]].dropna()
+    encode = make_column_transformer((OrdinalEncoder(), ["diagnosis"]), remainder="passthrough")
+    drop = make_column_transformer(("passthrough", [1]))
+    source = make_pipeline(encode, drop, Tree()).fit(frame, frame.age > 50)
+    result = xl.Explainer(source).fairness(["age"])
+    witnesses = pd.DataFrame(result.witnesses, columns=result.names)
+    assert set(witnesses.diagnosis) == {"(any value from training)"}
+    assert len(set(source.predict(witnesses.assign(diagnosis=frame.diagnosis.iloc[0])))) == 2

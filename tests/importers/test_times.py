@@ -39,7 +39,7 @@ def test_times_are_read_and_printed_as_times(unit, tmp_path):
     changed = pd.DataFrame([change.instance], columns=X.columns).astype(X.dtypes)
     assert not pipeline.predict(changed)[0]
     assert ex.query(
-        'forall x. (Full(x) and x.start > "2024-01-25" and x.length >= "2 days" -> Class(x, 1))'
+        'forall x: (Full(x) and x.start > "2024-01-25" and x.length >= "2 days" -> Class(x, 1))'
     ).holds
     assert xl.check(xl.certify(ex, [reason, change]), ex.model)
     X.to_csv(tmp_path / "rows.csv", index=False)

@@ -198,6 +198,8 @@ def _lay_out_raw(source: Any, model: Model) -> Layout:
         )
     if rows and all(isinstance(row, DataError) for row in rows) and len(rows) > 1:
         raise cast(DataError, rows[0])
+    if not given.columns.depends_on_types:
+        types = [kind.replace("float32", "float64") for kind in types]
     raw_header: list[Any] = []
     if raw.sheet is not None:
         raw_header, readable = raw.sheet.header or [], iter(rows)

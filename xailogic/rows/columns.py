@@ -324,7 +324,7 @@ class Columns:
     def _form(self, given: Any, with_types: bool = False) -> RowForm:
         """Return the container of a table or a row, and its column types if they can matter."""
         container, width = container_of(given), len(self.features)
-        if not (with_types or self._depends_on_types) or isinstance(given, FullValues):
+        if not (with_types or self.depends_on_types) or isinstance(given, FullValues):
             return RowForm(container)
         if container == "list":
             # Sources read a list of floats as float64, even if each of them is a float32.
@@ -398,7 +398,7 @@ class Columns:
         return any(feature.intake.time for feature in self.features)
 
     @cached_property
-    def _depends_on_types(self) -> bool:
+    def depends_on_types(self) -> bool:
         """Whether the source's prediction can depend on the number types of the columns."""
         rules = (feature.intake for feature in self.features)
         return any(f.float32 for f in self.features) or any(

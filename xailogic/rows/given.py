@@ -42,7 +42,11 @@ class GivenRows:
             return self.columns.row(row, partial)
         if partial and _leaves_undefined(row):
             raise DataError(f"the steps cannot run on a partial row; {MARK_ADVICE}")
-        return self.columns.row(self.output(self.preparation.table_of(row)))
+        read = self.columns.row(self.output(self.preparation.table_of(row)))
+        if self.columns.depends_on_types:
+            return read
+        # The user never sees that a step gives float32, so answers are in float64.
+        return Row(FullValues(read.values), read.point, read.defined)
 
     def table(self, rows: Any) -> Floats:
         """Return the points of many rows."""
