@@ -1416,8 +1416,8 @@ class Explainer:
         Returns
         -------
         CountResult
-            The exact number in `count`. If time runs out that is None, and `at_least` is a lower
-            bound.
+            The exact number in `count`. If that is out of reach, `count` is None, and `at_least`
+            and `at_most` are proved bounds that tighten until the time limit.
 
         Raises
         ------
