@@ -114,3 +114,12 @@ def test_a_script_without_an_objective_runs_on_another_smt_solver():
         file = explainer.compile(f"SR(u, x) and |x| <= {size}", "smt2", u=row)
         ended = subprocess.run(["cvc5", "--lang=smt2"], input=file, capture_output=True, text=True)
         assert ended.stdout.split()[-1] == verdict
+
+
+@pytest.mark.parametrize("family", FLOATS)
+def test_the_classes_of_partial_instances_are_exact(family):
+    for seed in range(3 * FUZZ):
+        world = World(model := random_model(seed, family, boolean=seed % 2 * 5, classes=3))
+        for query in (("Class", "x", 0), ("not", ("Class", "x", 1))):
+            file = xl.Explainer(model).compile(text(query), "cnf")
+            assert count_by_pysat(file) == len(world.answers(query, {}, ["x"]))

@@ -2,25 +2,33 @@
 
 Inside the library, the rules may be a relaxation, since every solution is replayed through the
 model. A stock solver cannot do that. So an ensemble whose sums are rounded is written as the tree
-that it unfolds into, and relations between features as a table of the cells that they rule out.
+that it unfolds into, with equal subtrees shared. Relations between features are written as a table
+of the cells that they rule out.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from xailogic.backends.workspace import Workspace
+from xailogic.backends.paths import Paths
 from xailogic.counting.effort import BRIEF, Effort, TooHard
 from xailogic.counting.relations import admitted_cells
 from xailogic.counting.unfolding import class_tree
 from xailogic.dtfoil.solving.structure import Structure
+from xailogic.encode.encoding import Encoding, tested_facts
 from xailogic.encode.knowledge import Knowledge
-from xailogic.features.space import spans
+from xailogic.features.space import members, spans
+from xailogic.models.body import BodyRules
+from xailogic.models.model import Model
+from xailogic.models.trees import DecisionTree
 from xailogic.solvers import Deadline
+from xailogic.solvers.rules import rules
 
-_TREE_PREDICATES = re.compile(r"(?<![\w'])(?=(?:root|decision)[(/])")
-"""The start of each predicate by which the first model's trees are given."""
+_TREE_PREDICATES = re.compile(r"\b(?=(?:root|decision)[(/])")
+"""The start of each predicate by which trees are given."""
 
 
 class ModelRules(NamedTuple):
@@ -37,34 +45,81 @@ def model_rules(
     structure: Structure, classifiers: Collection[str], deadline: Deadline
 ) -> ModelRules:
     """Return the rules of a structure, for a file that reads the classes of the named models."""
-    workspaces, relaxed = dict(structure.workspaces), False
+    trees, relaxed = {}, False
     for name in classifiers:
         if structure.of(name).encoding.body.banded:
+            model = structure.of(name).workspace.model
+            # Each class past the second gets as much effort again, as in a quantified circuit.
+            effort = Effort._make(limit * (len(model.classes) - 1) for limit in BRIEF)
             try:
-                workspaces[name] = _unfolded(structure.of(name), deadline)
+                trees[name] = class_tree(model, structure.space, deadline, effort)
             except TooHard:
                 relaxed = True
-    exact = Structure(workspaces, structure.space)
+    exact = _Unfolded(structure.workspaces, structure.space, trees=trees)
     lines = [exact.program]
-    if workspaces[""] is not structure.workspace:
-        # A user's program may read `root` and `decision`, which must stay the ensemble's own.
-        lines = [_TREE_PREDICATES.sub("xl_unfolded_", exact.program)]
     if structure.encoding.knowledge.relaxed:
         try:
             lines += list(_ruling_out(structure.encoding.knowledge, deadline))
         except TooHard:
             relaxed = True
-    by_paths = [name for name in workspaces if exact.of(name).by_paths]
+    by_paths = [name for name in structure.workspaces if exact.of(name).by_paths]
     return ModelRules("\n".join(lines), relaxed, by_paths)
 
 
-def _unfolded(structure: Structure, deadline: Deadline) -> Workspace:
-    """Return a workspace in which solvers see the structure's model as one tree."""
-    model, given = structure.workspace.model, structure.workspace
-    # Each class past the second gets as much effort again, as in a quantified circuit.
-    effort = Effort._make(limit * (len(model.classes) - 1) for limit in BRIEF)
-    tree = class_tree(model, structure.space, deadline, effort)
-    return Workspace(model, given.solver, given.knowledge, tree, given.assume)
+@dataclass(frozen=True, eq=False)
+class _Unfolded(Structure):
+    """A structure whose program has a tree in place of each of some models, by the model's name."""
+
+    trees: Mapping[str, Model] = field(default_factory=dict)
+
+    @property
+    def by_paths(self) -> bool:
+        return not self.workspace.knowledge if self.name in self.trees else super().by_paths
+
+    def _classifier(self) -> str:
+        if self.name not in self.trees:
+            return super()._classifier()
+        tree = self.trees[self.name]
+        lines = [_SharedTree(tree, self.space, constraints=self.workspace.constraints).program]
+        if self.by_paths:
+            lines += [rules("class_by_paths.lp"), *tested_facts(tree)]
+        else:
+            lines.append(rules("class_by_witness.lp"))
+        # A user's program may read `root` and `decision`, which must stay the ensemble's own.
+        return _TREE_PREDICATES.sub("xl_unfolded_", "\n".join(lines))
+
+
+class _SharedTree(Encoding):
+    """The encoding of a decision tree in which equal subtrees are one node."""
+
+    @cached_property
+    def body(self) -> BodyRules:
+        return BodyRules(("trees.lp",), self._facts)
+
+    def _facts(self) -> Iterator[str]:
+        """Yield the distinct subtrees, children first, without the branches that nothing reaches.
+
+        Some instance follows each path that remains, so the rules for a tree still apply.
+        """
+        tree = cast(DecisionTree, self.model.inner.body)
+        tests, lows = tree.trees.test.tolist(), tree.trees.low.tolist()
+        classes_below = Paths.of(self.model, self.space).classes
+        labels = range(len(self.model.classes))
+        decisions: dict[tuple[int, int, int], int] = {}
+        # The first numbers are the leaves, one for each class.
+        numbers: dict[int, int] = {}
+        for node in reversed(range(len(tests))):
+            if classes_below[node].bit_count() == 1:
+                numbers[node] = next(members(classes_below[node]))
+            elif classes_below[node]:
+                children = [numbers[c] for c in (lows[node], lows[node] + 1) if c in numbers]
+                low, high = children[0], children[-1]
+                key, new = (tests[node], low, high), len(labels) + len(decisions)
+                numbers[node] = low if low == high else decisions.setdefault(key, new)
+        yield f"root(0,{numbers[0]}). xl_live(0..{len(labels) + len(decisions) - 1})."
+        yield from (f"xl_label({label},{label})." for label in labels)
+        for (test, low, high), number in decisions.items():
+            yield f"decision({number},{test},{low},{high})."
 
 
 def _ruling_out(knowledge: Knowledge, deadline: Deadline) -> Iterator[str]:

@@ -26,7 +26,7 @@ from xailogic.dtfoil.solving.bindings import placed
 from xailogic.dtfoil.solving.cegar import Problem
 from xailogic.dtfoil.solving.compiler import Assignment
 from xailogic.dtfoil.solving.evaluation import Evaluator
-from xailogic.dtfoil.solving.instances import Instances
+from xailogic.dtfoil.solving.instances import InstanceSolver
 from xailogic.dtfoil.solving.minimisation import costs_apply
 from xailogic.dtfoil.solving.programs import Grounded, ProgramCall
 from xailogic.dtfoil.solving.vocabulary import Signature
@@ -127,7 +127,7 @@ def _fixing(name: str, partial: Partial) -> Iterable[str]:
 
 
 def _maybe_partial(
-    instances: Instances, names: Iterable[Any], assumed: list[int], deadline: Deadline
+    instances: InstanceSolver, names: Iterable[Any], assumed: list[int], deadline: Deadline
 ) -> list[Any]:
     """Return those of the instances that some answer set leaves partial."""
     full, solve = instances.session.atoms("full", 1), instances.session.solve
