@@ -65,9 +65,11 @@ def test_results_agree_with_brute_force(family):
     for seed in range(2 * FUZZ):
         a = draw(seed, family)
         if family in LANGUAGES:
-            b = altered(a, body=damaged(a.body, random.Random(seed)))
+            b = altered(a, body=damaged(a.inner.body, random.Random(seed)))
         else:
-            b = altered(a, body=replace(a.body, values=np.roll(a.body.values, seed, axis=0)))
+            b = altered(
+                a, body=replace(a.inner.body, values=np.roll(a.inner.body.values, seed, axis=0))
+            )
         rows, differs = differing(a, b)
         result = xl.equivalent(a, b)
         assert (result.status, result.holds) == ("solved", not any(differs))
@@ -82,7 +84,7 @@ def test_results_agree_with_brute_force(family):
 
 @pytest.mark.parametrize("seed", range(20 * FUZZ))
 def test_the_normal_form_keeps_the_meaning_of_terms(seed):
-    rng, terms = random.Random(seed), Terms(Space.of(unnamed(3), ()), flat=seed % 4 == 0)
+    rng, terms = random.Random(seed), Terms(Space.of(unnamed(3), ()))
     points = np.array(list(itertools.product([False, True], repeat=3))).T
     pool = {TRUE: np.ones(8, bool), **{terms.within(f, 2): points[f] for f in range(3)}}
 
@@ -160,7 +162,7 @@ def test_features_categories_and_classes_match_by_name():
     a = rule([colour("red", "blue"), size], Condition.among(0, [0]), Condition(1, small))
     b = rule([size, colour("green", "blue", "red")], Condition.among(1, [2]), Condition(0, small))
     assert xl.equivalent(a, b).holds
-    wider = altered(b, conditions=(Condition.among(1, [0, 2]), b.conditions[1]))
+    wider = altered(b, conditions=(Condition.among(1, [0, 2]), b.inner.conditions[1]))
     assert xl.equivalent(a, wider).witnesses[0][0] == "green"
     assert xl.equivalent(a, altered(b, classes=(1, 0))).holds is False
     with pytest.raises(xl.ModelError, match="no class in common"):

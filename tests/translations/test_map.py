@@ -110,7 +110,11 @@ def test_sizes_stay_within_the_papers_bounds(n):
 
     # Propositions 7 and 10 add at most depth × edges gates, and Proposition 9 one layer.
     circuit = xl.translate(families.parity(n // 2), "th-unit")
-    depth, edges, gates = max(circuit.body.depths), circuit.body.edges, len(circuit.body.gates)
+    depth, edges, gates = (
+        max(circuit.inner.body.depths),
+        circuit.inner.body.edges,
+        len(circuit.inner.body.gates),
+    )
     perceptron, binarised = (xl.translate(circuit, to).inner.body.layers for to in ("bmp", "bnn"))
     assert len(perceptron) == depth and len(binarised) <= depth + 1
     assert sum(len(layer.thresholds) for layer in perceptron) <= gates + depth * edges
@@ -183,13 +187,15 @@ def test_a_chain_of_carries_is_proved_only_when_it_is_right(seed):
 def test_a_wide_gate_with_70_bit_weights_is_proved():
     model = boolean_model(40, circuit(40, [random_gate(random.Random(0), 40, 70)]))
     small = xl.translate(model, "th-small")
-    assert max(abs(weight) for gate in small.body.gates for weight in gate.weights) <= 1600
+    assert max(abs(weight) for gate in small.inner.body.gates for weight in gate.weights) <= 1600
 
 
 def test_small_weights_are_cloned_into_a_forest():
     trees = random_circuit(1, "rf", boolean=5)
-    weights = (6, -4, 0, 2)[: len(trees.body.trees)]
-    boosted = boolean_model(5, type(trees.body)(trees.body.trees, "bt", trees.body.values, weights))
+    weights = (6, -4, 0, 2)[: len(trees.inner.body.trees)]
+    boosted = boolean_model(
+        5, type(trees.inner.body)(trees.inner.body.trees, "bt", trees.inner.body.values, weights)
+    )
     assert len(xl.translate(boosted, "rf").inner.body.trees) == sum(map(abs, weights)) // 2
 
 

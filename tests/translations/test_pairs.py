@@ -162,7 +162,7 @@ def test_a_fault_on_one_input_in_a_trillion_is_found():
     weights = tuple(2**power for power in range(40))
     model = boolean_model(40, Circuit("th", 40, (Gate(tuple(range(40)), weights, 12345),), 40))
     other = altered(model, body=Circuit("th", 40, (Gate(tuple(range(40)), weights, 12347),), 40))
-    (stage,) = Builder(other, SIZE_LIMIT).stages(route("th", "th-small").steps[0], other.body)
+    (stage,) = Builder(other, SIZE_LIMIT).stages(route("th", "th-small").steps[0], other.inner.body)
     with pytest.raises(Mismatch) as refusal:
         Stage("under test", model, altered(model, body=stage.circuit), stage.partners).prove()
     signs = [2 * bit - 1 for bit in refusal.value.witness]

@@ -6,21 +6,17 @@ equivalent.
 """
 
 import math
-from collections.abc import Iterable
 
 from xailogic.features.space import CellSet, Space
 from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, BooleanCircuit, Operation
 
-_MOST_PARTS_MERGED = 64
-"""A conjunction with more parts than this is not merged into another one."""
-
 
 class Terms(BooleanCircuit):
-    """A Boolean circuit over the cells of a space. With `flat`, nested conjunctions are merged."""
+    """A Boolean circuit over the cells of a space."""
 
-    def __init__(self, space: Space, flat: bool = False) -> None:
+    def __init__(self, space: Space) -> None:
         super().__init__()
-        self.space, self._flat = space, flat
+        self.space = space
 
     def within(self, feature: int, cells: CellSet) -> int:
         """Build the term that a feature lies in one of these cells."""
@@ -29,17 +25,8 @@ class Terms(BooleanCircuit):
             return -self.within(feature, self.space.axes[feature].everything & ~cells)
         return self._intern(Operation("input", (), (feature, cells))) if cells else FALSE
 
-    def all_of(self, parts: Iterable[int]) -> int:
-        found = set(parts)
-        if self._flat:
-            for part in [part for part in found if part > 0 and self[part].kind == "all"]:
-                if len(self[part].parts) <= _MOST_PARTS_MERGED:
-                    found.remove(part)
-                    found.update(self[part].parts)
-        return super().all_of(found)
-
     def _conjunction(self, parts: tuple[int, ...]) -> int:
-        if len(parts) == 2 and not self._flat and (simpler := self._as_decision(*parts)):
+        if len(parts) == 2 and (simpler := self._as_decision(*parts)):
             return simpler
         return super()._conjunction(parts)
 

@@ -12,11 +12,9 @@ from collections.abc import Iterable, Mapping
 from xailogic.features.space import CellSet, spans
 from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, Operation
 from xailogic.models.semantics.terms import Terms
+from xailogic.translations.proofs.cubes import Cube
 from xailogic.translations.proofs.obligations import SmtProof
 from xailogic.translations.proofs.smt import apply, smt_integer
-
-Cube = tuple[tuple[int, CellSet], ...]
-"""A box of instances that can be hashed: some features in order, each with its allowed cells."""
 
 _MOST_WIRES = 30_000
 """A lemma whose open nodes have more parts than this is not small, and is not tried."""

@@ -99,13 +99,13 @@ class Miter:
             self.clashes[self.left.inner.decide(points), self.right.inner.decide(points)]
         )
 
-    def _as_terms(self, flat: bool = False, staircase: bool = False) -> MiterTerms:
+    def _as_terms(self, staircase: bool = False) -> MiterTerms:
         """Build the miter's terms.
 
-        `flat` merges nested conjunctions. `staircase` writes each tree of a sum as steps between
-        its sorted leaf values, which helps a search but hides the tree's structure.
+        `staircase` writes each tree of a sum as steps between its sorted leaf values, which helps a
+        search but hides the tree's structure.
         """
-        terms = CheckedTerms(self.space, flat)
+        terms = CheckedTerms(self.space)
         left = self.left.inner.class_terms(terms, staircase)
         right = left if self.only_rounding else self.right.inner.class_terms(terms, staircase)
         ours = left
@@ -126,9 +126,7 @@ class Miter:
     @cached_property
     def _for_pairing(self) -> MiterTerms:
         """The terms in the form in which equal pieces of the two models are likeliest to merge."""
-        flat = (self.left.language in ("cnf", "dnf")) != (self.right.language in ("cnf", "dnf"))
-        built = self._as_terms(flat)
-        return self._as_terms() if flat and built.differ != FALSE else built
+        return self._as_terms()
 
     @cached_property
     def _for_search(self) -> MiterTerms:

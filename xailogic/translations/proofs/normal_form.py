@@ -26,8 +26,8 @@ _Shape = tuple[Operation, int, tuple[tuple[int, Operation], ...]]
 class CheckedTerms(Terms):
     """Terms that record each operation and its result, so that `confirm` can prove them equal."""
 
-    def __init__(self, space: Space, flat: bool = False) -> None:
-        super().__init__(space, flat)
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
         self._rewrites: dict[Operation, int] = {}
         self._rewriting = False
 

@@ -139,7 +139,7 @@ class Sweep:
             term = self.cones.representative(term)
             return new.get(term, term) if term > 0 else -new.get(-term, -term)
 
-        # Whatever lies only below a merged node, or below one that both models share, can stay.
+        # The nodes that only merged nodes read are no longer needed.
         needed = {abs(self.cones.representative(self._differ))}
         for node in reversed(self._nodes):
             if node in needed:

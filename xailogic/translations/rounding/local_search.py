@@ -17,10 +17,6 @@ from xailogic.models.model import Model
 
 _MOVES = 512
 """How many changes of one feature are tried in each round."""
-_REACH = 8
-"""By how many cells a feature may change, once the margin is close to 0."""
-_ENOUGH_MOVES = 64
-"""That reach is doubled while it gives fewer different margins than this."""
 _SET_SIZE = 4
 """The most changes that are made in each half of the features."""
 _SETS = 65536
@@ -73,21 +69,21 @@ def towards_zero(
 
     A *move* changes one feature, and moves that alter different parts of the sum nearly always add
     up. So each round measures what single moves do to the margin, and then combines a few of them
-    that together cancel it. Until one move is enough to pass 0, features may jump to any cell.
+    that together cancel it. Until one move is enough to pass 0, long jumps are favoured.
     """
-    far, reach = True, _REACH
+    far = True
     while True:
         features = rng.integers(len(space), size=_MOVES)
         sizes = space.sizes[features]
-        steps = rng.integers(sizes) if far else rng.integers(-reach, reach + 1, _MOVES)
+        # Short steps are the likeliest, since they alter the fewest parts.
+        lengths = (sizes ** rng.random(_MOVES)).astype(np.int64)
+        steps = rng.integers(sizes) if far else lengths * rng.choice([-1, 1], _MOVES)
         targets = (here[features] + steps) % sizes
         # Move 0 leaves the instance as it is.
         targets[0] = here[features[0]]
         singles = np.tile(here, (_MOVES, 1))
         singles[np.arange(_MOVES), features] = targets
         surveyed = survey(singles)
-        if not far and len(np.unique(surveyed.margins[surveyed.allowed])) < _ENOUGH_MOVES:
-            reach = min(2 * reach, int(space.sizes.max()))
         far = far and not (surveyed.allowed & (surveyed.margins * surveyed.margins[0] <= 0)).any()
 
         guesses = np.tile(here, (_GUESSES, 1))
@@ -99,39 +95,46 @@ def towards_zero(
         margins, _, allowed = survey(np.vstack([here, guesses]))
         onwards = np.flatnonzero(allowed & (margins != margins[0]))
         if len(onwards):
-            here = guesses[onwards[abs(margins[onwards]).argmin()] - 1]
+            # Close to 0, a guess at random keeps the walk from circling in one place.
+            onward = onwards[abs(margins[onwards]).argmin()] if far else rng.choice(onwards)
+            here = guesses[onward - 1]
 
 
-def _cancelling_moves(
-    surveyed: Survey, features: Ints, rng: np.random.Generator
-) -> Iterator[list[int]]:
+def _cancelling_moves(surveyed: Survey, features: Ints, rng: np.random.Generator) -> Iterator[Ints]:
     """Yield sets of moves that alter different parts, with those that best cancel the margin first.
 
     It meets in the middle: it draws small sets from each half of the features, and pairs them up.
     """
-    margin, shifts = surveyed.margins[0], surveyed.margins - surveyed.margins[0]
-    altered = surveyed.parts != surveyed.parts[0]
+    margin = surveyed.margins[0]
     # Neighbouring cells often have the same effect, and one move is enough for each effect.
-    _, distinct = np.unique(np.where(surveyed.allowed, shifts, 0), return_index=True)
-    distinct = distinct[distinct > 0]
-    in_first_half = rng.permutation(features.max() + 1)[features[distinct]] % 2 == 0
-    sets, sums = [], []
-    for half in (distinct[in_first_half], distinct[~in_first_half]):
+    effects = np.where(surveyed.allowed, surveyed.margins, margin)
+    moves = np.sort(np.unique(effects, return_index=True)[1])
+    shifts, moved = effects[moves] - margin, features[moves]
+    altered = surveyed.parts[moves] != surveyed.parts[0]
+    altered = altered[:, altered.any(axis=0)].astype(np.float32)
+    clash = (altered @ altered.T > 0) | (moved[:, None] == moved)
+    clash[0] = clash[:, 0] = False
+
+    halves = rng.permutation(features.max() + 1)[moved] % 2
+    sets, sums, size = [], [], rng.integers(2, _SET_SIZE + 1)
+    for half in (0, 1):
         # The fewer parts a move alters, the likelier it is to go with the others.
-        odds = 1 / altered[half].sum(axis=1)
-        odds = np.append(odds, odds.sum() / 4 or 1)
-        pool = rng.choice(np.append(half, 0), _POOL, p=odds / odds.sum())
-        drawn = pool[rng.integers(_POOL, size=(_SET_SIZE, _SETS))]
+        odds = (halves == half) / altered.sum(axis=1, dtype=float).clip(min=1)
+        odds[0] = odds[1:].sum() / 8 or 1
+        pool = rng.choice(len(moves), _POOL, p=odds / odds.sum())
+        drawn = pool[rng.integers(_POOL, size=(size, _SETS))]
+        for later in range(1, size):
+            drawn[later, clash[drawn[:later], drawn[later]].any(axis=0)] = 0
         totals, first = np.unique(shifts[drawn].sum(axis=0), return_index=True)
-        sets.append(drawn.T[first])
+        sets.append(drawn[:, first])
         sums.append(totals)
+
     left, right = sums
     partners = np.searchsorted(right, -margin - left).clip(max=len(right) - 1)
-    best = np.argsort(abs(margin + left + right[partners]))[: 16 * _GUESSES]
-
-    touched = {move: set(np.flatnonzero(altered[move]).tolist()) for move in distinct.tolist()}
-    for candidate in np.hstack([sets[0][best], sets[1][partners[best]]]).tolist():
-        moves = [move for move in candidate if move]
-        parts = [part for move in moves for part in touched[move]]
-        if len(set(parts)) == len(parts) and len(set(features[moves].tolist())) == len(moves):
-            yield moves
+    ours, theirs = sets[0], sets[1][:, partners]
+    # A pair that clashes falls back on its first set, which at least may come closer to 0.
+    clashing = clash[ours[:, None], theirs].any(axis=(0, 1))
+    theirs[:, clashing] = 0
+    chosen = np.vstack([ours, theirs])
+    for best in np.argsort(abs(margin + shifts[chosen].sum(axis=0)))[:_GUESSES]:
+        yield moves[chosen[chosen[:, best] > 0, best]]
