@@ -10,7 +10,7 @@ from xailogic.errors import DataError
 from xailogic.features.extents import plain
 from xailogic.features.feature import fold, is_missing
 from xailogic.formats.layout import find_layout
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.population.small_groups import pool_small_groups
 from xailogic.results import PrincipalReasonsResult, Result, Status
 from xailogic.rows.frames import is_frame
@@ -89,7 +89,8 @@ class Origin:
 
     def __reduce__(self) -> tuple[Any, ...]:
         had_index = self._has_lost_index or self._index is not None
-        return Origin, (None, self.model), {"_has_lost_index": had_index}
+        # A Pipeline's own steps may hold training rows, so they are left out.
+        return Origin, (None, altered(self.model, preparation=None)), {"_has_lost_index": had_index}
 
     def column(self, name: str) -> list[Any]:
         """Return each row's value in a column, which need not be one of the model's features."""

@@ -23,6 +23,9 @@ from xailogic.translations.equivalence import smtlib
     metavar="N",
     help="Find up to this many regions where they differ.",
 )
+@click.option(
+    "--tolerance", type=float, metavar="NUMBER", help="How far two regressors' outputs may differ."
+)
 @options.output_file("--smt2", help="Also write the problem in SMT-LIB.")
 @documents("html")
 @options.time_limit("the proof")
@@ -32,6 +35,7 @@ def command(
     first: str,
     second: str,
     regions: int,
+    tolerance: float | None,
     smt2: Path | None,
     documents: Documents,
     time_limit: float | None,
@@ -50,7 +54,9 @@ def command(
         write_text(smt2, text)
         if is_relaxation:
             remark(f"{smt2} is a relaxation: unsat is a proof, but sat may be due to rounding.")
-    result = xl.equivalent(a, b, time_limit, regions=regions, data=loading.data)
+    result = xl.equivalent(
+        a, b, time_limit, regions=regions, data=loading.data, tolerance=tolerance
+    )
     show(result, as_json)
     documents.write(a, [(f"Equivalence with {second}", result)])
     return Exit.verdict(result)

@@ -74,6 +74,8 @@ def headline(model: Model) -> str:
     line = (
         f"{model.language}: {', '.join(parts)}; {f'a regressor of the {name}' if name else gives}"
     )
+    if model.features and (after := model.features[0].intake.after):
+        line += f"\n  the features are the output columns of the step {after!r}"
     return f"{line}\n  {decision}" if (decision := threshold(model)) else line
 
 

@@ -34,9 +34,10 @@ from xailogic.importers.imported import (
     require_fitted,
 )
 from xailogic.importers.joint_splits import Codes, JointSplit, Part, expanded
+from xailogic.importers.output_choice import UNCHOSEN, one_output
 from xailogic.importers.releases import Releases
 from xailogic.importers.tested_columns import OTHER
-from xailogic.models.model import Model
+from xailogic.models.model import Model, altered
 from xailogic.models.outputs import REGRESSION, binary_cutoffs
 from xailogic.models.sums import Ensemble, Link
 from xailogic.models.trees import LEAF, Trees
@@ -44,7 +45,12 @@ from xailogic.models.trees import LEAF, Trees
 Json = dict[str, Any]
 
 _CLASSIFIERS = {"Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll"}
-_REGRESSORS = {"RMSE", "MAE", "Quantile", "MAPE", "Huber", "Expectile", "Lq", "LogCosh"}
+_REGRESSORS = {
+    *("RMSE", "MAE", "Quantile", "MAPE", "Huber", "Expectile", "Lq", "LogCosh"),
+    *("MultiRMSE", "MultiRMSEWithMissingValues", "MultiQuantile", "Poisson", "Tweedie"),
+}
+_EXPONENTIAL = {"Poisson", "Tweedie"}
+"""The losses for which CatBoostRegressor predicts the exponential of the sum."""
 _FIELDS = {
     *("model_info", "features_info", "oblivious_trees", "trees", "scale_and_bias", "ctr_data"),
     *("float_features", "categorical_features", "cat_features_hash", "ctrs"),
@@ -56,12 +62,22 @@ _RELEASES = Releases(
 )
 
 
-def read_object(estimator: Any, context: Context) -> Imported:
-    """Import a CatBoost object, by exporting it to JSON."""
+def read_object(estimator: Any, context: Context, is_file: bool = False) -> Imported:
+    """Import a CatBoost object, by exporting it to JSON.
+
+    One that was only opened from a file predicts as the CatBoostRegressor that saved it did.
+    """
     require_fitted(estimator, estimator.is_fitted())
-    model = _model(_exported(estimator), context)
+    document = _exported(estimator)
+    model = _model(document, context)
     if model.classes == REGRESSION:
-        return Imported(model, Source(estimator.predict))
+        about, predict = document["model_info"], estimator.predict
+        if is_file and _loss(about) in _EXPONENTIAL:
+            return _regressor(
+                partial(predict, prediction_type="Exponent"), False, model, about, context
+            )
+        usual = getattr(estimator, "_get_default_prediction_type", lambda: "RawFormulaVal")()
+        return _regressor(predict, usual != "Exponent", model, about, context)
     if hasattr(estimator, "predict_proba"):
         return Imported(model, Source.of(estimator, named=False))
     labels, probabilities = (
@@ -70,12 +86,22 @@ def read_object(estimator: Any, context: Context) -> Imported:
     return Imported(model, Source(labels, probabilities))
 
 
+def _regressor(predict: Any, is_raw: bool, model: Model, about: Json, context: Context) -> Imported:
+    """Import a regressor. With `is_raw`, it predicts the sum itself, whatever its loss."""
+    body = model.inner.body
+    assert isinstance(body, Ensemble)
+    if is_raw:
+        model = altered(model, body=replace(body, link=replace(body.link, function="identity")))
+    return one_output(Imported(model, Source(predict)), context.output, _quantiles(about))
+
+
 def read_bytes(content: bytes, context: Context) -> Imported:
     """Import a `.cbm` file, which CatBoost itself must open."""
     catboost = library("catboost", "reading a .cbm file")
     try:
         # Given bytes rather than a stream, CatBoost reads past the end of a file cut short.
-        return read_object(catboost.CatBoost().load_model(stream=io.BytesIO(content)), context)
+        loaded = catboost.CatBoost().load_model(stream=io.BytesIO(content))
+        return read_object(loaded, context, is_file=True)
     except catboost.CatBoostError as error:
         raise ValueError(error) from None
 
@@ -86,7 +112,8 @@ def read_document(document: Json, context: Context) -> Imported:
         raise _RELEASES.too_old("0.x")
     trees = document.get("oblivious_trees") or document.get("trees", ())
     _RELEASES.require_known([document, document["features_info"], *trees], _FIELDS)
-    return Imported(_model(document, context))
+    imported = Imported(_model(document, context))
+    return one_output(imported, context.output, _quantiles(document["model_info"]))
 
 
 def _exported(estimator: Any) -> Json:
@@ -118,7 +145,8 @@ def _model(document: Json, context: Context) -> Model:
     classes: tuple[Hashable, ...] = REGRESSION
     rule = None
     if loss in _REGRESSORS:
-        link = replace(link, function="identity")
+        link = replace(link, function="exp" if loss in _EXPONENTIAL else "identity")
+        rule = UNCHOSEN if len(biases) > 1 else None
     else:
         classes = _classes(_parsed(about.get("class_params") or about.get("multiclass_params", {})))
         if len(biases) == 1:
@@ -150,14 +178,27 @@ def _parsed(stored: Json | str) -> Json:
     return dict(json.loads(stored) if isinstance(stored, str) else stored)
 
 
+def _stored_loss(about: Json) -> Json:
+    """Return the loss with its settings. A model made by `sum_models` keeps it in another place."""
+    stored = about.get("loss_function") or _parsed(about.get("params", {})).get("loss_function")
+    return _parsed(stored) if stored else {"type": "RMSE"}
+
+
+def _quantiles(about: Json) -> list[float]:
+    """Return the quantile that each output estimates, or nothing for another loss."""
+    loss = _stored_loss(about)
+    if loss["type"] not in ("Quantile", "MultiQuantile"):
+        return []
+    return [float(text) for text in str(loss.get("params", {}).get("alpha", 0.5)).split(",")]
+
+
 def _loss(about: Json) -> str:
     """Return the name of the loss, or for a custom loss that of one which predicts alike.
 
-    A model made by `sum_models` keeps its loss in another place. It has none if its parts had
-    different losses, and then predicts a raw score.
+    A model made by `sum_models` has none if its parts had different losses, and then predicts a
+    raw score.
     """
-    stored = about.get("loss_function") or _parsed(about.get("params", {})).get("loss_function")
-    loss = str(_parsed(stored)["type"]) if stored else "RMSE"
+    loss = str(_stored_loss(about)["type"])
     if loss.startswith("PythonUserDefined"):
         return "Logloss" if about.get("class_params") else "RMSE"
     return loss

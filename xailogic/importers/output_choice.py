@@ -12,9 +12,11 @@ from xailogic.importers.imported import Imported
 from xailogic.models.model import Model, altered
 from xailogic.models.output_names import UNNAMED, marker
 from xailogic.models.outputs import REGRESSION, scored
-from xailogic.models.sums import Ensemble, ScoredTree
-from xailogic.models.trees import LEAF, Trees
+from xailogic.models.sums import Cutoffs, Ensemble, ScoredTree
+from xailogic.models.trees import Trees
 
+UNCHOSEN = Cutoffs((), (0,))
+"""The cut-offs of a regressor with several scores, which are no classes, until one is chosen."""
 POINTS = "points"
 """The output of a scorecard that is the sum of its points."""
 
@@ -26,22 +28,25 @@ class OutputChoice:
     key: int | float | str | None = None
     """A position from 0, a quantile between 0 and 1, or `POINTS`."""
     found: str | None = None
+    column: int = 0
+    """The position of the output that was found."""
     cutoffs: tuple[object, ...] = ()
+    """The arguments `above` and `below`."""
 
     @property
-    def wants_points(self) -> bool:
-        """Whether a scorecard's points are meant: by name, or by a cut-off outside 0 to 1."""
+    def has_large_cutoff(self) -> bool:
+        """Whether a cut-off is given that no probability could have."""
         levels = [float(level) for level in self.cutoffs if isinstance(level, numbers.Real)]
-        return self.key == POINTS or any(not 0 <= level <= 1 for level in levels)
+        return any(not 0 <= level <= 1 for level in levels)
 
     def position(self, count: int, quantiles: Sequence[float] = ()) -> int:
         """Return the position of the wanted one among `count` outputs, or raise a ModelError."""
-        key = self.key
+        key = 0 if self.key is None and count == 1 else self.key
         for position, quantile in enumerate(quantiles):
             if isinstance(key, float) and math.isclose(key, quantile, rel_tol=1e-6):
                 key = position
         if isinstance(key, numbers.Integral) and not isinstance(key, bool) and key in range(count):
-            position = int(key)
+            position = self.column = int(key)
             self.found = f"{quantiles[position]:.6g} quantile" if quantiles else f"output {key}"
             return position
         choices = f"a position from 0 to {count - 1}"
@@ -97,8 +102,7 @@ def _one_score(body: Ensemble, score: int) -> Ensemble:
         values = values[:, [score]]
     else:
         roots = trees.roots[body.group == score]
-        low, high = (np.where(trees.test == LEAF, 0, side) for side in (trees.low, trees.high))
-        trees, old = Trees.build(roots, trees.test, low, high)
+        trees, old = Trees.build(roots, trees.test, trees.low, trees.high)
         values = values[old]
     link = replace(body.link, offsets=body.link.offsets[score : score + 1])
     return Ensemble(trees, values, np.zeros(len(trees), np.int64), body.base[[score]], link)

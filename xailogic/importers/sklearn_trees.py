@@ -16,6 +16,7 @@ from xailogic.features.feature import Feature
 from xailogic.features.floats import last_score, single_cuts
 from xailogic.features.intake import Intake
 from xailogic.importers.imported import Nodes, library, names_or_default, python_values, set_bits
+from xailogic.importers.output_choice import UNCHOSEN
 from xailogic.importers.overrides import library_classes, require_no_overrides
 from xailogic.models.model import Model, altered
 from xailogic.models.outputs import REGRESSION, within_classes
@@ -93,18 +94,22 @@ def _summed(
         "group": np.zeros(len(trees), dtype=np.int64),
         "base": np.zeros(stacked.shape[1]),
     }
+    if classes_of(estimator) == REGRESSION and stacked.shape[1] > 1:
+        defaults["cutoffs"] = UNCHOSEN
     body = Ensemble(shape, stacked, link=link, **(defaults | fields))
     return Model(features, classes_of(estimator), conditions, body)
 
 
 def _outputs(member: Any) -> Floats:
-    """Return the class probabilities, or a regressor's value, at each node of a tree."""
+    """Return the class probabilities, or a regressor's outputs, at each node of a tree."""
     if not any(kind.__name__ == "BaseDecisionTree" for kind in library_classes(member)):
         raise ModelError(f"an ensemble of {type(member).__name__} is not supported, only of trees")
     if not 0 < member.tree_.node_count <= member.tree_.capacity:
         raise ModelError("a tree counts more nodes than it holds")
+    if not hasattr(member, "classes_"):
+        return np.asarray(member.tree_.value[:, :, 0])
     if member.n_outputs_ != 1:
-        raise ModelError(f"a model with {member.n_outputs_} outputs is not supported")
+        raise ModelError(f"a classifier with {member.n_outputs_} outputs is not supported")
     return np.asarray(member.tree_.value[:, 0, :])
 
 

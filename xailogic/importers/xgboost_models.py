@@ -34,6 +34,7 @@ from xailogic.importers.imported import (
     python_values,
     require_fitted,
 )
+from xailogic.importers.output_choice import UNCHOSEN, one_output
 from xailogic.importers.overrides import require_no_overrides
 from xailogic.importers.releases import Releases, dotted
 from xailogic.importers.tested_columns import columns_of, with_columns
@@ -104,13 +105,18 @@ def read_object(estimator: Any, context: Context) -> Imported:
     learner = document["learner"]
     model = _model(document, _trees_used(learner) if wrapper else None, context)
     if not wrapper:
-        return Imported(model, _booster_source(booster, learner, model))
+        return _chosen(Imported(model, _booster_source(booster, learner, model)), learner, context)
     if hasattr(estimator, "classes_"):
         model = _as_classifier(model, python_values(estimator.classes_))
     else:
         model = _as_regressor(model)
     source = Source.of(estimator, bool(learner.get("feature_names")), _named_categories(model))
-    return Imported(_missing_at(model, estimator.missing), source)
+    return _chosen(Imported(_missing_at(model, estimator.missing), source), learner, context)
+
+
+def _chosen(imported: Imported, learner: Json, context: Context) -> Imported:
+    """Keep the wanted one of a regressor's outputs."""
+    return one_output(imported, context.output, _quantiles(learner))
 
 
 def read_bytes(content: bytes, context: Context) -> Imported:
@@ -127,7 +133,7 @@ def read_document(document: Json, context: Context) -> Imported:
     _require_known(document)
     saved, model_class = learner["attributes"].get("scikit_learn"), context.model_class
     if model_class == "Booster" or (model_class is None and saved is None):
-        return Imported(_model(document, None, context))
+        return _chosen(Imported(_model(document, None, context)), learner, context)
     # XGBoost 1 saves all of a wrapper's settings. Later releases save only its kind.
     settings = json.loads(saved or "{}")
     model = _model(document, _trees_used(learner, "n_estimators" in settings), context)
@@ -138,7 +144,7 @@ def read_document(document: Json, context: Context) -> Imported:
         model = _as_regressor(model)
     if len(classes := tuple(settings.get("classes_", ()))) == len(model.classes):
         model = altered(model, classes=classes)
-    return Imported(_missing_at(model, settings.get("missing")))
+    return _chosen(Imported(_missing_at(model, settings.get("missing"))), learner, context)
 
 
 def _require_known(document: Json) -> None:
@@ -171,10 +177,16 @@ def _trees_used(learner: Json, from_release_1: bool = False) -> int | None:
 
 
 def _score_count(learner: Json) -> int:
-    """Return how many sums the model has: one for each class, or just one."""
-    return max(
-        1, bounded(int(learner["learner_model_param"]["num_class"]), MOST_CLASSES, "classes")
-    )
+    """Return how many sums the model has: one for each class or output, or just one."""
+    sizes = learner["learner_model_param"]
+    count = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
+    return max(1, bounded(count, MOST_CLASSES, "classes or outputs"))
+
+
+def _quantiles(learner: Json) -> list[float]:
+    """Return the quantile that each output estimates, or nothing for another objective."""
+    stored = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "")
+    return [float(text) for text in stored.strip("[]()").split(",") if text.strip()]
 
 
 def _named_categories(model: Model) -> list[int]:
@@ -197,7 +209,7 @@ def _booster_source(booster: Any, learner: Json, model: Model) -> Source:
 
     def predict(rows: Any) -> Any:
         found = outputs(rows)
-        if found.ndim == 2:
+        if found.ndim == 2 and model.classes != REGRESSION:
             return found.argmax(axis=1)
         return found > 0.5 if learner["objective"]["name"].startswith("binary:") else found
 
@@ -211,18 +223,20 @@ def _model(document: Json, used: int | None, context: Context) -> Model:
     if objective not in _CLASSIFIERS | _REGRESSORS:
         raise ModelError(f"XGBoost's objective {objective!r} is not supported")
     sizes = learner["learner_model_param"]
-    if int(sizes.get("num_target", 1)) > 1:
-        raise ModelError(f"a model with {sizes['num_target']} outputs is not supported")
+    targets = int(sizes.get("num_target", 1))
+    if targets > 1 and (objective in _CLASSIFIERS or booster["name"] == "gblinear"):
+        raise ModelError(f"{targets} outputs are supported only for a regressor of trees")
     stored, count = _tree_store(learner), _score_count(learner)
     link = Link((_CLASSIFIERS | _REGRESSORS)[objective])
-    if count > 1 and link.function == "identity":
+    has_classes = count > 1 and targets == 1
+    if has_classes and link.function == "identity":
         # A custom loss leaves the default objective in place, and the highest margin wins.
         link = Link("margin")
     base = _base_margins(json.loads(sizes["base_score"]), link, count)
     classes: tuple[Hashable, ...] = REGRESSION
-    if objective in _CLASSIFIERS or count > 1:
+    if objective in _CLASSIFIERS or has_classes:
         classes = tuple(range(max(2, count)))
-    cutoffs = None
+    cutoffs = UNCHOSEN if targets > 1 else None
     if objective.startswith("binary:"):
         cutoffs = binary_cutoffs(link, base, 0.0 if objective == "binary:hinge" else 0.5)
     if booster["name"] == "gblinear":
@@ -363,6 +377,8 @@ def _as_classifier(model: Model, classes: tuple[Hashable, ...]) -> Model:
     """Return the model as XGBClassifier predicts, which cuts any single output at one half."""
     body = model.inner.body
     assert isinstance(body, Ensemble | Linear)
+    if model.classes == REGRESSION and len(body.base) > 1:
+        raise ModelError("a classifier with several labels for each row is not supported")
     if len(body.base) == 1 and body.cutoffs is None:
         body = replace(body, cutoffs=binary_cutoffs(body.link, body.base))
     elif len(body.base) == 2 and body.link.function == "softmax":
@@ -374,7 +390,9 @@ def _as_regressor(model: Model) -> Model:
     """Return the model as XGBRegressor predicts, which gives the output itself."""
     body = model.inner.body
     assert isinstance(body, Ensemble | Linear)
-    if model.classes != REGRESSION and (len(body.base) > 1 or body.link.function != "sigmoid"):
+    if model.classes == REGRESSION:
+        return model
+    if len(body.base) > 1 or body.link.function != "sigmoid":
         raise ModelError("an XGBoost regressor with a classifier's objective is not supported")
     return altered(model, classes=REGRESSION, body=replace(body, cutoffs=None))
 

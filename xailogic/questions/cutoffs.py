@@ -65,7 +65,7 @@ class Cut:
         )
         options.pop("row", None)
         is_row_absent = row is None and question.about_model
-        parsed = None if is_row_absent else model.inner.columns.row(row)
+        parsed = None if is_row_absent else model.inner.given.row(row)
         is_median = above is None and below is None and tolerance is None
         if tolerance is not None:
             assert parsed is not None

@@ -193,6 +193,8 @@ class EquivalenceResult(PropertyResult):
         How many of the data's affected rows each rule covers.
     elsewhere : str or None
         "they agree", if the models are proved to agree outside those rules.
+    outputs : list of float or None
+        For two regressors that differ, the output of each on the witness.
     """
 
     KINDS = ("equivalence",)
@@ -200,6 +202,7 @@ class EquivalenceResult(PropertyResult):
     where: dict[str, str] | None = detail("where")
     rows_covered: list[int] | None = detail("rows covered")
     elsewhere: str | None = detail("elsewhere")
+    outputs: list[float] | None = detail("outputs")
 
     def _claims_all(self) -> bool:
         # Each rule says that the models differ on every instance that meets it.

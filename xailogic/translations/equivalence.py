@@ -22,6 +22,7 @@ from xailogic.features.extents import Extent, plain
 from xailogic.features.feature import Feature
 from xailogic.models.alignment import aligned, feature_places
 from xailogic.models.model import Model
+from xailogic.models.regression import refuse_regressor
 from xailogic.models.semantics.terms import Terms
 from xailogic.population.population import Population
 from xailogic.results import EquivalenceResult, Status
@@ -30,6 +31,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.affected_rows import AffectedRows, cells_of
 from xailogic.translations.differences import Differences
 from xailogic.translations.disagreement_rules import DisagreementRule, point_box
+from xailogic.translations.output_differences import equivalent_outputs
 from xailogic.translations.proofs.miter import Miter, in_box
 from xailogic.translations.proofs.smt import Script, apply
 from xailogic.translations.translate import check_model
@@ -40,7 +42,13 @@ _SECONDS_FOR_MISSING_VALUES = 10
 
 
 def equivalent(
-    a: Model, b: Model, time_limit: float | None = 60, *, regions: int = 1, data: Any = None
+    a: Model,
+    b: Model,
+    time_limit: float | None = 60,
+    *,
+    regions: int = 1,
+    data: Any = None,
+    tolerance: float | None = None,
 ) -> EquivalenceResult:
     """Prove that two models give the same label on every input, or find where they differ.
 
@@ -59,6 +67,9 @@ def equivalent(
         Real rows. The result then counts those on which the models differ, and its rules cover as
         many of them as they can. Witnesses look like the data, keep to its groups of dummy
         columns, and are none of its rows.
+    tolerance : float, optional
+        For two regressors, how far their outputs may differ. The default is 0. Regressors that
+        differ by more get one witness, with both `outputs`, and no rules.
 
     Returns
     -------
@@ -90,6 +101,10 @@ def equivalent(
     started, deadline = time.perf_counter(), Deadline.after(time_limit)
     if not isinstance(regions, numbers.Integral) or regions < 1:
         raise QueryError(f"regions must be a positive whole number, not {regions!r}")
+    check_model(a)
+    check_model(b)
+    if tolerance is not None or a.inner.is_regressor or b.inner.is_regressor:
+        return equivalent_outputs(a, b, 0 if tolerance is None else tolerance, deadline, data)
     comparison = _Comparison.of(a, b, data)
     differences = comparison.differences
     with suppress(OutOfTime):
@@ -105,6 +120,8 @@ def _miter(a: Model, b: Model) -> Miter:
     """Check that two models can be compared, and put them on the same features."""
     check_model(a)
     check_model(b)
+    refuse_regressor(a, "an SMT-LIB problem")
+    refuse_regressor(b, "an SMT-LIB problem")
     if not any(label in b.classes for label in a.classes):
         raise ModelError(
             f"the models have no class in common: {list(a.classes)} and {list(b.classes)}"

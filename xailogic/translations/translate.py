@@ -140,6 +140,8 @@ def check_model(model: object) -> None:
 
 def check_translatable(model: Model) -> None:
     """Raise `ModelError` unless the model has two or more classes and a language of the map."""
+    if model.inner.is_regressor:
+        raise ModelError("a regressor has no classes to translate: load it with above= or below=")
     if len(model.classes) < 2:
         raise ModelError("the model has only one class, so there is nothing to translate")
     if model.language not in LANGUAGES:

@@ -83,6 +83,8 @@ class Scored(Forest):
             raise ModelError("the link needs an offset for each score, or none")
         if not (0 < self.link.divisor < math.inf and 0 < self.link.scale < math.inf):
             raise ModelError("the link's divisor and scale must be positive")
+        if not all(step.is_valid for step in self.link.target_steps):
+            raise ModelError("each of the link's target steps must be an increasing function")
         if self.link.calibrator is not None and (len(self.base) > 1 or self.cutoffs is None):
             raise ModelError("a link with a calibrator needs one score, and cut-offs on it")
         if (cutoffs := self.cutoffs) is not None:

@@ -16,17 +16,21 @@ from xailogic.arrays import Array
 
 StepName = Literal[
     "plus", "times", "over", "exp", "expm1", "sinh", "base", "power",
-    "yeo-johnson", "normal", "table",
+    "box-cox", "yeo-johnson", "normal", "table", "float32", "float64",
 ]  # fmt: skip
+
+_TAIL = 1e-7
+_CONVERSIONS = ("float32", "float64")
 
 
 class TargetStep(NamedTuple):
     """One function, with its constants.
 
     "plus", "times" and "over" have one operand, "base" raises its constant to the output, and
-    "power" raises the output to its constant. "yeo-johnson" is the inverse of that transform,
-    "normal" is the normal distribution function, and "table" interpolates: the first half of its
-    constants are inputs, and the second half their images.
+    "power" raises the output to its constant. "box-cox" and "yeo-johnson" are the inverses of
+    those transforms, and "normal" is the normal distribution function. "table" interpolates: the
+    first half of its constants are inputs, and the second half their images. "float32" and
+    "float64" convert to that type, in which the later steps then compute.
     """
 
     name: StepName
@@ -35,6 +39,8 @@ class TargetStep(NamedTuple):
     def __call__(self, values: Array) -> Array:
         """Apply the step, in the float type of the values."""
         with np.errstate(over="ignore", divide="ignore"):
+            if self.name in _CONVERSIONS:
+                return values.astype(self.name)
             images = _FUNCTIONS[self.name](np.clip(values, *self.domain), *self.constants)
         return np.asarray(images, dtype=values.dtype)
 
@@ -59,7 +65,9 @@ class TargetStep(NamedTuple):
         """The least and the greatest input on which the step is the source's own function."""
         if self.name == "power" and self.constants[0] % 2 != 1:
             return 0.0, math.inf
-        if self.name == "yeo-johnson" and self.constants[0] < 0:
+        if self.name == "box-cox" and self.constants[0] > 0:
+            return -(1 - 1e-6) / self.constants[0], math.inf
+        if self.name in ("box-cox", "yeo-johnson") and self.constants[0] < 0:
             return -math.inf, -(1 - 1e-6) / self.constants[0]
         if self.name == "yeo-johnson" and self.constants[0] > 2:
             return (1 - 1e-6) / (2 - self.constants[0]), math.inf
@@ -67,10 +75,13 @@ class TargetStep(NamedTuple):
 
     def steepest(self, low: float, high: float) -> float:
         """Return a bound on the step's slope between two inputs."""
+        if self.name in _CONVERSIONS:
+            return 1.0
         if self.name == "table":
             runs, rises = np.diff(np.reshape(self.constants, (2, -1)))
             return float((rises / runs).max())
         if self.name == "normal":
+            # It jumps at its tails, which `steepest` counts as an error.
             return 0.4
         # Every other step is steepest at an end of the interval, or at 0.
         ends = np.clip([low, high, min(max(low, 0.0), high)], *self.domain)
@@ -96,9 +107,15 @@ def steepest(
     for step in steps:
         own = step.steepest(*ends.tolist()) * (1 + 1e-9)
         magnitude = own * float(abs(ends).max())
-        ends = step(ends + np.array([-error, error]))
+        ends = step(ends + np.array([-error, error])).astype(np.float64)
         slope, error = slope * own, error * own + 16 * epsilon * (magnitude + abs(ends).max() + 1)
+        error += 2 * _TAIL if step.name == "normal" else 0.0
     return slope, float(error)
+
+
+def _box_cox(values: Array, power: float) -> Array:
+    """Undo the Box-Cox transform (Box and Cox, 1964)."""
+    return np.asarray(np.exp(np.log1p(power * values) / power if power else values))
 
 
 def _yeo_johnson(values: Array, power: float) -> Array:
@@ -117,7 +134,9 @@ def _yeo_johnson_slope(values: Array, power: float) -> Array:
 
 
 def _normal(values: Array) -> Array:
-    return np.asarray(np.vectorize(math.erfc, "d")(-values.astype(float) / math.sqrt(2)) / 2)
+    """Apply the normal distribution function. As in scikit-learn, its far tails are 0 and 1."""
+    shares = np.vectorize(math.erfc, "d")(-values.astype(float) / math.sqrt(2)) / 2
+    return np.asarray(np.select([shares < _TAIL, shares + _TAIL > 1], [0.0, 1.0], shares))
 
 
 def _interpolated(values: Array, *constants: float) -> Array:
@@ -133,6 +152,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "sinh": np.sinh,
     "base": lambda values, base: np.power(base, values),
     "power": np.power,
+    "box-cox": _box_cox,
     "yeo-johnson": _yeo_johnson,
     "normal": _normal,
     "table": _interpolated,
@@ -146,10 +166,11 @@ _SLOPES: dict[str, Callable[..., Array | float]] = {
     "sinh": np.cosh,
     "base": lambda values, base: np.power(base, values) * math.log(base),
     "power": lambda values, power: power * np.power(abs(values), power - 1),
+    "box-cox": lambda values, power: _box_cox(values, power) ** (1 - power),
     "yeo-johnson": _yeo_johnson_slope,
 }
 _LEAST_CONSTANT = {
-    **dict.fromkeys(["plus", "yeo-johnson"], -math.inf),
+    **dict.fromkeys(["plus", "box-cox", "yeo-johnson"], -math.inf),
     **dict.fromkeys(["times", "over", "power"], 0.0),
     "base": 1.0,
 }
