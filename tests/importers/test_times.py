@@ -63,3 +63,21 @@ def test_a_date_that_a_step_turns_into_a_number_still_prints_as_a_date():
     assert ex.reason(X.iloc[-1]).conditions() == ["start >= 2024-01-23", "length >= 2 days"]
     changed = ex.model.source_rows([ex.counterfactual(X.iloc[-1]).instance])
     assert not pipeline[-1].predict(pd.DataFrame(changed, columns=X.columns))[0]
+
+
+@pytest.mark.parametrize(
+    ("convert", "condition"),
+    [
+        (lambda X: X.to_numpy(), "x0 >= 2024-01-21"),
+        (
+            lambda X: X.assign(start=X.start.dt.tz_localize("Etc/GMT-1")),
+            "start >= 2024-01-21 00:00:00+00:00",
+        ),
+    ],
+)
+def test_a_matrix_of_dates_and_dates_with_a_time_zone(convert, condition):
+    X, y = convert(stays("us")[0][["start"]]), np.arange(40) >= 20
+    ex = xl.Explainer(DecisionTreeClassifier().fit(X, y), data=X)
+    assert (ex.model.predict(X) == y).all()
+    assert ex.reason(X[-1:]).conditions() == [condition]
+    assert not ex.reason(ex.counterfactual(X[-1:]).instance).prediction

@@ -5,19 +5,20 @@ units. Equal times of different types need not compare or hash alike, so a model
 `datetime` and `date`, and files hold them as ISO 8601 text.
 
 A source that takes a date or a duration for a number sees the *count* of its column's units, such
-as the microseconds since 1970. A *time type* is numpy's name for such a column's type.
+as the microseconds since 1970. A *time type* is numpy's name for such a column's type, with
+any time zone after the unit, as pandas writes it. Dates with a time zone are counted in UTC.
 """
 
 import math
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, cast
 
 import numpy as np
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_TIME_TYPE = re.compile(r"(datetime|timedelta)64\[(D|s|ms|us|ns)\]")
+_TIME_TYPE = re.compile(r"(datetime|timedelta)64\[(D|s|ms|us|ns)(, [^\]]{1,60})?\]")
 _DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? ?)?(?:\+?(\d{1,9}):(\d\d):(\d\d)(\.\d{1,9})?)?")
 _ROUND_UNITS = ("D", "h", "m", "s", "ms", "us")
 
@@ -99,8 +100,13 @@ def quoted(value: Any) -> str:
 
 
 def is_time_type(name: str) -> bool:
-    """Tell whether a column's type is that of dates without a time zone, or of durations."""
+    """Tell whether a column's type is that of dates or of durations."""
     return bool(_TIME_TYPE.fullmatch(name))
+
+
+def without_zone(time_type: str) -> str:
+    """Return the type in which numpy holds the times of a time type."""
+    return re.sub(r",.*\]", "]", time_type)
 
 
 def as_time(value: Any) -> Any:
@@ -109,10 +115,12 @@ def as_time(value: Any) -> Any:
         return value
     if isinstance(value, str):
         return _time_in(value.strip())
-    if not isinstance(value, date | timedelta) or getattr(value, "tzinfo", None) is not None:
+    if not isinstance(value, date | timedelta):
         return None
     if hasattr(value, "to_numpy"):
         return value.to_numpy()
+    if isinstance(value, datetime) and value.tzinfo is not None:
+        value = value.astimezone(UTC).replace(tzinfo=None)
     return np.datetime64(value) if isinstance(value, date) else np.timedelta64(value)
 
 
@@ -130,6 +138,7 @@ def _time_in(text: str) -> Any:
 
 def count_of(value: Any, time_type: str) -> int | None:
     """Count the units in a numpy time. Return None unless that type holds it exactly."""
+    time_type = without_zone(time_type)
     if value.dtype.kind != np.dtype(time_type).kind:
         return None
     try:
@@ -146,19 +155,21 @@ def time_at(count: float, time_type: str) -> Any:
     """
     if not (abs(count) < 2**63 and float(count).is_integer()):
         return count
-    value = np.int64(count).astype(time_type)
-    return (
-        count
-        if isinstance(value.astype(f"{value.dtype.kind}8[s]").item(), int)
-        else canonical(value)
-    )
+    numpy_type = without_zone(time_type)
+    value = np.int64(count).astype(numpy_type)
+    # numpy gives an integer for a year that Python does not have.
+    if isinstance(value.astype(f"{value.dtype.kind}8[s]").item(), int):
+        return count
+    found = canonical(value)
+    has_zone = numpy_type != time_type and isinstance(found, datetime)
+    return found.replace(tzinfo=UTC) if has_zone else found
 
 
 def roundest(start: float, stop: float, time_type: str) -> float:
     """Return a count from `start` to `stop` in the largest whole unit, and nearest to `start`."""
     if math.isinf(start):
         return start
-    own_unit = np.array(1, f"m8[{np.datetime_data(time_type)[0]}]")
+    own_unit = np.array(1, f"m8[{np.datetime_data(without_zone(time_type))[0]}]")
     for unit in _ROUND_UNITS:
         size = max(1, int(np.array(1, f"m8[{unit}]") // own_unit))
         count = -(-int(start) // size) * size if stop > start else int(start) // size * size

@@ -168,7 +168,7 @@ class Feature:
         """Whether the feature is Boolean, categorical or a whole number."""
         return self.integer or self.kind != "numeric"
 
-    @property
+    @cached_property
     def is_free(self) -> bool:
         """Whether nothing looks at the column, so that it has a placeholder for its one value."""
         return self.categories in ((ANY,), (ANY_KNOWN,))

@@ -138,7 +138,11 @@ def find_layout(source: Any, model: Model) -> Layout:
     if model.inner.preparation is not None:
         return _lay_out_raw(source, model)
     if not isinstance(source, str | os.PathLike):
-        return _lay_out(sheet_of(model.inner.columns.dense(source)), model)
+        sheet = sheet_of(model.inner.columns.dense(source))
+        if isinstance(source, np.ndarray) and source.dtype.kind in "Mm":
+            # Times have become objects, which no longer show their unit.
+            sheet = replace(sheet, types=[source.dtype.name] * len(sheet.types))
+        return _lay_out(sheet, model)
     errors = []
     for sheet in read_sheets(Path(source)):
         try:

@@ -214,15 +214,18 @@ def _with_times(model: Model, raw: Any, output: Any) -> Model:
         return model
     frame, columns = Frame(raw), columns_of(model)
     timed = [place for place, kind in enumerate(frame.types) if dates.is_time_type(kind)]
+    timed = [place for place in timed if not any(map(is_missing, frame.values(place)))]
     for place in timed:
-        times = np.array(frame.values(place), dtype=frame.types[place])
+        own_type = dates.without_zone(frame.types[place])
+        times = np.array(list(map(dates.as_time, frame.values(place))), dtype=own_type)
         units = ("D", "s", "ms", "us", "ns") if times.dtype.kind == "M" else ()
         kinds = [f"datetime64[{unit}]" for unit in units] or [frame.types[place]]
         for index, column in enumerate(columns):
             values = Frame(output).array(index) if is_frame(output) else output[:, index]
             for kind in kinds if column.feature.kind == "numeric" and len(set(times)) > 1 else ():
                 if np.array_equal(values, times.astype(kind).astype(np.int64)):
-                    columns[index] = column.with_feature(integer=True).with_intake(time=kind)
+                    zoned = kind if own_type == frame.types[place] else f"{kind[:-1]}, UTC]"
+                    columns[index] = column.with_feature(integer=True).with_intake(time=zoned)
     return with_columns(model, columns)
 
 

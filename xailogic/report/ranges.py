@@ -106,7 +106,9 @@ class _Scale:
 def _counted(value: Any, time: str) -> Any:
     """Return a date or a duration as a count of units, and any other value unchanged."""
     found = dates.as_time(value) if time else None
-    return value if found is None else float(found.astype(time).astype(np.int64))
+    return (
+        value if found is None else float(found.astype(dates.without_zone(time)).astype(np.int64))
+    )
 
 
 def _track(ax: "Axes", line: int, scale: _Scale, column: Array, named: Sequence[Any]) -> None:

@@ -101,7 +101,8 @@ def require_time_types(features: Sequence[Feature], types: Sequence[str]) -> Non
     """Refuse a column of times in another unit than a feature's, as the source would misread it."""
     for feature, kind in zip(features, types, strict=True):
         own = feature.intake.time
-        if own and kind != own and kind.startswith(("datetime", "timedelta")):
+        is_time = own and kind.startswith(("datetime", "timedelta"))
+        if is_time and dates.without_zone(kind) != dates.without_zone(own):
             raise DataError(
                 f"{feature.name!r} has the type {kind}, but had {own} in the data, and the source"
                 " counts a column's own units; convert the column"

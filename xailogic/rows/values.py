@@ -29,6 +29,7 @@ from xailogic.rows import spelling
 from xailogic.rows.spelling import Notation
 
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}(?:\.[0-9]+)?")
+_COMMON_TYPES = (str, int, float, bool)
 _NEVER_POSITIONS = (str, bool, NamedInt, NamedFloat)
 
 
@@ -64,13 +65,14 @@ class ValueReader:
             and _PLAIN_DECIMAL.fullmatch(entry)
         ):
             return float(entry)
-        if self.feature.intake.dropped:
-            return self._number_or_missing(entry)
-        if self.feature.is_free and not _is_simple(entry):
-            return self.feature.categories[0]
-        if not self.feature.categories and (time := self._time(entry)) is not None:
-            return time
-        entry = dates.python_value(entry)
+        if type(entry) not in _COMMON_TYPES or self._has_own_rules:
+            if self.feature.intake.dropped:
+                return self._number_or_missing(entry)
+            if self.feature.is_free and not _is_simple(entry):
+                return self.feature.categories[0]
+            if not self.feature.categories and (time := self._time(entry)) is not None:
+                return time
+            entry = dates.python_value(entry)
         if self.notation is not None:
             entry = self._respelt(entry, self.notation)
         return self._as_source_reads(entry)
@@ -98,6 +100,11 @@ class ValueReader:
     @cached_property
     def _already_read(self) -> dict[str | int, tuple[float, Any]]:
         return {}
+
+    @cached_property
+    def _has_own_rules(self) -> bool:
+        """Whether even a text or a number needs reading, as a time or as a dropped number."""
+        return bool(self.feature.intake.time) or self.feature.intake.dropped
 
     @cached_property
     def _takes_plain_decimals(self) -> bool:
