@@ -1,6 +1,6 @@
 """Time and memory of translations and their proofs, and of explaining a binarised network.
 
-python benchmarks/translations.py [linear] [weights] [boosted] [network]
+python benchmarks/translations.py [linear] [weights] [boosted] [rules] [network]
 """
 
 import multiprocessing
@@ -8,6 +8,7 @@ import random
 import resource
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from xailogic.models.circuits import Circuit, Gate, small_weight
 from xailogic.models.formulas import NormalForm
 from xailogic.models.model import boolean_model
 from xailogic.models.trees import LEAF, DecisionTree, Trees
+from xailogic.translations.constructions.asp_rules import OwnRules
 from xailogic.translations.constructions.small_weights import by_carries, by_obdd
 from xailogic.translations.translate import BuildRequest, build
 
@@ -94,6 +96,38 @@ def boosted():
             report(f"depth {depth}", model, to)
 
 
+def rules():
+    from sklearn.datasets import make_classification
+    from xgboost import XGBClassifier
+
+    print("Users' rules on default XGBoost (100 trees of depth 6): CPU time to build and to verify")
+    table = make_classification(5000, 30, n_informative=15, flip_y=0.05, random_state=0)
+    model = xl.load(XGBClassifier(n_jobs=1).fit(*table))
+    folder = Path(__file__).parents[1] / "examples" / "translations"
+    leaves, nodes, chains = (
+        (folder / f"{name}.lp").read_text(encoding="utf-8")
+        for name in ("gate_per_leaf", "gate_per_node", "tree_per_leaf")
+    )
+    one_doubled = leaves.replace("leaf(L, W).", "weighs(L, W).") + (
+        "odd(L) :- L = #min { M : leaf(M, _), M >= 3000 }."
+        " weighs(L, W) :- leaf(L, W), not odd(L). weighs(L, @times(W, 2)) :- leaf(L, W), odd(L)."
+    )
+    for name, to, text in [
+        ("the map's own route", "th", None),
+        ("a gate for each leaf", "th", leaves),
+        ("a gate for each node", "th", nodes),
+        ("a tree for each leaf", "bt", chains),
+        ("one weight doubled", "th", one_doubled),
+        ("threshold off by 100,000", "th", leaves.replace("gate(sum, 0)", "gate(sum, 100000)")),
+    ]:
+        started, verdict = time.process_time(), "proved"
+        try:
+            build(model, BuildRequest(to, rules=text and OwnRules(name, text)))
+        except xl.Mismatch:
+            verdict = "refuted"
+        print(f"{name:<26}{to:<4}{time.process_time() - started:5.1f} s  {verdict}", flush=True)
+
+
 def train_network(rows, labels, hidden, epochs=300):
     """Straight-through gradient descent with batch normalisation. Returns the layers' arrays."""
     rng, targets = np.random.default_rng(0), np.eye(labels.max() + 1)[labels]
@@ -151,6 +185,6 @@ def network():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (linear, weights, boosted, network)}
+    parts = {part.__name__: part for part in (linear, weights, boosted, rules, network)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

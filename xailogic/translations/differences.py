@@ -156,7 +156,7 @@ def _next_witness(miter: Miter, excluded: list[Box], groups: tuple[DummyGroup, .
 def _any_witness(miter: Miter, excluded: list[Box]) -> Ints | None:
     """Do what `Miter.witness` does, with quicker proofs if one model translates the other.
 
-    A trained model is compared in two steps: its exact sums with the other model, piece by piece,
+    A trained model is compared in two steps: its exact sums with the other model, in small lemmas,
     and then with its own float sums, which can differ from them only near ties.
     """
     trained, other = sorted(

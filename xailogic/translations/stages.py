@@ -39,7 +39,7 @@ class Stage(NamedTuple):
     def prove(self) -> SmtProof:
         """Prove the two models equal with Z3, or raise `Mismatch` with a row on which they differ.
 
-        Two circuits whose signals are paired are compared gate by gate. Anything else is one miter.
+        Two circuits whose signals are paired are compared gate by gate. The rest goes to `Miter`.
         """
         source, target, proof = self.before.inner.body, self.after.inner.body, SmtProof(self.name)
         if isinstance(source, Circuit) and isinstance(target, Circuit) and self.only_class is None:

@@ -5,6 +5,9 @@ one cell for each feature. For a model that sums floats, the miter also holds ne
 solution is replayed through both models, and if they agree there, it is excluded together with all
 instances that reach the same leaves.
 
+The whole miter is the last resort. Before it come the normal form and sweeping, which merge the
+equal pieces of the two models, and often leave nothing to search.
+
 A *sliver* is a cell that is too narrow to hold a float32-safe number, which is one that stays in
 its cell as a float32 and when written with 15 digits. Witnesses avoid slivers if they can.
 """
