@@ -111,11 +111,13 @@ def test_the_classes_of_trained_models(estimator, classes, small_rounds):
 
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_random_queries(setting, small_rounds, monkeypatch):
-    found = []
+    found, world, checked = [], None, 0
 
     def record(call, deadline):
         known = call.known(call.evaluator, deadline)
-        found[:] = every_cut_off(bound_search(call, known, deadline))
+        # A bound row that simplifies away does not bring the cell of its missing value.
+        same_cells = call.query.space.axes[0].size == len(world.cells[0])
+        found[:] = every_cut_off(bound_search(call, known, deadline)) if same_cells else []
         return counts._Counted(0, "bounds")
 
     monkeypatch.setattr(counts, "_of_query", record)
@@ -129,6 +131,8 @@ def test_random_queries(setting, small_rounds, monkeypatch):
             explainer.count(text(formula), u=world.values(u))
             expected = len(world.answers(formula, {"u": u}, ["x"]))
             assert all(least <= expected <= most for least, most in found), text(formula)
+            checked += len(found)
+    assert checked >= 12
 
 
 @pytest.fixture(scope="module")

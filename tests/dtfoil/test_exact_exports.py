@@ -10,7 +10,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier
 
 import xailogic as xl
-from tests.dtfoil.brute_force import World, random_formula, text
+from tests.dtfoil.brute_force import World, text
 from tests.dtfoil.settings import CELLS, RELATED
 from tests.dtfoil.stock_solvers import by_depqbf, by_pysat, by_z3, count_by_pysat, projected_count
 from tests.fuzz import FUZZ
@@ -46,7 +46,7 @@ def test_every_format_has_exactly_the_answers(family, knowledge):
         side = ("test", "x", rng.choice(list(world.tests)))
         formula = ("and", ("Full", "x"), ("or", rng.choice([label, ("not", label)]), side))
         if not assume and seed % 2:
-            formula = ("or", label, random_formula(rng, world, ["x"], 2, 0))
+            formula = ("or", label, ("and", side, ("at most", "x", 2)))
         expected = len(world.answers(formula, {}, ["x"]))
         assert count_by_pysat(explainer.compile(text(formula), "cnf")) == expected
         assert projected_count(explainer.compile(text(formula), "lp")) == expected

@@ -42,19 +42,25 @@ class ModelRules(NamedTuple):
 
 
 def model_rules(
-    structure: Structure, classifiers: Collection[str], deadline: Deadline
+    structure: Structure, classifiers: Collection[str], of_partial: bool, deadline: Deadline
 ) -> ModelRules:
-    """Return the rules of a structure, for a file that reads the classes of the named models."""
+    """Return the rules of a structure, for a file that reads the classes of the named models.
+
+    If it reads those of partial instances, a trained ensemble is unfolded even if its sums are
+    exact, since on a tree that takes no universal quantifier.
+    """
     trees, relaxed = {}, False
     for name in classifiers:
-        if structure.of(name).encoding.body.banded:
-            model = structure.of(name).workspace.model
+        own = structure.of(name)
+        model, rounded = own.workspace.model, own.encoding.body.banded
+        needs_paths = of_partial and not own.by_paths and not own.workspace.knowledge
+        if rounded or (needs_paths and model.inner.body.sums_floats):
             # Each class past the second gets as much effort again, as in a quantified circuit.
             effort = Effort._make(limit * (len(model.classes) - 1) for limit in BRIEF)
             try:
                 trees[name] = class_tree(model, structure.space, deadline, effort)
             except TooHard:
-                relaxed = True
+                relaxed |= rounded
     exact = _Unfolded(structure.workspaces, structure.space, trees=trees)
     lines = [exact.program]
     if structure.encoding.knowledge.relaxed:

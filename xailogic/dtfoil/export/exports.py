@@ -189,7 +189,7 @@ def _of_program(call: ProgramCall, to: str, deadline: Deadline) -> _File:
         guessed = unconfirmed(grounded, known, deadline)
         program, solved = grounded.program, grounded.instances.names
         atoms = distinguishing_atoms(grounded)
-    rules = model_rules(structure, program.classifiers, deadline)
+    rules = model_rules(structure, program.classifiers, bool(guessed), deadline)
     guessed = [(name, model) for name, model in guessed if model not in rules.by_paths]
     if guessed and to not in ("lp", "qdimacs"):
         raise _one_level_only(to)
@@ -284,7 +284,7 @@ def _existential(
             for fact in compiler.declarations
         )
     ]
-    rules = model_rules(structure, classifiers, deadline)
+    rules = model_rules(structure, classifiers, bool(compiler.claimed), deadline)
     if compiler.claimed and not set(classifiers).issubset(rules.by_paths):
         with contextlib.closing(problem):
             instances, wiring = problem.session()
