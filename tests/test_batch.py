@@ -234,7 +234,8 @@ def test_rows_are_saved_as_they_finish_and_end_in_order(tmp_path):
     explainer.gate = output
     batch = explain_many(explainer, [LATE, *ROWS], jobs=2, output=output)
     assert [result.row for result in batch] == [LATE, *ROWS]
-    assert [record["row"] for record in saved(output)] == [LATE, *ROWS]
+    assert [record["row"] for record in saved(output)] == [r.to_dict()["row"] for r in batch]
+    assert [record["row_number"] for record in saved(output)] == list(range(len(batch)))
 
 
 def test_a_dead_worker_costs_one_row(explainer):

@@ -5,6 +5,7 @@ calls it with whatever the search found.
 """
 
 import math
+import re
 import time
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,12 +20,13 @@ from xailogic.encode.domain import Domain
 from xailogic.features.constraints import Statement
 from xailogic.features.extents import plain
 from xailogic.features.feature import locate
-from xailogic.features.space import Space, members
+from xailogic.features.space import Axis, Space, members
 from xailogic.models.model import Model
 from xailogic.models.output_names import RangeWords, range_words
 from xailogic.models.outputs import cuts_value
 from xailogic.results import Result, Status
-from xailogic.scope import Scope
+from xailogic.results.saving import NOT_READ
+from xailogic.scope import Scope, telling_booleans
 
 R = TypeVar("R", bound=Result, covariant=True)
 
@@ -38,6 +40,12 @@ _NUMBER_TYPE_REMARKS = {
 _KEPT_SCOPES = 64
 _scopes: WeakKeyDictionary[Workspace, LRUCache[Hashable, Scope]] = WeakKeyDictionary()
 """Row after row has the same scope, so each workspace's latest ones are kept."""
+
+
+_placeholders: WeakKeyDictionary[Workspace, Mapping[int, Any]] = WeakKeyDictionary()
+"""For each workspace, a placeholder for each feature that bears on none of its answers."""
+_TEXTS = ("where", "query", "program")
+"""The options whose text can read a row's value in any feature."""
 
 
 def number_type_remark(needed: str | None) -> str:
@@ -152,7 +160,9 @@ def _scope(workspace: Workspace, space: Space, domain: Domain | None) -> Scope:
     scope = _with_named(scope, workspace, Statement(parts=workspace.knowledge))
     if workspace.float32 is not None:
         reading, _ = workspace.float32
-        scope = scope.in_float32(names[feature] for feature in reading.rounded)
+        rounded, rescaled = ([names[f] for f in own] for own in (reading.rounded, reading.rescaled))
+        scope = scope.in_float32(rounded, rescaled)
+    scope = scope.with_booleans(telling_booleans(space, workspace.model.inner.conditions))
     ranges, decimals, categories = {}, {}, {}
     for index, (low, high, places) in domain.numbers.items() if domain else ():
         ranges[names[index]] = low, high
@@ -168,6 +178,46 @@ def _scope(workspace: Workspace, space: Space, domain: Domain | None) -> Scope:
         label = f"{group.prefix}*"
         dummies[f"{columns[0]} to {columns[-1]}" if label in dummies else label] = columns
     return scope.within_data(ranges, decimals, categories, dummies)
+
+
+def _booleans(workspace: Workspace) -> list[str]:
+    """List the Boolean features that bear on a workspace's answers."""
+    features = (workspace.model.features[index] for index in members(workspace.bearing))
+    return [feature.name for feature in features if feature.kind == "boolean"]
+
+
+def _unread(
+    workspace: Workspace, space: Space, question: Mapping[str, Any], answered: FeatureSet
+) -> Mapping[int, Any]:
+    """Return a placeholder for each feature that neither the model nor a question reads."""
+    unread = _placeholders.get(workspace)
+    if unread is None:
+        own = workspace.space
+        indices = members(own.everything & ~workspace.bearing)
+        unread = _placeholders[workspace] = {f: _placeholder(own.axes[f]) for f in indices}
+    texts = [str(question[key]) for key in _TEXTS if key in question]
+    is_query = "query" in question or "program" in question
+    if not (unread and (texts or "features" in question or answered & ~workspace.bearing)):
+        return unread
+
+    def is_asked(index: int) -> bool:
+        name, axis = workspace.names[index], space.axes[index]
+        mention = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)|\[\s*{index}\s*\]")
+        if name in question.get("features", ()) or any(map(mention.search, texts)):
+            return True
+        if is_query:
+            # A formula can tell any two cells apart without naming their feature.
+            return bool(axis.cuts) and not axis.feature.is_free
+        return bool(answered >> index & 1)
+
+    return {index: value for index, value in unread.items() if not is_asked(index)}
+
+
+def _placeholder(axis: Axis) -> Any:
+    """Return a value that the source accepts in a column, and that owes nothing to any row."""
+    if axis.feature.is_free:
+        return NOT_READ
+    return axis.feature.decode(axis.typical(0))
 
 
 @dataclass(frozen=True)
@@ -200,6 +250,16 @@ class Answering(Generic[R]):
             fields["holds"] = None if status is Status.UNKNOWN else status is not Status.NO_SOLUTION
         if "scope" not in fields:
             fields["scope"] = self.scope or scope_of(workspace, self.space)
+        if self.question.get("distance", "l0") != "l0" and (flags := _booleans(workspace)):
+            # A fraction would be a shorter move than the whole step from 0 to 1.
+            fields["scope"] = fields["scope"].with_booleans(flags)
+        if (
+            case is not None
+            or "row" in fields
+            or fields.get("values")
+            or "bindings" in self.question
+        ):
+            fields["unread"] = _unread(workspace, self.space, self.question, features)
         if workspace.population is not None and "rule" in fields and "decimals" not in fields:
             places = {workspace.names[i]: workspace.population.decimals[i] for i in indices}
             fields["decimals"] = {name: n for name, n in places.items() if n is not None}

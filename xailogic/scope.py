@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from xailogic.display import enumerated
+from xailogic.features.conditions import Condition
 from xailogic.features.space import Space
 
 NumberType = Literal["float64", "float32"]
@@ -31,7 +32,9 @@ class LimitKind(StrEnum):
     CATEGORIES = "categories"
     ONE_HOT = "one-hot"
     FLOAT32 = "float32"
+    FLOAT32_STEPS = "float32 arithmetic"
     NAMED = "named categories"
+    BOOLEAN = "0 or 1"
 
 
 class Origin(StrEnum):
@@ -224,15 +227,44 @@ class Scope:
             A scope that has no other unseen category in those features.
         """
         limit = Limit(LimitKind.NAMED, Origin.QUESTION, categories)
-        return replace(self, limits=self.limits + _in_force([limit]))
+        return replace(self, limits=self._lifted(LimitKind.KNOWN, categories) + _in_force([limit]))
 
-    def in_float32(self, features: Iterable[str]) -> Self:
+    def with_missing(self, features: Collection[str]) -> Self:
+        """Widen the scope to a missing value in some more features.
+
+        Parameters
+        ----------
+        features : collection of str
+            The features for which a part of the question covered a missing value.
+
+        Returns
+        -------
+        Scope
+            A scope in which those may be missing.
+        """
+        missing = tuple(dict.fromkeys([*self.possibly_missing, *features]))
+        limits = self._lifted(LimitKind.PRESENT, features)
+        return replace(self, limits=limits, possibly_missing=missing)
+
+    def _lifted(self, kind: LimitKind, features: Collection[str]) -> tuple[Limit, ...]:
+        """Return the limits, with some features made exceptions to those of one kind."""
+
+        def lifted(limit: Limit) -> Limit:
+            freed = [name for name in limit.features if name in features]
+            kept = {name: own for name, own in limit.features.items() if name not in freed}
+            return replace(limit, features=kept, exceptions=(*limit.exceptions, *freed))
+
+        return _in_force(lifted(own) if own.kind == kind else own for own in self.limits)
+
+    def in_float32(self, features: Iterable[str], rescaled: Iterable[str] = ()) -> Self:
         """Narrow the scope to instances whose numbers reach the source as float32.
 
         Parameters
         ----------
         features : iterable of str
             The features that the row holds in float32.
+        rescaled : iterable of str
+            The features on which a Pipeline then computes in float32, where that moves a threshold.
 
         Returns
         -------
@@ -240,7 +272,26 @@ class Scope:
             A scope with that number type.
         """
         limit = Limit(LimitKind.FLOAT32, Origin.ROW, dict.fromkeys(features))
-        return replace(self, limits=(limit, *self.limits), number_type="float32")
+        steps = Limit(LimitKind.FLOAT32_STEPS, Origin.ROW, dict.fromkeys(rescaled))
+        limits = (limit, *_in_force([steps]), *self.limits)
+        return replace(self, limits=limits, number_type="float32")
+
+    def with_booleans(self, features: Iterable[str]) -> Self:
+        """Record that some features are only 0 or 1, where another number could change an answer.
+
+        Parameters
+        ----------
+        features : iterable of str
+            Those Boolean features.
+
+        Returns
+        -------
+        Scope
+            A scope with that limit too.
+        """
+        limit = Limit(LimitKind.BOOLEAN, Origin.DECLARED, dict.fromkeys(features))
+        others = (own for own in self.limits if not limit.features or own.kind != limit.kind)
+        return replace(self, limits=(*others, *_in_force([limit])))
 
     def __getitem__(self, feature: str) -> FeatureScope:
         own = {limit.kind: limit for limit in self.limits if feature in limit.features}
@@ -340,6 +391,24 @@ class Scope:
         )
 
 
+def telling_booleans(space: Space, conditions: Iterable[Condition]) -> list[str]:
+    """List the Boolean features in which the conditions tell some number from both 0 and 1.
+
+    That is so unless all the conditions on a feature share one cut, which lies between 0 and 1.
+    """
+    cuts: dict[int, set[float]] = {
+        index: set() for index, axis in enumerate(space.axes) if axis.feature.kind == "boolean"
+    }
+    for condition in conditions if cuts else ():
+        if condition.feature in cuts:
+            cuts[condition.feature].update(condition.cuts)
+    return [
+        space.axes[index].feature.name
+        for index, own in cuts.items()
+        if len(own) > 1 or any(not 0 <= cut < 1 for cut in own)
+    ]
+
+
 def _limit(kind: LimitKind, origin: Origin, limited: Mapping[str, bool]) -> Limit:
     """Make a limit from whether each feature that could have it does."""
     features = {name: None for name, is_limited in limited.items() if is_limited}
@@ -354,8 +423,10 @@ def _in_force(limits: Iterable[Limit]) -> tuple[Limit, ...]:
 def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) -> str:
     """Put one limit in words."""
     match kind:
-        case LimitKind.FLOAT32:
+        case LimitKind.FLOAT32 | LimitKind.FLOAT32_STEPS:
             return "in float32"
+        case LimitKind.BOOLEAN:
+            return f"with only 0 or 1 in {enumerated(names)}"
         case LimitKind.WHOLE:
             return "among whole numbers" + _where(names, exceptions)
         case LimitKind.PRESENT:

@@ -13,7 +13,7 @@ import pytest
 from tests.backends.ensembles import tangled
 from tests.fuzz import FUZZ
 from tests.random_models import FAMILIES, random_model
-from xailogic.certificates.core import needs, splits
+from xailogic.certificates.core import needs, splits, tree_by_tree
 from xailogic.certificates.core.absences import NoFall, NoInstance, NoPair, NoSelection
 from xailogic.certificates.core.constraints import Joined, Relation, holds
 from xailogic.certificates.core.gaps import Doubled
@@ -213,7 +213,7 @@ def test_what_holds_tree_by_tree_holds_and_on_one_tree_nothing_else_does():
             rises = np.diff(along, axis=0)
             true = (rises * direction >= 0).all() if direction else not rises.any()
             pair = NoPair(as_checked(model), space_of(model), (), [feature], direction)
-            verdict = pair.holds_tree_by_tree()
+            verdict = tree_by_tree.holds(pair)
             assert verdict == true if family == "dt" else verdict <= true
             shown += verdict
     assert shown

@@ -59,10 +59,12 @@ def test_every_kind_of_claim_together_loads_under_3000_lines(family, tmp_path):
     assert lines_loaded(xl.certify(explainer, answers), tmp_path / "proof.json") < 3000
 
 
-def test_an_audit_with_a_gap_that_holds_loads_under_3000_lines(tmp_path):
+def test_a_gap_with_a_reason_and_a_change_loads_under_3000_lines(tmp_path):
     explainer = xl.Explainer(RELEASED / "xgboost.json")
     audits = [explainer.fairness(["town"], gap=0.9), explainer.monotonicity("age", gap=0.9)]
-    certificate = xl.certify(explainer, audits)
+    row = pd.read_csv(RELEASED / "xgboost.csv").iloc[0]
+    about_row = [explainer.inflated_reason(row), explainer.counterfactual(row)]
+    certificate = xl.certify(explainer, [*audits, *about_row])
     assert "splits" in {p["form"] for claim in certificate.claims for p in claim["proofs"].values()}
     assert lines_loaded(certificate, tmp_path / "proof.json") < 3000
 

@@ -244,7 +244,8 @@ def test_names_labels_and_numbers_are_printed_in_full_and_in_quotes(shop):
     change = shop.counterfactual([0.1234567890123, 0], "1 or 2", probability=0.8000001)
     (shown,) = xl.check(xl.certify(shop, change)).claims
     assert shown.statement == (
-        'for the row ("a or b" = 0.1234567890123, "x\\u001b[2J" = 0), which has class "none": no'
+        'for the row ("a or b" = 0.1234567890123, "x\\u001b[2J" = 0) with placeholders for'
+        ' "x\\u001b[2J", which has class "none": no'
         ' change gives class "1 or 2" and a probability of at least 0.8000001 for class "1 or 2"'
     )
     assert shown.scope == "with no value missing"

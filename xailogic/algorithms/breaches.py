@@ -5,9 +5,9 @@ two instances that refute it, held as the rows of a matrix of codes.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -64,6 +64,10 @@ class Invariant(ABC):
         """Whether it plainly holds, so that no row need be checked."""
         return False
 
+    def points_of(self, population: Population) -> Floats:
+        """Return the codes on which each row of a population is checked."""
+        return population.points
+
     def admits(self, point: Floats) -> bool:
         """Say whether a point satisfies the knowledge."""
         return all(holds(constraint, point) for constraint in self.workspace.constraints)
@@ -79,6 +83,21 @@ class Implication(Invariant):
 
     when: Sequence[Constraint]
     forbidden: Classes
+    named: Mapping[int, Sequence[Hashable]] = field(default_factory=dict, hash=False)
+    """The unseen categories that the constraints name, by feature."""
+
+    def points_of(self, population: Population) -> Floats:
+        """Give an unseen category that is not named a code of its own, past that of the named."""
+        points = population.points.copy() if self.named else population.points
+        for index in self.named.keys() & population.raw_columns.keys():
+            names = {str(name).strip() for name in self.named[index]}
+            is_other = [
+                value not in self.named[index] and str(value).strip() not in names
+                for value in population.raw_columns[index]
+            ]
+            is_unseen = points[:, index] == len(population.features[index].categories)
+            points[is_unseen & is_other, index] += 1
+        return points
 
     def breach(
         self, point: Floats, label: int, deadline: Deadline, like: Population | None = None
@@ -126,13 +145,16 @@ def survey(invariant: Invariant, population: Population, deadline: Deadline) -> 
         return Survey(broken, 0, None)
     labels = labels_in_time(invariant.workspace.model, population.points, deadline)
     with suppress(OutOfTime):
-        for point, label in zip(population.points, labels, strict=True):
+        for point, label in zip(invariant.points_of(population), labels, strict=True):
             deadline.check()
             witnesses = (
                 invariant.breach(point, label, deadline) if invariant.admits(point) else None
             )
             broken[checked] = witnesses is not None
-            example = witnesses if example is None else example
+            # No witness can stand for a row whose unseen category is not the named one.
+            if witnesses is not None and example is None:
+                is_as_read = np.array_equal(point, population.points[checked], equal_nan=True)
+                example = witnesses if is_as_read else None
             checked += 1
     return Survey(broken, len(population) - checked, example)
 

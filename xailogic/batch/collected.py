@@ -128,7 +128,7 @@ class Batch(Sequence[Result]):
         by : str or sequence, optional
             What groups the rows: the name of one of their columns, which the model need not read,
             or "prediction", or a value for each row. A pandas Series is matched to a frame of rows
-            by its index. Groups of fewer than ten rows are pooled.
+            by its index. Groups of fewer than ten rows are pooled, except those of a prediction.
 
         Returns
         -------

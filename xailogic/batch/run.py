@@ -16,7 +16,7 @@ from xailogic.batch.jobs import Task, check_certifiable, outcomes
 from xailogic.batch.journal import Journal, digest
 from xailogic.batch.summary import Origin
 from xailogic.errors import DataError, QueryError
-from xailogic.features.feature import is_missing
+from xailogic.features.feature import fold, is_missing
 from xailogic.files import content_of
 from xailogic.formats.tables import Record, Table, read_table
 from xailogic.importers.load import load
@@ -26,6 +26,7 @@ from xailogic.models.storage import model_hash
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Outcome, Question
 from xailogic.questions.asking import waits_for_row
+from xailogic.results.saving import NOT_READ
 from xailogic.rows.containers import FullValues
 from xailogic.rows.frames import Frame, is_frame
 
@@ -33,9 +34,6 @@ if TYPE_CHECKING:
     from xailogic.explainer import Explainer
 
 Output = str | os.PathLike[str] | None
-
-NOT_READ = "(not read)"
-"""What a batch's results hold in place of a value in a column that the source drops."""
 
 
 class Run:
@@ -194,12 +192,16 @@ def _without_dropped_columns(records: Sequence[Record], task: Task) -> Sequence[
     A dropped column of numbers stays if the question or the knowledge could compare it.
     """
     workspace, options = task.explainer.workspace, task.question.options
-    has_formula = any(options.get(name) for name in ("text", "when", "where"))
+    formulas = fold(" ".join(str(options.get(name) or "") for name in ("text", "when", "where")))
+
+    def is_compared(index: int, name: str) -> bool:
+        # A subscript, as in x[3] or x[f], may name any column.
+        return "[" in formulas or fold(name) in formulas or bool(workspace.bearing >> index & 1)
+
     unread = {
         index
         for index, feature in enumerate(workspace.model.features)
-        if feature.is_free
-        or (feature.intake.dropped and not (has_formula or workspace.bearing >> index & 1))
+        if feature.is_free or (feature.intake.dropped and not is_compared(index, feature.name))
     }
     if not unread:
         return records

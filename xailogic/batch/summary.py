@@ -145,12 +145,20 @@ def tallies(
     if len(groups) > MOST_GROUPS:
         raise DataError(f"a summary has at most {MOST_GROUPS} groups, not {len(groups):,}")
     values = sorted(groups, key=lambda value: (isinstance(value, str), value))
+    if isinstance(by, str) and by == "prediction" and not _has_column(answered, by):
+        # A class is the model's own output, and tells nothing of who is in its group.
+        return {value: FeatureCounts.of(groups[value]) for value in values}
     alone, pooled, host = pool_small_groups([len(groups[value]) for value in values])
     found = {values[group]: FeatureCounts.of(groups[values[group]]) for group in alone}
     if pooled:
         name = "(small groups)" if host is None else f"{plain(values[host])} (with small groups)"
         found[name] = FeatureCounts.of(row for group in pooled for row in groups[values[group]])
     return found
+
+
+def _has_column(rows: Mapping[int, Answers], name: str) -> bool:
+    """Say whether one of the model's features has this name."""
+    return any(name in answers[0].names for answers in rows.values())
 
 
 def _group_values(rows: Mapping[int, Answers], by: Any, origin: Origin | None) -> list[Any]:

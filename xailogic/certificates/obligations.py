@@ -181,6 +181,13 @@ class _NoPoints(_NoPoint):
     """A program about a pair of instances has no solution."""
 
     names: tuple[str, ...] = ("p", "q")
+    second_within: Mapping[int, CellSet] = field(default_factory=dict)
+
+    def formula(self) -> GroundFormula:
+        formula, second = super().formula(), self._points[self.names[1]]
+        limits = self.second_within.items()
+        units = [[literal] for limit in limits for literal in second.within(*limit)]
+        return replace(formula, clauses=[*units, *formula.clauses])
 
     def forms(self) -> Mapping[str, Obligation]:
         # When no single tree moves the wrong way, the sums are most of the formula and of no use.
@@ -241,7 +248,8 @@ def obligation_of(absence: absences.Absence) -> Obligation:
     encoding = Encoding(model, cells, wanted, tuple(map(library_constraint, constraints)))
     if isinstance(absence, NoPair) and not isinstance(absence, NoFall):
         difference = Difference(mask_of(absence.features), absence.clashes, absence.direction)
-        return _NoPoints(encoding, pair_program(encoding, difference))
+        first, second = absence.boxes
+        return _NoPoints(encoding, pair_program(encoding, difference), first, second_within=second)
     facts = (f"xl_wanted({label})." for label in sorted(wanted or ()))
     program = "\n".join([encoding.program, rules("wanted.lp"), *facts])
     ball = absence.ball if isinstance(absence, absences.NoInstance) else None

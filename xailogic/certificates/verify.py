@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
 from xailogic.certificates.core import parsing, splits
-from xailogic.certificates.core.absences import Absence, Argument, NoFall, NoPair
+from xailogic.certificates.core.absences import Absence, Argument, NoFall
 from xailogic.certificates.core.claims import Claim
 from xailogic.certificates.core.model import Model
 from xailogic.certificates.core.parsing import Rejected, canonical, fields, require
@@ -37,13 +37,14 @@ class Kind(NamedTuple):
 
 KINDS = {
     "reason": Kind("core.reasons.reason", "always", has_examples=True),
-    "reasons": Kind("core.reasons.all_reasons", "always", has_examples=True),
-    "contrasts": Kind("core.reasons.all_contrasts", "always", has_examples=True),
-    "principal-reasons": Kind("core.reasons.principal_reasons", "always", has_examples=True),
+    "reasons": Kind("core.listings.all_reasons", "always", has_examples=True),
+    "contrasts": Kind("core.listings.all_contrasts", "always", has_examples=True),
+    "principal-reasons": Kind("core.listings.principal_reasons", "always", has_examples=True),
     "nearest": Kind("core.changes.nearest", "always", limits_changes=True),
     "robustness": Kind("core.changes.robustness", "always", limits_changes=True),
     "fairness": Kind("core.properties.fairness", "optional"),
     "monotonicity": Kind("core.properties.monotonicity", "never"),
+    "dummy-monotonicity": Kind("core.dummies.monotonicity", "never"),
     "rule": Kind("core.properties.rule", "never"),
     "query": Kind("queries.query", "never", has_examples=True),
 }
@@ -179,6 +180,10 @@ def argue(claim: Claim) -> Argument:
 
 def check_claim(model: Model, given: Any, stem: Path | None = None) -> tuple[Shown, list[str]]:
     """Return what a claim shows, and which of its proofs were made afresh, or raise `Rejected`."""
+    if "float32" in given:
+        return cast(
+            tuple[Shown, list[str]], _load("core.float32.check")(model, given, stem, check_claim)
+        )
     claim = Claim(model, given)
     statement, absences = argue(claim)
     require(claim.proofs.keys() == absences.keys(), f"the proofs should be of {sorted(absences)}")
@@ -190,7 +195,7 @@ def check_claim(model: Model, given: Any, stem: Path | None = None) -> tuple[Sho
             raise Rejected(f"the proof of {what} fails: {fault}") from None
         unfit += [] if stored else [what]
     if claim.has_row:
-        row, label = claim.values_text(claim.row), model.classes_text([claim.label])
+        row, label = claim.row_text(), model.classes_text([claim.label])
         statement = f"for the row {row}, which has {label}: {statement}"
     return Shown(statement, str(claim.scope)), unfit
 
@@ -199,8 +204,7 @@ def check_proof(absence: Absence, proof: Any, stem: Path | None = None) -> bool:
     """Raise `Rejected` unless an absence is proved. Return whether the stored proof did it."""
     if proof["form"] == "tree by tree":
         fields(proof, "it", "form")
-        holds = isinstance(absence, NoPair) and absence.holds_tree_by_tree()
-        require(holds, "some tree moves the other way")
+        require(_load("core.tree_by_tree.holds")(absence), "some tree moves the other way")
     elif proof["form"] == "splits" and (problem := problem_of(absence)) is not None:
         splits.check(problem, fields(proof, "it", "form", "ways")[1])
     else:

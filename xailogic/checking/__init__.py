@@ -122,21 +122,26 @@ def _checked(
 ) -> CertificateResult:
     """Do the check itself. This runs in a worker process, which a deadline or Ctrl-C can end."""
     declared: list[str] = []
+    about_float32: list[str] = []
     reproved: list[str] = []
     with document.opened(source) as parts:
         try:
             with blaming("the model"):
                 if original is not None and sha256(original) != sha256(parts.head["model"]):
-                    from xailogic.checking.originals import declarations
+                    from xailogic.checking.originals import declarations, float32_declarations
 
                     declared = declarations(parts.head["model"], original)
+                    about_float32 = float32_declarations(parts.head["model"], original)
             if parts.head["version"] != VERSION:
                 from xailogic.checking.migration import migrated
 
                 parts = migrated(parts, reproved)
         except Rejected as fault:
             return _result(Verdict(False, f"The certificate is rejected: {fault}."), [], [])
-        return _result(judge(parts, folder), declared, reproved)
+        verdict = judge(parts, folder)
+    if any("computing in float32" in claim.scope for claim in verdict.claims):
+        declared += about_float32
+    return _result(verdict, declared, reproved)
 
 
 def _result(verdict: Verdict, declared: list[str], reproved: list[str]) -> CertificateResult:

@@ -23,9 +23,8 @@ def declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[st
     """Return what one saved model declares beyond another, or raise `Rejected` if they differ."""
     ours, theirs = saved.read(certified), saved.read(original)
     try:
-        require(
-            stored(ours.inner.body) == stored(theirs.inner.body), "its trees or formulas differ"
-        )
+        bodies = [_unmarked(stored(model.inner.body)) for model in (ours, theirs)]
+        require(bodies[0] == bodies[1], "its trees or formulas differ")
         require(len(ours.features) == len(theirs.features), "its features differ")
         tested = [[own.feature for own in model.inner.conditions] for model in (ours, theirs)]
         require(tested[0] == tested[1], "its conditions differ")
@@ -39,6 +38,26 @@ def declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[st
         given = f"it is not the model given, whose hash is {sha256(original)}"
         raise Rejected(f"{given}: {fault}") from None
     return found
+
+
+def _unmarked(part: Any) -> Any:
+    """Return a saved body without the mark of which class's probability was cut.
+
+    The mark decides no class, no claim reads it, and a model that was saved earlier lacks it.
+    """
+    if not isinstance(part, dict):
+        return part
+    return {key: _unmarked(own) for key, own in part.items() if key != "descending"}
+
+
+def float32_declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[str]:
+    """Return what a claim about float32 numbers takes from the certificate's model alone.
+
+    How a Pipeline rounds depends on the types of all its columns, which only `data` gives.
+    """
+    pairs = zip(saved.read(certified).features, saved.read(original).features, strict=True)
+    names = [ours.name for ours, theirs in pairs if ours.float32_differs != theirs.float32_differs]
+    return [f"how the source rounds {_listed(names)} in float32"] if names else []
 
 
 def _listed(values: Sequence[Any]) -> str:

@@ -103,9 +103,9 @@ def with_cutoff(
 
 
 def _marked_descending(model: Model) -> Model:
-    """Record that the first of two classes' probability was cut, if one score serves for both."""
+    """Record that the first of two classes' probability was cut."""
     body = with_link(model.inner.body)
-    if body is None or body.cutoffs is None or len(body.base) > 1:
+    if body is None or body.cutoffs is None:
         return model
     cutoffs = replace(body.cutoffs, descending=True)
     return _with_scores(model, replace(body, cutoffs=cutoffs), model.classes)

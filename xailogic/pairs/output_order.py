@@ -24,8 +24,8 @@ def ranked_model(model: Model) -> Model | None:
     body = scored(model.inner.body)
     if body is None or body.cutoffs is None or not body.cutoffs.cuts:
         return None
-    is_reversed = _output_falls_with_score(model, body.cutoffs)
-    if not (is_reversed or is_cut(model)):
+    is_reversed = len(body.base) == 1 and _output_falls_with_score(model, body.cutoffs)
+    if not (is_reversed or body.cutoffs.descending or is_cut(model)):
         return None
     ranks = tuple(range(len(body.cutoffs.labels)))
     labels = ranks[::-1] if is_reversed else ranks

@@ -5,7 +5,7 @@ A result writes its own claim through a `ClaimWriter`. `statements` spells out w
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from xailogic.backends.workspace import Workspace
@@ -16,7 +16,8 @@ from xailogic.features.space import mask_of
 from xailogic.importers.load import load
 from xailogic.models.model import Model
 from xailogic.prover.examples import WithExamples
-from xailogic.prover.proofs import as_checked, proved
+from xailogic.prover.number_types import in_number_type
+from xailogic.prover.proofs import proved
 from xailogic.prover.statements import Asked
 from xailogic.results import Enumeration, Result
 from xailogic.results.claims import Claim, ClaimWriter
@@ -28,7 +29,6 @@ KINDS = (
     *("counterfactual", "safe-radius", "robustness", "fairness", "monotonicity", "rule", "query"),
 )
 """The kinds of question whose answers can be certified."""
-_IN_FLOAT64 = "; a certificate is about float64 numbers, so ask again with the row in float64"
 
 
 def certify(
@@ -102,7 +102,7 @@ def claimed(results: Sequence[Result], complete: bool) -> list[Result]:
     if not (complete and results and results[0].kind in ("reason", "contrast")):
         return list(results)
     first = results[0]
-    shared = "status", "holds", "scope", "row", "prediction", "names", "question"
+    shared = "status", "holds", "scope", "row", "prediction", "names", "question", "unread"
     whole = CompleteList(
         f"{first.kind}s",
         sets=[result.features for result in results],
@@ -125,19 +125,18 @@ def prove(source: Workspace | Model, result: Result, time_limit: float | None = 
         raise QueryError("the result is about other features than this model's")
     try:
         require(result.holds is not None, "it is neither true nor false")
-        claim = result._claim(WithExamples(source, _asked(source, result), deadline))
-        return proved(as_checked(model), claim, deadline)
+        result = result._redacted()
+        asked = _asked(source, result)
+        source, number_type = in_number_type(source, result.scope)
+        writer = WithExamples(source, asked, deadline)
+        return proved(writer.checked, result._claim(writer), deadline) | number_type
     except Rejected as fault:
-        advice = "" if result.scope.number_type == "float64" else _IN_FLOAT64
-        raise QueryError(f"this {result.kind} cannot be certified: {fault}{advice}") from None
+        raise QueryError(f"this {result.kind} cannot be certified: {fault}") from None
 
 
 def _asked(source: Workspace | Model, result: Result) -> Asked:
     """Collect a result's question and scope. What it took from data is spelled out as numbers."""
     model = source.model if isinstance(source, Workspace) else source
-    # A claim is about all float64 numbers. That covers float32 unless the source computes in it.
-    is_covered = not any(feature.float32_differs for feature in model.features)
-    require(is_covered or result.scope.number_type == "float64", "the source computes in float32")
     limits = {own.kind: own.features for own in result.scope.limits if own.origin is Origin.DATA}
     places = limits.get(LimitKind.DECIMALS, {})
     ranges = {n: (*ends, places.get(n)) for n, ends in limits.get(LimitKind.RANGE, {}).items()}
@@ -159,4 +158,5 @@ def _asked(source: Workspace | Model, result: Result) -> Asked:
     unseen = [own.name for own in protected if own.one_hot and own.accepts_unseen]
     unseen = [name for name in unseen if LimitKind.KNOWN not in result.scope[name].origins]
     missing = result.possibly_missing
-    return Asked(options, result.row, result.prediction, missing, ranges, choices, unseen)
+    asked = Asked(options, result.row, result.prediction, missing, ranges, choices, unseen)
+    return replace(asked, placeholders=[result.names[index] for index in result.unread])

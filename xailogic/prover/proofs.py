@@ -9,7 +9,8 @@ import numpy as np
 
 from xailogic.certificates import verify
 from xailogic.certificates.core import model as core
-from xailogic.certificates.core.absences import Absence, NoFall, NoInstance, NoPair
+from xailogic.certificates.core import tree_by_tree
+from xailogic.certificates.core.absences import Absence, NoFall, NoInstance
 from xailogic.certificates.core.changes import Changes
 from xailogic.certificates.core.claims import Claim as ReadClaim
 from xailogic.certificates.core.claims import differing
@@ -101,7 +102,7 @@ def _proofs(
 
 def _on_trees(absence: Absence, deadline: Deadline) -> dict[str, Any] | None:
     """Return a proof that needs no clauses, if there is one."""
-    if isinstance(absence, NoPair) and absence.holds_tree_by_tree():
+    if tree_by_tree.holds(absence):
         return {"form": "tree by tree"}
     is_gap = isinstance(absence, NoFall)
     try:

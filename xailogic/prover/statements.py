@@ -58,6 +58,8 @@ class Asked:
     """Features that had a cell for an unseen category, although no text or instance names one."""
     names_widen_scope: bool = True
     """Whether a missing value or an unseen category that a text names is in scope."""
+    placeholders: Sequence[str] = ()
+    """The features in which `row` holds a placeholder, since nothing reads them."""
 
 
 class Statement:
@@ -158,6 +160,8 @@ class Statement:
         if self.row is not None:
             (label,) = self._labels([self.model.inner.class_index(self.asked.prediction)])
             row = {"values": list(map(self.value, range(len(self.row)), self.row)), "class": label}
+            if self.asked.placeholders:
+                row["placeholders"] = list(self.asked.placeholders)
         scope = {
             "missing": [self.names[index] for index in sorted(self.missing)],
             "unseen": [self.names[index] for index in sorted(self.unseen)],
@@ -310,7 +314,13 @@ class Statement:
             if body is not None and body.cutoffs is not None and body.cutoffs.labels[0] > 0:
                 question["increasing"] = not question["increasing"]
             question["measure"] = "band"
-        return self.claim("monotonicity", question, self._refutation(witnesses))
+        if others := self._features("group"):
+            question["group"] = group = self._named([question["feature"], *others])
+            stated = self.options.get("dummies", [])
+            if all(own["features"] != group for own in stated):
+                self.options["dummies"] = [*stated, {"features": group, "exactly one": False}]
+        kind = "dummy-monotonicity" if others else "monotonicity"
+        return self.claim(kind, question, self._refutation(witnesses))
 
     def rule(self, witnesses: Sequence[Values] | None) -> Claim:
         """Claim that the model obeys a rule, or that the witness refutes it."""

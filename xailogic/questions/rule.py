@@ -52,7 +52,10 @@ class Rule(AboutModel[RuleResult]):
         claim = f"{conclusion} when {condition}" if when.parts else conclusion
         search = _WitnessSearch(workspace, when, forbidden, deadline)
         answer = answer.within(scope_of(workspace, workspace.space_for(when), when))
-        evidence = gather(Implication(workspace, when.constraints, forbidden), search, deadline)
+        named = Statement(parts=(*workspace.knowledge, *when.parts)).unseen
+        evidence = gather(
+            Implication(workspace, when.constraints, forbidden, named), search, deadline
+        )
         if evidence.holds is None:
             return undecided(answer, claim, search.solver, evidence)
         fields: dict[str, Any] = {"solver": search.solver, **evidence.details}

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from xailogic import display
 from xailogic.batch import Batch
-from xailogic.batch.run import NOT_READ
 from xailogic.batch.summary import FeatureCounts
 from xailogic.certificates.document import model_hash
 from xailogic.display import Layout, brief, cells, enumerated, pairs, tag
@@ -28,6 +27,7 @@ from xailogic.population.population import SMALLEST_GROUP
 from xailogic.report.canvas import clipped
 from xailogic.report.wording import LANGUAGES, LIMITS, Standing, meaning, standing
 from xailogic.results import Enumeration, Result
+from xailogic.results.saving import NOT_READ
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_BYTES = 1_900_000

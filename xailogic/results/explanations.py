@@ -1,7 +1,7 @@
 """The answers that say why a row has its class."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 from xailogic.display import Note
@@ -170,6 +170,12 @@ class PrincipalReasonsResult(Result):
     def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
         ranking = [PrincipalReason._restored(entry, reader) for entry in saved.get("ranking", ())]
         return super()._restored_details(saved, reader) | {"ranking": ranking}
+
+    def _redacted_fields(self) -> dict[str, Any]:
+        ranking = [
+            replace(own, witness=self._with_placeholders(own.witness)) for own in self.ranking
+        ]
+        return super()._redacted_fields() | {"ranking": ranking}
 
     def _ranking(self) -> list[tuple[str, str]]:
         return [(plain(entry.group or entry.feature), entry.sentence) for entry in self.ranking]

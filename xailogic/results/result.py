@@ -5,12 +5,12 @@ Each kind of question returns a subclass of `Result`. The subclass declares its 
 """
 
 import math
-from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from enum import StrEnum
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from xailogic import display
 from xailogic.display import Layout, Note
 from xailogic.errors import DataError, ModelError, QueryError
 from xailogic.features.extents import Extent, plain
+from xailogic.features.feature import is_missing
 from xailogic.results.claims import Claim, ClaimWriter
-from xailogic.results.saving import ValueReader, jsonable, restored_extent, saved_extent
+from xailogic.results.saving import NOT_READ, ValueReader, jsonable, restored_extent, saved_extent
 from xailogic.rows.transformed import Transformed, as_answer
 from xailogic.scope import Limit, LimitKind, Origin, Scope
 
@@ -120,6 +121,9 @@ class Result:
         The exact number of answers, where that was asked.
     row : list or None
         The row that the question was about.
+    unread : mapping of int to object
+        The positions of the features that neither the model nor the question reads. What is saved
+        or certified has these placeholders there, in place of the row's own values.
     prediction : hashable
         That row's class, or a regressor's output.
     side : str or None
@@ -168,6 +172,7 @@ class Result:
     bound: float | None = None
     count: int | None = field(default=None, kw_only=True)
     row: list[Any] | None = None
+    unread: Mapping[int, Any] = field(default_factory=dict, kw_only=True)
     prediction: Hashable = None
     names: tuple[str, ...] = ()
     question: Mapping[str, Any] = field(default_factory=dict)
@@ -263,7 +268,10 @@ class Result:
         if self.instance is not None and self.row is not None:
             changes = [(self.names[i], self.row[i], self.instance[i]) for i in self.indices]
             return [["feature", "from", "to"], *(list(map(plain, change)) for change in changes)]
-        columns = self._columns()
+        columns = self._redacted()._columns()
+        for texts in columns.values():
+            for index in self.unread:
+                texts[index] = "_" if texts[index] == "_" else NOT_READ
         lines = [
             [plain(name), *texts]
             for name, *texts in zip(self.names, *columns.values(), strict=False)
@@ -280,6 +288,32 @@ class Result:
             heading = "witness" if len(self.witnesses) == 1 else f"witness {number}"
             columns[heading] = list(map(plain, witness))
         return columns
+
+    def _redacted(self) -> Self:
+        """Return a copy that has placeholders for the row's values in the `unread` features."""
+        return replace(self, **self._redacted_fields()) if self.unread else self
+
+    def _redacted_fields(self) -> dict[str, Any]:
+        """Return the fields that may repeat a row's values, with placeholders in them."""
+        question = dict(self.question)
+        if "bindings" in question:
+            rows = question["bindings"].items()
+            question["bindings"] = {name: self._with_placeholders(row) for name, row in rows}
+        return {
+            "row": self.row and self._with_placeholders(self.row),
+            "instance": self.instance and self._with_placeholders(self.instance),
+            "witnesses": list(map(self._with_placeholders, self.witnesses)),
+            "values": {name: self._with_placeholders(own) for name, own in self.values.items()},
+            "question": question,
+        }
+
+    def _with_placeholders(self, instance: Sequence[Any]) -> list[Any]:
+        """Replace the values of the `unread` features. A missing or undefined one stays so."""
+        replaced = list(instance)
+        for index, placeholder in self.unread.items():
+            if not (is_missing(instance[index]) or instance[index] == NOT_READ):
+                replaced[index] = placeholder
+        return replaced
 
     def remarks(self) -> list[str]:
         """Write what the text shows under the rule or the table.
@@ -406,7 +440,8 @@ class Result:
 
         A missing value becomes the text "NaN", and an undefined one None. Where an instance holds
         "Infinity" or "-Infinity" for a number, the key "infinite" lists the feature. Dates are
-        ISO 8601 text, and "dates" lists their features.
+        ISO 8601 text, and "dates" lists their features. The features that nothing reads hold
+        placeholders, which "placeholders" lists by name.
 
         Returns
         -------
@@ -422,17 +457,20 @@ class Result:
         >>> saved["format"], saved["features"]
         (1, ['x0'])
         """
-        saved = {name: getattr(self, name) for name in _SAVED_AS_THEY_ARE}
+        redacted = self._redacted()
+        saved = {name: getattr(redacted, name) for name in _SAVED_AS_THEY_ARE}
+        if self.unread:
+            saved["placeholders"] = {self.names[i]: value for i, value in self.unread.items()}
         saved["scope"] = self.scope.saved
         saved["rule"] = [saved_extent(extent, *printing) for extent, printing in self._printing()]
         saved["cells"] = {
             name: [
                 cell and saved_extent(cell, value)
-                for cell, value in zip(cells, self.values[name], strict=True)
+                for cell, value in zip(cells, redacted.values[name], strict=True)
             ]
             for name, cells in self.cells.items()
         }
-        return {"format": FORMAT, **jsonable(saved), **self._features_beyond_json()}
+        return {"format": FORMAT, **jsonable(saved), **redacted._features_beyond_json()}
 
     def _features_beyond_json(self) -> dict[str, list[str]]:
         """List the features that are infinite or a date somewhere in the answer."""
@@ -525,6 +563,10 @@ def _restored_fields(saved: Mapping[str, Any], reader: ValueReader) -> dict[str,
     return given | {
         "status": Status(given["status"]),
         "scope": _restored_scope(saved),
+        "unread": {
+            given["names"].index(name): reader.value(name, value)
+            for name, value in saved.get("placeholders", {}).items()
+        },
         "rule": tuple(restored_extent(extent, reader) for extent in given.get("rule", ())),
         "witnesses": list(map(reader.instance, given.get("witnesses", ()))),
         "values": {name: reader.instance(own) for name, own in given.get("values", {}).items()},

@@ -14,6 +14,9 @@ from xailogic.features.extents import Extent, plain
 from xailogic.features.feature import Feature
 from xailogic.features.intake import unmarked
 
+NOT_READ = "(not read)"
+"""What is shown in place of a row's value in a column that nothing reads."""
+
 _JSON = frozenset({str, int, bool, type(None)})
 """The types whose every value is a JSON value."""
 _SEQUENCES = (list, tuple)

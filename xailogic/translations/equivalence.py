@@ -26,7 +26,7 @@ from xailogic.models.regression import refuse_regressor
 from xailogic.models.semantics.terms import Terms
 from xailogic.population.population import Population
 from xailogic.results import EquivalenceResult, Status
-from xailogic.scope import LimitKind, Scope
+from xailogic.scope import LimitKind, Scope, telling_booleans
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.affected_rows import AffectedRows, cells_of
 from xailogic.translations.differences import Differences
@@ -325,7 +325,9 @@ def _scope_of(models: tuple[Model, Model], miter: Miter) -> Scope:
         if limit.kind == LimitKind.ONE_HOT
     }
     others = [limit for limit in scope.limits if limit.kind != LimitKind.ONE_HOT]
-    return replace(scope, limits=(*others, *joined.values()))
+    conditions = (*miter.left.inner.conditions, *miter.right.inner.conditions)
+    booleans = telling_booleans(miter.space, conditions)
+    return replace(scope, limits=(*others, *joined.values())).with_booleans(booleans)
 
 
 def _decimals_to_cover(extent: Extent, values: Floats) -> int | None:

@@ -159,8 +159,11 @@ class Claim:
         self.has_row = row is not None
         self.row: Floats = np.full(len(model.features), math.nan)
         self.label = -1
+        self.unread: list[int] = []
+        """The features in which the row holds a placeholder, and not a person's own value."""
         if self.has_row:
-            values, label = fields(row, "the row", "values", "class")
+            values, label = fields(row, "the row", "values", "class", optional=["placeholders"])
+            self.unread = model.read_features(row.get("placeholders", []))
             pairs = zip(model.features, typed(values, list, "the row"), strict=True)
             self.row = np.array([feature.encode(value) for feature, value in pairs])
             covered = all(map(self.scope.covers, range(len(values)), self.row.tolist()))
@@ -183,6 +186,11 @@ class Claim:
         pairs = zip(self.model.features, weights.tolist(), strict=True)
         listed = [f"{feature}: {value_text(weight)}" for feature, weight in pairs if weight != 1]
         return f", with the weights ({', '.join(listed)})" if listed else ""
+
+    def row_text(self) -> str:
+        """Return the row's values, and which of them are only placeholders."""
+        values, unread = self.values_text(self.row), self.model.features_text(self.unread)
+        return f"{values} with placeholders for {unread}" if unread else values
 
     def values_text(self, point: Floats, features: Iterable[int] | None = None) -> str:
         """Return the values of a point, for some of the features or for all."""

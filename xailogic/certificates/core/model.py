@@ -47,7 +47,7 @@ class Model:
         form, version, language, features, classes, conditions, body = fields(saved, "it", *_KEYS)
         known = form == "xailogic-model" and typed(version, int, "its version") == 1
         require(known and typed(language, str, "its language"), "its format is unknown")
-        self.saved, self._load_library = saved, load_library
+        self.saved, self.load_library = saved, load_library
         self.features = [_read_feature(given) for given in typed(features, list, "its features")]
         self.places = {feature.name: index for index, feature in enumerate(self.features)}
         require(len(self.places) == len(self.features), "two features have the same name")
@@ -64,7 +64,7 @@ class Model:
     @cached_property
     def library(self) -> Library:
         """The library's reading of the model. It is loaded only when a claim needs it."""
-        return self._load_library(self.saved)
+        return self.load_library(self.saved)
 
     def _space(
         self, missing: frozenset[int], unseen: frozenset[int], conditions: tuple[Condition, ...]
@@ -171,7 +171,7 @@ class Model:
         require(body.get("cutoffs"), "the model has no cut-offs")
         bands = list(range(len(body["cutoffs"]["labels"])))
         body = {**body, "cutoffs": {**body["cutoffs"], "labels": bands}}
-        return Model({**self.saved, "classes": bands, "body": body}, self._load_library)
+        return Model({**self.saved, "classes": bands, "body": body}, self.load_library)
 
 
 def _read_feature(given: Any) -> Feature:

@@ -32,7 +32,7 @@ def rule(claim: Claim) -> Argument:
     return Argument(f"{claim.values_text(witness)} refutes this: {statement}")
 
 
-class _Pairs:
+class Pairs:
     """The claim that changing only some features moves something by at most a gap.
 
     What is `measured` is the place of the "class" in the model's list, the "band" between cut-offs
@@ -44,6 +44,7 @@ class _Pairs:
         self.claim, self.instances, self.direction = claim, Instances(claim, pinned=True), direction
         self.features, self.gap = claim.model.read_features(names), number(gap, "the gap", 0)
         require(self.features, "no feature may change")
+        self.raised = self.features[0]
         self.measured = one_of(measured, "the measure", "class", "band", "output")
         self.model = claim.model.banded if self.measured == "band" else claim.model
 
@@ -87,7 +88,7 @@ class _Pairs:
         return Argument(f"the change{start} to {end} refutes this: {statement}")
 
     def _refuted_by(self, first: Floats, second: Floats) -> bool:
-        rise = second.item(self.features[0]) - first.item(self.features[0])
+        rise = second.item(self.raised) - first.item(self.raised)
         if self.direction and not abs(rise) > 0:
             return False
         lower, upper = (second, first) if rise < 0 else (first, second)
@@ -114,7 +115,7 @@ class _Pairs:
             boxes = {" from the row": own, " to the row": second} if claim.has_row else {"": own}
             for output, sense in zip(model.output_names, self._senses(), strict=True):
                 for role, box in boxes.items() if sense or not self.direction else ():
-                    absence = NoFall(*shared, sense, self.gap, output, box)
+                    absence = NoFall(*shared, sense, self.gap, box, output)
                     yield f"the gap of output {output}{role}", absence
         elif claim.has_row:
             classes = range(len(model.classes))
@@ -129,7 +130,7 @@ def fairness(claim: Claim) -> Argument:
     """Argue about changing only protected features, in the row if there is one, or anywhere."""
     names, gap, measured = fields(claim.question, "the question", "features", "gap", "measure")
     require(measured != "band", "fairness is not measured in bands")
-    pairs = _Pairs(claim, names, 0, gap, measured)
+    pairs = Pairs(claim, names, 0, gap, measured)
     return pairs.argument(f"changing only {claim.model.features_text(pairs.features)}", "fairness")
 
 
@@ -138,7 +139,7 @@ def monotonicity(claim: Claim) -> Argument:
     keys = "feature", "increasing", "gap", "measure"
     name, increasing, gap, measured = fields(claim.question, "the question", *keys)
     direction = 1 if typed(increasing, bool, "increasing") else -1
-    pairs = _Pairs(claim, [name], direction, gap, measured)
+    pairs = Pairs(claim, [name], direction, gap, measured)
     feature = claim.model.features[pairs.features[0]]
     require(feature.kind != "categorical", "categories have no order")
     return pairs.argument(f"raising only {feature}", "monotonicity")

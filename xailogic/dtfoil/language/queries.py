@@ -54,6 +54,8 @@ class ParsedQuery:
     """Whether the sentences within it were decided over their own cells, and are gone from it."""
     decided_parameters: tuple[str, ...] = ()
     """The bound variables of those sentences."""
+    decided_spaces: tuple[Space, ...] = ()
+    """The cells over which those sentences were decided."""
 
     @property
     def models(self) -> Mapping[str, Model]:

@@ -99,6 +99,9 @@ class _SentenceReader:
             reusable=False,
             has_decided_sentences=True,
             decided_parameters=tuple(dict.fromkeys(bound)),
+            decided_spaces=tuple(
+                s for p, _ in parts.values() for s in (p.space, *p.decided_spaces)
+            ),
         )
         return Reading(query, needs)
 

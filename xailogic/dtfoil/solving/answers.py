@@ -36,7 +36,7 @@ from xailogic.dtfoil.solving.minimisation import (
 )
 from xailogic.dtfoil.solving.planner import Planned
 from xailogic.dtfoil.solving.query_cache import QueryCache, known_values
-from xailogic.dtfoil.solving.results import ResultBuilder
+from xailogic.dtfoil.solving.results import ResultBuilder, query_scope
 from xailogic.dtfoil.solving.routes import ALGORITHM, Route, route_for_query
 from xailogic.errors import QueryError
 from xailogic.features.space import members
@@ -71,7 +71,9 @@ class QueryCall:
             bindings={name: list(row.values) for name, row in used.items()} or None,
             models=list(self._bindings.others),
         )
-        self.results = ResultBuilder("query", self.evaluator.structure, everyone, question, started)
+        structure = self.evaluator.structure
+        scope = query_scope(workspace, structure, self.query.decided_spaces)
+        self.results = ResultBuilder("query", structure, everyone, question, started, scope)
         self.everything = self.evaluator.structure.everything
         self._text, self._deadline = text, deadline
         self._unused = [name for name in given if name not in used]

@@ -2,20 +2,42 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from xailogic.answering import Answering, recorded
+from xailogic.answering import Answering, recorded, scope_of
 from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.solving.structure import Structure
-from xailogic.features.space import mask_of
+from xailogic.features.space import Space, mask_of
 from xailogic.results import Result, Status, class_for
 from xailogic.rows import Row
+from xailogic.scope import Scope
 from xailogic.solvers import NEVER
+
+
+def query_scope(asked: Workspace, structure: Structure, decided: Sequence[Space]) -> Scope:
+    """Describe what a query ranges over, with the values that it or a sentence within it names.
+
+    `asked` is the caller's workspace, and `decided` has the cells of each sentence that was decided
+    on its own.
+    """
+    scope = scope_of(structure.workspace, structure.space)
+    if structure.workspace is asked and not decided:
+        return scope
+    known = {feature.name: feature for feature in asked.model.features}
+    named: dict[str, list[Hashable]] = {}
+    for feature in (axis.feature for space in (structure.space, *decided) for axis in space.axes):
+        own = known.get(feature.name)
+        if own is not None and own.categories and not own.is_free:
+            listed = {*own.categories, *named.get(feature.name, ())}
+            if more := [category for category in feature.categories if category not in listed]:
+                named.setdefault(feature.name, []).extend(more)
+    missing = [name for space in decided for name in space.possibly_missing if name in known]
+    return scope.with_missing(missing).with_named(named)
 
 
 @dataclass(frozen=True)
@@ -28,6 +50,8 @@ class ResultBuilder:
     """The bound rows and the constants, whose values an answer keeps where it can."""
     question: Mapping[str, Any]
     started: float = field(default_factory=time.perf_counter)
+    scope: Scope | None = None
+    """The scope, where it is not simply that of the structure's cells."""
 
     @classmethod
     def before_reading(cls, kind: str, workspace: Workspace, **question: str) -> "ResultBuilder":
@@ -82,6 +106,12 @@ class ResultBuilder:
         fields.setdefault("solver", workspace.session_solver)
         kind = fields.pop("kind", self.kind)
         answer = Answering(
-            class_for(kind), workspace, structure.space, self.question, started=self.started
+            class_for(kind),
+            workspace,
+            structure.space,
+            self.question,
+            None,
+            self.started,
+            self.scope,
         )
         return answer(status, features, **fields)

@@ -31,7 +31,7 @@ class Cutoffs:
     of_value: bool = field(default=False, metadata={"optional": True})
     """Whether the output is a regressor's value, where the classes' names no longer say so."""
     descending: bool = field(default=False, metadata={"optional": True})
-    """Whether the probability that the user cut falls as the score rises."""
+    """Whether the user cut the first of two classes' probability, which a lone score lowers."""
 
     @cached_property
     def _arrays(self) -> tuple[Floats, Ints]:
