@@ -1,4 +1,8 @@
-"""Choosing the oracle that the solver "auto" uses for each kind of model."""
+"""Choosing the oracle that the solver "auto" uses for each kind of model.
+
+A single tree is searched along its paths. Several trees go to the compiled branch and bound (the
+*kernel*), unless that cannot be loaded. Every other model goes to clingo.
+"""
 
 import logging
 from functools import cache

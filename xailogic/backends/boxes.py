@@ -1,4 +1,10 @@
-"""Cutting a region of cells into parts, and searching those parts best first."""
+"""Cutting a region of cells into parts, and searching those parts best first.
+
+A *cell* is a range of one feature's values that the model does not tell apart, and a set of cells
+is a bit mask. A *box* maps some features to the cells that they may take. A `Region` is a box
+around an *anchor*, the row being explained, in which the `kept` features stay in the anchor's
+cells.
+"""
 
 import heapq
 import itertools
@@ -15,8 +21,8 @@ from xailogic.solvers.deadline import Deadline
 def allowed_cells(space: Space, region: Region, feature: int) -> CellSet:
     """Return the cells that a region allows to one feature."""
     if region.kept >> feature & 1:
-        home: int = region.anchor.item(feature)
-        return 1 << home
+        anchor_cell: int = region.anchor.item(feature)
+        return 1 << anchor_cell
     return region.within.get(feature, space.axes[feature].everything)
 
 
@@ -73,17 +79,17 @@ def best_first(
         if isinstance(part, Empty):
             continue
         answer = relaxed(part)
-        bound, searched = max(bound, answer.bound), None
+        bound, settled_box = max(bound, answer.bound), None
         if answer.cells is not None:
-            cost, searched = judge(answer.cells)
+            cost, settled_box = judge(answer.cells)
             if cost < math.inf:
                 heapq.heappush(points, (cost, next(age), answer.cells))
-        if not answer.final or (searched is not None and not deadline.remaining):
+        if not answer.final or (settled_box is not None and not deadline.remaining):
             least_cost, _, best = points[0]
             other_parts = parts[0][0] if parts else math.inf
             yield Cheapest(best, min(bound, least_cost, other_parts), final=False)
             return
-        if searched is not None:
-            for piece in outside(space, part, searched):
+        if settled_box is not None:
+            for piece in outside(space, part, settled_box):
                 heapq.heappush(parts, (bound, next(age), piece))
     yield Cheapest(None, math.inf, final=True)

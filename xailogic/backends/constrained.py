@@ -2,6 +2,11 @@
 
 An oracle is costly to build, so one is shared by questions that differ only in their constraints,
 in how finely the features are cut, or in which features may be missing.
+
+The other oracle is called the *base*. A *cell* is a range of one feature's values that no condition
+tells apart, a *box* gives some features a set of cells each, and a region's *anchor* is the row
+being explained. `Knowledge` holds the constraints: `within` is the box that those on single
+features allow, and `tangled` lists those across features.
 """
 
 import math
@@ -44,11 +49,13 @@ class PresentValuesOracle(CellOracle):
         self._present = {feature: space.axes[feature].everything for feature in never_missing}
 
     def _base_costs(self, costs: Floats) -> Floats:
+        """Lay costs out by the base's cells. The extra cells are never chosen, and get 0."""
         base_costs = np.zeros(self._base.space.offsets[-1])
         base_costs[self.space.places_with_missing] = costs
         return base_costs
 
     def _base_region(self, region: Region) -> Region:
+        """Add to a region that the features without a missing cell here must be present."""
         present = {f: cells for f, cells in self._present.items() if not region.kept >> f & 1}
         return region._replace(within={**present, **region.within})
 
@@ -69,9 +76,12 @@ class PresentValuesOracle(CellOracle):
             request = FewChanges(request.most, self._base_costs(request.costs))
         answer = self._base.shortcut(request, self._base_region(region), wanted, deadline)
         if isinstance(answer, ChangeScores):
-            own = self.space.places_with_missing
+            shared_cells = self.space.places_with_missing
             return ChangeScores(
-                answer.wanted[own], answer.scores[:, own], answer.error, answer.runs[own]
+                answer.wanted[shared_cells],
+                answer.scores[:, shared_cells],
+                answer.error,
+                answer.runs[shared_cells],
             )
         return answer
 
@@ -106,6 +116,7 @@ class ConstrainedOracle(CellOracle):
                 self._coarse_cell[feature] = [coarse.cell(end) for end in upper_ends]
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        """Ask the base about each piece, depth first, until a point satisfies the constraints."""
         base, core = self._base(), 0
         waiting = [narrowed(self.space, region, self.knowledge.within)]
         while waiting:
@@ -128,6 +139,7 @@ class ConstrainedOracle(CellOracle):
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
+        """Search the pieces best first. The base's optimum is a lower bound for each piece."""
         base = self._base()
 
         def relaxed(part: Region) -> Cheapest:
@@ -186,6 +198,7 @@ class ConstrainedOracle(CellOracle):
         return self._anchors[1]
 
     def _coarse_region(self, region: Region) -> Region:
+        """Widen a region to the coarse cells that hold any of its fine ones."""
         within = dict(region.within)
         for feature in within.keys() & self._coarse_cell.keys():
             coarse_cell = self._coarse_cell[feature]
@@ -206,12 +219,12 @@ class ConstrainedOracle(CellOracle):
         """Choose allowed fine cells inside coarse ones: the cheapest, and then the nearest."""
         cells = coarse.copy()
         for feature, coarse_cell in self._coarse_cell.items():
-            start, home = self.space.offsets[feature], region.anchor[feature]
+            start, anchor_cell = self.space.offsets[feature], region.anchor[feature]
             first = bisect_left(coarse_cell, coarse[feature])
             end = bisect_right(coarse_cell, coarse[feature])
             inside = (1 << end) - (1 << first)
             *_, cells[feature] = min(
-                (0 if costs is None else costs[start + cell], abs(cell - home), cell)
+                (0 if costs is None else costs[start + cell], abs(cell - anchor_cell), cell)
                 for cell in members(allowed_cells(self.space, region, feature) & inside)
             )
         return cells

@@ -2,6 +2,9 @@
 
 A hitting set shares a feature with each set of the family. The reasons of a row are the hitting
 sets of its contrasts.
+
+The *kernel* is the compiled branch and bound, and a *session* is an open SAT or ASP solver. Sets of
+features are bit masks.
 """
 
 from collections.abc import Sequence

@@ -1,7 +1,8 @@
 """Local search over the points of a box: random draws, hill climbing, and bisection to a boundary.
 
-A point gives each feature a cell. The search only proposes points, which its caller then checks, so
-failing to find one proves nothing.
+A *cell* is a range of one feature's values that the model does not tell apart. A point gives each
+feature a cell, and a *box* limits some features to sets of cells. The search only proposes points,
+which its caller then checks, so failing to find one proves nothing.
 """
 
 from collections.abc import Callable
@@ -40,6 +41,7 @@ class LocalSearch:
         self._starts = self._counts.cumsum() - self._counts
 
     def _random_cells(self, features: Ints) -> Ints:
+        """Draw one of the box's cells for each entry of an array of features."""
         places = self._starts[features] + self._rng.integers(self._counts[features])
         return np.asarray(self._cells.take(places))
 

@@ -5,6 +5,9 @@ group is *collapsed* instead: the model is rewritten to read one categorical fea
 says which column is 1. An ordinary oracle searches that model, and its answers are written back in
 the columns. The category takes the place of the group's first column, and the other columns stay as
 features that nothing reads, so that all the features keep their numbers.
+
+The oracle of the collapsed model is called the *base*. A *plain* feature is one in no group, and a
+region's *anchor* is the row being explained.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -66,6 +69,7 @@ def collapsed(model: Model, groups: Sequence[DummyGroup]) -> Model:
 
 
 def _category_count(group: DummyGroup) -> int:
+    """Count a group's categories: one for each column, and one more if all may be 0."""
     return len(group.features) if group.exactly_one else len(group.features) + 1
 
 
@@ -84,12 +88,16 @@ class _Group:
 
     def category(self, cells: Ints) -> int | None:
         """Return the category of a point, or None if the point breaks the group."""
-        own = cells[self.columns]
-        nonzero = np.flatnonzero(own != self.zero_cells).tolist()
+        column_cells = cells[self.columns]
+        nonzero = np.flatnonzero(column_cells != self.zero_cells).tolist()
         if not nonzero:
             return None if self.exactly_one else self.all_zeros
         position: int = nonzero[0]
-        return position if len(nonzero) == 1 and own[position] == self.one_cells[position] else None
+        return (
+            position
+            if len(nonzero) == 1 and column_cells[position] == self.one_cells[position]
+            else None
+        )
 
     def allowed(self, region: Region) -> CellSet:
         """Return the categories whose columns all lie in a region."""
@@ -140,8 +148,8 @@ class OneHotOracle(CellOracle):
         is_plain = np.array([not self._dummies >> feature & 1 for feature in range(len(space))])
         self._is_plain = is_plain
         self._zero_cells = np.zeros(len(space), dtype=np.int64)
-        for own in self._groups:
-            self._zero_cells[own.columns] = own.zero_cells
+        for collapsed_group in self._groups:
+            self._zero_cells[collapsed_group.columns] = collapsed_group.zero_cells
         self._plain_cells = is_plain.repeat(space.sizes)
         self._base_plain_cells = is_plain.repeat(self._base_space.sizes)
         self._anchors: tuple[Ints, Ints, bool] | None = None
@@ -250,17 +258,18 @@ class OneHotOracle(CellOracle):
         kept = region.kept | self._dummies
         within = {f: cells for f, cells in region.within.items() if not self._dummies >> f & 1}
         for group in self._groups:
-            categories, own = group.allowed(region), anchor.item(group.first)
-            if one_column and own != group.all_zeros:
-                categories &= 1 << own | 1 << group.all_zeros
+            categories, anchor_category = group.allowed(region), anchor.item(group.first)
+            if one_column and anchor_category != group.all_zeros:
+                categories &= 1 << anchor_category | 1 << group.all_zeros
             if not categories:
                 return Empty(group.mask)
-            if categories != 1 << own:
+            if categories != 1 << anchor_category:
                 kept &= ~(1 << group.first)
                 within[group.first] = categories
         return Region(anchor, kept, within)
 
     def _base_costs(self, costs: Floats) -> Floats:
+        """Lay the costs of cells out for the collapsed model."""
         offsets = self._base_space.offsets
         base_costs = np.zeros(offsets[-1])
         base_costs[self._base_plain_cells] = costs[self._plain_cells]

@@ -1,15 +1,17 @@
 """The oracle: the interface between the explanation algorithms and the back ends.
 
 An oracle decides whether a *region* of instances holds a point of some *wanted* classes. It is the
-NP oracle of the literature on formal explanations, and has two levels.
+NP oracle of the literature on formal explanations. A region is described relative to its *anchor*,
+which is the row being explained. The interface has two levels.
 
 `FeatureOracle` knows only which features of a row are kept and which may change. Reasons,
 contrasts, relevance and responsibility need no more, so they work for any model that has one, even
 if its features are real numbers.
 
-`CellOracle` is for models whose conditions cut each feature into finitely many cells. Its points
-are arrays of cell numbers, its regions can confine a feature to some cells, and it can minimise a
-cost given for each cell. Counterfactuals, widest rules and the audits need this level.
+`CellOracle` is for models whose conditions cut each feature into finitely many *cells*, which are
+the ranges of values that no condition tells apart. Its points are arrays of cell numbers, its
+regions can confine a feature to some cells, and it can minimise a cost given for each cell.
+Counterfactuals, widest rules and the audits need this level.
 
 A back end may also offer *shortcuts*, which give an answer faster than the general algorithm would.
 Each is a subclass of `Shortcut`, and is asked for through the one method `FeatureOracle.shortcut`.
@@ -265,6 +267,7 @@ class CellOracle(FeatureOracle):
         weights: Floats,
         deadline: Deadline,
     ) -> Found | Empty:
+        """Minimise by `cheapest`, with a feature's weight on each cell but the anchor's."""
         costs = weights.repeat(self.space.sizes) * self.space.changes(region.anchor)
         best = self.cheapest(self._moving(region, moved), wanted, costs, deadline)
         if not best.final:
@@ -274,6 +277,7 @@ class CellOracle(FeatureOracle):
     def fewest_changes(
         self, region: Region, moved: FeatureSet, wanted: Classes, at_least: int, deadline: Deadline
     ) -> Found | Empty | None:
+        """Try exactly `at_least` changes by the `FewChanges` shortcut, or else minimise."""
         answer = self.shortcut(FewChanges(at_least), self._moving(region, moved), wanted, deadline)
         if answer is None:
             return super().fewest_changes(region, moved, wanted, at_least, deadline)
@@ -283,6 +287,7 @@ class CellOracle(FeatureOracle):
     def sole_causes(
         self, anchor: Array, features: Iterable[int], wanted: Classes, deadline: Deadline
     ) -> Iterator[int]:
+        """Test all the features at once by the `SingleChanges` shortcut, or else one by one."""
         changes = self.shortcut(SingleChanges(), Region(anchor), wanted, deadline)
         if changes is None:
             return super().sole_causes(anchor, features, wanted, deadline)

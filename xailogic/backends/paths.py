@@ -1,7 +1,9 @@
 """The cells that the path to each node of a tree leaves to the features.
 
-Each node stores only the cells of the feature that its parent tests, as narrowed by every test of
-that feature on the way. A path's whole box is then its last such entry for each feature.
+A *cell* is a range of one feature's values that no test tells apart, and a set of cells is a bit
+mask. Each node stores only the cells of the feature that its parent tests, as narrowed by every
+test of that feature on the way. What a whole path allows is then its last such entry for each
+feature.
 """
 
 from typing import NamedTuple

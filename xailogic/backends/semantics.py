@@ -3,6 +3,10 @@
 A point that a solver finds is replayed on the model. But if a rule were missing from the encodings,
 every solver would miss the same points. So cross-validation asks Z3 again, about terms that share
 no code with the rules. A disagreement raises `Disagreement`.
+
+A *cell* is a range of one feature's values that the model does not tell apart, and a *box* limits
+some features to sets of cells. The *knowledge* is the constraints on instances. Its *objection* to
+a point that breaks them is a box around that point, all of which breaks them too.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -79,9 +83,11 @@ class SemanticPoint:
         space = self._terms.space
         if (label := int(self._model.inner.classes_at(space, cells[None])[0])) in wanted:
             return True
-        alike = {f: 1 << int(cells[f]) for f in self._model.inner.features_read.tolist()}
+        same_cells = {f: 1 << int(cells[f]) for f in self._model.inner.features_read.tolist()}
         for other in wanted - {label}:
-            self._session.add_clause([-self.of_class(frozenset({other})), *self.outside(alike)])
+            self._session.add_clause(
+                [-self.of_class(frozenset({other})), *self.outside(same_cells)]
+            )
         return False
 
     def _literal(self, term: int) -> int:
@@ -179,18 +185,20 @@ def confirm_no_pair(
                     session.add_clause(
                         [-low.within(feature, 1 << cell), high.within(feature, later)]
                     )
-        owners = [
+        instance_and_feature = [
             *((first, f) for f in range(len(space))),
             *((second, f) for f in members(features)),
         ]
         for label in range(1 + places, len(model.classes)):
-            own, earlier = frozenset({label}), frozenset(range(label - places))
-            assumed = [first.of_class(own), second.of_class(earlier)]
-            read = first.ladders + second.ladders
-            while (answer := session.solve(assumed, read, deadline)).satisfiable:
+            first_class, earlier_classes = frozenset({label}), frozenset(range(label - places))
+            assumed = [first.of_class(first_class), second.of_class(earlier_classes)]
+            reported_literals = first.ladders + second.ladders
+            while (answer := session.solve(assumed, reported_literals, deadline)).satisfiable:
                 one, other = np.array(answer.values, dtype=np.int64).reshape(2, -1)
                 if (box := objection((one, other))) is not None:
-                    limits = ((*owners[number], cells) for number, cells in box.items())
+                    limits = (
+                        (*instance_and_feature[number], cells) for number, cells in box.items()
+                    )
                     session.add_clause([-point.within(f, cells) for point, f, cells in limits])
-                elif first.truly(one, own) and second.truly(other, earlier):
+                elif first.truly(one, first_class) and second.truly(other, earlier_classes):
                     raise Disagreement("the SMT semantics has a pair where the answer has none")

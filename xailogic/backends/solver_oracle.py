@@ -3,6 +3,10 @@
 The model's rules are grounded once for each set of wanted classes, and each region arrives as
 assumptions. Leaf weights are rounded outwards for the solver, so every point that it finds is
 replayed on the model, and excluded if it is an artefact of rounding.
+
+A `Point` holds the literals of one instance in a solver's session. Each feature lies in one of
+finitely many *cells*: `point.at[feature][cell]` says which, and `point.ladders` has the same in the
+order encoding. An encoding is *banded* if it is a relaxation, which can give artefacts.
 """
 
 import contextlib
@@ -77,6 +81,7 @@ class SolverOracle(CellOracle):
         return self._sessions.obtain(wanted, ground)
 
     def _open(self, encoding: Encoding, lines: list[str], deadline: Deadline) -> _SessionPoint:
+        """Open a session on an encoding and some further rules, and return its instance."""
         program = "\n".join([encoding.program, *lines])
         return _SessionPoint(encoding, open_session(program, self.name, deadline), "p")
 
@@ -89,6 +94,7 @@ class SolverOracle(CellOracle):
         return self._sessions.obtain("semantics", build)
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        """Solve under the region's assumptions, and turn the solver's core into features."""
         point = self.point(wanted, deadline)
         assumed = list(_assumptions(point, region))
         answer = _solve(point, wanted, [literal for literal, _ in assumed], deadline)
@@ -105,6 +111,7 @@ class SolverOracle(CellOracle):
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
+        """Return the last improvement that the solver makes before the deadline."""
         best = Cheapest(None, 0.0, final=False)
         with contextlib.suppress(OutOfTime):
             for found in self._improvements(region, wanted, costs, deadline):
@@ -116,6 +123,7 @@ class SolverOracle(CellOracle):
     def shortcut(
         self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
     ) -> Any:
+        """Serve `LightestReason` for a single tree without constraints, and nothing else."""
         is_plain_tree = self.model.inner.body.is_one_tree and not (
             self.constraints or region.within
         )
@@ -154,9 +162,9 @@ class SolverOracle(CellOracle):
         if best.cells is None:
             semantics.confirm_empty(region, wanted, deadline)
         else:
-            exact, _ = whole_numbers(costs)
-            least = sum(exact[place] for place in self.space.places(best.cells).tolist())
-            semantics.confirm_least(region, wanted, exact, least, deadline)
+            exact_costs, _ = whole_numbers(costs)
+            least = sum(exact_costs[place] for place in self.space.places(best.cells).tolist())
+            semantics.confirm_least(region, wanted, exact_costs, least, deadline)
 
     def _improvements(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
@@ -168,29 +176,29 @@ class SolverOracle(CellOracle):
         """
         point = self.point(wanted, deadline)
         assumed = [literal for literal, _ in _assumptions(point, region)]
-        exact, unit = whole_numbers(costs)
+        exact_costs, unit = whole_numbers(costs)
 
         def total(cells: Ints) -> int:
-            return sum(exact[place] for place in self.space.places(cells).tolist())
+            return sum(exact_costs[place] for place in self.space.places(cells).tolist())
 
         answer = _solve(point, wanted, assumed, deadline)
         if not answer.satisfiable:
             yield Cheapest(None, math.inf, final=True)
             return
-        best, floor = _cells(answer), 0
+        best, lower_bound = _cells(answer), 0
         yield Cheapest(best, 0.0, final=False)
 
         while True:
             # No cell dearer than the best point matters, so a much better point buys a finer scale.
             ceiling = total(best)
-            shift = max(0, min(ceiling, max(exact, default=0)).bit_length() - _COST_BITS)
-            terms, constant = point.objective([min(cost, ceiling) >> shift for cost in exact])
+            shift = max(0, min(ceiling, max(exact_costs, default=0)).bit_length() - _COST_BITS)
+            terms, constant = point.objective([min(cost, ceiling) >> shift for cost in exact_costs])
             minimize = partial(point.session.minimize, [terms], assumed, point.ladders, deadline)
             answer = _replayed(point, wanted, minimize)
             best = min(best, _cells(answer), key=total)
-            floor = max(floor, (answer.bounds[0] + constant) << shift)
-            is_optimal, was_cut_short = floor >= total(best), answer.bounds != answer.costs
-            yield Cheapest(best, float(floor * unit), final=is_optimal)
+            lower_bound = max(lower_bound, (answer.bounds[0] + constant) << shift)
+            is_optimal, was_cut_short = lower_bound >= total(best), answer.bounds != answer.costs
+            yield Cheapest(best, float(lower_bound * unit), final=is_optimal)
             if is_optimal or was_cut_short:
                 return
             if total(best) >> shift > 1 << _ENOUGH_BITS:
@@ -201,7 +209,7 @@ class SolverOracle(CellOracle):
             try:
                 # The rounded bound is implied, and propagates better than the exact one.
                 for dropped_bits in (shift, 0):
-                    scaled = [min(cost, budget + 1) >> dropped_bits for cost in exact]
+                    scaled = [min(cost, budget + 1) >> dropped_bits for cost in exact_costs]
                     terms, constant = point.objective(scaled)
                     negated = [(-weight, literal) for weight, literal in terms]
                     least = constant - (budget >> dropped_bits)
@@ -211,7 +219,7 @@ class SolverOracle(CellOracle):
                 point.session.add_clause([-selector])
             if answer.satisfiable:
                 best = _cells(answer)
-                yield Cheapest(best, float(floor * unit), final=False)
+                yield Cheapest(best, float(lower_bound * unit), final=False)
         yield Cheapest(best, float(total(best) * unit), final=True)
 
 
@@ -239,4 +247,5 @@ def _replayed(point: Point, wanted: Classes, ask: Callable[[], Answer]) -> Answe
 
 
 def _solve(point: Point, wanted: Classes, assumed: Sequence[int], deadline: Deadline) -> Answer:
+    """Solve under some assumed literals, for a point that the model confirms."""
     return _replayed(point, wanted, partial(point.session.solve, assumed, point.ladders, deadline))

@@ -1,4 +1,9 @@
-"""The oracle for one decision tree, which walks the tree's paths and needs no solver."""
+"""The oracle for one decision tree, which walks the tree's paths and needs no solver.
+
+A *cell* is a range of one feature's values that no test tells apart. A point gives each feature a
+cell, and the *anchor* is the point of the row being explained. A *wanted* leaf is one with a class
+that the caller asks for. Sets of cells, of features and of classes are all bit masks.
+"""
 
 import heapq
 import math
@@ -77,17 +82,21 @@ class TreeOracle(CellOracle):
             return moves
         feature, low, _, cells, classes = self.paths
         anchor, kept, within = self._as_list(region.anchor), region.kept, region.within
-        goal, core = mask_of(wanted), 0
-        waiting = [_ROOT] if classes[_ROOT] & goal else []
+        wanted_mask, core = mask_of(wanted), 0
+        waiting = [_ROOT] if classes[_ROOT] & wanted_mask else []
         while waiting:
             node = waiting.pop()
             if (tested := feature[node]) == LEAF:
                 return self._point_in(node, region, moves)
-            home, first = 1 << anchor[tested], low[node]
-            allowed = home if kept >> tested & 1 else within.get(tested, _ANY_CELL)
+            anchor_bit, low_child = 1 << anchor[tested], low[node]
+            allowed = anchor_bit if kept >> tested & 1 else within.get(tested, _ANY_CELL)
             # The anchor's own branch goes on top, so that the point found changes little.
-            for child in (first + 1, first) if cells[first] & home else (first, first + 1):
-                if classes[child] & goal:
+            for child in (
+                (low_child + 1, low_child)
+                if cells[low_child] & anchor_bit
+                else (low_child, low_child + 1)
+            ):
+                if classes[child] & wanted_mask:
                     if cells[child] & allowed:
                         waiting.append(child)
                     else:
@@ -113,6 +122,7 @@ class TreeOracle(CellOracle):
     def shortcut(
         self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
     ) -> Any:
+        """Serve deletion, the listing of contrasts, and searches for a few changes."""
         match request:
             case ReasonByDeletion(order) if not region.within:
                 return self._reason_by_deletion(region.anchor, wanted, order)
@@ -134,10 +144,11 @@ class TreeOracle(CellOracle):
         this feature keeps out of reach. Freeing the feature walks on from those nodes.
         """
         feature, low, _, cells, classes = self.paths
-        home, goal = self._as_list(anchor), mask_of(wanted)
+        anchor_cells, wanted_mask = self._as_list(anchor), mask_of(wanted)
         blocked: dict[int, list[int]] = {kept: [] for kept in order}
 
         def reaches_no_wanted_leaf(waiting: list[int], freed: int | None) -> bool:
+            """Walk on from some nodes. Only if no wanted leaf is reached, record what blocks."""
             newly_blocked = []
             while waiting:
                 node = waiting.pop()
@@ -145,8 +156,8 @@ class TreeOracle(CellOracle):
                     return False
                 is_free = tested == freed or tested not in blocked
                 for child in (low[node], low[node] + 1):
-                    if classes[child] & goal:
-                        if is_free or cells[child] >> home[tested] & 1:
+                    if classes[child] & wanted_mask:
+                        if is_free or cells[child] >> anchor_cells[tested] & 1:
                             waiting.append(child)
                         else:
                             newly_blocked.append((tested, child))
@@ -154,7 +165,7 @@ class TreeOracle(CellOracle):
                 blocked[tested].append(child)
             return True
 
-        if classes[_ROOT] & goal:
+        if classes[_ROOT] & wanted_mask:
             reaches_no_wanted_leaf([_ROOT], None)
         for freed in order:
             if not blocked[freed] or reaches_no_wanted_leaf(blocked[freed].copy(), freed):
@@ -167,29 +178,29 @@ class TreeOracle(CellOracle):
         Paths are taken by their number of changes, so each contrast comes before its supersets.
         """
         feature, low, _, cells, classes = self.paths
-        anchor, goal = self._as_list(region.anchor), mask_of(wanted)
+        anchor, wanted_mask = self._as_list(region.anchor), mask_of(wanted)
         _, kept, within = region
         minimal: list[FeatureSet] = []
         by_lowest_bit: dict[int, list[FeatureSet]] = {}
         # A level holds the nodes that need equally many changes, each with those changes.
-        level: list[tuple[int, FeatureSet]] = [(_ROOT, 0)] if classes[_ROOT] & goal else []
+        level: list[tuple[int, FeatureSet]] = [(_ROOT, 0)] if classes[_ROOT] & wanted_mask else []
         while level:
-            next_level, found = [], set()
+            next_level, contrasts = [], set()
             for node, changed in level:
                 if (tested := feature[node]) == LEAF:
-                    found.add(changed)
+                    contrasts.add(changed)
                     continue
-                home = 1 << anchor[tested]
-                allowed = home if kept >> tested & 1 else within.get(tested, _ANY_CELL)
+                anchor_bit = 1 << anchor[tested]
+                allowed = anchor_bit if kept >> tested & 1 else within.get(tested, _ANY_CELL)
                 for child in (low[node], low[node] + 1):
-                    if classes[child] & goal and cells[child] & allowed:
-                        if cells[child] & home or changed >> tested & 1:
+                    if classes[child] & wanted_mask and cells[child] & allowed:
+                        if cells[child] & anchor_bit or changed >> tested & 1:
                             level.append((child, changed))
                         else:
                             next_level.append((child, changed | (1 << tested)))
-            if 0 in found:
+            if 0 in contrasts:
                 return [0]
-            for contrast in sorted(found):
+            for contrast in sorted(contrasts):
                 minimal.append(contrast)
                 by_lowest_bit.setdefault(contrast & -contrast, []).append(contrast)
             level = [entry for entry in next_level if not _includes_any(entry[1], by_lowest_bit)]
@@ -201,31 +212,40 @@ class TreeOracle(CellOracle):
         if isinstance(forced, Empty) or len(forced) > most:
             return Cheapest(None, math.inf, final=True)
         feature, low, _, cells, classes = self.paths
-        space, goal = self.space, mask_of(wanted)
+        space, wanted_mask = self.space, mask_of(wanted)
         origin = self._cheapest_of_any_class(region, forced, costs)
-        home, origin_costs = origin.tolist(), costs[space.places(origin)]
-        base = tuple(origin_costs[origin_costs > 0].tolist())
+        origin_cells, origin_costs = origin.tolist(), costs[space.places(origin)]
+        origin_terms = tuple(origin_costs[origin_costs > 0].tolist())
         # An entry has its cost, a node, and its moves from the origin. It keeps what the moves add
         # to the cost as separate terms, so that `fsum` rounds only once.
         heap: list[tuple[float, int, tuple[float, ...], Moves]] = [(0.0, _ROOT, (), {})]
-        while heap and classes[_ROOT] & goal:
+        while heap and classes[_ROOT] & wanted_mask:
             _, node, terms, moves = heapq.heappop(heap)
             # Follow the entry's point down the tree, and queue each branch that it does not take.
             while (tested := feature[node]) != LEAF:
-                cell, first = moves.get(tested, home[tested]), low[node]
+                cell, first = moves.get(tested, origin_cells[tested]), low[node]
                 node, other = (first, first + 1) if cells[first] >> cell & 1 else (first + 1, first)
-                if classes[other] & goal:
+                if classes[other] & wanted_mask:
                     options = cells[other] & allowed_cells(space, region, tested)
                     if options and len({*forced, *moves, tested}) <= most:
-                        new = self._cheapest_cell(region, costs, tested, options)
+                        new_cell = self._cheapest_cell(region, costs, tested, options)
                         start = space.offsets.item(tested)
-                        more = (*terms, costs.item(start + new), -costs.item(start + cell))
-                        entry = (math.fsum(base + more), other, more, {**moves, tested: new})
+                        new_terms = (
+                            *terms,
+                            costs.item(start + new_cell),
+                            -costs.item(start + cell),
+                        )
+                        entry = (
+                            math.fsum(origin_terms + new_terms),
+                            other,
+                            new_terms,
+                            {**moves, tested: new_cell},
+                        )
                         heapq.heappush(heap, entry)
-                if not classes[node] & goal:
+                if not classes[node] & wanted_mask:
                     break
             else:
-                return Cheapest(_after(origin, moves), math.fsum(base + terms), final=True)
+                return Cheapest(_after(origin, moves), math.fsum(origin_terms + terms), final=True)
         return Cheapest(None, math.inf, final=True)
 
     def _cheapest_of_any_class(self, region: Region, forced: Moves, costs: Floats) -> Ints:
@@ -246,9 +266,9 @@ class TreeOracle(CellOracle):
         """Choose the cheapest of some cells of a feature, and among those the nearest."""
         if options.bit_count() == 1:
             return options.bit_length() - 1
-        starts, home = self.space.offsets, region.anchor.item(feature)
-        own = costs[starts[feature] : starts[feature + 1]].tolist()
-        return min(members(options), key=lambda cell: (own[cell], abs(cell - home)))
+        starts, anchor_cell = self.space.offsets, region.anchor.item(feature)
+        cell_costs = costs[starts[feature] : starts[feature + 1]].tolist()
+        return min(members(options), key=lambda cell: (cell_costs[cell], abs(cell - anchor_cell)))
 
 
 def _after(cells: Ints, moves: Moves) -> Ints:

@@ -8,6 +8,7 @@ The inner loops are in `xailogic/kernel/`, which can search for one linear inequ
   inequalities must hold at once.
 - `combination_oracle.py` is the oracle for a non-linear combination of sums. Its search is in
   `spatial.py`, with `sum_boxes.py`, `separation.py` and `half_spaces.py`.
+- `movement_oracle.py` extends that oracle to pairs of instances whose outputs differ.
 - `refutations.py` records a search as a proof, for certificates.
-- `hitting_sets.py` drives the kernel's other search.
+- `hitting_sets.py` drives the kernel's other search, which is for minimum hitting sets.
 """

@@ -1,7 +1,9 @@
 """The oracle for a combination of sums of trees, such as a vote, a stack or calibrated folds.
 
-A *way* to a class is a conjunction of inequalities on the sums. Each way to a wanted class gets its
-own spatial branch and bound, which `spatial.py` describes.
+A *way* to a class is a conjunction of inequalities on the sums, which are called its *needs*. Each
+way to a wanted class gets its own spatial branch and bound, which `spatial.py` describes. A *miss*
+is a point that such a search found, but that has an unwanted class. Misses guide later searches
+around the same *anchor*, which is the row being explained.
 """
 
 import math
@@ -63,6 +65,7 @@ class CombinationOracle(CellOracle):
             yield SpatialSearch(half_spaces, region)
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        """Return the first point that any way's search finds, or else the union of their cores."""
         core = mask_of(region.within)
         for search in self._searches(region, wanted, None, deadline):
             for cells in search.points():
@@ -73,15 +76,16 @@ class CombinationOracle(CellOracle):
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
-        best, least, searches = None, math.inf, []
+        """Search the ways in turn, each for points cheaper than the best so far."""
+        best, best_cost, searches = None, math.inf, []
         with suppress(OutOfTime):
             searches = list(self._searches(region, wanted, costs, deadline))
             for search in searches:
-                search.half_spaces.least = least
+                search.half_spaces.least = best_cost
                 for cells in search.points():
-                    best, least = cells, search.half_spaces.least
-                    if least == 0:
-                        return Cheapest(best, least, final=True)
-            return Cheapest(best, least, final=True)
-        floor = min((search.floor for search in searches), default=0.0)
-        return Cheapest(best, min(least, floor), final=False)
+                    best, best_cost = cells, search.half_spaces.least
+                    if best_cost == 0:
+                        return Cheapest(best, best_cost, final=True)
+            return Cheapest(best, best_cost, final=True)
+        lower_bound = min((search.floor for search in searches), default=0.0)
+        return Cheapest(best, min(best_cost, lower_bound), final=False)

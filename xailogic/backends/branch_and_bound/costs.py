@@ -1,7 +1,8 @@
 """Turning float costs into the kernel's integers, so that no cheaper point is ever ruled out.
 
-Costs are rounded down. So a point within the integer budget may turn out to cost too much, and the
-driver then rejects it.
+The *kernel* is the compiled branch and bound. It considers only the points whose total cost is
+within an integer *budget*. Costs are rounded down, so a point within the budget may turn out to
+cost too much, and `driver.py` then rejects it.
 """
 
 import math
@@ -48,8 +49,8 @@ def rescale(memory: Memory, costs: Floats, ceiling: float) -> Unit:
     """
     _, ceiling_exponent = math.frexp(ceiling)
     exponent = min(1000, _COST_BITS - ceiling_exponent)
-    whole = np.ldexp(np.minimum(costs, 2 * ceiling), exponent).astype(np.int64)
-    common = int(np.gcd.reduce(whole)) or 1
-    np.asarray(memory.cost)[:-1] = whole // common
-    memory.budget = (1 << _COST_BITS) // common
-    return Unit(common, exponent)
+    integer_costs = np.ldexp(np.minimum(costs, 2 * ceiling), exponent).astype(np.int64)
+    divisor = int(np.gcd.reduce(integer_costs)) or 1
+    np.asarray(memory.cost)[:-1] = integer_costs // divisor
+    memory.budget = (1 << _COST_BITS) // divisor
+    return Unit(divisor, exponent)

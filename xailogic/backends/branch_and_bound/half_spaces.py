@@ -1,6 +1,11 @@
 """Searching half-spaces of a combination's sums with the kernel, and judging the points found.
 
-`spatial.py` chooses the half-spaces, and defines misses and ceilings.
+A combination's class depends on several sums of trees, its *addends*, each scaled to run from 0 to
+1. A *half-space* is one linear inequality on those sums, which is all that the *kernel* (the
+compiled branch and bound) can search for. `spatial.py` chooses the half-spaces.
+
+A point that the kernel finds is *wanted* if the model gives it one of the classes asked for, and is
+otherwise a *miss*. An addend's *ceiling* is a proved upper bound on its sum in the region.
 """
 
 import math
@@ -62,10 +67,12 @@ class HalfSpaces:
     """The share of the cost that the next wanted point is first asked to save."""
 
     def cost(self, cells: Ints) -> float:
+        """Return the total cost of a point's cells, or 0 in a search without costs."""
         starts = self.driver.space.offsets[:-1]
         return 0.0 if self.costs is None else math.fsum(self.costs[starts + cells].tolist())
 
     def leaves(self, cells: Ints) -> Ints:
+        """Return the leaf that a point reaches in each tree."""
         truth = self.model.inner.table.on(self.driver.space.point(cells)[None])
         return np.asarray(self.body.trees.reach(truth)[0])
 
@@ -89,6 +96,7 @@ class HalfSpaces:
     def _goal(
         self, half_space: Comparison, accepts: Callable[[Ints], bool] = lambda _: True
     ) -> Goal:
+        """Prepare a half-space for the kernel. `accepts` may refuse the points that it finds."""
         return Goal(0, half_space, self.body.trees, self.driver.memory, accepts, narrow=False)
 
     def _run(self, region: Region, goal: Goal, below: float, patient: bool) -> tuple[int, Ints]:
@@ -115,36 +123,36 @@ class HalfSpaces:
         The kernel's local search spends all its budget. So the budget is cut by a share, which
         shrinks after each failure.
         """
-        saving, start = self._saving, self.least
-        while saving > self._saving / (100 if self.least < start else 4):
+        saving, starting_cost = self._saving, self.least
+        while saving > self._saving / (100 if self.least < starting_cost else 4):
             outcome, cells = self._run(region, goal, self.least * (1 - saving), patient=False)
             if outcome == FOUND and self._is_wanted(cells):
                 yield cells
             else:
                 saving /= 3
         # Next time, start from about twice the share that was saved this time.
-        self._saving = min(0.5, max(1e-6, self._saving / 3, 2 * (1 - self.least / start)))
+        self._saving = min(0.5, max(1e-6, self._saving / 3, 2 * (1 - self.least / starting_cost)))
 
     def enumerate(self, region: Region, half_space: Comparison) -> Points:
         """Search a half-space that should hold few misses, by refusing them one by one.
 
         Only the first two new misses are kept.
         """
-        kept = len(self.misses) + 2
+        misses_to_keep = len(self.misses) + 2
 
         def accepts(cells: Ints) -> bool:
             # Accepting a miss is how the search is made to give up.
-            return self._is_wanted(cells) or len(self.misses) > kept + _MOST_REFUSED
+            return self._is_wanted(cells) or len(self.misses) > misses_to_keep + _MOST_REFUSED
 
         # The kernel refuses a point with all that reach its leaves, so every tree must count.
         goal = self._goal(replace(half_space, trees=np.arange(len(self.body.trees))), accepts)
         while True:
-            least = self.least
-            outcome, cells = self._run(region, goal, least, patient=True)
-            if self.least < least:
+            cost_before = self.least
+            outcome, cells = self._run(region, goal, cost_before, patient=True)
+            if self.least < cost_before:
                 yield cells
             else:
-                del self.misses[kept:]
+                del self.misses[misses_to_keep:]
                 return outcome == EXHAUSTED
 
     def lower_ceilings(self, region: Region, ceilings: Floats) -> Iterator[Ints]:
@@ -155,8 +163,8 @@ class HalfSpaces:
         for addend, shares in enumerate(np.eye(len(ceilings))):
             headroom = _HEADROOM
             while True:
-                known = (miss.sums[addend] for miss in self.misses_in(region))
-                if (level := max(known, default=0.0) + headroom) >= ceilings[addend]:
+                known_sums = (miss.sums[addend] for miss in self.misses_in(region))
+                if (level := max(known_sums, default=0.0) + headroom) >= ceilings[addend]:
                     break
                 goal = self._goal(self.needs.half_space(shares, level))
                 outcome, cells = self._run(region, goal, self.least, patient=False)

@@ -1,4 +1,9 @@
-"""Running the kernel's search for hitting sets, and growing its arrays as sets are added."""
+"""Running the kernel's search for hitting sets, and growing its arrays as sets are added.
+
+A hitting set shares a feature with each of some given sets. The search itself is a compiled branch
+and bound. It stores each set as a bit mask in 64-bit *words*, and a *level* is a depth in its
+search tree.
+"""
 
 from collections.abc import Sequence
 

@@ -1,7 +1,9 @@
 """`auto`'s oracle for a movement model: it finds pairs whose output falls by more than a gap.
 
-A point here is a pair of instances (see `xailogic.pairs`), and its *height* is how far its fall
-passes the gap. The search takes the first of these steps that settles it:
+A point here is a pair of instances (see `xailogic.pairs`). A *fall* is the event that one output is
+lower on the second instance by more than the tolerance `gap`. A point's *height* is how far its
+output drops beyond the gap, so a point of positive height is an answer. The *kernel* is the
+compiled branch and bound. The search takes the first of these steps that settles it:
 
 1. The kernel looks for a large enough difference of sums. That there is none proves most gaps.
 2. A small region is predicted in full.
@@ -39,18 +41,19 @@ class MovementOracle(CombinationOracle):
     body: Movement
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        nothing = Empty(region.kept | mask_of(region.within))
+        """Take the module's four steps in order, until one finds a pair or proves there is none."""
+        empty = Empty(region.kept | mask_of(region.within))
         if not all(region.within.values()):
-            return nothing
+            return empty
         if (start := self._different(region, self.body.falls, deadline)) is None:
-            return nothing
+            return empty
         if self._is_small(region, self._tested):
             cells = self._best(region, start, self._tested)
         elif (cells := self._climbed(region, start, deadline)) is None:
             if not self.body.falls[0].is_softmax:
                 return super().find(region, wanted, deadline)
             cells = self._by_splitting(region, deadline)
-        return nothing if cells is None else Found.at(cells, region.anchor)
+        return empty if cells is None else Found.at(cells, region.anchor)
 
     @cached_property
     def _goals(self) -> dict[Fall, list[Goal]]:
@@ -71,23 +74,27 @@ class MovementOracle(CombinationOracle):
         return None
 
     def _heights(self, cells: Ints) -> Floats:
+        """Return the height of each row of a matrix of points."""
         truth = self.model.inner.table.on(self.space.point(cells))
         return self.body.excess(self.body.trees.reach(truth))
 
     def _options(self, region: Region, feature: int) -> Ints:
+        """List the cells that a region allows to a feature."""
         size = self.space.axes[feature].size
         return np.flatnonzero(unpack(allowed_cells(self.space, region, feature), size))
 
     @property
     def _tested(self) -> list[int]:
+        """The features that some tree tests."""
         return list(self.model.inner.features_read.tolist())
 
     def _is_small(self, region: Region, features: list[int]) -> bool:
+        """Say whether it is cheap to predict every combination of these features' cells."""
         sizes = (allowed_cells(self.space, region, f).bit_count() for f in features)
         return math.prod(sizes) * len(self.body.trees) <= _PREDICTED
 
     def _best(self, region: Region, point: Ints, features: list[int]) -> Ints | None:
-        """Try every way to change some features of a point. Return the highest, if it falls."""
+        """Try every change of some features of a point. Return the highest, if it falls."""
         cells = point[None]
         for feature in features:
             if len(options := self._options(region, feature)) > 1:
@@ -105,15 +112,15 @@ class MovementOracle(CombinationOracle):
         box = {f: allowed_cells(self.space, region, f) for f in range(len(self.space))}
         trees, tested = self.body.trees, self.model.inner.table.feature
         odds = np.sqrt(np.bincount(tested[self.body.reads], minlength=len(self.space)))
-        leaves, levelling = self.model.inner.leaves_at(self.space, start), odds.copy()
+        leaves, odds_without_parting = self.model.inner.leaves_at(self.space, start), odds.copy()
         path = trees.descent(leaves)
         parting = path[self.body.difference_trees.apart[leaves[trees.tree[path]]]]
-        levelling[tested[trees.test[trees.parent[parting]]]] = 0
+        odds_without_parting[tested[trees.test[trees.parent[parting]]]] = 0
         search = LocalSearch(self.space, box)
         for number in range(_CLIMBS):
             point = search.draw(1)[0] if number >= _CLIMBS // 2 else start
             if number % 2 and point is start:
-                point = search.climb(self._heights, point, levelling, deadline)
+                point = search.climb(self._heights, point, odds_without_parting, deadline)
             point = search.climb(self._heights, point, odds, deadline)
             if self._heights(point[None]) > 0:
                 return point
@@ -150,11 +157,16 @@ class MovementOracle(CombinationOracle):
         """Mark the nodes on whose path a region can pass each test, taken on its own."""
         trees = self.body.trees
         allowed = [allowed_cells(self.space, region, f) for f in range(len(self.space))]
-        opened = np.array([(allowed[f] & ~own > 0, allowed[f] & own > 0) for f, own in self._sides])
+        branch_is_open = np.array(
+            [
+                (allowed[f] & ~true_cells > 0, allowed[f] & true_cells > 0)
+                for f, true_cells in self._sides
+            ]
+        )
         live = np.ones(len(trees.test), dtype=bool)
         for nodes in trees.levels:
             live[trees.low[nodes]], live[trees.high[nodes]] = (
-                opened[trees.test[nodes]].T & live[nodes]
+                branch_is_open[trees.test[nodes]].T & live[nodes]
             )
         return live
 

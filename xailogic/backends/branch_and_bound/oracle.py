@@ -1,8 +1,12 @@
 """The oracle for a sum of trees, such as a boosted model or a forest.
 
-A *way* to a class is a conjunction of inequalities on the sum. With two classes, or when any other
-class will do, each way is usually a single inequality, and the kernel searches for it directly. A
-single way with several inequalities goes to `surrogates.py`. Anything else goes to a solver.
+A *way* to a class is a conjunction of inequalities on the sum, which are called its *needs*. With
+two classes, or when any other class will do, each way is usually a single inequality. That becomes
+a `Goal`, for which the *kernel* (the compiled branch and bound) searches directly. A single way
+with several inequalities goes to `surrogates.py`. Anything else goes to a solver.
+
+The kernel's weights are rounded. So a point in the *rounding band*, where the sum is too near a tie
+to tell, is *replayed*: the model's own arithmetic gives its class.
 """
 
 import math
@@ -69,6 +73,7 @@ class BranchingOracle(CellOracle):
         self._layout, self._driver, self._goals = None, None, {}
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        """Search with the kernel, or ask the fallback if the kernel cannot settle the question."""
         try:
             driver = self._ready(deadline)
             if (goals := self._single_inequalities(wanted, driver, deadline)) is not None:
@@ -85,6 +90,7 @@ class BranchingOracle(CellOracle):
     def cheapest(
         self, region: Region, wanted: Classes, costs: Floats, deadline: Deadline
     ) -> Cheapest:
+        """Minimise with the kernel. If the fallback takes over, keep the higher lower bound."""
         best = Cheapest(None, 0.0, final=False)
         try:
             for better in self._improvements(region, wanted, costs, deadline):
@@ -101,6 +107,7 @@ class BranchingOracle(CellOracle):
     def shortcut(
         self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
     ) -> Any:
+        """Serve the searches for one point, and the scoring of single changes."""
         try:
             match request:
                 case QuickSearch():
@@ -163,6 +170,7 @@ class BranchingOracle(CellOracle):
     def _search(
         self, region: Region, wanted: Classes, mode: int, deadline: Deadline
     ) -> Found | Empty | Undecided | None:
+        """Search in the kernel's mode `QUICK` or `NEAR`, if each way is one inequality."""
         driver = self._ready(deadline)
         goals = self._single_inequalities(wanted, driver, deadline)
         return None if goals is None else driver.search(region, goals, mode, deadline)
@@ -170,6 +178,7 @@ class BranchingOracle(CellOracle):
     def _single_changes(
         self, anchor: Ints, wanted: Classes, deadline: Deadline
     ) -> ChangeScores | None:
+        """Score every change of one feature of the anchor, and cache the scores."""
         if self._scored[0] is not anchor or self._scored[1] != wanted:
             driver = self._ready(deadline)
             goals = self._single_inequalities(wanted, driver, deadline)
@@ -184,15 +193,19 @@ class BranchingOracle(CellOracle):
     def _few_changes(
         self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
     ) -> Found | Empty | None:
+        """Serve `FewChanges`, or return `None` if the kernel cannot do so quickly."""
         driver, anchor = self._ready(deadline), region.anchor
-        forced = sum(not cells >> anchor.item(f) & 1 for f, cells in region.within.items())
-        if most == 1 and not forced and costs is not None:
+        forced_changes = sum(not cells >> anchor.item(f) & 1 for f, cells in region.within.items())
+        if most == 1 and not forced_changes and costs is not None:
             scores = self._single_changes(anchor, wanted, deadline)
             if scores is None:
                 return None
             return driver.cheapest_single_change(region, scores.wanted, costs)
-        free = len(anchor) - region.kept.bit_count() - forced
-        if most > MOST_CHANGES or math.comb(free, max(0, most - forced)) > _MOST_SUBSETS:
+        free_features = len(anchor) - region.kept.bit_count() - forced_changes
+        if (
+            most > MOST_CHANGES
+            or math.comb(free_features, max(0, most - forced_changes)) > _MOST_SUBSETS
+        ):
             return None
         if (goals := self._single_inequalities(wanted, driver, deadline)) is None:
             return None

@@ -90,6 +90,8 @@ def refutation(
     goal = Goal(0, comparison, trees, memory, accepts, narrow=False)
     slot_tree = np.zeros(memory.slots, np.int64)
     slot_tree[np.asarray(memory.slot)[trees.inner]] = trees.tree[trees.inner]
+    # A slot is a tree with one feature that it tests. An interval is a run of that feature's cells
+    # which share one payment from the tree.
     # For each interval: its slot, and a row of its tree, its feature, and its first and end cell.
     slots = np.repeat(np.arange(memory.slots), np.diff(memory.intervals))
     features = np.asarray(memory.slot_feature)[slots]

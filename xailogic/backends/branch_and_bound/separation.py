@@ -1,5 +1,9 @@
 """Finding a half-space that holds all the good sums of a box, and none of some known bad sums.
 
+A combination's class depends on several sums of trees, its *addends*. Each adds a non-decreasing
+function of its sum, its *gain*, to one inequality. A vector of sums is *good* if it meets every
+inequality, and the *bad* vectors are those of points that turned out to have an unwanted class.
+
 This is the separation problem of a cutting-plane method, for the search in `spatial.py`. It is a
 small linear program, solved by the revised simplex method with column generation. That part is in
 floats and need not be right, since `Gains.least` proves the half-space's level separately.
@@ -75,6 +79,7 @@ def separate(table: Gains, bad: Floats) -> Separation:
     need_rows = slice(2 * addends, -1)
 
     def entry_column(addend: int, place: int) -> Floats:
+        """Return the program's column for one entry of an addend's row of the table."""
         column = np.zeros(size)
         column[addend], column[addends + addend] = table.sums[addend, place], 1.0
         column[2 * addends + table.need[addend]] = table.gains[addend, place]

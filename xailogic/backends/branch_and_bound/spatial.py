@@ -1,9 +1,13 @@
-"""Spatial branch and bound, for the points of a combination that take one way to their class.
+"""Spatial branch and bound, for the points at which a combination meets some inequalities.
 
-The way's inequalities are not linear in the trees' sums (see `sum_boxes.py`), and the kernel takes
-only a linear one. So the search branches in the space of the sums, as global optimisers do. For
-each box of sums, it finds a half-space that holds all the box's *good* sums, which are those that
-meet the inequalities. The kernel then searches that half-space. If it is empty, the box is done.
+A *combination*, such as a stack or calibrated folds, decides from several sums of trees. A *way* to
+a class is a conjunction of inequalities, in which each sum counts through a non-decreasing
+function, its *gain* (see `sum_boxes.py`). The *kernel* is the compiled branch and bound on trees.
+
+The way's inequalities are not linear in the sums, and the kernel takes only a linear one. So the
+search branches in the space of the sums, as global optimisers do. For each box of sums, it finds a
+half-space that holds all the box's *good* sums, which are those that meet the inequalities. The
+kernel then searches that half-space. If it is empty, the box is done.
 
 An unwanted point that the kernel finds is a *miss*, and the next half-space must exclude it
 (`separation.py`). If none does so by a clear margin, the box of sums is split. If the misses
@@ -69,7 +73,7 @@ class SpatialSearch:
         `is_root` says that the part is the whole problem, so that its lower bounds hold for all.
         """
         half_spaces, needs = self.half_spaces, self._needs
-        table, first = needs.table(box), max(0, len(half_spaces.misses) - _MISSES)
+        gain_table, first = needs.table(box), max(0, len(half_spaces.misses) - _MISSES)
         while True:
             misses = half_spaces.misses_in(region, first)
             if misses and (
@@ -79,12 +83,12 @@ class SpatialSearch:
                 self._lowered_at = half_spaces.least
                 return [(region, needs.whole if is_root else box)]
             # With no miss yet, a vector below the box serves as one.
-            bad = np.array([miss.sums for miss in misses] or [table.sums[:, 0] - 1])
-            separation = separate(table, bad)
-            mean, depth = separation.mixture @ bad, max(0.0, separation.depth)
-            shortfall = needs.shortfall(box, mean) if misses else 0.0
+            bad_sums = np.array([miss.sums for miss in misses] or [gain_table.sums[:, 0] - 1])
+            separation = separate(gain_table, bad_sums)
+            mean_miss, depth = separation.mixture @ bad_sums, max(0.0, separation.depth)
+            shortfall = needs.shortfall(box, mean_miss) if misses else 0.0
             if depth < _CLEARANCE * shortfall and shortfall > _NEAR:
-                between = mean + depth + _CLEARANCE * (shortfall - depth)
+                between = mean_miss + depth + _CLEARANCE * (shortfall - depth)
                 if (halves := needs.halves(box, between, separation.relaxed_gains)) is not None:
                     return [(region, half) for half in halves]
             half_space = needs.half_space(separation.shares, separation.least)

@@ -4,7 +4,8 @@ Each inequality of a combination, here a *need*, is separable. It has several *a
 of trees with a non-decreasing *gain*, and the gains must add up to a level. A vector of sums is
 *good* if it may meet every need. A *scaled* sum is a share of its addend's range, from 0 to 1.
 
-Within a box, each gain is rounded up to a step function, which is refined when the box is split.
+A box gives each addend an interval of sums. Within it, each gain is rounded up to a step function
+(`Rungs`), which is refined when the box is split.
 """
 
 import math
@@ -81,8 +82,8 @@ class Needs:
         """Estimate how far all the scaled sums must rise together to be good in a box."""
         tried = (scaled + _RISES[:, None]) * self._range
         surplus = np.tile(-self._levels, (len(_RISES), 1))
-        for need, (starts, gains, _), own in zip(self._need, box, tried.T, strict=True):
-            surplus[:, need] += np.append(-np.inf, gains)[starts.searchsorted(own, "right")]
+        for need, (starts, gains, _), tried_sums in zip(self._need, box, tried.T, strict=True):
+            surplus[:, need] += np.append(-np.inf, gains)[starts.searchsorted(tried_sums, "right")]
         return float(_RISES[np.count_nonzero(surplus[:-1].min(axis=1) < 0)])
 
     def reduced(self, box: SumBox, ceilings: Floats) -> SumBox | None:
@@ -107,9 +108,9 @@ class Needs:
     def table(self, box: SumBox) -> Gains:
         """Tabulate a box's steps for the linear program. A short row repeats its last entry."""
         sums, gains = np.empty((2, len(box), max(len(rungs.gains) for rungs in box)))
-        for row, (starts, own, _) in enumerate(box):
-            sums[row], gains[row] = starts[-1], own[-1]
-            sums[row, : len(own)], gains[row, : len(own)] = starts, own
+        for row, (starts, step_gains, _) in enumerate(box):
+            sums[row], gains[row] = starts[-1], step_gains[-1]
+            sums[row, : len(step_gains)], gains[row, : len(step_gains)] = starts, step_gains
         return Gains(sums / self._range[:, None], gains, self._need, self._levels)
 
     def half_space(self, shares: Floats, least: float) -> Comparison:

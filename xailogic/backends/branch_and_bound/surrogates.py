@@ -1,10 +1,10 @@
 """Surrogate relaxation (Glover, 1968): searching for a point that meets several inequalities.
 
-To be the target class among many, a class must beat every other, but the kernel takes only one
-inequality. Any weighted sum of the inequalities, a *surrogate*, holds wherever they all do. So the
-kernel searches a surrogate. A point that it finds but that has the wrong class is a *miss*, and the
-next surrogate is weighted to exclude all the misses so far. Where no weights do that, the region is
-split between the misses.
+To be the target class among many, a class must beat every other, but the *kernel* (the compiled
+branch and bound) takes only one inequality. Any weighted sum of the inequalities, a *surrogate*,
+holds wherever they all do. So the kernel searches a surrogate. A point that it finds but that has
+the wrong class is a *miss*, and the next surrogate is weighted to exclude all the misses so far.
+Where no weights do that, the region is split between the misses.
 """
 
 import heapq
@@ -27,6 +27,7 @@ from xailogic.solvers.deadline import Deadline
 _SHARE_BITS = 12
 """The weights of a surrogate total about 2 to this power."""
 _ROUNDS = 60
+"""How many steps of descent `separating` takes."""
 
 
 class NeedsSolver(Exception):
@@ -58,18 +59,18 @@ class Conjunction:
         The search is best first, over parts of the region, each with a lower bound and its misses.
         """
         starts, age = self.driver.space.offsets[:-1], itertools.count()
-        best, least = None, math.inf
+        best, best_cost = None, math.inf
         if costs.any():
             # Best first finds its first point last, so get one in case time runs out.
             *_, (best, _, _) = self.improvements(region, np.zeros_like(costs), deadline)
             if best is None:
-                yield Cheapest(None, least, final=True)
+                yield Cheapest(None, best_cost, final=True)
                 return
-            least = math.fsum(costs[starts + best].tolist())
+            best_cost = math.fsum(costs[starts + best].tolist())
             yield Cheapest(best, 0.0, final=False)
         # Among parts with equal bounds, the newest goes first.
         parts: list[tuple[float, int, Region, list[_Miss]]] = [(0.0, 0, region, [])]
-        while parts and parts[0][0] < least:
+        while parts and parts[0][0] < best_cost:
             bound, _, part, misses = heapq.heappop(parts)
             margins = np.array([miss.margins for miss in misses], dtype=np.int64)
             shares = separating(margins) if misses else np.ones(len(self.comparisons), np.int64)
@@ -79,20 +80,20 @@ class Conjunction:
                 continue
             miss = None
             for step in self.driver.improvements(
-                part, [self._goal(shares)], costs, deadline, least
+                part, [self._goal(shares)], costs, deadline, best_cost
             ):
                 if step.cells is not None:
                     leaves = self.leaves(step.cells)
                     if self.is_wanted(leaves):
-                        best, least = step.cells, math.fsum(costs[starts + step.cells].tolist())
+                        best, best_cost = step.cells, math.fsum(costs[starts + step.cells].tolist())
                     surpluses = [int(c.weights[leaves].sum()) - c.bound for c in self.comparisons]
                     miss = _Miss(step.cells, surpluses)
-                yield Cheapest(best, min(bound, least), final=False)
-            if miss is not None and step.bound < least:
+                yield Cheapest(best, min(bound, best_cost), final=False)
+            if miss is not None and step.bound < best_cost:
                 heapq.heappush(
                     parts, (max(bound, step.bound), -next(age) - 1, part, [*misses, miss])
                 )
-        yield Cheapest(best, least, final=True)
+        yield Cheapest(best, best_cost, final=True)
 
     def _goal(self, shares: Ints) -> Goal:
         """Return the surrogate that adds the inequalities with these weights."""

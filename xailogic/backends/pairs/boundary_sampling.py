@@ -1,7 +1,11 @@
 """Guessing pairs on a class boundary, where a small change is most likely to cross it.
 
 Local search gives points on the boundary. Each is tried with several values of the features that
-may differ, and any two of those variants whose classes clash are a pair.
+may differ. Two of those *variants* are a pair if their classes *clash*, which means that they are
+among the pairs of classes that the question looks for.
+
+A *box* limits some features to sets of cells. A *divergence* is a box in which one tree tells two
+such instances apart (see `diverging_paths.py`), so it is a promising place to look.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,6 +26,7 @@ from xailogic.solvers.deadline import Deadline
 _LINES = 64
 """How many random lines across the boundary are bisected in one box."""
 _VARIANTS = 12
+"""How many random values of the features that may differ are tried at each boundary point."""
 _OFFERED = 16
 """How many pairs from one batch of points are offered, in case the knowledge refuses some."""
 

@@ -5,6 +5,9 @@ a feature. Below it they may reach different leaves. A *divergence* is such a pa
 which the first instance's leaf is the higher. If no tree has one, then no sum of the trees can be
 higher on the first instance either, since floating-point addition is monotone. That proves fairness
 or monotonicity without a solver.
+
+A *cell* is a range of one feature's values that no test tells apart, and a *box* maps some features
+to the cells that they may take, as bit masks.
 """
 
 from collections.abc import Iterator
@@ -100,6 +103,7 @@ class DivergingPaths:
         return any(highest[first] > lowest[second] for highest, lowest in self._extremes)
 
     def _box_reaching(self, node: int) -> Box:
+        """Return the part of the box `within` that leads from the root to a node."""
         box = dict(self._within)
         for parent, child in self._trees.path(node):
             feature = self._feature[parent]
@@ -114,8 +118,8 @@ class DivergingPaths:
         box: _PairBox | None = {}
         if fork.direction:
             (feature,) = members(fork.features)
-            numbers = self._space.axes[feature].present & fork.shared.get(feature, _ANY_CELL)
-            box = {feature: numbers, ~feature: numbers}
+            present_cells = self._space.axes[feature].present & fork.shared.get(feature, _ANY_CELL)
+            box = {feature: present_cells, ~feature: present_cells}
         for node, is_second in ((first, False), (second, True)):
             box = None if box is None else self._step(fork, box, node, is_second)
         waiting = [(first, second, box)]
@@ -150,9 +154,9 @@ class DivergingPaths:
 
     def _divergence(self, fork: _Fork, box: _PairBox) -> Divergence:
         """Choose a pair in a box. With a direction, its two numbers lie furthest apart."""
-        own = {feature: cells for feature, cells in box.items() if feature >= 0}
+        first_box = {feature: cells for feature, cells in box.items() if feature >= 0}
         first = np.zeros(len(self._space), dtype=np.int64)
-        for feature, cells in own.items():
+        for feature, cells in first_box.items():
             first[feature] = _first_cell(cells)
         second = first.copy()
         for feature in (~key for key in box if key < 0):
@@ -160,7 +164,7 @@ class DivergingPaths:
             second[feature] = choose(box[~feature])
             if fork.direction < 0:
                 first[feature] = _last_cell(box[feature])
-        return Divergence(own, (first, second))
+        return Divergence(first_box, (first, second))
 
 
 def _cells_into(model: Model, space: Space, node: int) -> CellSet:

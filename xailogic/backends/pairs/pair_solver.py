@@ -2,6 +2,10 @@
 
 The rules are in `encodings/self_composition.lp`. They round the model's weights and relax some of
 the knowledge, so each solution is checked, and a spurious one is excluded by a new clause.
+
+The *knowledge* is the constraints that both instances must satisfy. A `Difference` says in which
+features the two may differ, and which pairs of classes (*clashes*) are sought. An instance is read
+from its *ladders*: for each feature, the literals of the order encoding of its cell.
 """
 
 from collections.abc import Sequence
@@ -49,8 +53,12 @@ class PairSolver:
         """Return a pair with the difference under some assumed literals, if there is one."""
         space, points = self._encoding.space, (self.first, self.second)
         class_atoms = self.session.atoms("xl_class", 2)
-        read = [*self.first.ladders, *self.second.ladders, *([a] for a in class_atoms.values())]
-        while (answer := self.session.solve(assumed, read, deadline)).satisfiable:
+        reported_literals = [
+            *self.first.ladders,
+            *self.second.ladders,
+            *([a] for a in class_atoms.values()),
+        ]
+        while (answer := self.session.solve(assumed, reported_literals, deadline)).satisfiable:
             values, truths = answer.values[: 2 * len(space)], answer.values[2 * len(space) :]
             cells = np.array(values, dtype=np.int64).reshape(2, len(space))
             pair = cells[0], cells[1]
@@ -65,8 +73,8 @@ class PairSolver:
             }
             # Replaying an instance excludes its leaves if its class is not the one claimed.
             confirmed = [
-                point.replay(own, {claimed[point.name]})
-                for point, own in zip(points, pair, strict=True)
+                point.replay(instance, {claimed[point.name]})
+                for point, instance in zip(points, pair, strict=True)
             ]
             if ruled_out is not None:
                 self._exclude(ruled_out)

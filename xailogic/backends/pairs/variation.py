@@ -2,6 +2,10 @@
 
 A pair is handled as one point of a *joint space*: the features of the first instance, and then a
 copy of each feature in which the second may differ.
+
+A *cell* is a range of one feature's values that no condition tells apart, and a *box* limits some
+features to sets of cells. A *code* is an actual value as the model reads it, with a category given
+by its number.
 """
 
 from collections.abc import Callable
@@ -80,6 +84,7 @@ class PairKnowledge:
         return self.joint.objection(cells)
 
     def admits(self, pair: Pair) -> bool:
+        """Say whether both instances of a pair satisfy the knowledge."""
         return not self.joint.parts or self.objection(pair) is None
 
     def trimmed(self, pair: Pair, refutes: Callable[[Floats], bool]) -> Pair:
