@@ -30,6 +30,7 @@ from xailogic.formats import saved
 from xailogic.models.assured import assured, reaching
 from xailogic.models.combinations.separable import Separable
 from xailogic.models.model import Model
+from xailogic.models.outputs import scored
 from xailogic.models.sums import Way
 from xailogic.pairs import MOVED, Measure, Movement, movement_model
 
@@ -52,6 +53,13 @@ class LibraryModel:
     def reaches(self, point: Floats, label: int, probability: float) -> bool:
         """Return whether a class has at least this probability at a point."""
         return bool(self.reaching(label, probability).inner.decide(point[None])[0])
+
+    def linked(self, scores: Array) -> float:
+        """Return a regressor's output at these scores, after its target's steps."""
+        body = scored(self.model.inner.body)
+        require(body is not None and body.link.calibrator is None, "its output is calibrated")
+        assert body is not None
+        return float(body.link(scores[None]).item(0))
 
     @cached_property
     def measure(self) -> Measure:

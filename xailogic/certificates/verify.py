@@ -180,6 +180,10 @@ def argue(claim: Claim) -> Argument:
 
 def check_claim(model: Model, given: Any, stem: Path | None = None) -> tuple[Shown, list[str]]:
     """Return what a claim shows, and which of its proofs were made afresh, or raise `Rejected`."""
+    if given["kind"] in ("cut-off", "output-range"):
+        return cast(
+            tuple[Shown, list[str]], _load("core.cutoffs.check")(model, given, stem, check_claim)
+        )
     if "float32" in given:
         return cast(
             tuple[Shown, list[str]], _load("core.float32.check")(model, given, stem, check_claim)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.arrays import Array
 from xailogic.errors import ModelError
 from xailogic.models.sums.target_steps import StepName, TargetStep, applied
 
@@ -153,7 +154,7 @@ class _Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
 def require_domains(steps: Steps, low: float, high: float, kind: type) -> None:
     """Refuse a chain that an output between two numbers could take outside a step's domain."""
-    ends = np.array([low, high], dtype=kind)
+    ends: Array = np.array([low, high], dtype=kind)
     for step in steps:
         first, last = step.domain
         is_inside = first <= ends[0] and ends[1] <= last

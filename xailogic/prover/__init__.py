@@ -6,6 +6,7 @@ A result writes its own claim through a `ClaimWriter`. `statements` spells out w
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from xailogic.backends.workspace import Workspace
@@ -15,6 +16,7 @@ from xailogic.errors import QueryError, Undecided
 from xailogic.features.space import mask_of
 from xailogic.importers.load import load
 from xailogic.models.model import Model
+from xailogic.prover.cutoffs import has_range, with_range
 from xailogic.prover.examples import WithExamples
 from xailogic.prover.number_types import in_number_type
 from xailogic.prover.proofs import proved
@@ -27,6 +29,7 @@ from xailogic.solvers import Deadline, OutOfTime
 KINDS = (
     *("reason", "minimum-reason", "inflated-reason", "reasons", "contrasts", "principal-reasons"),
     *("counterfactual", "safe-radius", "robustness", "fairness", "monotonicity", "rule", "query"),
+    "output-range",
 )
 """The kinds of question whose answers can be certified."""
 
@@ -125,6 +128,8 @@ def prove(source: Workspace | Model, result: Result, time_limit: float | None = 
         raise QueryError("the result is about other features than this model's")
     try:
         require(result.holds is not None, "it is neither true nor false")
+        if has_range(result):
+            return with_range(source, result, partial(prove, time_limit=time_limit))
         result = result._redacted()
         asked = _asked(source, result)
         source, number_type = in_number_type(source, result.scope)
@@ -158,5 +163,6 @@ def _asked(source: Workspace | Model, result: Result) -> Asked:
     unseen = [own.name for own in protected if own.one_hot and own.accepts_unseen]
     unseen = [name for name in unseen if LimitKind.KNOWN not in result.scope[name].origins]
     missing = result.possibly_missing
-    asked = Asked(options, result.row, result.prediction, missing, ranges, choices, unseen)
+    prediction = model.classes[0] if model.inner.is_regressor else result.prediction
+    asked = Asked(options, result.row, prediction, missing, ranges, choices, unseen)
     return replace(asked, placeholders=[result.names[index] for index in result.unread])

@@ -289,6 +289,8 @@ class Statement:
 
     def _gap(self) -> dict[str, Any]:
         """Spell out what a gap limits: the outputs, if there are any, or places of the class."""
+        if self.model.inner.is_regressor:
+            self.options.setdefault("gap", 0)
         if "gap" not in self.options:
             return {"gap": 0, "measure": "class"}
         gap, measure = self.options.pop("gap"), Measure.of(self.model)

@@ -75,8 +75,8 @@ class Link(NamedTuple):
     divisor: float
     scale: float
     offsets: tuple[float, ...]
-    is_calibrated: bool
-    """Whether the model passes the result through a calibrator, which this class does not."""
+    is_extended: bool
+    """Whether the model passes the result through a calibrator or a target's steps."""
 
     def __call__(self, scores: Array) -> Array:
         """Return the outputs of one instance, computed in the scores' own float type."""
@@ -171,12 +171,13 @@ class Sums:
 
 def _read_link(given: Any, scores: int) -> Link:
     keys = "function", "divisor", "scale", "offsets"
-    function, divisor, scale, offsets = _record(given, "Link", *keys, optional=["calibrator"])
+    further = "calibrator", "target_steps"
+    function, divisor, scale, offsets = _record(given, "Link", *keys, optional=further)
     divisor, scale = (number(own, "a link's factor", math.ulp(0)) for own in (divisor, scale))
     offsets = tuple(number(offset, "an offset") for offset in typed(offsets, list, "the offsets"))
     require(len(offsets) in (0, scores), "the link needs an offset for each score, or none")
     function = one_of(function, "the link's function", *_FUNCTIONS)
-    return Link(function, divisor, scale, offsets, given.get("calibrator") is not None)
+    return Link(function, divisor, scale, offsets, any(map(given.get, further)))
 
 
 def _read_cutoffs(given: Any, scores: int) -> Cutoffs:

@@ -33,6 +33,7 @@ class Library(Protocol):
 
     def decide(self, point: Floats) -> int: ...
     def reaches(self, point: Floats, label: int, probability: float) -> bool: ...
+    def linked(self, scores: Array) -> float: ...
     def output_names(self) -> dict[int, str]: ...
     def outputs(self, point: Floats) -> list[float]: ...
     def clash_rankings(
@@ -127,7 +128,7 @@ class Model:
     def sums(self) -> Sums | None:
         """The sums of trees, if their link alone gives the model's probabilities or values."""
         sums = self.body.sums if isinstance(self.body, Tree) else self.body
-        if not isinstance(sums, Sums) or sums.link.is_calibrated:
+        if not isinstance(sums, Sums) or sums.link.is_extended:
             return None
         return None if sums.link.function in ("margin", "logits") else sums
 
@@ -152,7 +153,7 @@ class Model:
             return {rule.output: f"the probability of the source's class number {rule.output + 1}"}
         if last > 1:
             return {k: f"the probability of {self.classes_text([k])}" for k in range(last + 1)}
-        if not last and self.sums.link.function in ("identity", "exp"):
+        if not last and (self.sums.link.function in ("identity", "exp") or len(self.classes) < 2):
             return {0: "the output"}
         second = "the source's second class" if self.is_cut else self.classes_text([1])
         return {last: f"the probability of {second}"}
@@ -171,7 +172,11 @@ class Model:
         require(body.get("cutoffs"), "the model has no cut-offs")
         bands = list(range(len(body["cutoffs"]["labels"])))
         body = {**body, "cutoffs": {**body["cutoffs"], "labels": bands}}
-        return Model({**self.saved, "classes": bands, "body": body}, self.load_library)
+        return self.with_parts(classes=bands, body=body)
+
+    def with_parts(self, **parts: Any) -> "Model":
+        """Return the model that is saved like this one, but for some parts."""
+        return Model({**self.saved, **parts}, self.load_library)
 
 
 def _read_feature(given: Any) -> Feature:

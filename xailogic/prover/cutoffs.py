@@ -1,0 +1,74 @@
+"""The evidence for an answer about a range of an output. See `certificates/core/cutoffs.py`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from xailogic.backends.workspace import Workspace
+from xailogic.certificates.core import cutoffs as core
+from xailogic.certificates.core.parsing import require
+from xailogic.models.model import Model, altered
+from xailogic.models.outputs import scored
+from xailogic.models.regression import Cutoff
+from xailogic.models.sums import Cutoffs, Ensemble
+from xailogic.prover.proofs import as_checked
+from xailogic.prover.statements import Asked, Statement
+from xailogic.results import OutputRangeResult, Result
+from xailogic.results.claims import Claim
+
+
+def has_range(result: Result) -> bool:
+    """Tell whether a result is about a range of an output, and not about its model's classes."""
+    return "cut-off" in result.question or (
+        isinstance(result, OutputRangeResult) and "never" not in result.question
+    )
+
+
+def with_range(
+    source: Workspace | Model, result: Result, prove: Callable[[Workspace | Model, Result], Claim]
+) -> Claim:
+    """Restate a result for the model that its range makes, have it proved, and add the range."""
+    model = source.model if isinstance(source, Workspace) else source
+    question, checked = dict(result.question), as_checked(model)
+    if isinstance(result, OutputRangeResult):
+        label = question.pop("label", None)
+        cutoff = Cutoff(result.low_bound, result.high_bound, label, inclusive=True)
+        require(len(result.witnesses) == 2, "time ran out before both ends had a witness")
+    else:
+        cutoff = Cutoff(**question.pop("cut-off"))
+    index = None if cutoff.label is None else model.inner.class_index(cutoff.label)
+    ends = {"low": cutoff.above, "high": cutoff.below, "inclusive": cutoff.inclusive}
+    within = {**ends, "class": None if index is None else checked.classes[index]}
+    cut = _cut_model(model, core.read_range(checked, within))
+    witnesses: list[Any] = []
+    if isinstance(result, OutputRangeResult):
+        kept = {key: own for key, own in question.items() if key not in ("at_least", "at_most")}
+        question = {**kept, "never": cut.classes[0]}
+        witnesses = list(map(Statement(cut, Asked({})).instance, result.witnesses))
+    if "target" in question:
+        question["target"] = cut.classes[1]
+    prediction = None
+    if result.row is not None:
+        point = Statement(cut, Asked({}, result.row)).read_row().point
+        prediction = cut.classes[cut.inner.decide(point[None]).item(0)]
+    with ExitStack() as stack:
+        if isinstance(source, Workspace):
+            source = stack.enter_context(closing(source.variant(cut)))
+        restated = replace(result, question=question, prediction=prediction)
+        inner = prove(source if isinstance(source, Workspace) else cut, restated)
+    kind = "output-range" if witnesses else "cut-off"
+    claim = {"kind": kind, "range": within, "claim": inner, "witnesses": witnesses}
+    core.statement(checked, claim, "")
+    return claim
+
+
+@lru_cache(maxsize=2)
+def _cut_model(model: Model, within: core.Range) -> Model:
+    """Build the library's form of the model that the checker derives for a range."""
+    derived, body = core.derived(as_checked(model), within), scored(model.inner.body)
+    assert isinstance(body, Ensemble)
+    saved = derived.saved["body"]["cutoffs"]
+    cutoffs = Cutoffs(tuple(saved["cuts"]), tuple(saved["labels"]), saved["output"], of_value=True)
+    return altered(model, classes=tuple(derived.classes), body=replace(body, cutoffs=cutoffs))
