@@ -21,7 +21,8 @@ ROW = max(ROWS, key=lambda row: len(Exhaustive(MODEL, row).reasons()))
 
 
 def test_the_questions_cover_the_registry():
-    assert {question.kind for question in QUESTIONS} == set(KINDS)
+    """Most of these models have no output, so tests/regression cross-checks its range."""
+    assert {question.kind for question in QUESTIONS} == set(KINDS) - {"output-range"}
 
 
 @pytest.mark.parametrize("language", ["bnn", "boosted", "dt", "dnnf"][:FUZZ])

@@ -18,16 +18,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xailogic.arrays import Ints
-from xailogic.backends.branch_and_bound.optimum import Record, RecordOracle, SignedSum
+from xailogic.backends.branch_and_bound.optimum import Record, RecordOracle, signed_sum
 from xailogic.backends.constrained import ConstrainedOracle
 from xailogic.backends.one_hot import OneHotOracle, collapsed
 from xailogic.backends.oracle import CellOracle, Found
 from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.encode.knowledge import Knowledge
 from xailogic.features.constraints import Constraint
-from xailogic.features.space import Space
+from xailogic.features.extents import shortest
+from xailogic.features.space import Axis, Space
 from xailogic.kernel import extension
-from xailogic.models.model import Model, altered
+from xailogic.models.model import Model
 from xailogic.models.regression import Output
 from xailogic.models.sums import Ensemble
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -35,6 +36,8 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 _BEYOND = frozenset({1})
 _MOST_TANGLED = 24
 """With more constraints across features than this, a solver does better than branching on them."""
+_LARGEST_PLAIN = 2.0**24
+"""Up to here, float32 holds every whole number."""
 _EXACT_SHARE = 0.8
 """The share of the time that goes to finding the optima. The rest tightens their bounds."""
 
@@ -102,11 +105,11 @@ class _KernelSearch(_Search):
     def __init__(self, problem: "Extremes", sign: int, body: Ensemble) -> None:
         super().__init__(problem, sign)
         output, workspace = problem.output, problem.workspace
-        self._record = Record(SignedSum(body, output.score, sign * output.direction))
+        self._record = Record(signed_sum(body, output.score, sign * output.direction))
         self.bound = self._record.sum.simple_bound
         # The trees are laid out once, over the model's own cells, for all conditions.
         space, dummies = problem.space, workspace.dummies
-        model = altered(output.model, body=body)
+        model = output.model
         own = workspace.model.inner.space.refined(c for group in dummies for c in group.conditions)
         coarse = Space(
             tuple(
@@ -150,7 +153,7 @@ class _CutoffSearch(_Search):
         if not output.model.inner.is_regressor:
             self.bound = 1.0 + 1e-6 if sign > 0 else 1e-6
         elif isinstance(output.body, Ensemble):
-            extreme = sign * SignedSum(output.body, 0, sign).simple_bound
+            extreme = sign * signed_sum(output.body, 0, sign).simple_bound
             self.bound = sign * float(output.of_scores(np.array([extreme]))[0])
 
     def finish(self, deadline: Deadline) -> None:
@@ -228,8 +231,35 @@ class Extremes:
             return End(
                 None, -search.sign * math.inf if self.is_empty else self._bound(search), None
             )
-        witness = self.workspace.instance(self.space, search.cells, where=self.constraints)
+        population = self.workspace.population
+        ranges = population.ranges if population else [None] * len(self.space)
+        wishes = list(map(_well_inside, self.space.axes, search.cells.tolist(), ranges))
+        witness = self.workspace.decoded(self.knowledge.realise(search.cells, np.array(wishes)))
         return End(search.output(search.level), self._bound(search), witness)
 
     def _bound(self, search: _Search) -> float:
         return search.output(max(search.level, search.bound))
+
+
+def _well_inside(axis: Axis, cell: int, usual: tuple[float, float] | None) -> float:
+    """Choose a short number far from a cell's cuts, and within a usual range if it can be.
+
+    Return NaN where the cell is narrow or holds no numbers, so that a careful choice is made.
+    """
+    feature = axis.feature
+    is_plain = feature.kind == "numeric" and not (feature.positive or feature.latest_date)
+    if not is_plain or cell > len(axis.cuts):
+        return math.nan
+    least, most = axis.ends(cell)
+    if usual is not None and max(least, usual[0]) <= min(most, usual[1]):
+        least, most = max(least, usual[0]), min(most, usual[1])
+    size = max((abs(end) for end in (least, most) if math.isfinite(end)), default=0.0)
+    if size > _LARGEST_PLAIN:
+        return math.nan
+    if feature.integer:
+        return min(max(least, 0.0), most)
+    reach = max(size, 1.0) / 2
+    least = least if math.isfinite(least) else min(most, 0.0) - reach
+    most = most if math.isfinite(most) else max(least, 0.0) + reach
+    margin = (most - least) / 4
+    return shortest(least + margin, most - margin) if margin > 1e-5 * reach else math.nan

@@ -39,7 +39,8 @@ class OutputRange(AboutModel[OutputRangeResult]):
     needs_classes = False
 
     when: Annotated[str | None, Option(Form.FORMULA, "The instances x to range over")] = None
-    label: Annotated[Hashable, Option(Form.CLASS, "The class whose probability is meant")] = None
+    label: Hashable = None
+    """The class whose probability is meant. A command line has its --label already."""
     at_least: Annotated[float | None, Option(Form.NUMBER, "No output may be below this")] = None
     at_most: Annotated[float | None, Option(Form.NUMBER, "No output may be above this")] = None
 

@@ -76,6 +76,14 @@ def _reserve(memory: Memory, names: str, size: int) -> None:
     _store(memory, **{name: np.zeros(size, element_types(Memory)[name]) for name in names.split()})
 
 
+def _reserve_scratch(memory: Memory, names: str, size: int) -> None:
+    """Do as `_reserve` does for large arrays that are written before they are read.
+
+    Most searches touch little of them, and zeroing them could take longer than the search.
+    """
+    _store(memory, **{name: np.empty(size, element_types(Memory)[name]) for name in names.split()})
+
+
 def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
     """Give each node its test, its slot and its children, and reserve the working arrays."""
     assert model.inner.tree_body is not None
@@ -113,9 +121,9 @@ def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
     _reserve(memory, "first_fork next_slot", len(pairs))
     _reserve(memory, "improving_start base_score picked", MOST_CHANGES + 1)
     _reserve(memory, "gain_bound", MOST_CHANGES * features)
-    _reserve(memory, "improving", MOST_CHANGES * LEAF_RECORD * (len(trees.leaves) + 1))
+    _reserve_scratch(memory, "improving", MOST_CHANGES * LEAF_RECORD * (len(trees.leaves) + 1))
     memory.arena_size = min(_LARGEST_ARENA, 256 * nodes)
-    _reserve(memory, "ranges frames", memory.arena_size)
+    _reserve_scratch(memory, "ranges frames", memory.arena_size)
     memory.live_edge[nodes] = NONE
     _reserve(memory, "addend", 1)
     memory.single = view(np.zeros(1, np.float32))
@@ -182,5 +190,5 @@ def _add_intervals(memory: Memory, model: Model, space: Space) -> None:
     )
     saved_size = len(starts) + SAVED_PARAMETERS
     memory.saved_boxes = min(stride - 1, _MOST_SAVED // saved_size)
-    _reserve(memory, "saved", memory.saved_boxes * saved_size)
+    _reserve_scratch(memory, "saved", memory.saved_boxes * saved_size)
     _reserve(memory, "marginal message", len(starts))

@@ -6,9 +6,12 @@ twice. When no box is left, the record is the optimum. The least sum is the grea
 leaves, since rounding is symmetric about 0.
 """
 
+import copy
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,6 +25,7 @@ from xailogic.kernel.extension import view
 from xailogic.kernel.memory import Memory
 from xailogic.models.model import Model
 from xailogic.models.sums import Comparison, Cutoffs, Ensemble, Inequality
+from xailogic.models.trees import LEAF
 from xailogic.solvers.deadline import Deadline
 
 
@@ -40,19 +44,16 @@ class SignedSum:
         self.comparison = self._strictly_ordered(above_start)
 
     def _strictly_ordered(self, comparison: Comparison) -> Comparison:
-        """Raise the weights a little, so that in each tree a greater addend has a greater one."""
+        """Raise the weights a little where needed, so that a greater addend has a greater one."""
         trees, weights = self.body.trees, comparison.weights
-        leaves = trees.leaves[np.isin(trees.tree[trees.leaves], comparison.trees)]
-        leaves = leaves[np.lexsort((self.addends[leaves], trees.tree[leaves]))]
-        is_same_tree = np.diff(trees.tree[leaves]) == 0
-        is_level = np.diff(weights[leaves]) <= 0
-        if not (is_same_tree & is_level & (np.diff(self.addends[leaves]) > 0)).any():
-            return comparison
-        # Less its rank, a weight must never fall. An offset keeps each tree above the one before.
-        ranks = np.append(0, np.cumsum(np.diff(self.addends[leaves]) != 0))
-        shifts = (trees.tree[leaves] << BITS + 4) - ranks
+        leaves = trees.leaves
+        if len(comparison.trees) < len(trees):
+            leaves = leaves[np.isin(trees.tree[leaves], comparison.trees)]
+        leaves = leaves[self.addends[leaves].argsort()]
+        # Less the rank of its addend, a weight must never fall.
+        ranks = np.append(0, np.cumsum(np.diff(self.addends[leaves]) > 0))
         raised = weights.copy()
-        raised[leaves] = np.maximum.accumulate(weights[leaves] + shifts) - shifts
+        raised[leaves] = np.maximum.accumulate(weights[leaves] - ranks) + ranks
         added = int(np.maximum.reduceat(raised - weights, trees.roots).sum())
         return replace(comparison, weights=raised, sure=comparison.sure + added)
 
@@ -60,12 +61,13 @@ class SignedSum:
         """Return the sum at one leaf of each tree, as the model rounds it."""
         return self.sign * float(self.body.scores(leaves[None])[0, self.score])
 
-    @property
+    @cached_property
     def simple_bound(self) -> float:
-        """The sum at the best leaf of each tree, which no point exceeds."""
+        """The sum of each tree's best leaf, as the model would round it. No point exceeds it."""
         trees = self.body.trees
-        leaves = trees.leaves[np.lexsort((self.addends[trees.leaves], trees.tree[trees.leaves]))]
-        return self.at(leaves[np.diff(trees.tree[leaves], append=-1) != 0])
+        best = np.maximum.reduceat(np.where(trees.test == LEAF, self.addends, -np.inf), trees.roots)
+        addends = np.append(self.start, best[self.comparison.trees])
+        return float(addends.astype(self.body.base.dtype).cumsum()[-1])
 
     def band(self, level: float) -> tuple[int, int]:
         """Return the total weights from which a sum may be above a level, and surely is."""
@@ -74,6 +76,18 @@ class SignedSum:
         comparison = self.comparison
         rise = (Fraction(level) - Fraction(self.start)) * Fraction(comparison.scale)
         return comparison.bound + math.floor(rise), comparison.sure + math.floor(rise)
+
+
+def signed_sum(body: Ensemble, score: int, sign: int) -> SignedSum:
+    """Return a `SignedSum`, which is worked out only once for as long as the ensemble lives."""
+    known = _signed_sums.setdefault(body, {})
+    if (score, sign) not in known:
+        # A copy, since a reference to the key would keep it alive.
+        known[score, sign] = SignedSum(copy.copy(body), score, sign)
+    return known[score, sign]
+
+
+_signed_sums: WeakKeyDictionary[Ensemble, dict[tuple[int, int], SignedSum]] = WeakKeyDictionary()
 
 
 @dataclass
