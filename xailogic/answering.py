@@ -250,6 +250,7 @@ class Answering(Generic[R]):
             fields["holds"] = None if status is Status.UNKNOWN else status is not Status.NO_SOLUTION
         if "scope" not in fields:
             fields["scope"] = self.scope or scope_of(workspace, self.space)
+        fields["scope"] = (case or workspace).bounded(fields["scope"])
         if self.question.get("distance", "l0") != "l0" and (flags := _booleans(workspace)):
             # A fraction would be a shorter move than the whole step from 0 to 1.
             fields["scope"] = fields["scope"].with_booleans(flags)

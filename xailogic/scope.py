@@ -10,14 +10,17 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, Self
 
 from xailogic.display import enumerated
 from xailogic.features.conditions import Condition
+from xailogic.features.extents import plain
 from xailogic.features.space import Space
 
 NumberType = Literal["float64", "float32"]
 
+_MOST_RANGES_NAMED = 12
 _MOST_GROUPS_NAMED = 3
 
 
@@ -35,6 +38,10 @@ class LimitKind(StrEnum):
     FLOAT32_STEPS = "float32 arithmetic"
     NAMED = "named categories"
     BOOLEAN = "0 or 1"
+    BOUNDS = "bounds"
+    """The range of a linear model's number. `RANGE` limits only the values that a change gives."""
+    CERTAIN = "certain"
+    """The claim leaves out what only a linear model's rounding errors could bring about."""
 
 
 class Origin(StrEnum):
@@ -47,7 +54,7 @@ class Origin(StrEnum):
     QUESTION = "question"
     """What `assume`, `where` or `when` names."""
     ROW = "row"
-    """The number types in which the row was given."""
+    """The row itself: its number types, or a value that lies outside a range."""
     DEFAULT = "default"
     """Nothing brought these values into scope: no option, no row and no question."""
 
@@ -293,11 +300,45 @@ class Scope:
         others = (own for own in self.limits if not limit.features or own.kind != limit.kind)
         return replace(self, limits=(*others, *_in_force([limit])))
 
+    def within_ranges(self, ranges: Mapping[Origin, Mapping[str, tuple[float, float]]]) -> Self:
+        """Narrow the scope to the ranges of a linear model's numbers.
+
+        Parameters
+        ----------
+        ranges : mapping of Origin to mapping
+            By where they came from, the least and the greatest value of some features.
+
+        Returns
+        -------
+        Scope
+            A scope with these limits too.
+        """
+        more = [Limit(LimitKind.BOUNDS, origin, own) for origin, own in ranges.items()]
+        return replace(self, limits=self.limits + _in_force(more))
+
+    def beyond_rounding(self, features: Iterable[str]) -> Self:
+        """Leave out the effects that lie within a linear model's rounding error.
+
+        Parameters
+        ----------
+        features : iterable of str
+            The features that the claim varies.
+
+        Returns
+        -------
+        Scope
+            A scope with this limit too.
+        """
+        limit = Limit(LimitKind.CERTAIN, Origin.DEFAULT, dict.fromkeys(features))
+        return replace(self, limits=(*self.limits, limit))
+
     def __getitem__(self, feature: str) -> FeatureScope:
         own = {limit.kind: limit for limit in self.limits if feature in limit.features}
         values = {kind: limit.features[feature] for kind, limit in own.items()}
+        ranges = [values[kind] for kind in (LimitKind.BOUNDS, LimitKind.RANGE) if kind in own]
+        lows, highs = ([ends[side] for ends in ranges] for side in (0, 1))
         return FeatureScope(
-            range=tuple(values[LimitKind.RANGE]) if LimitKind.RANGE in own else None,
+            range=(max(lows), min(highs)) if ranges else None,
             decimals=0 if LimitKind.WHOLE in own else values.get(LimitKind.DECIMALS),
             categories=tuple(values[LimitKind.CATEGORIES]) if LimitKind.CATEGORIES in own else None,
             missing=feature in self.possibly_missing,
@@ -322,8 +363,14 @@ class Scope:
             could matter.
         """
         phrases: dict[str, None] = {}
+        bounds = (limit for limit in self.limits if limit.kind is LimitKind.BOUNDS)
+        ranges = {
+            name: ends for own in bounds for name, ends in own.features.items() if name not in fixed
+        }
         for limit in self.limits:
-            if names := [name for name in limit.features if name not in fixed]:
+            if limit.kind is LimitKind.BOUNDS:
+                phrases |= {_ranges_phrase(ranges): None} if ranges else {}
+            elif names := [name for name in limit.features if name not in fixed]:
                 exceptions = [name for name in limit.exceptions if name not in fixed]
                 phrases[_phrase(limit.kind, names, exceptions)] = None
         return "; ".join(filter(None, [", ".join(phrases), self.columns_line]))
@@ -439,10 +486,23 @@ def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) ->
             return f"with one category at a time in each of {len(names)} groups of 0/1 columns"
         case LimitKind.ONE_HOT:
             return f"with one category at a time for {enumerated(names)}"
-        case LimitKind.RANGE | LimitKind.DECIMALS:
+        case LimitKind.CERTAIN:
+            return "apart from the source's rounding errors"
+        case LimitKind.RANGE | LimitKind.DECIMALS | LimitKind.BOUNDS:
             return "with changes within the data's range and precision"
         case LimitKind.CATEGORIES:
             return "with changes to categories that the data has"
+
+
+def _ranges_phrase(ranges: Mapping[str, Sequence[float]]) -> str:
+    """Put a linear model's ranges in words. Of very many, the last are only counted."""
+    shown = islice(ranges.items(), _MOST_RANGES_NAMED)
+    *first, last = (
+        f"{plain(name)} from {plain(low)} to {plain(high)}" for name, (low, high) in shown
+    )
+    if len(ranges) > _MOST_RANGES_NAMED:
+        first, last = [*first, last], f"{len(ranges) - _MOST_RANGES_NAMED:,} more in their ranges"
+    return f"with {', '.join(first)} and {last}" if first else f"with {last}"
 
 
 def _where(names: Sequence[str], exceptions: Sequence[str]) -> str:

@@ -141,13 +141,7 @@ class Completions:
         for count in _SAMPLES:
             deadline.check()
             self.estimates_made += 1
-            cells = np.tile(self.case.cells, (count, 1))
-            for feature in free:
-                ends = np.cumsum(self.weights[feature])
-                cells[:, feature] = ends.searchsorted(
-                    self._rng.integers(ends[-1], size=count), "right"
-                )
-            total, same = (int(flags.sum()) for flags in self._judge(cells))
+            total, same = (int(flags.sum()) for flags in self._drawn(free, count))
             # These risks sum to `risk` over any number of tests.
             risk = self.risk / (self.estimates_made * (self.estimates_made + 1))
             if (least := lower_bound(same, total, risk)) >= self.share:
@@ -155,6 +149,14 @@ class Completions:
             if 1 - lower_bound(total - same, total, 0.01) < self.share:
                 break
         return None
+
+    def _drawn(self, free: list[int], count: int) -> tuple[Bools, Bools]:
+        """Draw completions at random, and judge them."""
+        cells = np.tile(self.case.cells, (count, 1))
+        for feature in free:
+            ends = np.cumsum(self.weights[feature])
+            cells[:, feature] = ends.searchsorted(self._rng.integers(ends[-1], size=count), "right")
+        return self._judge(cells)
 
     def _judge(self, cells: Ints) -> tuple[Bools, Bools]:
         """Mark the rows of cells that the knowledge admits, and those that also keep the class."""

@@ -35,6 +35,7 @@ from xailogic.models.model import Model, constant_model
 from xailogic.population.dummies import DummyGroup, groups_kept_by
 from xailogic.population.population import Population
 from xailogic.rows import Row
+from xailogic.scope import Scope
 from xailogic.solvers.deadline import Deadline
 
 _KEPT = 12
@@ -140,6 +141,10 @@ class Workspace:
         """Write the names of some features in one line."""
         return ", ".join(map(plain, self.named(features)))
 
+    def bounded(self, scope: Scope) -> Scope:
+        """Add to a scope the ranges outside which nothing is claimed. A linear model has some."""
+        return scope
+
     # The population.
 
     @property
@@ -170,7 +175,9 @@ class Workspace:
         if model is None:
             model, encoded = self.model, self.encoded
         knowledge = self.knowledge if knowledge is None else knowledge
-        made = Workspace(model, self.solver, knowledge, encoded, self.assume if knowledge else None)
+        made = type(self)(
+            model, self.solver, knowledge, encoded, self.assume if knowledge else None
+        )
         made.dummies = self.dummies if dummies is None else dummies
         made.population, made._populations = self.population, self._populations
         made.float32 = self.float32
@@ -478,6 +485,10 @@ class Case:
     def has_knowledge(self) -> bool:
         """Whether some combinations of cells are ruled out."""
         return bool(self.workspace.knowledge or self.workspace.dummies)
+
+    def bounded(self, scope: Scope) -> Scope:
+        """Do as `Workspace.bounded`, with ranges that hold the row."""
+        return scope
 
     def rule_of(self, kept: FeatureSet) -> tuple[Extent, ...]:
         """Describe the row's own cell of each kept feature."""

@@ -15,6 +15,7 @@ import numpy as np
 from xailogic.arrays import Floats, Ints
 from xailogic.models.combinations import Combination, relaxation
 from xailogic.models.combinations.separable import Separable
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model, altered
 from xailogic.models.outputs import scored, with_cutoff
 from xailogic.models.sums import Comparison, Cutoffs, Ensemble, Inequality, Scored, ScoredTree, Way
@@ -32,6 +33,8 @@ def assured(model: Model, target: int, probability: float) -> Model:
     """Build a model whose second class says that the target is predicted, with this probability."""
     likely = reaching(model, target, probability)
     tree = likely.inner.body
+    if isinstance(tree, Linear) and isinstance(own := model.inner.body, Linear):
+        return altered(likely, body=replace(tree, cutoffs=_both(tree, own, target)))
     if isinstance(tree, ScoredTree) and isinstance(model.inner.body, ScoredTree):
         return altered(
             likely,
@@ -50,6 +53,19 @@ def assured(model: Model, target: int, probability: float) -> Model:
     )
     parts = {part.name: getattr(probability_body, part.name) for part in fields(probability_body)}
     return altered(likely, body=kind(**parts, source=source, target=target))
+
+
+def _both(likely: Linear, source: Linear, target: int) -> Cutoffs:
+    """Return the cut-offs on a linear score where `likely` gives 1 and `source` gives a target."""
+    assert likely.cutoffs is not None and source.cutoffs is not None
+    cuts = sorted({*likely.cutoffs.cuts, *source.cutoffs.cuts})
+    scores = np.array([*cuts, math.inf])[:, None]
+    labels = ((likely.classify(scores) == 1) & (source.classify(scores) == target)).tolist()
+    changes = [place for place in range(len(cuts)) if labels[place] != labels[place + 1]]
+    return Cutoffs(
+        tuple(cuts[place] for place in changes),
+        tuple(int(labels[place]) for place in [*changes, -1]),
+    )
 
 
 @dataclass(frozen=True, eq=False)

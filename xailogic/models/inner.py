@@ -176,12 +176,14 @@ class InnerModel:
 
     def fact_lines(self) -> Iterator[str]:
         """Yield the whole model as ASP facts, in the format of `docs/model-files.md`."""
-        yield f'language("{self.body.language}").'
+        # A plain tree has only classes, so a regressor's is written with its numbers.
+        body = getattr(self.body, "scored", self.body) if self.is_regressor else self.body
+        yield f'language("{body.language}").'
         for index, label in enumerate(self.classes):
             yield f"class_label({index},{value_term(label)})."
         yield from space_facts(self.space)
         yield from input_facts(self.features, self.conditions)
-        yield from self.body.facts()
+        yield from body.facts()
 
     def condition_terms(self, terms: Terms) -> list[int]:
         """Build, for each condition, the term that says that it holds."""

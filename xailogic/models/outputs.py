@@ -29,6 +29,10 @@ Booster = TypeVar("Booster", bound=Ensemble | Linear)
 
 REGRESSION = marker()
 """The classes that an importer gives a regressor. `load` may then name its output."""
+NOT_LINEAR = (
+    "the probability of one class among several is not linear in the features; fit a model of that"
+    " class against the rest"
+)
 _RANGE = re.compile(r"(?:not \()?(?:\S+ < )?(output|P\(.*\)) [<>]=? \S+", re.DOTALL)
 """Matches the name that `with_cutoff` gives a class. Group 1 is the name of the output."""
 
@@ -180,10 +184,7 @@ def between(
         raise ModelError("the model has no probability that a cut-off on one sum of trees decides")
     if body.link.function in ("softmax", "logits"):
         if isinstance(body, Linear):
-            raise ModelError(
-                "the probability of one class among several is not linear in the features; fit a"
-                " model of that class against the rest"
-            )
+            raise ModelError(NOT_LINEAR)
         if not isinstance(body, Ensemble):
             raise ModelError("a softmax of several models' outputs is not monotone in each sum")
         body = Combination.of_softmax(body, Cutoffs((), (0,)))

@@ -7,7 +7,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -16,15 +16,17 @@ from xailogic.errors import QueryError
 from xailogic.features.extents import plain
 from xailogic.models.combinations import Combination
 from xailogic.models.combinations.one_sum import as_combination
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model, altered
 from xailogic.models.output_names import UNNAMED, marker, range_words, regressor_name
 from xailogic.models.outputs import (
+    NOT_LINEAR,
     between,
     cuts_value,
     is_cut,
     marked_as_value,
-    scored,
     with_cutoff,
+    with_link,
 )
 from xailogic.models.sums import Cutoffs, Ensemble, Scored, ScoredTree
 
@@ -43,9 +45,11 @@ def output_name(model: Model) -> str | None:
 
 def uncut(model: Model) -> Model:
     """Return the regressor whose value a model cuts off, or else the model itself."""
-    name, body = output_name(model), scored(model.inner.body)
-    if name is None or model.inner.is_regressor or not isinstance(body, Ensemble):
+    name, body = output_name(model), with_link(model.inner.body)
+    if name is None or model.inner.is_regressor or not isinstance(body, Ensemble | Linear):
         return model
+    if isinstance(body, Linear):
+        return altered(model, classes=marker(name), body=replace(body, cutoffs=None))
     body = replace(body, cutoffs=None)
     is_tree = isinstance(model.inner.body, ScoredTree)
     return altered(model, classes=marker(name), body=ScoredTree.of(body) if is_tree else body)
@@ -75,7 +79,9 @@ class Output:
             if label is not None:
                 raise QueryError(f"a regressor has no class {label!r}")
             return cls(model)
-        body = scored(model.inner.body)
+        body = with_link(model.inner.body)
+        if isinstance(body, Linear) and len(body.base) > 1:
+            raise QueryError(NOT_LINEAR)
         if is_cut(model):
             raise QueryError("the model's probability has a cut-off already; load it without one")
         if body is None or body.link.function == "margin":
@@ -93,8 +99,8 @@ class Output:
     @cached_property
     def body(self) -> Scored:
         """The model's trees, in a form whose link gives this output."""
-        body = scored(self.model.inner.body)
-        assert body is not None
+        # A linear body has no trees, but the link and the base are all that is asked of it.
+        body = cast(Scored, with_link(self.model.inner.body))
         if isinstance(body, Ensemble) and body.link.function in ("softmax", "logits"):
             return Combination.of_softmax(body, Cutoffs((), (0,)))
         if isinstance(body, Ensemble) and body.link.calibrator is not None:
@@ -125,6 +131,8 @@ class Output:
         """Compute the output at each point."""
         if self.model.inner.is_regressor:
             return self.model.inner.outputs(points)
+        if isinstance(linear := self.model.inner.body, Linear):
+            return self.of_scores(linear.scores(self.model.inner.table.on(points))[:, 0])
         leaves = self.body.trees.reach(self.model.inner.table.on(points))
         return self.of_scores(self.body.scores(leaves)[:, self.score])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from xailogic.arrays import Floats, Ints
 from xailogic.features.extents import plain
 from xailogic.models.combinations import Combination, Member
 from xailogic.models.combinations.one_sum import as_combination
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model
-from xailogic.models.outputs import is_cut, scored
+from xailogic.models.outputs import is_cut, with_link
 from xailogic.models.regression import output_name
 from xailogic.models.sums import Cutoffs, Ensemble, Link, Scored
 
@@ -30,7 +31,7 @@ class Measure:
     @classmethod
     def of(cls, model: Model) -> Self | None:
         """Return a model's measure, or `None` if it has no probability or meaningful output."""
-        source = scored(model.inner.body)
+        source = with_link(model.inner.body)
         if source is None or source.link.function == "margin":
             return None
         if (name := output_name(model)) is not None:
@@ -40,6 +41,7 @@ class Measure:
         body, cut = _as_combination(source), is_cut(model)
         last = len(body.base) - 1
         is_regression = last == 0 and source.link.function in ("identity", "exp")
+        is_regression &= source.link.calibrator is None or not isinstance(source, Linear)
         if is_regression:
             return cls(model, body, {0: "the output"}, is_probability=False)
         if last > 1 and source.cutoffs is not None:
@@ -59,6 +61,8 @@ class Measure:
 
     def at(self, points: Floats) -> Floats:
         """Compute the limited outputs, for each row of codes."""
+        if isinstance(linear := self.model.inner.body, Linear):
+            return linear.outputs(linear.scores(self.model.inner.table.on(points)))[:, self.outputs]
         return self.on_leaves(self.body.trees.reach(self.model.inner.table.on(points)))[
             :, self.outputs
         ]
@@ -85,10 +89,13 @@ class Measure:
         return (before - after) * self.senses(direction) if direction else abs(before - after)
 
 
-def _as_combination(body: Scored) -> Combination:
-    """Express any scored body as a combination whose link gives its outputs."""
-    if isinstance(body, Combination):
-        return body
+def _as_combination(body: Scored | Linear) -> Combination:
+    """Express a sum of trees as a combination whose link gives its outputs.
+
+    A linear body is left as it is, since its searches ask the measure only for `at`.
+    """
+    if isinstance(body, Combination | Linear):
+        return cast(Combination, body)
     assert isinstance(body, Ensemble)
     if body.link.calibrator is not None:
         return as_combination(body)

@@ -9,7 +9,7 @@ import re
 from dataclasses import replace
 
 from xailogic.models.model import Model
-from xailogic.models.outputs import is_cut, scored
+from xailogic.models.outputs import is_cut, with_link
 from xailogic.models.sums import Cutoffs, Ensemble, ScoredTree
 
 _COMPARISON = re.compile(r"P\(.*\) ([<>]) \S+", re.DOTALL)
@@ -21,7 +21,7 @@ def ranked_model(model: Model) -> Model | None:
 
     Return `None` if the model's own classes are in that order, or are not ranges of an output.
     """
-    body = scored(model.inner.body)
+    body = with_link(model.inner.body)
     if body is None or body.cutoffs is None or not body.cutoffs.cuts:
         return None
     is_reversed = len(body.base) == 1 and _output_falls_with_score(model, body.cutoffs)

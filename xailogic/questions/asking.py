@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from xailogic.backends.workspace import Workspace
 from xailogic.errors import QueryError, Undecided
+from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.model import Model
 from xailogic.population.population import Population
 from xailogic.questions.cross_validation import CrossValidation
@@ -39,7 +40,8 @@ def open_workspace(
     seconds = setup_seconds(time_limit)
     with finishing("assume was read"):
         knowledge = statement("assume", assume, model, Deadline.after(seconds)).parts
-    workspace = Workspace(model, solver, knowledge, translated, assume, population)
+    kind = Workspace if model.inner.body.has_cells else LinearWorkspace
+    workspace = kind(model, solver, knowledge, translated, assume, population)
     if knowledge:
         with finishing("assume was shown to be consistent"):
             workspace.check_knowledge(Deadline.after(seconds))

@@ -26,6 +26,7 @@ from xailogic.encode.weights import feature_set, feature_weights, real
 from xailogic.errors import QueryError
 from xailogic.features.constraints import Statement
 from xailogic.features.extents import at_least, plain
+from xailogic.linear.neighbourhood import LinearNeighbourhood, neighbourhood
 from xailogic.models.assured import assured
 from xailogic.questions.options import (
     UNREAD,
@@ -87,7 +88,7 @@ class _CounterfactualOptions:
         spreads = np.ones(len(features)) if population is None else population.spreads
         scales = feature_weights(features, self.weights, usual=1 / spreads)
         check_norm(self.distance)
-        around = Neighbourhood(
+        around = neighbourhood(
             goal,
             wanted,
             self.distance,
@@ -201,7 +202,10 @@ class _Recourse(NamedTuple):
     def _search(self, spent: FeatureSet, deadline: Deadline) -> CounterfactualResult:
         """Find the nearest counterfactual that also keeps the `spent` features."""
         around = replace(self.around, frozen=self.around.frozen | spent)
-        best = nearest(around, self.scales, deadline)
+        if isinstance(around, LinearNeighbourhood):
+            best = around.best(self.scales, deadline)
+        else:
+            best = nearest(around, self.scales, deadline)
         found = best.found
         if found is None and best.final:
             summary = "No counterfactual exists. This is proved."

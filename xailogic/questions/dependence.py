@@ -9,6 +9,8 @@ from xailogic.answering import about_model
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.workspace import Workspace
 from xailogic.features.space import mask_of
+from xailogic.linear.audits import record_influence
+from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.output_names import regressor_name
 from xailogic.questions.question import AboutModel, Essence
 from xailogic.results import DependenceResult, Result, Status
@@ -27,7 +29,10 @@ class Dependence(AboutModel[DependenceResult]):
         answer = about_model(DependenceResult, workspace)
         # If time runs out, the search still holds the features that it has decided.
         with suppress(OutOfTime):
-            influential_features(workspace, deadline)
+            if isinstance(workspace, LinearWorkspace):
+                record_influence(workspace, deadline)
+            else:
+                influential_features(workspace, deadline)
         proved = mask_of(feature for feature, matters in search.influence.items() if matters)
         undecided = workspace.read & ~mask_of(search.influence)
         count = f"{proved.bit_count()} of {len(workspace.names)} features"

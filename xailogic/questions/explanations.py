@@ -3,6 +3,7 @@
 A reason is a set of features that fixes the class. A contrast is a set whose change can alter it.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from typing import Any
 from xailogic.algorithms.enumeration import minimal_contrasts, minimal_reasons
 from xailogic.algorithms.neighbourhood import float32_safe_change
 from xailogic.answering import Answering, about_row, class_text
-from xailogic.arrays import Floats
-from xailogic.backends.oracle import FeatureSet
+from xailogic.arrays import Floats, Ints
+from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import feature_set, feature_weights
+from xailogic.linear.neighbourhood import LinearNeighbourhood
+from xailogic.linear.workspace import LinearCase
 from xailogic.questions.options import Against, Exclude, Smallest, Target, Weights
 from xailogic.questions.properties import caveat
 from xailogic.questions.question import Essence, Listing, R
@@ -91,10 +94,7 @@ class Contrasts(_Explanations[ContrastResult]):
         def results() -> ResultStream[ContrastResult]:
             with closing(found):
                 for cells, changed in found:
-                    instance = case.workspace.instance(case.space, cells, case.row)
-                    instance, is_safe = float32_safe_change(
-                        case, instance, changed, wanted, deadline
-                    )
+                    instance, is_safe = _witness(case, cells, changed, wanted, deadline)
                     outcome = class_text(case.model, case.workspace.confirm(instance, wanted))
                     yield answer(
                         Status.SOLVED,
@@ -108,3 +108,19 @@ class Contrasts(_Explanations[ContrastResult]):
             return True
 
         return results()
+
+
+def _witness(
+    case: Case, cells: Ints, contrast: FeatureSet, wanted: Classes, deadline: Deadline
+) -> tuple[list[Any], bool]:
+    """Return an instance that changes just a contrast, and whether it is float32-safe."""
+    instance = case.workspace.instance(case.space, cells, case.row)
+    if not isinstance(case, LinearCase):
+        return float32_safe_change(case, instance, contrast, wanted, deadline)
+    # The oracle's own point is a far corner of the ranges.
+    around = LinearNeighbourhood(
+        case, wanted, frozen=case.everything ^ contrast, any_may_go_missing=True
+    )
+    if (near := around.inside(math.inf, deadline).cells) is not None:
+        instance = around.answer(near, deadline).instance
+    return instance, case.workspace.is_float32_safe(instance, wanted)

@@ -13,7 +13,6 @@ from typing import Annotated, Any
 import numpy as np
 
 from xailogic.algorithms.breaches import labels_in_time
-from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.algorithms.pair_invariants import Changes, ClassStability, OutputStability
 from xailogic.answering import Answering, about_model, about_row, class_text
 from xailogic.arrays import Floats, Ints
@@ -26,6 +25,9 @@ from xailogic.encode.distances import fragile
 from xailogic.encode.weights import feature_set
 from xailogic.errors import Disagreement, QueryError
 from xailogic.features.space import mask_of, members
+from xailogic.linear.audits import LinearOutputStability, partner_of_row
+from xailogic.linear.neighbourhood import neighbourhood
+from xailogic.linear.workspace import LinearCase
 from xailogic.models.model import Model
 from xailogic.models.output_names import amount, regressor_name
 from xailogic.population.disparities import STRONG, Column
@@ -197,7 +199,7 @@ def _of_row(
             return _moved_output(invariant, case, witness, answer, verdict, fields["solver"])
     elif forbidden := invariant.forbidden_classes(case.label):
         others = case.everything & ~protected
-        with Neighbourhood(case, forbidden, frozen=others, any_may_go_missing=True) as around:
+        with neighbourhood(case, forbidden, frozen=others, any_may_go_missing=True) as around:
             cells, _, is_final = around.inside(math.inf, deadline)
             if cells is not None:
                 return changed(around, around.witness(cells, deadline), answer, verdict)
@@ -224,6 +226,8 @@ def _partner(
 
     The cells that hold a float32-safe number are tried first.
     """
+    if isinstance(invariant, LinearOutputStability) and isinstance(case, LinearCase):
+        return partner_of_row(invariant, case.box, case.row.point, deadline), case.oracle.name
     space, workspace, protected = case.space, case.workspace, invariant.variation.features
     every_cell = {feature: space.axes[feature].everything for feature in members(protected)}
     safe_cells = every_cell | {

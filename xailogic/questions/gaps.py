@@ -6,7 +6,7 @@ neither, the gap counts places in its list of classes.
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Annotated, Any
 
 from xailogic.algorithms.pair_invariants import ClassStability, OutputStability
@@ -16,6 +16,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.encode.weights import real
 from xailogic.errors import QueryError
 from xailogic.features.extents import plain
+from xailogic.linear.audits import LinearClassStability, LinearOutputStability
 from xailogic.models.output_names import amount
 from xailogic.pairs import Measure
 from xailogic.questions.options import Form, Option
@@ -40,19 +41,24 @@ def checked(gap: Any) -> float | None:
 
 def invariant(workspace: Workspace, variation: Variation, gap: float | None) -> ClassStability:
     """Return the invariant that a variation moves nothing by more than a gap."""
+    of_class: Callable[..., ClassStability]
+    of_output: Callable[..., ClassStability]
+    of_class, of_output = ClassStability, OutputStability
+    if not workspace.model.inner.body.has_cells:
+        of_class, of_output = LinearClassStability, LinearOutputStability
     if gap is None and workspace.model.inner.is_regressor:
         gap = 0.0
     if gap is None:
-        return ClassStability(workspace, variation)
+        return of_class(workspace, variation)
     measure = Measure.of(workspace.model)
     if measure is not None and (gap < 1 or not measure.is_probability):
-        return OutputStability(workspace, variation, gap, measure=measure)
+        return of_output(workspace, variation, gap, measure=measure)
     if not gap.is_integer():
         why = "the model has no probability" if measure is None else "no probability moves past 1"
         raise QueryError(
             f"{why}, so gap counts places in its list of classes and must be whole, not {gap}"
         )
-    return ClassStability(workspace, variation, gap)
+    return of_class(workspace, variation, gap)
 
 
 def forbidden(invariant: ClassStability, whose: str = "the") -> str:

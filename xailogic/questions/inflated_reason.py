@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,14 @@ import numpy as np
 from xailogic.algorithms.inflation import inflated_reasons
 from xailogic.answering import Answering
 from xailogic.arrays import Bools, Floats
+from xailogic.backends.oracle import Classes
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
 from xailogic.features.extents import Extent, Interval
 from xailogic.features.float32_safe import as_written
 from xailogic.features.space import mask_of, members
+from xailogic.linear.inflation import Widening
+from xailogic.linear.workspace import LinearCase
 from xailogic.population.population import Population, needs_rows
 from xailogic.questions.options import population_for
 from xailogic.questions.question import Essence
@@ -47,14 +50,9 @@ class InflatedReason(ReasonOptions[InflatedReasonResult]):
         )
         if not reason.holds:
             return answer(reason.status, summary=reason.summary)
-        box, final = {feature: 1 << case.cells.item(feature) for feature in reason.indices}, False
-        if reason.final:
-            with suppress(OutOfTime):
-                wanted = ruled_out(case, self.against)[0]
-                for wider in inflated_reasons(case.oracle, case.cells, wanted, box, deadline):
-                    box = wider
-                final = True
-        proof = "None can be widened." if final else "Time ran out, so it may not be the widest."
+        case, box, final = _widened(case, reason, ruled_out(case, self.against)[0], deadline)
+        cause = "Time ran out" if not deadline.remaining else "A tie lies within rounding error"
+        proof = "None can be widened." if final else f"{cause}, so it may not be the widest."
         summary = f"Rule with {len(box)} of {len(case.space)} features. {proof}"
         coverage = {}
         if population is not None and population.has_rows:
@@ -74,6 +72,27 @@ class InflatedReason(ReasonOptions[InflatedReasonResult]):
 
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
         return super().essence(results, complete) if self.minimum else results[0].rule
+
+
+def _widened(
+    case: Case, reason: Result, wanted: Classes, deadline: Deadline
+) -> tuple[Case, Box, bool]:
+    """Widen a reason. Return the case in whose cells the rule is, the rule, and if it is widest."""
+    final = False
+    if isinstance(case, LinearCase):
+        rule = Widening(case, reason.indices, wanted)
+        with suppress(OutOfTime):
+            rule.widen(deadline)
+            final = reason.final
+        space, box = rule.cells()
+        return replace(case, space=space), box, final
+    box = {feature: 1 << case.cells.item(feature) for feature in reason.indices}
+    if reason.final:
+        with suppress(OutOfTime):
+            for wider in inflated_reasons(case.oracle, case.cells, wanted, box, deadline):
+                box = wider
+            final = True
+    return case, box, final
 
 
 def _coverage(case: Case, box: Box, population: Population) -> dict[str, Any]:

@@ -21,6 +21,8 @@ from xailogic.features.constraints import Statement
 from xailogic.features.extents import plain
 from xailogic.features.float32_safe import copies
 from xailogic.features.floats import rounded
+from xailogic.linear.extremes import LinearExtremes
+from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.output_names import amount
 from xailogic.models.regression import Output
 from xailogic.questions.options import UNREAD, Form, Option, statement
@@ -79,7 +81,11 @@ class OutputRange(AboutModel[OutputRangeResult]):
         space = workspace.space_for(when)
         answer = replace(answer, question=recorded(workspace, **arguments))
         answer = answer.within(scope_of(workspace, space))
-        search = Extremes(workspace, output, space, when.constraints)
+        search: Extremes | LinearExtremes
+        if isinstance(workspace, LinearWorkspace):
+            search = LinearExtremes(workspace, output, space, when.constraints, self._limits)
+        else:
+            search = Extremes(workspace, output, space, when.constraints)
         low, high = search.ends(deadline)
         condition = plain(" and ".join(stated.text for stated in when.parts))
         if search.is_empty:

@@ -22,6 +22,8 @@ from xailogic.encode.weights import feature_set
 from xailogic.errors import QueryError
 from xailogic.features.extents import just_inside, plain, rounded_inwards
 from xailogic.features.space import members
+from xailogic.linear import causes as linear_causes
+from xailogic.linear.workspace import LinearCase
 from xailogic.questions.counterfactual import Counterfactual
 from xailogic.questions.options import Exclude, Features, Form, Limit, Option, Target, check_limit
 from xailogic.questions.question import AboutRow, Essence
@@ -62,10 +64,18 @@ class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
         with suppress(OutOfTime):
             usable = list(members(workspace.bearing & ~excluded))
             # A dummy cannot move alone within its group, so ties are broken without the groups.
-            moves = leverage(case, usable, None if self.target is None else min(wanted), deadline)
+            target = None if self.target is None else min(wanted)
+            if isinstance(case, LinearCase):
+                moves = linear_causes.leverage(case, target)
+            else:
+                moves = leverage(case, usable, target, deadline)
             usable.sort(key=lambda feature: -moves[feature])
             nearby = Counterfactual(target=self.target, distance="l1").recourse(grouped, deadline)
-            with closing(causes(grouped, wanted, usable, deadline)) as found, nearby.around:
+            if isinstance(grouped, LinearCase):
+                found = linear_causes.causes(grouped, wanted, usable, deadline)
+            else:
+                found = causes(grouped, wanted, usable, deadline)
+            with closing(found), nearby.around:
                 witness_of = cache(partial(_witness, nearby.around, deadline=deadline))
                 while len(ranked) != self.limit and (cause := next(found, None)):
                     code = codes.get(cause.feature, cause.feature)
@@ -160,8 +170,9 @@ def _witness(around: Neighbourhood, contrast: FeatureSet, deadline: Deadline) ->
     case = around.origin
     cells = around.changing(contrast, deadline)
     if cells is not None:
-        return _readable(around, around.answer(cells, deadline).instance, contrast)
-    region = Region(case.cells, case.everything ^ contrast)
+        instance = around.answer(cells, deadline).instance
+        return instance if isinstance(case, LinearCase) else _readable(around, instance, contrast)
+    region = Region(case.anchor, case.everything ^ contrast)
     found = case.oracle.find(region, around.wanted, deadline)
     assert isinstance(found, Found)
     return case.workspace.instance(case.space, found.cells, case.row)

@@ -14,6 +14,8 @@ from xailogic.answering import about_row, class_text
 from xailogic.backends.workspace import Case
 from xailogic.encode.weights import real
 from xailogic.errors import QueryError
+from xailogic.linear.completions import LinearCompletions
+from xailogic.linear.workspace import LinearCase
 from xailogic.questions.options import Form, Option, population_for
 from xailogic.questions.question import AboutRow
 from xailogic.questions.reason import reason_result
@@ -50,7 +52,8 @@ class ProbableReason(AboutRow[ProbableReasonResult]):
         case = case.as_printed()
         share, confidence = self.share, self.confidence
         population = population_for(case.workspace, self.data)
-        completions = Completions(case, population, Fraction(repr(float(share))), 1 - confidence)
+        kind: Any = LinearCompletions if isinstance(case, LinearCase) else Completions
+        completions = kind(case, population, Fraction(repr(float(share))), 1 - confidence)
         start = find_reason(case, case.others, deadline)
         assert start is not None
         kept, best, final = start.kept, Share(1.0, 1.0, exact=True), False

@@ -166,6 +166,11 @@ def pair_property(
     if evidence.holds:
         summary = f"{wording.proved}: {wording.claim}. This is proved."
         fields |= within_groups(answer, search.groups)
+        if not answer.workspace.model.inner.body.has_cells:
+            scope = fields.get("scope") or scope_of(answer.workspace, answer.space)
+            fields["scope"] = scope.beyond_rounding(
+                answer.workspace.named(invariant.variation.features)
+            )
         return answer(Status.SOLVED, summary=summary, **fields)
     workspace, model = answer.workspace, answer.workspace.model
     labels = [workspace.confirm(own, range(len(model.classes))) for own in evidence.witnesses]

@@ -9,14 +9,15 @@ import math
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass, fields
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.errors import QueryError
+from xailogic.linear.box import WithinRounding
 from xailogic.models.model import Model
 from xailogic.questions.allowance import Allowance
 from xailogic.questions.options import CHECKS, Limit, Option
-from xailogic.results import Enumeration, Result, ResultStream
+from xailogic.results import Enumeration, Result, ResultStream, Status, class_for
 from xailogic.solvers.deadline import Deadline
 
 Answer = TypeVar("Answer", bound=Result | Enumeration[Result], covariant=True)
@@ -239,7 +240,16 @@ class AboutRow(WithCutoffs, Question[R]):
 
     def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> R:
         deadline = Deadline.after(time_limit)
-        return self.answer(workspace.case(row), deadline)
+        try:
+            return self.answer(workspace.case(row), deadline)
+        except WithinRounding as error:
+            result: Any = class_for(self.kind)
+            return cast(
+                R,
+                result(
+                    self.kind, Status.UNKNOWN, None, f"No answer: {error}.", names=workspace.names
+                ),
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

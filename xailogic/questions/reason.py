@@ -18,6 +18,8 @@ from xailogic.encode.weights import feature_set, feature_weights
 from xailogic.errors import DataError
 from xailogic.features.extents import plain
 from xailogic.features.space import members
+from xailogic.linear.box import WithinRounding
+from xailogic.linear.workspace import LinearCase
 from xailogic.questions.options import (
     Against,
     Exclude,
@@ -30,6 +32,8 @@ from xailogic.questions.options import (
 from xailogic.questions.question import AboutRow, Essence, R
 from xailogic.results import ReasonResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
+
+_NEAR_TIE = "With fewer, some instance lies within rounding error of the boundary"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,8 +66,19 @@ class ReasonOptions(AboutRow[R]):
             rank=[*map(workspace.named, groups)],
             against=self.against,
         )
+        fields = {}
         try:
-            found = find_reason(case, wanted, deadline, self.minimum, excluded, costs, groups)
+            try:
+                found = find_reason(case, wanted, deadline, self.minimum, excluded, costs, groups)
+            except WithinRounding:
+                assert isinstance(case, LinearCase)
+                found = find_reason(
+                    case.cautious(), wanted, deadline, False, excluded, costs, groups
+                )
+                if found is None:
+                    raise
+                found = found._replace(final=False)
+                fields["summary"] = _unfinished(case, found.kept, kind, _NEAR_TIE)
         except OutOfTime:
             summary = "Time ran out before any reason was found."
             return answer(Status.UNKNOWN, kind=kind, summary=summary)
@@ -81,6 +96,7 @@ class ReasonOptions(AboutRow[R]):
             outcome=outcome,
             cost=cost,
             bound=bound,
+            **fields,
         )
 
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
@@ -130,11 +146,18 @@ def reason_result(
     answer: Answering[R], case: Case, kept: FeatureSet, final: bool, **fields: Any
 ) -> R:
     """Make a reason's result: a rule in which each kept feature stays in the row's cell."""
-    count = f"{kept.bit_count()} of {len(case.space)} features"
-    best = "minimum" if fields.get("kind") == "minimum-reason" else "minimal"
-    cut_short = f"Sufficient reason with {count}. Time ran out, so it is not proved {best}."
-    fields.setdefault(
-        "summary", f"{best.capitalize()} reason with {count}." if final else cut_short
-    )
+    kind, count = fields.get("kind"), f"{kept.bit_count()} of {len(case.space)} features"
+    proved = f"{_best(kind).capitalize()} reason with {count}."
+    fields.setdefault("summary", proved if final else _unfinished(case, kept, kind, "Time ran out"))
     status = Status.SOLVED if final else Status.FEASIBLE
     return answer(status, kept, rule=case.rule_of(kept), **fields)
+
+
+def _best(kind: str | None) -> str:
+    return "minimum" if kind == "minimum-reason" else "minimal"
+
+
+def _unfinished(case: Case, kept: FeatureSet, kind: str | None, cause: str) -> str:
+    """Write the summary of a reason that is proved sufficient, and no more."""
+    count = f"{kept.bit_count()} of {len(case.space)} features"
+    return f"Sufficient reason with {count}. {cause}, so it is not proved {_best(kind)}."

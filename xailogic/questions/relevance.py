@@ -7,6 +7,8 @@ from xailogic.algorithms.contrast_search import contrast_search
 from xailogic.algorithms.relevance import Decided, necessary_features, relevant_features
 from xailogic.answering import Answering, about_row
 from xailogic.backends.workspace import Case
+from xailogic.linear.causes import targeted_search
+from xailogic.linear.workspace import LinearCase
 from xailogic.questions.question import AboutRow, Essence, R
 from xailogic.results import NecessaryResult, RelevantResult, Result, Status
 from xailogic.solvers.deadline import Deadline
@@ -42,9 +44,8 @@ class Relevant(_Membership[RelevantResult]):
 
     def answer(self, case: Case, deadline: Deadline) -> RelevantResult:
         answer = about_row(RelevantResult, case)
-        return self._result(
-            case, answer, "some", relevant_features(case, deadline, contrast_search(case))
-        )
+        search = targeted_search(case) if isinstance(case, LinearCase) else contrast_search(case)
+        return self._result(case, answer, "some", relevant_features(case, deadline, search))
 
 
 @dataclass(frozen=True, kw_only=True)

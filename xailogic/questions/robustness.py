@@ -23,6 +23,8 @@ from xailogic.encode.weights import feature_set, feature_weights, real
 from xailogic.errors import QueryError
 from xailogic.features.extents import at_least, plain
 from xailogic.features.space import members
+from xailogic.linear.neighbourhood import neighbourhood
+from xailogic.linear.workspace import LinearCase
 from xailogic.questions.counterfactual import DISTANCE_NAMES
 from xailogic.questions.options import Form, Frozen, Norm, Option, Weights
 from xailogic.questions.question import AboutRow, R
@@ -58,7 +60,7 @@ class _Ball(AboutRow[R]):
         answer = about_row(
             result_class, case, weights=self.weights, distance=self.distance, frozen=frozen, **more
         )
-        around = Neighbourhood(case, case.others, self.distance, costs, kept)
+        around = neighbourhood(case, case.others, self.distance, costs, kept)
         return around, answer.within(scope_of_changes(case))
 
 
@@ -125,7 +127,10 @@ class SafeRadius(_Ball[SafeRadiusResult]):
         """Make the result from the cells of the nearest instance, or of the best in time."""
         edge = around.exact(cells, deadline)
         radius = edge.cost
-        if final:
+        if isinstance(around.case, LinearCase):
+            # The band of rounding error lies between the proved radius and the instance.
+            radius = bound if final else radius
+        elif final:
             # Its distance may have been rounded down, to a radius that falls just short of it.
             ball = around.inside(radius, deadline, cells)
             if ball.cells is None and ball.final:

@@ -16,6 +16,9 @@ from xailogic.backends.workspace import Workspace, anywhere
 from xailogic.errors import QueryError
 from xailogic.features.constraints import Statement
 from xailogic.features.extents import plain
+from xailogic.linear.audits import LinearImplication, instance_of
+from xailogic.linear.oracle import NAME
+from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.model import Model
 from xailogic.questions.evidence import Witnesses, gather
 from xailogic.questions.options import UNREAD, Form, Option, statement
@@ -53,9 +56,8 @@ class Rule(AboutModel[RuleResult]):
         search = _WitnessSearch(workspace, when, forbidden, deadline)
         answer = answer.within(scope_of(workspace, workspace.space_for(when), when))
         named = Statement(parts=(*workspace.knowledge, *when.parts)).unseen
-        evidence = gather(
-            Implication(workspace, when.constraints, forbidden, named), search, deadline
-        )
+        kind: Any = LinearImplication if isinstance(workspace, LinearWorkspace) else Implication
+        evidence = gather(kind(workspace, when.constraints, forbidden, named), search, deadline)
         if evidence.holds is None:
             return undecided(answer, claim, search.solver, evidence)
         fields: dict[str, Any] = {"solver": search.solver, **evidence.details}
@@ -111,7 +113,11 @@ class _WitnessSearch:
         self._when, self._forbidden, self._deadline = when, forbidden, deadline
         self.workspace = workspace
         """Where the search ended. It keeps to groups of dummies only if it had to."""
-        self.solver = workspace.oracle(workspace.space).name
+        self.solver = (
+            NAME
+            if isinstance(workspace, LinearWorkspace)
+            else workspace.oracle(workspace.space).name
+        )
         self.is_vacuous = False
         """Whether it turned out that no instance meets the condition."""
 
@@ -153,6 +159,10 @@ class _WitnessSearch:
         if not self._forbidden:
             return None
         space, constraints = workspace.space_for(self._when), self._when.constraints
+        if isinstance(workspace, LinearWorkspace):
+            box = workspace.box(space)
+            point = instance_of(box, box.node.under(constraints), self._forbidden, self._deadline)
+            return None if point is None else workspace.decoded(point.tolist())
         with closing(workspace.constrained(space, constraints)) as oracle:
             self.solver = oracle.name
             found = oracle.find(anywhere(space), self._forbidden, self._deadline)

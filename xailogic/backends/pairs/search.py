@@ -57,7 +57,7 @@ class PairSearch:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._space = workspace, workspace.space
         self._is_auto = workspace.solver == "auto"
-        self.name = workspace.session_solver
+        self.name = workspace.session_solver if workspace.model.inner.body.has_cells else "linear"
         """The step or the solver that settled the last question."""
         self.influence: dict[int, bool] = {}
         """For each feature that has been decided, whether the class depends on it."""

@@ -100,6 +100,11 @@ class Linear(Body):
         """Return the scores, with a row for each point."""
         return np.asarray(self.term_values(truth) @ self.weights + self.base)
 
+    def outputs(self, scores: Floats) -> Floats:
+        """Return the probabilities, or a regressor's value, for each row of scores."""
+        with np.errstate(over="ignore"):
+            return (Link("softmax") if self.link.function == "logits" else self.link)(scores)
+
     def classify(self, scores: Floats) -> Ints:
         """Return the class index for each row of scores."""
         return self.cutoffs.classify(scores) if self.cutoffs else scores.argmax(axis=1)

@@ -92,6 +92,10 @@ class LinearForm:
         largest = np.maximum.reduceat(point_sizes, space.offsets[:-1])
         self._fixed_sizes = largest.sum(axis=0) + body.base_sizes
         self._has_cuts = cells > count
+        self.has_bins = any(axis.cuts and not axis.feature.discrete for axis in space.axes)
+        """Whether some real number is cut into cells."""
+        self.slopes: Floats = self.weights.repeat(space.sizes, axis=0) * self.sloped[:, None]
+        """The weights that count in each cell."""
         self._ways: dict[frozenset[int], list[Way]] = {}
         self._cut_errors: dict[str, float] = {}
 
@@ -112,6 +116,8 @@ class LinearForm:
 
     def shares(self, point: Floats) -> Floats:
         """Return what each feature of a point adds to each score."""
+        if not (self._has_cuts or self.curves) and len(self.origins) == len(point):
+            return np.asarray(self.points + self.weights * point[:, None])
         places = self.places(point)
         numbers = np.where(self.sloped[places], self.curved(np.arange(len(point)), point), 0.0)
         return np.asarray(self.points[places] + self.weights * numbers[:, None])
@@ -171,6 +177,12 @@ class LinearForm:
         if key not in self._ways:
             self._ways[key] = self._list_ways(key)
         return self._ways[key]
+
+    def ways_to_each(self) -> list[Way]:
+        """List the ways to every class by itself. With one score, they are in its order."""
+        if self.body.cutoffs is not None:
+            return self.ways(self.body.cutoffs.labels)
+        return [way for label in range(len(self.body.base)) for way in self.ways([label])]
 
     def _list_ways(self, wanted: frozenset[int]) -> list[Way]:
         cutoffs, count = self.body.cutoffs, len(self.body.base)

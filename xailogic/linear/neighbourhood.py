@@ -1,0 +1,424 @@
+"""The instances that a row of a linear model may move to, and the nearest of them.
+
+This is `Neighbourhood` with points of codes in place of cells, so the same questions use it. The
+nearest instance is the nearest whose class is certain, to within `TOLERANCE` of its distance.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from xailogic.algorithms.counterfactuals import Nearest
+from xailogic.algorithms.neighbourhood import Neighbourhood, Placed
+from xailogic.arrays import Array, Floats
+from xailogic.backends.oracle import Cheapest, Classes, FeatureSet, pack, unpack
+from xailogic.backends.workspace import Case
+from xailogic.encode.distances import FAR, check_norm
+from xailogic.encode.knowledge import conditions_in
+from xailogic.errors import QueryError
+from xailogic.linear.box import CERTAIN, POSSIBLE, Box, WithinRounding, settled
+from xailogic.linear.oracle import NAME
+from xailogic.linear.pieces import Pieces, are_equal, onto_grid
+from xailogic.linear.problem import Cost, Inequalities
+from xailogic.linear.search import TOLERANCE, Best, Node, Search, with_tolls
+from xailogic.linear.workspace import LinearCase
+from xailogic.models.linear import Way
+from xailogic.solvers.deadline import Deadline, OutOfTime
+
+_NOTHING = Best(None, math.inf, math.inf, True)
+_NOTABLY = 1e-3
+"""An instance within the band spoils a proof of nearness if it is nearer by this share."""
+_EXACT_DIGITS, _READABLE_DIGITS = 8, 4
+"""How many digits of a move are kept in a nearest instance, and in any other witness."""
+
+
+def neighbourhood(case: Case, wanted: Classes, *more: Any, **options: Any) -> Neighbourhood:
+    """Make the neighbourhood of a row, for whichever kind of model it has."""
+    kind: type[Neighbourhood] = (
+        LinearNeighbourhood if isinstance(case, LinearCase) else Neighbourhood
+    )
+    return kind(case, wanted, *more, **options)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearNeighbourhood(Neighbourhood):
+    """The instances of some classes that a row may move to. Its "cells" are points of codes."""
+
+    origin: LinearCase
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    @property
+    def case(self) -> LinearCase:
+        return self.origin
+
+    @property
+    def oracle(self) -> Any:
+        return self.origin.closed_forms
+
+    # What the search ranges over.
+
+    @cached_property
+    def box(self) -> Box:
+        """The row's box, in the cells that `where` needs."""
+        case = self.origin
+        if not (self.where or self.named.parts):
+            return case.box
+        space = case.space.refined(conditions_in(self.where), self.named.missing, self.named.unseen)
+        return case.workspace.box(space, case.box.number_type).widened(case.row.point)
+
+    @cached_property
+    def _new_values(self) -> Pieces:
+        """The values that a change may give each feature. A frozen one has none."""
+        missing = None if self.any_may_go_missing else tuple(self.named.missing)
+        pieces = self.box.changes(self.domain, missing)
+        return (
+            pieces.taken(~unpack(self.frozen, pieces.width)[pieces.owner])
+            if self.frozen
+            else pieces
+        )
+
+    def _node(self, counts_changes: bool) -> Node:
+        """Return the instances. If changes are counted, the row's values are separate pieces."""
+        home, pieces = self.oracle.home, self._new_values
+        if not counts_changes:
+            is_held = np.bincount(pieces.owner, pieces.holding(home.low), pieces.width) > 0
+            home = home.taken(~is_held)
+        return Node(home.joined(pieces)).under([*self.box.constraints, *self.where])
+
+    def _goals(self, side: int, band: Floats | None = None) -> Iterator[Inequalities]:
+        """Yield the inequalities of each way to a wanted class."""
+        ways = self.box.form.ways(self.wanted)
+        if self.margin is not None and len(ways) > 1:
+            raise QueryError(
+                "with a linear model, margin needs one class or range of the output to reach;"
+                " name it in target"
+            )
+        for way in ways:
+            yield self.box.goal(way, side, band) if self.margin is None else self._steady(way, side)
+
+    def _steady(self, way: Way, side: int) -> Inequalities:
+        """Return a way's inequalities, at their worst within the margin around an instance."""
+        assert self.margin is not None
+        box, form, features = self.box, self.box.form, self.origin.model.features
+        is_whole = np.array([feature.integer for feature in features])
+        widths = np.where(is_whole, np.floor(self.margin.widths), self.margin.widths)
+        widths = widths * self.origin.workspace.is_number
+        band = form.band(box.ranges + np.array([-widths, widths]), box.number_type)
+        binned = [f for f in np.flatnonzero(widths).tolist() if form.space.axes[f].cuts]
+        if binned or not np.isfinite(band).all():
+            raise QueryError(
+                "with a linear model, margin needs numbers that are not binned, and a width that"
+                " stays within the domain of each step, such as a logarithm"
+            )
+        goal = box.goal(way, side, band)
+        straight = np.where(np.isin(np.arange(len(widths)), list(form.curves)), 0.0, widths)
+        points = goal.points - abs(goal.weights) * straight.repeat(form.space.sizes)[:, None]
+        shifts = {}
+        for feature, curve in form.curves.items():
+            rise = np.diff(curve(box.ranges[:, feature] + [-widths[feature], widths[feature]]))
+            shifts[feature] = -np.sign(form.weights[feature] @ way.factors * rise) * widths[feature]
+        return replace(goal, points=points, shifts=shifts)
+
+    def _moves(self, rates: Floats, power: int = 1) -> Cost:
+        """Return the cost of the moves from the row, at some rates."""
+        point = self.origin.row.point
+        is_number = self.origin.workspace.is_number & np.isfinite(point)
+        return Cost(point, is_number, np.minimum(rates, FAR), np.zeros(len(point)), power)
+
+    @cached_property
+    def _cost(self) -> Cost:
+        """The sum that the norm minimises. For Linf, the distance is its largest term."""
+        check_norm(self.norm)
+        weights = np.ones(len(self.origin.space)) if self.weights is None else self.weights
+        moves = self._moves(weights, 2 if self.norm == "l2" else 1)
+        return with_tolls(moves, weights) if self.norm == "l0" else moves
+
+    def _distance(self, point: Floats) -> float:
+        if self.norm == "linf":
+            return float(self._cost.moves(point).max())
+        return float(self._cost.of(point) ** (1 / self._cost.power))
+
+    def _ball(self, node: Node, radius: float) -> Node:
+        """Keep the instances in which no one feature moves further than a radius."""
+        pieces, cost = node.pieces, self._cost
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reach = np.where(cost.is_number & (cost.rates > 0), radius / cost.rates, math.nan)
+        is_measured = cost.is_number[pieces.owner] & ~np.isnan(pieces.low)
+        stays = is_measured | (cost.rates[pieces.owner] <= radius) | pieces.holding(cost.anchor)
+        return node._replace(
+            pieces=pieces.taken(stays).within(cost.anchor + np.array([-reach, reach]))
+        )
+
+    # Searches.
+
+    def _least(self, side: int, deadline: Deadline, cutoff: float = math.inf) -> Best:
+        """Find the nearest instance below a cutoff, on one side of the band."""
+        node, power = self._node(self.norm == "l0"), self._cost.power
+        if self.norm == "linf":
+            return self._least_radius(node, side, deadline, cutoff)
+        searches = (Search(node, goal, self._cost) for goal in self._goals(side))
+        point, cost, bound, final = _best_of(searches, deadline, cutoff**power)
+        return Best(point, cost ** (1 / power), max(bound, 0.0) ** (1 / power), final)
+
+    def _least_radius(self, node: Node, side: int, deadline: Deadline, cutoff: float) -> Best:
+        """Minimise the largest move by bisection, and then take back needless moves."""
+        goals = list(self._goals(side))
+
+        def within(radius: float) -> Floats | None:
+            searches = (Search(self._ball(node, radius), goal, self._cost) for goal in goals)
+            points = (settled(search.any(deadline), deadline) for search in searches)
+            return next((point for point in points if point is not None), None)
+
+        point, low, high = None, 0.0, min(cutoff, FAR)
+        try:
+            radius = high
+            while point is None or low < high * (1 - TOLERANCE):
+                deadline.check()
+                if (found := within(radius)) is not None:
+                    point, high = found, min(radius, self._distance(found))
+                elif point is None:
+                    return Best(None, cutoff, cutoff, True)
+                else:
+                    low = radius
+                radius = (low + high) / 2 if high > 1 / FAR else 0.0
+        except (OutOfTime, WithinRounding):
+            return Best(point, high, low, False)
+        roomy = self._ball(node, high * (1 + TOLERANCE / 100))
+        trimmed = _best_of(
+            (Search(roomy, goal, self._cost) for goal in goals), deadline, roughly=True
+        )
+        point = point if trimmed.point is None else trimmed.point
+        return Best(point, self._distance(point), low, True)
+
+    def best(self, scales: Floats, deadline: Deadline) -> Nearest:
+        """Find the nearest instance. For L0, it moves least under `scales` among the nearest."""
+        # A count of changes is not affected by a little more room, which makes it float32-safe.
+        has_room = self.norm == "l0" and not (self.domain and self.domain.steps)
+        band = self.box.float32_band if has_room else None
+        if deadline.remaining and (point := self._one_change(scales, band)) is not None:
+            found = self._as_answer(point)
+            return Nearest(found, found.cost, True, NAME)
+        point, cost, bound, final = self._least(CERTAIN, deadline)
+        if not final and deadline.remaining:
+            raise WithinRounding
+        if (
+            final
+            and cost
+            and self._least(POSSIBLE, deadline, cost * (1 - _NOTABLY)).point is not None
+        ):
+            raise WithinRounding
+        if point is None:
+            return Nearest(None, bound, final, NAME)
+        is_least = True
+        if self.norm == "l0":
+            point, is_least = self._smallest_moves(point, scales, band, deadline)
+        found = self._as_answer(self._shortened(point, _EXACT_DIGITS))
+        return Nearest(found, found.cost if final else bound, final, NAME, is_least)
+
+    def _one_change(self, scales: Floats, band: Floats | None) -> Floats | None:
+        """Return the least move of one feature that suffices, if that is the answer for L0.
+
+        This closed form serves the commonest case: equal weights, straight lines, no constraint.
+        """
+        box, row, tolls = self.box, self.oracle.gains(self.wanted), self.weights
+        is_plain = not (self.where or self.margin or box.constraints or box.form.curves)
+        is_even = tolls is None or 0 < tolls.min() == tolls.max()
+        if self.norm != "l0" or row is None or not (is_plain and is_even and row.leads.max() < 0):
+            return None
+        pieces, anchor, form = self._new_values, self.origin.row.point, box.form
+        owner, low, high, code = pieces.owner, pieces.low, pieces.high, anchor[pieces.owner]
+        is_measured = self.origin.workspace.is_number[owner] & np.isfinite(code + low)
+        near = np.where(is_measured, code, 0.0).clip(low, high)
+        options = []
+        for number, way in enumerate(form.ways(self.wanted)):
+            factors, room = way.factors[:, 0], way.bands(box.band if band is None else band).item()
+            slope = form.slopes[pieces.place] @ factors
+            own = (self.oracle.shares[owner] - form.points[pieces.place]) @ factors
+            lack = 1.001 * room - row.leads[number] + own - np.where(slope != 0, slope * near, 0.0)
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                codes = np.where(
+                    lack > 0, onto_grid(near + lack / slope, pieces.scale, np.sign(slope)), near
+                )
+                moves = np.where(is_measured, abs(codes - code), 1.0) * scales[owner]
+            usable = np.flatnonzero((low <= codes) & (codes <= high) | (lack <= 0))
+            if len(usable):
+                piece = usable[moves[usable].argmin()]
+                options.append((moves[piece], piece, codes[piece], slope[piece]))
+        if not options:
+            return None
+        _, piece, value, slope = min(options, key=lambda option: option[0])
+        point, feature = anchor.copy(), owner[piece]
+        if slope and not pieces.scale[piece]:
+            value = min(
+                max(_rounded(value, value - near[piece], _EXACT_DIGITS - 2), low[piece]),
+                high[piece],
+            )
+        point[feature] = value
+        return point if box.is_certain(point, self.wanted) else None
+
+    def _smallest_moves(
+        self, point: Floats, scales: Floats, band: Floats | None, deadline: Deadline
+    ) -> tuple[Floats, bool]:
+        """Return the least total move at a point's tolls, and whether it is proved least."""
+        node, budget = self._node(True), (self._cost.tolls, self._cost.of(point) * (1 + 1e-12))
+        for own in [None] if band is None else [band, None]:
+            searches = (
+                Search(node, goal, self._moves(scales), budget)
+                for goal in self._goals(CERTAIN, own)
+            )
+            best = _best_of(searches, deadline)
+            if best.point is not None:
+                return best.point, best.final
+        return point, False
+
+    def nearest(self, deadline: Deadline, region: Any = None) -> Cheapest:
+        """Find the nearest instance, with a bound below which none can have a wanted class."""
+        possible = self._least(POSSIBLE, deadline)
+        point: Any = self._least(CERTAIN, deadline).point if possible.point is not None else None
+        if point is None and possible.point is not None and deadline.remaining:
+            raise WithinRounding
+        if point is None:
+            return Cheapest(None, possible.bound, possible.final and possible.point is None)
+        if self.norm == "l0":
+            point, _ = self._smallest_moves(point, self._spans, self.box.float32_band, deadline)
+        point = self._shortened(point, _EXACT_DIGITS)
+        is_count = self.norm == "l0" and possible.final
+        if (
+            deadline.remaining
+            and self._distance(point) * (1 - _NOTABLY) > possible.bound
+            and is_count
+        ):
+            raise WithinRounding
+        return Cheapest(point, possible.cost if is_count else possible.bound, possible.final)
+
+    @cached_property
+    def _spans(self) -> Floats:
+        """Rates at which crossing any feature's whole range costs 1."""
+        widths = np.nan_to_num(np.diff(self.box.ranges, axis=0)[0])
+        return 1 / np.where(widths > 0, widths, 1.0)
+
+    def inside(self, radius: float, deadline: Deadline, guess: Any = None) -> Cheapest:
+        """Find an instance within a closed ball, or prove that none can have a wanted class."""
+        if guess is not None and self._distance(guess) <= radius:
+            return Cheapest(guess, 0.0, final=False)
+        try:
+            if self._within(radius * (1 + 1e-15), POSSIBLE, None, deadline) is None:
+                return Cheapest(None, radius, final=True)
+            for band in (2 * self.box.float32_band, None):
+                point: Any = self._within(radius, CERTAIN, band, deadline)
+                if point is not None:
+                    short: Any = self._shortened(point, _READABLE_DIGITS, radius)
+                    return Cheapest(short, 0.0, final=False)
+        except OutOfTime:
+            return Cheapest(None, 0.0, final=False)
+        raise WithinRounding
+
+    def _within(
+        self, radius: float, side: int, band: Floats | None, deadline: Deadline
+    ) -> Floats | None:
+        """Find an instance in a ball that is near the row, though not the nearest."""
+        node, cost, budget = self._node(self.norm == "l0"), self._cost, None
+        cutoff = math.nextafter(min(radius, FAR) ** cost.power, math.inf)
+        if self.norm == "linf":
+            node, cutoff = self._ball(node, radius * (1 - 1e-15 * (side == CERTAIN))), math.inf
+        elif self.norm == "l0":
+            budget = (cost.tolls, radius) if radius < cost.tolls.sum() else None
+            cost, cutoff = self._moves(self._spans), math.inf
+        for goal in self._goals(side, band):
+            search = Search(node, goal, cost, budget, tolerance=0.0)
+            best = (
+                search.any(deadline)
+                if math.isinf(cutoff) and side == POSSIBLE
+                else search.cheapest(deadline, cutoff, roughly=True)
+            )
+            if (point := settled(best, deadline)) is not None:
+                return point
+        return None
+
+    def changing(self, features: FeatureSet, deadline: Deadline) -> Any:
+        """Find a near instance that changes only some features, in short numbers."""
+        only = replace(self, frozen=self.frozen | self.origin.everything & ~features)
+        for band in (2 * self.box.float32_band, None):
+            searches = (
+                Search(only._node(False), goal, self._cost) for goal in only._goals(CERTAIN, band)
+            )
+            if (point := _best_of(searches, deadline).point) is not None:
+                return only._shortened(point, _READABLE_DIGITS)
+        return None
+
+    # Instances.
+
+    def _shortened(self, point: Floats, digits: int, radius: float = math.inf) -> Floats:
+        """Round each free move away from the row, to a few digits, if it stays an answer."""
+        anchor, pieces = self.origin.row.point, self._new_values
+        is_free = np.bincount(pieces.owner, pieces.scale, pieces.width) == 0
+        moved = np.flatnonzero(is_free & ~are_equal(point, anchor) & np.isfinite(point)).tolist()
+        if not moved:
+            return point
+        node, short = self._node(False), point.copy()
+        searches = [Search(node, goal, self._cost) for goal in self._goals(CERTAIN)]
+        for kept_digits in range(digits, 13, 2):
+            for feature in moved:
+                value = point.item(feature)
+                move = value - anchor[feature] if math.isfinite(anchor[feature]) else value
+                rounded = (
+                    _rounded(value, move, kept_digits) if abs(move) > 1e-14 * abs(value) else value
+                )
+                short[feature] = np.clip(
+                    rounded, *np.nan_to_num(self.box.ranges[:, feature], nan=rounded)
+                )
+            if self._distance(short) <= radius and any(
+                search.accepts(short) for search in searches
+            ):
+                return short
+        return point
+
+    def _as_answer(self, point: Array) -> Placed:
+        case, cost = self.origin, self._distance(point)
+        is_changed = ~are_equal(point, case.row.point)
+        instance = list(case.row.values)
+        for index in np.flatnonzero(is_changed).tolist():
+            instance[index] = case.model.features[index].decode(point.item(index))
+        return Placed(
+            case.workspace.with_named_categories(instance, self.named), cost, pack(is_changed), cost
+        )
+
+    def answer(self, cells: Array, deadline: Deadline) -> Placed:
+        return self._as_answer(cells)
+
+    def exact(self, cells: Array, deadline: Deadline) -> Placed:
+        return self._as_answer(cells)
+
+    def witness(self, cells: Array, deadline: Deadline, radius: float = math.inf) -> Placed:
+        return self._as_answer(cells)
+
+
+def _best_of(
+    searches: Iterator[Search], deadline: Deadline, cutoff: float = math.inf, roughly: bool = False
+) -> Best:
+    """Run some searches, each below the best cost so far, and combine what they found."""
+    point, cost, bound, final = None, cutoff, cutoff, True
+    for search in searches:
+        best = search.cheapest(deadline, cost, roughly)
+        bound, final = min(bound, best.bound), final and best.final
+        if best.point is not None:
+            point, cost = best.point, best.cost
+    return Best(point, cost, bound, final)
+
+
+def _rounded(value: float, move: float, digits: int) -> float:
+    """Round a value onwards in the direction of its move, keeping so many digits of the move."""
+    if not move:
+        return value
+    exact = Decimal(repr(float(value)))
+    place = max(math.floor(math.log10(abs(move))) + 1 - digits, exact.adjusted() - 14)
+    return float(
+        exact.quantize(Decimal(1).scaleb(place), ROUND_CEILING if move > 0 else ROUND_FLOOR)
+    )

@@ -1,0 +1,249 @@
+"""The workspace and the case of a linear model, through which the usual questions are asked."""
+
+import math
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+from cachetools import LRUCache
+
+from xailogic.arrays import Array, Floats
+from xailogic.backends.oracle import FeatureSet
+from xailogic.backends.workspace import Case, Workspace
+from xailogic.encode.knowledge import related_in
+from xailogic.errors import DataError, Disagreement, QueryError
+from xailogic.features.constraints import Constraint
+from xailogic.features.extents import Extent, plain
+from xailogic.features.float32_safe import copies
+from xailogic.features.space import Space, members
+from xailogic.linear.box import POSSIBLE, Box, WithinRounding
+from xailogic.linear.oracle import LinearOracle
+from xailogic.linear.pieces import Pieces
+from xailogic.models.body import needs_cells
+from xailogic.models.linear import LinearForm, NumberType, Way
+from xailogic.rows import Row
+from xailogic.rows.float32 import SHORT_INTEGERS
+from xailogic.scope import Origin, Scope
+from xailogic.solvers.deadline import Deadline
+
+_KEPT = 64
+_LARGEST = 1e30
+"""The limit on a row's weighted numbers, past which a source may overflow in float32."""
+
+
+class LinearWorkspace(Workspace):
+    """A workspace whose searches are over a `Box` of real numbers. It has no oracle over cells."""
+
+    @cached_property
+    def form(self) -> LinearForm:
+        """The model, arranged by feature."""
+        form = self.model.inner.linear
+        assert form is not None
+        return form
+
+    @cached_property
+    def is_number(self) -> Array:
+        """Whether each feature is numeric."""
+        return np.array([feature.kind == "numeric" for feature in self.model.features])
+
+    @cached_property
+    def _boxes(self) -> LRUCache[tuple[Space, NumberType], Box]:
+        return LRUCache(_KEPT)
+
+    @cached_property
+    def _scopes(self) -> LRUCache[tuple[int, Box], tuple[Scope, Scope]]:
+        return LRUCache(_KEPT)
+
+    def box(self, space: Space | None = None, number_type: NumberType = "float64") -> Box:
+        """Return the instances in the cells of the workspace's space, or of a finer one."""
+        key = self.space if space is None else space, number_type
+        box = self._boxes.get(key)
+        if box is None:
+            cells = Pieces.of(self.form, key[0])
+            box = self._boxes[key] = Box(
+                self.form, cells, self.form.ranges, self._all_constraints, number_type
+            )
+        return box
+
+    def bounded(self, scope: Scope, box: Box | None = None) -> Scope:
+        box = box or self.box()
+        # The entry holds the scope itself, so that no other scope can take over its id.
+        if (id(scope), box) not in self._scopes:
+            is_widened = (box.ranges != self.form.ranges).any(axis=0).tolist()
+            ends = list(zip(*box.ranges.tolist(), strict=True))
+            ranges: dict[Origin, dict[str, tuple[float, float]]] = {
+                Origin.DECLARED: {},
+                Origin.ROW: {},
+                Origin.DATA: {},
+            }
+            for feature, origin in self.form.origins.items():
+                own = Origin.ROW if is_widened[feature] else Origin(origin)
+                ranges[own][self.names[feature]] = ends[feature]
+            ranged = scope.within_ranges(ranges)
+            if box.number_type == "float32":
+                ranged = ranged.in_float32(self.names[feature] for feature in self.form.origins)
+            self._scopes[id(scope), box] = scope, ranged
+        return self._scopes[id(scope), box][1]
+
+    def case(self, row: Any, space: Space | None = None) -> "LinearCase":
+        """Read a user's row, and refuse one whose own class is not certain."""
+        started, form = time.perf_counter(), self.form
+        parsed = self.model.inner.columns.row(row)
+        if self.knowledge:
+            self.check_row(parsed)
+        point, space = (
+            parsed.point,
+            (self.space if space is None else space).admitting(parsed.point),
+        )
+        box = self.box(space, _number_type(parsed))
+        if not box.holds(point):
+            box = box.widened(point)
+            self._require_finite(box, parsed)
+        shares = form.shares(point)
+        scores = shares.sum(axis=0) + form.body.base
+        label = form.body.classify(scores[None]).item(0)
+        if not form.is_certain(scores, box.band, (label,)):
+            raise WithinRounding(
+                "the class of this row is not certain: its score lies within rounding error"
+                f" ({box.band.max():.2g}) of the model's boundary, so the source's own predict may"
+                " give either class"
+            )
+        oracle = LinearOracle(box, point, shares)
+        order, gains = (
+            self.model.inner.features_read,
+            oracle.gains(self.model.inner.classes_but(label)),
+        )
+        if gains is not None:
+            order = order[(gains.gains[order] / -gains.leads).max(axis=1).argsort(kind="stable")]
+        return LinearCase(
+            self, parsed, space, space.cells(point), label, order.tolist(), started, oracle
+        )
+
+    def _require_finite(self, box: Box, row: Row) -> None:
+        """Refuse a row that widens a range to where the model has no finite score."""
+        for feature in np.flatnonzero(~np.isnan(box.ranges[0])).tolist():
+            ends, curve = box.ranges[:, feature], self.form.curves.get(feature)
+            if not (abs(curve(ends) if curve else ends) <= _LARGEST).all():
+                raise DataError(
+                    f"the linear model has no finite score where {self.names[feature]!r} is"
+                    f" {plain(row.values[feature])}"
+                )
+
+    def for_number_type(self, row: Row) -> Workspace:
+        return self
+
+    @property
+    def float32_safe(self) -> Workspace:
+        return self
+
+    def oracle(self, space: Space) -> NoReturn:
+        raise needs_cells("this question")
+
+    def constrained(self, space: Space, constraints: Sequence[Constraint] = ()) -> NoReturn:
+        raise needs_cells("this question")
+
+    def check_knowledge(self, deadline: Deadline) -> None:
+        if not self.satisfiable(self.space, (), deadline):
+            raise QueryError("assume is contradictory: no instance within the ranges satisfies it")
+
+    def satisfiable(self, space: Space, more: Sequence[Constraint], deadline: Deadline) -> bool:
+        box = self.box(space)
+        anything = Way(0, np.zeros((len(box.band), 0)), np.zeros(0))
+        return (
+            box.first(box.node.under(more), [anything], POSSIBLE, box.centre, deadline) is not None
+        )
+
+    def confirm(self, instance: list[Any], wanted: Collection[int]) -> int:
+        label = super().confirm(instance, wanted)
+        point = self.model.inner.columns.row(instance).point
+        if not self.box().widened(point).is_certain(point, wanted):
+            raise Disagreement("the search found an instance whose class is not certain")
+        return label
+
+    def is_float32_safe(self, instance: list[Any], wanted: Collection[int] | None = None) -> bool:
+        return self.is_safe(self.model.inner.columns.row(instance).point, wanted)
+
+    def is_safe(self, point: Floats, wanted: Collection[int] | None = None) -> bool:
+        """Tell whether a point keeps its class, or a wanted one, in float32 and in 15 digits."""
+        form, scores = self.form, self.form.scores(point)
+        wanted = wanted or form.body.classify(scores[None]).tolist()
+        if not form.is_certain(scores, self.box().widened(point).float32_band, wanted):
+            return False
+        if not form.has_bins:
+            return True
+        places = form.places(point)
+        return all(
+            (form.places(copy) == places).all() for copy in copies(self.model.features, point)
+        )
+
+    def instance(
+        self, space: Space, cells: Array, near: Row | None = None, where: Sequence[Constraint] = ()
+    ) -> list[Any]:
+        """Turn a point that a search found into users' values."""
+        return self.decoded(cells.tolist(), near)
+
+
+def _number_type(row: Row) -> NumberType:
+    """Return the shortest type in which the source may compute on a row."""
+    types = row.form.types
+    return (
+        "float32" if types and not {"float32", *SHORT_INTEGERS[1:]}.isdisjoint(types) else "float64"
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class LinearCase(Case):
+    """One row of a linear model. Its `cells` are only those of its categories and bins."""
+
+    workspace: LinearWorkspace
+    closed_forms: LinearOracle
+
+    @property
+    def box(self) -> Box:
+        """The instances that questions about this row range over."""
+        return self.closed_forms.box
+
+    @property
+    def oracle(self) -> Any:
+        return self.closed_forms
+
+    @property
+    def anchor(self) -> Any:
+        return self.row.point
+
+    def bounded(self, scope: Scope) -> Scope:
+        return self.workspace.bounded(scope, self.box)
+
+    def cautious(self) -> "LinearCase":
+        """Return the case whose oracle takes an instance within the band for one of any class."""
+        own = self.closed_forms
+        return replace(
+            self, closed_forms=LinearOracle(own.box, own.point, own.shares, is_cautious=True)
+        )
+
+    def rule_of(self, kept: FeatureSet) -> tuple[Extent, ...]:
+        """Describe each kept feature: by its value if that matters, and else by its cell."""
+        codes, axes, cells = self.row.point.tolist(), self.space.axes, self.cells.tolist()
+        is_exact = self.box.form.origins.keys() | related_in(self.workspace.constraints)
+        rule = []
+        for index in members(kept):
+            feature, code = axes[index].feature, codes[index]
+            if index in is_exact and feature.kind == "numeric" and math.isfinite(code):
+                below = code - 1 if feature.integer else math.nextafter(code, -math.inf)
+                rule.append(Extent(feature, ((below, code),)))
+            else:
+                rule.append(axes[index].extent(1 << cells[index]))
+        return tuple(rule)
+
+    def as_printed(self) -> Case:
+        return self
+
+    def _placed_in(self, workspace: Workspace, row: Row) -> Case:
+        return (
+            self
+            if workspace is self.workspace
+            else replace(workspace.case(row), started=self.started)
+        )
