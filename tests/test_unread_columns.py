@@ -99,3 +99,20 @@ def test_a_summary_by_prediction_pools_nothing(fitted):
     sizes = {label: tally.rows for label, tally in batch.tallies("prediction").items()}
     assert sizes == pd.Series(source.predict(rows[:12])).value_counts().to_dict()
     assert list(batch.tallies("home")) == ["(small groups)"]
+
+
+def test_a_model_that_drops_a_column_is_compared_with_one_that_reads_it():
+    rows = pd.DataFrame({"income": np.arange(40) % 8, "debt": np.arange(40) // 8})
+
+    def fit(columns):
+        steps = make_column_transformer(("passthrough", columns)), DecisionTreeClassifier()
+        return make_pipeline(*steps).fit(rows, (rows.income > 3) & (rows.debt < 4))
+
+    narrow, wide = fit(["income"]), fit(["income", "debt"])
+    assert xl.equivalent(xl.load(narrow), xl.load(narrow, data=rows)).holds
+    for first, second in [(narrow, wide), (wide, narrow)]:
+        result = xl.equivalent(xl.load(first), xl.load(second))
+        witness = pd.DataFrame(result.witnesses[:1], columns=rows.columns)
+        assert not result.holds and first.predict(witness) != second.predict(witness)
+        found = xl.Explainer(first).query("Full(x) and Pos(x) and not m.Pos(x)", m=second)
+        assert found.holds == (first.predict(rows) & ~second.predict(rows)).any()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from xailogic.errors import DataError, ModelError
 from xailogic.features import dates
 from xailogic.features.conditions import Condition
-from xailogic.features.feature import Feature, fold
+from xailogic.features.feature import ANY, Feature, fold
 from xailogic.features.intake import Intake
 from xailogic.features.space import Space
 from xailogic.models.model import Model, assemble
@@ -161,6 +161,9 @@ def _shared(first: Feature, second: Feature, keep_first: bool) -> Feature:
     if "categorical" not in kinds:
         kind = first.kind if len(kinds) == 1 else "boolean"
         return replace(shared, kind=kind, integer=first.integer and second.integer)
+    if "numeric" in kinds and (ANY,) in (first.categories, second.categories):
+        # One model drops the column, so it takes whatever numbers the other one reads.
+        return replace(shared, integer=first.integer or second.integer)
     listed = dict.fromkeys([*first.categories, *second.categories])
     if "boolean" in kinds:
         listed |= dict.fromkeys([0, 1])
@@ -230,6 +233,8 @@ def _moved(model: Model, features: tuple[Feature, ...], places: Sequence[int]) -
         on_missing = on_accepted if refuses_missing else condition.missing
         if shared.categories == own.categories and None not in codes:
             return condition._replace(feature=place, missing=on_missing)
+        if own.is_free and not shared.categories:
+            return Condition(place, (), condition.holds(len(own.categories)), on_missing)
         truths = [on_accepted if code is None else condition.holds(code) for code in codes]
         return Condition.among(place, [c for c, holds in enumerate(truths) if holds], on_missing)
 
