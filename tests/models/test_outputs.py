@@ -26,4 +26,5 @@ def test_a_cut_model_knows_which_way_its_probability_runs(source, label, tmp_pat
     body, ends = scored(model.inner.body), np.array([[0.0], [9.0]])
     scores = body.scores(body.trees.reach(model.inner.table.on(ends)))[:, body.cutoffs.output]
     slope = np.diff(scores) * np.diff(source.predict_proba(ends)[:, label])
-    assert np.sign(slope.item()) == (-1 if body.cutoffs.descending else 1)
+    assert body.cutoffs.descending == (label == 0)
+    assert np.sign(slope.item()) == (-1 if body.cutoffs.descending and len(body.base) == 1 else 1)
