@@ -100,3 +100,13 @@ def test_the_mark_of_a_first_class_is_no_part_of_the_comparison_with_the_origina
     del parts["model"]["body"]["cutoffs"]["descending"]
     assert xl.check(resealed(parts), model=model).holds
     assert not xl.check(resealed(parts), model=xl.load(source, label=False, above=0.65)).holds
+
+
+def test_a_claim_that_leaves_out_the_scalers_rounding_says_so():
+    source, rows = float32_source("both")
+    explainer = xl.Explainer(source)
+    parts = xl.certify(explainer, explainer.robustness(rows[0], 1e6)).to_dict()
+    parts["claims"][0]["float32"]["rescaled"] = []
+    far = dict.fromkeys(["x0", "x1", "x2"], -9999 if source.predict(rows[:1])[0] else 9999)
+    parts["claims"][0]["answer"]["instance"] = far
+    assert "computing in float64" in xl.check(resealed(parts)).claims[0].scope

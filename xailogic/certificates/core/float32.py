@@ -36,6 +36,8 @@ def check(model: Model, given: Any, stem: Path | None, check_claim: Callable[...
     phrases = [f"with {model.features_text(rounded)} rounded to float32 for the source"]
     if rescaled:
         phrases.append(f"with the source computing in float32 on {model.features_text(rescaled)}")
+    if widened := [f for f in rounded if f not in rescaled and _ranges(model, f)]:
+        phrases.append(f"with the source computing in float64 on {model.features_text(widened)}")
     for feature in rescaled:
         for low, high, *_ in (own for own in _ranges(model, feature) if not _is_known(own)):
             name = model.features[feature]
