@@ -1,9 +1,13 @@
 """Targeted searches for a minimal contrast that contains a given feature, on models with cells.
 
-They decide whether the feature is relevant without enumerating every explanation. Both rest on one
-fact. The point of such a contrast *needs* the feature's change: it has a wanted class, and gets the
-row's class back when that feature alone is restored. It also changes no other minimal contrast in
-full, so each contrast that turns up on the way rules out more candidates.
+A *contrast* (CXp) is a set of features whose change can give a row another class, here called a
+*wanted* one. A `Case` is the row, placed in the model's *cells*: the ranges of values that the
+model does not tell apart. A *box* limits some features to sets of cells.
+
+The two searches decide whether the feature is relevant without enumerating every explanation. Both
+rest on one fact. The point of such a contrast *needs* the feature's change: it has a wanted class,
+and gets the row's class back when that feature alone is restored. It also changes no other minimal
+contrast in full, so each contrast that turns up on the way rules out more candidates.
 """
 
 from collections import deque
@@ -64,8 +68,10 @@ def _search_trees(
         if not possible:
             continue
         changed |= reduce(and_, possible)
-        if (missed := contrasts.smallest_missed(kept, ignored=changed)) is not None:
-            for choice in sorted(members(missed & ~changed), key=contrasts.count, reverse=True):
+        if (missed_contrast := contrasts.smallest_missed(kept, ignored=changed)) is not None:
+            for choice in sorted(
+                members(missed_contrast & ~changed), key=contrasts.count, reverse=True
+            ):
                 waiting.append((kept | (1 << choice), changed, possible))
                 changed |= 1 << choice
             continue
@@ -119,14 +125,16 @@ def _search_pairs(
     contrasts = duality.minimal[Side.CONTRAST]
     class_changes = frozenset((case.label, other) for other in duality.wanted)
     difference = Difference(1 << feature, class_changes)
-    with closing(PairSolver(case.workspace, case.space, difference, deadline)) as pairs:
-        keeps = [at[cell] for at, cell in zip(pairs.first.at, case.cells.tolist(), strict=True)]
-        clauses = 0
+    with closing(PairSolver(case.workspace, case.space, difference, deadline)) as pair_solver:
+        keep_literals = [
+            at[cell] for at, cell in zip(pair_solver.first.at, case.cells.tolist(), strict=True)
+        ]
+        contrasts_sent = 0
         while True:
-            for contrast in contrasts.sets[clauses:]:
-                pairs.session.add_clause([keeps[f] for f in members(contrast)])
-            clauses = len(contrasts.sets)
-            if (pair := pairs.find(deadline, [keeps[feature]])) is None:
+            for contrast in contrasts.sets[contrasts_sent:]:
+                pair_solver.session.add_clause([keep_literals[f] for f in members(contrast)])
+            contrasts_sent = len(contrasts.sets)
+            if (pair := pair_solver.find(deadline, [keep_literals[feature]])) is None:
                 return
             changed = pack(pair[1] != case.cells) & duality.universe
             # Contrasts are shrunk in the reverse order, so this tries the feature last.

@@ -4,6 +4,10 @@ It is the usual way to extract a minimal unsatisfiable subset (MUS). Ignatiev, N
 Marques-Silva (AAAI 2019) use it for a minimal *reason* (an abductive explanation, or AXp): features
 whose values alone rule out the wanted classes. The dual is a minimal *contrast* (a contrastive
 explanation, or CXp): features whose change can reach a wanted class.
+
+The *wanted* classes are those that the oracle looks for, usually all but the row's own. The
+*anchor* is the row, and a *core* is the part of the kept features on which a proof of emptiness
+relied. Sets of features are bit masks.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -68,6 +72,7 @@ def reasons_by_deletion(
     """Yield ever smaller reasons, down to a minimal one. The features of `order` must be one."""
 
     def deletions(kept: FeatureSet, find: Find) -> Iterator[FeatureSet]:
+        """Go on deleting from the reason `kept`, where an earlier run left off."""
         # The features before the last one that was deleted have been tried already.
         deleted = (place for place, feature in enumerate(order) if not kept >> feature & 1)
         untried = order[max(deleted, default=0) :]

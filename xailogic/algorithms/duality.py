@@ -1,5 +1,9 @@
 """Enumerating minimal reasons (AXps) and minimal contrasts (CXps) by hitting-set duality.
 
+A *reason* is a set of features whose values in a row rule out some *wanted* classes, which are
+usually all but the row's own. A *contrast* is a set whose change can reach a wanted class. Sets of
+features are bit masks.
+
 The minimal reasons of a row are exactly the minimal hitting sets of its minimal contrasts, and the
 other way round (Ignatiev, Narodytska, Asher and Marques-Silva, AIxIA 2020). So each set that is
 found on one *side* guides the search on the other.
@@ -87,15 +91,15 @@ class Duality:
         """For each side, all the sets that are proved, minimal or not. They save oracle calls."""
         self._map = HittingSets((), problem.solver)
         """MARCO's map. Its solutions hit every known contrast, and include no known reason."""
-        listed = problem.oracle.shortcut(
+        listed_contrasts = problem.oracle.shortcut(
             AllContrasts(), Region(problem.anchor, fixed), wanted, NEVER
         )
-        self.all_contrasts = listed is not None
+        self.all_contrasts = listed_contrasts is not None
         """Whether every minimal contrast is known from the start, as on a single tree."""
-        if listed is not None:
+        if listed_contrasts is not None:
             # Leaving features out of the universe can make one contrast a subset of another.
             stay_minimal = not problem.read & ~self.universe
-            contrasts = {contrast & self.universe for contrast in listed}
+            contrasts = {contrast & self.universe for contrast in listed_contrasts}
             for contrast in sorted(contrasts, key=lambda each: (each.bit_count(), each)):
                 if stay_minimal or self.minimal[Side.CONTRAST].subset_of(contrast) is None:
                     self.record(Side.CONTRAST, contrast)
@@ -183,12 +187,12 @@ class Duality:
 
     def lazily(self, side: Side, deadline: Deadline) -> Iterator[FeatureSet]:
         """Yield every minimal set of one side, searching only when another is asked for."""
-        found, given = self.minimal[side].sets, 0
+        known, yielded = self.minimal[side].sets, 0
         all_known = side is Side.CONTRAST and self.all_contrasts
-        while given < len(found) or (not all_known and self.step(side, deadline)):
-            if given < len(found):
-                yield found[given]
-                given += 1
+        while yielded < len(known) or (not all_known and self.step(side, deadline)):
+            if yielded < len(known):
+                yield known[yielded]
+                yielded += 1
 
     def exchange(self, side: Side, old: FeatureSet, new: FeatureSet, deadline: Deadline) -> bool:
         """Try to record a minimal set that has `new` features in place of one feature of `old`."""
@@ -206,6 +210,7 @@ class Duality:
             contrasts.add(contrast)
 
         def refute(kept: FeatureSet) -> Found | Empty:
+            """Return a contrast that avoids the kept features, or `Empty` if they are a reason."""
             region = Region(problem.anchor, kept | self.fixed)
             near = problem.oracle.shortcut(NearSearch(), region, self.wanted, deadline)
             if isinstance(near, Found):

@@ -1,4 +1,8 @@
-"""Lazy enumerations of a row's minimal reasons (AXps) and minimal contrasts (CXps)."""
+"""Lazy enumerations of a row's minimal reasons (AXps) and minimal contrasts (CXps).
+
+A *reason* is a set of features whose values in the row rule out the `wanted` classes, and a
+*contrast* is a set whose change can reach one of them. `duality.py` does the search.
+"""
 
 from collections.abc import Generator
 from contextlib import closing

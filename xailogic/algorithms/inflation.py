@@ -2,6 +2,11 @@
 
 The algorithm is the greedy one of Izza, Ignatiev, Stuckey and Marques-Silva, "Delivering inflated
 explanations", AAAI 2024. A numeric feature grows into an interval, and any other into a set.
+
+A *cell* is a range of one feature's values that the model does not tell apart. A reason is held as
+a *box*, which gives each of its features a bit mask of cells, and the *anchor* is the row's own
+cells. A cell is *safe* if adding it lets no point of a *wanted* class into the box. The wanted
+classes are those that the reason must rule out.
 """
 
 from collections.abc import Iterable, Iterator

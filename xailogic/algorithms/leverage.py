@@ -1,6 +1,10 @@
 """A feature's leverage: how far a change of that feature alone can move a row's score.
 
 Principal reasons use it to order features that are equally responsible.
+
+The score is the *margin*, which says how far a point is on the side of a class. A `Case` is the
+row, placed in the model's *cells*: the ranges of values that the model does not tell apart. A
+*place* is a cell's position when the cells of all the features are listed end to end.
 """
 
 from collections.abc import Iterable
@@ -31,17 +35,17 @@ def leverage(
     places = _candidates(case, features, target, deadline)
     # The row's own cell of the first feature goes first. It moves nothing, and gives the baseline.
     places = np.append(case.cells[:1], places)
-    most, baseline = np.zeros(len(space)), None
+    greatest_move, baseline = np.zeros(len(space)), None
     batch = max(16, _BATCH // max(model.inner.body.width, len(space)))
     for first in range(0, len(places), batch):
         deadline.check()
-        moved, points = space.moved(case.cells, places[first : first + batch])
+        moved_features, points = space.moved(case.cells, places[first : first + batch])
         margins = model.inner.body.margin(model.inner.table.on(space.point(points)), label)
         if baseline is None:
             baseline = margins[0]
-        np.maximum.at(most, moved, sign * (margins - baseline))
+        np.maximum.at(greatest_move, moved_features, sign * (margins - baseline))
     # `abs` turns a negative zero into zero.
-    return dict(enumerate(abs(most).tolist()))
+    return dict(enumerate(abs(greatest_move).tolist()))
 
 
 def _candidates(
@@ -75,15 +79,15 @@ def _runs(case: Case) -> Ints:
         holds, model.inner.table.feature
     ).tolist():
         condition = model.inner.conditions[number]
-        own_cells = starts_run[space.offsets[condition.feature] :]
-        own_cells[space.axes[condition.feature].flips(condition)] = True
+        feature_starts_run = starts_run[space.offsets[condition.feature] :]
+        feature_starts_run[space.axes[condition.feature].flips(condition)] = True
     return starts_run.cumsum()
 
 
 def _allowed(case: Case, features: Iterable[int]) -> Bools:
     """Flag the cells of some features that the row may move to, laid out by `space.offsets`."""
     space, population = case.space, case.workspace.population
-    knowledge, home = Knowledge(space, case.workspace.constraints), case.cells.tolist()
+    knowledge, row_cells = Knowledge(space, case.workspace.constraints), case.cells.tolist()
     allowed = 0
     for feature in features:
         axis = space.axes[feature]
@@ -91,7 +95,10 @@ def _allowed(case: Case, features: Iterable[int]) -> Bools:
         cells &= knowledge.within.get(feature, axis.everything)
         if knowledge.tangled:
             for cell in members(cells):
-                if knowledge.objection([*home[:feature], cell, *home[feature + 1 :]]) is not None:
+                if (
+                    knowledge.objection([*row_cells[:feature], cell, *row_cells[feature + 1 :]])
+                    is not None
+                ):
                     cells ^= 1 << cell
         allowed |= cells << space.offsets.item(feature)
     return unpack(allowed, space.offsets.item(-1))

@@ -1,5 +1,7 @@
 """Margins: a counterfactual must keep its class while each of its numbers is off by a little.
 
+A *cut* is a threshold that the model tests, and a feature's cuts divide its values into *cells*.
+
 The values that an instance may stray to form a closed box around it. The box meets a cell of the
 model once the instance is within the margin's width of that cell. So moving each of the model's
 cuts down and up by the width gives finer cells, in each of which the box meets the same ones.

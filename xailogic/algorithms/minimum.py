@@ -1,5 +1,9 @@
 """Minimum reasons (smallest AXps), by the implicit hitting set method.
 
+A *reason* is a set of features whose values in a row rule out the `wanted` classes, and a
+*contrast* is a set whose change can reach one. A `Hit` is a set of features with a lower bound on
+the weight of every reason.
+
 A reason shares a feature with every contrast. So a hitting set of the contrasts found so far is a
 candidate, and the oracle either proves it a reason or returns a contrast that it misses. Once no
 hitting set is lighter than the best reason, that reason is a minimum one. See Ignatiev, Previti,

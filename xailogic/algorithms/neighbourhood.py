@@ -1,5 +1,11 @@
 """The instances that a row may move to, and the search for the nearest one with a wanted class.
 
+A *cell* is a range of one feature's values that no condition tells apart, and a *box* limits some
+features to sets of cells. A `Case` is the row, placed in such cells. The *knowledge* is the
+constraints that every instance must satisfy. An instance is *float32-safe* if it keeps its class
+when it is stored with less precision, and a *fragile* value is one that might then cross a
+threshold.
+
 Usually the cells of an instance say all that matters: its class, and its distance from the row. One
 call of the oracle then finds the nearest. Three things need the values themselves: linear relations
 between features, a margin, and the wish for a float32-safe witness. The oracle's answer is then
@@ -262,13 +268,14 @@ class Neighbourhood:
         exact = self.exact(cells, deadline)
         point = self.case.model.inner.columns.row(exact.instance).point
         with replace(self, float32_safe=True) as safe:
-            found = safe.inside(radius, deadline, safe.case.space.cells(point)).cells
-            if found is None:
+            safe_cells = safe.inside(radius, deadline, safe.case.space.cells(point)).cells
+            if safe_cells is None:
                 return exact
-            answer = safe.answer(found, deadline)
-            return answer if answer.cost <= radius else safe.exact(found, deadline)
+            answer = safe.answer(safe_cells, deadline)
+            return answer if answer.cost <= radius else safe.exact(safe_cells, deadline)
 
     def _finished(self, instance: list[Any], cost: float, cells: Ints, least: float) -> Placed:
+        """Package an instance for the user, with the categories that `where` names written in."""
         instance = self.case.workspace.with_named_categories(instance, self.named)
         return Placed(instance, cost, pack(cells != self.case.cells), least)
 
@@ -287,30 +294,34 @@ class Neighbourhood:
         for feature in moved:
             ranges[feature] = tuple(metric.ends[:, places[feature]].tolist())
         measured = [f for f in moved if metric.norm != "l0" and math.isfinite(row[f])]
-        wishes = {feature: float(instance[feature]) for feature in ranges}
-        targets = {f: (wish, 0.0) for f, wish in wishes.items() if math.isfinite(wish)}
+        preferred_values = {feature: float(instance[feature]) for feature in ranges}
+        targets = {f: (wish, 0.0) for f, wish in preferred_values.items() if math.isfinite(wish)}
         targets |= {f: (row.item(f), metric.weights.item(f)) for f in measured}
         steps = (self.domain.steps if self.domain else {}) | knowledge.steps
-        best, least, floor = wishes, math.inf, metric.to(cells)
+        best, best_cost, lower_bound = preferred_values, math.inf, metric.to(cells)
         for relations in knowledge.choices(cells.tolist()):
-            if all(relation.holds(wishes) for relation in relations):
-                return instance, floor
+            if all(relation.holds(preferred_values) for relation in relations):
+                return instance, lower_bound
             # No move changes the truth of a relation with an infinite value.
-            finite = [r for r in relations if all(math.isfinite(wishes[f]) for f in r.features)]
-            if not all(relation in finite or relation.holds(wishes) for relation in relations):
+            finite = [
+                r for r in relations if all(math.isfinite(preferred_values[f]) for f in r.features)
+            ]
+            if not all(
+                relation in finite or relation.holds(preferred_values) for relation in relations
+            ):
                 continue
             codes = System(finite, ranges, steps).nearest(targets, metric.norm, room)
             if codes is None:
                 continue
             moves = metric.reach[places]
             moves[measured] = [metric.move(feature, codes[feature]) for feature in measured]
-            if (cost := metric.total(moves)) < least:
-                best, least = codes, cost
-            if least <= floor or not deadline.remaining:
+            if (cost := metric.total(moves)) < best_cost:
+                best, best_cost = codes, cost
+            if best_cost <= lower_bound or not deadline.remaining:
                 break
         for feature in moved:
             instance[feature] = knowledge.features[feature].decode(best[feature])
-        return instance, least
+        return instance, best_cost
 
     # Checking the oracle's cells.
 
@@ -346,6 +357,7 @@ class Neighbourhood:
         case, workspace = self.case, self.case.workspace.unconstrained
 
         def reason_for(space: Space, stray: Ints) -> Iterator[int]:
+            """Return the features of a minimal reason why a stray point is not wanted."""
             oracle, order = workspace.oracle(space), case.model.inner.trace(space.point(stray))[1]
             return members(minimal_reason(oracle, stray, self.wanted, order, deadline))
 
@@ -401,19 +413,19 @@ class Neighbourhood:
         if guess is not None and self._holds(guess, radius, deadline):
             return Cheapest(guess, 0.0, final=False)
         box = self._limited(self.region, pack(self.metric.reachable(radius)))
-        bound, seconds = 0.0, _FIRST_SLICE
+        bound, time_slice = 0.0, _FIRST_SLICE
         with suppress(OutOfTime):
-            first = self.oracle.find(box, self.wanted, deadline)
-            if not isinstance(first, Found):
+            any_point = self.oracle.find(box, self.wanted, deadline)
+            if not isinstance(any_point, Found):
                 return Cheapest(None, radius, final=True)
-            best = Cheapest(self._trimmed(first.cells, box, deadline), bound, final=False)
+            best = Cheapest(self._trimmed(any_point.cells, box, deadline), bound, final=False)
             while best.cells is None or not self._holds(best.cells, radius, deadline):
                 bound = max(bound, best.bound)
                 if best.final or bound > radius:
                     return Cheapest(None, radius, final=True)
                 deadline.check()
-                best = self.nearest(deadline.within(seconds), box)
-                seconds *= 4
+                best = self.nearest(deadline.within(time_slice), box)
+                time_slice *= 4
             return best
         return Cheapest(None, bound, final=False)
 
@@ -447,16 +459,16 @@ class Neighbourhood:
         The columns of a group of dummies are taken back together.
         """
         groups = self.case.workspace.dummies
-        together = {column: group.features for group in groups for column in group.features}
+        group_of = {column: group.features for group in groups for column in group.features}
         moved = np.flatnonzero(cells != region.anchor).tolist()
         with suppress(OutOfTime):
-            for features in map(list, dict.fromkeys(together.get(f, (f,)) for f in moved)):
-                back = cells.copy()
-                back[features] = region.anchor[features]
-                if region.admits(back):
-                    only_back = Region(back, self.case.everything)
-                    if isinstance(self.oracle.find(only_back, self.wanted, deadline), Found):
-                        cells = back
+            for features in map(list, dict.fromkeys(group_of.get(f, (f,)) for f in moved)):
+                restored = cells.copy()
+                restored[features] = region.anchor[features]
+                if region.admits(restored):
+                    only_restored = Region(restored, self.case.everything)
+                    if isinstance(self.oracle.find(only_restored, self.wanted, deadline), Found):
+                        cells = restored
         return cells
 
 

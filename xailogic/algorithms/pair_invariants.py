@@ -1,8 +1,12 @@
 """The invariants of fairness and monotonicity, which each concern two instances at once.
 
-Both say that changing only some features never moves the prediction by more than a gap. For
-monotonicity, only a move against the direction of the change counts. A *partner* of an instance is
-a changed copy with which it breaks the invariant.
+An *invariant* is a property that an audit demands of every instance (see `breaches.py`). These two
+say that changing only some features never moves the prediction by more than the tolerance `gap`.
+For monotonicity, only a move against the direction of the change counts.
+
+A *partner* of an instance is a changed copy with which it breaks the invariant, and the two
+together are the *witnesses*. The search works in *cells*, the ranges of values that the model does
+not tell apart, and actual values are chosen afterwards.
 """
 
 import math
@@ -81,6 +85,7 @@ class ClassStability(Invariant):
         return PairKnowledge(workspace, space, rising)
 
     def generic(self, witnesses: Floats) -> Floats:
+        """Return witnesses in the same cells, whose values reveal nothing more of the originals."""
         first, second = witnesses
         space = self.workspace.space.admitting(first).admitting(second)
         knowledge = self._knowledge(self.workspace, space)
@@ -92,16 +97,20 @@ class ClassStability(Invariant):
 
     def forbidden_classes(self, label: int, step: int = 0) -> Classes:
         """Return the classes that a step up, a step down or any change must not lead to."""
-        allowed_way = step * self.direction
+        allowed_direction = step * self.direction
         return frozenset(
             other
             for other in range(len(self.workspace.model.classes))
-            if abs(other - label) > self.gap and (other - label) * allowed_way <= 0
+            if abs(other - label) > self.gap and (other - label) * allowed_direction <= 0
         )
 
     def breach(
         self, point: Floats, label: int, deadline: Deadline, like: Population | None = None
     ) -> Floats | None:
+        """Return a point and a partner as witnesses, or `None` if the point has no partner.
+
+        With `like`, the partner keeps to that population's range and precision.
+        """
         space = self.workspace.space.admitting(point)
         cells, kept = space.cells(point), space.everything & ~self.variation.features
         allowed = {
@@ -170,10 +179,12 @@ class OutputStability(ClassStability):
         return bool((self.measure.moves(first, second, self.direction) > self.gap).any())
 
     def is_float32_safe(self, point: Floats) -> bool:
+        """Say whether a point's outputs stay the same when it is stored with less precision."""
         values = self.measure.at(np.vstack([point, copies(self.measure.model.features, point)]))
         return bool((values == values[0]).all())
 
     def partner(self, changes: Changes, deadline: Deadline) -> Ints | None:
+        """Find a partner by predicting every change if there are few, and else by a search."""
         if self.can_predict(changes):
             return self.predicted_partner(changes, deadline)
         return self.searched_partner(changes, deadline)
@@ -197,15 +208,17 @@ class OutputStability(ClassStability):
             options = list(members(allowed))
             cells = cells.repeat(len(options), axis=0)
             cells[:, feature] = np.resize(options, len(cells))
-        before, after = (self.measure.at(space.point(own)) for own in (region.anchor[None], cells))
+        before, after = (self.measure.at(space.point(at)) for at in (region.anchor[None], cells))
         moves = self.measure.moves(before, after, changes.step * self.direction).max(axis=1)
         cells, moves = cells[moves > self.gap], moves[moves > self.gap]
         knowledge = Knowledge(space, [*self.workspace.constraints, *self._pins(changes.point)])
         for partner in cells[np.lexsort([(cells != region.anchor).sum(axis=1), -moves])]:
             deadline.check()
-            own = partner.tolist()
-            is_within = all(allowed >> own[f] & 1 for f, allowed in knowledge.within.items())
-            if is_within and knowledge.objection(own) is None:
+            partner_cells = partner.tolist()
+            is_within = all(
+                allowed >> partner_cells[f] & 1 for f, allowed in knowledge.within.items()
+            )
+            if is_within and knowledge.objection(partner_cells) is None:
                 return np.asarray(partner)
         return None
 

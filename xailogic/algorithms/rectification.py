@@ -4,6 +4,9 @@ This follows Coste-Marquis and Marquis (IJCAI 2021). The rule's condition is its
 tree gets one *forced* value wherever the premise holds, by splitting its leaves on the premise. The
 forced values together give the rule's class in the model's own arithmetic. A solver then proves the
 new trees right, from rules that share no code with the construction.
+
+A *body* is the part of a model that holds its trees and the values of their leaves. A *box* limits
+some features to sets of *cells*, which are the ranges of values that no condition tells apart.
 """
 
 from collections.abc import Sequence
@@ -68,10 +71,10 @@ def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline
     after = body.with_trees(trees, np.concatenate([body.leaf_values, forced])[sources])
     rectified = altered(model, conditions=model.inner.conditions + conditions, body=after)
     # Each tree is right on its own, and a solver's time grows with the square of what it is given.
-    firsts = np.unique(after.trees.roots // _PROVED_AT_ONCE, return_index=True)[1].tolist()
-    for some in starmap(slice, pairwise([*firsts, len(trees)])):
-        pair = _part(body, some), _part(after, some)
-        program = _wrong_points(*pair, rectified.inner.conditions, space, premise, forced[some])
+    batch_starts = np.unique(after.trees.roots // _PROVED_AT_ONCE, return_index=True)[1].tolist()
+    for batch in starmap(slice, pairwise([*batch_starts, len(trees)])):
+        pair = _part(body, batch), _part(after, batch)
+        program = _wrong_points(*pair, rectified.inner.conditions, space, premise, forced[batch])
         with closing(open_session(program, workspace.session_solver, deadline)) as session:
             if session.solve(deadline=deadline).satisfiable:
                 raise Disagreement(f"{session.name} refutes the rectified model")
@@ -90,7 +93,7 @@ def _with_named_categories(model: Model, when: Statement) -> tuple[Model, Constr
         if isinstance(test, Relation) or test.feature not in unseen:
             return test
         # The condition was written for one code, `first`, that stood for all the named ones.
-        first, end = (len(own.features[test.feature].categories) for own in (model, listed))
+        first, end = (len(version.features[test.feature].categories) for version in (model, listed))
         return test._replace(cuts=tuple(end - 1.0 if cut == first else cut for cut in test.cuts))
 
     return listed, with_atoms(AllOf(tuple(when.constraints)), renumbered)
@@ -164,7 +167,7 @@ def _graft(
     the list of the old nodes' values followed by the forced ones.
     """
     old, values = body.trees, body.leaf_values
-    test, low, high, tree = (own.tolist() for own in (old.test, old.low, old.high, old.tree))
+    test, low, high, tree = (array.tolist() for array in (old.test, old.low, old.high, old.tree))
     numbers = {condition: len(model.inner.conditions) + n for n, condition in enumerate(conditions)}
     sources, size = list(range(len(test))), len(test)
     # A leaf that already has the forced value needs no split.

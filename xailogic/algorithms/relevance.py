@@ -3,6 +3,10 @@
 Both notions are from Huang, Cooper, Morgado, Planes and Marques-Silva, "Feature necessity and
 relevancy in ML classifier explanations", TACAS 2023.
 
+A *reason* (AXp) is a set of features whose values fix a row's class, and a *contrast* (CXp) is a
+set whose change can alter it. These are the two *sides*, and a `Duality` holds the minimal sets of
+each that are known so far.
+
 A feature is in some minimal reason exactly when it is in some minimal contrast, so every
 explanation of either side proves its features relevant. The search first enumerates explanations
 that favour features not yet seen. Irrelevance is proved by finishing that enumeration, or, where
@@ -109,11 +113,11 @@ def _irrelevant(duality: Duality, search: ContrastSearch, deadline: Deadline) ->
     contrasts, unseen = duality.minimal[Side.CONTRAST], duality.universe & ~_seen(duality)
     turns = deque((feature, search(duality, feature, deadline)) for feature in members(unseen))
     while turns:
-        feature, found = turns.popleft()
+        feature, contrast_iterator = turns.popleft()
         if contrasts.count(feature):
             continue
-        if (contrast := next(found, None)) is None:
+        if (contrast := next(contrast_iterator, None)) is None:
             yield feature
         else:
             duality.record(Side.CONTRAST, contrast)
-            turns.append((feature, found))
+            turns.append((feature, contrast_iterator))

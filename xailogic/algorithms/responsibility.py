@@ -2,6 +2,9 @@
 
 A feature's responsibility for a row's class is 1/k, where k is the size of the smallest minimal
 contrast that contains it. A feature that is in no minimal contrast is no cause at all.
+
+A *contrast* (CXp) is a set of features whose change can give the row one of the `wanted` classes. A
+*branch* is the set of points that keep some features of the row and change some others.
 """
 
 import heapq
@@ -44,12 +47,12 @@ def causes(
 
     Ties follow the order. Features outside the order keep their values.
     """
-    alone = 0
+    sole_causes = 0
     for feature in problem.oracle.sole_causes(problem.anchor, order, wanted, deadline):
-        alone |= 1 << feature
+        sole_causes |= 1 << feature
         yield Cause(feature, 1 << feature)
     # A feature that is a contrast by itself is in no other minimal one.
-    rest = [feature for feature in order if not alone >> feature & 1]
+    rest = [feature for feature in order if not sole_causes >> feature & 1]
     fixed = problem.everything - mask_of(rest)
     with closing(Duality(problem, wanted, rest, fixed)) as duality:
         if duality.all_contrasts:
@@ -81,26 +84,27 @@ def _joint_causes(duality: Duality, deadline: Deadline) -> Iterator[Cause]:
         )
 
     # The smallest contrast of all gives every feature its first lower bound.
-    least = 2
-    while (first := fewest_changes(Branch(duality.fixed), least)) is None:
+    least_size = 2
+    while (smallest_change := fewest_changes(Branch(duality.fixed), least_size)) is None:
         if isinstance(duality.find(duality.universe, deadline), Empty):
             return
-        least += 1
-    if isinstance(first, Empty):
+        least_size += 1
+    if isinstance(smallest_change, Empty):
         return
-    least = first.changed.bit_count()
+    least_size = smallest_change.changed.bit_count()
 
     def contrast_among(changed: FeatureSet) -> FeatureSet:
+        """Return a minimal contrast within some changes, and record it if it is new."""
         if (contrast := known.subset_of(changed)) is None:
-            is_minimal = changed.bit_count() == least
+            is_minimal = changed.bit_count() == least_size
             contrast = changed if is_minimal else duality.shrunk(Side.CONTRAST, changed, deadline)
             duality.record(Side.CONTRAST, contrast)
         return contrast
 
-    contrast_among(first.changed)
+    contrast_among(smallest_change.changed)
     age, ranked = itertools.count(), 0
     heap = [
-        _Entry(least, place, next(age), Branch(duality.fixed, moved=1 << feature))
+        _Entry(least_size, place, next(age), Branch(duality.fixed, moved=1 << feature))
         for place, feature in enumerate(duality.order)
     ]
     while heap:

@@ -5,6 +5,10 @@ feature is put back to the row's value. A feature is relevant exactly if some mi
 it, and the witness of such a contrast needs the change. Only the trees that test the feature can
 tell a point from the same point put back, and for most features those are few. So their paths give
 a few boxes, outside which no search is needed.
+
+A *contrast* (CXp) is a set of features whose change can alter the row's class. A *box* limits some
+features to sets of *cells*, which are the ranges of values that no test tells apart. A *move* of a
+tree is a pair of its leaves: that of a point, and that of the same point put back.
 """
 
 from collections.abc import Iterator
@@ -71,31 +75,39 @@ class Sensitivity:
         This is a depth-first search that chooses a move in each tree with a fork. It drops a branch
         when even the worst moves of the trees that are left cannot lower any sum far enough.
         """
-        needs = list(body.comparisons(body.ways({self._case.label}), TERM_BITS).values())
-        weights = np.array([need.weights for need in needs]).reshape(-1, len(body.values)).T
+        inequalities = list(body.comparisons(body.ways({self._case.label}), TERM_BITS).values())
+        weights = (
+            np.array([inequality.weights for inequality in inequalities])
+            .reshape(-1, len(body.values))
+            .T
+        )
         roots = [root for root in self._trees.roots.tolist() if self._above_fork[root]]
-        worst = [
-            np.min([weights[changed] - weights[back] for changed, back, _ in moves], axis=0)
+        worst_rises = [
+            np.min([weights[changed] - weights[restored] for changed, restored, _ in moves], axis=0)
             for moves in (self._moves(root, {}) for root in roots)
             if moves
         ]
         # A sum that passed and then fails has risen by less than the width of its rounding band.
-        # With n trees still to choose, the rise so far must be below `most[n]`.
-        most: list[Array] = [np.array([need.sure - need.bound for need in needs])]
-        for rise in reversed(worst):
-            most.append(most[-1] - rise)
+        # With n trees still to choose, the rise so far must be below `rise_limits[n]`.
+        rise_limits: list[Array] = [
+            np.array([inequality.sure - inequality.bound for inequality in inequalities])
+        ]
+        for rise in reversed(worst_rises):
+            rise_limits.append(rise_limits[-1] - rise)
         # Each entry has the trees done, the rise of each sum, whether a leaf's value has changed,
         # and the box.
-        waiting: list[tuple[int, Array, bool, Box]] = [(0, np.zeros_like(most[0]), False, {})]
+        waiting: list[tuple[int, Array, bool, Box]] = [
+            (0, np.zeros_like(rise_limits[0]), False, {})
+        ]
         while waiting and self._moves_left:
             deadline.check()
             done, rise, differs, box = waiting.pop()
-            if not (rise < most[len(roots) - done]).any():
+            if not (rise < rise_limits[len(roots) - done]).any():
                 continue
             if done < len(roots):
-                for changed, back, part in self._moves(roots[done], box):
-                    is_same = np.array_equal(body.values[changed], body.values[back])
-                    total = rise + weights[changed] - weights[back]
+                for changed, restored, part in self._moves(roots[done], box):
+                    is_same = np.array_equal(body.values[changed], body.values[restored])
+                    total = rise + weights[changed] - weights[restored]
                     waiting.append((done + 1, total, differs or not is_same, part))
             elif differs:
                 yield box
@@ -113,19 +125,19 @@ class Sensitivity:
         """
         trees, waiting = self._trees, [(root, root, box)]
         while waiting:
-            changed, back, box = waiting.pop()
-            while trees.test[back] != LEAF and self._tested(back) == self._feature:
-                back = trees.low.item(back) + self._truth.item(trees.test[back])
-            node = back if trees.test[changed] == LEAF else changed
-            if trees.test[node] == LEAF or (changed == back and not self._above_fork[node]):
-                yield changed, back, box
+            changed, restored, box = waiting.pop()
+            while trees.test[restored] != LEAF and self._tested(restored) == self._feature:
+                restored = trees.low.item(restored) + self._truth.item(trees.test[restored])
+            node = restored if trees.test[changed] == LEAF else changed
+            if trees.test[node] == LEAF or (changed == restored and not self._above_fork[node]):
+                yield changed, restored, box
                 continue
             for child in (trees.low.item(node), trees.high.item(node)):
                 part = self._entered(box, node, child)
                 if all(part.values()):
                     next_changed = child if changed == node else changed
-                    next_back = child if back == node else back
-                    waiting.append((next_changed, next_back, part))
+                    next_restored = child if restored == node else restored
+                    waiting.append((next_changed, next_restored, part))
 
     def _tested(self, node: int) -> int:
         return self._case.model.inner.conditions[self._trees.test.item(node)].feature

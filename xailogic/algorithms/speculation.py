@@ -1,8 +1,9 @@
 """Speculative greedy search: take many steps unproved, and then prove them all at once.
 
-Deletion and inflation both grow a region step by step, and refuse any step that lets a point of a
-wanted class in. Finding such a point is usually easy, but proving that there is none is hard. Since
-the region only grows, the proof for the last step covers all the steps before it.
+Deletion and inflation both grow a *region* of instances around a row step by step. They refuse any
+step that lets in a point of a *wanted* class, which is a class that the explanation must rule out.
+Finding such a point is usually easy, but proving that there is none is hard. Since the region only
+grows, the proof for the last step covers all the steps before it.
 
 So a step is taken as a *guess* whenever a quick search finds no point. If the final region holds a
 point after all, the wrong guesses are undone, and the growth goes on from there. No step is refused
@@ -69,13 +70,13 @@ class SpeculativeSearch(Generic[State]):
 
     def proved_states(self, proved: State) -> Iterator[State]:
         """Yield ever larger proved states, ending with the one that an exact search would reach."""
-        features = len(self._region_of(proved).anchor)
-        least_batch = max(1, _BATCH_TIMES_FEATURES // max(1, features))
-        batch = least_batch if features > _MANY_FEATURES else math.inf
+        feature_count = len(self._region_of(proved).anchor)
+        least_batch = max(1, _BATCH_TIMES_FEATURES // max(1, feature_count))
+        batch = least_batch if feature_count > _MANY_FEATURES else math.inf
         guesses: list[State] = []
         short_of_time = False
         while True:
-            self._is_guessing, earlier = bool(guesses), len(guesses)
+            self._is_guessing, earlier_guesses = bool(guesses), len(guesses)
             last = guesses[-1] if guesses else proved
             for state in self._grow(last, self._find_or_guess):
                 if not self._is_guessing:
@@ -83,13 +84,13 @@ class SpeculativeSearch(Generic[State]):
                     yield proved
                 elif state != last:
                     guesses.append(state)
-                    if len(guesses) - earlier >= batch:
+                    if len(guesses) - earlier_guesses >= batch:
                         break
                 last = state
             if not guesses:
                 return
 
-            finished = len(guesses) - earlier < batch
+            finished = len(guesses) - earlier_guesses < batch
             if short_of_time and len(guesses) > 1:
                 guesses, finished = guesses[: (len(guesses) + 1) // 2], False
             share = 1 if short_of_time or len(guesses) == 1 else _FIRST_SHARE
@@ -104,7 +105,7 @@ class SpeculativeSearch(Generic[State]):
                 guesses, batch = [], 2 * batch
             else:
                 self._undo(guesses, answer)
-                surviving = max(0, len(guesses) - earlier)
+                surviving = max(0, len(guesses) - earlier_guesses)
                 batch = surviving + least_batch
 
     def _find_or_guess(self, region: Region) -> Found | Empty:

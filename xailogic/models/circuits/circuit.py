@@ -2,6 +2,9 @@
 
 The three languages differ in their weights: "th" allows any integers, "th-small" allows those up to
 the square of the number of inputs, and "th-unit" allows only 1 and -1.
+
+A circuit is a *body*: the part of a model that turns the truth of its conditions into a class.
+`models/body.py` documents the methods that it overrides.
 """
 
 from collections import Counter
@@ -44,8 +47,8 @@ def check_gate(name: object, gate: Gate, kind: CircuitKind, inputs: int) -> None
         raise ModelError(f"gate {name} has {len(gate.sources)} wires, {len(gate.weights)} weights")
     if len(set(gate.sources)) != len(gate.sources):
         raise ModelError(f"gate {name} has two wires from one source")
-    if kind == "th-unit" and (odd := set(gate.weights) - {1, -1}):
-        weight = numeral(min(odd))
+    if kind == "th-unit" and (bad_weights := set(gate.weights) - {1, -1}):
+        weight = numeral(min(bad_weights))
         raise ModelError(f"gate {name} has the weight {weight}, but th-unit allows only 1 and -1")
     if kind == "th-small" and max(map(abs, gate.weights), default=0) > small_weight(inputs):
         raise ModelError(
@@ -176,6 +179,7 @@ class Circuit(Body):
         return levels
 
     def decide(self, truth: Truth) -> Ints:
+        """Evaluate the gates one depth at a time, for all the points at once."""
         values = np.ones((len(truth), len(self.depths)), dtype=np.int8)
         values[:, : self.inputs] = np.where(truth.matrix()[:, : self.inputs], 1, -1)
         for signals, starts, sources, weights, thresholds in self._levels:
@@ -213,6 +217,7 @@ class Circuit(Body):
         return threshold_rules(self.inputs, gates, duels)
 
     def terms(self, terms: Terms, inputs: Sequence[int], staircase: bool) -> Mapping[int, int]:
+        """Build an SMT term for each gate, and return the term under which each class is given."""
         signals = list(inputs[: self.inputs])
         for sources, weights, threshold in self.gates:
             signals.append(gate_term(terms, weights, [signals[s] for s in sources], threshold))
@@ -236,8 +241,8 @@ def read_circuit(kind: CircuitKind, facts: FactTables, inputs: int) -> Circuit:
     """Read a circuit from its facts, in which the gates may come in any order."""
     thresholds = facts.keyed("gate", 2, integer)
     signals = {f"input({index})": index for index in range(inputs)}
-    if odd := sorted(signals.keys() & thresholds.keys()):
-        raise ModelError(f"a gate cannot be called {odd[0]}")
+    if reserved_names := sorted(signals.keys() & thresholds.keys()):
+        raise ModelError(f"a gate cannot be called {reserved_names[0]}")
     wires: dict[str, list[tuple[str, int]]] = {name: [] for name in in_order(thresholds)}
     wires_of = declared(wires, "gate")
 
@@ -248,7 +253,9 @@ def read_circuit(kind: CircuitKind, facts: FactTables, inputs: int) -> Circuit:
 
     facts.take("wire", 3, add_wire)
     gates = []
-    for name in children_first({g: [s for s, _ in found] for g, found in wires.items()}, "gate"):
+    for name in children_first(
+        {g: [s for s, _ in gate_wires] for g, gate_wires in wires.items()}, "gate"
+    ):
         sources = tuple([signals[source] for source, _ in wires[name]])
         gates.append(Gate(sources, tuple([weight for _, weight in wires[name]]), thresholds[name]))
         check_gate(name, gates[-1], kind, inputs)

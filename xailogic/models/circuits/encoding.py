@@ -1,4 +1,9 @@
-"""Writing threshold gates as facts for `encodings/threshold.lp`."""
+"""Writing threshold gates as facts for `encodings/threshold.lp`.
+
+A *signal* is an input or a gate's output, and is +1 (*on*) or -1 (*off*). A wire *agrees* when its
+signal has the sign of its weight, and a gate fires when its agreeing wires weigh at least
+`gate.least`.
+"""
 
 import math
 from collections import Counter
@@ -22,6 +27,7 @@ def threshold_rules(inputs: int, gates: Sequence[Gate], duels: Sequence[Duel]) -
 
 
 def _threshold_facts(inputs: int, gates: Sequence[Gate], duels: Sequence[Duel]) -> Iterator[str]:
+    """Yield the facts of the inputs, of each distinct gate, and of each duel's outcome."""
     yield f"xl_input(0..{inputs - 1})."
     distinct, states = _without_repeats(inputs, gates)
     for gate, signal in distinct.items():

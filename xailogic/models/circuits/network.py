@@ -1,4 +1,9 @@
-"""Layered, fully connected networks of threshold gates, with exact weights."""
+"""Layered, fully connected networks of threshold gates, with exact weights.
+
+The languages are those of de Colnet and Marquis (IJCAI 2023): "bmp" is the Boolean multilayer
+perceptron, and "bnn" the binarised neural network. Every input and neuron gives +1 or -1.
+`models/body.py` documents the methods that `Network` overrides.
+"""
 
 import math
 from collections import Counter
@@ -138,6 +143,7 @@ class Network(Body):
 
     @cached_property
     def size(self) -> int:
+        """The number of weights, plus the bits of every weight and threshold."""
         size = sum(layer.weights.size for layer in self.layers)
         for array in (array for layer in self.layers for array in layer):
             present = array[array != 0].tolist()
@@ -212,6 +218,7 @@ class Network(Body):
         return self.circuit.rules(wanted)
 
     def terms(self, terms: Terms, inputs: Sequence[int], staircase: bool) -> Mapping[int, int]:
+        """Build an SMT term for each neuron, and return the term for each class."""
         if self.outputs == 1:
             (fires,) = _neuron_terms(terms, self.layers, inputs)
             return {0: -fires, 1: fires}
@@ -224,7 +231,9 @@ class Network(Body):
             return gate_term(terms, (weights[winner] - weights[rival]).tolist(), hidden, lead)
 
         classes = range(self.outputs)
-        return {own: terms.all_of([beats(own, rival) for rival in classes]) for own in classes}
+        return {
+            label: terms.all_of([beats(label, rival) for rival in classes]) for label in classes
+        }
 
 
 def _neuron_terms(terms: Terms, layers: Sequence[Layer], inputs: Sequence[int]) -> list[int]:

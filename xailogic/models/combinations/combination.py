@@ -1,4 +1,13 @@
-"""The body that takes a weighted sum of the outputs of several tree ensembles."""
+"""The body that takes a weighted sum of the outputs of several tree ensembles.
+
+A *body* is the part of a model that turns the truth of its conditions into a class. This one serves
+soft and hard votes, stacks and calibrated folds. Each ensemble is a *member*, and the numbers that
+it hands on, such as its probabilities, are its *columns*. The weighted sums of the columns are the
+*scores*, and a *link* function turns those into outputs.
+
+A *way* to a class is a conjunction of inequalities between scores, which are called its *needs*.
+Solvers get each need as a separable relaxation (see `separable.py`).
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -109,8 +118,8 @@ class Combination(Scored, SeparableForest):
         leaves: dict[str, dict[str, float]] = defaultdict(dict)
         facts.take("score", 3, lambda leaf, k, value: leaves[leaf].update({k: floating(value)}))
         trees, _, scores = read_trees(facts, inputs, leaves)
-        own = [numbered(found or {}, "score") for found in scores]
-        values = np.array(list(zip_longest(*own, fillvalue=0.0))).T
+        node_values = [numbered(scores_by_name or {}, "score") for scores_by_name in scores]
+        values = np.array(list(zip_longest(*node_values, fillvalue=0.0))).T
         if len(set(map(len, weights))) > 1:
             raise ModelError("the rows of weights differ in length")
         return cls(
@@ -118,13 +127,14 @@ class Combination(Scored, SeparableForest):
         )
 
     def facts(self) -> Iterator[str]:
+        """Yield the facts of the trees, the members and their leaves, the weights and the link."""
         yield from self.trees.facts()
         for number, submodel in enumerate(self.submodels):
             yield f"member({number},{value_term(submodel.member)})."
-            own = submodel.body.trees.leaves
+            leaves = submodel.body.trees.leaves
             rows = zip(
-                (own + submodel.nodes.start).tolist(),
-                submodel.body.values[own].tolist(),
+                (leaves + submodel.nodes.start).tolist(),
+                submodel.body.values[leaves].tolist(),
                 strict=True,
             )
             yield from (f'score({n},{k},"{v!r}").' for n, row in rows for k, v in enumerate(row))
@@ -170,6 +180,7 @@ class Combination(Scored, SeparableForest):
         return np.asarray(high - low > level if strict else high - low >= level)
 
     def _relaxed(self, inequality: Inequality, bits: int) -> Separable:
+        """Relax an inequality between the scores to a separable one, over the members' sums."""
         if self.members[0].link.function == "softmax":
             return relaxation.softmax(self.trees, self.submodels[0], inequality, bits)
         table = np.column_stack([self.weights, self.base]).astype(np.float64)
@@ -189,8 +200,8 @@ class Combination(Scored, SeparableForest):
         some way cannot be ruled out so, the term says instead that every tree takes the same path.
         """
         leaves, writer = self.trees.reach(truth), SeparableTerms(terms, self.trees, inputs)
-        own, barred = self.label(leaves)[0], []
-        for _, needs in (way for way in self.ways() if way.label != own):
+        point_class, barred = self.label(leaves)[0], []
+        for _, needs in (way for way in self.ways() if way.label != point_class):
             for separable in (self.separable(need, TERM_BITS) for need in needs):
                 sums = separable.sums(leaves[0])
                 if not separable.possible(sums[None])[0]:
@@ -224,7 +235,9 @@ class Combination(Scored, SeparableForest):
     def leaves_for_class(self, label: int) -> tuple[Self, Array]:
         """Take from each tree the leaf that favours the class most."""
         merits = self._merits(label)
-        return self, self.values[[own[merits[own].argmax()] for own in self.trees.leaves_by_tree]]
+        return self, self.values[
+            [tree_leaves[merits[tree_leaves].argmax()] for tree_leaves in self.trees.leaves_by_tree]
+        ]
 
     def move_rankings(self, moves: ScoreMoves) -> list[Ints]:
         """Rank the leaves so that the outputs can move as given only if some tree rises in rank.

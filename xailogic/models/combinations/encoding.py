@@ -1,4 +1,13 @@
-"""Stating a combination for `encodings/combination.lp`, and refining that until it is exact."""
+"""Stating a combination for `encodings/combination.lp`, and refining that until it is exact.
+
+A *way* to a class is a conjunction of inequalities, which are called its *needs*. Each need is
+separable: it has several *addends*, each a sum of trees with a non-decreasing function called its
+*gain*, and the gains must add up to a level. A *ladder* rounds a gain up to a step function, whose
+steps are its *rungs*.
+
+That rounding lets a solver claim a class for a point that does not have it. The two `exclude`
+methods then add clauses that rule the point out.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -95,11 +104,15 @@ class Ladders:
         self, session: Session, point: str, separable: Separable, corner: Ints
     ) -> list[int]:
         """Add a literal for each sum that can pass the corner, which implies that it does."""
-        true, literals = session.atoms("xl_true", 2), []
+        true_atoms, literals = session.atoms("xl_true", 2), []
         for addend, limit in zip(separable.addends, corner.tolist(), strict=True):
             if limit < addend.most:
                 steps, _ = self._staircases.steps(addend.trees, addend.weights)
-                terms = [(rise, true[point, step]) for rise, step in steps if (point, step) in true]
+                terms = [
+                    (rise, true_atoms[point, step])
+                    for rise, step in steps
+                    if (point, step) in true_atoms
+                ]
                 literals.append(session.new_literal())
                 session.add_at_least(terms, limit + 1, when=literals[-1])
         return literals

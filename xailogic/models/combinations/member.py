@@ -1,7 +1,9 @@
 """One model inside a combination, and the numbers that it hands on to the combination.
 
-Those numbers are its *columns*. Each column is a monotone function of one of the member's scores,
-unless the member ends in a softmax.
+A *combination* is a model that weighs the outputs of several tree ensembles, its *members*. The
+numbers that a member hands on are its *columns*. A member's *scores* are its sums of leaves, and
+its *link* is the function from those to its outputs. Each column is a monotone function of one of
+the member's scores, unless the member ends in a softmax.
 """
 
 from dataclasses import dataclass, replace
@@ -100,10 +102,10 @@ class Submodel:
 
     def columns(self, leaves: Ints) -> Array:
         """Compute the member's columns for each row of the combination's leaves."""
-        own = leaves[:, self.trees] - self.nodes.start
+        member_leaves = leaves[:, self.trees] - self.nodes.start
         if self.member.response == "vote":
-            return np.eye(2)[self.body.label(own)]
-        return self._respond(self.body.scores(own), 0)
+            return np.eye(2)[self.body.label(member_leaves)]
+        return self._respond(self.body.scores(member_leaves), 0)
 
     def _respond(self, scores: Array, side: int) -> Array:
         """Compute the columns from scores: exactly for `side` 0, or else as a bound."""
@@ -124,8 +126,12 @@ class Submodel:
         rounding.
         """
         body = self.body if of_classes else self._unlinked
-        own = body.comparison(inequality, bits)
-        return replace(own, trees=own.trees + self.trees.start, weights=self.spread(own.weights))
+        member_comparison = body.comparison(inequality, bits)
+        return replace(
+            member_comparison,
+            trees=member_comparison.trees + self.trees.start,
+            weights=self.spread(member_comparison.weights),
+        )
 
     @cached_property
     def _unlinked(self) -> Ensemble:

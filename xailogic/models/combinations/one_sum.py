@@ -1,5 +1,8 @@
 """Converting between two forms of one ensemble under a calibrator.
 
+One form is a `Combination` whose only member is calibrated, and the other is an `Ensemble` whose
+link (the function from its sum to its output) ends in the calibrator.
+
 If the calibrator is monotone, a cut-off on its probability can move onto the ensemble's one sum of
 trees. That form is searched faster than a combination, and can be translated.
 """
@@ -81,14 +84,14 @@ def _last_output(
 
     Return None if there is no such boundary, or if it is too costly to find.
     """
-    surely = last_score(lambda outputs: passes(calibrator.extreme(outputs, 1)), base)
-    perhaps = last_score(lambda outputs: passes(calibrator.extreme(outputs, -1)), base)
-    if surely == perhaps:
-        return surely
-    if base.dtype != np.float32 or not 0 < surely < perhaps < math.inf:
+    last_sure = last_score(lambda outputs: passes(calibrator.extreme(outputs, 1)), base)
+    last_possible = last_score(lambda outputs: passes(calibrator.extreme(outputs, -1)), base)
+    if last_sure == last_possible:
+        return last_sure
+    if base.dtype != np.float32 or not 0 < last_sure < last_possible < math.inf:
         return None
     # Positive floats are in the order of their bits.
-    first, last = np.array([surely, perhaps], np.float32).view(np.int32).tolist()
+    first, last = np.array([last_sure, last_possible], np.float32).view(np.int32).tolist()
     if last - first > _MOST_TRIED:
         return None
     outputs = np.arange(first, last + 1, dtype=np.int32).view(np.float32)

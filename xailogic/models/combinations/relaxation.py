@@ -1,7 +1,12 @@
 """Relaxing an inequality between a combination's scores to a separable one.
 
-See `separable.py` for the terms. Every rounding here is in the inequality's favour, so that no true
-solution is lost.
+A combination's *scores* are weighted sums of *columns*, the numbers that its member ensembles hand
+on. A *separable* inequality has several *addends*, each an integer sum of leaves with a
+non-decreasing function called its *gain*, and the gains must add up to a level. A gain takes the
+addend's *excess*, which is its sum in units of score, less the bound of its `Comparison`.
+
+Every rounding here is in the inequality's favour, so that no true solution is lost. Throughout,
+`bits` is the precision of the integer sums.
 """
 
 import math
@@ -86,7 +91,7 @@ def weighted_columns(
     `rows` holds the two rows of weights, and each ends with a constant. `holds` tests columns in
     the library's own steps, each of which can err by `epsilon`.
     """
-    shares, shared = rows[0] - rows[1], rows[:, :-1].all(axis=0).any()
+    shares, has_shared_column = rows[0] - rows[1], rows[:, :-1].all(axis=0).any()
     parts = list(_parts(trees, submodels, shares, bits))
     largest = np.concatenate([*(submodel.largest for submodel in submodels), [1.0]])
     error = 4 * (len(largest) + 4) * epsilon * (float(abs(rows).sum(axis=0) @ largest) + abs(level))
@@ -94,14 +99,16 @@ def weighted_columns(
     def exactly(sums: Ints) -> Bools:
         """Run the library's own test on the most favourable columns that the sums allow."""
         columns = np.zeros((len(sums), len(largest) - 1))
-        for part, own in zip(parts, sums.T, strict=True):
-            columns[:, part.places] = part.values(part.addend.excess(own))
+        for part, addend_sums in zip(parts, sums.T, strict=True):
+            columns[:, part.places] = part.values(part.addend.excess(addend_sums))
         return holds(columns)
 
     # A column in both rows moves both scores. Their roundings can then differ either way, so the
     # library's own test is not monotone in the sums, and cannot be used.
     addends = tuple(part.addend for part in parts) or (_constant(trees),)
-    return Separable(addends, level - shares[-1] - error, None if shared or not parts else exactly)
+    return Separable(
+        addends, level - shares[-1] - error, None if has_shared_column or not parts else exactly
+    )
 
 
 def _constant(trees: Trees) -> Addend:
@@ -136,8 +143,8 @@ def softmax(trees: Trees, submodel: Submodel, inequality: Inequality, bits: int)
     plus, minus, level, _ = inequality
     if plus is not None and minus is not None:
         return step(trees, submodel.comparison(inequality, bits, of_classes=True))
-    own, sign = (plus, 1) if minus is None else (minus, -1)
-    assert own is not None
+    class_index, sign = (plus, 1) if minus is None else (minus, -1)
+    assert class_index is not None
     if sign > 0 and level < _LEAST_PROBABILITY:
         return always(trees)
     link, body = submodel.member.link, submodel.body
@@ -156,9 +163,9 @@ def softmax(trees: Trees, submodel: Submodel, inequality: Inequality, bits: int)
         return np.asarray(-sign * np.exp(np.minimum((shift - sign * excess) * slope, cap)))
 
     addends = []
-    for other in (other for other in range(len(body.base)) if other != own):
-        first, second = (own, other) if sign > 0 else (other, own)
+    for other in (other for other in range(len(body.base)) if other != class_index):
+        first, second = (class_index, other) if sign > 0 else (other, class_index)
         lead = Inequality(first, second, 0.0, strict=False)
-        shift = link.shift(other) - link.shift(own)
+        shift = link.shift(other) - link.shift(class_index)
         addends.append(addend_of(trees, submodel.comparison(lead, bits), partial(gain, shift)))
     return Separable(tuple(addends), -sign * odds)

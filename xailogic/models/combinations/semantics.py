@@ -1,4 +1,9 @@
-"""Stating a combination for SMT solvers. It shares no encoding with the ASP rules, on purpose."""
+"""Stating a combination for SMT solvers. It shares no encoding with the ASP rules, on purpose.
+
+A separable inequality has several *addends*, each a sum of trees with a non-decreasing function
+called its *gain*, and the gains must add up to a level. Each gain is rounded up to a step function,
+whose steps are its *rungs*. A *term* is a node of a Boolean circuit, given by its number.
+"""
 
 import math
 from collections.abc import Sequence

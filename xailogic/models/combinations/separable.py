@@ -56,6 +56,7 @@ class Addend:
         return sums * self.unit - self.zero
 
     def gain(self, sums: Ints) -> Floats:
+        """Return the gain at each of some integer sums."""
         return self.curve(self.excess(sums))
 
     def rungs(self, first: int, last: int, count: int) -> Rungs:
@@ -99,7 +100,10 @@ class Separable:
         """
         if self.exactly is not None:
             return self.exactly(sums)
-        gains = (addend.gain(own) for addend, own in zip(self.addends, sums.T, strict=True))
+        gains = (
+            addend.gain(addend_sums)
+            for addend, addend_sums in zip(self.addends, sums.T, strict=True)
+        )
         return np.asarray(sum(gains) >= self.level)
 
     def corner(self, sums: Ints) -> Ints:

@@ -1,4 +1,9 @@
-"""The base of the forests whose inequalities reach solvers as separable relaxations."""
+"""The base of the forests whose inequalities reach solvers as separable relaxations.
+
+A *way* to a class is a conjunction of inequalities between scores, which are called its *needs*. A
+*separable relaxation* of a need asks that non-decreasing functions of a few sums of trees add up to
+a level, and holds wherever the need does (see `separable.py`).
+"""
 
 from abc import abstractmethod
 from collections import defaultdict
@@ -39,6 +44,7 @@ class SeparableForest(Forest):
         return self._separables[inequality, bits]
 
     def rules(self, wanted: Collection[int] | None = None) -> BodyRules:
+        """State the relaxed ways in ASP, with the means to exclude a spurious solution."""
         ways = self.ways(wanted)
         needs = {need: self.separable(need, RULE_BITS) for way in ways for need in way.needs}
         ladders = Ladders(self.trees, ways, needs)
@@ -52,11 +58,12 @@ class SeparableForest(Forest):
         )
 
     def terms(self, terms: Terms, inputs: Sequence[int], staircase: bool) -> Mapping[int, int]:
+        """Build, for each class, the SMT term that some way to it holds once it is relaxed."""
         writer, ways = SeparableTerms(terms, self.trees, inputs), defaultdict(list)
         possible = cache(lambda need: writer.possible(self.separable(need, TERM_BITS)))
         for label, needs in self.ways():
             ways[label].append(terms.all_of(list(map(possible, needs))))
-        return {label: terms.any_of(own) for label, own in ways.items()}
+        return {label: terms.any_of(way_terms) for label, way_terms in ways.items()}
 
     @property
     def terms_overlap(self) -> bool:

@@ -143,6 +143,7 @@ def children_first(children: Mapping[T, Sequence[T]], what: str) -> list[T]:
 
 
 def integer(term: str) -> int:
+    """Read a whole number of any size, which may be quoted."""
     return whole(unquote(term))
 
 
@@ -170,6 +171,7 @@ def choice(term: str, options: Sequence[str]) -> str:
 
 
 def floating(term: str) -> float:
+    """Read a float, which may be quoted."""
     try:
         return float(unquote(term))
     except ValueError:

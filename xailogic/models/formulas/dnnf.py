@@ -126,7 +126,10 @@ class Dnnf(Body):
         yield f"output({self.output})."
 
     def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
-        """Yield the lines of a file in c2d's format, whose last node is the output."""
+        """Yield the lines of a file in c2d's format, whose last node is the output.
+
+        `spelling` gives the literal that the file has for each of the formula's own.
+        """
         nodes = self.nodes[: self.output + 1]
         edges = sum(len(parts) for kind, parts in nodes if kind != "literal")
         yield f"nnf {len(nodes)} {edges} {variables}"
@@ -139,6 +142,7 @@ class Dnnf(Body):
         return BodyRules(("dnnf.lp",), self.facts)
 
     def terms(self, terms: Terms, inputs: Sequence[int], staircase: bool) -> Mapping[int, int]:
+        """Build an SMT term for each node, and return the term under which each class is given."""
         nodes: list[int] = []
         for kind, parts in self.nodes:
             if kind == "literal":

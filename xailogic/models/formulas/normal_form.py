@@ -26,6 +26,7 @@ class NormalForm(Body):
 
     @classmethod
     def from_facts(cls, kind: Literal["cnf", "dnf"], facts: FactTables, inputs: int) -> Self:
+        """Read the formula from its facts, over so many conditions."""
         name = "clause" if kind == "cnf" else "term"
         parts: dict[str, list[int]] = facts.keyed(name, 1, list)
         part, literal = declared(parts, name), literal_reader(inputs)
@@ -75,7 +76,7 @@ class NormalForm(Body):
                 yield f"{part}_literal({number},{literal_arguments(literal)})."
 
     def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
-        """Yield the lines of a DIMACS file."""
+        """Yield the lines of a DIMACS file, in which `spelling` renumbers each literal."""
         yield f"p {self.kind} {variables} {len(self.parts)}"
         yield from ("".join(f"{spelling[k]} " for k in part) + "0" for part in self.parts)
 

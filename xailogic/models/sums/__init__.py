@@ -1,7 +1,8 @@
 """Sums of trees: forests and boosted trees, in exact integers or in a library's floats.
 
-Two bodies are concrete. `Vote` adds integers, and `Ensemble` adds floats as a trained model does.
-They build on three abstract ones:
+A *body* is the part of a model that turns the truth of its conditions into a class. Two bodies here
+hold many trees: `Vote` adds integers, and `Ensemble` adds floats as a trained model does. They
+build on three abstract ones:
 
 - `Forest`: the class follows from inequalities between scores.
 - `TreeSum`: the scores are sums of leaves, so solvers get linear constraints.

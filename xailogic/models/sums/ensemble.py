@@ -3,6 +3,10 @@
 Floating-point addition rounds, so the order and the float type both matter near a tie. `scores`
 repeats the library's steps. `comparison` gives solvers an integer constraint that holds wherever
 the library's inequality does.
+
+A *score* is one sum of leaves, the *link* is the function from scores to outputs (such as a
+sigmoid), and *cut-offs*, if there are any, say at which values of one score the class changes.
+`Scored` and `TreeSum` document the methods that `Ensemble` overrides.
 """
 
 import math
@@ -214,6 +218,7 @@ class Ensemble(Scored, TreeSum):
         return lead <= 0 if inequality.strict else lead < 0
 
     def facts(self) -> Iterator[str]:
+        """Yield the facts of the trees, of what each leaf adds to each score, and of the link."""
         yield from self.trees.facts()
         leaves = self.trees.leaves
         first = self.group[self.trees.tree[leaves]].tolist()
@@ -232,6 +237,7 @@ class Ensemble(Scored, TreeSum):
 
     @property
     def terms_overlap(self) -> bool:
+        """Whether some inequality has a rounding band, in which two classes' terms can hold."""
         return any(c.bound < c.sure for c in self.comparisons(self.ways(), TERM_BITS).values())
 
     @cached_property
@@ -271,6 +277,7 @@ class Ensemble(Scored, TreeSum):
         return values
 
     def move_rankings(self, moves: ScoreMoves) -> list[Ints]:
+        """Rank the leaves by their values, in the direction in which each score is to move."""
         if self.values.shape[1] > 1:
             return [ranks(self.values[:, output]) * sign for output, sign in sorted(moves)]
         group, heights = self.group[self.trees.tree], ranks(self.values[:, 0])

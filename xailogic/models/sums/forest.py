@@ -1,4 +1,8 @@
-"""The base of all bodies with many trees, whose class follows from inequalities between scores."""
+"""The base of all bodies with many trees, whose class follows from inequalities between scores.
+
+A *body* is the part of a model that turns the truth of its conditions into a class. A *way* to a
+class is a conjunction of inequalities between scores, which are called its *needs*.
+"""
 
 from abc import abstractmethod
 from collections import defaultdict

@@ -1,7 +1,7 @@
 """The inequalities between scores that decide the class of a sum of trees.
 
 The condition for a class is a disjunction of conjunctions of inequalities. Each conjunction is
-called a *way* to get that class.
+called a *way* to get that class, and its inequalities are the way's *needs*.
 """
 
 from dataclasses import dataclass

@@ -1,7 +1,9 @@
 """Bodies for explaining a model through a translation that cannot quite hold it.
 
-Such a body predicts with the original model, called its *source*, but gives solvers the rules of
-the translated model. That reads extra conditions, to allow for rounding or for several classes.
+A *body* is the part of a model that turns the truth of its conditions into a class. These predict
+with the original model, called the *source*, but give solvers the rules of the translated model.
+That reads extra conditions, to allow for several classes, or for the *rounding band*: the sums so
+near a tie that floating-point rounding decides the class.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -60,10 +62,11 @@ class Relaxed(Body):
         return self.source.facts()
 
     def rules(self, wanted: Collection[int] | None = None) -> BodyRules:
-        inner = self.translation.rules()
+        """Return the translation's rules, with the switch left free."""
+        translated = self.translation.rules()
         return BodyRules(
-            ("switch.lp", *inner.files),
-            lambda: chain([f"xl_switch({self.switch})."], inner.facts()),
+            ("switch.lp", *translated.files),
+            lambda: chain([f"xl_switch({self.switch})."], translated.facts()),
             banded=True,
             refine=self._exclude_other_classes,
         )
@@ -93,12 +96,13 @@ class Selected(Relaxed):
     """
 
     def rules(self, wanted: Collection[int] | None = None) -> BodyRules:
-        inner = self.translation.rules()
+        """Return the translation's rules, in which the selector that is on names the class."""
+        translated = self.translation.rules()
 
         def program() -> Iterator[str]:
             # The translation's class is not the model's, so its rules define another predicate.
-            yield rules(*inner.files).replace("xl_class(", "xl_verdict(")
-            yield from inner.facts()
+            yield rules(*translated.files).replace("xl_class(", "xl_verdict(")
+            yield from translated.facts()
             yield from (f"xl_selector({k},{self.switch + k})." for k in self.gives.tolist())
 
         return BodyRules(

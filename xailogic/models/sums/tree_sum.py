@@ -1,4 +1,10 @@
-"""Sums of trees as linear constraints over their leaves, for ASP and for SMT solvers."""
+"""Sums of trees as linear constraints over their leaves, for ASP and for SMT solvers.
+
+A *way* to a class is a conjunction of inequalities between scores, which are called its *needs*. A
+`Comparison` is one need in integer weights. If the weights are rounded, it has a *rounding band* of
+sums so near a tie that only the model's own arithmetic can tell. A *staircase* is the order
+encoding of one tree's leaf weights (see `staircase.py`).
+"""
 
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -44,6 +50,7 @@ class TreeSum(Forest):
         return {need: self.comparison(need, bits) for need in needed}
 
     def rules(self, wanted: Collection[int] | None = None) -> BodyRules:
+        """State the ways to the wanted classes in ASP, with one integer sum for each need."""
         ways = self.ways(wanted)
         comparisons = self.comparisons(ways, RULE_BITS)
         return BodyRules(
@@ -56,6 +63,7 @@ class TreeSum(Forest):
     def _rule_facts(
         self, ways: list[Way], comparisons: Mapping[Inequality, Comparison]
     ) -> Iterator[str]:
+        """Yield the facts of the trees, of each comparison's sum, and of the ways."""
         yield from self.trees.facts()
         staircases = Staircases(self.trees)
         for number, comparison in enumerate(comparisons.values()):
@@ -102,7 +110,9 @@ def sum_term(
         steps, floor = value_steps(terms, trees, values, inputs)
         return terms.at_least(steps, bound - floor)
     by_tree = value_terms(terms, trees, values, inputs)
-    return terms.at_least([pair for gives in by_tree for pair in gives.items()], bound)
+    return terms.at_least(
+        [pair for term_by_value in by_tree for pair in term_by_value.items()], bound
+    )
 
 
 def value_steps(
@@ -113,10 +123,10 @@ def value_steps(
     Return the steps as (rise, term), and the sum of the trees' lowest values.
     """
     steps, floor = [], 0
-    for gives in value_terms(terms, trees, values, inputs):
-        heights, reached = sorted(gives, reverse=True), FALSE
+    for term_by_value in value_terms(terms, trees, values, inputs):
+        heights, reached = sorted(term_by_value, reverse=True), FALSE
         for height, lower in pairwise(heights):
-            reached = terms.any_of((reached, gives[height]))
+            reached = terms.any_of((reached, term_by_value[height]))
             steps.append((height - lower, reached))
         floor += heights[-1]
     return steps, floor

@@ -1,4 +1,7 @@
-"""Random forests, boosted trees and boosted regression trees in exact integers."""
+"""Random forests, boosted trees and boosted regression trees in exact integers.
+
+`TreeSum` and the classes above it document the methods that `Vote` overrides.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,9 +45,11 @@ class Vote(TreeSum):
         leaves = self.trees.leaves
         if len(self.weights) != len(self.trees):
             raise ModelError(f"{len(self.trees)} trees have {len(self.weights)} weights")
-        if self.kind != "brt" and (odd := leaves[abs(self.values[leaves]) != 1]).size:
-            value = self.values[odd[0]]
-            raise ModelError(f"leaf {odd[0]} is {value}, but a leaf in {self.kind} is 1 or -1")
+        if self.kind != "brt" and (bad_leaves := leaves[abs(self.values[leaves]) != 1]).size:
+            value = self.values[bad_leaves[0]]
+            raise ModelError(
+                f"leaf {bad_leaves[0]} is {value}, but a leaf in {self.kind} is 1 or -1"
+            )
         if self.kind != "bt" and set(self.weights) - {1}:
             raise ModelError(f"the trees in {self.kind} carry no weights; use bt")
 
@@ -67,8 +72,8 @@ class Vote(TreeSum):
 
         trees, names, values = read_trees(facts, inputs, facts.keyed("leaf", 2, value))
         weights = facts.keyed("weight", 2, integer) if kind == "bt" else dict.fromkeys(names, 1)
-        if odd := sorted(weights.keys() ^ set(names)):
-            raise ModelError(f"tree {odd[0]} needs both a root and a weight")
+        if unmatched_trees := sorted(weights.keys() ^ set(names)):
+            raise ModelError(f"tree {unmatched_trees[0]} needs both a root and a weight")
         return cls(
             trees, kind, np.array(values, dtype=object), tuple(map(weights.__getitem__, names))
         )
@@ -102,6 +107,7 @@ class Vote(TreeSum):
         )
 
     def ways(self, wanted: Collection[int] | None = None) -> list[Way]:
+        """Give class 0 where the one sum is negative, and class 1 elsewhere."""
         ways = [Way(0, (Inequality(None, 0, 0, True),)), Way(1, (Inequality(0, None, 0, False),))]
         return [way for way in ways if wanted is None or way.label in wanted]
 

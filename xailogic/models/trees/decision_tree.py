@@ -1,4 +1,8 @@
-"""A single decision tree."""
+"""A single decision tree.
+
+It is a *body*: the part of a model that turns the truth of its conditions into a class. `Body` and
+`TreeBody` document the methods that it overrides.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -48,6 +52,7 @@ class DecisionTree(TreeBody):
 
     @classmethod
     def from_facts(cls, facts: FactTables, inputs: int) -> Self:
+        """Read the tree from its facts, over so many conditions."""
         leaves = facts.keyed("leaf", 2, index_below(2**31, "class"))
         trees, _, labels = read_trees(facts, inputs, leaves)
         return cls(trees, np.array(labels, dtype=np.int64))
@@ -78,6 +83,7 @@ class DecisionTree(TreeBody):
         return self.label.item(node), list(dict.fromkeys(path))
 
     def facts(self, leaf: str = "leaf") -> Iterator[str]:
+        """Yield the tree's facts, with `leaf` as the predicate that gives a leaf its class."""
         yield from self.trees.facts()
         labelled = zip(self.trees.leaves.tolist(), self.gives.tolist(), strict=True)
         yield from (f"{leaf}({node},{label})." for node, label in labelled)

@@ -1,4 +1,9 @@
-"""The interface of the bodies that are made of trees, and the helpers that they share."""
+"""The interface of the bodies that are made of trees, and the helpers that they share.
+
+A *body* is the part of a model that turns the truth of its conditions into a class. A *term* is a
+node of the Boolean circuit that states a body for SMT solvers, and `inputs` are the terms of the
+conditions.
+"""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -91,18 +96,24 @@ def value_terms(
     """Yield, for each tree, the term under which it gives each of its values."""
     test, low, high, value = (a.tolist() for a in (trees.test, trees.low, trees.high, values))
     for root, end in pairwise([*trees.roots.tolist(), len(test)]):
-        gives: dict[int, dict[int, int]] = {}
+        terms_by_node: dict[int, dict[int, int]] = {}
         # Children come after their parents, so going backwards finishes them first.
         for node in range(end - 1, root - 1, -1):
             if test[node] == LEAF:
-                gives[node] = {value[node]: TRUE}
+                terms_by_node[node] = {value[node]: TRUE}
                 continue
-            then, otherwise, asked = gives.pop(high[node]), gives.pop(low[node]), inputs[test[node]]
-            gives[node] = {
-                given: terms.decision(asked, then.get(given, FALSE), otherwise.get(given, FALSE))
+            then, otherwise, test_term = (
+                terms_by_node.pop(high[node]),
+                terms_by_node.pop(low[node]),
+                inputs[test[node]],
+            )
+            terms_by_node[node] = {
+                given: terms.decision(
+                    test_term, then.get(given, FALSE), otherwise.get(given, FALSE)
+                )
                 for given in then | otherwise
             }
-        yield gives[root]
+        yield terms_by_node[root]
 
 
 def read_trees(
