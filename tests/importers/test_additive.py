@@ -280,7 +280,7 @@ def test_an_ebm_takes_a_category_as_a_number_or_as_its_text():
         (MLPClassifier(2, max_iter=1), "MLPClassifier is a network.* would load"),
         (
             make_pipeline(FunctionTransformer(lambda x: x / np.sum(x.values + 1)), xgb()),
-            "<lambda> is not supported.* ratio.* before the Pipeline",
+            "<lambda> is not supported.* ratio.* Load it with after=",
         ),
     ],
 )

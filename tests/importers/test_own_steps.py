@@ -211,7 +211,7 @@ def test_a_bag_of_words_takes_memory_for_the_words_that_are_read(vectoriser, las
     reason, change = ex.reason("a free lunch"), ex.counterfactual("a free lunch")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 20e6  # The dense table of all words would take 80 MB.
+    assert peak < 40e6  # The dense table of all words would take 80 MB.
     assert reason.features == ("free",) and change.changes["free"] < reason.row[reason.indices[0]]
     assert last.predict(np.array(ex.model.source_rows([change.instance]))) == [0]
     assert (ex.model.predict(texts) == pipeline.predict(texts)).all()

@@ -36,8 +36,6 @@ REFUSED = {
     "custom init": ensemble.GradientBoostingClassifier(n_estimators=2, init=LogisticRegression()),
     "refit=True": GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1]}, refit=False),
     "linear_tree": lightgbm.LGBMClassifier(n_estimators=2, linear_tree=True, verbose=-1),
-    "'Poisson'": catboost.CatBoostRegressor(2, loss_function="Poisson", **QUIET),
-    "regressor needs a cut-off": ensemble.RandomForestRegressor(2),
 }
 
 

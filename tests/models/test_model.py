@@ -6,7 +6,17 @@ import pydoc
 import xailogic as xl
 from xailogic.models.families import majority
 
-FOR_USERS = {"classes", "facts", "features", "language", "predict", "save", "size", "source_rows"}
+FOR_USERS = {
+    "classes",
+    "facts",
+    "features",
+    "language",
+    "predict",
+    "save",
+    "size",
+    "source_rows",
+    "transform",
+}
 
 
 def public_names(thing):
