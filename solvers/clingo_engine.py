@@ -18,7 +18,7 @@ from xailogic.solvers.constraints import AtLeast, Clause
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.solvers.engine import Core, Inspector, OutOfConflicts, Unsupported, Valuation
 from xailogic.solvers.interface import Term
-from xailogic.solvers.registry import PORTABLE, words
+from xailogic.solvers.registry import PORTABLE, THEORY, words
 
 _BLOCKING_CONFLICTS = 300
 """How many conflicts a search may take in a blocking call, before it moves to a thread."""
@@ -31,6 +31,9 @@ def options(settings: Mapping[str, str]) -> list[str]:
     if settings["configuration"] == "tuned" and "--configuration" not in raw:
         # On sums of trees, BerkMin with rare restarts proves much sooner than clingo's default.
         chosen = {"--configuration": "frumpy", "--restarts": "x,1000,2"}
+        if settings["route"] == THEORY:
+            # A candidate that is like the last one needs fewer lemmas on the way to an answer.
+            chosen["--save-progress"] = "1"
     if settings["optimiser"] != PORTABLE:
         # Without stratification, 20 terms with weights up to 1,000 can take usc many seconds.
         strategies = {"usc": "usc,oll,disjoint,stratify", "bb": "bb"}

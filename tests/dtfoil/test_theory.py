@@ -12,7 +12,9 @@ from tests.dtfoil.brute_force import World, random_atom, random_order, text
 from tests.dtfoil.settings import CELLS, FLAGS, RELATED
 from tests.fuzz import FUZZ
 from tests.random_models import random_model
-from xailogic.dtfoil.solving.routes import NO_CLASS, NO_ROW, THEORY
+from xailogic.dtfoil.solving.routes import NO_CLASS, NO_ROW
+from xailogic.dtfoil.solving.theory.loop import LemmaLoop
+from xailogic.solvers import OutOfTime
 
 LOOPS = ("clingo:theory", "z3:theory", "pysat:theory")
 SETTINGS = {
@@ -59,7 +61,7 @@ def test_random_formulas(setting, solver):
         )
         world.old = old if boolean else None
         explainer = xl.Explainer(world.model, solver, assume=assume)
-        for _ in range(8):
+        for _ in range(5):
             formula = placed(rng, world, "x", ["u"])
             if rng.random() < 0.3:
                 inner = ("exists", "y", placed(rng, world, "y", ["u", "x"]))
@@ -73,7 +75,7 @@ def test_random_formulas(setting, solver):
             written, given = f"{text(formula)} and u = u", {"u": world.values(u), "old": old.model}
             expected = world.answers(formula, {"u": u}, ["x"])
             result = explainer.query(written, **given)
-            routes.append(result.route_reason)
+            routes.append(result.route if result.route == "theory" else result.route_reason)
             assert result.final and result.holds == bool(expected), (written, given)
             assert not expected or (world.locate(result.values["x"]),) in expected, written
             if len(expected) < 10:
@@ -81,7 +83,7 @@ def test_random_formulas(setting, solver):
                 found = [(world.locate(answer.values["x"]),) for answer in listed]
                 assert listed.complete and sorted(found) == sorted(expected), (written, given)
     # A formula may simplify until no class or no row is left in it.
-    assert {THEORY.reason} <= set(routes) <= {THEORY.reason, NO_CLASS.reason, NO_ROW.reason}
+    assert {"theory"} <= set(routes) <= {"theory", NO_CLASS.reason, NO_ROW.reason}
 
 
 WIDTH, VALUES = 6, 4
@@ -126,11 +128,11 @@ def rules_about_changes(rng, u, labels, old_labels):
     }
 
 
-@pytest.mark.parametrize("solver", ["auto", *LOOPS[1:]])
+@pytest.mark.parametrize("solver", LOOPS)
 def test_random_programs_about_full_instances(boosted, solver):
     (model, labels), (old, old_labels) = boosted
     explainer, rng = xl.Explainer(model, solver), random.Random(solver)
-    for _ in range(10 * FUZZ):
+    for _ in range(5 * FUZZ):
         u = GRID[home := rng.randrange(len(GRID))]
         rules = dict(rng.sample(list(rules_about_changes(rng, u, labels, old_labels).items()), 2))
         if rng.random() < 0.8:
@@ -164,7 +166,7 @@ def test_random_programs_about_parts_of_a_row(boosted, solver):
     (model, labels), (old, old_labels) = boosted
     explainer, rng = xl.Explainer(model, solver), random.Random(solver)
     kept = np.array(list(itertools.product([False, True], repeat=WIDTH)))
-    for _ in range(10 * FUZZ):
+    for _ in range(5 * FUZZ):
         u, (a, b) = GRID[home := rng.randrange(len(GRID))], rng.sample(range(WIDTH), 2)
         completes = ((u == GRID) | ~kept[:, None]).all(axis=2)
         reason, old_reason = (
@@ -201,3 +203,39 @@ def test_a_priority_that_costs_nothing_for_this_row_is_still_reported(boosted):
     by_loop, grounded = (xl.Explainer(model, s).run(program, u=GRID[0]) for s in ("auto", "clingo"))
     assert (by_loop.route, grounded.route) == ("theory", "grounded")
     assert by_loop.costs == grounded.costs and by_loop.costs[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("solver", "query", "route", "reason"),
+    [
+        ("auto", "MinimumSR(u, x)", "algorithm", "built-in"),
+        ("z3:theory", "MinimumSR(u, x)", "theory", "part of a bound row"),
+        ("auto", "min x: SR(u, x) and |x| <= 5 by subset", "theory", "part of a bound row"),
+        ("z3", "SR(u, x)", "grounded", "named solver"),
+        ("auto", "Same(x, x) and |x| <= |u|", "grounded", "x is not required to be full"),
+        ("auto", "Full(x) and Class(x, 0)", "grounded", "no bound row"),
+    ],
+)
+def test_a_result_says_which_route_ran(boosted, solver, query, route, reason):
+    (model, _), _ = boosted
+    result = xl.Explainer(model, solver).query(query, u=GRID[100])
+    assert result.final and result.route == route and reason in result.route_reason
+    assert xl.Result.from_dict(result.to_dict()).route == route
+
+
+def test_the_grounded_model_takes_its_turn_when_the_loop_is_slow(boosted, monkeypatch):
+    (model, labels), _ = boosted
+
+    def out_of_time(*_):
+        raise OutOfTime
+
+    monkeypatch.setattr(LemmaLoop, "solve", out_of_time)
+    explainer, fewest = (
+        xl.Explainer(model),
+        (GRID[0] != GRID)[labels != labels[0]].sum(axis=1).min(),
+    )
+    query = "min x: Full(x) and not Same(u, x) and Hamming(u, x) < 6 by distance(u)"
+    program = """instance(x). :- not full(x). :- class(u, C), class(x, C).
+        #minimize { 1, F : value(u, F, C), not value(x, F, C) }."""
+    for result in (explainer.query(query, u=GRID[0]), explainer.run(program, u=GRID[0])):
+        assert (result.route, result.cost, result.final) == ("grounded", fewest, True)

@@ -17,9 +17,11 @@ from xailogic.errors import LimitError, QueryError
 from xailogic.explainer import Explainer
 from xailogic.models.model import Model
 from xailogic.questions import Question
+from xailogic.questions.asking import finishing
 from xailogic.questions.outcome import no_results, ran_out
+from xailogic.questions.query import Program, Query
 from xailogic.results import Result
-from xailogic.solvers import OutOfTime
+from xailogic.solvers import Deadline, OutOfTime
 
 
 @click.command("query", cls=SectionedCommand)
@@ -31,7 +33,7 @@ from xailogic.solvers import OutOfTime
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="List up to this many answers.")
 @click.option("--count", is_flag=True, help="Give the exact number of answers.")
 @options.program
-@click.option("--inspect", "inspecting", is_flag=True, help="Only show the fragment and its cost.")
+@click.option("--inspect", "inspecting", is_flag=True, help="Only show its route and its cost.")
 @options.as_json
 @documents("html", "certificate", "plot")
 @options.variable
@@ -65,9 +67,10 @@ def command(
     text, bindings = values.text_or_file(query), values.bindings(model, lets)
     kind = "run" if program or values.is_program(query) else "query"
     if inspecting:
-        if kind == "run":
-            raise click.UsageError("--inspect is for formulas, not logic programs.")
-        show_fragment(model, text, bindings | ({variable: None} if table else {}), as_json)
+        if table is not None:
+            bindings[variable] = values.chosen_rows(table, model, batching.rows).records[0].values
+        explainer = solving.explainer(model, loading.data)
+        show_inspection(explainer, text, bindings, kind == "run", as_json)
         return Exit.ANSWERED
     given = {"text": text, "bindings": bindings, "variable": variable}
     question: Question[Any] = Question(
@@ -97,13 +100,26 @@ def command(
     return status
 
 
-def show_fragment(model: Model, text: str, bound: Mapping[str, Any], as_json: bool = False) -> None:
-    report = inspect(model, text, bound)
+def show_inspection(
+    explainer: Explainer, text: str, bound: Mapping[str, Any], is_program: bool, as_json: bool
+) -> None:
+    """Print the route that a query or a program would take, and a query's fragment and cost."""
+    report = {} if is_program else inspect(explainer.model, text, bound).to_dict()
+    question = (Program if is_program else Query)(text=text, bindings=bound)
+    with finishing("the route was chosen"):
+        route = question.route(explainer.workspace, None, Deadline.after(explainer.time_limit))
     if as_json:
-        say_json(report.to_dict())
-    else:
-        say(f"fragment:   {report.fragment}\ncost:       {report.cost}")
-        say(f"free:       {', '.join(report.free) or 'none'}\nsimplified: {report.simplified}")
+        say_json(report | {"route": route.name, "route reason": route.reason})
+        return
+    if report:
+        say(f"fragment:   {report['fragment']}\ncost:       {report['cost']}")
+        say(f"free:       {', '.join(report['free']) or 'none'}")
+        say(f"simplified: {report['simplified']}")
+    say(f"route:      {route}")
+
+
+def show_fragment(model: Model, text: str, bound: Mapping[str, Any], as_json: bool = False) -> None:
+    show_inspection(Explainer(model), text, bound, False, as_json)
 
 
 def show_answers(explainer: Explainer, question: Question[Any], as_json: bool) -> tuple[Exit, Any]:

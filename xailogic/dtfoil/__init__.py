@@ -12,6 +12,8 @@ A query's text passes through these modules, in this order:
   language/sentences, queries         choose the models and the cells that it ranges over
   language/expansion, formulas        expand its definitions into a simplified formula
   solving/planner                     send a well-known shape to its own algorithm
+  solving/routes, turns               choose between the lemma loop and grounding the models
+  solving/theory                      the lemma loop, which takes the models as a theory
   solving/structure, instances        write models and partial instances as one logic program
   solving/compiler, cegar             compile the formula, and refine it by counterexamples
   solving/minimisation, answers       search for the answers, and build the results

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from xailogic.backends.workspace import Workspace
 from xailogic.errors import QueryError
@@ -19,6 +19,9 @@ from xailogic.questions.options import Limit
 from xailogic.questions.question import Essence, Question
 from xailogic.results import Enumeration, Result, ResultStream
 from xailogic.solvers.deadline import Deadline
+
+if TYPE_CHECKING:
+    from xailogic.dtfoil.solving.routes import Route
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +76,7 @@ class Query(Question[Result | Enumeration[Result]]):
     def ask(
         self, workspace: Workspace, row: Any, time_limit: float | None
     ) -> Result | Enumeration[Result]:
-        bindings = {**self.bindings, **({} if row is None else {self.variable: row})}
+        bindings = self._with_row(row)
         if self.count:
             from xailogic.dtfoil.counts import count
 
@@ -83,6 +86,20 @@ class Query(Question[Result | Enumeration[Result]]):
             return self._one(workspace, bindings, Deadline.after(time_limit))
         deadline = Allowance.of(time_limit)
         return deadline.enumeration(self._all(workspace, bindings, deadline), self.limit)
+
+    def _with_row(self, row: Any) -> Mapping[str, Any]:
+        """Return the bindings, with the row among them if there is one."""
+        return {**self.bindings, **({} if row is None else {self.variable: row})}
+
+    def route(self, workspace: Workspace, row: Any, deadline: Deadline) -> "Route":
+        """Return the route on which the search for one answer would start."""
+        from xailogic.dtfoil.solving import answers
+
+        return answers.route_of(workspace, self.text, self._with_row(row), deadline)
+
+    def suits_loop(self, workspace: Workspace, row: Any, deadline: Deadline) -> bool:
+        """Say whether a workspace would search for the answers with the model as a theory."""
+        return not self.count and self.route(workspace, row, deadline).is_theory
 
     def reads_row(self, model: Model, deadline: Deadline) -> bool:
         """Say whether the text mentions the row's variable, and nothing else is bound to it."""
@@ -118,6 +135,11 @@ class Program(Query):
         from xailogic.dtfoil.language.syntax import text_of
 
         return re.findall(r"\w+", re.sub("%.*", "", text_of(self.text)))
+
+    def route(self, workspace: Workspace, row: Any, deadline: Deadline) -> "Route":
+        from xailogic.dtfoil.solving import programs
+
+        return programs.route_of(workspace, self.text, self._with_row(row), deadline)
 
     def _one(self, workspace: Workspace, bindings: Mapping[str, Any], deadline: Deadline) -> Result:
         from xailogic.dtfoil.solving import programs

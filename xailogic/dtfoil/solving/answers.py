@@ -37,7 +37,8 @@ from xailogic.dtfoil.solving.minimisation import (
 from xailogic.dtfoil.solving.planner import Planned
 from xailogic.dtfoil.solving.query_cache import QueryCache, known_values
 from xailogic.dtfoil.solving.results import ResultBuilder, query_scope
-from xailogic.dtfoil.solving.routes import ALGORITHM, Route, route_for_query
+from xailogic.dtfoil.solving.routes import ALGORITHM, THEORY, Route, route_for_query
+from xailogic.dtfoil.solving.turns import in_turns
 from xailogic.errors import QueryError
 from xailogic.features.space import members
 from xailogic.models.model import Model
@@ -107,13 +108,30 @@ class QueryCall:
         planned = self.plan.every(self.rows, deadline)
         return _solved(self, deadline) if planned is None else _planned(self, planned)
 
-    def verdict(self, deadline: Deadline) -> Result:
+    def unanswered(self) -> Result:
+        """Build the result for a search that found nothing in its time."""
+        return self.result(Status.UNKNOWN, "Time ran out before the query was answered.", {})
+
+    def searched(self, known: Mapping[str, Partial]) -> Result:
+        """Run the general search, on the evaluator's route and until its deadline."""
+        goal, best = self.query.goal, None
+        try:
+            if not self.query.unknowns:
+                return self._verdict(known)
+            problem = problem_for(self.evaluator, self.query, goal, known)
+            for best in improvements(problem, goal, known, self.everything):  # noqa: B007
+                pass
+        except OutOfTime:
+            if best is None:
+                return self.unanswered()
+        return self.answer(None, final=True) if best is None else self.solved(best, known)
+
+    def _verdict(self, known: Mapping[str, Partial]) -> Result:
         """Decide a formula that has nothing to solve for.
 
         If it starts with a quantifier, the result has the instances that decide it.
         """
-        evaluator, formula = self.evaluator, self.query.formula
-        known, shown = self.known(evaluator, deadline), None
+        evaluator, formula, shown = self.evaluator, self.query.formula, None
         if isinstance(formula, Quantified) and not formula.atomic:
             shown = evaluator.witness(formula.negation if formula.universal else formula, known)
             holds = (shown is None) == formula.universal
@@ -207,24 +225,29 @@ def query(
     workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
     """Return the truth of a formula, or values for its variables that have no binding."""
-    unanswered, best = ResultBuilder.before_reading("query", workspace, query=text), None
+    unanswered = ResultBuilder.before_reading("query", workspace, query=text)
     try:
         call = QueryCall(workspace, text, bindings, deadline)
     except OutOfTime:
         return unanswered.result(Status.UNKNOWN, "Time ran out while the query was read.", {})
     try:
-        if not call.query.unknowns:
-            return call.verdict(deadline)
         if (planned := call.plan.one(call.rows, deadline)) is not None:
             return call.planned(planned)
         known = call.known(call.evaluator, deadline)
-        problem = problem_for(call.evaluator, call.query, call.query.goal, known)
-        for best in improvements(problem, call.query.goal, known, call.everything):  # noqa: B007
-            pass
     except OutOfTime:
-        if best is None:
-            return call.result(Status.UNKNOWN, "Time ran out before the query was answered.", {})
-    return call.answer(None, final=True) if best is None else call.solved(best, known)
+        if call.plan.has_algorithm(call.rows):
+            call.route = ALGORITHM
+        return call.unanswered()
+    evaluator, theory = call.evaluator, call.evaluator.theory
+
+    def attempt(route: Route, until: Deadline) -> Result:
+        call.route, evaluator.deadline = route, until
+        evaluator.theory = theory if route.is_theory else None
+        return call.searched(known)
+
+    if call.route is THEORY:
+        return in_turns(attempt, evaluator.structure, deadline)
+    return call.searched(known)
 
 
 def answers(
@@ -277,6 +300,14 @@ def _unbound(
 def inspect(model: Model, text: str, bindings: Mapping[str, Any] = _NONE) -> fragments.Report:
     """Report a query's fragment, its cost and its simplified form. Bound rows need no values."""
     return fragments.report(_unbound(model, text, bindings, bindings, NEVER))
+
+
+def route_of(
+    workspace: Workspace, text: str, bindings: Mapping[str, Any], deadline: Deadline
+) -> Route:
+    """Return the route on which `query` would start, without searching for an answer."""
+    call = QueryCall(workspace, text, bindings, deadline)
+    return ALGORITHM if call.plan.has_algorithm(call.rows) else call.route
 
 
 def free_variables(

@@ -1,14 +1,15 @@
 """A user's logic program in a solver's session, and the survey that opens one on the lemma loop."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.solving.instances import InstanceSolver, Solution
-from xailogic.dtfoil.solving.routes import THEORY, Route, unplaced
+from xailogic.dtfoil.solving.routes import PARTS, THEORY, Route, unplaced
 from xailogic.dtfoil.solving.theory.loop import LemmaLoop, Placement, Theory, theory_rules
 from xailogic.dtfoil.solving.user_programs import UserProgram, require_declared
+from xailogic.errors import LimitError
 from xailogic.solvers import Deadline, Session, open_session
 
 
@@ -90,24 +91,25 @@ class Survey:
     The program is grounded in the worker without the models, and with its bound rows left open. The
     solver then says which instances must be parts of a row or full, however the program spells
     that. Grounding for one row can only be smaller, so the lemma loop may do that in this process.
+
+    If the rows are `known`, the survey is of those alone.
     """
 
-    def __init__(self, program: UserProgram, deadline: Deadline) -> None:
+    def __init__(
+        self, program: UserProgram, deadline: Deadline, known: Mapping[str, Partial] | None = None
+    ) -> None:
         self.program = program
         self.parts: dict[str, str] = {}
         """For each instance that must be a part of a full bound row, the name of that row."""
         structure = program.structure
         rows = [name for name, is_full in program.bound.items() if is_full]
-        lines = [program.alone, theory_rules(structure)]
+        lines = [program.alone, theory_rules(structure), *Placement(known or {}, {}).facts()]
         lines += [f"xl_compared(X, {row}) :- instance(X), X != {row}." for row in rows]
         solver = structure.workspace.session_solver
         with closing(open_session("\n".join(lines), solver, deadline, untrusted=True)) as session:
             require_declared(program, session, deadline)
             self.priorities, self.projected = session.priorities(), _projected(session)
             self.route = self._route(session, rows, deadline)
-
-    def close(self) -> None:
-        """Release nothing, since no solver is kept."""
 
     def _route(self, session: Session, rows: Sequence[str], deadline: Deadline) -> Route:
         """Find the parts of rows, and return the route that the instances allow."""
@@ -122,7 +124,7 @@ class Survey:
                 self.parts[str(name)] = above[0]
             elif self.program.classifiers and not is_required(is_full[name,]):
                 return unplaced(name)
-        return THEORY
+        return PARTS if len(self.parts) + len(self.program.bound) == len(is_full) else THEORY
 
     def loop(self, known: Mapping[str, Partial], deadline: Deadline) -> ProgramSession:
         """Ground the program for these rows alone, on the lemma loop. The caller closes it."""
@@ -134,3 +136,24 @@ class Survey:
         return ProgramSession(
             self.program, LemmaLoop(theory, text, placement, deadline), self.projected
         )
+
+
+class Surveyor:
+    """Surveys one program once for all rows, or for each row if that grounds too large.
+
+    A rule that compares two instances' cells grounds to the square of their number, unless one of
+    the instances is known.
+    """
+
+    def __init__(self, program: UserProgram, deadline: Deadline) -> None:
+        self._program = program
+        self._general: Survey | None = None
+        with suppress(LimitError):
+            self._general = Survey(program, deadline)
+
+    def survey(self, known: Mapping[str, Partial], deadline: Deadline) -> Survey:
+        """Return a survey that holds for these rows."""
+        return self._general or Survey(self._program, deadline, known)
+
+    def close(self) -> None:
+        """Release nothing, since no solver is kept."""

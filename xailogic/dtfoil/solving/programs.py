@@ -6,7 +6,7 @@ lemma loop.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,17 @@ from xailogic.answering import recorded
 from xailogic.backends.cache import Resource
 from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language.comparisons import is_unseen
+from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.language.sentences import Needs
 from xailogic.dtfoil.language.syntax import deadline_for, text_of
 from xailogic.dtfoil.solving import vocabulary
 from xailogic.dtfoil.solving.bindings import Bindings, placed
 from xailogic.dtfoil.solving.instances import Instances, Solution
 from xailogic.dtfoil.solving.namespaces import CONSTANT
-from xailogic.dtfoil.solving.program_sessions import ProgramSession, Survey
+from xailogic.dtfoil.solving.program_sessions import ProgramSession, Survey, Surveyor
 from xailogic.dtfoil.solving.results import ResultBuilder
 from xailogic.dtfoil.solving.routes import NO_ROW, THEORY, Route, route_for_models
+from xailogic.dtfoil.solving.turns import in_turns
 from xailogic.dtfoil.solving.user_programs import UserProgram, own_facts, require_declared
 from xailogic.errors import QueryError
 from xailogic.results import Result, ResultStream, Status, unstarted
@@ -115,16 +117,54 @@ class ProgramCall:
         require_declared(program, instances.session, deadline)
         return Grounded(program, instances)
 
-    def choose_route(self, deadline: Deadline) -> Survey | None:
+    def choose_route(self, known: Mapping[str, Partial], deadline: Deadline) -> Survey | None:
         """Set `route`, and return the program's survey if that is the lemma loop."""
         route, survey = route_for_models(self.structure), None
-        if route is THEORY and not any(self._bound.values()):
+        if route.is_theory and not any(self._bound.values()):
             route = NO_ROW
-        if route is THEORY:
-            survey = self._remembered("survey", lambda: Survey(self._read(deadline), deadline))
+        if route.is_theory:
+            surveyor = self._remembered("survey", lambda: Surveyor(self._read(deadline), deadline))
+            survey = surveyor.survey(known, deadline)
             route = survey.route
         self.route = route
-        return survey if route is THEORY else None
+        return survey if route.is_theory else None
+
+    def best(self, deadline: Deadline) -> Result:
+        """Find an answer set, which is an optimal one if the program minimises."""
+        try:
+            known = placed(self.structure, self.rows, deadline)
+            survey = self.choose_route(known, deadline)
+            loop = None if survey is None else survey.loop(known, deadline)
+        except OutOfTime:
+            return self._unanswered()
+        if loop is None:
+            return self._searched(None, known, deadline)
+
+        def attempt(route: Route, until: Deadline) -> Result:
+            self.route = route
+            return self._searched(loop if route.is_theory else None, known, until)
+
+        with closing(loop):
+            if self.route is THEORY:
+                return in_turns(attempt, self.structure, deadline)
+            return self._searched(loop, known, deadline)
+
+    def _searched(
+        self, loop: ProgramSession | None, known: Mapping[str, Partial], deadline: Deadline
+    ) -> Result:
+        """Search on the lemma loop, or if there is none on the grounded model."""
+        found = []
+        try:
+            session = loop or self.kept(deadline)
+            for solution in session.improvements(known, deadline):
+                found.append(solution)
+        except OutOfTime:
+            if not found:
+                return self._unanswered()
+        return self.result(session, found)
+
+    def _unanswered(self) -> Result:
+        return self._without_answer(Status.UNKNOWN, "Time ran out before any answer was found.")
 
     def kept(self, deadline: Deadline) -> Grounded:
         """Return the workspace's session for this program, in which rows arrive as assumptions."""
@@ -133,7 +173,7 @@ class ProgramCall:
     def every(self, deadline: Deadline) -> ResultStream[Result]:
         """Yield every answer, or every optimal one, and return whether the list is complete."""
         known, optimum = placed(self.structure, self.rows, deadline), None
-        survey = self.choose_route(deadline)
+        survey = self.choose_route(known, deadline)
         with closing(survey.loop(known, deadline) if survey else self.ground(deadline)) as grounded:
             grounded.tell_apart()
             while found := list(grounded.improvements(known, deadline)):
@@ -151,7 +191,7 @@ class ProgramCall:
     def result(self, grounded: ProgramSession, found: Sequence[Solution]) -> Result:
         """Build the result for the best of the solutions so far. With none, there is no answer."""
         if not found:
-            return self.without_answer(Status.NO_SOLUTION, "No answer exists. This is proved.")
+            return self._without_answer(Status.NO_SOLUTION, "No answer exists. This is proved.")
         best = min(reversed(found), key=grounded.costs)
         costs, bounds = grounded.costs(best), list(found[-1].answer.bounds)
         truth = grounded.truth(best)
@@ -169,7 +209,7 @@ class ProgramCall:
             **(self.route.fields if self.route else {}),
         )
 
-    def without_answer(self, status: Status, summary: str) -> Result:
+    def _without_answer(self, status: Status, summary: str) -> Result:
         """Build a result that has no answer set."""
         return self.results.result(status, summary, {}, **(self.route.fields if self.route else {}))
 
@@ -178,22 +218,23 @@ def best_answer(
     workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
 ) -> Result:
     """Find an answer set of a program, which is an optimal one if the program minimises."""
-    text, found = text_of(program), []
+    text = text_of(program)
     try:
         call = ProgramCall(workspace, text, bindings, deadline)
     except OutOfTime:
         results = ResultBuilder.before_reading("program", workspace, program=text)
         return results.result(Status.UNKNOWN, "Time ran out while the program was read.", {})
-    try:
-        known, survey = placed(call.structure, call.rows, deadline), call.choose_route(deadline)
-        grounded = survey.loop(known, deadline) if survey else call.kept(deadline)
-        with closing(grounded) if survey else nullcontext():
-            for solution in grounded.improvements(known, deadline):
-                found.append(solution)
-    except OutOfTime:
-        if not found:
-            return call.without_answer(Status.UNKNOWN, "Time ran out before any answer was found.")
-    return call.result(grounded, found)
+    return call.best(deadline)
+
+
+def route_of(
+    workspace: Workspace, program: str | Path, bindings: Mapping[str, Any], deadline: Deadline
+) -> Route:
+    """Return the route on which `best_answer` would start, without searching for an answer."""
+    call = ProgramCall(workspace, program, bindings, deadline)
+    call.choose_route(placed(call.structure, call.rows, deadline), deadline)
+    assert call.route is not None
+    return call.route
 
 
 def answer_sets(

@@ -13,7 +13,7 @@ from xailogic.dtfoil.solving.axioms import require_strict_order
 from xailogic.dtfoil.solving.bindings import Bindings, Models, placed, refuse_near_misses
 from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.planner import Plan
-from xailogic.dtfoil.solving.routes import THEORY, route_for_query
+from xailogic.dtfoil.solving.routes import route_for_query
 from xailogic.dtfoil.solving.theory.loop import Theory
 from xailogic.features.space import Space
 from xailogic.rows import Row
@@ -121,6 +121,6 @@ def known_values(
     whole = {
         name: known[name] for name in (*query.parameters, *query.constants) if known[name].full
     }
-    if route_for_query(query, evaluator.structure, whole) is THEORY:
+    if route_for_query(query, evaluator.structure, whole).is_theory:
         evaluator.theory = Theory(evaluator.structure, list(whole.values()))
     return known

@@ -22,6 +22,7 @@ from xailogic.dtfoil.language.formulas import (
 from xailogic.dtfoil.language.queries import ParsedQuery
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.kernel import extension
+from xailogic.solvers.registry import ALL
 
 _LEAST_NODES = 400
 """A smaller ensemble is grounded, since the loop could not repay its start on each row."""
@@ -40,13 +41,19 @@ class Route(NamedTuple):
         return f"{self.name}, because {self.reason}"
 
     @property
+    def is_theory(self) -> bool:
+        """Whether it runs on the lemma loop."""
+        return self.name == "theory"
+
+    @property
     def fields(self) -> dict[str, str]:
         """The fields that say so in a result."""
         return {"route": self.name, "route_reason": self.reason}
 
 
 ALGORITHM = Route("algorithm", "the query is one of the built-in questions")
-THEORY = Route("theory", "each instance to classify is a part of a bound row, or is full")
+PARTS = Route("theory", "each instance to classify is a part of a bound row")
+THEORY = Route("theory", "each instance to classify is full, or is a part of a bound row")
 NO_ROW = Route("grounded", "it uses no bound row that is full")
 NO_CLASS = Route("grounded", "no class of an instance has to be searched for")
 
@@ -61,6 +68,10 @@ def route_for_models(structure: Structure) -> Route:
     """Return the route that the solver and the models allow, whatever is asked."""
     if structure.has_theory_option:
         return THEORY
+    if structure.workspace.solver == ALL:
+        return Route(
+            "grounded", "`all` compares that with the model as a theory, where that applies"
+        )
     if structure.workspace.solver != "auto":
         return Route("grounded", "a named solver without :theory does all the reasoning itself")
     bodies = [workspace.encoded.inner.tree_body for workspace in structure.workspaces.values()]
@@ -69,7 +80,7 @@ def route_for_models(structure: Structure) -> Route:
         return Route("grounded", "the model has no oracle that is faster than a solver")
     if not ensembles:
         return Route("grounded", "a single tree is quick to ground")
-    if sum(len(body.trees.test) for body in ensembles) < _LEAST_NODES:
+    if structure.tree_nodes < _LEAST_NODES:
         return Route("grounded", f"an ensemble of under {_LEAST_NODES} nodes is quick to ground")
     return THEORY
 
@@ -97,21 +108,24 @@ def route_for_formula(
     """
     if any(_needs_more_than_classes(part) for part in formula.walk()):
         return Route("grounded", "the query is about the nodes of a tree, or about DFS")
-    searched = False
+    route = NO_CLASS
     waiting = [(unknowns, formula, {*rows, *parts})]
     while waiting:
         variables, body, within = waiting.pop()
         placed = placed_in_rows(variables, body, dict.fromkeys(within), rows, everything)
         classified = {part.term for part in body.walk() if isinstance(part, HasClass)}
         for variable in (variable for variable in variables if variable in classified):
-            if variable not in placed and not implies(body, [full(variable, everything)]):
+            if variable in placed:
+                route = THEORY if route is THEORY else PARTS
+            elif implies(body, [full(variable, everything)]):
+                route = THEORY
+            else:
                 return unplaced(variable)
-            searched = True
         within = within.difference(variables).union(placed)
         for inner in _outermost_quantifiers(body):
             claim = inner.negation if inner.universal else inner
             waiting.append((claim.variables, claim.body, within))
-    return THEORY if searched else NO_CLASS
+    return route
 
 
 def _needs_more_than_classes(formula: Formula) -> bool:

@@ -53,6 +53,12 @@ class Structure:
         """Return the same structure, about the model with this name."""
         return self if model == self.name else self.others[model]
 
+    @property
+    def tree_nodes(self) -> int:
+        """The number of nodes in the trees of all the models."""
+        bodies = (workspace.encoded.inner.tree_body for workspace in self.workspaces.values())
+        return sum(len(body.trees.test) for body in bodies if body is not None)
+
     @cached_property
     def has_theory_option(self) -> bool:
         """Whether the solver was named with the option `theory`."""

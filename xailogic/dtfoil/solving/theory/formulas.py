@@ -13,7 +13,7 @@ from xailogic.dtfoil.solving.cegar import Problem
 from xailogic.dtfoil.solving.circuit import OFF
 from xailogic.dtfoil.solving.compiler import Assignment, Compiler, FormulaChecker, Values
 from xailogic.dtfoil.solving.instances import Solution
-from xailogic.dtfoil.solving.routes import THEORY, implies, placed_in_rows, route_for_formula
+from xailogic.dtfoil.solving.routes import implies, placed_in_rows, route_for_formula
 from xailogic.dtfoil.solving.theory.loop import LemmaLoop, Placement, Theory
 
 
@@ -81,7 +81,7 @@ class TheoryProblem(Problem):
         """Say whether the lemma loop can search for these unknowns."""
         rows = [term for term, value in known.items() if value.full]
         parts, everything = theory.rows_above(known), theory.structure.everything
-        return route_for_formula(formula, unknowns, rows, parts, everything) is THEORY
+        return route_for_formula(formula, unknowns, rows, parts, everything).is_theory
 
     def compare_with(self, variable: str) -> None:
         """Declare nothing, since each call compiles the variable's value as a constant."""

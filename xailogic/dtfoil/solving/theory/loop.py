@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ from xailogic.encode.encoding import cell_facts
 from xailogic.encode.knowledge import Knowledge
 from xailogic.solvers import Answer, Deadline, Ladder, OutOfTime, Term, open_session
 from xailogic.solvers.rules import rules
+
+_DEFAULT_SOLVER = "clingo:theory"
 
 Levels = Sequence[Sequence[Term]]
 """Costs to minimise, from the most important."""
@@ -108,7 +111,8 @@ class LemmaLoop:
         self.structure, self._theory, self._placement = theory.structure, theory, placement
         structure = self.structure
         program = "\n".join([text, theory_rules(structure), *placement.facts()])
-        self.session = session = open_session(program, structure.workspace.session_solver, deadline)
+        solver = structure.workspace.solver if structure.has_theory_option else _DEFAULT_SOLVER
+        self.session = session = open_session(program, solver, deadline)
         self.names: list[Any] = [name for (name,) in session.atoms("instance", 1)]
         defined, features = session.atoms("defined", 2), range(len(structure.space))
         self._defined = {name: [defined[name, f] for f in features] for name in self.names}
@@ -116,8 +120,8 @@ class LemmaLoop:
         self._ladders: dict[Any, list[Ladder]] = {}
         """For each instance that is no part of a row, the order encoding of each feature's cell."""
         self._ceilings: dict[tuple[tuple[Term, ...], int], int] = {}
-        self._optimum: tuple[object, list[int]] = None, []
-        """The last question that was minimised, and its least costs."""
+        self._last: tuple[object, Answer] | None = None
+        """The last question that was minimised, and the costs and bounds that it reached."""
         for name in self.names:
             if str(name) in placement.bound:
                 self._settle(name, placement.bound[str(name)], deadline)
@@ -212,24 +216,20 @@ class LemmaLoop:
             truth = dict(zip(read, solution.answer.values, strict=True))
             return [sum(weight * truth[literal] for weight, literal in level) for level in levels]
 
-        def priced(solution: Solution, bounds: Sequence[int]) -> Solution:
-            costs = tuple(costs_of(solution))
-            return replace(
-                solution, answer=replace(solution.answer, costs=costs, bounds=tuple(bounds))
-            )
-
-        question = list(assumptions), [list(level) for level in levels]
-        if self._optimum[0] == question:
-            # Constraints are only ever added, so an answer at the last optimum is optimal again.
-            optimum = self._optimum[1]
-            ceilings = list(map(self._at_most, levels, optimum))
-            if (best := self._any([*assumptions, *ceilings], read, deadline)) is not None:
-                return priced(best, optimum)
-        if (best := self._any(assumptions, read, deadline)) is None:
-            return None
+        question, best = (list(assumptions), [list(level) for level in levels]), None
         bounds = [sum(min(0, weight) for weight, _ in level) for level in levels]
+        if self._last is not None and self._last[0] == question:
+            # Constraints are only ever added, so an answer at the last optimum is optimal again.
+            last = self._last[1]
+            best = self._any(
+                [*assumptions, *map(self._at_most, levels, last.costs)], read, deadline
+            )
+            if best is not None and last.costs == last.bounds:
+                bounds = list(last.bounds)
+        if (best := best or self._any(assumptions, read, deadline)) is None:
+            return None
         settled: list[int] = []
-        try:
+        with suppress(OutOfTime):
             for index, level in enumerate(levels):
                 while (cost := costs_of(best)[index]) > bounds[index]:
                     cheaper = [*assumptions, *settled, self._at_most(level, cost - 1)]
@@ -238,10 +238,9 @@ class LemmaLoop:
                     else:
                         best = found
                 settled.append(self._at_most(level, cost))
-        except OutOfTime:
-            return priced(best, bounds)
-        self._optimum = question, bounds
-        return priced(best, bounds)
+        answer = replace(best.answer, costs=tuple(costs_of(best)), bounds=tuple(bounds))
+        self._last = question, answer
+        return replace(best, answer=answer)
 
     def _at_most(self, level: Sequence[Term], cost: int) -> int:
         """Return a literal that can be true only where a level costs no more than `cost`."""
@@ -262,7 +261,11 @@ class LemmaLoop:
         ladders = [ladder for own in lemmas.values() for ladder in own.ladders]
         ends = list(itertools.accumulate((len(own.ladders) for own in lemmas.values()), initial=0))
         hidden = [literal for name in self._ladders for literal in self._defined[name]]
-        ladders += [[literal] for literal in (*hidden, *read)]
+        # The caller's literals are often among the lemmas' own, and reading takes most of a call.
+        places = {ladder[0]: place for place, ladder in enumerate(ladders) if len(ladder) == 1}
+        for literal in (*hidden, *read):
+            if places.setdefault(literal, len(ladders)) == len(ladders):
+                ladders.append([literal])
         proposed: list[int] = []
 
         def propose(literals: Sequence[int]) -> Answer:
@@ -282,11 +285,12 @@ class LemmaLoop:
                     answer = proposal.answer if proposal else propose(())
                     break
             else:
-                return self._solution(answer.values)
+                others = (answer.values[places[literal]] for literal in (*hidden, *read))
+                return self._solution([*answer.values[: ends[-1]], *others])
         return None
 
     def _solution(self, values: Sequence[int]) -> Solution:
-        """Read the instances from the values that `_any` asks for, and keep the caller's values."""
+        """Build a solution from the values of the lemmas' ladders, `defined` and the caller's."""
         rest = iter(values)
         cells = {
             name: own.cells(tuple(itertools.islice(rest, len(own.ladders))))
