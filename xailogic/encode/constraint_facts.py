@@ -1,6 +1,9 @@
 """Constraints on one instance, written as the facts that `constraints.lp` reads.
 
 Each node of a constraint gets an ASP term as its name, and a fact that says what its parts are.
+
+The *knowledge* is the constraints, and a *relation* is a linear inequality between features. The
+program knows only the *cell* of each feature, which is a range of values between two thresholds.
 """
 
 from bisect import bisect_left
@@ -67,8 +70,10 @@ def _relation_facts(knowledge: Knowledge, relation: Relation) -> Iterator[str]:
     for truth in (False, True):
         chosen = relation if truth else relation.negated()
         high, low = (feature for feature, _ in sorted(chosen.terms, key=lambda term: term[1]))
-        tops = [axes[high].ends(cell)[1] for cell in range(len(axes[high].cuts) + 1)]
+        cell_tops = [axes[high].ends(cell)[1] for cell in range(len(axes[high].cuts) + 1)]
         for cell in range(len(axes[low].cuts) + 1):
             least = axes[low].ends(cell)[0]
-            pushed = bisect_left(tops, True, key=lambda top: chosen.holds({low: least, high: top}))
-            yield f"xl_pushes({name},{int(truth)},{low},{cell},{high},{pushed})."
+            first_allowed_cell = bisect_left(
+                cell_tops, True, key=lambda top: chosen.holds({low: least, high: top})
+            )
+            yield f"xl_pushes({name},{int(truth)},{low},{cell},{high},{first_allowed_cell})."

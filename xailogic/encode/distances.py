@@ -2,6 +2,10 @@
 
 A number moves in its own units, times its weight. Any other change counts as one unit: a new
 category, or a move to or from a missing value. The norm then combines the features' moves.
+
+A *cell* is a range of one feature's values that no condition tells apart, and a *code* is a value
+as a float. A number is *float32-safe* if it stays in its cell when it is stored with less precision
+(see `features/float32_safe.py`).
 """
 
 import math
@@ -69,10 +73,12 @@ def float32_safe_values(space: Space, model: Model) -> Floats:
     model's thresholds that a copy must not cross.
     """
     ends = space.float32_safe.copy()
-    for feature, (axis, own) in enumerate(zip(space.axes, model.inner.space.axes, strict=True)):
-        if axis.feature.kind == "numeric" and len(axis.cuts) > len(own.cuts):
+    for feature, (axis, model_axis) in enumerate(
+        zip(space.axes, model.inner.space.axes, strict=True)
+    ):
+        if axis.feature.kind == "numeric" and len(axis.cuts) > len(model_axis.cuts):
             limits = axis.exact[:, : len(axis.cuts) + 1]
-            least, most = own.float32_safe[:, np.searchsorted(own.cuts, limits[1])]
+            least, most = model_axis.float32_safe[:, np.searchsorted(model_axis.cuts, limits[1])]
             is_short = np.array([in_spreadsheet(side) == side for side in limits])
             start = space.offsets[feature]
             part = ends[:, start : start + len(least)]
@@ -187,12 +193,13 @@ class Distance:
         return values
 
     def _nearest_code(self, feature: int, cell: int) -> float:
+        """Return the allowed value of a cell that is nearest to the row's, or a typical one."""
         axis, code = self.space.axes[feature], self.row.point.item(feature)
         least, most = self.ends[:, self.space.offsets[feature] + cell].tolist()
         if math.isnan(least):
             return axis.typical(cell)
-        wish = code if math.isfinite(code) else axis.typical(cell)
-        return float(min(max(wish, least), most))
+        preferred = code if math.isfinite(code) else axis.typical(cell)
+        return float(min(max(preferred, least), most))
 
     def settled(
         self, cells: Ints, model: Model, on_grid: Collection[int], in_float32: Collection[int]
@@ -221,9 +228,9 @@ class Distance:
             elif index in in_float32:
                 ends[side, place] = _as_float32(edge, far, short=counts_changes)
             else:
-                own = model.inner.space.axes[index]
+                model_axis = model.inner.space.axes[index]
                 first, last = safe_ends[
-                    :, model.inner.space.offsets[index] + own.cell(edge)
+                    :, model.inner.space.offsets[index] + model_axis.cell(edge)
                 ].tolist()
                 ends[side, place] = _made_safe(edge, far, first, last, short=counts_changes)
             if self.norm != "l0":

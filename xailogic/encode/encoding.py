@@ -1,6 +1,8 @@
 """A model as a logic program over full instances, and the replay that keeps it exact.
 
-An `Encoding` writes the program. A `Point` is one instance of it, as literals of a session.
+An `Encoding` writes the program. A `Point` is one instance of it, as literals of a *session*, which
+is an open solver. An instance gives each feature a *cell*: a range of values that no condition
+tells apart.
 The program may be a relaxation, because sums of floats are rounded outwards and linear relations
 are only partly encoded. So each solution is *replayed* through the model itself, and a spurious one
 is excluded by a new clause, as in counterexample-guided abstraction refinement.
@@ -88,11 +90,13 @@ class Point:
 
     def __init__(self, encoding: Encoding, session: Session, name: str) -> None:
         self.encoding, self.session, self.name = encoding, session, name
-        later, at = session.atoms("xl_from", 3), session.atoms("xl_at", 3)
+        from_cell, at = session.atoms("xl_from", 3), session.atoms("xl_at", 3)
         sizes = list(enumerate(encoding.space.sizes.tolist()))
         self.at = [[at[name, f, cell] for cell in range(size)] for f, size in sizes]
         """For each feature and cell, the literal that the point lies there."""
-        self.ladders: list[Ladder] = [[later[name, f, c] for c in range(1, n)] for f, n in sizes]
+        self.ladders: list[Ladder] = [
+            [from_cell[name, f, c] for c in range(1, n)] for f, n in sizes
+        ]
         """For each feature, the order encoding of its cell: literal `i` says "past cell `i`"."""
 
     def within(self, feature: int, cells: CellSet) -> list[int]:
@@ -113,21 +117,25 @@ class Point:
         constant = 0
         ends = itertools.pairwise(self.encoding.space.offsets.tolist())
         for (start, end), at, ladder in zip(ends, self.at, self.ladders, strict=True):
-            own = costs[start:end]
-            least = min(own)
-            home = own.index(least)
+            cell_costs = costs[start:end]
+            least = min(cell_costs)
+            cheapest_cell = cell_costs.index(least)
             constant += least
             # Where cost grows away from one cell, it is a sum of steps along the ladder.
             steps = [
-                (above - below, rung) if cell >= home else (below - above, -rung)
-                for cell, (below, above, rung) in enumerate(zip(own, own[1:], ladder, strict=False))
+                (above - below, rung) if cell >= cheapest_cell else (below - above, -rung)
+                for cell, (below, above, rung) in enumerate(
+                    zip(cell_costs, cell_costs[1:], ladder, strict=False)
+                )
             ]
-            if own.count(max(own)) == len(own) - 1:
+            if cell_costs.count(max(cell_costs)) == len(cell_costs) - 1:
                 # Every cell but one costs the same, so one literal does.
-                steps = [(max(own) - least, -at[home])]
+                steps = [(max(cell_costs) - least, -at[cheapest_cell])]
             elif any(weight < 0 for weight, _ in steps):
                 # The cost rises and falls, so each cell has its own term.
-                steps = [(cost - least, literal) for cost, literal in zip(own, at, strict=True)]
+                steps = [
+                    (cost - least, literal) for cost, literal in zip(cell_costs, at, strict=True)
+                ]
             terms += [term for term in steps if term[0]]
         return terms, constant
 

@@ -1,5 +1,8 @@
 """A model as its source sees the rows that come in float32.
 
+The *source* is the trained object that the model was loaded from. A *cut* is a threshold of the
+model, and a row's *form* is its container together with its columns' types.
+
 A model's cuts are exact for float64. A user who keeps rows in float32 stores a changed value in
 float32 too, and a Pipeline then scales it in float32, so the class changes at slightly different
 values. To find the nearest change on such a row's own number type, the cuts are moved to those

@@ -1,5 +1,8 @@
 """Constraints on one instance, read over the cells of a space.
 
+A *cell* is a range of one feature's values that no condition tells apart. A constraint's atoms are
+*conditions*, which test one feature, and *relations*, which are linear inequalities on several.
+
 One cell for each feature is *admissible* when some real point in those cells satisfies the
 constraints. A condition is true or false throughout a cell, so without linear relations that is a
 plain evaluation. A relation can be true in one part of the cells and false in another. The search
@@ -234,9 +237,9 @@ class Knowledge:
     def choices(
         self, cells: Sequence[int], conflicts: list[Choice] | None = None
     ) -> Iterator[list[Relation]]:
-        """Yield each way to satisfy the relational parts in some cells, as relations to keep.
+        """Yield each list of relations that satisfies the relational parts in some cells.
 
-        Some numbers in the cells keep each way, and every admissible point keeps one of the ways.
+        Some numbers in the cells keep each list, and every admissible point keeps one of the lists.
         A choice that fails only because no numbers keep it is appended to `conflicts`.
         """
         ranges = self.ranges(cells)
@@ -322,8 +325,8 @@ class Knowledge:
         They are those of `near` where possible, and float32-safe where possible.
         """
         listed = cells.tolist()
-        wishes = [math.nan] * len(listed) if near is None else near.tolist()
-        codes = list(map(Axis.typical, self.space.axes, listed, wishes))
+        preferred = [math.nan] * len(listed) if near is None else near.tolist()
+        codes = list(map(Axis.typical, self.space.axes, listed, preferred))
         if not (ranges := self.ranges(listed)):
             return codes
         usable = {}
@@ -334,7 +337,7 @@ class Knowledge:
         for ends in (usable, ranges):
             for relations in self.choices(listed):
                 system = System(relations, ends, self.steps)
-                for feature in (f for f in ranges if codes[f] == wishes[f]):
+                for feature in (f for f in ranges if codes[f] == preferred[f]):
                     kept = replace(system, ranges={**system.ranges, feature: (codes[feature],) * 2})
                     system = kept if kept.feasible() else system
                 if (values := system.nearest(targets, "l2", ROOM)) is not None:

@@ -4,6 +4,9 @@ All of it is exact, with each float read as the decimal that it prints as. Over 
 nearest values are a projection onto a polyhedron, which `projection` computes. Features that move
 in steps, such as integers, are settled by branch and bound over such projections. So is the last
 step, which turns exact fractions into numbers that can be written down.
+
+A variable's *ease* is the inverse of its weight in the squared distance that a projection
+minimises.
 """
 
 import heapq
@@ -78,7 +81,7 @@ class System:
     def _solvable(self) -> bool:
         """Tell whether the system has a solution, by seeking the one nearest to the origin."""
         origin = dict.fromkeys(self.ranges, Fraction(0))
-        return _best(origin, self._even, self._halves(0), self._off_step) is not None
+        return _best(origin, self._even, self._half_spaces(0), self._off_step) is not None
 
     def nearest(self, targets: Targets, norm: str, room: float = 0) -> dict[int, float] | None:
         """Find the values nearest to the targets that keep the relations, or None if none do.
@@ -95,26 +98,26 @@ class System:
         for part in self.parts():
             size = max(abs(values[f]) for f in part.ranges)
             for slack in dict.fromkeys([room * (size or 1), 0]):
-                if found := part._nearest(targets, norm, slack):
+                if nearest_values := part._nearest(targets, norm, slack):
                     break
             else:
                 return None
-            values |= found
+            values |= nearest_values
         return values
 
     def _nearest(self, targets: Targets, norm: str, slack: float) -> dict[int, float] | None:
         """Find the nearest exact fractions, and then the nearest floats to those."""
-        halves = self._halves(slack)
+        half_spaces = self._half_spaces(slack)
         target, ease, bounding = self._objective(targets, norm)
-        best = _best(target, ease, halves + bounding, self._off_step)
+        best = _best(target, ease, half_spaces + bounding, self._off_step)
         if best is None:
             return None
         best.pop(_BOUND, None)
         fixed = {f: (float(best[f]),) * 2 for f in self.steps}
-        halves += replace(self, relations=(), ranges=fixed)._halves(0)
+        half_spaces += replace(self, relations=(), ranges=fixed)._half_spaces(0)
         for around in (_short_decimals, _floats):
             split = partial(self._unwritable, around)
-            if written := _best(best, self._even, halves, split, give_up=True):
+            if written := _best(best, self._even, half_spaces, split, give_up=True):
                 return {feature: float(value) for feature, value in written.items()}
         return None
 
@@ -143,9 +146,9 @@ class System:
         """The same ease for every feature."""
         return dict.fromkeys(self.ranges, Fraction(1))
 
-    def _halves(self, slack: float) -> list[HalfSpace]:
+    def _half_spaces(self, slack: float) -> list[HalfSpace]:
         """Write the ranges and the relations as half-spaces, with some slack in the strict ones."""
-        halves = [
+        half_spaces = [
             HalfSpace({feature: Fraction(sign)}, sign * decimal(end))
             for feature, ends in self.ranges.items()
             for sign, end in zip((-1, 1), ends, strict=True)
@@ -167,8 +170,8 @@ class System:
                 bound = unit * (math.ceil(bound / unit) - 1 if strict else math.floor(bound / unit))
             elif strict:
                 bound -= decimal(float(f"{slack:.1g}")) * sum(map(abs, normal.values())) or _HAIR
-            halves.append(HalfSpace(normal, bound))
-        return halves
+            half_spaces.append(HalfSpace(normal, bound))
+        return half_spaces
 
     def _off_step(self, point: Vector) -> tuple[int, Fraction, Fraction] | None:
         """Find a value that is no multiple of its step, with the multiples on both sides."""

@@ -54,7 +54,10 @@ def project(target: Vector, ease: Vector, halves: Sequence[HalfSpace]) -> Vector
             step, dropped = min(stops)
             for variable, move in direction.items():
                 point[variable] -= step * move
-            multipliers = [own - step * rate for own, rate in zip(multipliers, rates, strict=True)]
+            multipliers = [
+                multiplier_before - step * rate
+                for multiplier_before, rate in zip(multipliers, rates, strict=True)
+            ]
             new_multiplier += step
             if dropped != _NONE_DROPPED:
                 del active[dropped], multipliers[dropped]
@@ -71,13 +74,13 @@ def _direction(
     With it comes the rate at which each active multiplier falls in a step along that part.
     """
     eased = [
-        {variable: factor * ease[variable] for variable, factor in own.items()}
-        for own in (*active, normal)
+        {variable: factor * ease[variable] for variable, factor in vector.items()}
+        for vector in (*active, normal)
     ]
     rates = _solved([[_dot(row, column) for column in eased] for row in active])
     direction = eased.pop()
-    for rate, own in zip(rates, eased, strict=True):
-        for variable, factor in own.items():
+    for rate, vector in zip(rates, eased, strict=True):
+        for variable, factor in vector.items():
             direction[variable] = direction.get(variable, 0) - rate * factor
     return direction, rates
 
@@ -92,7 +95,7 @@ def _solved(rows: list[list[Fraction]]) -> list[Fraction]:
         for number, row in enumerate(rows):
             if number != column and row[column]:
                 pairs = zip(row, pivot, strict=True)
-                rows[number] = [entry - row[column] * own for entry, own in pairs]
+                rows[number] = [entry - row[column] * pivot_entry for entry, pivot_entry in pairs]
     return [row[-1] for row in rows]
 
 

@@ -6,6 +6,10 @@ Rezk, CSFW 2004). The two instances are the points `p` and `q` of `self_composit
 For a sum of trees the program also gets implied constraints. They change no answer, but they let a
 solver see that the trees which read no differing feature cancel, so that only the *affected* trees
 can carry the pair across a boundary between classes.
+
+A *clash* is a pair of classes, the first instance's and the second's, that breaks the property. A
+*way* to a class is a conjunction of inequalities on the sum, and a *staircase* is the order
+encoding of one tree's leaf weights.
 """
 
 from collections.abc import Iterator
@@ -77,7 +81,7 @@ def pair_program(encoding: Encoding, difference: Difference) -> str:
 
 
 def _cancellation(encoding: Encoding, body: TreeBody, difference: Difference) -> Iterator[str]:
-    """Yield the facts by which unaffected trees cancel, and some affected tree must gain."""
+    """Yield the facts by which unaffected trees cancel, and an affected one must favour `p`."""
     trees, affected = body.trees, reading(encoding.model, body.trees, difference.features)
     staircases = Staircases(trees, "twin({})")
     steps = partial(staircases.steps, np.flatnonzero(affected))

@@ -1,7 +1,9 @@
-"""Conditions, which are the Boolean inputs of a model's body. Each tests one feature.
+"""Conditions, which are the Boolean inputs of a model. Each tests one feature.
 
-A condition is about the feature's codes (see `feature.py`), so one form serves for thresholds on
-numbers, sets of categories and missing values. A *cut* is a number at which its truth changes.
+A condition is about the feature's *codes*, which are its values as floats: a number is itself, a
+category is its position in the feature's list, and a missing value is NaN. So one form serves for
+thresholds on numbers, sets of categories and missing values. A *cut* is a number at which a
+condition's truth changes. A model's *body* turns the truth of its conditions into a class.
 """
 
 import math

@@ -4,8 +4,8 @@ numpy, pandas and Python each have their own type for a point in time, and numpy
 units. Equal times of different types need not compare or hash alike, so a model holds only Python's
 `datetime` and `date`, and files hold them as ISO 8601 text.
 
-A source that takes a date or a duration for a number sees the *count* of its column's units, such
-as the microseconds since 1970. A *time type* is numpy's name for such a column's type, with
+A trained model that takes a date or a duration for a number sees the *count* of its column's units,
+such as the microseconds since 1970. A *time type* is numpy's name for such a column's type, with
 any time zone after the unit, as pandas writes it. Dates with a time zone are counted in UTC.
 """
 
@@ -160,18 +160,18 @@ def time_at(count: float, time_type: str) -> Any:
     # numpy gives an integer for a year that Python does not have.
     if isinstance(value.astype(f"{value.dtype.kind}8[s]").item(), int):
         return count
-    found = canonical(value)
-    has_zone = numpy_type != time_type and isinstance(found, datetime)
-    return found.replace(tzinfo=UTC) if has_zone else found
+    python_time = canonical(value)
+    has_zone = numpy_type != time_type and isinstance(python_time, datetime)
+    return python_time.replace(tzinfo=UTC) if has_zone else python_time
 
 
 def roundest(start: float, stop: float, time_type: str) -> float:
     """Return a count from `start` to `stop` in the largest whole unit, and nearest to `start`."""
     if math.isinf(start):
         return start
-    own_unit = np.array(1, f"m8[{np.datetime_data(without_zone(time_type))[0]}]")
+    column_unit = np.array(1, f"m8[{np.datetime_data(without_zone(time_type))[0]}]")
     for unit in _ROUND_UNITS:
-        size = max(1, int(np.array(1, f"m8[{unit}]") // own_unit))
+        size = max(1, int(np.array(1, f"m8[{unit}]") // column_unit))
         count = -(-int(start) // size) * size if stop > start else int(start) // size * size
         if min(start, stop) <= count <= max(start, stop):
             return count

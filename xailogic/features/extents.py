@@ -2,6 +2,8 @@
 
 An `Extent` is exact. Its text is shorter: each bound is rounded *inwards*, so that every value
 which meets the text lies in the extent.
+
+A number is *float32-safe* if it stays in its interval when it is stored with less precision.
 """
 
 import datetime
@@ -159,35 +161,36 @@ class Extent:
         return False
 
     def _printed_ends(self, low: float, high: float, value: Any, decimals: int | None) -> Interval:
+        """Round both ends of one interval inwards, never past `value` if that lies inside it."""
         least, most, value = first_above(self.feature, low), high, self._number(value)
-        own = float(value) if not is_missing(value) and low < value <= high else None
-        if own is not None:
-            least, most = min(least, own), max(most, own)
+        row_value = float(value) if not is_missing(value) and low < value <= high else None
+        if row_value is not None:
+            least, most = min(least, row_value), max(most, row_value)
         if unit := self.feature.intake.time:
-            least = roundest(least, most if own is None else own, unit)
-            return least, roundest(most, least if own is None else own, unit)
+            least = roundest(least, most if row_value is None else row_value, unit)
+            return least, roundest(most, least if row_value is None else row_value, unit)
         if self.feature.integer:
             return least, most
         if decimals is not None:
-            least = rounded_inwards(least, most if own is None else own, decimals)
-            return least, rounded_inwards(most, least if own is None else own, decimals)
+            least = rounded_inwards(least, most if row_value is None else row_value, decimals)
+            return least, rounded_inwards(most, least if row_value is None else row_value, decimals)
         first, last = float32_safe_range(self.feature, least, most)
         is_brief = value is not None
-        least = _shortened(least, most if own is None else own, first, is_brief)
-        return least, _shortened(most, least if own is None else own, last, is_brief)
+        least = _shortened(least, most if row_value is None else row_value, first, is_brief)
+        return least, _shortened(most, least if row_value is None else row_value, last, is_brief)
 
     def _category_texts(self, name: str) -> list[str]:
         """Write the alternatives for the categories. A long list is written as its complement."""
-        own = set(self.categories)
-        others = [category for category in self.feature.categories if category not in own]
-        if len(own) > max(2, len(others)):
+        included = set(self.categories)
+        others = [category for category in self.feature.categories if category not in included]
+        if len(included) > max(2, len(others)):
             if not others:
                 return [f"{name} is any {'' if self.unseen else 'known '}category"]
             known = "" if self.unseen else " is a known category"
             return [f"{name}{known} not in {{{', '.join(map(plain, others))}}}"]
         listed, texts = ", ".join(map(plain, self.categories)), []
-        if own:
-            texts.append(f"{name} = {listed}" if len(own) == 1 else f"{name} in {{{listed}}}")
+        if included:
+            texts.append(f"{name} = {listed}" if len(included) == 1 else f"{name} in {{{listed}}}")
         if self.unseen:
             texts.append(f"{name} is an unseen category")
         return texts
@@ -222,6 +225,7 @@ def _shortened(edge: float, limit: float, safe: float, is_brief: bool) -> float:
 
 
 def _interval_text(feature: Feature, least: float, most: float) -> str:
+    """Write the closed interval from `least` to `most` as a condition on the feature."""
     name, unit = plain(feature.name), feature.intake.time
     first, last = (plain(time_at(end, unit) if unit else end) for end in (least, most))
     if feature.intake.absent == "only zero" and 0 < least < _LEAST_FLOAT32 < most:

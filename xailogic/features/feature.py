@@ -271,6 +271,7 @@ class Feature:
         return float(count)
 
     def _encode_category(self, value: Any) -> float:
+        """Return the code of a listed, unseen or missing category, or raise `DataError`."""
         unseen_code = float(len(self.categories))
         if self.is_free:
             return 0.0 if isinstance(value, str) and value in self._codes else unseen_code

@@ -1,5 +1,7 @@
 """Float32-safe numbers, which stay on their side of a threshold when stored with less precision.
 
+A *cell* is a range of one feature's values between two of a model's thresholds.
+
 An answer is often cast to float32, or kept in a spreadsheet with 15 digits, before someone tries it
 on the model. A number is *float32-safe* in a cell if it has at most 15 digits, and every such copy
 of it lies in the cell too. Rounding is monotone, so a cell's safe numbers lie between two ends.
@@ -107,11 +109,11 @@ def _safe_end(differs: Differences, integer: bool, end: float, direction: int) -
 
 def _safe_ends(differs: Differences, integer: bool, ends: Floats, direction: int) -> Floats:
     """Find the nearest safe number above each end, or below it for direction -1. NaN is none."""
-    found = _moved_inwards(differs, ends, direction)
+    safe_ends = _moved_inwards(differs, ends, direction)
     # A Pipeline that overflows in float32 misreads every number from some point on.
     with np.errstate(invalid="ignore"):
-        found[direction * (found - ends) > LARGEST_SINGLE / 4] = np.nan
-    return np.ceil(direction * found) * direction if integer else found
+        safe_ends[direction * (safe_ends - ends) > LARGEST_SINGLE / 4] = np.nan
+    return np.ceil(direction * safe_ends) * direction if integer else safe_ends
 
 
 def _moved_inwards(differs: Differences, ends: Floats, direction: int) -> Floats:

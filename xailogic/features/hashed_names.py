@@ -43,10 +43,10 @@ def text_with_hash(wanted: int) -> str:
         hashes = np.arange(start, start + (1 << 14), dtype=np.uint64) << 32 | wanted
         inner = _shift_mix((hashes ^ last) * inverse) * inverse ^ other
         first = (_shift_mix(inner) * inverse ^ other).astype("<u8").view(np.uint8).reshape(-1, 8)
-        found = first[plain[first].all(axis=1)]
-        if len(found):
+        plain_starts = first[plain[first].all(axis=1)]
+        if len(plain_starts):
             break
-    return str(found[0].tobytes().decode()) + HIDDEN
+    return str(plain_starts[0].tobytes().decode()) + HIDDEN
 
 
 def _word(text: bytes, at: int, size: int = 8) -> int:

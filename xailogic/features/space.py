@@ -5,7 +5,8 @@ tell apart inside. An `Axis` holds one feature's cells, and a `Space` holds ever
 *code* is a value as a float, and a *point* has a code for each feature.
 
 Many arrays have one entry for every cell of every feature, feature after feature. A position in
-such an array is called a *place*, and `Space.offsets` says where each feature's places start.
+such an array is called a *place*, and `Space.offsets` says where each feature's places start. An
+*anchor* is a row given by its cells, from which changes are measured.
 """
 
 import math

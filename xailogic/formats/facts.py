@@ -1,7 +1,8 @@
 """Reading a model from ASP facts, as `Model.facts` writes them or as a user types them.
 
 `docs/model-files.md` lists the facts. This module reads the features, conditions and classes, and
-each family of models reads its own body.
+each family of models reads its own *body*, which is the part that turns the truth of the conditions
+into a class.
 """
 
 from collections.abc import Hashable, Sequence
@@ -44,9 +45,9 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
     """Read the features, by gathering the arguments for each `Feature` from its facts."""
     names = facts.keyed("feature", 2, unquote)
     names |= facts.keyed("feature_name", 2, lambda term: term_value(term, str))
-    given: dict[str, dict[str, Any]] = {key: {"kind": "boolean"} for key in names}
+    arguments: dict[str, dict[str, Any]] = {key: {"kind": "boolean"} for key in names}
     categories: dict[str, dict[str, Hashable]] = {key: {} for key in names}
-    feature, categories_of = declared(given, "feature"), declared(categories, "feature")
+    feature, categories_of = declared(arguments, "feature"), declared(categories, "feature")
     kinds = ("boolean", "numeric", "categorical")
     facts.take("feature_kind", 2, lambda f, kind: feature(f).update(kind=choice(kind, kinds)))
     facts.take("feature_flag", 2, lambda f, a: feature(f).update({choice(a, FEATURE_FLAGS): True}))
@@ -59,6 +60,7 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
         feature(key)[name] = (*feature(key).get(name, ()), item)
 
     def indicator(key: str, code: str, place: str, name: str) -> None:
+        """Add a one-hot column to a feature."""
         extend(
             key,
             "one_hot",
@@ -72,6 +74,7 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
     facts.take("one_hot", 4, indicator)
 
     def intake(key: str, rule: str, value: str) -> None:
+        """Set one of the rules by which the source reads a feature."""
         hint = declared(get_type_hints(Intake), "the intake rule")(rule)
         rules = feature(key).get("intake", Intake())
         feature(key)["intake"] = replace(rules, **{rule: term_value(value, hint)})
@@ -80,11 +83,13 @@ def _features(facts: FactTables) -> tuple[Feature, ...]:
     # These facts follow from the others, so only their feature is checked.
     for predicate, arity in (("cell", 2), ("bounds", 4), ("category", 3), ("missing_cell", 2)):
         facts.take(predicate, arity, lambda f, *_: feature(f))
-    found = {
-        key: Feature(name, categories=tuple(numbered(categories[key], "category")), **given[key])
+    features_by_key = {
+        key: Feature(
+            name, categories=tuple(numbered(categories[key], "category")), **arguments[key]
+        )
         for key, name in names.items()
     }
-    return tuple(numbered(found, "feature"))
+    return tuple(numbered(features_by_key, "feature"))
 
 
 def _conditions(facts: FactTables, features: Sequence[Feature]) -> tuple[Condition, ...]:
@@ -98,8 +103,8 @@ def _conditions(facts: FactTables, features: Sequence[Feature]) -> tuple[Conditi
     cuts_of, flags_of = declared(cuts, "condition"), declared(flags, "condition")
     facts.take("condition_cut", 2, lambda k, cut: cuts_of(k).append(floating(cut)))
     facts.take("condition_flag", 2, lambda k, f: flags_of(k).append(choice(f, CONDITION_FLAGS)))
-    found = {
+    conditions_by_key = {
         key: Condition(index, tuple(sorted(cuts[key])), *(f in flags[key] for f in CONDITION_FLAGS))
         for key, index in features_read.items()
     }
-    return tuple(numbered(found, "condition"))
+    return tuple(numbered(conditions_by_key, "condition"))

@@ -1,4 +1,9 @@
-"""Finding the header and a model's columns in a sheet, and reading its rows."""
+"""Finding the header and a model's columns in a sheet, and reading its rows.
+
+A *sheet* is a table of raw entries, read without knowing the model (see `sheets.py`). A *place* is
+a column's position in it. A model that was loaded with `after=` has a *preparation*: the steps that
+turn *raw* rows into the columns that the model reads.
+"""
 
 import os
 from collections import Counter
@@ -244,6 +249,7 @@ def _with_category_column(
     places = [place_by_name[name] for name in indicators]
 
     def extended(row: SheetRow) -> SheetRow:
+        """Put before a row the category that its one-hot columns stand for."""
         if isinstance(row, DataError):
             return row
         try:

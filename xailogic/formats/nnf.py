@@ -1,4 +1,7 @@
-"""Reading a DNNF in the output formats of the knowledge compilers c2d and d4."""
+"""Reading a DNNF in the output formats of the knowledge compilers c2d and d4.
+
+A DNNF is a circuit in decomposable negation normal form (see `models/formulas/dnnf.py`).
+"""
 
 from collections.abc import Sequence
 
@@ -34,22 +37,22 @@ def _read_c2d(lines: _Lines) -> Model:
     names = [f"{position} (line {number})" for position, (number, _) in enumerate(lines[1:])]
     nodes, children = {}, {}
     for position, (number, (kind, *words)) in enumerate(lines[1:]):
-        given = integers(number, words)
+        numbers = integers(number, words)
         if kind == "O":
             # The variable that the node decides on is only a hint.
-            given = given[1:]
-        if kind == "L" and len(given) == 1:
-            if not 0 < abs(given[0]) <= variables:
-                raise ModelError(f"line {number}: there is no variable {abs(given[0])}")
-            nodes[names[position]] = DnnfNode("literal", (given[0],))
-        elif kind in ("A", "O") and given[:1] == [len(given) - 1]:
-            if late := [child for child in given[1:] if not 0 <= child < position]:
+            numbers = numbers[1:]
+        if kind == "L" and len(numbers) == 1:
+            if not 0 < abs(numbers[0]) <= variables:
+                raise ModelError(f"line {number}: there is no variable {abs(numbers[0])}")
+            nodes[names[position]] = DnnfNode("literal", (numbers[0],))
+        elif kind in ("A", "O") and numbers[:1] == [len(numbers) - 1]:
+            if misplaced := [child for child in numbers[1:] if not 0 <= child < position]:
                 raise ModelError(
-                    f"line {number}: node {position} is on a cycle, or its child {late[0]}"
+                    f"line {number}: node {position} is on a cycle, or its child {misplaced[0]}"
                     " does not come before it"
                 )
             nodes[names[position]] = _AND if kind == "A" else _OR
-            children[names[position]] = [names[child] for child in given[1:]]
+            children[names[position]] = [names[child] for child in numbers[1:]]
         else:
             raise ModelError(
                 f"line {number}: expected 'L literal', 'A count ...' or 'O 0 count ...'"
@@ -69,18 +72,18 @@ def _read_d4(lines: _Lines) -> Model:
     arcs, variables = [], 0
     for number, words in lines:
         declares_node = words[0] in kinds
-        given = integers(number, words[1:] if declares_node else words)
-        ends_at_zero = given[-1:] == [0] and 0 not in given[:-1]
-        if not ends_at_zero or not (len(given) == 2 if declares_node else len(given) > 2):
+        numbers = integers(number, words[1:] if declares_node else words)
+        ends_at_zero = numbers[-1:] == [0] and 0 not in numbers[:-1]
+        if not ends_at_zero or not (len(numbers) == 2 if declares_node else len(numbers) > 2):
             raise ModelError(f"line {number}: expected 'o NODE 0' or 'PARENT CHILD LITERALS 0'")
         if not declares_node:
-            arcs.append((number, given[:-1]))
-        elif given[0] in nodes:
-            raise ModelError(f"line {number}: node {given[0]} is given twice")
+            arcs.append((number, numbers[:-1]))
+        elif numbers[0] in nodes:
+            raise ModelError(f"line {number}: node {numbers[0]} is given twice")
         else:
-            nodes[given[0]] = kinds[words[0]]
+            nodes[numbers[0]] = kinds[words[0]]
             if words[0] in "ao":
-                children[given[0]] = []
+                children[numbers[0]] = []
     for number, (parent, child, *literals) in arcs:
         if parent not in children:
             raise ModelError(f"line {number}: node {parent} is not an 'a' or an 'o' node")

@@ -1,5 +1,8 @@
 """Reading a table of raw rows, for a model that is loaded with `after=`.
 
+Such a model reads the output of some steps of a Pipeline, which are its *preparation*. The *raw*
+rows are those that go into the steps.
+
 The steps that take these rows may be any code, so no feature says what a column of a file should
 hold. A column gets the type that it had in `data`, if that was a frame. Otherwise it holds numbers
 if all its entries are numbers, as in pandas, and text if not.
@@ -103,16 +106,21 @@ def _with_header(sheet: Sheet, preparation: Preparation) -> Sheet:
             raise DataError(f"no row can be read: {rows[0]}")
         names = set(map(fold, preparation.names or preparation.types)) or {"text"}
         filled = {n: sum(not is_blank(entry) for entry in row) for n, row in top.items()}
-        usual = Counter(filled.values()).most_common(1)[0][0]
-        first = max(top, key=lambda n: (len(names & {*map(fold, top[n])}), 2 * filled[n] > usual))
-        header, rows = top[first], rows[first + 1 :]
+        usual_width = Counter(filled.values()).most_common(1)[0][0]
+        header_row = max(
+            top, key=lambda n: (len(names & {*map(fold, top[n])}), 2 * filled[n] > usual_width)
+        )
+        header, rows = top[header_row], rows[header_row + 1 :]
         has_numbers = any(spelling.number_in(entry) is not None for entry in header)
-        is_counting = [e for e in header if not is_blank(e)] == list(map(str, range(filled[first])))
+        is_counting = [e for e in header if not is_blank(e)] == list(
+            map(str, range(filled[header_row]))
+        )
         if has_numbers and not is_counting and not names & {*map(fold, header)}:
-            header, rows = list(range(len(header))), sheet.rows[first:]
+            header, rows = list(range(len(header))), sheet.rows[header_row:]
     width = len(header)
 
     def checked(row: SheetRow) -> SheetRow:
+        """Trim a row to the header's width, or return the error that makes it no data."""
         if isinstance(row, DataError):
             return row
         if len(row) < width or not all(map(is_blank, row[width:])):
@@ -137,9 +145,9 @@ def _from_sheet(sheet: Sheet, path: Path, preparation: Preparation, run: Run) ->
     rows = _readable(sheet)
     inputs = [p for p, name in enumerate(header) if not ID_NAME.fullmatch(fold(name))]
     inputs = [p for p in inputs if not LABEL_NAME.fullmatch(fold(header[p]))]
-    text = [p for p in inputs if fold(header[p]) == "text" or len(inputs) == 1]
-    texts = [str(row[text[0]]) for row in rows] if text else []
-    if preparation.takes == "texts" and not text:
+    text_columns = [p for p in inputs if fold(header[p]) == "text" or len(inputs) == 1]
+    texts = [str(row[text_columns[0]]) for row in rows] if text_columns else []
+    if preparation.takes == "texts" and not text_columns:
         raise DataError("the steps take texts, so give one column, or call that column 'text'")
     if preparation.takes == "texts":
         return RawTable(texts, sheet)
@@ -189,9 +197,11 @@ def _typed_table(sheet: Sheet, places: Sequence[int], preparation: Preparation, 
         columns = dated if _runs(table(dated), run) else columns
     for index in undecided:
         # Words among numbers are mistakes, or else the whole column is text, as 1, 2 and 3+ are.
-        words = [n for n, entry in enumerate(columns[index]) if isinstance(entry, str)]
+        word_rows = [n for n, entry in enumerate(columns[index]) if isinstance(entry, str)]
         as_text = [*columns[:index], texts[index], *columns[index + 1 :]]
-        if words and _runs(table([[c[n] for n in words[:_TRIED_ROWS]] for c in as_text]), run):
+        if word_rows and _runs(
+            table([[c[n] for n in word_rows[:_TRIED_ROWS]] for c in as_text]), run
+        ):
             columns = as_text
     return table(columns)
 
@@ -215,6 +225,7 @@ def _numbers(column: list[Any], marks_in_file: set[str]) -> list[Any]:
     marks = "".join(sorted(own_marks or marks_in_file))
 
     def number(entry: Any) -> Any:
+        """Read one entry as a number or a truth value, or return it unchanged."""
         if not isinstance(entry, str):
             return entry
         if _INTEGER.fullmatch(entry):

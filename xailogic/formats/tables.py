@@ -135,7 +135,7 @@ def categories_in(data: Any, model: Model, indices: Iterable[int]) -> list[list[
     have garbled is left out, so that it never becomes the name of a category.
     """
     layout = find_layout(data, model)
-    found = []
+    categories = []
     for index in indices:
         place = layout.places[index]
         entries = {
@@ -143,5 +143,5 @@ def categories_in(data: Any, model: Model, indices: Iterable[int]) -> list[list[
         }
         if layout.sheet.encoding_is_guessed:
             entries = {entry for entry in entries if str(entry).isascii()}
-        found.append(layout.sheet.categories.get(place) or sorted(entries, key=str))
-    return found
+        categories.append(layout.sheet.categories.get(place) or sorted(entries, key=str))
+    return categories

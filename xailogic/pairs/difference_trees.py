@@ -36,12 +36,12 @@ class _Walk(NamedTuple):
 class DifferenceTrees:
     """The trees of a pair of instances, made from the trees `source` of a single one.
 
-    `seconds` has, for each node of the source, the condition that the second instance is tested on.
-    It differs from the node's own only at a fork. `partings` says for each node and side whether
-    the first instance can go to that side alone.
+    `second_tests` has, for each node of the source, the condition that the second instance is
+    tested on. It differs from the node's own only at a fork. `partings` says for each node and side
+    whether the first instance can go to that side alone.
     """
 
-    def __init__(self, source: Trees, seconds: Ints, partings: Bools) -> None:
+    def __init__(self, source: Trees, second_tests: Ints, partings: Bools) -> None:
         self.source = source
         # Mark each node that is a fork, or has one below it.
         forked = partings[:, 0] | partings[:, 1]
@@ -49,9 +49,11 @@ class DifferenceTrees:
             forked[nodes] |= forked[source.low[nodes]] | forked[source.high[nodes]]
         self.affected = np.flatnonzero(forked[source.roots])
         """The source's trees in which the two can part."""
-        first = _walk(source, source.roots, source.test, seconds, partings, np.ones_like(forked))
+        first = _walk(
+            source, source.roots, source.test, second_tests, partings, np.ones_like(forked)
+        )
         roots = source.roots[self.affected]
-        second = _walk(source, roots, seconds, source.test, partings[:, ::-1], forked)
+        second = _walk(source, roots, second_tests, source.test, partings[:, ::-1], forked)
         self.trees = Trees.joined([first.trees, second.trees])
         self._origin = np.append(first.origin, second.origin)
         self._other = np.append(first.other, second.other)
@@ -65,12 +67,12 @@ class DifferenceTrees:
 
     def leaves(self, reached: Ints) -> tuple[Ints, Ints]:
         """Turn rows of leaves of these trees into the source's leaves for each instance."""
-        first, seconds = np.split(reached, [len(self.source)], axis=1)
+        first, second_tree_leaves = np.split(reached, [len(self.source)], axis=1)
         first = self._origin[first]
         second = first.copy()
         together = first[:, self.affected]
         second[:, self.affected] = np.where(
-            self._second_parted[seconds], self._origin[seconds], together
+            self._second_parted[second_tree_leaves], self._origin[second_tree_leaves], together
         )
         return first, second
 
@@ -99,19 +101,19 @@ class DifferenceTrees:
 
 
 def _walk(
-    source: Trees, roots: Ints, own: Ints, others: Ints, partings: Bools, needed: Bools
+    source: Trees, roots: Ints, tests: Ints, other_tests: Ints, partings: Bools, needed: Bools
 ) -> _Walk:
     """Build, level by level, trees that follow one instance down from some of the source's roots.
 
-    `own` and `others` have each node's condition for that instance and for the other. While the two
-    are together, the walk ends at any node that is not `needed`. Each new node is a source node
-    with a stage, and with the node that the other instance went to if the two have parted.
+    `tests` and `other_tests` have each node's condition for that instance and for the other. While
+    the two are together, the walk ends at any node that is not `needed`. Each new node is a source
+    node with a stage, and with the node that the other instance went to if the two have parted.
     """
     nodes, stage, other = roots, np.full(len(roots), _TOGETHER), np.full(len(roots), _NONE)
     levels, count = [np.zeros((4, 0), np.int64)], 0
     while len(nodes):
         inner = (source.test[nodes] != LEAF) & (needed[nodes] | (stage == _APART))
-        test = np.where(inner, np.where(stage < _TOGETHER, others[nodes], own[nodes]), LEAF)
+        test = np.where(inner, np.where(stage < _TOGETHER, other_tests[nodes], tests[nodes]), LEAF)
         count += len(nodes)
         first_child = count + 2 * (inner.cumsum() - 1)
         levels.append(np.stack([test, first_child, nodes, other]))
@@ -120,10 +122,10 @@ def _walk(
         side, asked = np.arange(len(nodes)) % 2, stage < _TOGETHER
         # At a fork the walk waits at the same source node, to ask the other instance.
         waits = (stage == _TOGETHER) & partings[nodes, side]
-        parts = asked & (stage != side)
-        other = np.where(parts, source.low[nodes] + side, other)
+        now_part = asked & (stage != side)
+        other = np.where(now_part, source.low[nodes] + side, other)
         nodes = np.where(waits, nodes, source.low[nodes] + np.where(asked, stage, side))
-        stage = np.select([waits, parts, asked], [side, _APART, _TOGETHER], stage)
+        stage = np.select([waits, now_part, asked], [side, _APART, _TOGETHER], stage)
     test, low, origin, other = np.hstack(levels)
     trees, old = Trees.build(np.arange(len(roots)), test, low, low + 1)
     return _Walk(trees, origin[old], other[old])

@@ -1,4 +1,10 @@
-"""The movement model: it says whether an output falls by more than a gap between two instances."""
+"""The movement model: it says whether an output falls by more than a gap between two instances.
+
+A point of this model is a pair of instances of the original one, so an ordinary search finds a pair
+that breaks fairness or monotonicity. The *gap* is their tolerance, and a *fall* is the event that
+one output is lower on the second instance by more than that. A *way* to a class is a conjunction of
+inequalities on sums of trees, which `relaxation.py` supplies.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -53,6 +59,7 @@ class Movement(SeparableForest):
 
     @cached_property
     def _ways(self) -> list[Way]:
+        """Every fall's ways to the class `MOVED`, and then the one way in which nothing falls."""
         moved = [Way(1, needs) for fall in self.falls for needs in fall.ways()]
         return [*moved, Way(0, tuple(fall.within for fall in self.falls))]
 
@@ -61,6 +68,7 @@ class Movement(SeparableForest):
         return fall.relaxed(inequality, bits)
 
     def support(self, nodes: Ints, label: int) -> Floats:
+        """Return 0 for every node, since a movement model is never explained."""
         return np.zeros(len(nodes))
 
     @property
