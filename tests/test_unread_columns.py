@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import xailogic as xl
@@ -116,3 +117,11 @@ def test_a_model_that_drops_a_column_is_compared_with_one_that_reads_it():
         assert not result.holds and first.predict(witness) != second.predict(witness)
         found = xl.Explainer(first).query("Full(x) and Pos(x) and not m.Pos(x)", m=second)
         assert found.holds == (first.predict(rows) & ~second.predict(rows)).any()
+
+
+def test_a_float32_frame_is_not_refused_for_a_column_that_is_dropped():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "b", "c"])
+    steps = make_column_transformer((StandardScaler(), ["a", "b"]))
+    source = make_pipeline(steps, HistGradientBoostingClassifier(max_iter=5)).fit(rows, rows.a > 0)
+    narrow = rows.astype("float32")
+    assert (xl.load(source, data=rows).predict(narrow) == source.predict(narrow)).all()

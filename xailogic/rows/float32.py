@@ -70,7 +70,8 @@ def _with_equivalents(columns: Sequence[_Column], points: Floats, as_imported: b
     for (feature, type_name), codes in zip(columns, points.T, strict=True):
         narrows = feature.intake.narrows_integers
         becomes_short_float = type_name in SHORT_INTEGERS and (any_float32 or narrows)
-        if feature.categories or not (becomes_short_float or type_name in ("float16", "float32")):
+        is_short = becomes_short_float or type_name in ("float16", "float32")
+        if feature.categories or feature.intake.dropped or not is_short:
             continue
         if type_name == "float16" or (narrows and type_name in ("int8", "uint8")):
             raise DataError(
