@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import lightgbm
 import sklearn
 import xgboost
 
@@ -64,6 +65,7 @@ def _create(tool, home, python):
     print(f"installing {tool.package} in {home}", file=sys.stderr)
     # Models travel as pickles, which only the versions that wrote them are sure to read alike.
     packages = [f"scikit-learn=={sklearn.__version__}", f"xgboost=={xgboost.__version__}", "pandas"]
+    packages.append(f"lightgbm=={lightgbm.__version__}")
     try:
         subprocess.run([python, "-m", "venv", home], check=True)
         install = [home / "bin" / "python", "-m", "pip", "install", "--quiet"]

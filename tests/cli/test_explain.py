@@ -83,8 +83,9 @@ def test_each_kind_is_its_python_call(xailogic, words, call):
 
 def test_every_parameter_of_every_kind_has_an_option():
     assert {words.split()[0] for words, _ in CALLS} == set(flags.kinds)
+    loading = {"above", "below", "label"}
     for kind in READY_MADE.values():
-        assert kind.parameters().keys() - kind.flags().keys() <= {"data", "above", "below"}
+        assert kind.parameters().keys() - kind.flags().keys() <= {"data", *loading}
 
 
 def test_each_method_has_the_options_and_defaults_of_its_kind():

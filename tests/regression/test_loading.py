@@ -4,7 +4,7 @@ import pytest
 from sklearn import preprocessing
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 
@@ -55,6 +55,13 @@ def test_a_regressor_predicts_its_numbers_also_when_saved(name, suffix, tmp_path
 def test_a_transformed_target_is_predicted_in_its_units(name, learner):
     source = TransformedTargetRegressor(learner(), **TARGETS[name]).fit(ROWS, PRICES)
     assert xl.load(source).predict(GRID) == pytest.approx(source.predict(GRID), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["log1p", "standard"])
+def test_a_linear_model_takes_a_transformed_target(name):
+    source = TransformedTargetRegressor(Ridge(), **TARGETS[name]).fit(ROWS, PRICES)
+    change = xl.Explainer(source, data=ROWS).counterfactual([4, 1, 1, 1], below=100_000)
+    assert len(change.changes) == 1 and source.predict([change.instance]) < 100_000
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Import the wrappers that only regressors have, and a scorecard as a regressor of its points."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from types import SimpleNamespace
@@ -17,6 +18,7 @@ from xailogic.importers.imported import Imported, Source, require_fitted
 from xailogic.importers.output_choice import POINTS
 from xailogic.importers.pipelines import read_chain, read_scorecard
 from xailogic.importers.target_transforms import inverse_steps, require_domains
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model, altered
 from xailogic.models.outputs import REGRESSION, scored
 from xailogic.models.sums import Ensemble, Link, ScoredTree
@@ -35,22 +37,24 @@ def _several_outputs(wrapper: Any, context: Context) -> Imported:
 def _transformed_target(wrapper: Any, context: Context) -> Imported:
     """Import a TransformedTargetRegressor, by adding its inverse transform to the link."""
     imported = context.read(wrapper.regressor_).inside(wrapper)
-    model, body = imported.model, scored(imported.model.inner.body)
-    is_single = body is not None and body.base.itemsize == 4
-    steps = inverse_steps(wrapper.transformer_, context.output.column, is_single)
-    if not steps:
-        return imported
-    if not (isinstance(body, Ensemble) and model.inner.is_regressor and imported.source):
+    model = imported.model
+    body = scored(model.inner.body) or model.inner.body
+    if not (isinstance(body, Ensemble | Linear) and model.inner.is_regressor):
         raise ModelError(
-            "a transformed target is supported for a tree or one sum of trees, and not for this"
-            f" {type(wrapper.regressor_).__name__}; load its regressor_ to explain the transformed"
-            " target"
+            "a transformed target is supported for trees that make one sum and for linear models,"
+            f" and not for this {type(wrapper.regressor_).__name__}; load its regressor_ to explain"
+            " the transformed target"
         )
-    low, high = body.link(_extreme_scores(body)[:, None])[:, 0].tolist()
-    require_domains(steps, low, high, body.base.dtype.type)
+    steps = inverse_steps(wrapper.transformer_, context.output.column, body.base.itemsize == 4)
+    if isinstance(body, Ensemble):
+        low, high = body.link(_extreme_scores(body)[:, None])[:, 0].tolist()
+        require_domains(steps, low, high, body.base.dtype.type)
+    else:
+        require_domains(steps, -math.inf, math.inf, float)
     body = replace(body, link=replace(body.link, target_steps=body.link.target_steps + steps))
-    is_tree = isinstance(model.inner.body, ScoredTree)
-    return replace(imported, model=altered(model, body=ScoredTree.of(body) if is_tree else body))
+    if isinstance(model.inner.body, ScoredTree) and isinstance(body, Ensemble):
+        body = ScoredTree.of(body)
+    return replace(imported, model=altered(model, body=body))
 
 
 def _extreme_scores(body: Ensemble) -> Floats:

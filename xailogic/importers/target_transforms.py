@@ -159,11 +159,12 @@ def require_domains(steps: Steps, low: float, high: float, kind: type) -> None:
         first, last = step.domain
         is_inside = first <= ends[0] and ends[1] <= last
         ends = step(ends)
-        if not (is_inside and math.isfinite(ends[0]) and math.isfinite(ends[1])):
+        overflows = math.isfinite(high - low) and abs(ends).max() == np.finfo(ends.dtype).max
+        if overflows or not is_inside:
             raise ModelError(
                 f"the target's inverse transform, with its step {step.name!r}, is not increasing"
-                f" and finite on all of {low:.6g} to {high:.6g}, which the regressor's leaves may"
-                " add up to. A logarithm of the target would load"
+                f" and finite on all of {low:.6g} to {high:.6g}, which the regressor may"
+                " give. A logarithm of the target would load"
             )
 
 

@@ -6,6 +6,7 @@ usual, and its results are given the row's own output.
 """
 
 import math
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN
@@ -19,6 +20,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.encode.weights import real
 from xailogic.errors import DataError, QueryError
 from xailogic.features.floats import rounded
+from xailogic.models.model import Model
 from xailogic.models.output_names import amount
 from xailogic.models.regression import Cutoff, Output, output_name, refuse_regressor
 from xailogic.population.population import needs_rows
@@ -26,17 +28,29 @@ from xailogic.questions.question import AboutRow, Listing, Question
 from xailogic.results import Enumeration, Result, ResultStream
 from xailogic.rows import Row
 
+_OPTIONS = ("above", "below", "tolerance")
 _MEDIAN_DIGITS = 4
 _SHOWN_DIGITS = 6
+_CLASS = re.compile(r"(?<=another) class|(?<=fix the) class|(?<=alters the) class")
+"""Where a kind's summary speaks of the class, which under a cut-off is a range."""
 
 _medians: WeakKeyDictionary[Workspace, float] = WeakKeyDictionary()
 _outputs: WeakKeyDictionary[Workspace, Output] = WeakKeyDictionary()
 
 
+def _gives_range(question: Question[Any]) -> bool:
+    return any(question.options.get(name) is not None for name in _OPTIONS)
+
+
+def uses_median(model: Model, question: Question[Any]) -> bool:
+    """Tell whether a question's cut-off is the median output, which needs the data's rows."""
+    is_about_row = isinstance(question, AboutRow | Listing)
+    return model.inner.is_regressor and is_about_row and not _gives_range(question)
+
+
 def needs_cutoff(workspace: Workspace, question: Question[Any]) -> bool:
     """Tell whether a question is to be asked through a `Cut`. Refuse one that cannot be asked."""
-    options = question.options
-    if any(options.get(name) is not None for name in ("above", "below", "tolerance")):
+    if _gives_range(question):
         return True
     if not (workspace.model.inner.is_regressor and question.needs_classes):
         return False
@@ -60,9 +74,7 @@ class Cut:
     def of(cls, workspace: Workspace, question: Question[Any], row: Any) -> Self:
         """Work out the cut-off from a question's options, or else from the population."""
         model, options = workspace.model, dict(question.options)
-        above, below, tolerance = (
-            options.pop(key, None) for key in ("above", "below", "tolerance")
-        )
+        above, below, tolerance = (options.pop(key, None) for key in _OPTIONS)
         options.pop("row", None)
         is_row_absent = row is None and question.about_model
         parsed = None if is_row_absent else model.inner.given.row(row)
@@ -101,18 +113,20 @@ class Cut:
         cut, model, name = self.workspace.model, self.output.model, self.output.name
         point = self.row.point[None]
         label, value = cut.inner.decide(point).item(0), self.output.at(point).item(0)
+        outcome, side = result.outcome, class_text(cut, label)
         remark = f"The row's {name} is {self._shown(value)}"
+        if not (outcome or side in result.summary):
+            remark += f", in the range {side.removeprefix('class = ')}"
         if result.instance is not None:
             changed = self.output.at(model.inner.columns.row(result.instance).point[None])
             remark += f", and {self._shown(changed.item(0))} after the change"
         if self.is_median:
             remark += f". The cut-off is the data's median {name}, {amount(self.cutoff.below or 0)}"
-        outcome, side = result.outcome, class_text(cut, label)
         if result.is_rule:
             outcome = outcome.replace(side, class_sentence(cut, label), 1)
         return replace(
             result,
-            summary=f"{result.summary} {remark}.",
+            summary=f"{_CLASS.sub(' range', result.summary)} {remark}.",
             outcome=outcome,
             prediction=value if model.inner.is_regressor else self._class_of(point),
             side=side,

@@ -38,11 +38,13 @@ class TargetStep(NamedTuple):
 
     def __call__(self, values: Array) -> Array:
         """Apply the step, in the float type of the values."""
+        kind = np.dtype(self.name) if self.name in _CONVERSIONS else values.dtype
         with np.errstate(over="ignore", divide="ignore"):
-            if self.name in _CONVERSIONS:
-                return values.astype(self.name)
-            images = _FUNCTIONS[self.name](np.clip(values, *self.domain), *self.constants)
-        return np.asarray(images, dtype=values.dtype)
+            if self.name not in _CONVERSIONS:
+                values = _FUNCTIONS[self.name](np.clip(values, *self.domain), *self.constants)
+            # An infinite output would lie beyond the open end of a range.
+            largest = float(np.finfo(kind).max)
+            return np.asarray(values, dtype=kind).clip(-largest, largest)
 
     @property
     def is_valid(self) -> bool:
