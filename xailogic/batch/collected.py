@@ -8,9 +8,10 @@ from typing import Any, overload
 
 from xailogic.batch.journal import COLUMNS, flat_records
 from xailogic.batch.summary import FeatureCounts, Origin, tallies
+from xailogic.batch.targets import RowTargets
 from xailogic.errors import XailogicError
 from xailogic.questions import Outcome
-from xailogic.results import Result
+from xailogic.results import PrincipalReasonsResult, Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +29,8 @@ class Batch(Sequence[Result]):
         The rows that were left out because the output file had them already.
     origin : Origin or None
         The table that the rows came from, by whose columns `summary` can group them.
+    targets : RowTargets or None
+        The class that each row was asked about, if each had its own.
 
     Examples
     --------
@@ -43,6 +46,7 @@ class Batch(Sequence[Result]):
     rows: tuple[Outcome, ...]
     resumed: tuple[int, ...] = ()
     origin: Origin | None = field(default=None, compare=False)
+    targets: RowTargets | None = field(default=None, compare=False)
 
     @cached_property
     def _results(self) -> tuple[Result, ...]:
@@ -70,10 +74,15 @@ class Batch(Sequence[Result]):
     def to_frame(self) -> Any:
         """Make a table with a line for each result.
 
+        If the rows were a pandas frame, each line has its row's index, so the table can be joined
+        to that frame.
+
         Returns
         -------
         pandas.DataFrame
             The columns of a batch's CSV file, such as "row_number", "status" and "explanation".
+            Each principal reason adds "reason_1", "reason_1_harm", "reason_1_changes" and
+            "reason_1_sentence", and so on. A class for each row adds "target" or "against".
 
         Raises
         ------
@@ -88,8 +97,15 @@ class Batch(Sequence[Result]):
         >>> batch.to_frame()["prediction"].tolist()
         ['approve', 'refuse']
         """
-        records = [record for row in self.rows for record in flat_records(row)]
-        return data_frame(records, COLUMNS)
+        records = []
+        for row in self.rows:
+            target = {self.targets.option: self.targets.labels[row.number]} if self.targets else {}
+            for result, record in zip(row.results, flat_records(row), strict=True):
+                records.append(record | target | _reason_columns(result))
+        columns = dict.fromkeys([*COLUMNS, *(name for record in records for name in record)])
+        frame = data_frame(records, list(columns))
+        index = self.origin and self.origin.index_at([record["row_number"] for record in records])
+        return frame if index is None else frame.set_axis(index)
 
     def tallies(self, by: Any = None) -> dict[Hashable, FeatureCounts]:
         """Count the figures of `summary`, without pandas.
@@ -163,6 +179,19 @@ class Batch(Sequence[Result]):
             for count in tally.counts
         ]
         return data_frame(records, columns).set_index(index)
+
+
+def _reason_columns(result: Result) -> dict[str, Any]:
+    """Give each of a result's principal reasons its own columns, numbered from 1."""
+    columns: dict[str, Any] = {}
+    ranking = result.ranking if isinstance(result, PrincipalReasonsResult) else []
+    for place, reason in enumerate(ranking, 1):
+        columns |= {
+            f"reason_{place}": reason.group or reason.feature,
+            f"reason_{place}_changes": reason.changes,
+            f"reason_{place}_sentence": reason.sentence,
+        }
+    return columns
 
 
 def data_frame(records: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> Any:

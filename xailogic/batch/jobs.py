@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from xailogic.batch.cluster import active_client, on_cluster
+from xailogic.batch.targets import RowTargets, nothing_to_explain
 from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
 from xailogic.population.population import Population
@@ -46,14 +47,14 @@ class Task:
     explainer: "Explainer"
     question: Question[Any]
     certify: bool = False
+    targets: RowTargets | None = None
 
     def __call__(self, record: Record) -> Outcome:
         """Answer one row. A `QueryError` is the question's fault, so it ends the batch."""
         try:
             if record.error is not None:
                 raise record.error
-            answer = self.explainer.ask(self.question, record.values)
-            outcome = Outcome.of(self.question, answer, record.number, record.id)
+            outcome = Outcome.of(self.question, self._answer(record), record.number, record.id)
             return certified(self.explainer, self.question, outcome) if self.certify else outcome
         except QueryError:
             raise
@@ -61,6 +62,18 @@ class Task:
             return self.failure(error, record)
         except MemoryError:
             return self.failure(LimitError("it needs more memory than there is"), record)
+
+    def _answer(self, record: Record) -> Any:
+        """Ask the question about a row, with the row's own target if each has one."""
+        if self.targets is None:
+            return self.explainer.ask(self.question, record.values)
+        label = self.targets.label(record.number, self.explainer.model)
+        # A counterfactual has an answer for the row's own class too, which changes nothing.
+        if not self.question.seeks_range:
+            case = self.explainer.workspace.case(record.values)
+            if case.model.classes[case.label] == label:
+                return nothing_to_explain(self.question, case)
+        return self.explainer.ask(self.targets.question(self.question, label), record.values)
 
     def failure(self, error: XailogicError, record: Record) -> Outcome:
         return Outcome.failed(self.question, error, record.number, record.id)

@@ -15,6 +15,7 @@ from xailogic.batch.collected import Batch
 from xailogic.batch.jobs import Task, check_certifiable, outcomes
 from xailogic.batch.journal import Journal, digest
 from xailogic.batch.summary import Origin
+from xailogic.batch.targets import RowTargets
 from xailogic.errors import DataError, QueryError
 from xailogic.features.feature import fold, is_missing
 from xailogic.files import content_of
@@ -49,7 +50,7 @@ class Run:
     rows : table or path
         A data frame, a matrix, a list of rows, or a data file.
     question : Question
-        What is asked about each row.
+        What is asked about each row. Its `target` or `against` may hold a class for each row.
     jobs : int, default 1
         How many processes answer rows at once. -1 uses every core.
     output : path, optional
@@ -65,6 +66,8 @@ class Run:
     ----------
     resumed : dict of int to bool
         The rows that `output` has already, and whether each had run out of time.
+    targets : RowTargets or None
+        The class for each row, if the question has one for each.
 
     Raises
     ------
@@ -88,6 +91,7 @@ class Run:
     """
 
     resumed: dict[int, bool]
+    targets: RowTargets | None
     _task: Task
     _jobs: int
     _progress: bool
@@ -113,9 +117,15 @@ class Run:
         if certify:
             check_certifiable(question)
         _check_about_rows(explainer, question)
-        self._task, self._jobs = Task(explainer, question, certify), int(jobs)
-        self._progress = progress
-        records = _without_dropped_columns(records_of(rows, explainer.model), self._task)
+        records = records_of(rows, explainer.model)
+        origin, is_whole = Origin(rows, explainer.model), not isinstance(rows, Table)
+        self.targets = RowTargets.of(question, origin, records, is_whole)
+        if self.targets is not None:
+            # A Series or a generator is replaced by plain labels, in the order of the rows.
+            question = self.targets.question(question, self.targets.labels)
+        self._task = Task(explainer, question, certify, self.targets)
+        self._jobs, self._progress = int(jobs), progress
+        records = _without_dropped_columns(records, self._task)
         self._journal = None if output is None else Journal(output, _identity(explainer, question))
         self.resumed = self._journal.resume(records) if self._journal and resume else {}
         self._records = {r.number: r for r in records if r.number not in self.resumed}
@@ -153,7 +163,7 @@ def explain_many(
     """Ask one question, with its method's `options`, about each row of a table or a file."""
     question: Question[Any] = Question(kind, options)
     run = Run(explainer, rows, question, jobs=jobs, output=output, resume=resume, progress=progress)
-    return Batch(tuple(run), tuple(run.resumed), Origin(rows, explainer.model))
+    return Batch(tuple(run), tuple(run.resumed), Origin(rows, explainer.model), run.targets)
 
 
 def _check_about_rows(explainer: "Explainer", question: Question[Any]) -> None:

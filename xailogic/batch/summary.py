@@ -99,13 +99,17 @@ class Origin:
         layout = find_layout(self._source, self.model)
         header = list(map(fold, layout.header))
         if fold(name) not in header:
-            raise DataError(f"the rows have no column {name!r} to group by")
+            raise DataError(f"the rows have no column {name!r}")
         place = header.index(fold(name))
         rows = (row if isinstance(row, list) else [] for row in layout.sheet.rows)
         cells = (row[place] if place < len(row) else None for row in rows)
         return [cell.strip() if isinstance(cell, str) else cell for cell in cells]
 
-    def aligned(self, values: Iterable[Any]) -> list[Any]:
+    def index_at(self, numbers: Sequence[int]) -> Any:
+        """Return the pandas index of some rows, or None if the rows came with no index."""
+        return None if self._index is None else self._index.take(list(numbers))
+
+    def aligned(self, values: Iterable[Any], option: str = "by") -> list[Any]:
         """Return a value for each row. A Series is matched to a pandas frame by their indexes."""
         theirs, ours = _pandas_index(values), self._index
         if theirs is not None and self._has_lost_index:
@@ -113,12 +117,14 @@ class Origin:
         if theirs is None or ours is None or theirs.equals(ours):
             return list(values)
         if not theirs.is_unique:
-            raise DataError("by has an index with repeats, which cannot be matched to the rows")
+            raise DataError(
+                f"{option} has an index with repeats, so it cannot be matched to the rows"
+            )
         places, listed = theirs.get_indexer(ours), list(values)
         if (places < 0).any():
             raise DataError(
-                f"by has no value for the row with the index {plain(ours[places.argmin()])}; to"
-                " match the rows by position, give a list"
+                f"{option} has no value for the row with the index {plain(ours[places.argmin()])};"
+                " to match the rows by position, give a list"
             )
         return [listed[place] for place in places]
 

@@ -33,6 +33,7 @@ class Batching:
     progress: bool | None
     summary: bool
     by: str | None
+    target_column: str | None
 
     @property
     def _summarises(self) -> bool:
@@ -61,6 +62,8 @@ class Batching:
         origin = Origin(table, explainer.model)
         if self.by and self.by not in ("prediction", *explainer.model.inner.columns.names):
             origin.column(self.by)  # An unknown column is refused before the work.
+        if self.target_column is not None:
+            question = _with_targets(question, origin.column(self.target_column))
         run = Run(
             explainer,
             rows,
@@ -113,6 +116,16 @@ class Batching:
         return Exit.gravest(statuses)
 
 
+def _with_targets(question: Question[Any], labels: list[Any]) -> Question[Any]:
+    """Give a question a class for each row: the one to reach, or the one to rule out."""
+    option = next((name for name in ("target", "against") if name in question.parameters()), None)
+    if option is None:
+        raise click.UsageError(f"The kind {question.kind} has no target, so no --target-column.")
+    if option in question.options:
+        raise click.UsageError(f"Give --{option} or --target-column, not both.")
+    return Question(question.kind, {**question.options, option: labels})
+
+
 def _entries(outcomes: list[Outcome]) -> list[Entry]:
     return [(outcome.label, outcome.answer) for outcome in outcomes]
 
@@ -162,5 +175,8 @@ batching = options.group(
     click.option("--summary", is_flag=True, help="Print only how often each feature occurs."),
     click.option(
         "--by", metavar="COLUMN", help="The same for each value of a column, or prediction."
+    ),
+    click.option(
+        "--target-column", metavar="COLUMN", help="The column with each row's own target class."
     ),
 )
