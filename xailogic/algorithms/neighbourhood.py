@@ -130,6 +130,9 @@ class Neighbourhood:
         tests += [
             Condition(f, (math.copysign(FAR, point[f]),)) for f in related if np.isinf(point[f])
         ]
+        if self.domain:
+            # A relation can push a value past the edge of its cell, and so into a hole.
+            tests += self.domain.hole_edges(related)
         if self.margin:
             tests += self.margin.conditions
         space = case.space.refined(tests, self.named.missing, self.named.unseen)

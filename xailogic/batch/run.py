@@ -232,6 +232,8 @@ def _identity(explainer: "Explainer", question: Question[Any]) -> str:
     options = {name: _contents(value, model) for name, value in question.options.items()}
     if question.relies_on_population and "data" not in options and explainer.data:
         options["data"] = explainer.data.fingerprint
+        if explainer.data.declared_codes:
+            options["special codes"] = sorted(explainer.data.declared_codes.items())
     return digest([model_hash(model), explainer.assume, question.kind, options])
 
 

@@ -1,15 +1,16 @@
 """The domain of a population: the values that a change may give, to look like real data."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from xailogic.arrays import Floats
+from xailogic.features.conditions import Condition
 from xailogic.features.space import Space
 from xailogic.population.population import Population
 
@@ -22,13 +23,55 @@ class Domain:
     """For a numeric feature: its least and greatest value, and its decimal places if limited."""
     codes: Mapping[int, tuple[int, ...]]
     """For a Boolean or categorical feature: the codes that it may take."""
+    special: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
+    """For each feature with special codes, such as 99 for "unknown": those codes, encoded."""
+    holes: Mapping[int, tuple[tuple[float, float], ...]] = field(default_factory=dict)
+    """For a numeric feature: open intervals inside its range that hold a special code."""
 
     @classmethod
     def of(cls, population: Population) -> Self:
-        """Take each feature's range, precision and categories from a population."""
-        limits = enumerate(zip(population.ranges, population.decimals, strict=True))
-        numbers = {feature: (*ends, places) for feature, (ends, places) in limits if ends}
-        return cls(numbers, population.codes_seen)
+        """Take each feature's range, precision and categories from a population.
+
+        Its special codes are left out, and so is every number between a code and the nearest
+        ordinary value. That shortens the range, or else makes a hole in it.
+        """
+        numbers, holes, special = {}, {}, population.special_codes
+        for feature, ends in enumerate(population.ranges):
+            if ends is None:
+                continue
+            (least, most), beside = ends, population.beside_codes.get(feature, ())
+            for low, high in beside:
+                if math.isinf(low) and math.isinf(high):
+                    # The column holds nothing but codes, so the crossed ends allow no change.
+                    least, most = 1.0, 0.0
+                elif math.isinf(low):
+                    least = high
+                elif math.isinf(high):
+                    most = low
+            numbers[feature] = least, most, population.decimals[feature]
+            if inner := tuple(hole for hole in beside if all(map(math.isfinite, hole))):
+                holes[feature] = inner
+        codes = {
+            feature: tuple(code for code in seen if code not in special.get(feature, ()))
+            for feature, seen in population.codes_seen.items()
+        }
+        return cls(numbers, codes, special, holes)
+
+    def is_special(self, feature: int, code: float) -> bool:
+        """Tell whether an encoded value is a special code, or lies beside or beyond one."""
+        special = self.special.get(feature, ())
+        if not special or feature not in self.numbers:
+            return code in special
+        least, most, _ = self.numbers[feature]
+        is_outside = (code < least and min(special) < least) or (
+            code > most and max(special) > most
+        )
+        return is_outside or any(low < code < high for low, high in self.holes.get(feature, ()))
+
+    def hole_edges(self, features: Iterable[int]) -> list[Condition]:
+        """Return conditions that make each hole of some features a cell of its own."""
+        edges = ((f, edge) for f in features for hole in self.holes.get(f, ()) for edge in hole)
+        return [Condition.exactly(feature, edge) for feature, edge in edges]
 
     def with_unseen(self, space: Space, features: Iterable[int]) -> Self:
         """Let some features take a category that the model does not list."""
@@ -38,17 +81,6 @@ class Domain:
             if feature in self.codes
         }
         return replace(self, codes={**self.codes, **added}) if added else self
-
-    def written(self, names: Sequence[str]) -> dict[str, dict[str, list[Any]]]:
-        """Convert the domain to values for JSON, by the features' names."""
-        parts = {"numbers": self.numbers, "codes": self.codes}
-        return {key: {names[f]: list(own[f]) for f in own} for key, own in parts.items()}
-
-    @classmethod
-    def read(cls, written: Mapping[str, Any], names: Sequence[str]) -> Self:
-        """Read back what `written` gave."""
-        parts = (written["numbers"], written["codes"])
-        return cls(*({names.index(name): tuple(own[name]) for name in own} for own in parts))
 
     @cached_property
     def steps(self) -> dict[int, Fraction]:
@@ -68,6 +100,13 @@ class Domain:
             limits[:, feature] = low, high, 1 if space.axes[feature].feature.integer else scale
         lows, highs, scales = limits.repeat(space.sizes, axis=1)
         ends = np.array([np.maximum(ends[0], lows), np.minimum(ends[1], highs)])
+        for feature, holes in self.holes.items():
+            start = space.offsets[feature]
+            least, most = ends[:, start : start + len(space.axes[feature].cuts) + 1]
+            for low, high in holes:
+                least[(low < least) & (least < high)] = high
+            for low, high in reversed(holes):
+                most[(low < most) & (most < high)] = low
         for side, inwards in zip(ends, (1, -1), strict=True):
             with np.errstate(over="ignore", invalid="ignore"):
                 steps = np.round(side * scales)

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, cast
 
@@ -9,9 +10,11 @@ import numpy as np
 
 from xailogic.arrays import Floats, Ints
 from xailogic.errors import DataError
+from xailogic.features.feature import fold
 from xailogic.formats.layout import Layout, find_layout
 from xailogic.models.model import Model
 from xailogic.population.population import Population
+from xailogic.rows.frames import Frame, is_frame
 
 
 def read_population(data: Any, model: Model) -> Population:
@@ -70,7 +73,45 @@ def _population(data: Any, model: Model, points: Floats, positions: Ints) -> Pop
     ]
     raw_columns = {}
     if unlisted:
-        layout = data if isinstance(data, Layout) else find_layout(data, model)
-        rows = [cast(list[Any], layout.sheet.rows[position]) for position in positions]
-        raw_columns = {index: [row[layout.places[index]] for row in rows] for index in unlisted}
-    return Population(model.features, points, positions, raw_columns)
+        data = data if isinstance(data, Layout) else find_layout(data, model)
+        raw_columns = {index: _entries(data, data.places[index], positions) for index in unlisted}
+    others = _other_columns(data, model, positions)
+    return Population(model.features, points, positions, raw_columns, others)
+
+
+def _entries(layout: Layout, place: int, positions: Ints) -> list[Any]:
+    """Return one column's entries in the rows at some positions."""
+    rows = (cast(list[Any], layout.sheet.rows[position]) for position in positions)
+    return [row[place] if place < len(row) else None for row in rows]
+
+
+def _other_columns(data: Any, model: Model, positions: Ints) -> dict[str, list[Any]]:
+    """Copy the named columns of which it is certain that the model does not get them."""
+    preparation = model.inner.preparation
+    if preparation is not None and not preparation.names:
+        return {}
+    indicators = (column.name for feature in model.features for column in feature.one_hot)
+    raw_names = preparation.names if preparation else ()
+    taken = set(map(fold, [*model.inner.columns.names, *indicators, *raw_names]))
+
+    def other_places(header: Sequence[Any]) -> dict[str, int]:
+        named = ((name, place) for place, name in enumerate(header) if isinstance(name, str))
+        return {name.strip(): place for name, place in named if fold(name) not in taken}
+
+    if is_frame(data):
+        frame = Frame(data)
+        if len(frame.header) == len(model.features) and preparation is None:
+            return {}
+        if taken <= set(map(fold, frame.header)) or preparation is not None:
+            return {name: frame.values(place) for name, place in other_places(frame.header).items()}
+    elif not (isinstance(data, Layout) or _has_names(data)):
+        return {}
+    # The layout also knows which columns were matched to the features by their order.
+    layout = data if isinstance(data, Layout) else find_layout(data, model)
+    places = other_places(layout.header).items()
+    return {name: _entries(layout, n, positions) for name, n in places if n not in layout.places}
+
+
+def _has_names(data: Any) -> bool:
+    """Tell whether a table is a dict of columns, or a list of rows that are dicts."""
+    return isinstance(data[0] if isinstance(data, list | tuple) else data, Mapping)

@@ -19,11 +19,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from xailogic.arrays import Bools, Floats, Ints
-from xailogic.errors import DataError
-from xailogic.features.feature import Feature
+from xailogic.errors import DataError, QueryError
+from xailogic.features.feature import Feature, locate
 from xailogic.features.floats import rounded
 from xailogic.features.space import Axis, CellSet, Space
 from xailogic.population.dummies import DummyGroup, dummy_groups
+from xailogic.population.special_codes import special_codes_in, surroundings
 
 SMALLEST_GROUP = 10
 """A group of fewer rows than this could identify its members, and gets no figure of its own."""
@@ -39,6 +40,7 @@ _MOST_COMPARED = 1 << 19
 _PICKLED = (
     *("features", "described", "size", "fingerprint"),
     *("ranges", "decimals", "spreads", "codes_seen", "dummy_groups", "_histograms"),
+    *("declared_codes", "special_codes", "beside_codes"),
 )
 """The attributes that a pickle holds. None of them holds a row."""
 
@@ -52,6 +54,7 @@ class _Rows(NamedTuple):
     points: Floats
     positions: Ints
     raw_columns: Mapping[int, Sequence[Any]]
+    other_columns: Mapping[str, Sequence[Any]]
 
 
 class _Histogram(NamedTuple):
@@ -69,7 +72,8 @@ class Population:
 
     `points` has the codes of each row, and `positions` the place of each row in the user's data.
     `raw_columns` has each row's value, as the data gives it, for the columns in which the model
-    lists too few categories to give every value a code of its own.
+    lists too few categories to give every value a code of its own. `other_columns` has the same for
+    the columns that are no features, by name. Only fairness reads one, if it is asked to.
     """
 
     def __init__(
@@ -78,10 +82,13 @@ class Population:
         points: Floats,
         positions: Ints,
         raw_columns: Mapping[int, Sequence[Any]] | None = None,
+        other_columns: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         self.features, self.size = features, len(points)
         self._relevant = frozenset(range(len(features)))
-        self._rows: _Rows | None = _Rows(points, positions, raw_columns or {})
+        self._rows: _Rows | None = _Rows(points, positions, raw_columns or {}, other_columns or {})
+        self.declared_codes: Mapping[int, tuple[float, ...]] = {}
+        """The special codes that the user gave for some features. No others are sought there."""
         self._space: Space | None = None
         self._is_shared = False
         """Whether it is a worker's copy, whose pickle holds the rows."""
@@ -102,10 +109,27 @@ class Population:
             return self
         narrowed = Population(self.features, *self._rows)
         narrowed._relevant, narrowed._space = frozenset(features), space
+        narrowed.declared_codes = self.declared_codes
         if self._is_shared:
             # Its other columns are blank, so what depends on them cannot be worked out again.
             narrowed.fingerprint, narrowed.dummy_groups = self.fingerprint, self.dummy_groups
         return narrowed
+
+    def declaring(self, special_codes: Mapping[Any, Any]) -> "Population":
+        """Return the same rows, with the special codes that a user gives for some features."""
+        if not isinstance(special_codes, Mapping):
+            raise QueryError(
+                'special_codes must map features to their codes, as {"age": [99]} does'
+            )
+        declared = Population(self.features, *self._required_rows)
+        codes = dict(self.declared_codes)
+        for key, given in special_codes.items():
+            index = locate(self.features, key)
+            is_several = isinstance(given, Iterable) and not isinstance(given, str)
+            encoded = map(self.features[index].encode, given if is_several else [given])
+            codes[index] = tuple(sorted({code for code in encoded if math.isfinite(code)}))
+        declared.declared_codes = codes
+        return declared
 
     def including(self, features: Iterable[int]) -> "Population":
         """Return the population with statistics of some more features, which a user has named."""
@@ -149,6 +173,11 @@ class Population:
     def raw_columns(self) -> Mapping[int, Sequence[Any]]:
         """Each row's value in the columns that have unlisted categories, by feature."""
         return self._required_rows.raw_columns
+
+    @property
+    def other_columns(self) -> Mapping[str, Sequence[Any]]:
+        """Each row's value in the columns of the data that are not features, by name."""
+        return self._required_rows.other_columns
 
     def has(self, point: Floats) -> bool:
         """Say whether showing a point would show the record of one row, or of a few.
@@ -209,6 +238,38 @@ class Population:
         return numbers
 
     @cached_property
+    def special_codes(self) -> dict[int, tuple[float, ...]]:
+        """The encoded values that mean "unknown" or the like, for each feature that has some."""
+        codes = {
+            feature: self.declared_codes[feature]
+            if feature in self.declared_codes
+            else special_codes_in(self.features[feature], self.points[:, feature])
+            for feature in self.described
+        }
+        return {feature: own for feature, own in codes.items() if own}
+
+    @cached_property
+    def _ordinary_numbers(self) -> list[Floats]:
+        """The same as `_numbers`, without the special codes."""
+        numbers = list(self._numbers)
+        for feature, codes in self.special_codes.items():
+            # A float32 column holds 999.9 as 999.90002.
+            is_code = np.isclose(numbers[feature][:, None], codes, 1e-7, 0).any(axis=1)
+            numbers[feature] = numbers[feature][~is_code]
+        return numbers
+
+    @cached_property
+    def beside_codes(self) -> dict[int, tuple[tuple[float, float], ...]]:
+        """The open intervals that hold a number's special codes, and no ordinary value."""
+        intervals = {}
+        for feature, codes in self.special_codes.items():
+            if self.features[feature].kind == "numeric":
+                ordinary, places = self._ordinary_numbers[feature], self.decimals[feature]
+                written = ordinary if places is None else ordinary.round(places)
+                intervals[feature] = surroundings(codes, written, SHOWN_DIGITS)
+        return intervals
+
+    @cached_property
     def ranges(self) -> tuple[tuple[float, float] | None, ...]:
         """Each feature's least and greatest number, rounded outwards, or `None` if it has none."""
         return tuple(
@@ -219,14 +280,15 @@ class Population:
     @cached_property
     def decimals(self) -> tuple[int | None, ...]:
         """How many decimal places each feature is written with, or `None` if it has no limit."""
-        return tuple(map(decimal_places, self.features, self._numbers))
+        return tuple(map(decimal_places, self.features, self._ordinary_numbers))
 
     @cached_property
     def spreads(self) -> Floats:
-        """Each feature's standard deviation. It is 1 for a constant, and with no numbers."""
+        """Each feature's standard deviation, without its special codes. It is 1 for a constant."""
+        columns = self._ordinary_numbers
         with np.errstate(over="ignore", invalid="ignore"):
             spreads = np.array(
-                [values.std() if values.size and np.ptp(values) else 1 for values in self._numbers],
+                [values.std() if values.size and np.ptp(values) else 1 for values in columns],
                 dtype=float,
             )
         return np.where(np.isfinite(spreads) & (spreads > 0), spreads, 1.0)
@@ -284,7 +346,7 @@ class Population:
         vars(shared).update(self._statistics())
         points, columns = np.zeros_like(self.points), list(self.described)
         points[:, columns] = self.points[:, columns]
-        shared._rows, shared._is_shared = _Rows(points, self.positions, {}), True
+        shared._rows, shared._is_shared = _Rows(points, self.positions, {}, {}), True
         return shared
 
     def _statistics(self) -> dict[str, Any]:
