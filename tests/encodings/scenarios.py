@@ -42,6 +42,12 @@ QUERIES = [
     Question("run", {"text": PROGRAM}),
     Question("run", {"text": CLASHING, "every": True}),
 ]
+ABOUT_A_ROW = [
+    Question("query", {"text": "Full(x) and not Same(u, x) and Hamming(u, x) <= 2", "every": True}),
+    Question("query", {"text": "x <= u and not Same(u, x)", "every": True}),
+    Question("run", {"text": PROGRAM}),
+]
+"""Those that `all` also answers with the model as a theory."""
 QUESTIONS = [
     *REGIONS,
     *PAIRS,
@@ -177,6 +183,8 @@ SCENARIOS = {
     "vocabulary.lp": [asking("dt", QUERIES[-2:]), asking("cnf", QUERIES[-2:])],
     "class_by_paths.lp": [asking("dt", QUERIES)],
     "class_by_witness.lp": [asking("cnf", QUERIES)],
+    "theory.lp": [asking("dt", ABOUT_A_ROW)],
+    "class_by_theory.lp": [asking("dt", ABOUT_A_ROW)],
     "other_model.lp": [two_models],
     "other_vocabulary.lp": [two_models],
     "rectified.lp": [changing("rf", rectified)],
