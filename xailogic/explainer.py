@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from xailogic.algorithms.rectification import rectify
 from xailogic.audits import read_audit, run_audit
+from xailogic.errors import QueryError
 from xailogic.formats.population import read_population
 from xailogic.importers.load import load
 from xailogic.models.model import Model
@@ -88,6 +89,10 @@ class Explainer:
         A sample of real rows, called the population. It keeps counterfactuals within the data's
         range and precision, and lets audits count the rows that they affect. Unless `model` is a
         `Model`, it also gives the features' names and types, as in `load`.
+    special_codes : dict of feature to list, optional
+        Values that mean "unknown" or the like, such as `{"age": [99]}`. No counterfactual or letter
+        advises one, or a value beside it. They are looked for in `data` for the features that are
+        not listed. An empty list says that a feature has none.
 
     Attributes
     ----------
@@ -125,6 +130,8 @@ class Explainer:
         assume: str | None = None,
         via: str | None = None,
         data: Any = None,
+        *,
+        special_codes: Mapping[FeatureKey, Any] | None = None,
     ) -> None:
         if solver != "auto":
             check_solver(solver)
@@ -132,6 +139,10 @@ class Explainer:
         self.solver, self.time_limit, self.assume, self.via = solver, time_limit, assume, via
         self.model: Model = load(model, None if isinstance(model, Model) else data)
         population = None if data is None else read_population(data, self.model)
+        if special_codes is not None:
+            if population is None:
+                raise QueryError("special_codes needs data, which shows the ordinary values")
+            population = population.declaring(special_codes)
         translated = None
         if via is not None:
             from xailogic.translations.via import translated_for_solvers
@@ -1498,6 +1509,7 @@ class Explainer:
             That method's options, and any of these. `jobs` is the number of processes, or -1 for
             every core. `output` is a .csv or .jsonl file that gets each row as it finishes.
             `resume` skips the rows that the file has. `progress` shows a bar.
+            `target` or `against` may hold a class for each row.
 
         Returns
         -------

@@ -266,11 +266,16 @@ class Solving:
     time_limit: float | None
     assume: tuple[str, ...]
     via: str | None
+    special_codes: tuple[str, ...]
 
     def explainer(self, model: Model, data: str | None = None) -> "Explainer":
         """Make an Explainer, which is closed when the command ends."""
         assume = conjunction(self.assume)
-        explainer = xl.Explainer(model, self.solver, self.time_limit, assume, self.via, data)
+        declared = (text.partition("=") for text in self.special_codes)
+        codes = {name: items(values) if values else [] for name, _, values in declared}
+        explainer = xl.Explainer(
+            model, self.solver, self.time_limit, assume, self.via, data, special_codes=codes or None
+        )
         return click.get_current_context().with_resource(explainer)
 
 
@@ -296,4 +301,11 @@ solving = group(
     time_limit("each answer"),
     assume,
     via,
+    click.option(
+        "--special-code",
+        "special_codes",
+        multiple=True,
+        metavar="NAME=VALUES",
+        help="Values that mean 'unknown', and are never advised. NAME= says that there are none.",
+    ),
 )
