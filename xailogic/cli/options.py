@@ -272,7 +272,9 @@ class Solving:
         """Make an Explainer, which is closed when the command ends."""
         assume = conjunction(self.assume)
         declared = (text.partition("=") for text in self.special_codes)
-        codes = {name: items(values) if values else [] for name, _, values in declared}
+        codes: dict[str | int, Any] = {
+            name: items(values) if values else [] for name, _, values in declared
+        }
         explainer = xl.Explainer(
             model, self.solver, self.time_limit, assume, self.via, data, special_codes=codes or None
         )
