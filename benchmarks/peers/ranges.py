@@ -2,7 +2,8 @@
 
 Each model is asked for its range over all instances, and over boxes that keep two features between
 the data's quartiles. A case is both ends of one range. Veritas's conversion of the model is not
-timed, and nor is `load`. Each of our cases has a new Explainer, so its set-up is timed.
+timed, and nor is `load`. One Explainer answers a model's cases, and its set-up is timed with the
+first. With --cold, each case has a new one.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +38,7 @@ def arguments():
     add("tables", nargs="*", type=Path, help="CSV files whose last column is the target")
     add("--boxes", type=int, default=2, help="boxes for each model, beside the whole space")
     add("--limit", type=float, default=10.0, help="seconds for each case")
+    add("--cold", action="store_true", help="set an Explainer up for every case")
     add("--seed", type=int, default=2027)
     add(
         "--veritas", type=Path, metavar="PYTHON", help="a Python that has Veritas and both boosters"
@@ -63,13 +66,12 @@ def boxes(rows, count, random):
     return [[], *([(feature, *ends[feature]) for feature in pair] for pair in chosen)]
 
 
-def ours(regressor, model, box, limit):
+def ours(regressor, explainer, box):
     """Return the proved ends, or None, and the processor's seconds."""
     when = " and ".join(f"x.x{f} >= {low:.12f} and x.x{f} <= {high:.12f}" for f, low, high in box)
-    with xl.Explainer(model, time_limit=limit) as explainer:
-        started = time.process_time()
-        result = explainer.output_range(when or None)
-        seconds = time.process_time() - started
+    started = time.process_time()
+    result = explainer.output_range(when or None)
+    seconds = time.process_time() - started
     assert regressor.predict(np.array(result.witnesses)).tolist() == [result.low, result.high]
     return [result.low, result.high] if result.exact else None, seconds
 
@@ -98,11 +100,12 @@ def main():
         asked = boxes(rows, options.boxes, random)
         for learner, make in LEARNERS.items():
             regressor = make().fit(rows, target)
-            model = xl.load(regressor)
+            new = partial(xl.Explainer, xl.load(regressor), time_limit=options.limit)
             if not cases:
                 # The first question imports the search and the parser.
-                ours(regressor, model, asked[-1], options.limit)
-            own = [ours(regressor, model, box, options.limit) for box in asked]
+                ours(regressor, xl.Explainer(regressor), asked[-1])
+            shared = new()
+            own = [ours(regressor, new() if options.cold else shared, box) for box in asked]
             other = theirs(python, regressor, asked, options.limit)
             cases += zip(own, other, strict=True)
             times = (

@@ -38,7 +38,8 @@ _MOST_TANGLED = 24
 """With more constraints across features than this, a solver does better than branching on them."""
 _LARGEST_PLAIN = 2.0**24
 """Up to here, float32 holds every whole number."""
-_EXACT_SHARE = 0.8
+_FIRST_SHARE = 0.05
+_EXACT_SHARE = 0.9
 """The share of the time that goes to finding the optima. The rest tightens their bounds."""
 
 
@@ -218,10 +219,13 @@ class Extremes:
         """Find the least and the greatest output, or as much of them as the time allows."""
         low, high = self._searches
         exact = deadline.share(_EXACT_SHARE)
-        low.finish(exact.share(1 / 2))
+        # A search that is stopped starts again from its record. Often only one end is hard, so a
+        # brief turn for the first shows whether the second may have all the time.
+        low.finish(exact.share(_FIRST_SHARE))
         if not self.is_empty:
-            high.finish(exact)
+            high.finish(exact if low.is_finished else exact.share(1 / 2))
             low.finish(exact)
+            high.finish(exact)
         low.tighten(deadline if high.is_finished else deadline.share(1 / 2))
         high.tighten(deadline)
         return self._end(low), self._end(high)
