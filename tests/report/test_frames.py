@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import xailogic as xl
 from xailogic.cli import run
@@ -90,3 +90,10 @@ def test_the_command_line_takes_targets_from_a_column(ex, tmp_path, capsys):
     assert run(["explain", *files, *options]) == 0
     changed = [json.loads(line)["instance"] for line in capsys.readouterr().out.splitlines()]
     assert SOURCE.predict(pd.DataFrame(changed, columns=ROWS.columns)).tolist() == [1, 2, 0]
+
+
+def test_workers_find_the_same_median_of_a_regressor():
+    source = DecisionTreeRegressor(max_depth=3, random_state=0).fit(IRIS.data, IRIS.target)
+    ex = xl.Explainer(source, data=IRIS.data)
+    alone, shared = (ex.explain_many(ROWS, jobs=jobs) for jobs in (1, 2))
+    assert not shared.errors and [r.side for r in shared] == [r.side for r in alone]

@@ -22,6 +22,7 @@ from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
 from xailogic.population.population import Population
 from xailogic.questions import KINDS, Outcome, Question
+from xailogic.questions.cutoffs import uses_median
 from xailogic.questions.inflated_reason import InflatedReason
 from xailogic.questions.query import Query
 from xailogic.questions.question import Listing
@@ -127,10 +128,12 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
 
 
 def _pickled(task: Task) -> bytes:
-    """Pickle a task for the workers. The population's rows go only for a rule's coverage."""
+    """Pickle a task for the workers. The population's rows go only for coverage, or a median."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file, _PROTOCOL)
-    if isinstance(task.question, InflatedReason):
+    if isinstance(task.question, InflatedReason) or uses_median(
+        task.explainer.model, task.question
+    ):
         pickler.dispatch_table = {**copyreg.dispatch_table, Population: _reduced_with_rows}
     pickler.dump(task)
     return file.getvalue()

@@ -27,6 +27,7 @@ from xailogic.models.storage import model_hash
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Outcome, Question
 from xailogic.questions.asking import waits_for_row
+from xailogic.questions.cutoffs import uses_median
 from xailogic.results.saving import NOT_READ
 from xailogic.rows.containers import FullValues
 from xailogic.rows.frames import Frame, is_frame
@@ -230,7 +231,8 @@ def _identity(explainer: "Explainer", question: Question[Any]) -> str:
     """
     model = explainer.model
     options = {name: _contents(value, model) for name, value in question.options.items()}
-    if question.relies_on_population and "data" not in options and explainer.data:
+    relies_on_data = question.relies_on_population or uses_median(model, question)
+    if relies_on_data and "data" not in options and explainer.data:
         options["data"] = explainer.data.fingerprint
         if explainer.data.declared_codes:
             options["special codes"] = sorted(explainer.data.declared_codes.items())
