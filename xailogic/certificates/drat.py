@@ -2,6 +2,10 @@
 
 PySAT's Glucose writes a proof, and `rup`, which shares no code with it, checks it. The formula is
 never taken from the file: `obligations` builds it from the model and the claim.
+
+An *absence* is the claim that something does not exist, and its *obligation* is a formula that has
+a solution for each such thing. The formula is rounded outwards, so a solution can be *spurious*. A
+proof lists those as *exclusions*, and the clauses that remove one are its *lemmas*.
 """
 
 import gc

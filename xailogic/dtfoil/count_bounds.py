@@ -1,5 +1,9 @@
 """Turn a query into an event, so that `counting.bounds` can bound its number of answers.
 
+A *box* gives each feature a set of *cells*, which are the ranges of values that nothing tells
+apart. An *event* is a property of an instance, with proved bounds on the share of a box in which it
+holds.
+
 The boxes are sets of values of the query's one unknown. If that may be a partial instance, each
 feature has one more cell, its last, which stands for "undefined". Any part of the formula that has
 no event is left unknown, which weakens the bounds and never falsifies them.
@@ -53,19 +57,20 @@ def is_decided_by_boxes(call: QueryCall) -> bool:
 def bound_search(call: QueryCall, known: Assignment, deadline: Deadline) -> BoundSearch:
     """Start the search for bounds on the answers of a query that has one unknown."""
     (unknown,) = call.query.unknowns
-    space, whole = call.query.space, is_full(call, unknown)
+    space, is_full_instance = call.query.space, is_full(call, unknown)
     cells = [
-        [*range(axis.size)] if whole else [*range(axis.size), UNDEFINED] for axis in space.axes
+        [*range(axis.size)] if is_full_instance else [*range(axis.size), UNDEFINED]
+        for axis in space.axes
     ]
     grid = Grid(list(map(len, cells)))
     allowed, conjuncts = cells_and_rest(call, known, cells)
     start = [mask_of(place for place, flag in enumerate(flags) if flag) for flags in allowed]
     knowledge = Knowledge(space, call.evaluator.structure.workspace.constraints)
-    for feature, own in knowledge.within.items():
+    for feature, allowed_cells in knowledge.within.items():
         undefined = 1 << space.axes[feature].size
-        start[feature] &= own | undefined
+        start[feature] &= allowed_cells | undefined
     parts = []
-    if whole:
+    if is_full_instance:
         parts = model_events.admissible(grid, knowledge, deadline)
     elif knowledge.tangled or not all(knowledge.within.values()):
         parts = [events.unknown]
@@ -114,10 +119,14 @@ class _Translator:
         trees = []
         for feature, cells in enumerate(self._cells):
             self._deadline.check()
-            own = [c._replace(features=c.features & 1 << feature) for c in constraint.counts]
-            if any(count.features for count in own):
+            feature_counts = [
+                c._replace(features=c.features & 1 << feature) for c in constraint.counts
+            ]
+            if any(count.features for count in feature_counts):
                 instances = (with_cell(len(self._cells), feature, cell) for cell in cells)
-                weights = (total(own, {**self._known, self._unknown: x}) for x in instances)
+                weights = (
+                    total(feature_counts, {**self._known, self._unknown: x}) for x in instances
+                )
                 trees.append(model_events.stump(feature, weights))
         return events.reaching(self._grid, trees, constraint.bound)
 
@@ -134,18 +143,27 @@ class _Translator:
         def holds(cells: list[CellSet]) -> bool:
             """Decide the formula on the instance that defines the features with one cell."""
             instance = Partial(
-                next(members(own)) if own.bit_count() == 1 else UNDEFINED for own in cells
+                next(members(feature_cells)) if feature_cells.bit_count() == 1 else UNDEFINED
+                for feature_cells in cells
             )
             return self._evaluator.holds(formula, {formula.term: instance})
 
         def chance(boxes: Boxes) -> Chance:
             low, high, split = events.unknown(boxes)
             for row, box in enumerate(map(self._grid.cells, boxes)):
-                defined = [own & axis.everything for own, axis in zip(box, axes, strict=True)]
-                shared = [own if own == both else 0 for own, both in zip(defined, box, strict=True)]
+                defined = [
+                    feature_cells & axis.everything
+                    for feature_cells, axis in zip(box, axes, strict=True)
+                ]
+                shared = [
+                    feature_cells if feature_cells == box_cells else 0
+                    for feature_cells, box_cells in zip(defined, box, strict=True)
+                ]
                 if holds(shared):
                     low[row] = 1
-                elif all(own.bit_count() <= 1 for own in defined) and not holds(defined):
+                elif all(feature_cells.bit_count() <= 1 for feature_cells in defined) and not holds(
+                    defined
+                ):
                     high[row] = 0
                 else:
                     feature = next(f for f in by_use if box[f].bit_count() > 1)

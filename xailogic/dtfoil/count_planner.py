@@ -1,6 +1,9 @@
 """Recognise the queries that only ask for full instances with certain classes and cells.
 
 `count_instances` counts those in one pass over the model, without compiling the formula.
+
+A *full* instance defines every feature, by giving it a *cell*: a range of values that the query and
+its models do not tell apart. An *unknown* is a free variable of the query.
 """
 
 from collections import defaultdict
@@ -67,10 +70,10 @@ def cells_and_rest(
         facts.append(full(unknown, call.everything))
     weights, rest = [[1] * len(own) for own in cells], []
     for part in parts_of(given(formula, facts)):
-        if (separate := _by_feature(part)) is None:
+        if (by_feature := _by_feature(part)) is None:
             rest.append(part)
             continue
-        for feature, own in separate.items():
+        for feature, own in by_feature.items():
             for place, cell in enumerate(cells[feature]):
                 instance = with_cell(len(cells), feature, cell)
                 weights[feature][place] &= holds(own, {**known, unknown: instance})

@@ -82,20 +82,20 @@ def count(
     program: bool = False,
 ) -> Result:
     """Count the answers that an enumeration would list. With `program`, it is a logic program."""
-    text, found = text_of(text), _Counted(0, workspace.session_solver, complete=False)
+    text, counted = text_of(text), _Counted(0, workspace.session_solver, complete=False)
     results, cuts = ResultBuilder.before_reading("count", workspace, query=text), ""
     with suppress(OutOfTime):
         if program:
             run = programs.ProgramCall(workspace, text, bindings, deadline)
             results, cuts = run.results, cuts_in_words(run.structure)
             by_ganak = _first(deadline, partial(_of_program, run, deadline))
-            found = _confirmed(by_ganak, run, deadline) if by_ganak else _listed(run, deadline)
+            counted = _confirmed(by_ganak, run, deadline) if by_ganak else _listed(run, deadline)
         else:
             call = QueryCall(workspace, text, bindings, deadline)
             results = call.results
             cuts = cuts_in_words(call.evaluator.structure) if call.query.unknowns else ""
-            found = _of_query(call, deadline)
-    return _result(results, found, cuts)
+            counted = _of_query(call, deadline)
+    return _result(results, counted, cuts)
 
 
 def _result(results: ResultBuilder, found: _Counted, cuts: str) -> Result:
@@ -176,7 +176,7 @@ def _of_query(call: QueryCall, deadline: Deadline) -> _Counted:
     known = call.known(call.evaluator, deadline)
     if not query.unknowns:
         return _Counted(int(call.evaluator.holds(query.formula, known)), solver)
-    search, found = None, _Counted(0, solver, complete=False)
+    search, counted = None, _Counted(0, solver, complete=False)
     with suppress(OutOfTime):
         counters = _ExactCounters(call, known)
         if exact := _first(deadline, *counters.quick(deadline)):
@@ -193,13 +193,13 @@ def _of_query(call: QueryCall, deadline: Deadline) -> _Counted:
             if exact := _first(deadline, *slow):
                 return _confirmed(exact, call, deadline)
             if search and can_meet:
-                found = _listed_or_bounded(call, search, deadline)
+                counted = _listed_or_bounded(call, search, deadline)
             else:
-                found = _listed(call, deadline)
-    if found.complete:
-        return found
+                counted = _listed(call, deadline)
+    if counted.complete:
+        return counted
     at_least, at_most = search.bounds if search else (0, assignment_count(call))
-    at_least = max(at_least, found.number)
+    at_least = max(at_least, counted.number)
     return _Counted(at_least, "bounds" if search else solver, at_least == at_most, at_most)
 
 
@@ -220,7 +220,7 @@ def _listed_or_bounded(call: QueryCall, search: BoundSearch, deadline: Deadline)
     if is_hopeless or search.is_exact:
         search.run(deadline)
         return listed
-    return max(listed, _listed(call, deadline), key=lambda own: (own.complete, own.number))
+    return max(listed, _listed(call, deadline), key=lambda each: (each.complete, each.number))
 
 
 class _ExactCounters:
@@ -265,6 +265,7 @@ class _ExactCounters:
         """Return the counters by a diagram: the plain one, and then the narrowed one."""
 
         def by_diagram(narrowed: bool) -> _Counted:
+            """Count by a diagram. If `narrowed`, build models only where the rest holds."""
             return _by_diagram(*self._circuit(unfolding), deadline, effort, narrowed=narrowed)
 
         return [partial(by_diagram, False), partial(by_diagram, True)]

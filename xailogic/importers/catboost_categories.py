@@ -2,6 +2,9 @@
 
 The names come from the file if it was exported with `pool=`, or else from the user's data or
 `categories=`. CatBoost hashes a category's text, and writes a whole number or a Boolean as digits.
+
+A *counter* is one of CatBoost's statistics of the target, over one feature or a combination of
+several (see `catboost_counters.py`).
 """
 
 import os
@@ -37,50 +40,50 @@ def categories_by_hash(
     if not tested:
         return {}
     declared = context.ordered_categories(model)
-    given: dict[int, list[Any]] = {index: [] for index in tested}
+    user_names: dict[int, list[Any]] = {index: [] for index in tested}
     if context.data is not None:
-        given |= zip(tested, categories_in(context.data, model, tested), strict=True)
+        user_names |= zip(tested, categories_in(context.data, model, tested), strict=True)
     for index in tested:
-        listed = declared.get(index, given[index])
-        given[index] = [int(name) if isinstance(name, bool) else name for name in listed]
+        listed = declared.get(index, user_names[index])
+        user_names[index] = [int(name) if isinstance(name, bool) else name for name in listed]
     exported = {
         entry["value"]: entry["hash"] % 2**32
         for entry in document["features_info"].get("cat_features_hash", ())
     }
-    texts = {*_COMMON_TEXTS, *(str(name) for names in given.values() for name in names)}
+    texts = {*_COMMON_TEXTS, *(str(name) for names in user_names.values() for name in names)}
     hash_of = exported | {text: name_hash(text) for text in texts}
     text_of = {key: text for text, key in hash_of.items()}
-    lost = {key for keys in tested.values() for key in keys} - set(text_of)
-    if lost and context.may_hide_names:
+    unnamed_hashes = {key for keys in tested.values() for key in keys} - set(text_of)
+    if unnamed_hashes and context.may_hide_names:
         warnings.warn(
             f"CatBoost keeps only hashes of its categories, so answers show them as ...{HIDDEN};"
             " pass the training data as data to see their names",
             stacklevel=1,
         )
-        text_of |= {key: text_with_hash(key) for key in lost}
+        text_of |= {key: text_with_hash(key) for key in unnamed_hashes}
 
-    found = {}
+    by_feature = {}
     for index, keys in tested.items():
         if not set(keys) <= set(text_of):
             name = model.features[index].name
             raise NeedsData(f"CatBoost stores only hashes of the categories of {name!r}")
-        if index in only_combined and not given[index]:
+        if index in only_combined and not user_names[index]:
             # Any of the exported names may be one of this feature's own.
             keys = list(exported.values())
         names: dict[int, Any] = {key: text_of[key] for key in keys}
-        names |= {hash_of[str(name)]: name for name in given[index]}
+        names |= {hash_of[str(name)]: name for name in user_names[index]}
         is_file = isinstance(context.data, str | os.PathLike)
-        has_types = index in declared or (given[index] and not is_file)
+        has_types = index in declared or (user_names[index] and not is_file)
         if not has_types and all(_INTEGER.fullmatch(str(name)) for name in names.values()):
             # People write such categories as numbers.
             names = {key: int(name) for key, name in names.items()}
         if index not in only_combined:
             # The model needs no other names. `with_data` adds those that many rows have.
             names = {key: names[key] for key in keys}
-        found[index] = dict(sorted(names.items(), key=lambda pair: str(pair[1])))
-        if not (given[index] and names):
-            found[index][-1] = OTHER
-    return found
+        by_feature[index] = dict(sorted(names.items(), key=lambda pair: str(pair[1])))
+        if not (user_names[index] and names):
+            by_feature[index][-1] = OTHER
+    return by_feature
 
 
 def _tested_hashes(document: Json) -> tuple[dict[int, list[int]], set[int]]:

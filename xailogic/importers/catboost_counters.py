@@ -33,15 +33,17 @@ _LOOKUPS = 1 << 27
 
 def hashes_counted(document: Json) -> dict[int, set[int]]:
     """Return the hashes of all training categories, for each feature with a counter of its own."""
-    found: dict[int, set[int]] = {}
+    hashes_by_feature: dict[int, set[int]] = {}
     # The key of a single part is F * F * value, so the inverse of F * F gives the value back.
     inverse = pow(_FACTOR, -2, _WORD)
     for counter in document["features_info"].get("ctrs", ()):
         if len(counter["elements"]) == 1:
             keys, _ = _table(document["ctr_data"][counter["identifier"]])
-            own = found.setdefault(counter["elements"][0]["cat_feature_index"], set())
-            own.update(key * inverse % 2**32 for key in keys.tolist())
-    return found
+            feature_hashes = hashes_by_feature.setdefault(
+                counter["elements"][0]["cat_feature_index"], set()
+            )
+            feature_hashes.update(key * inverse % 2**32 for key in keys.tolist())
+    return hashes_by_feature
 
 
 class Counters:
@@ -92,8 +94,8 @@ class Counters:
             signed = [value - 2**32 if value >= 2**31 else value for value in hashes]
             terms.append([weight * value % _WORD for value in signed])
         key_codes = np.full((len(keys), len(parts)), -1)
-        for found, codes in _summands(terms, keys):
-            key_codes[found] = codes
+        for key_positions, codes in _summands(terms, keys):
+            key_codes[key_positions] = codes
         if (key_codes < 0).any():
             raise NeedsData("CatBoost stores only hashes of the categories that it combines")
         return key_codes
@@ -123,11 +125,11 @@ def _summands(terms: list[list[int]], keys: Array) -> Iterator[tuple[Array, Ints
         chosen = sum(terms[place][code] for place, code in zip(tried, choice, strict=True))
         rest = keys - np.uint64(chosen % _WORD)
         nearest = np.minimum(np.searchsorted(sums, rest), len(sums) - 1)
-        found = np.flatnonzero(sums[nearest] == rest)
-        codes = np.empty((len(found), len(terms)), dtype=np.int64)
+        key_positions = np.flatnonzero(sums[nearest] == rest)
+        codes = np.empty((len(key_positions), len(terms)), dtype=np.int64)
         codes[:, tried] = choice
-        codes[:, listed] = np.column_stack(np.unravel_index(ranks[nearest[found]], sizes))
-        yield found, codes
+        codes[:, listed] = np.column_stack(np.unravel_index(ranks[nearest[key_positions]], sizes))
+        yield key_positions, codes
 
 
 def _table(stored: Json) -> tuple[Array, Array]:

@@ -2,6 +2,10 @@
 
 The rows are other people's records, and a model is saved and passed on. So the data adds no value
 of a column that the model does not test, and no category that only a few rows have.
+
+A `Layout` is the data's table, with the position (*place*) of each feature's column. A
+`TestedColumn` is a feature together with the model's conditions on it, and is *free* if nothing
+looks at its values.
 """
 
 from collections import Counter
@@ -40,7 +44,10 @@ def feature_names(model: Model, layout: Layout) -> list[str]:
         return [label_text(name).strip() for name in header]
     # LightGBM stores a space in a name as an underscore.
     pairs = zip(map(str, header), model.inner.columns.names, strict=True)
-    return [name if name.replace(" ", "_") == own else own for name, own in pairs]
+    return [
+        name if name.replace(" ", "_") == stored_name else stored_name
+        for name, stored_name in pairs
+    ]
 
 
 def _described(column: TestedColumn, layout: Layout, index: int, is_tested: bool) -> TestedColumn:

@@ -1,6 +1,8 @@
 """Find the rows of the user's `data` that a model can read.
 
-The other rows are left out of the population, so they say nothing about the features either.
+The other rows are left out of the population, so they say nothing about the features either. A
+`Layout` is the data's table, matched with a model's features, and a row's *codes* are its values as
+floats.
 """
 
 from collections.abc import Sequence

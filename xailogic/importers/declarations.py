@@ -114,7 +114,7 @@ def located_categories(
     """Check the lists of `categories=`, and return them by the index of their feature."""
     if not isinstance(categories, Mapping | None):
         raise ModelError("categories must map each feature's name to the list of its categories")
-    found: dict[int, Sequence[Hashable]] = {}
+    by_index: dict[int, Sequence[Hashable]] = {}
     for name, given in (categories or {}).items():
         if isinstance(given, str | bytes | Set | Mapping) or not isinstance(given, Iterable):
             raise ModelError(f"the categories of {name!r} must be a list, in their training order")
@@ -123,8 +123,8 @@ def located_categories(
             raise ModelError(f"a category of {name!r} is missing, or is not a single value")
         if not listed or len(set(listed)) < len(listed):
             raise ModelError(f"the categories of {name!r} must be at least one, each listed once")
-        found[locate(features, name)] = listed
-    return found
+        by_index[locate(features, name)] = listed
+    return by_index
 
 
 def _with_categories(model: Model, categories: Categories) -> Model:

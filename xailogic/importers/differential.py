@@ -3,6 +3,9 @@
 The two are run on *probes*, which are random rows whose values lie at the model's thresholds, and
 on the rows of the user's data. So a release or a setting that predicts otherwise than the importer
 expects gives an error, and not a wrong explanation.
+
+The *source* is the trained object that the user gave. A *code* is a value as a float, with a
+category given by its position, and a *cut* is one of the model's thresholds.
 """
 
 import math
@@ -161,6 +164,7 @@ def _agreement_as_given(
     """
 
     def selected_rows() -> Any:
+        """Copy the chosen rows and the features' columns, in the data's own kind of table."""
         if not is_frame(data):
             return (data.tocsr() if hasattr(data, "tocsr") else data)[numbers][:, list(places)]
         frame = Frame(data)
@@ -198,18 +202,18 @@ def _agreement_on_codes(model: Model, source: Source, points: Floats) -> Bools:
 
 def _row_by_row(agreement: Callable[[Floats], Bools], points: Floats, first: Exception) -> Bools:
     """Compare single rows, passing over refused ones. `first` is the error of the whole batch."""
-    found = []
+    agreements = []
     for point in points[:_MOST_SINGLE_ROWS]:
         try:
-            found.append(agreement(point[None]))
+            agreements.append(agreement(point[None]))
         except (ValueError, TypeError, DataError):
             continue
         except Exception:
             break
-    if not found:
+    if not agreements:
         cause = str(first).strip().partition("\n")[0]
         raise _SourceFailed(f"the source's own predict() failed, so it cannot be checked: {cause}")
-    return np.concatenate(found)
+    return np.concatenate(agreements)
 
 
 def _agreement(model: Model, source: Source, rows: Callable[[], Any], points: Floats) -> Bools:
@@ -219,15 +223,15 @@ def _agreement(model: Model, source: Source, rows: Callable[[], Any], points: Fl
     """
     if model.inner.linear is not None:
         return linear_ranges.agreement(model, source, rows, points)
-    theirs = source.labelling(source.predict(rows())).ravel()
+    source_labels = source.labelling(source.predict(rows())).ravel()
     body = scored(model.inner.body)
     if body is None:
-        return _same_labels(model, points, theirs)
+        return _same_labels(model, points, source_labels)
     scores = body.scores(body.trees.reach(model.inner.table.on(points)))
     outputs = body.link(scores)
     if model.classes == REGRESSION:
-        return _are_close(body, outputs, theirs[:, None], source.rounding)
-    agrees = _same_labels(model, points, theirs)
+        return _are_close(body, outputs, source_labels[:, None], source.rounding)
+    agrees = _same_labels(model, points, source_labels)
     if source.rounding:
         agrees |= _distance_to_another_class(body, scores) <= 2 * source.rounding
     if source.probabilities is None or body.link.function in ("margin", "logits"):

@@ -1,4 +1,9 @@
-"""Join the members of a meta-estimator, so that they share one list of features and conditions."""
+"""Join the members of a meta-estimator, so that they share one list of features and conditions.
+
+A meta-estimator, such as a vote or a stack, has several *members* that each take the same rows. A
+feature's *intake* is the rules by which a member reads its column in each form of row, such as a
+sparse matrix. A *cut* is a threshold that a member tests.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,12 +43,12 @@ def joined(
     # All models' conditions are numbered in a row, and this maps them to the distinct ones. Its
     # extra last entry maps LEAF, which is -1, to itself.
     numbers = np.full(starts[-1] + 1, LEAF)
-    for index, (name, *own) in enumerate(zip(names, *by_model, strict=True)):
+    for index, (name, *member_columns) in enumerate(zip(names, *by_model, strict=True)):
         columns = [
             TestedColumn(
                 column.feature, {start + number: test for number, test in column.tests.items()}
             )
-            for column, start in zip(own, starts, strict=False)
+            for column, start in zip(member_columns, starts, strict=False)
         ]
         column = merged_column(columns).without_placeholders()
         merged = column.feature.intake
@@ -131,21 +136,21 @@ def _in_float32(
     types = {column.feature.intake.narrow_type for column in narrow}
     if feature.categories or len(types) > 1 or not all(column.feature.float32 for column in narrow):
         return replace(feature, float32=False, float32_differs=())
-    double, single, refused = [], [], []
+    float64_tests, float32_tests, refused = [], [], []
     for column in columns:
         refused += [interval for interval in column.feature.float32_differs if len(interval) < 3]
         for test in column.tests.values():
-            double.append(test)
+            float64_tests.append(test)
             moved = test
             for low, high, *equivalent in column.feature.float32_differs:
                 if equivalent and test.holds(equivalent[0]) != test.holds(high):
                     moved = missing_between(
                         moved._replace(missing=test.holds(equivalent[0])), low, high
                     )
-            single.append(moved)
+            float32_tests.append(moved)
     return replace(
         feature,
         float32=True,
-        float32_differs=(*differences(double, single), *refused),
+        float32_differs=(*differences(float64_tests, float32_tests), *refused),
         intake=replace(feature.intake, narrow_type=types.pop()),
     )

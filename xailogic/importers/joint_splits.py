@@ -1,7 +1,9 @@
 """Expand splits that test several features at once into subtrees that test one at a time.
 
-A model's conditions each read one feature, but CatBoost's counters read combinations. Such a *joint
-split* has the same outcome on most values of its parts, and a list of exceptions.
+A model's conditions each read one feature, but CatBoost's *counters*, which are statistics of the
+target, read combinations. Each thing that such a *joint split* reads is one of its *parts*: a
+categorical feature, or the truth of a plain condition. The split has the same outcome on most
+values of its parts, and a list of exceptions.
 """
 
 import math
@@ -110,7 +112,9 @@ class _Expander:
             size = part.size if isinstance(part, Codes) else 2
             self._bits[part], width = range(width, width + size), width + size
         self.everything = (1 << width) - 1
-        self._masks = {part: (1 << own.stop) - (1 << own.start) for part, own in self._bits.items()}
+        self._masks = {
+            part: (1 << bits.stop) - (1 << bits.start) for part, bits in self._bits.items()
+        }
         """For each part, the box with all its bits and no others."""
         self._spans = [self._span(test) for test in tests]
         self._step, self._points = cache(self._step_within), cache(self._exceptions)
@@ -133,8 +137,8 @@ class _Expander:
             sizes.append(2 * (len(self.test) - before))
             if done % _ESTIMATE_EVERY:
                 continue
-            expected, left = sum(sizes) * len(roots) // done, len(roots) - done
-            error = np.std(sizes, ddof=1) * math.sqrt(left * len(roots) / done)
+            expected, trees_left = sum(sizes) * len(roots) // done, len(roots) - done
+            error = np.std(sizes, ddof=1) * math.sqrt(trees_left * len(roots) / done)
             if expected - _STANDARD_ERRORS * error > MOST_NODES:
                 raise LimitError(
                     f"the model's combinations of features need about {expected:,} nodes as trees,"
@@ -232,7 +236,7 @@ def _coarsest(sides: Mapping[Part, int], points: list[int]) -> tuple[Part, list[
     Values are in one group if they act alike, and a part with a single group does not matter.
     `sides` has each part's values in the box, and `points` has the exceptions in it.
     """
-    found = []
+    groups_by_part = []
     for part, side in sides.items():
         if side.bit_count() > 1:
             # Two values act alike if they make exceptions with the same values of the other parts.
@@ -245,5 +249,5 @@ def _coarsest(sides: Mapping[Part, int], points: list[int]) -> tuple[Part, list[
             alike = list(groups.values())
             if without_exceptions := side - sum(rests):
                 alike.append(without_exceptions)
-            found.append((part, alike))
-    return min((pair for pair in found if len(pair[1]) > 1), key=lambda pair: len(pair[1]))
+            groups_by_part.append((part, alike))
+    return min((pair for pair in groups_by_part if len(pair[1]) > 1), key=lambda pair: len(pair[1]))

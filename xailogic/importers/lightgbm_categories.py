@@ -66,7 +66,7 @@ def _owners(
     """
     given = context.ordered_categories(model)
     # Usually the lists belong, in order, to the columns that are split as categories.
-    usual = split if len(split) == len(lists) else None
+    usual_columns = split if len(split) == len(lists) else None
     # A cut lies midway between two values, so most cuts show it if a column has fractions.
     fractional = {
         test.feature
@@ -74,35 +74,48 @@ def _owners(
         for cut in test.cuts
         if round(2 * cut, 6) % 1
     }
-    whole = [column for column in range(len(infos)) if column in split or column not in fractional]
+    whole_number_columns = [
+        column for column in range(len(infos)) if column in split or column not in fractional
+    ]
     candidates = []
     for number, names in enumerate(lists):
-        fitting = [column for column in whole if _could_be_codes(infos[column], len(names))]
-        found = [column for column in fitting if column in given and _nested(given[column], names)]
-        if not found and context.data is not None:
+        fitting = [
+            column for column in whole_number_columns if _could_be_codes(infos[column], len(names))
+        ]
+        matching = [
+            column for column in fitting if column in given and _nested(given[column], names)
+        ]
+        if not matching and context.data is not None:
             seen = zip(fitting, categories_in(context.data, model, fitting), strict=True)
-            found = [column for column, values in seen if values and _within(values, names)]
-        if not found and usual and usual[number] in fitting and _are_words(names):
+            matching = [column for column, values in seen if values and _within(values, names)]
+        if (
+            not matching
+            and usual_columns
+            and usual_columns[number] in fitting
+            and _are_words(names)
+        ):
             # A numeric feature refuses these names, so any named row would show a mistake here.
-            highest = _highest(infos[usual[number]])
+            highest = _highest(infos[usual_columns[number]])
             needed = highest if highest > 1 or len(names) > 2 else 2
             fitting = [
                 column for column in fitting if column in split or _highest(infos[column]) >= needed
             ]
-        candidates.append(found or fitting)
+        candidates.append(matching or fitting)
     # The assignment is settled where the earliest possible one and the latest agree.
     first, last = _earliest(candidates), _latest(candidates)
     possible = []
     if len(first) == len(lists):
         doubted = [
-            names for names, early, late in zip(lists, first, last, strict=True) if early != late
+            names
+            for names, earliest, latest in zip(lists, first, last, strict=True)
+            if earliest != latest
         ]
         if not doubted:
             return first
         # Names that are their own codes read the same on any column.
         harmless = all(names == list(range(len(names))) for names in doubted)
-        if harmless and usual and all(map(operator.contains, candidates, usual)):
-            return usual
+        if harmless and usual_columns and all(map(operator.contains, candidates, usual_columns)):
+            return usual_columns
         possible = sorted({column for columns in candidates for column in columns})
     lack = "LightGBM does not store which columns were pandas categories"
     if 0 < len(possible) <= 10:

@@ -238,13 +238,19 @@ class _Chain:
                     f"neuron {neuron} comes within rounding error of 0, where its sign depends on"
                     " the runtime"
                 )
-        weak, strong = _at_least(rows, thresholds), _at_least(rows, thresholds, strictly=True)
-        both = np.vstack([weak[0], strong[0]]), np.hstack([weak[1], strong[1]])
-        self.layers.append(both if can_be_zero else weak)
+        at_least_zero, above_zero = (
+            _at_least(rows, thresholds),
+            _at_least(rows, thresholds, strictly=True),
+        )
+        both = (
+            np.vstack([at_least_zero[0], above_zero[0]]),
+            np.hstack([at_least_zero[1], above_zero[1]]),
+        )
+        self.layers.append(both if can_be_zero else at_least_zero)
         halves = (
             np.tile(np.eye(len(rows), dtype=object), 2) * Fraction(1, 2) if can_be_zero else None
         )
-        self.values, self.last = _Affine.of(halves, len(rows)), strong
+        self.values, self.last = _Affine.of(halves, len(rows)), above_zero
 
     def step(self, operator: str, position: int, given: list[Array], settings: Any) -> None:
         """Apply a node whose input at `position` is the values so far. `given` has its others."""

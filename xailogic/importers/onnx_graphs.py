@@ -64,7 +64,11 @@ class GraphPath:
         while name in makers and len(path) < len(graph.node):
             node = makers[name]
             path.append(node)
-            varying = [own for own in node.input if own and own not in self._constants]
+            varying = [
+                input_name
+                for input_name in node.input
+                if input_name and input_name not in self._constants
+            ]
             if len(varying) != 1:
                 raise _refusal(node)
             if name != node.output[0]:
@@ -90,7 +94,10 @@ class GraphPath:
         name, stored = node.op_type, attributes(node)
         if node.input[0] in self._constants:
             raise _refusal(node)
-        given = [_array(self._constants[own]) if own else None for own in node.input[1:]]
+        given = [
+            _array(self._constants[input_name]) if input_name else None
+            for input_name in node.input[1:]
+        ]
         if name == "Cast" and stored["to"] in _FLOATS:
             return lambda values, _: values.astype(_FLOATS[stored["to"]])
         if name == "Scaler":
@@ -223,11 +230,13 @@ class Preparation:
         cuts = np.array([cut for condition in conditions for cut in condition.cuts])
         moved = iter(last_true(lambda x: self(x, columns) <= cuts, len(cuts)).tolist())
         images_of_nan = self(np.full(len(features), np.nan), features).tolist()
-        found = []
+        input_conditions = []
         for condition, image_of_nan in zip(conditions, images_of_nan, strict=True):
             preimages = [next(moved) for _ in condition.cuts]
             # A cut that moves to minus infinity flips the truth on all numbers.
             below = condition.below != preimages.count(-np.inf) % 2
             flips = sorted_cuts(filter(np.isfinite, preimages))
-            found.append(Condition(condition.feature, flips, below, condition.holds(image_of_nan)))
-        return tuple(found)
+            input_conditions.append(
+                Condition(condition.feature, flips, below, condition.holds(image_of_nan))
+            )
+        return tuple(input_conditions)

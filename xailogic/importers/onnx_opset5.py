@@ -25,13 +25,13 @@ def restated(stored: Attributes) -> Attributes:
     testing_sets = [node for node, mode in enumerate(modes) if mode == b"BRANCH_MEMBER"]
     members = dict(zip(testing_sets, sets, strict=False))
     tracks = stored.get("nodes_missing_value_tracks_true") or [0] * len(modes)
-    found: Attributes = defaultdict(list, members={})
+    old_attributes: Attributes = defaultdict(list, members={})
     seen: set[int] = set()
 
     def add(prefix: str, **fields: object) -> None:
         """Append one value to each of some list attributes, such as `nodes_treeids`."""
         for name, value in fields.items():
-            found[f"{prefix}_{name}"].append(value)
+            old_attributes[f"{prefix}_{name}"].append(value)
 
     for tree, root in enumerate(stored["tree_roots"]):
         queue = [(root, False)]
@@ -47,7 +47,7 @@ def restated(stored: Attributes) -> Attributes:
                 continue
             seen.add(index)
             if modes[index] == b"BRANCH_MEMBER":
-                found["members"][len(found["nodes_values"])] = members[index][
+                old_attributes["members"][len(old_attributes["nodes_values"])] = members[index][
                     ~np.isnan(members[index])
                 ]
             add("nodes", featureids=stored["nodes_featureids"][index])
@@ -61,7 +61,7 @@ def restated(stored: Attributes) -> Attributes:
                     (stored[f"nodes_{side}nodeids"][index], stored[f"nodes_{side}leafs"][index])
                 )
     return dict(
-        found,
+        old_attributes,
         n_targets=stored["n_targets"],
         aggregate_function=_AGGREGATES[stored.get("aggregate_function", 1)],
         post_transform=_TRANSFORMS[stored.get("post_transform", 0)],

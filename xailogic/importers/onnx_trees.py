@@ -50,25 +50,27 @@ def read_bytes(content: bytes, context: Context) -> Imported:
 def read_object(proto: Any, context: Context) -> Imported:
     """Import an ONNX `ModelProto`."""
     graph = proto.graph
-    found = [node for node in graph.node if node.op_type.startswith("TreeEnsemble")]
-    if not found:
+    tree_operators = [node for node in graph.node if node.op_type.startswith("TreeEnsemble")]
+    if not tree_operators:
         return Imported(networks.read_onnx(proto))
-    if len(found) > 1:
+    if len(tree_operators) > 1:
         raise ModelError("an ONNX graph must have its trees in one operator")
     opset = max(entry.version for entry in proto.opset_import if entry.domain == "ai.onnx.ml")
     if opset > _NEWEST_OPSET:
         raise ModelError(f"ai.onnx.ml opset {opset} is not known; the newest is {_NEWEST_OPSET}")
-    (node,) = found
+    (node,) = tree_operators
     path, operator = GraphPath(graph, node), node.op_type
     preparation = path.preparation()
     kind = preparation(np.zeros(1), np.zeros(1, dtype=np.int64)).dtype.type
     if operator == "TreeEnsembleRegressor" and kind is not np.float32:
         raise ModelError("ONNX's TreeEnsembleRegressor is supported on float, and not on double")
     stored = restated(attributes(node)) if operator == "TreeEnsemble" else attributes(node)
-    nodes, place = _nodes(stored, kind)
+    nodes, find_node = _nodes(stored, kind)
     shape, conditions, old = nodes.assemble()
     classifier = operator == "TreeEnsembleClassifier"
-    values, group, ids = _leaves(stored, "class" if classifier else "target", nodes, place, kind)
+    values, group, ids = _leaves(
+        stored, "class" if classifier else "target", nodes, find_node, kind
+    )
     offsets = tuple(np.asarray(stored.get("base_values", ()), dtype=kind).tolist())
     body = Ensemble(shape, values[old], group, np.zeros(ids, dtype=kind), Link(offsets=offsets))
     if operator == "TreeEnsemble" and ids > 1:
@@ -116,14 +118,15 @@ def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _NodeFinder]:
     mode = np.array([codes[name] for name in stored["nodes_modes"]])
 
     def has(*names: str) -> Array:
+        """Mark the nodes whose mode is one of these, given without the prefix `BRANCH_`."""
         return np.isin(mode, [_MODES.index(f"BRANCH_{name}") for name in names])
 
-    place, inner = _NodeFinder(tree, ids), mode != 0
+    find_node, inner = _NodeFinder(tree, ids), mode != 0
     roots = np.flatnonzero(np.diff(tree, prepend=tree[0] - 1))
     sizes = np.diff(roots, append=len(tree))
     start = np.repeat(roots, sizes)
     for child in (true, false):
-        child[inner] = place(tree[inner], child[inner]) - start[inner]
+        child[inner] = find_node(tree[inner], child[inner]) - start[inner]
     thresholds: Array = np.array(stored["nodes_values"], dtype=kind)
     under, over = _rounding_interval(thresholds)
     tracks = np.array(stored.get("nodes_missing_value_tracks_true") or np.zeros(len(tree)), bool)
@@ -146,14 +149,20 @@ def _nodes(stored: Attributes, kind: type) -> tuple[Nodes, _NodeFinder]:
         after = start[node] + false[node]
         alike = column[after] == column[node] and true[after] == true[node]
         if after > node and equal[after] and alike:
-            own, rest = special[node], special[after]
-            if not rest.holds(own.cuts[1]):
-                rest = rest._replace(cuts=tuple(sorted(set(own.cuts) ^ set(rest.cuts))))
-            special[node] = rest._replace(missing=own.missing or rest.missing)
+            equality, later_equalities = special[node], special[after]
+            if not later_equalities.holds(equality.cuts[1]):
+                later_equalities = later_equalities._replace(
+                    cuts=tuple(sorted(set(equality.cuts) ^ set(later_equalities.cuts)))
+                )
+            special[node] = later_equalities._replace(
+                missing=equality.missing or later_equalities.missing
+            )
             false[node] = false[after]
     left, right = np.where(flipped, false, true), np.where(flipped, true, false)
     cut: Floats = np.where(has("LT", "GTE"), under, over)
-    return Nodes(sizes, np.where(inner, left, -1), right, column, cut, missing_left, special), place
+    return Nodes(
+        sizes, np.where(inner, left, -1), right, column, cut, missing_left, special
+    ), find_node
 
 
 def _member_cuts(members: Array) -> tuple[float, ...]:
@@ -283,11 +292,12 @@ def _runtime(proto: Any, reads: str, kind: type, gives_labels: bool) -> Source |
         return None
 
     def predict(rows: Array) -> Any:
+        """Run the graph on one thread, which fixes the order in which the trees are added."""
         runtime = library("onnxruntime", "checking an ONNX model")
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         loaded = runtime.InferenceSession(proto.SerializeToString(), options)
-        (found,) = loaded.run([proto.graph.output[0].name], {reads: rows.astype(kind)})
-        return found if gives_labels else found.argmax(axis=1)
+        (first_output,) = loaded.run([proto.graph.output[0].name], {reads: rows.astype(kind)})
+        return first_output if gives_labels else first_output.argmax(axis=1)
 
     return Source(predict)

@@ -43,13 +43,14 @@ def require_no_overrides(*estimators: Any) -> None:
         if name := _overridden_on_class(kind):
             raise _refusal(f"the class {kind.__module__}.{kind.__name__} overrides {name}")
     for estimator in estimators:
-        own, kind = getattr(estimator, "__dict__", {}), estimator.__class__
-        for name in sorted(own.keys() & _predicting_methods(kind)):
-            if callable(own[name]) and not _is_library_method(estimator, name):
+        attributes, kind = getattr(estimator, "__dict__", {}), estimator.__class__
+        for name in sorted(attributes.keys() & _predicting_methods(kind)):
+            if callable(attributes[name]) and not _is_library_method(estimator, name):
                 raise _refusal(f"this {type(estimator).__name__} has a {name} of its own")
 
 
 def _refusal(finding: str) -> ModelError:
+    """Return the error for an estimator, given a clause that says what it overrides."""
     return ModelError(
         f"{finding}, so it may predict otherwise than its library does, in ways that no test could"
         " rule out. Fit the library's own class, with any preparation of the rows as steps of a"
@@ -63,11 +64,11 @@ def _overridden_on_class(kind: type) -> str | None:
     for base in kind.__mro__:
         if _is_trusted(base.__module__):
             patched = (name for name in _ENTRY_POINTS if _is_patched(vars(base).get(name)))
-            found = methods.intersection(patched)
+            overridden = methods.intersection(patched)
         else:
-            found = methods.intersection(vars(base))
-        if found:
-            return min(found, key=lambda name: (name not in _ENTRY_POINTS, name))
+            overridden = methods.intersection(vars(base))
+        if overridden:
+            return min(overridden, key=lambda name: (name not in _ENTRY_POINTS, name))
     return None
 
 

@@ -2,6 +2,9 @@
 
 The steps up to that one become a `Preparation`, which is run on each raw row and never read. The
 rest of the Pipeline is imported as usual, as a model of that step's output columns.
+
+The Pipeline's *head* is the steps that are run, and its *tail* is the rest. A *raw* row is one that
+goes into the head.
 """
 
 import math
@@ -110,6 +113,7 @@ def _first_step(step: Any) -> Any:
 
 
 def _input_kind(step: Any) -> Literal["columns", "texts", "dicts"]:
+    """Tell whether a Pipeline's first step takes columns, texts or dicts."""
     if hasattr(step, "build_analyzer"):
         return "texts"
     return "dicts" if type(step).__name__ == "DictVectorizer" else "columns"
@@ -119,6 +123,7 @@ def _run_on_data(preparation: Preparation, split: Split, data: Any) -> tuple[Any
     """Return the rows of the user's data on which the steps run, and their output."""
 
     def usable(table: Any) -> Any:
+        """Run the head on a table. Raise a `DataError` if the tail cannot predict on the output."""
         output = preparation.run(table)
         try:
             split.tail.predict(output)
@@ -164,6 +169,7 @@ def _with_needed_categories(preparation: Preparation, table: Any, output: Any) -
         return replace(preparation, types={**preparation.types, **types})
 
     def suffices(candidate: Preparation) -> bool:
+        """Tell whether some sample rows, given alone, get the output that they had in the frame."""
         try:
             rows = _some_rows(table)
             return all(_is_row_of(candidate.run([table.iloc[n]]), output, n) for n in rows)
@@ -216,15 +222,15 @@ def _with_times(model: Model, raw: Any, output: Any) -> Model:
     timed = [place for place, kind in enumerate(frame.types) if dates.is_time_type(kind)]
     timed = [place for place in timed if not any(map(is_missing, frame.values(place)))]
     for place in timed:
-        own_type = dates.without_zone(frame.types[place])
-        times = np.array(list(map(dates.as_time, frame.values(place))), dtype=own_type)
+        numpy_type = dates.without_zone(frame.types[place])
+        times = np.array(list(map(dates.as_time, frame.values(place))), dtype=numpy_type)
         units = ("D", "s", "ms", "us", "ns") if times.dtype.kind == "M" else ()
         kinds = [f"datetime64[{unit}]" for unit in units] or [frame.types[place]]
         for index, column in enumerate(columns):
             values = Frame(output).array(index) if is_frame(output) else output[:, index]
             for kind in kinds if column.feature.kind == "numeric" and len(set(times)) > 1 else ():
                 if np.array_equal(values, times.astype(kind).astype(np.int64)):
-                    zoned = kind if own_type == frame.types[place] else f"{kind[:-1]}, UTC]"
+                    zoned = kind if numpy_type == frame.types[place] else f"{kind[:-1]}, UTC]"
                     columns[index] = column.with_feature(integer=True).with_intake(time=zoned)
     return with_columns(model, columns)
 
@@ -270,18 +276,18 @@ def _narrowed(imported: Imported) -> Imported:
     """Keep only the columns that the model tests, so that a row's size is in proportion to them."""
     model, source = imported.model, imported.source
     assert source is not None
-    every = columns_of(model)
-    places = [place for place, column in enumerate(every) if column.tests] or [0]
-    if len(places) == len(every) or any(feature.categories for feature in model.features):
+    all_columns = columns_of(model)
+    places = [place for place, column in enumerate(all_columns) if column.tests] or [0]
+    if len(places) == len(all_columns) or any(feature.categories for feature in model.features):
         return imported
-    columns = [every[place].with_intake(among=(place, len(every))) for place in places]
+    columns = [all_columns[place].with_intake(among=(place, len(all_columns))) for place in places]
 
     def widened(rows: Any) -> Any:
-        full = np.zeros((len(rows), len(every)), dtype=rows.dtype)
+        full = np.zeros((len(rows), len(all_columns)), dtype=rows.dtype)
         full[:, places] = rows
         return full
 
-    rows_at_once = max(1, _NUMBERS_AT_ONCE // len(every))
+    rows_at_once = max(1, _NUMBERS_AT_ONCE // len(all_columns))
     return Imported(with_columns(model, columns), _through(source, widened, rows_at_once))
 
 

@@ -2,6 +2,9 @@
 
 The same numbers can get another prediction in another form, as when a scaler rounds in float32. The
 findings go into each feature's `Intake`, which row reading applies.
+
+To *fold* the last step's model is to turn its tests of the steps' outputs into tests of the
+Pipeline's own inputs. An *absent* entry is one that a sparse matrix does not store.
 """
 
 import math

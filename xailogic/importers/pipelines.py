@@ -175,12 +175,14 @@ def _value_tables(
             missing = [np.nan] if model.features[index].accepts_missing else []
             codes[index] = np.append(values, missing)
     # Each step acts on one column at a time, so one table can run through all inputs at once.
-    points = np.column_stack([np.resize(own, max(map(len, codes))) for own in codes])
-    found = dense(output_of(steps, source_table(model, source, points))).astype(np.float64)
+    points = np.column_stack(
+        [np.resize(input_codes, max(map(len, codes))) for input_codes in codes]
+    )
+    step_outputs = dense(output_of(steps, source_table(model, source, points))).astype(np.float64)
     tables = []
     for index, (name, column) in enumerate(zip(names, columns, strict=True)):
         places = sorted(number for number in column.tests if number >= 0)
         is_finite = index in declared or not column.is_continuous
-        taken = found[: len(codes[index]), places] if is_finite else None
+        taken = step_outputs[: len(codes[index]), places] if is_finite else None
         tables.append(ValueTable(name, places, taken))
     return tables

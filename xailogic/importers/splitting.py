@@ -34,17 +34,17 @@ class Split:
 
 def split_after(source: Any, name: object) -> Split:
     """Split a Pipeline, or a wrapper around one, after the step of this name."""
-    found = list(splits(source))
-    if not found:
+    all_splits = list(splits(source))
+    if not all_splits:
         raise ModelError(
             f"after= names a step of a Pipeline, but this {type(source).__name__} is no Pipeline"
             " with a step before its last"
         )
-    exact = [split for split in found if split.name == name]
-    nested = [split for split in found if split.name.endswith(f"__{name}")]
+    exact = [split for split in all_splits if split.name == name]
+    nested = [split for split in all_splits if split.name.endswith(f"__{name}")]
     if exact or len(nested) == 1:
         return (exact or nested)[0]
-    names = ", ".join(repr(split.name) for split in found)
+    names = ", ".join(repr(split.name) for split in all_splits)
     raise ModelError(f"after= must name a step before the last, and {name!r} is not among {names}")
 
 
@@ -65,6 +65,7 @@ def splits(source: Any) -> Iterator[Split]:
 
 
 def _pipeline_splits(pipeline: Any) -> Iterator[Split]:
+    """Yield a Pipeline's splits in order, with those inside a nested step coming first."""
     *steps, (last_name, last) = pipeline.steps
     has_samplers = any(
         kind.__module__.startswith("imblearn.") for kind in library_classes(pipeline)
@@ -76,6 +77,7 @@ def _pipeline_splits(pipeline: Any) -> Iterator[Split]:
         return not (step is None or isinstance(step, str) or is_sampler)
 
     def tail(rest: list[tuple[str, Any]]) -> Any:
+        """Return the estimator that runs these steps and then the Pipeline's last one."""
         if not any(acts(step) for _, step in rest):
             return last
         shorter = copy.copy(pipeline)

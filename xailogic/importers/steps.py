@@ -1,4 +1,8 @@
-"""Recognise the steps of a Pipeline, and run each forwards on rows or backwards on tests."""
+"""Recognise the steps of a Pipeline, and run each forwards on rows or backwards on tests.
+
+A *test* is one of the model's conditions on a column. To run a step backwards is to turn each test
+of its outputs into the equivalent test of its inputs (see `tested_columns.py`).
+"""
 
 import numbers
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -87,12 +91,12 @@ def before_step(step: Any, columns: TestedColumns, in_float32: Float32Steps = ()
         for _, part in reversed(step.steps):
             columns = before_step(part, columns, in_float32)
         return columns
-    found = []
+    branch_inputs = []
     for name, part, places, outputs in branches(step):
         weight = (step.transformer_weights or {}).get(name)
         unweighted = _unweighted(columns[outputs], weight, _float_type(part, in_float32))
-        found.append((places, before_step(part, unweighted, in_float32)))
-    return merged_branches(step.n_features_in_, found)
+        branch_inputs.append((places, before_step(part, unweighted, in_float32)))
+    return merged_branches(step.n_features_in_, branch_inputs)
 
 
 def _float_type(step: Any, in_float32: Float32Steps) -> type:

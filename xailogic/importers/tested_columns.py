@@ -7,7 +7,9 @@ A model that follows an encoder or a scaler tests that step's outputs. The preim
 which is the set of inputs on which it holds, is a test of the step's input. Taking preimages step
 by step, from the last to the first, gives a model that reads the original rows.
 
-A *free* column is one whose values nothing looks at, so that they may be of any type.
+A *free* column is one whose values nothing looks at, so that they may be of any type. A *code* is a
+value as a float, with a category given by its position. A feature's *intake* is the rules by which
+the trained object reads it in each form of row, such as a sparse matrix.
 """
 
 import itertools
@@ -144,15 +146,21 @@ class TestedColumn:
     def without_placeholders(self) -> "TestedColumn":
         """Remove the categories that an imputer fills in, if no test tells them from NaN."""
         feature, tests = self.feature, self.tests.values()
-        alike = tuple(
+        same_as_missing = tuple(
             value
             for code, value in enumerate(feature.categories)
             if value in feature.intake.placeholders and feature.accepts_missing
             if all(test.holds(code) == test.missing for test in tests)
         )
-        kept = [category for category in feature.categories if category not in alike]
-        gone = tuple(value for value in feature.intake.placeholders if value not in kept)
-        return self.with_categories(kept).with_intake(placeholders=gone) if alike and kept else self
+        kept = [category for category in feature.categories if category not in same_as_missing]
+        unlisted_placeholders = tuple(
+            value for value in feature.intake.placeholders if value not in kept
+        )
+        return (
+            self.with_categories(kept).with_intake(placeholders=unlisted_placeholders)
+            if same_as_missing and kept
+            else self
+        )
 
     def mirrored(self) -> "TestedColumn":
         """Return the column before a negation."""

@@ -115,6 +115,7 @@ def refuse_content(content: bytes) -> None:
 
 
 def _refuse(reasons: dict[str, str] | dict[bytes, str], found: Collection[object]) -> None:
+    """Raise a ModelError with the reason for the first of the known signs that was found."""
     for sign, reason in reasons.items():
         if sign in found:
             raise ModelError(reason)

@@ -1,4 +1,9 @@
-"""Finding the moves that show the answer to a query, by playing its evaluation game."""
+"""Finding the moves that show the answer to a query, by playing its evaluation game.
+
+In Hintikka's game, a formula is shown true from the outside in. A *move* makes one choice: a part
+of an "or", values for an "exists", or a completion of a partial instance. The checker replays the
+moves (see `certificates/queries.py`).
+"""
 
 from contextlib import closing
 from typing import Any
@@ -39,6 +44,7 @@ class _Player(Game):
         self._workspace.close()
 
     def part(self, formula: Junction, values: Assignment) -> Any:
+        """Choose a true part of a disjunction."""
         # A shallow part is likely to need the least evidence.
         for index, part in sorted(enumerate(formula.parts), key=lambda entry: entry[1].depth):
             if self._search.holds(part, values):
@@ -46,11 +52,13 @@ class _Player(Game):
         raise Rejected(_FALSE)
 
     def witness(self, formula: Quantified, values: Assignment) -> Any:
+        """Choose values that make an existential formula true."""
         if (found := self._search.witness(formula, values)) is None:
             raise Rejected(_FALSE)
         return self._play([list(map(int, found[name].cells)) for name in formula.variables])
 
     def completion(self, instance: Partial, without: int | None) -> Any:
+        """Choose a completion of a partial instance."""
         search = self._search
         if (found := search.structure.completion(instance, without, search.deadline)) is None:
             raise Rejected(_FALSE)

@@ -1,5 +1,9 @@
 """Writing proofs by splits, from the steps of the kernel's branch and bound.
 
+A *proof by splits* cuts a box of cells into parts, and shows that no point of any part meets some
+*needs*, which are linear inequalities on the leaves (see `certificates/core/splits.py`). A *way* is
+a list of needs that must hold together. The *kernel* is the compiled search.
+
 The kernel knows one inequality and a rounded budget. A problem may have several needs, constraints
 and an exact budget. So the needs are added up in *shares*, and where the kernel finds a point that
 something else rules out, the box is split around that point and the kernel is asked again.

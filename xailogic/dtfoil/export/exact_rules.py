@@ -4,6 +4,10 @@ Inside the library, the rules may be a relaxation, since every solution is repla
 model. A stock solver cannot do that. So an ensemble whose sums are rounded is written as the tree
 that it unfolds into, with equal subtrees shared. Relations between features are written as a table
 of the cells that they rule out.
+
+A `Structure` is the models that a query reads, over one space of *cells*, which are the ranges of
+values that nothing tells apart. The *knowledge* is the constraints that every instance must
+satisfy.
 """
 
 import re
@@ -51,9 +55,11 @@ def model_rules(
     """
     trees, relaxed = {}, False
     for name in classifiers:
-        own = structure.of(name)
-        model, rounded = own.workspace.model, own.encoding.body.banded
-        needs_paths = of_partial and not own.by_paths and not own.workspace.knowledge
+        model_structure = structure.of(name)
+        model, rounded = model_structure.workspace.model, model_structure.encoding.body.banded
+        needs_paths = (
+            of_partial and not model_structure.by_paths and not model_structure.workspace.knowledge
+        )
         if rounded or (needs_paths and model.inner.body.sums_floats):
             # Each class past the second gets as much effort again, as in a quantified circuit.
             effort = Effort._make(limit * (len(model.classes) - 1) for limit in BRIEF)

@@ -150,37 +150,39 @@ class PrenexCircuit(Terms, QueryCircuit):
 
     def levels(self, roots: Iterable[int]) -> dict[int, int]:
         """Return the deepest level that each node under the roots depends on, parts first."""
-        own = {b: bits.level for bits in self.instances.values() for b in bits.inputs}
-        found: dict[int, int] = {}
+        input_levels = {b: bits.level for bits in self.instances.values() for b in bits.inputs}
+        levels: dict[int, int] = {}
         for node in self.cone(roots):
             self.deadline.check()
-            found[node] = max((found[abs(b)] for b in self[node].parts), default=own.get(node, 0))
-        return found
+            levels[node] = max(
+                (levels[abs(b)] for b in self[node].parts), default=input_levels.get(node, 0)
+            )
+        return levels
 
     def conjuncts(self, goal: int) -> list[int]:
         """Return the conjuncts of a goal, without looking under quantifiers."""
-        found, waiting = [], [goal]
+        conjuncts, waiting = [], [goal]
         while waiting:
             part = waiting.pop()
             if part > 0 and self[part].kind == "all" and part not in self.quantifiers:
                 waiting += self[part].parts
             else:
-                found.append(part)
-        return found
+                conjuncts.append(part)
+        return conjuncts
 
     def implied(self, roots: Iterable[int]) -> list[int]:
         """Return the literals whose truth can help make the roots true.
 
         These are the nodes under the roots, each with the polarities in which it occurs.
         """
-        found, waiting = set(roots), list(roots)
+        literals, waiting = set(roots), list(roots)
         while waiting:
             self.deadline.check()
             literal = waiting.pop()
-            parts = {b if literal > 0 else -b for b in self[literal].parts} - found
-            found |= parts
+            parts = {b if literal > 0 else -b for b in self[literal].parts} - literals
+            literals |= parts
             waiting += parts
-        return sorted(found, key=lambda literal: (abs(literal), literal))
+        return sorted(literals, key=lambda literal: (abs(literal), literal))
 
 
 class PrenexCompiler(Compiler):
@@ -212,21 +214,21 @@ class PrenexCompiler(Compiler):
         Each answer of the formula is exactly one assignment of its unknowns' inputs.
         """
         circuit, names = self.circuit, self._instances(unknowns, formula, known, 0)
-        needs = []
+        requirements = []
         for name in names.values():
             x = circuit.instances[name]
             # An undefined feature hides its first cell, so that each answer is counted once.
             hidden = zip(x.defined, x.ladders, strict=True)
-            needs += [
+            requirements += [
                 circuit.any_of([d, -ladder[0]])
                 for d, ladder in hidden
                 if ladder and abs(ladder[0]) != ON
             ]
-            needs.append(self._ordered(x))
+            requirements.append(self._ordered(x))
             if self._structure.workspace.knowledge:
-                needs.append(self._completions(x, False, lambda _: ON))
+                requirements.append(self._completions(x, False, lambda _: ON))
         values = {**known, **names}
-        return circuit.all_of([*needs, self.literal(formula, values)]), values
+        return circuit.all_of([*requirements, self.literal(formula, values)]), values
 
     def _instances(
         self, variables: Sequence[str], body: Formula, values: Values, level: int
@@ -271,12 +273,12 @@ class PrenexCompiler(Compiler):
         circuit, knowledge = self.circuit, self._knowledge
         circuit.subject = x
         on_cells = (part for part in knowledge.parts if part not in knowledge.relational)
-        needs = [constraint_term(circuit, part) for part in on_cells]
+        requirements = [constraint_term(circuit, part) for part in on_cells]
         for table in self._relation_tables:
             admitted = (leaf.path.items() for leaf in table if leaf.weight)
             paths = (circuit.all_of(itertools.starmap(circuit.within, path)) for path in admitted)
-            needs.append(circuit.any_of(paths))
-        return circuit.all_of([self._ordered(x), *needs])
+            requirements.append(circuit.any_of(paths))
+        return circuit.all_of([self._ordered(x), *requirements])
 
     @cached_property
     def _knowledge(self) -> Knowledge:
@@ -326,11 +328,15 @@ class PrenexCompiler(Compiler):
         """Compile a class atom: by reachability on a tree, or else over all completions."""
         model, label = self._exact(formula.model, formula.about)
         others = set(range(len(model.classes))) - {label}
-        hides = not set(x.defined) <= {ON}
-        if hides and model.inner.body.is_one_tree and not self._structure.workspace.knowledge:
-            mixed = self._reaches(x, model, others)
-            self.circuit.class_terms.append(mixed)
-            return -mixed if formula.positive else mixed
+        may_be_partial = not set(x.defined) <= {ON}
+        if (
+            may_be_partial
+            and model.inner.body.is_one_tree
+            and not self._structure.workspace.knowledge
+        ):
+            reaches_other_class = self._reaches(x, model, others)
+            self.circuit.class_terms.append(reaches_other_class)
+            return -reaches_other_class if formula.positive else reaches_other_class
 
         def holds(point: InstanceLiterals) -> int:
             self.circuit.subject = point
@@ -338,7 +344,7 @@ class PrenexCompiler(Compiler):
             self.circuit.class_terms += terms
             return self.circuit.any_of(terms[c] for c in ({label} if formula.positive else others))
 
-        return self._completions(x, formula.positive, holds) if hides else holds(x)
+        return self._completions(x, formula.positive, holds) if may_be_partial else holds(x)
 
     def upheld(self, instance: str, model: str) -> int:
         """Return the literal that a program's `class` atoms for an instance are really true."""
@@ -391,9 +397,13 @@ class PrenexCompiler(Compiler):
                 reaches[node] = ON if paths.classes[node] & wanted else OFF
                 continue
             children = paths.low[node], paths.low[node] + 1
-            may = [[-x.defined[feature], circuit.within(feature, paths.cells[c])] for c in children]
-            ways = zip(map(circuit.any_of, may), (reaches[c] for c in children), strict=True)
-            reaches[node] = circuit.any_of(map(circuit.all_of, ways))
+            may_enter = [
+                [-x.defined[feature], circuit.within(feature, paths.cells[c])] for c in children
+            ]
+            branches = zip(
+                map(circuit.any_of, may_enter), (reaches[c] for c in children), strict=True
+            )
+            reaches[node] = circuit.any_of(map(circuit.all_of, branches))
         return reaches[0]
 
 

@@ -3,6 +3,9 @@
 The program states its universal level by saturation (Eiter and Gottlob, 1995). The clauses are
 those of Plaisted and Greenbaum (1986), which define each gate only in the polarities that are
 needed.
+
+A node's *level* is the deepest block of the quantifier prefix that it depends on. Level 0 is
+existential, and the levels alternate from there.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
