@@ -1,0 +1,129 @@
+"""Finding a box that holds many wanted rows, and in which enough of the rows are target rows.
+
+The share of target rows is the box's *precision*. The constraint on it is moved into the objective
+by Lagrangian relaxation: a wanted row earns 1, and every row also earns or pays a *price* for what
+it does to the precision. For a given price the box is improved one feature at a time. A feature's
+best interval is a maximum subarray, and its best categories are those that earn more than they pay.
+The price is raised until the box is precise enough, and is then bisected.
+"""
+
+import numpy as np
+
+from xailogic.algorithms.covering.selection import BoxSearch
+from xailogic.algorithms.covering.table import Table
+from xailogic.arrays import Bools, Floats
+from xailogic.encode.knowledge import Box
+from xailogic.encode.weights import real
+from xailogic.errors import QueryError
+from xailogic.solvers.deadline import Deadline, OutOfTime
+
+_FIRST_PRICES = (0.25, 1.0, 3.0)
+"""The prices from which the search starts. Each tends to lead to another box."""
+_PRICES_TRIED = 7
+_BOUND_COST = 0.01
+"""What each bound or excluded category pays, as a share of the wanted rows in the box."""
+_MOST_CONDITIONS = 6
+
+
+def check_precision(precision: object) -> None:
+    """Refuse a precision that is not a share."""
+    if isinstance(precision, bool) or not 0 < real(precision) <= 1:
+        raise QueryError(
+            f"precision must be above 0 and at most 1, as 0.95 is, not {precision!r:.60}"
+        )
+
+
+class PreciseSearch(BoxSearch):
+    """Finds short boxes whose precision is at least `precision`."""
+
+    def __init__(self, table: Table, target: Bools, precision: float) -> None:
+        super().__init__(table, target)
+        self._precision = precision
+        self._surplus = target - precision
+        """What each row adds to a sum that is not negative in a box that is precise enough."""
+        self._last = table.is_ordered.sum(axis=1) - 1
+        """Each feature's last cell of numbers, or -1."""
+
+    def best(self, wanted: Bools, start: Box | None, deadline: Deadline) -> Box | None:
+        best, record = start, self.merit(start, wanted)
+        try:
+            for first_price in _FIRST_PRICES if start is None else _FIRST_PRICES[1:2]:
+                box, price, low, high = start or {}, first_price, 0.0, np.inf
+                for _ in range(_PRICES_TRIED):
+                    box = self._improved(box, wanted, price, deadline)
+                    if self._is_precise(box):
+                        high = price
+                        if (merit := self.merit(box, wanted)) > record:
+                            best, record = box, merit
+                    else:
+                        low = price
+                    price = 2.5 * low if np.isinf(high) else (low + high) / 2
+        except OutOfTime:
+            self.was_cut_short = True
+        return best
+
+    def _is_precise(self, box: Box) -> bool:
+        inside = self.table.inside(box)
+        rows = np.count_nonzero(inside)
+        return bool(rows and np.count_nonzero(inside & self.target) / rows >= self._precision)
+
+    def _improved(self, box: Box, wanted: Bools, price: float, deadline: Deadline) -> Box:
+        """Change one condition after another, for as long as that raises the box's earnings."""
+        table = self.table
+        # Rows that other boxes cover may make up for exceptions, but are not worth seeking.
+        earnings = wanted + price * np.where(self.target & ~wanted, 0.0, self._surplus)
+        cost = max(0.5, _BOUND_COST * np.count_nonzero(wanted & table.inside(box)))
+        for _ in range(4 * _MOST_CONDITIONS):
+            deadline.check()
+            totals, allowed = self._totals(box, earnings), table.flags(box)
+            choices = self._best_cells(totals, cost)
+            gains = self._worth(choices, totals, cost) - self._worth(allowed, totals, cost)
+            if len(box) >= _MOST_CONDITIONS:
+                gains[np.isin(np.arange(len(gains)), list(box), invert=True)] = 0
+            feature = int(gains.argmax())
+            if gains[feature] <= 1e-9:
+                break
+            allowed[feature] = choices[feature]
+            box = table.box(allowed)
+        return box
+
+    def _totals(self, box: Box, earnings: Floats) -> Floats:
+        """Add up, for each cell, the earnings of its rows that meet all the other conditions."""
+        table = self.table
+        failures = table.failures(box)
+        inside, near = np.flatnonzero(failures == 0), np.flatnonzero(failures == 1)
+        totals = table.histogram(inside, earnings[inside]).astype(np.float64)
+        for feature, cells in box.items():
+            rows = near[~table.meets(feature, cells)[near]]
+            totals[feature] += np.bincount(
+                table.cells[rows, feature], earnings[rows], table.shape[1]
+            )
+        return totals
+
+    def _best_cells(self, totals: Floats, cost: float) -> Bools:
+        """Choose for each feature the condition that earns most, which may be no condition."""
+        table, lines = self.table, np.arange(len(totals))
+        columns = np.arange(table.shape[1])
+        numbers = np.where(table.is_ordered, totals, 0.0)
+        through = numbers.cumsum(axis=1)
+        starts = through - numbers + cost * (columns > 0)
+        ends = through - cost * (columns < self._last[:, None])
+        runs = np.where(table.is_ordered, ends - np.minimum.accumulate(starts, axis=1), -np.inf)
+        # Of equally good runs the widest is taken: the last end, and the first start.
+        last = columns[-1] - runs[:, ::-1].argmax(axis=1)
+        first = np.where(columns <= last[:, None], starts, np.inf).argmin(axis=1)
+        in_run = (first[:, None] <= columns) & (columns <= last[:, None])
+        choices = np.where(table.is_ordered, in_run, totals > 0) & table.is_nameable
+        only_missing = (runs[lines, last] < 0) & (choices & ~table.is_ordered).any(axis=1)
+        choices[only_missing] &= ~table.is_ordered[only_missing]
+        is_useless = self._worth(choices, totals, cost) <= totals.sum(axis=1)
+        is_free = is_useless | ~choices.any(axis=1)
+        return np.where(is_free[:, None], table.is_cell, choices)
+
+    def _worth(self, allowed: Bools, totals: Floats, cost: float) -> Floats:
+        """Return what each feature's condition earns, less the cost of its bounds."""
+        is_limited = (allowed != self.table.is_cell).any(axis=1)
+        has_numbers = (allowed & self.table.is_ordered).any(axis=1)
+        has_two_bounds = has_numbers & ~allowed[:, 0] & ~allowed[np.arange(len(totals)), self._last]
+        bounds = is_limited.astype(int) + has_two_bounds
+        return np.asarray((totals * allowed).sum(axis=1) - cost * bounds)

@@ -1,0 +1,220 @@
+"""Finding a box that holds many wanted rows, and in which every instance has one class.
+
+The search *peels*, as PRIM does (Friedman and Fisher, "Bump hunting in high-dimensional data",
+1999), but it is steered by counterexamples. While the box holds one, it climbs to the instance with
+the greatest lead. It then cuts off the cells that lower this lead most for each row that is lost. A
+*seed* is a wanted row that is never cut off, so that peeling ends, at the seed's own cells at the
+latest. The box is then widened until no condition can take another cell.
+
+That is repeated from several seeds, and from the best box with a few of its conditions dropped.
+Only a box that beats the best so far is proved in full; the other steps use a quick search.
+"""
+
+import numpy as np
+
+from xailogic.algorithms.covering.judges import Judge, Judges
+from xailogic.algorithms.covering.selection import CONDITION_COST, BoxSearch
+from xailogic.algorithms.covering.table import Table, point_box
+from xailogic.algorithms.inflation import inflations
+from xailogic.arrays import Array, Bools, Floats, Ints
+from xailogic.backends.oracle import ALL_FEATURES, Empty, Found, Region
+from xailogic.encode.knowledge import Box
+from xailogic.population.population import SMALLEST_GROUP
+from xailogic.solvers.deadline import Deadline, OutOfTime
+
+_FRESH_STARTS = 4
+"""How many seeds are peeled from the whole space for each new box."""
+_RESTARTS = 8
+"""How often the best box is then loosened and peeled again."""
+_SEED_DRAWS = 6
+"""A seed is the row that lies deepest in its class among so many."""
+_STEP_COST = 0.002
+"""Each cut counts as losing this share of the rows too, so that large cuts come first."""
+
+
+class ProvedSearch(BoxSearch):
+    """Finds boxes in which no judge finds a counterexample."""
+
+    def __init__(
+        self, table: Table, target: Bools, judges: Judges, fewest_rows: int = SMALLEST_GROUP
+    ) -> None:
+        super().__init__(table, target, fewest_rows)
+        self._judges, self._random = judges, np.random.default_rng(0)
+        self._hidden: list[tuple[Judge, Ints]] = []
+        """The counterexamples that the quick search has missed, each with its judge."""
+
+    def best(self, wanted: Bools, start: Box | None, deadline: Deadline) -> Box | None:
+        # A row with an unseen category meets no condition on that feature, so it is no seed.
+        can_seed = wanted & self.table.is_nameable.take(self.table.spots).all(axis=1)
+        best, fresh_starts = start, _FRESH_STARTS if start is None else 1
+        try:
+            for attempt in range(fresh_starts + _RESTARTS if can_seed.any() else 0):
+                box, seeds = {}, can_seed
+                if best is not None and attempt >= fresh_starts:
+                    box = self._loosened(best)
+                    inside = can_seed & self.table.inside(best)
+                    seeds = inside if inside.any() else can_seed & self.table.inside(box)
+                if seeds.any():
+                    seed = self._seed(seeds, deadline)
+                    better = self._beating(self.merit(best, wanted), box, seed, wanted, deadline)
+                    best = best if better is None else better
+        except OutOfTime:
+            self.was_cut_short = True
+        return best
+
+    def _loosened(self, box: Box) -> Box:
+        """Drop a few of a box's conditions, chosen at random."""
+        dropped = self._random.permutation(list(box))[: self._random.integers(1, 4)].tolist()
+        return {feature: cells for feature, cells in box.items() if feature not in dropped}
+
+    def _seed(self, rows: Bools, deadline: Deadline) -> Ints:
+        """Draw a few rows, and return the cells of the one with the least lead."""
+
+        def lead(cells: Ints) -> float:
+            scored = (judge.leads(cells, deadline) for judge in self._judges)
+            return max((own.leads[cells[0]] for own in scored if own is not None), default=0.0)
+
+        drawn = self._random.choice(np.flatnonzero(rows), _SEED_DRAWS)
+        return np.asarray(min(self.table.cells[drawn], key=lead))
+
+    def _beating(
+        self, record: float, box: Box, seed: Ints, wanted: Bools, deadline: Deadline
+    ) -> Box | None:
+        """Peel and widen a box, and return it if it is proved and has more merit than `record`."""
+        home = point_box(seed)
+        if self._objection(Region(seed, 0, home), deadline):
+            # The cells of a linear model's row can reach across the boundary.
+            return None
+        if not box and self._judges[0].leads(seed, deadline) is None:
+            # With no scores to steer by, the seed's own widest rule is the better start.
+            box = home
+        while True:
+            box = self._widened(self._peeled(box, seed, wanted, deadline), seed, wanted, deadline)
+            if self.merit(box, wanted) <= record:
+                return None
+            for judge in self._judges:
+                cells = judge.counterexample(Region(seed, 0, box), deadline)
+                if cells is not None:
+                    self._hidden.append((judge, cells))
+                    break
+            else:
+                return box
+
+    def _objection(self, region: Region, deadline: Deadline) -> tuple[Judge, Ints] | None:
+        """Look briefly for a counterexample in a region, and return it with its judge."""
+        deadline.check()
+        for judge in self._judges:
+            if (cells := judge.quick_counterexample(region, deadline)) is not None:
+                return judge, cells
+        return next((known for known in reversed(self._hidden) if region.admits(known[1])), None)
+
+    def _peeled(self, box: Box, seed: Ints, wanted: Bools, deadline: Deadline) -> Box:
+        """Cut cells off a box until the quick search finds no counterexample in it."""
+        peeling = _Peeling(self.table, box, seed, wanted, self._random)
+        while objection := self._objection(Region(seed, 0, peeling.box), deadline):
+            peeling.exclude(*objection, deadline)
+        return peeling.box
+
+    def _widened(self, box: Box, seed: Ints, wanted: Bools, deadline: Deadline) -> Box:
+        """Drop the needless conditions and widen the rest, first those that keep most rows out."""
+        table = self.table
+
+        def find(region: Region) -> Found | Empty:
+            objection = self._objection(region, deadline)
+            return Empty(ALL_FEATURES) if objection is None else Found(objection[1], ALL_FEATURES)
+
+        near = wanted & (table.failures(box) == 1)
+        order = sorted(box, key=lambda f: -np.count_nonzero(near & ~table.meets(f, box[f])))
+        for feature in order:
+            others = {other: cells for other, cells in box.items() if other != feature}
+            if isinstance(find(Region(seed, 0, others)), Empty):
+                box = others
+                continue
+            for wider in inflations(table.space, seed, box, find, [feature]):
+                box = wider
+            box = {**box, feature: box[feature] & table.nameable(feature)}
+        return box
+
+
+class _Peeling:
+    """A box that shrinks around a seed, with the wanted rows that it still holds."""
+
+    def __init__(
+        self, table: Table, box: Box, seed: Ints, wanted: Bools, random: np.random.Generator
+    ) -> None:
+        self._table, self._seed = table, seed
+        self._allowed, self._is_limited = table.flags(box), np.zeros(len(seed), dtype=bool)
+        self._is_limited[list(box)] = True
+        self._rows = np.flatnonzero(wanted & table.inside(box))
+        self._counts = table.histogram(self._rows)
+        self._lines = np.arange(len(seed))
+        self._bias = random.lognormal(sigma=0.25, size=(len(seed), 1))
+        """A random preference among the features, so that restarts take different paths."""
+        # From a seed whose value is missing, the numbers are cut off from the rarer end.
+        commonest = (self._counts * table.is_ordered + self._allowed * table.is_ordered).argmax(1)
+        pivots = np.where(table.is_ordered[self._lines, seed], seed, commonest)[:, None]
+        columns = np.arange(table.shape[1])
+        self._above = table.is_ordered & (columns >= pivots)
+        self._below = table.is_ordered & (columns <= pivots)
+
+    @property
+    def box(self) -> Box:
+        return self._table.box(self._allowed)
+
+    def exclude(self, judge: Judge, cells: Ints, deadline: Deadline) -> None:
+        """Cut off a counterexample, and then each one that can be reached by climbing from it."""
+        first, cells_before = cells, self._allowed.sum()
+        while (scored := judge.leads(cells, deadline)) is not None:
+            deadline.check()
+            leads = np.where(self._allowed, self._table.grid(scored.leads), -np.inf)
+            feature, cell = divmod(int(leads.argmax()), leads.shape[1])
+            if leads[feature, cell] <= leads[0, cells[0]]:
+                if not scored.is_counterexample[cells[0]]:
+                    break
+                # Lowering the lead beyond where the class changes would gain nothing.
+                enough = scored.leads.max(where=~scored.is_counterexample, initial=-np.inf)
+                feature = self._cut(cells, np.maximum(leads, min(enough, leads[feature, cell])))
+                cell = int(np.where(self._allowed[feature], leads[feature], -np.inf).argmax())
+            cells = cells.copy()
+            cells[feature] = cell
+        if self._allowed.sum() == cells_before:
+            self._cut(first, np.zeros(self._table.shape))
+
+    def _cut(self, cells: Ints, leads: Floats) -> int:
+        """Make the best cut that takes away one of a counterexample's cells. Return its feature.
+
+        A cut removes all the cells of a feature whose lead is above some level. Numbers that lie
+        beyond such a cell, as seen from the seed, go with it.
+        """
+        lines, allowed = self._lines, self._allowed
+        heights = np.where(allowed, leads - leads[0, cells[0]], -np.inf)
+        # Among cells with equal leads, the counterexample's own goes first.
+        heights[lines, cells] = 1e-9 * max(1.0, -heights.min(where=allowed, initial=0.0))
+        heights = self._rising_outwards(heights)
+        heights[~allowed] = -np.inf
+        order = np.argsort(-heights, axis=1)
+        falling = heights[lines[:, None], order]
+        lost = self._counts[lines[:, None], order].cumsum(axis=1)[:, :-1]
+        level = falling[:, 1:]
+        is_cut = (level < falling[:, :-1]) & (level >= heights[lines, self._seed][:, None])
+        costs = _STEP_COST + CONDITION_COST * ~self._is_limited[:, None] + self._loss(lost)
+        worth = np.where(is_cut, (falling[:, :1] - level) * self._bias / costs, -1.0)
+        feature, count = divmod(int(worth.argmax()), worth.shape[1])
+        allowed[feature, order[feature, : count + 1]] = False
+        allowed[feature] &= self._table.is_nameable[feature]
+        self._is_limited[feature] = True
+        stays = allowed[feature].take(self._table.cells[self._rows, feature])
+        self._counts -= self._table.histogram(self._rows[~stays])
+        self._rows = self._rows[stays]
+        return int(feature)
+
+    def _loss(self, lost: Array) -> Floats:
+        """Measure a loss of rows on a logarithmic scale, on which successive cuts add up."""
+        return np.asarray(-np.log1p(-lost / (len(self._rows) + 1)))
+
+    def _rising_outwards(self, heights: Floats) -> Floats:
+        """Raise each cell of numbers to the highest that lies between it and the seed."""
+        upwards = np.maximum.accumulate(np.where(self._above, heights, -np.inf), axis=1)
+        reverse = np.where(self._below, heights, -np.inf)[:, ::-1]
+        downwards = np.maximum.accumulate(reverse, axis=1)[:, ::-1]
+        return np.where(self._above, upwards, np.where(self._below, downwards, heights))

@@ -1,0 +1,118 @@
+"""Writing a box as a rule: as text for a reader, and as a formula for `check_rule`.
+
+Bounds are rounded inwards, so that every instance that meets the text lies in the box. They keep as
+many digits as it takes for every row of the box to meet the text too.
+"""
+
+import json
+import math
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from xailogic.algorithms.covering.table import Table
+from xailogic.arrays import Bools, Floats
+from xailogic.encode.knowledge import Box
+from xailogic.features.dates import time_at
+from xailogic.features.extents import Extent, Interval, plain
+from xailogic.features.feature import Feature
+from xailogic.features.float32_safe import as_written
+from xailogic.results.rules import ClassRule
+
+_MOST_PLACES = 340
+"""With so many decimal places, every float64 is written exactly."""
+
+
+def worded(
+    table: Table, box: Box, target: Bools, decimals: Sequence[int | None], outcome: str
+) -> tuple[ClassRule, Bools]:
+    """Write a box as a rule that is not yet called proved, and mark the rows that meet its text.
+
+    `decimals` has the decimal places with which the data writes each feature.
+    """
+    conditions, formulas = [], []
+    inside, meets_text = table.inside(box), np.ones(len(table), dtype=bool)
+    for feature, cells in sorted(box.items()):
+        axis = table.space.axes[feature]
+        extent, places = axis.extent(cells), decimals[feature]
+        if extent.intervals:
+            column = as_written(axis.feature, table.points[:, feature])
+            held = column[inside & _in_extent(extent, column)]
+            places = places_covering(extent, None, held, places)
+            intervals = extent.printed_intervals(None, places)
+            meets_text &= np.where(np.isnan(column), extent.missing, meets(column, intervals))
+        else:
+            meets_text &= table.meets(feature, cells)
+        conditions.append(extent.describe(None, places))
+        formulas.append(_formula(extent, places))
+    rows = int(meets_text.sum())
+    exceptions = int((meets_text & ~target).sum())
+    when = " and ".join(formulas) or "true"
+    return ClassRule(conditions, when, outcome, rows, exceptions), meets_text
+
+
+def _in_extent(extent: Extent, values: Floats) -> Bools:
+    """Mark the numbers that lie in an extent, and the missing values."""
+    return meets(values, [(math.nextafter(low, math.inf), high) for low, high in extent.intervals])
+
+
+def places_covering(extent: Extent, own: object, values: Floats, usual: int | None) -> int | None:
+    """Return the usual decimal places, or more if their text would leave out one of some values.
+
+    `own` is the value around which the extent is printed, if there is one.
+    """
+    usual_text = extent.printed_intervals(own, usual)
+    if extent.feature.integer or meets(values, usual_text).all():
+        return usual
+    needed = np.append(values, usual_text)
+    for places in range(usual or 0, _MOST_PLACES):
+        if meets(needed, extent.printed_intervals(own, places)).all():
+            return places
+    return _MOST_PLACES
+
+
+def meets(values: Floats, intervals: Sequence[Interval]) -> Bools:
+    """Mark the numbers that lie in one of some closed intervals, and the missing values."""
+    marked: Bools = np.isnan(values)
+    for least, most in intervals:
+        marked |= (least <= values) & (values <= most)
+    return marked
+
+
+def _formula(extent: Extent, places: int | None) -> str:
+    """Write one condition in the query language, with the bounds that its text shows."""
+    feature = extent.feature
+    is_word = re.fullmatch(r"[^\W\d]\w*", feature.name)
+    name = f"x.{feature.name}" if is_word else f"x[{_literal(feature.name)}]"
+    parts = [_interval(name, feature, *ends) for ends in extent.printed_intervals(None, places)]
+    listed = ", ".join(map(_literal, extent.categories))
+    if extent.categories:
+        parts.append(
+            f"{name} = {listed}" if len(extent.categories) == 1 else f"{name} in {{{listed}}}"
+        )
+    if extent.missing:
+        parts.append(f"{name} is missing")
+    return parts[0] if len(parts) == 1 else f"({' or '.join(parts)})"
+
+
+def _interval(name: str, feature: Feature, least: float, most: float) -> str:
+    unit = feature.intake.time
+    first, last = (
+        _literal(plain(time_at(end, unit))) if unit and math.isfinite(end) else plain(end)
+        for end in (least, most)
+    )
+    if least == most:
+        return f"{name} = {last}"
+    if math.isinf(least):
+        return f"{name} is not missing" if math.isinf(most) else f"{name} <= {last}"
+    return f"{name} >= {first}" if math.isinf(most) else f"{first} <= {name} <= {last}"
+
+
+def _literal(value: Hashable) -> str:
+    """Write a name or a category. The language finds any category by its text."""
+    if type(value) is int and abs(value) < 2**53:
+        return str(value)
+    return (
+        json.dumps(str(value), ensure_ascii=False) if str(value).isprintable() else repr(str(value))
+    )
