@@ -47,6 +47,7 @@ def is_only_returned(value):
     returned = (
         xl.Result,
         xl.CheckedClaim,
+        xl.ClassRule,
         xl.PrincipalReason,
         xl.Scope,
         xl.Status,

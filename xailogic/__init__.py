@@ -54,6 +54,7 @@ _MODULES = {
         " RuleResult SafeRadiusResult Status"
     ),
     "rows.transformed": "Transformed",
+    "results.rules": "ClassRule RulesResult",
     "scope": "Scope",
     "translations.equivalence": "equivalent",
     "translations.errors": "Mismatch",

@@ -55,6 +55,8 @@ from xailogic.results import RuleResult as RuleResult
 from xailogic.results import SafeRadiusResult as SafeRadiusResult
 from xailogic.results import Status as Status
 from xailogic.rows.transformed import Transformed as Transformed
+from xailogic.results.rules import ClassRule as ClassRule
+from xailogic.results.rules import RulesResult as RulesResult
 from xailogic.scope import Scope as Scope
 from xailogic.translations.equivalence import equivalent as equivalent
 from xailogic.translations.errors import Mismatch as Mismatch

@@ -34,6 +34,7 @@ from xailogic.questions.reason import Reason
 from xailogic.questions.relevance import Necessary, Relevant
 from xailogic.questions.robustness import Robustness, SafeRadius
 from xailogic.questions.rule import Rule
+from xailogic.questions.rules import Rules
 from xailogic.results import (
     AttributionResult,
     ContrastResult,
@@ -55,6 +56,7 @@ from xailogic.results import (
     Result,
     RobustnessResult,
     RuleResult,
+    RulesResult,
     SafeRadiusResult,
 )
 from xailogic.solvers import Deadline, check_solver
@@ -897,6 +899,47 @@ class Explainer:
             ),
             row,
         )
+
+    def rules(self, label: Hashable, limit: int = 10, precision: float = 1) -> RulesResult:
+        """Find a few short rules that cover many of the data's rows of one class.
+
+        A row's class is the one that the model gives it. Each rule covers at least ten rows. The
+        search is a heuristic, so other rules may cover more.
+
+        Parameters
+        ----------
+        label : label
+            The class.
+        limit : int, default 10
+            The most rules to give.
+        precision : float, default 1
+            With 1, each rule is proved for every instance that meets it, and can be certified.
+            Below 1, at least this share of a rule's rows have the class, and no rule is called
+            proved. Such rules are shorter, and cover more.
+
+        Returns
+        -------
+        RulesResult
+            The `rules`, and their `coverage` of the rows of the class.
+
+        Raises
+        ------
+        QueryError
+            If the Explainer has no data, the class is unknown, or an option is out of range.
+        DataError
+            If the Explainer came from a pickle, which does not hold the data's rows.
+
+        Examples
+        --------
+        >>> import xailogic as xl
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> ages = [[age] for age in range(20, 60)]
+        >>> tree = DecisionTreeClassifier().fit(ages, ["no"] * 15 + ["yes"] * 25)
+        >>> found = xl.Explainer(tree, data=ages).rules("yes")
+        >>> [rule.text for rule in found.rules], found.coverage
+        (['x0 >= 35'], 1.0)
+        """
+        return self.ask(Rules(label=label, limit=limit, precision=precision))
 
     def robustness(
         self,

@@ -17,6 +17,7 @@ from xailogic.errors import XailogicError
 
 COMMANDS = {
     "explain": "Explain a model's predictions on the rows of a data file.",
+    "rules": "Find a few rules that cover the rows of each class.",
     "query": "Answer a formula or a logic program.",
     "repl": "Ask queries one after another.",
     "compile": "Write a query as a file for a stock solver.",

@@ -19,11 +19,19 @@ from xailogic.questions import (  # noqa: F401
     relevance,
     robustness,
     rule,
+    rules,
 )
 from xailogic.questions.outcome import Outcome
 from xailogic.questions.question import KINDS, Question, kind_named
 
-READY_MADE = {name: KINDS[name] for name in sorted(KINDS) if "text" not in KINDS[name].parameters()}
-"""The kinds that a name and some options state in full, unlike a query or a program."""
+READY_MADE = {
+    name: KINDS[name]
+    for name in sorted(KINDS)
+    if "text" not in KINDS[name].parameters() and name != "rules"
+}
+"""The kinds that a name and some options state in full, unlike a query or a program.
+
+The rules for a class are left out: they may have exceptions, so they are no property to audit.
+"""
 
 __all__ = ["KINDS", "READY_MADE", "Outcome", "Question", "kind_named"]

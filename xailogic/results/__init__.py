@@ -30,12 +30,14 @@ from xailogic.results.explanations import (
 from xailogic.results.queries import CountResult, OrderResult, ProgramResult, QueryResult
 from xailogic.results.ranges import OutputRangeResult
 from xailogic.results.result import Result, Status, class_for
+from xailogic.results.rules import ClassRule, RulesResult
 from xailogic.results.saving import jsonable
 
 __all__ = [
     "AttributionResult",
     "CertificateResult",
     "CheckedClaim",
+    "ClassRule",
     "ContrastResult",
     "CountResult",
     "CounterfactualResult",
@@ -61,6 +63,7 @@ __all__ = [
     "ResultStream",
     "RobustnessResult",
     "RuleResult",
+    "RulesResult",
     "SafeRadiusResult",
     "Status",
     "class_for",
