@@ -39,13 +39,16 @@ def checked(gap: Any) -> float | None:
     return abs(real(gap))
 
 
+def _invariant_types(workspace: Workspace) -> tuple[Callable[..., ClassStability], ...]:
+    """Return the invariants of the class and of an output, for this workspace's kind of model."""
+    if workspace.model.inner.body.has_cells:
+        return ClassStability, OutputStability
+    return LinearClassStability, LinearOutputStability
+
+
 def invariant(workspace: Workspace, variation: Variation, gap: float | None) -> ClassStability:
     """Return the invariant that a variation moves nothing by more than a gap."""
-    of_class: Callable[..., ClassStability]
-    of_output: Callable[..., ClassStability]
-    of_class, of_output = ClassStability, OutputStability
-    if not workspace.model.inner.body.has_cells:
-        of_class, of_output = LinearClassStability, LinearOutputStability
+    of_class, of_output = _invariant_types(workspace)
     if gap is None and workspace.model.inner.is_regressor:
         gap = 0.0
     if gap is None:
