@@ -54,9 +54,9 @@ from xailogic.results import RobustnessResult as RobustnessResult
 from xailogic.results import RuleResult as RuleResult
 from xailogic.results import SafeRadiusResult as SafeRadiusResult
 from xailogic.results import Status as Status
-from xailogic.rows.transformed import Transformed as Transformed
 from xailogic.results.rules import ClassRule as ClassRule
 from xailogic.results.rules import RulesResult as RulesResult
+from xailogic.rows.transformed import Transformed as Transformed
 from xailogic.scope import Scope as Scope
 from xailogic.translations.equivalence import equivalent as equivalent
 from xailogic.translations.errors import Mismatch as Mismatch
