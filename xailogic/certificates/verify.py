@@ -163,7 +163,12 @@ def blaming(part: str) -> Iterator[None]:
 
 def read_model(saved: Any) -> Model:
     """Read a model from its saved form."""
-    return Model(saved, lambda own: _load("library.LibraryModel")(own))
+    kind = _load("core.linear.model.LinearModel") if _is_linear(saved) else Model
+    return kind(saved, lambda own: _load("library.LibraryModel")(own))
+
+
+def _is_linear(saved: Any) -> bool:
+    return bool(saved["body"]["type"] == "Linear")
 
 
 def argue(claim: Claim) -> Argument:
@@ -184,6 +189,8 @@ def check_claim(model: Model, given: Any, stem: Path | None = None) -> tuple[Sho
         return cast(
             tuple[Shown, list[str]], _load("core.cutoffs.check")(model, given, stem, check_claim)
         )
+    if _is_linear(model.saved):
+        return Shown(*_load("core.linear.claims.check_claim")(model, given, argue)), []
     if "float32" in given:
         return cast(
             tuple[Shown, list[str]], _load("core.float32.check")(model, given, stem, check_claim)

@@ -25,6 +25,7 @@ from xailogic.linear.box import CERTAIN, POSSIBLE, Box, WithinRounding, settled
 from xailogic.linear.oracle import NAME
 from xailogic.linear.pieces import Pieces, are_equal, onto_grid
 from xailogic.linear.problem import Cost, Inequalities
+from xailogic.linear.pseudo_boolean import SolverSearch
 from xailogic.linear.search import TOLERANCE, Best, Node, Search, with_tolls
 from xailogic.linear.workspace import LinearCase
 from xailogic.models.linear import Way
@@ -158,12 +159,18 @@ class LinearNeighbourhood(Neighbourhood):
 
     # Searches.
 
+    def _search(self, node: Node, goal: Inequalities, cost: Cost) -> Search:
+        """Make a search for the least distance, on the named solver if there is one."""
+        if self.oracle.name == NAME:
+            return Search(node, goal, cost)
+        return SolverSearch(node, goal, cost, solver=self.oracle.name)
+
     def _least(self, side: int, deadline: Deadline, cutoff: float = math.inf) -> Best:
         """Find the nearest instance below a cutoff, on one side of the band."""
         node, power = self._node(self.norm == "l0"), self._cost.power
         if self.norm == "linf":
             return self._least_radius(node, side, deadline, cutoff)
-        searches = (Search(node, goal, self._cost) for goal in self._goals(side))
+        searches = (self._search(node, goal, self._cost) for goal in self._goals(side))
         point, cost, bound, final = _best_of(searches, deadline, cutoff**power)
         return Best(point, cost ** (1 / power), max(bound, 0.0) ** (1 / power), final)
 
@@ -172,7 +179,7 @@ class LinearNeighbourhood(Neighbourhood):
         goals = list(self._goals(side))
 
         def within(radius: float) -> Floats | None:
-            searches = (Search(self._ball(node, radius), goal, self._cost) for goal in goals)
+            searches = (self._search(self._ball(node, radius), goal, self._cost) for goal in goals)
             points = (settled(search.any(deadline), deadline) for search in searches)
             return next((point for point in points if point is not None), None)
 
@@ -204,7 +211,7 @@ class LinearNeighbourhood(Neighbourhood):
         band = self.box.float32_band if has_room else None
         if deadline.remaining and (point := self._one_change(scales, band)) is not None:
             found = self._as_answer(point)
-            return Nearest(found, found.cost, True, NAME)
+            return Nearest(found, found.cost, True, self.oracle.name)
         point, cost, bound, final = self._least(CERTAIN, deadline)
         if not final and deadline.remaining:
             raise WithinRounding
@@ -215,19 +222,19 @@ class LinearNeighbourhood(Neighbourhood):
         ):
             raise WithinRounding
         if point is None:
-            return Nearest(None, bound, final, NAME)
+            return Nearest(None, bound, final, self.oracle.name)
         is_least = True
         if self.norm == "l0":
             point, is_least = self._smallest_moves(point, scales, band, deadline)
         found = self._as_answer(self._shortened(point, _EXACT_DIGITS))
-        return Nearest(found, found.cost if final else bound, final, NAME, is_least)
+        return Nearest(found, found.cost if final else bound, final, self.oracle.name, is_least)
 
     def _one_change(self, scales: Floats, band: Floats | None) -> Floats | None:
         """Return the least move of one feature that suffices, if that is the answer for L0.
 
         This closed form serves the commonest case: equal weights, straight lines, no constraint.
         """
-        box, row, tolls = self.box, self.oracle.gains(self.wanted), self.weights
+        box, row, tolls = self.box, self.oracle.closed_form(self.wanted), self.weights
         is_plain = not (self.where or self.margin or box.constraints or box.form.curves)
         is_even = tolls is None or 0 < tolls.min() == tolls.max()
         if self.norm != "l0" or row is None or not (is_plain and is_even and row.leads.max() < 0):

@@ -22,12 +22,14 @@ from xailogic.features.space import Space, members
 from xailogic.linear.box import POSSIBLE, Box, WithinRounding
 from xailogic.linear.oracle import LinearOracle
 from xailogic.linear.pieces import Pieces
+from xailogic.linear.pseudo_boolean import SolverOracle
 from xailogic.models.body import needs_cells
 from xailogic.models.linear import LinearForm, NumberType, Way
 from xailogic.rows import Row
 from xailogic.rows.float32 import SHORT_INTEGERS
 from xailogic.scope import Origin, Scope
 from xailogic.solvers.deadline import Deadline
+from xailogic.solvers.registry import ALL
 
 _KEPT = 64
 _LARGEST = 1e30
@@ -111,7 +113,7 @@ class LinearWorkspace(Workspace):
                 f" ({box.band.max():.2g}) of the model's boundary, so the source's own predict may"
                 " give either class"
             )
-        oracle = LinearOracle(box, point, shares)
+        oracle = self.row_oracle(box, point, shares)
         order, gains = (
             self.model.inner.features_read,
             oracle.gains(self.model.inner.classes_but(label)),
@@ -121,6 +123,14 @@ class LinearWorkspace(Workspace):
         return LinearCase(
             self, parsed, space, space.cells(point), label, order.tolist(), started, oracle
         )
+
+    def row_oracle(
+        self, box: Box, point: Floats, shares: Floats, is_cautious: bool = False
+    ) -> LinearOracle:
+        """Make the oracle of one row: the closed form, or else the solver that was named."""
+        if self.solver in ("auto", ALL):
+            return LinearOracle(box, point, shares, is_cautious)
+        return SolverOracle(box, point, shares, is_cautious, self.solver)
 
     def _require_finite(self, box: Box, row: Row) -> None:
         """Refuse a row that widens a range to where the model has no finite score."""
@@ -221,7 +231,10 @@ class LinearCase(Case):
         """Return the case whose oracle takes an instance within the band for one of any class."""
         own = self.closed_forms
         return replace(
-            self, closed_forms=LinearOracle(own.box, own.point, own.shares, is_cautious=True)
+            self,
+            closed_forms=self.workspace.row_oracle(
+                own.box, own.point, own.shares, is_cautious=True
+            ),
         )
 
     def rule_of(self, kept: FeatureSet) -> tuple[Extent, ...]:

@@ -23,6 +23,7 @@ from xailogic.prover.proofs import proved
 from xailogic.prover.statements import Asked
 from xailogic.results import Enumeration, Result
 from xailogic.results.claims import Claim, ClaimWriter
+from xailogic.results.rules import RulesResult
 from xailogic.scope import LimitKind, Origin
 from xailogic.solvers import Deadline, OutOfTime
 
@@ -77,6 +78,9 @@ def certify(
     answers: Any = [results] if is_one else results
     listed: list[Result] = []
     for answer in answers:
+        if isinstance(answer, RulesResult):
+            listed += answer.proofs()
+            continue
         is_enumeration = isinstance(answer, Enumeration)
         listed += claimed(list(answer), answer.complete) if is_enumeration else [answer]
     if not listed:
@@ -132,6 +136,10 @@ def prove(source: Workspace | Model, result: Result, time_limit: float | None = 
             return with_range(source, result, partial(prove, time_limit=time_limit))
         result = result._redacted()
         asked = _asked(source, result)
+        if model.inner.linear is not None:
+            from xailogic.prover.linear import proved_claim
+
+            return proved_claim(source, result, asked, deadline)
         source, number_type = in_number_type(source, result.scope)
         writer = WithExamples(source, asked, deadline)
         return proved(writer.checked, result._claim(writer), deadline) | number_type

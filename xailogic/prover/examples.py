@@ -30,12 +30,14 @@ from xailogic.solvers import Deadline
 class WithExamples(Statement):
     """Writes one claim with all its evidence but the proofs. It implements `ClaimWriter`."""
 
+    _workspace_type: type[Workspace] = Workspace
+
     def __init__(self, source: Workspace | Model, asked: Asked, deadline: Deadline) -> None:
         super().__init__(source.model if isinstance(source, Workspace) else source, asked)
         self.source, self.deadline = source, deadline
 
     @contextmanager
-    def _finder(self, claim: Claim) -> Iterator["_Finder"]:
+    def _finder(self, claim: Claim) -> Iterator["Finder"]:
         """Open a search of a claim's scope, on the user's own solvers if they have that scope."""
         read, source = ReadClaim(self.checked, claim), self.source
         is_alike = isinstance(source, Workspace) and source.assume == self.asked.options.get(
@@ -43,11 +45,23 @@ class WithExamples(Statement):
         )
         if isinstance(source, Workspace) and is_alike and not read.scope.one_hot:
             with source.lock:
-                yield _Finder(self, read, source)
+                yield self._finder_on(read, source)
             return
         knowledge = tuple(Stated("", library_constraint(own)) for own in read.scope.constraints)
-        with closing(Workspace(self.model, knowledge=knowledge)) as workspace:
-            yield _Finder(self, read, workspace)
+        with closing(self._workspace_type(self.model, knowledge=knowledge)) as workspace:
+            yield self._finder_on(read, workspace)
+
+    def _finder_on(self, claim: ReadClaim, workspace: Workspace) -> "Finder":
+        """Make the finder, on a case of the row that has the checker's cells."""
+        case, cells = workspace.case(self.read_row()), Instances(claim).space
+        pairs = zip(cells.axes, case.space.axes, strict=True)
+        if any((a.cuts, a.missing) != (b.cuts, b.missing) for a, b in pairs):
+            case = workspace.case(case.row, library_space(cells, self.model.features))
+        return self._finder_type(self, claim, case)
+
+    @property
+    def _finder_type(self) -> type["Finder"]:
+        return Finder
 
     def reason(
         self, rule: Mapping[int, Extent] | None, *, widest: bool = False, lightest: bool = False
@@ -89,17 +103,11 @@ class WithExamples(Statement):
         return {**claim, "examples": moves_for(ReadClaim(self.checked, claim), self.deadline)}
 
 
-class _Finder:
+class Finder:
     """Asks the oracle for instances of the classes that a claim's question names."""
 
-    def __init__(self, writer: WithExamples, claim: ReadClaim, workspace: Workspace) -> None:
-        self.writer, self.claim, self.deadline = writer, claim, writer.deadline
-        self.case: Case = workspace.case(writer.read_row())
-        cells = Instances(claim).space
-        pairs = zip(cells.axes, self.case.space.axes, strict=True)
-        if any((a.cuts, a.missing) != (b.cuts, b.missing) for a, b in pairs):
-            space = library_space(cells, writer.model.features)
-            self.case = workspace.case(self.case.row, space)
+    def __init__(self, writer: WithExamples, claim: ReadClaim, case: Case) -> None:
+        self.writer, self.claim, self.case, self.deadline = writer, claim, case, writer.deadline
         self.wanted = claim.model.read_classes(claim.question["classes"])
         self.excluded = mask_of(claim.model.read_features(claim.question["exclude"]))
         self.allowed = self.case.everything & ~self.excluded

@@ -18,6 +18,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.encode.knowledge import Knowledge
 from xailogic.errors import Disagreement
 from xailogic.features.space import mask_of
+from xailogic.linear.search import TOLERANCE
 from xailogic.questions.question import Essence, Question, same
 from xailogic.results import Enumeration, Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime
@@ -92,7 +93,7 @@ class CrossValidation:
         own = self._workspace
         encoded = None if solver == "auto" else own.encoded
         make = partial(
-            Workspace, own.model, solver, own.knowledge, encoded, own.assume, own.population
+            type(own), own.model, solver, own.knowledge, encoded, own.assume, own.population
         )
         return own.resource(("route", solver), make)
 
@@ -140,9 +141,16 @@ class CrossValidation:
         essence = self._question.essence
         self._compare({r: essence(found[r], complete[r]) if found[r] else () for r in ROUTES})
 
+    @property
+    def _has_cells(self) -> bool:
+        """Whether the model has finitely many cells. Only then has it an SMT semantics."""
+        return self._workspace.model.inner.body.has_cells
+
     def _compare(self, essences: dict[str, Essence]) -> None:
+        # Each route finds a linear model's nearest instance only to within a tolerance.
+        tolerance = 1e-9 if self._has_cells else 4 * TOLERANCE
         for route, essence in essences.items():
-            if not same(essences["auto"], essence):
+            if not same(essences["auto"], essence, tolerance):
                 raise Disagreement(
                     f"the solvers disagree about {self._question.kind}:"
                     f" auto has {essences['auto']!r:.200}, and {route} has {essence!r:.200}"
@@ -151,7 +159,7 @@ class CrossValidation:
     def _confirmed(self, results: Sequence[Result], deadline: Deadline) -> Result:
         """Return the first result, once the SMT semantics confirms each route's reason."""
         given = replace(results[0], solver=ALL, seconds=sum(r.seconds for r in results))
-        if not (self._question.gives_reasons and given.holds):
+        if not (self._question.gives_reasons and given.holds and self._has_cells):
             return given
         workspace = self._workspace
         case = workspace.case(self._row)

@@ -46,10 +46,12 @@ def kind_named(name: object) -> str:
     return _METHODS[spelt][0] if spelt in _METHODS else spelt if spelt in KINDS else str(name)
 
 
-def same(a: Essence, b: Essence) -> bool:
+def same(a: Essence, b: Essence, tolerance: float = 1e-9) -> bool:
     """Compare two essences. Floats may differ a little, since solvers add in different orders."""
     return len(a) == len(b) and all(
-        math.isclose(x, y) if isinstance(x, float) and isinstance(y, float) else x == y
+        math.isclose(x, y, rel_tol=tolerance)
+        if isinstance(x, float) and isinstance(y, float)
+        else x == y
         for x, y in zip(a, b, strict=True)
     )
 

@@ -74,7 +74,7 @@ class Differences:
 
     def _extend(self, disagreements: Disagreements, deadline: Deadline, wanted: int) -> None:
         """Add one rule, or prove that there is no more to find."""
-        boxes, uncovered = [rule.box for rule in self.rules], self.affected
+        boxes, uncovered = [rule.box for rule in self.rules], self._coverable()
         for box in boxes:
             uncovered = uncovered[~in_box(self.miter.space, uncovered, box)]
         # Finding a rule and widening it each get this share of the time that is left.
@@ -87,13 +87,27 @@ class Differences:
                 return
             most = self._rows_in(fitted, uncovered)
             self._follows_rows = False
-        found = isolate.run(_next_witness, self.miter, boxes, self.groups, deadline=deadline)
+        found = self._witness(boxes, deadline)
         if found.cells is None:
             self.complete, self.only_within_groups = True, found.needs_groups
             return
-        rule = disagreements.widened(point_box(found.cells), found.cells, deadline.share(share))
+        rule = self._rule_around(disagreements, found.cells, deadline.share(share))
         self.most_rows &= self._rows_in(rule, uncovered) >= most
         self.rules.append(rule)
+
+    def _coverable(self) -> Ints:
+        """Return the affected rows that a rule could hold."""
+        return self.affected
+
+    def _witness(self, excluded: list[Box], deadline: Deadline) -> "Witness":
+        """Find a difference outside some boxes, or prove that there is none."""
+        return isolate.run(_next_witness, self.miter, excluded, self.groups, deadline=deadline)
+
+    def _rule_around(
+        self, disagreements: Disagreements, cells: Ints, deadline: Deadline
+    ) -> DisagreementRule:
+        """Return the rule that grows from one witness."""
+        return disagreements.widened(point_box(cells), cells, deadline)
 
     def _fitted_rule(
         self, disagreements: Disagreements, rows: Ints, deadline: Deadline, share: float
@@ -134,23 +148,25 @@ class Differences:
         ]
 
 
-class _Found(NamedTuple):
+class Witness(NamedTuple):
+    """What a search for one difference found."""
+
     cells: Ints | None
     """A witness, or `None` if it is proved that there is none."""
     needs_groups: bool = False
     """Whether there are witnesses that break a group of dummy columns."""
 
 
-def _next_witness(miter: Miter, excluded: list[Box], groups: tuple[DummyGroup, ...]) -> _Found:
+def _next_witness(miter: Miter, excluded: list[Box], groups: tuple[DummyGroup, ...]) -> Witness:
     """Look for a witness outside the excluded boxes that keeps to the groups of dummy columns."""
     grouped = replace(miter, groups=groups)
     sampled = grouped.sampled_witness(excluded) if groups else None
     if sampled is not None and miter.is_float32_safe(sampled):
-        return _Found(sampled)
+        return Witness(sampled)
     cells = _any_witness(miter, excluded)
     if cells is None or grouped.keeps_to_groups(cells[None])[0]:
-        return _Found(cells)
-    return _Found(grouped.witness(excluded), needs_groups=True)
+        return Witness(cells)
+    return Witness(grouped.witness(excluded), needs_groups=True)
 
 
 def _any_witness(miter: Miter, excluded: list[Box]) -> Ints | None:

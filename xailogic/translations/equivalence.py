@@ -31,6 +31,7 @@ from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.affected_rows import AffectedRows, cells_of
 from xailogic.translations.differences import Differences
 from xailogic.translations.disagreement_rules import DisagreementRule, point_box
+from xailogic.translations.linear_differences import LinearDifferences
 from xailogic.translations.output_differences import equivalent_outputs
 from xailogic.translations.proofs.miter import Miter, in_box
 from xailogic.translations.proofs.smt import Script, apply
@@ -143,6 +144,9 @@ class _Comparison:
     def of(cls, a: Model, b: Model, data: Any) -> "_Comparison":
         """Read the data, if there is any, and prepare a search that has not yet begun."""
         miter = _miter(a, b)
+        is_linear = a.inner.linear is not None or b.inner.linear is not None
+        if data is None and is_linear:
+            return cls((a, b), LinearDifferences.of(miter), None, {})
         if data is None:
             nobody = np.zeros((0, len(miter.space)), dtype=np.int64)
             return cls((a, b), Differences(miter, nobody, nobody), None, {})
@@ -158,9 +162,12 @@ class _Comparison:
         ]
         missing = np.flatnonzero(np.isnan(population.points).any(axis=0)).tolist()
         miter = replace(miter, space=miter.space.refined(cuts, missing))
-        cells = cells_of(miter.space, population.points)
-        affected = cells[rows.differing & miter.differ_at(cells)]
-        differences = Differences(miter, cells, affected, groups)
+        if is_linear:
+            differences: Differences = LinearDifferences.of(miter, population, rows.differing)
+        else:
+            cells = cells_of(miter.space, population.points)
+            affected = cells[rows.differing & miter.differ_at(cells)]
+            differences = Differences(miter, cells, affected, groups)
         return cls((a, b), differences, population, population.affected(rows.differing))
 
     @property
@@ -170,6 +177,7 @@ class _Comparison:
     def result(self) -> EquivalenceResult:
         """Return all that the search has established."""
         found = self.differences
+        is_linear = isinstance(found, LinearDifferences)
         result = EquivalenceResult(
             "equivalence",
             Status.SOLVED,
@@ -177,7 +185,7 @@ class _Comparison:
             names=tuple(self._miter.left.inner.columns.names),
             scope=self._scope(),
             # Two copies of one ensemble are compared as they stand.
-            solver="auto" if self._miter.same_arithmetic else "z3",
+            solver="auto" if is_linear or self._miter.same_arithmetic else "z3",
             **self.counted,
         )
         if found.rules or self.counted.get("rows_affected"):
@@ -193,6 +201,8 @@ class _Comparison:
         if found.missing_compared:
             miter = replace(miter, space=miter.space.with_missing)
         scope = _scope_of(self.models, miter)
+        if isinstance(found, LinearDifferences):
+            scope = found.bounded(scope)
         if not found.only_within_groups:
             return scope
         names = self._miter.left.inner.columns.names
@@ -282,7 +292,9 @@ class _Comparison:
         if self.population is None:
             return space.values(rule.anchor)
         read, groups = self._miter.features_read, self.differences.groups
-        point = made_up_point(space, rule.box, self.population, read, groups)
+        found = self.differences
+        box = found.witness_box(rule.box) if isinstance(found, LinearDifferences) else rule.box
+        point = made_up_point(space, box, self.population, read, groups)
         if point is None:
             return None
         return [axis.feature.decode(code) for axis, code in zip(space.axes, point, strict=True)]
