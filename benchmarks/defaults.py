@@ -1,9 +1,13 @@
-"""Library-default models: what each answer costs beside TreeSHAP's, in processor time.
+"""Library-default models: what a table of answers costs beside TreeSHAP, in processor time.
 
-    python -m benchmarks.defaults [--data FOLDER] [--tables loans,visits] [--learners xgboost]
+    python -m benchmarks.defaults [FOLDER] [--quick] [--tables telecom,care] [--tasks reason]
 
-TreeSHAP explains its rows in one call, and xailogic one at a time. Both leave out their set-up. A
-row that is not proved within the limit counts with the time that it took, and marks its mean ≥.
+Each figure is the time of `explain_many(frame).to_frame()` on a new `Explainer` that was given its
+training frame as `data`, over the time of TreeSHAP on the same frame. Making either explainer is
+left out, but whatever the first row sets up is counted. A row that is not proved within the limit
+counts with the time that it took, and marks its figure with ≥.
+
+Without a folder of real tables, the synthetic ones are used. Only forests need the shap package.
 """
 
 import argparse
@@ -14,97 +18,120 @@ from pathlib import Path
 from statistics import geometric_mean
 from types import SimpleNamespace
 
-import shap
+import xgboost
 
 import xailogic as xl
-from benchmarks.tables import HELD_OUT, LEARNERS, PUBLIC, SYNTHETIC, fitted
+from benchmarks.tables import LEARNERS, REAL, SYNTHETIC, TUNED, fitted
 from xailogic.solvers import deadline
 
 TASKS = {
-    "reason": lambda ex, row: ex.reason(row),
-    "fewest": lambda ex, row: ex.counterfactual(row, distance="l0"),
-    "principal": lambda ex, row: ex.principal_reasons(row),
-    "widest": lambda ex, row: ex.inflated_reason(row),
-    "l1": lambda ex, row: ex.counterfactual(row, distance="l1"),
-    "minimum": lambda ex, row: ex.reason(row, minimum=True),
+    "fewest": ("counterfactual", {"distance": "l0"}),
+    "reason": ("reason", {}),
+    "principal": ("principal_reasons", {}),
+    "widest": ("inflated_reason", {}),
+    "l1": ("counterfactual", {"distance": "l1"}),
+    "minimum": ("reason", {"minimum": True}),
 }
+SLOW_TASKS = ("widest", "l1", "minimum")
+"""These are asked of a tenth of the rows, and so is everything on a forest."""
 
 
-def timed(work, *arguments):
+def timed(work):
+    """Return the processor seconds that a call takes, and what it returns."""
     start = time.process_time()
-    answer = work(*arguments)
+    answer = work()
     return time.process_time() - start, answer
 
 
-def treeshap(estimator, rows):
-    """Seconds for one row."""
-    explainer = shap.TreeExplainer(estimator)
-    with warnings.catch_warnings(action="ignore"):
-        seconds, _ = timed(lambda: explainer.shap_values(rows, check_additivity=False))
+def treeshap(estimator, learner, rows):
+    """Return TreeSHAP's seconds for a row. On a booster, shap calls the library's own code."""
+    if learner == "xgboost":
+        booster = estimator.get_booster()
+        seconds, _ = timed(
+            lambda: booster.predict(
+                xgboost.DMatrix(rows, enable_categorical=True, nthread=1), pred_contribs=True
+            )
+        )
+    elif learner == "lightgbm":
+        seconds, _ = timed(lambda: estimator.predict(rows, pred_contrib=True))
+    else:
+        import shap
+
+        explainer = shap.TreeExplainer(estimator)
+        with warnings.catch_warnings(action="ignore"):
+            seconds, _ = timed(lambda: explainer.shap_values(rows, check_additivity=False))
     return seconds / len(rows)
 
 
-def set_up(estimator, row, limit):
-    """An explainer that has laid out its model, and the values that its cells hold."""
-    explainer = xl.Explainer(estimator, time_limit=None)
-    explainer.necessary(row)
-    explainer.counterfactual(row)
-    explainer.time_limit = limit
-    return explainer
+def measure(model, task, rows, limit):
+    """Return the seconds to make an explainer, the seconds for a row, and the rows unproved."""
+    kind, options = TASKS[task]
+    set_up, explainer = timed(
+        lambda: xl.Explainer(model.estimator, data=model.training, time_limit=limit)
+    )
 
+    def answer():
+        batch = explainer.explain_many(rows, kind, **options)
+        return batch, batch.to_frame()
 
-def measure(estimator, frame, count, options):
-    """Seconds of set-up, and for each task the seconds of each row and whether it was proved."""
-    rows = [list(row) for row in frame[:count].itertuples(index=False)]
-    seconds, explainer = timed(set_up, estimator, rows[0], options.limit)
-    times = {}
     with explainer:
-        for task in options.tasks:
-            answers = [timed(TASKS[task], explainer, row) for row in rows]
-            times[task] = [(took, found.final) for took, found in answers]
-    return seconds, times
+        seconds, (batch, _) = timed(answer)
+    if batch.errors:
+        raise SystemExit(f"{task} failed on some rows: {batch.errors}")
+    return set_up, seconds / len(rows), sum(not result.final for result in batch)
 
 
 def arguments():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     add, names = parser.add_argument, lambda text: text.split(",")
-    add("--data", type=Path, help=f"a folder with the CSV files {', '.join(PUBLIC)}")
+    add("folder", type=Path, nargs="?", help=f"where the CSV files are: {', '.join(REAL)}")
+    add("--quick", action="store_true", help="300 rows of the tables for tuning, and no forests")
     add("--tables", type=names)
-    add("--learners", type=names, default=list(LEARNERS))
-    add("--tasks", type=names, default=list(TASKS))
-    add("--rows", type=int, default=20, help="for each boosted model")
-    add("--forest-rows", type=int, default=5)
+    add("--learners", type=names)
+    add("--tasks", type=names, default=list(TASKS)[:4], help=f"any of {', '.join(TASKS)}")
+    add("--rows", type=int, help="1,000 by default")
     add("--limit", type=float, default=5, help="processor seconds for a row")
-    add("--cache", type=Path, default=Path.home() / ".cache" / "xailogic-defaults")
-    return parser.parse_args()
+    add("--cache", type=Path, default=Path.home() / ".cache" / "xailogic-portfolios")
+    options = parser.parse_args()
+    tables = REAL if options.folder else SYNTHETIC
+    options.tables = options.tables or [t for t in tables if t in TUNED or not options.quick]
+    options.learners = options.learners or [
+        learner for learner in LEARNERS if learner != "forest" or not options.quick
+    ]
+    options.rows = options.rows or (300 if options.quick else 1000)
+    return options
 
 
 def main():
     # On a busy machine, the clock would cut rows short that had had little of the processor.
     deadline.time = SimpleNamespace(monotonic=time.process_time)
-    options, ratios, proofs = arguments(), defaultdict(list), defaultdict(list)
-    print("| Model | Set-up, s | TreeSHAP, ms |", *(f"{task}, ms |" for task in options.tasks))
+    options, ratios, is_warm = arguments(), defaultdict(list), False
+    print("| Model | Set-up, s | TreeSHAP, ms |", *(f"{task} |" for task in options.tasks))
     print("|---" * (3 + len(options.tasks)) + "|")
-    for name in options.tables or [*SYNTHETIC, *(PUBLIC if options.data else ())]:
-        for learner in options.learners:
-            estimator, frame = fitted(name, learner, options.data, options.cache)
-            count = options.forest_rows if learner == "forest" else options.rows
-            theirs = treeshap(estimator, frame[: count if learner == "forest" else None])
-            seconds, times = measure(estimator, frame, count, options)
-            cells = [f"{name} {learner}" + " †" * (name in HELD_OUT), f"{seconds:.2f}"]
-            cells.append(f"{theirs * 1e3:,.2f}")
-            for task, rows in times.items():
-                mean, proved = sum(took for took, _ in rows) / count, [done for _, done in rows]
-                cells.append("≥ " * (not all(proved)) + f"{mean * 1e3:,.1f}")
-                kind, held = "forest" if learner == "forest" else "boosted", name in HELD_OUT
-                for group in ("all", kind, *["†", f"† {kind}"] * held):
-                    ratios[group, task].append(mean / theirs)
-                    proofs[group, task] += proved
+    for learner in options.learners:
+        for name in options.tables:
+            model = fitted(name, learner, options.folder, options.cache)
+            if not is_warm:
+                # The first call of each kind imports its modules.
+                for task in options.tasks:
+                    measure(model, task, model.rows[:1], options.limit)
+                is_warm = True
+            few = model.rows[: max(1, options.rows // 10)]
+            rows = few if learner == "forest" else model.rows[: options.rows]
+            theirs, cells = treeshap(model.estimator, learner, rows), []
+            for task in options.tasks:
+                asked = few if task in SLOW_TASKS else rows
+                set_up, ours, unproved = measure(model, task, asked, options.limit)
+                cells.append(f"{'≥ ' if unproved else ''}{ours / theirs:,.2f}")
+                family = "forests" if learner == "forest" else "boosted"
+                ratios[family, "tuned" if name in TUNED else "held out", task].append(ours / theirs)
+            label = f"{name} {learner}{'' if name in TUNED else ' †'}"
+            cells = [label, f"{set_up:.2f}", f"{theirs * 1e3:,.2f}", *cells]
             print("|", " | ".join(cells), "|", flush=True)
-    print("\nTimes TreeSHAP's cost in the geometric mean, and rows proved within the limit:")
-    for (group, task), own in sorted(ratios.items()):
-        proved = proofs[group, task]
-        print(f"{group:11}{task:10}{geometric_mean(own):8.2f}  {sum(proved)} of {len(proved)}")
+    print("\nTimes TreeSHAP's cost: the geometric mean, the least and the most. † is held out.")
+    for (family, group, task), own in sorted(ratios.items()):
+        figures = (f"{figure:8.2f}" for figure in (geometric_mean(own), min(own), max(own)))
+        print(f"{family:9}{group:10}{task:10}", *figures)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ class Recipe(NamedTuple):
     rows: int
     numbers: int
     categories: int
-    gaps: float
+    missing: float
     """The share of values that are missing, in every third numeric column."""
     noise: float
     """The spread of the noise in the label, as a multiple of the signal's."""
@@ -26,20 +26,15 @@ class Recipe(NamedTuple):
 SYNTHETIC = {
     "loans": Recipe(20_000, 12, 6, 0.10, 0.7),
     "visits": Recipe(5_000, 8, 4, 0.05, 0.4),
-    "survey": Recipe(2_000, 5, 15, 0.15, 0.6),
-    "sensors": Recipe(10_000, 24, 0, 0.02, 0.3),
-    "claims": Recipe(100_000, 9, 5, 0.20, 0.8),
     "churn": Recipe(7_000, 4, 14, 0.02, 0.7),
-    "cards": Recipe(30_000, 16, 3, 0.05, 0.9),
-    "census": Recipe(50_000, 6, 8, 0.10, 0.5),
-    "parts": Recipe(3_000, 20, 2, 0.08, 0.5),
     "leads": Recipe(12_000, 7, 3, 0.25, 1.0),
-    "wards": Recipe(4_000, 13, 7, 0.12, 0.6),
 }
-PUBLIC = ("spambase", "compas", "ann-thyroid", "pendigits")
-"""Files of a data folder. The label is the last column."""
-HELD_OUT = ("churn", "cards", "census", "parts", "leads", "wards")
-"""They played no part in tuning."""
+REAL = ("telecom", "insurance", "care", "german", "wages", "houses", "homes")
+"""CSV files, plain or compressed, anywhere under a data folder. The target is the last column."""
+TUNED = ("telecom", "insurance", "loans", "visits")
+"""The tables that were used in tuning. The others are held out."""
+
+_MOST_CLASSES = 10
 
 LEARNERS = {
     "xgboost": lambda: XGBClassifier(enable_categorical=True, n_jobs=1),
@@ -49,7 +44,7 @@ LEARNERS = {
 
 
 def synthetic(name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """Correlated columns of falling importance, with a few interactions."""
+    """Make a table of correlated columns of falling importance, with a few interactions."""
     recipe, rng = SYNTHETIC[name], np.random.default_rng(list(name.encode()))
     width = recipe.numbers + recipe.categories
     latent = rng.normal(size=(recipe.rows, width)) + 0.5 * rng.normal(size=(recipe.rows, 1))
@@ -57,7 +52,7 @@ def synthetic(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     for index, values in enumerate(latent.T):
         if index < recipe.numbers:
             shown = [np.exp(values).round(2), (40 + 12 * values).round(), values][index % 3]
-            missing = (rng.random(recipe.rows) < recipe.gaps) & (index % 3 == 0)
+            missing = (rng.random(recipe.rows) < recipe.missing) & (index % 3 == 0)
             columns[f"n{index}"] = np.where(missing, np.nan, shown)
             effects.append(np.where(missing, 0.5, np.tanh(values - rng.normal(scale=0.5))))
         else:
@@ -72,23 +67,39 @@ def synthetic(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     return pd.DataFrame(columns), (signal > np.quantile(signal, 0.65)).astype(int)
 
 
-def table(name: str, folder: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
-    if name in SYNTHETIC:
-        return synthetic(name)
-    frame = pd.read_csv(Path(folder or ".") / f"{name}.csv")
-    rows = frame.iloc[:, :-1].set_axis([f"n{i}" for i in range(frame.shape[1] - 1)], axis=1)
-    return rows, pd.factorize(frame.iloc[:, -1], sort=True)[0]
+def real(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """Read a table, with its text as categories. A numeric target is cut at its median."""
+    path = next(folder.rglob(f"{name}.csv*"), None)
+    if path is None:
+        raise SystemExit(f"there is no {name}.csv or {name}.csv.gz under {folder}")
+    frame = pd.read_csv(path)
+    rows, target = frame.iloc[:, :-1], frame.iloc[:, -1]
+    if target.nunique() > _MOST_CLASSES:
+        target = target > target.median()
+    texts = rows.select_dtypes(exclude="number").columns
+    return rows.astype(dict.fromkeys(texts, "category")), pd.factorize(target, sort=True)[0]
 
 
-def fitted(name: str, learner: str, folder: Path | None, cache: Path) -> tuple[Any, pd.DataFrame]:
-    """A model, trained once, and 200 rows that it has not seen."""
+class Fitted(NamedTuple):
+    """A model with its data."""
+
+    estimator: Any
+    training: pd.DataFrame
+    rows: pd.DataFrame
+    """The whole table, shuffled. It starts with the quarter that the model has not seen."""
+
+
+def fitted(name: str, learner: str, folder: Path | None, cache: Path) -> Fitted:
+    """Train a default model on three quarters of a table, or load it from an earlier run."""
     path = cache / f"{name}-{learner}.pickle"
     if not path.exists():
-        rows, labels = table(name, folder)
+        rows, labels = synthetic(name) if name in SYNTHETIC else real(name, folder or Path())
         if learner == "forest":
+            # A forest takes no categories, and TreeSHAP takes no pipeline.
             rows = rows.apply(lambda c: c.cat.codes if c.dtype == "category" else c)
-        unseen, seen = np.split(np.random.default_rng(0).permutation(len(rows)), [200])
+        order = np.random.default_rng(0).permutation(len(rows))
+        seen = order[len(rows) // 4 :]
         estimator = LEARNERS[learner]().fit(rows.iloc[seen], labels[seen])
         cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps((estimator, rows.iloc[unseen])))
-    return pickle.loads(path.read_bytes())
+        path.write_bytes(pickle.dumps((estimator, rows.iloc[seen], rows.iloc[order])))
+    return Fitted(*pickle.loads(path.read_bytes()))
