@@ -4,6 +4,8 @@ A route is one solver with a workspace of its own. clingo, Z3 and PySAT each sea
 three read the same ASP rules, and would share a fault in them. So `auto` is the fourth route. It
 needs no rules for most models, and where it uses them, the model's separate SMT semantics confirms
 each step. Routes may differ among equally good answers, so only their `essence` is compared.
+
+A query about a bound row is also answered with the model as a theory, on each of the three solvers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,13 +21,17 @@ from xailogic.encode.knowledge import Knowledge
 from xailogic.errors import Disagreement
 from xailogic.features.space import mask_of
 from xailogic.linear.search import TOLERANCE
+from xailogic.questions.query import Query
 from xailogic.questions.question import Essence, Question, same
 from xailogic.results import Enumeration, Result, ResultStream, Status
 from xailogic.solvers import Deadline, OutOfTime
-from xailogic.solvers.registry import ALL, BUILT_IN
+from xailogic.solvers.registry import ALL, BUILT_IN, THEORY
 
 ROUTES = ("auto", *(solver.name for solver in BUILT_IN))
 """The user gets the answer of the first route."""
+
+_LOOPS = tuple(f"{solver.name}:{THEORY}" for solver in BUILT_IN)
+"""The routes that run a query on the lemma loop."""
 
 _MOST_LISTED = 1000
 """A count is confirmed by listing answers, up to this many."""
@@ -44,24 +50,37 @@ class CrossValidation:
             for name, value in question.options.items()
         }
         self._question = type(question)(options=options)
+        self._routes = ROUTES
 
     def answer(self) -> Result | Enumeration[Result]:
         """Ask each route in turn, within one time limit.
 
-        If a route runs out of time, its unfinished answer is returned.
+        If a route runs out of time, its unfinished answer is returned. But once the lemma loop has
+        answered on every solver, the routes that ground the model are compared only if they finish.
         """
         deadline = Deadline.after(self._time_limit)
         # With no time left, each route says so in the question's own words.
         with confirming(), suppress(OutOfTime):
-            self._question.check_shared_rules(self._route("auto"), deadline)
+            query, checked_by = self._question, deadline
+            if isinstance(query, Query) and query.suits_loop(
+                self._route(_LOOPS[0]), self._row, deadline
+            ):
+                # The check grounds the model, and must leave the loop its time.
+                self._routes, checked_by = (ROUTES[0], *_LOOPS, *ROUTES[1:]), deadline.share(0.25)
+            query.check_shared_rules(self._route("auto"), checked_by)
         results: dict[str, Result] = {}
-        for route in ROUTES:
+        for route in self._routes:
             seconds = None if self._time_limit is None else deadline.remaining
             result: Result | Enumeration[Result] = self._ask(route, seconds)
             if isinstance(result, Enumeration):
                 return self._enumeration(seconds)
             if not (result.final or self._question.stopped_at_limit(result)):
-                return result
+                if _LOOPS[-1] not in results:
+                    return result
+                remark = f"Time ran out before {route} confirmed it on the grounded model."
+                first = results["auto"]
+                results["auto"] = replace(first, summary=f"{first.summary} {remark}")
+                break
             if result.count is not None:
                 return self._recounted(result, result.count, deadline)
             results[route] = result
@@ -99,8 +118,8 @@ class CrossValidation:
 
     def _enumeration(self, seconds: float | None) -> Enumeration[Result]:
         """Start an enumeration on each route. They and the confirmation share the time equally."""
-        share = seconds and seconds / (len(ROUTES) + 1)
-        return Enumeration(self._in_step({r: self._ask(r, share) for r in ROUTES}, share))
+        share = seconds and seconds / (len(self._routes) + 1)
+        return Enumeration(self._in_step({r: self._ask(r, share) for r in self._routes}, share))
 
     def _in_step(
         self, listings: dict[str, Enumeration[Result]], seconds: float | None
@@ -111,12 +130,12 @@ class CrossValidation:
         at the end. Before that, only what holds for unfinished lists is compared: whenever some
         route has ended, and each time that the number of answers doubles.
         """
-        found: dict[str, list[Result]] = {route: [] for route in ROUTES}
+        found: dict[str, list[Result]] = {route: [] for route in listings}
         limit, given = getattr(self._question, "limit", None), found["auto"]
         while True:
             with confirming():
                 step = {"auto": next(listings["auto"], None)}
-            step |= {route: next(listings[route], None) for route in ROUTES[1:]}
+            step |= {route: next(listings[route], None) for route in self._routes[1:]}
             for route, result in step.items():
                 if result is not None:
                     found[route].append(result)
@@ -126,20 +145,20 @@ class CrossValidation:
                 break
             if not all(result.final for result in results):
                 return False
-            if len(results) < len(ROUTES) or len(given).bit_count() == 1:
-                self._compare_lists(found, dict.fromkeys(ROUTES, False))
+            if len(results) < len(listings) or len(given).bit_count() == 1:
+                self._compare_lists(found, dict.fromkeys(listings, False))
             if step["auto"] is not None:
                 deadline = Deadline.after(seconds)
                 if not (confirmed := self._confirmed(results, deadline)).final:
                     return False
                 seconds = seconds and deadline.remaining
                 yield confirmed
-        self._compare_lists(found, {route: listings[route].complete for route in ROUTES})
+        self._compare_lists(found, {route: listings[route].complete for route in listings})
         return listings["auto"].complete
 
     def _compare_lists(self, found: dict[str, list[Result]], complete: dict[str, bool]) -> None:
         essence = self._question.essence
-        self._compare({r: essence(found[r], complete[r]) if found[r] else () for r in ROUTES})
+        self._compare({r: essence(found[r], complete[r]) if found[r] else () for r in found})
 
     @property
     def _has_cells(self) -> bool:
