@@ -177,7 +177,15 @@ def _scope(workspace: Workspace, space: Space, domain: Domain | None) -> Scope:
         columns = [names[feature] for feature in group.features]
         label = f"{group.prefix}*"
         dummies[f"{columns[0]} to {columns[-1]}" if label in dummies else label] = columns
-    return scope.within_data(ranges, decimals, categories, dummies)
+    scope = scope.within_data(ranges, decimals, categories, dummies)
+    if domain is None:
+        return scope
+    special = {
+        names[index]: [space.axes[index].feature.decode(code) for code in codes]
+        for index, codes in domain.special.items()
+    }
+    holes = {names[index]: list(map(list, own)) for index, own in domain.holes.items()}
+    return scope.without_codes(special, holes)
 
 
 def _booleans(workspace: Workspace) -> list[str]:

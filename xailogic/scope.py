@@ -16,6 +16,7 @@ from typing import Any, Literal, Self
 from xailogic.display import enumerated
 from xailogic.features.conditions import Condition
 from xailogic.features.extents import plain
+from xailogic.features.extents import plain
 from xailogic.features.space import Space
 
 NumberType = Literal["float64", "float32"]
@@ -38,6 +39,8 @@ class LimitKind(StrEnum):
     FLOAT32_STEPS = "float32 arithmetic"
     NAMED = "named categories"
     BOOLEAN = "0 or 1"
+    SPECIAL = "special codes"
+    HOLES = "holes"
     BOUNDS = "bounds"
     """The range of a linear model's number. `RANGE` limits only the values that a change gives."""
     CERTAIN = "certain"
@@ -70,8 +73,9 @@ class Limit:
     origin : Origin
         Where the limit came from.
     features : mapping of str to object
-        Each limited feature's name, with its range, its decimal places, its categories or its
-        one-hot columns. The value is None for a limit that needs none.
+        Each limited feature's name, with its range, its decimal places, its categories, its
+        one-hot columns, its special codes, or the open intervals around those codes that are cut
+        out of its range. The value is None for a limit that needs none.
     exceptions : tuple of str
         The features that could have this limit, and do not.
     """
@@ -98,6 +102,8 @@ class FeatureScope:
         Whether the claim covers a missing value.
     origins : mapping of LimitKind to Origin
         Each limit on this feature, with where it came from.
+    special_codes : tuple
+        The values that mean "unknown" or the like. No change gives one, or a number beside it.
     """
 
     range: tuple[float, float] | None
@@ -105,6 +111,7 @@ class FeatureScope:
     categories: tuple[Hashable, ...] | None
     missing: bool
     origins: Mapping[LimitKind, Origin]
+    special_codes: tuple[Hashable, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -218,6 +225,29 @@ class Scope:
             LimitKind.ONE_HOT: dummies,
         }
         more = [Limit(kind, Origin.DATA, features or {}) for kind, features in given.items()]
+        return replace(self, limits=self.limits + _in_force(more))
+
+    def without_codes(
+        self,
+        codes: Mapping[str, Sequence[Hashable]],
+        holes: Mapping[str, Sequence[Sequence[float]]],
+    ) -> Self:
+        """Record that no change gives a special code, such as 99 for "unknown".
+
+        Parameters
+        ----------
+        codes : mapping of str to sequence
+            The special codes of each feature that has some.
+        holes : mapping of str to sequence of (float, float)
+            The open intervals around them that lie inside a feature's range.
+
+        Returns
+        -------
+        Scope
+            A scope with these limits too.
+        """
+        given = {LimitKind.SPECIAL: codes, LimitKind.HOLES: holes}
+        more = [Limit(kind, Origin.DATA, features) for kind, features in given.items()]
         return replace(self, limits=self.limits + _in_force(more))
 
     def with_named(self, categories: Mapping[str, Sequence[Hashable]]) -> Self:
@@ -343,6 +373,7 @@ class Scope:
             categories=tuple(values[LimitKind.CATEGORIES]) if LimitKind.CATEGORIES in own else None,
             missing=feature in self.possibly_missing,
             origins={kind: limit.origin for kind, limit in own.items()},
+            special_codes=tuple(values.get(LimitKind.SPECIAL, ())),
         )
 
     def __str__(self) -> str:
@@ -372,7 +403,7 @@ class Scope:
                 phrases |= {_ranges_phrase(ranges): None} if ranges else {}
             elif names := [name for name in limit.features if name not in fixed]:
                 exceptions = [name for name in limit.exceptions if name not in fixed]
-                phrases[_phrase(limit.kind, names, exceptions)] = None
+                phrases[_phrase(limit, names, exceptions)] = None
         return "; ".join(filter(None, [", ".join(phrases), self.columns_line]))
 
     @property
@@ -467,9 +498,9 @@ def _in_force(limits: Iterable[Limit]) -> tuple[Limit, ...]:
     return tuple(limit for limit in limits if limit.features)
 
 
-def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) -> str:
+def _phrase(limit: Limit, names: Sequence[str], exceptions: Sequence[str]) -> str:
     """Put one limit in words."""
-    match kind:
+    match limit.kind:
         case LimitKind.FLOAT32 | LimitKind.FLOAT32_STEPS:
             return "in float32"
         case LimitKind.BOOLEAN:
@@ -488,7 +519,10 @@ def _phrase(kind: LimitKind, names: Sequence[str], exceptions: Sequence[str]) ->
             return f"with one category at a time for {enumerated(names)}"
         case LimitKind.CERTAIN:
             return "apart from the source's rounding errors"
-        case LimitKind.RANGE | LimitKind.DECIMALS | LimitKind.BOUNDS:
+        case LimitKind.SPECIAL:
+            codes = [f"{plain(name)} = {plain(c)}" for name in names for c in limit.features[name]]
+            return f"never to or beside a special code ({enumerated(codes)})"
+        case LimitKind.RANGE | LimitKind.DECIMALS | LimitKind.BOUNDS | LimitKind.HOLES:
             return "with changes within the data's range and precision"
         case LimitKind.CATEGORIES:
             return "with changes to categories that the data has"

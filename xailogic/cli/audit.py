@@ -53,7 +53,7 @@ class PropertyFlags:
                 asked = {"feature": feature, "increasing": rising, "gap": self.gap}
                 yield Property(name + within, Question("monotonicity", asked))
         for text in self.fair:
-            features = values.feature_names(model, [text])
+            features = _protected_names(model, text)
             yield Property(
                 f"no direct effect of {', '.join(features)}{within}",
                 Question("fairness", {"features": features, "gap": self.gap}),
@@ -77,6 +77,17 @@ class PropertyFlags:
                 yield Property(name, Question("robustness", {"row": record.values, **ball}))
         elif (self.robust, self.radius, self.distance, self.rows, self.tolerance) != (None,) * 5:
             raise click.UsageError("Robustness needs both --robust and --radius.")
+
+
+def _protected_names(model: Model, text: str) -> list[str]:
+    """Read a list of features. Any other name is kept, since the data may have such a column."""
+    names = []
+    for part in [text] if text in model.inner.columns.names else values.items(text):
+        try:
+            names.append(values.feature_name(model, part))
+        except QueryError:
+            names.append(part)
+    return names
 
 
 stated = options.group(

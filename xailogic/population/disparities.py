@@ -2,11 +2,12 @@
 
 A model may treat groups differently without reading the protected feature. This module measures
 that in two ways: each group's rate of each class, and the *proxy features*, which go with a
-protected feature closely enough to reveal it.
+protected feature closely enough to reveal it. The *adverse-impact ratio* of a class is the lowest
+group's rate of it over the highest group's (29 CFR 1607.4(D), the "four-fifths rule").
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING
 from functools import cached_property
@@ -47,15 +48,20 @@ class Column:
         about, codes = population.features[feature], population.points[:, feature]
         if feature not in population.raw_columns:
             return cls(about, codes)
-        values = [_cleaned(value) for value in population.raw_columns[feature]]
         # A column that the model drops lists one placeholder category, whatever it holds.
-        numbers = _numbers(values) if len(about.categories) == 1 else None
+        return cls.read(about.name, population.raw_columns[feature], len(about.categories) == 1)
+
+    @classmethod
+    def read(cls, name: str, entries: Sequence[Any], may_be_numbers: bool = True) -> Self:
+        """Make a column from a table's own entries: numbers if all are, or else categories."""
+        values = [_cleaned(entry) for entry in entries]
+        numbers = _numbers(values) if may_be_numbers else None
         if numbers is not None:
-            return cls(Feature(about.name), numbers)
+            return cls(Feature(name), numbers)
         categories = sorted(set(values) - {None}, key=str)
         code_of = {category: float(code) for code, category in enumerate(categories)}
         codes = np.array([code_of.get(value, math.nan) for value in values])
-        return cls(Feature(about.name, "categorical", categories=tuple(categories)), codes)
+        return cls(Feature(name, "categorical", categories=tuple(categories)), codes)
 
     @cached_property
     def decimals(self) -> int | None:
@@ -151,6 +157,21 @@ class Column:
         if not all(own.size and np.ptp(own) for own in ranks):
             return strength
         return max(strength, abs(float(np.corrcoef(ranks[0], ranks[1])[0, 1])))
+
+
+def adverse_impact(
+    rates: Mapping[str, Sequence[float]], classes: Sequence[Hashable]
+) -> Iterator[dict[str, Any]]:
+    """Yield the adverse-impact ratio of each class, from each group's rate of each class.
+
+    A class that no group gets has no ratio, and nor has a single group.
+    """
+    for index, label in enumerate(classes if len(rates) > 1 else ()):
+        of_group = {group: own[index] for group, own in rates.items()}
+        lowest, *_, highest = sorted(of_group, key=of_group.__getitem__)
+        if of_group[highest]:
+            ratio = of_group[lowest] / of_group[highest]
+            yield {"class": label, "ratio": ratio, "lowest": lowest, "highest": highest}
 
 
 def _cleaned(value: Any) -> Hashable:

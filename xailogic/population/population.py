@@ -11,7 +11,7 @@ import copy
 import hashlib
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -40,7 +40,7 @@ _MOST_COMPARED = 1 << 19
 _PICKLED = (
     *("features", "described", "size", "fingerprint"),
     *("ranges", "decimals", "spreads", "codes_seen", "dummy_groups", "_histograms"),
-    *("declared_codes", "special_codes", "beside_codes"),
+    *("declared_codes", "special_codes", "beside_codes", "strata"),
 )
 """The attributes that a pickle holds. None of them holds a row."""
 
@@ -89,6 +89,8 @@ class Population:
         self._rows: _Rows | None = _Rows(points, positions, raw_columns or {}, other_columns or {})
         self.declared_codes: Mapping[int, tuple[float, ...]] = {}
         """The special codes that the user gave for some features. No others are sought there."""
+        self.stratify: Callable[[Floats], Any] | None = None
+        """Summarises the rows by the model's output, for `strata`. The workspace sets it."""
         self._space: Space | None = None
         self._is_shared = False
         """Whether it is a worker's copy, whose pickle holds the rows."""
@@ -109,7 +111,7 @@ class Population:
             return self
         narrowed = Population(self.features, *self._rows)
         narrowed._relevant, narrowed._space = frozenset(features), space
-        narrowed.declared_codes = self.declared_codes
+        narrowed.declared_codes, narrowed.stratify = self.declared_codes, self.stratify
         if self._is_shared:
             # Its other columns are blank, so what depends on them cannot be worked out again.
             narrowed.fingerprint, narrowed.dummy_groups = self.fingerprint, self.dummy_groups
@@ -308,6 +310,11 @@ class Population:
         """The groups of dummy columns that the rows show, of those features that it is about."""
         groups = dummy_groups(self.features, self.points)
         return tuple(group for group in groups if self._relevant.intersection(group.features))
+
+    @cached_property
+    def strata(self) -> Any:
+        """What `stratify` makes of the rows, from which harm is measured, or else None."""
+        return self.stratify(self.points) if self.has_rows and self.stratify else None
 
     def cells(self, feature: int, axis: Axis) -> CellSet:
         """Return the cells of a feature that meet its range. "Missing" is not among them."""

@@ -2,12 +2,16 @@
 
 That is called having no *direct effect*. With a gap, the question is whether such a change never
 moves the probability by more. It is asked of every instance, or of one row.
+
+A protected column may be only in the data. The model then cannot read it, and the answer lies in
+the statistics of its groups.
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,13 +28,14 @@ from xailogic.display import enumerated
 from xailogic.encode.distances import fragile
 from xailogic.encode.weights import feature_set
 from xailogic.errors import Disagreement, QueryError
+from xailogic.features.feature import fold
 from xailogic.features.space import mask_of, members
 from xailogic.linear.audits import LinearOutputStability, partner_of_row
 from xailogic.linear.neighbourhood import neighbourhood
 from xailogic.linear.workspace import LinearCase
 from xailogic.models.model import Model
 from xailogic.models.output_names import amount, regressor_name
-from xailogic.population.disparities import STRONG, Column
+from xailogic.population.disparities import STRONG, Column, adverse_impact
 from xailogic.population.dummies import groups_kept_by
 from xailogic.questions import gaps
 from xailogic.questions.options import Features, Form, Option
@@ -46,6 +51,7 @@ from xailogic.questions.properties import (
 from xailogic.questions.question import Question, WithCutoffs
 from xailogic.questions.robustness import changed
 from xailogic.results import FairnessResult, Status
+from xailogic.scope import Scope
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 
@@ -64,24 +70,51 @@ class Fairness(WithCutoffs, Question[FairnessResult]):
         gaps.checked(self.gap)
 
     def check(self, workspace: Workspace, row: Any, deadline: Deadline) -> None:
-        self._invariant(workspace)
-        super().check(workspace, row, deadline)
+        protected, _ = self._protected(workspace)
+        if protected:
+            self._invariant(workspace, protected)
+        if row is not None:
+            workspace.case(row)
 
     def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> FairnessResult:
-        deadline, invariant = Deadline.after(time_limit), self._invariant(workspace)
+        deadline = Deadline.after(time_limit)
+        protected, columns = self._protected(workspace)
+        if not protected:
+            return _of_other_columns(workspace, row, columns, deadline)
+        invariant = self._invariant(workspace, protected)
         # The invariant's workspace may have more cells than the Explainer's own.
         workspace, protected = invariant.workspace, invariant.variation.features
-        arguments = {"features": workspace.named(protected), "gap": gaps.checked(self.gap)}
+        arguments: dict[str, Any] = {
+            "features": workspace.named(protected),
+            "columns": columns,
+            "gap": gaps.checked(self.gap),
+        }
         if row is None:
             answer = about_model(FairnessResult, workspace, **arguments)
-            return _of_model(invariant, answer, deadline)
+            return _of_model(invariant, columns, answer, deadline)
         case = workspace.case(row)
         return _of_row(invariant, case, row, about_row(FairnessResult, case, **arguments), deadline)
 
-    def _invariant(self, workspace: Workspace) -> ClassStability:
-        protected = feature_set(workspace.model.features, self.features)
-        if not protected:
+    def _protected(self, workspace: Workspace) -> tuple[FeatureSet, list[str]]:
+        """Split what is protected into the model's features, and columns that only the data has."""
+        given: Any = () if self.features is None else self.features
+        keys = (
+            list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        )
+        if not keys:
             raise QueryError("fairness needs at least one protected feature")
+        population = workspace.population
+        others = population.other_columns if population and population.has_rows else {}
+        by_folded_name = {fold(name): name for name in others}
+        features, columns = [], []
+        for key in keys:
+            if isinstance(key, str) and fold(key) in by_folded_name:
+                columns.append(key if key in others else by_folded_name[fold(key)])
+            else:
+                features.append(key)
+        return feature_set(workspace.model.features, features), list(dict.fromkeys(columns))
+
+    def _invariant(self, workspace: Workspace, protected: FeatureSet) -> ClassStability:
         # One dummy of a group cannot change alone, so protecting it protects the whole group.
         for group in dummy_groups(workspace, protected):
             protected |= mask_of(group.features)
@@ -110,8 +143,25 @@ def _effect(invariant: ClassStability) -> str:
 # Of every instance.
 
 
+def _of_other_columns(
+    workspace: Workspace, row: Any, columns: list[str], deadline: Deadline
+) -> FairnessResult:
+    """Answer for protected columns that the model is never given, so that no search is needed."""
+    summary = f"No direct effect: the model is not given {enumerated(columns)}."
+    fields: dict[str, Any] = {"summary": summary, "solver": "", "scope": Scope()}
+    if row is not None:
+        answer = about_row(FairnessResult, workspace.case(row), columns=columns)
+        return answer(Status.SOLVED, **fields)
+    answer = about_model(FairnessResult, workspace, columns=columns)
+    fields |= _disparities(workspace, 0, columns, deadline)
+    return _with_indirect_effects(answer(Status.SOLVED, **fields))
+
+
 def _of_model(
-    invariant: ClassStability, answer: Answering[FairnessResult], deadline: Deadline
+    invariant: ClassStability,
+    columns: list[str],
+    answer: Answering[FairnessResult],
+    deadline: Deadline,
 ) -> FairnessResult:
     workspace, protected = invariant.workspace, invariant.variation.features
 
@@ -122,12 +172,15 @@ def _of_model(
         return f"changing only {listed(workspace, differing)} {effect}", fields
 
     # The statistics come first, so that a hard proof cannot leave them without time.
-    statistics = _disparities(workspace, protected, deadline.share(1 / 3))
+    statistics = _disparities(workspace, protected, columns, deadline.share(1 / 3))
     claim = f"changing only {listed(workspace, protected)} never {gaps.forbidden(invariant)}"
     wording = Wording(f"No {_effect(invariant)}", f"A {_effect(invariant)}", claim, breach)
     result = replace(pair_property(invariant, answer, wording, deadline), **statistics)
-    if not result.holds:
-        return result
+    return _with_indirect_effects(result) if result.holds else result
+
+
+def _with_indirect_effects(result: FairnessResult) -> FairnessResult:
+    """Add to a proof of no direct effect what it leaves open."""
     remark = "An effect through other features is not ruled out."
     if result.proxies:
         proxies = enumerated(list(result.proxies))
@@ -135,9 +188,11 @@ def _of_model(
     return replace(result, summary=f"{result.summary} {remark}")
 
 
-def _disparities(workspace: Workspace, protected: FeatureSet, deadline: Deadline) -> dict[str, Any]:
-    """Return the fields of the result for the groups' outcome rates and the proxy features."""
-    population = workspace.population
+def _disparities(
+    workspace: Workspace, protected: FeatureSet, columns: Sequence[str], deadline: Deadline
+) -> dict[str, Any]:
+    """Return the result's fields for the groups' rates, their ratios and the proxy features."""
+    model, population = workspace.model, workspace.population
     if population is None or not population.has_rows:
         return {}
     others = {
@@ -145,22 +200,34 @@ def _disparities(workspace: Workspace, protected: FeatureSet, deadline: Deadline
         for feature in members(workspace.read & ~protected)
     }
     rates: dict[str, dict[str, float]] = {}
+    ratios: list[dict[str, Any]] = []
     strengths = dict.fromkeys(others, 0.0)
     is_finished = False
     with suppress(OutOfTime):
         labels = np.array(list(labels_in_time(workspace.model, population.points, deadline)))
-        for feature in members(protected):
+        for column in chain(
+            (Column.of(population, feature) for feature in members(protected)),
+            (Column.read(name, population.other_columns[name]) for name in columns),
+        ):
             deadline.check()
-            column = Column.of(population, feature)
-            for group, rows in column.groups().items():
+            groups = column.groups()
+            for group, rows in groups.items():
                 rates[group] = _outcomes(workspace, labels[rows], population.points[rows])
+            if regressor_name(model.classes) is None:
+                shares = {group: _shares(model, labels[rows]) for group, rows in groups.items()}
+                ratios += adverse_impact(shares, model.classes)
             for name, other in others.items():
                 deadline.check()
                 strengths[name] = max(strengths[name], column.association(other))
         is_finished = True
     strongest_first = sorted(strengths.items(), key=lambda pair: -pair[1])
     proxies = {name: round(value, 2) for name, value in strongest_first if value >= STRONG}
-    return {"outcome_rates": rates, "proxies": proxies, "statistics_cut_short": not is_finished}
+    return {
+        "outcome_rates": rates,
+        "adverse_impact": ratios,
+        "proxies": proxies,
+        "statistics_cut_short": not is_finished,
+    }
 
 
 def _outcomes(workspace: Workspace, labels: Ints, points: Floats) -> dict[str, float]:
@@ -168,9 +235,16 @@ def _outcomes(workspace: Workspace, labels: Ints, points: Floats) -> dict[str, f
     model = workspace.model
     if (name := regressor_name(model.classes)) is not None:
         return {"rows": len(points), f"mean {name}": float(model.inner.outputs(points).mean())}
-    shares = np.bincount(labels, minlength=len(model.classes)) / len(labels)
-    by_class = {class_text(model, label): share for label, share in enumerate(shares.tolist())}
+    by_class = {
+        class_text(model, label): share for label, share in enumerate(_shares(model, labels))
+    }
     return {"rows": len(labels), **by_class}
+
+
+def _shares(model: Model, labels: Ints) -> list[float]:
+    """Return the share of each class among some rows."""
+    counts = np.bincount(labels, minlength=len(model.classes))
+    return [count / len(labels) for count in counts.tolist()]
 
 
 # Of one row.

@@ -1,10 +1,12 @@
 """The answers that prove or refute a property of a whole model, or of two."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from xailogic.display import Note, enumerated
+from xailogic.errors import QueryError
 from xailogic.features.extents import plain
 from xailogic.models.output_names import amount
 from xailogic.population.population import needs_rows
@@ -112,6 +114,10 @@ class FairnessResult(PairResult):
         For each protected group in the data, its number of "rows" and its share of each class, or
         a regressor's mean output.
         Groups of fewer than ten rows are pooled.
+    adverse_impact : list of dict
+        For each protected column and each class: the "class", the groups with the "lowest" and the
+        "highest" rate of it, and the "ratio" of those two rates. A regressor has none, unless its
+        output is cut off.
     proxies : dict of str to float or None
         The features that go with a protected one in the data, each with the strength of that
         association from 0 to 1, the strongest first.
@@ -122,13 +128,28 @@ class FairnessResult(PairResult):
     KINDS = ("fairness",)
 
     outcome_rates: dict[str, dict[str, float]] | None = detail("outcome rates")
+    adverse_impact: list[dict[str, Any]] = detail("adverse impact", list)
     proxies: dict[str, float] | None = detail("stand-ins")
     statistics_cut_short: bool = detail("statistics cut short", False)
+
+    @property
+    def adverse_impact_ratio(self) -> dict[Hashable, float]:
+        """For each class, the lowest group's rate of it over the highest group's.
+
+        Look up the favourable class. By the four-fifths rule, a ratio below 0.8 is evidence of
+        adverse impact. With several protected columns, it is the lowest of their ratios.
+        """
+        ratios: dict[Hashable, float] = {}
+        for entry in self.adverse_impact:
+            ratios[entry["class"]] = min(entry["ratio"], ratios.get(entry["class"], 1.0))
+        return ratios
 
     def _note(self, key: str, value: Any) -> Note | None:
         if key == "outcome rates":
             lines = [(plain(group), _rates(**rates)) for group, rates in value.items()]
             return key, _first_lines(lines) or "none"
+        if key == "adverse impact":
+            return "adverse-impact ratio", _first_lines(list(map(impact_line, value)))
         if key == "stand-ins":
             lines = [(plain(name), plain(strength)) for name, strength in value.items()]
             return "proxy features", _first_lines(lines) or "none"
@@ -137,6 +158,8 @@ class FairnessResult(PairResult):
         return super()._note(key, value)
 
     def _claim(self, writer: ClaimWriter) -> Claim:
+        if "columns" in self.question and "features" not in self.question:
+            raise QueryError("a column that the model is not given needs no certificate")
         witnesses = self.witnesses if self.instance is None else [self.instance]
         return writer.fairness(None if self.holds else witnesses)
 
@@ -146,6 +169,17 @@ def _first_lines(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
     if len(lines) <= _MOST_LINES:
         return lines
     return [*lines[:_MOST_LINES], (f"and {len(lines) - _MOST_LINES:,} more", "")]
+
+
+def impact_line(entry: dict[str, Any]) -> tuple[str, str]:
+    """Write one class's adverse-impact ratio, with the two groups that it compares.
+
+    The ratio is rounded down, so that one below four fifths never reads 0.80.
+    """
+    hundredths = math.floor(round(100 * entry["ratio"], 9))
+    ratio = f"{hundredths / 100:.2f}" + (", below four fifths" if hundredths < 80 else "")
+    groups = f"{plain(entry['lowest'])} against {plain(entry['highest'])}"
+    return f"if {plain(entry['class'])} is favourable", f"{ratio} ({groups})"
 
 
 def _rates(rows: int, **shares: float) -> str:
