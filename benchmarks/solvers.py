@@ -5,8 +5,8 @@
 `forest` finds five minimal reasons on 100 trees of depth 6, with grounding. `facts` runs programs
 of 20,000 facts, against stock clingo on the files that `compile` writes for them.
 
-`comparison` runs only if it is named. It prints the two tables of docs/solvers.md, in seconds on the
-clock, and draws that page's plot. It needs the program `cadical`.
+`comparison` runs only if it is named. It prints the two tables of docs/solvers.md, in seconds on
+the clock, and draws that page's plot. It needs the program `cadical`.
 """
 
 import sys

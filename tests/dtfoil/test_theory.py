@@ -14,6 +14,7 @@ from tests.fuzz import FUZZ
 from tests.random_models import random_model
 from xailogic.dtfoil.solving.routes import NO_CLASS, NO_ROW
 from xailogic.dtfoil.solving.theory.loop import LemmaLoop
+from xailogic.models.families import majority
 from xailogic.solvers import OutOfTime
 
 LOOPS = ("clingo:theory", "z3:theory", "pysat:theory")
@@ -239,3 +240,11 @@ def test_the_grounded_model_takes_its_turn_when_the_loop_is_slow(boosted, monkey
         #minimize { 1, F : value(u, F, C), not value(x, F, C) }."""
     for result in (explainer.query(query, u=GRID[0]), explainer.run(program, u=GRID[0])):
         assert (result.route, result.cost, result.final) == ("grounded", fewest, True)
+
+
+def test_many_changes_are_proved_fewest_without_trying_every_set():
+    # Of 30 true votes, a majority is lost only when 16 change.
+    explainer = xl.Explainer(xl.translate(majority(30), "rf"), "clingo:theory")
+    query = "min x: Full(x) and not Same(u, x) and x[0] = u[0] by distance(u)"
+    result = explainer.query(query, u=[1] * 30)
+    assert result.final and result.cost == 16

@@ -9,6 +9,6 @@ is the offline schema of Sebastiani, "Lazy Satisfiability Modulo Theories" (JSAT
 - `lemmas` is the interface between the two.
 - `parts` has the lemmas about a part of a bound row, and needs only a `FeatureOracle`.
 - `neighbours` has the lemmas about a full instance near a bound row, and needs cells.
-- `nearby` searches for the points that both kinds need.
+- `nearby` searches for the points that both kinds need, and `counters` counts their changes.
 - `formulas` runs a formula of the query language on the loop. Programs use the loop directly.
 """

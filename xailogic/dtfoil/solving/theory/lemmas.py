@@ -10,7 +10,8 @@ from typing import NamedTuple, Protocol
 
 from xailogic.arrays import Array
 from xailogic.backends.oracle import Classes, FeatureOracle, FeatureSet
-from xailogic.solvers import Answer, Deadline, Ladder, Session
+from xailogic.dtfoil.solving.theory.counters import Counter
+from xailogic.solvers import Answer, Deadline, Ladder
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,9 @@ Propose = Callable[[Sequence[int]], Answer]
 class Lemmas(Protocol):
     """Checks what candidates say about one instance, and adds lemmas against mistakes."""
 
+    counter: Counter
+    """It counts the features in which the instance departs from the row."""
+
     @property
     def ladders(self) -> Sequence[Ladder]:
         """What to read from each candidate."""
@@ -60,18 +64,3 @@ class Lemmas(Protocol):
 
     def cells(self, values: Sequence[int]) -> Sequence[int]:
         """Return the instance's cell in each feature, which is `UNDEFINED` if it has none."""
-
-
-class Counter:
-    """Makes literals that require a number of some other literals to be true."""
-
-    def __init__(self, session: Session, literals: Sequence[int]) -> None:
-        self._session, self._terms = session, [(1, literal) for literal in literals]
-        self._made: dict[int, int] = {}
-
-    def more_than(self, count: int) -> int:
-        """Return a literal that can be true only where more than `count` of the literals are."""
-        if count not in self._made:
-            self._made[count] = literal = self._session.new_literal()
-            self._session.add_at_least(self._terms, count + 1, when=literal)
-        return self._made[count]

@@ -268,7 +268,11 @@ class LemmaLoop:
                 ladders.append([literal])
         proposed: list[int] = []
 
+        ceilings = [(*key, b) for key, b in self._ceilings.items() if b in assumptions]
+
         def propose(literals: Sequence[int]) -> Answer:
+            for own, ceiling in itertools.product(lemmas.values(), ceilings):
+                own.counter.compare(*ceiling, deadline)
             return session.solve([*assumptions, *proposed, *literals], ladders, deadline)
 
         answer = propose(())

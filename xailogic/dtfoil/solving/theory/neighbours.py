@@ -20,7 +20,8 @@ import numpy as np
 
 from xailogic.arrays import Ints
 from xailogic.backends.oracle import ALL_FEATURES, Classes, FeatureSet
-from xailogic.dtfoil.solving.theory.lemmas import ClassifiedRow, Counter, Proposal, Propose
+from xailogic.dtfoil.solving.theory.counters import Counter
+from xailogic.dtfoil.solving.theory.lemmas import ClassifiedRow, Proposal, Propose
 from xailogic.dtfoil.solving.theory.nearby import JointSearch, NoneNearby, Ranges
 from xailogic.encode.knowledge import Knowledge
 from xailogic.features.space import members, spans
@@ -66,7 +67,7 @@ class NeighbourLemmas:
         self._home: Ints = rows[""].anchor
         self._sizes = knowledge.space.sizes
         self._search = JointSearch(rows, self._sizes, classify)
-        self._changes = Counter(session, atoms.changed)
+        self.counter = Counter(session, atoms.changed)
         class_literals = (literal for own in atoms.classes.values() for literal in own)
         self.ladders = [*atoms.ladders, *([literal] for literal in class_literals)]
         self._limits: Ranges | None = None
@@ -173,7 +174,7 @@ class NeighbourLemmas:
                 b for label, b in enumerate(self._atoms.classes[model]) if label not in classes
             ]
         if proof.most is not None:
-            lemma.append(self._changes.more_than(proof.most))
+            lemma.append(self.counter.more_than(proof.most))
         self._session.add_clause(lemma)
 
     def _excluded_by_knowledge(self, cells: Sequence[int]) -> bool:

@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 from xailogic.backends.oracle import Empty, FeatureSet, Found, Region
 from xailogic.dtfoil.language.partials import UNDEFINED
-from xailogic.dtfoil.solving.theory.lemmas import ClassifiedRow, Counter, Proposal, Propose
+from xailogic.dtfoil.solving.theory.counters import Counter
+from xailogic.dtfoil.solving.theory.lemmas import ClassifiedRow, Proposal, Propose
 from xailogic.dtfoil.solving.theory.nearby import NoneNearby, point_nearby, small_change
 from xailogic.features.space import members
 from xailogic.solvers import Deadline, Session
@@ -46,7 +47,7 @@ class PartLemmas:
         self._session, self._whole, self._defined, self._atoms = session, whole, defined, atoms
         self.ladders = [[literal] for literal in (*defined, *(atom.literal for atom in atoms))]
         self._bits = [1 << feature for feature in range(len(defined))]
-        self._dropped = Counter(session, [-literal for literal in defined])
+        self.counter = Counter(session, [-literal for literal in defined])
         self._earlier = {atom: list(atom.row.contrasts) for atom in atoms}
         """Contrasts that this call has already found. The solver learns them as it needs them."""
         self._mistake: tuple[ReasonAtom, FeatureSet | None] | None = None
@@ -124,6 +125,6 @@ class PartLemmas:
         assert isinstance(answer, NoneNearby)
         lemma = [atom.literal, *(-self._defined[f] for f in members(kept & answer.core))]
         if answer.most is not None:
-            lemma.append(self._dropped.more_than(answer.most))
+            lemma.append(self.counter.more_than(answer.most))
         self._session.add_clause(lemma)
         return None
