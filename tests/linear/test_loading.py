@@ -91,6 +91,12 @@ def test_a_regressor_is_cut(last):
     assert model.predict(rows).tolist() == ((outputs > 1.2) & (outputs < 2)).tolist()
 
 
+def test_one_of_several_outputs_is_chosen():
+    source = pipeline(last=linear_model.Ridge(), target=np.c_[RISK, np.exp(RISK)])
+    predicted = xl.load(source, ROWS, output=1).predict(fresh_rows())
+    assert predicted == pytest.approx(source.predict(fresh_rows())[:, 1])
+
+
 def test_gblinear_leaves_out_a_missing_value(tmp_path):
     source = XGBClassifier(booster="gblinear").fit(ROWS[NUMBERS], RISK > 0)
     source.save_model(tmp_path / "booster.json")

@@ -36,6 +36,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.constraints import AllOf, Constraint, Relation, Statement
 from xailogic.features.space import Space
 from xailogic.models.alignment import with_categories
+from xailogic.models.body import needs_cells
 from xailogic.models.model import Model, altered
 from xailogic.models.trees import LEAF, TreeBody, Trees
 from xailogic.solvers import open_session
@@ -55,6 +56,8 @@ def rectify(workspace: Workspace, when: Statement, then: Any, deadline: Deadline
     """Make the model that gives the class `then` wherever `when` holds. It may run out of time."""
     model, premise = _with_named_categories(workspace.model, when)
     label = model.inner.class_index(then)
+    if not model.inner.body.has_cells:
+        raise needs_cells("rectification")
     if model.inner.tree_body is None:
         raise ModelError(
             f"only a tree or an ensemble can be rectified, and this is a {model.language}"

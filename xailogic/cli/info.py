@@ -86,6 +86,12 @@ def description(model: Model, most: int | None) -> str:
         [str(index), plain(axis.feature.name), _kind(axis), str(axis.size), _values(axis)]
         for index, axis in enumerate(axes)
     ]
+    if (form := model.inner.linear) is not None:
+        for index in (index for index in form.origins if index < len(lines)):
+            lines[index][3:] = (
+                "",
+                "from {} to {}".format(*map(plain, form.ranges[:, index].tolist())),
+            )
     table = in_columns([["", "feature", "kind", "cells", "values"], *lines])
     if hidden := len(model.features) - len(axes):
         table.append(f"and {hidden:,} more; --all lists them")

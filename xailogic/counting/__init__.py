@@ -24,6 +24,7 @@ from xailogic.encode.knowledge import Knowledge, evaluate
 from xailogic.features.conditions import Condition
 from xailogic.features.constraints import Constraint
 from xailogic.features.space import CellSet, Space, mask_of
+from xailogic.models.body import needs_cells
 from xailogic.models.semantics.terms import Terms
 from xailogic.solvers.deadline import NEVER, Deadline
 
@@ -47,6 +48,8 @@ def count_instances(
     Raises `TooHard` past the effort, or if a constraint compares two numeric features. Raises
     `OutOfTime` at the deadline.
     """
+    if not all(part.model.inner.body.has_cells for part in wanted):
+        raise needs_cells("counting")
     knowledge = Knowledge(space, constraints)
     cell_weights = _allowed_weights(space, knowledge.within, weights or {})
     total = math.prod(map(sum, cell_weights))

@@ -5,6 +5,7 @@ is worth a number of *points*. An EBM has a table of points for each *term*, whi
 a pair. Halving a table again and again makes a tree of it, so both become sums of trees.
 """
 
+import copy
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -81,6 +82,8 @@ def linear(estimator: Any, context: Context) -> Imported:
     weights = np.atleast_2d(dense(estimator.coef_)).astype(np.float64)
     base = np.zeros(len(weights)) + np.ravel(estimator.intercept_)
     classes = classes_of(estimator)
+    if classes == REGRESSION and len(weights) > 1:
+        return _one_output(estimator, context.output.position(len(weights)), context)
     if len(weights) != (len(classes) if len(classes) > 2 else 1) or _is_multilabel(estimator):
         raise ModelError(f"a model with {len(weights)} outputs is not supported")
     features = [Feature(name) for name in names_of(estimator)]
@@ -106,6 +109,17 @@ def linear(estimator: Any, context: Context) -> Imported:
     source = Source.of(estimator, hasattr(estimator, "feature_names_in_"))
     unweighted = np.flatnonzero(~weights.any(axis=0)).tolist()
     return Imported(context.narrowed(model, unweighted), replace(source, rounding=rounding))
+
+
+def _one_output(estimator: Any, position: int, context: Context) -> Imported:
+    """Import one of the outputs of a linear regressor that has several."""
+    alone, count = copy.copy(estimator), len(estimator.coef_)
+    alone.coef_ = estimator.coef_[position]
+    alone.intercept_ = np.broadcast_to(estimator.intercept_, count)[position]
+    imported = linear(alone, context).inside(estimator)
+    assert imported.source is not None
+    source = replace(imported.source, labelling=lambda outputs: np.asarray(outputs)[:, position])
+    return replace(imported, source=source)
 
 
 def _is_multilabel(estimator: Any) -> bool:

@@ -17,14 +17,14 @@ from xailogic.formats.population import read_population
 from xailogic.importers.imported import Source
 from xailogic.importers.tested_columns import TestedColumn, columns_of, with_columns
 from xailogic.models.linear import Linear, Number
-from xailogic.models.linear.form import ROUNDOFF
+from xailogic.models.linear.form import LARGEST_TERM, ROUNDOFF
 from xailogic.models.model import Model, altered
 
 Ranges = Mapping[Any, tuple[float, float]]
 """For some features, by name or position, the least and the greatest value."""
 
 _LARGEST = 1e30
-"""The limit on the ends of a range, which keeps every sum finite even in float32."""
+"""The limit on the ends of a range."""
 
 
 def with_ranges(model: Model, ranges: Ranges | None, data: Any) -> Model:
@@ -94,7 +94,7 @@ def _checked(feature: Feature, ends: Any) -> tuple[float, float]:
 def _require_domain(feature: Feature, number: Number) -> None:
     """Refuse a range on which a feature's curve is not finite."""
     low, high = number.range
-    if not (abs(number.curve(np.array([low, high]))) <= _LARGEST).all():
+    if not (abs(number.curve(np.array([low, high]))) <= LARGEST_TERM).all():
         raise ModelError(
             f"the model cannot predict on all of {feature.name!r} from {low:g} to {high:g}, where a"
             " step is undefined or overflows; give it a narrower range in ranges or --ranges"
@@ -108,7 +108,7 @@ def with_random_numbers(model: Model, probes: Floats) -> Floats:
     for feature in form.origins:
         drawn = rng.lognormal(0, 2, len(probes[::2])) + 1
         curve = form.curves.get(feature)
-        usable = abs(curve(drawn)) < 1e6 if curve else True
+        usable = abs(curve(drawn)) < LARGEST_TERM if curve else True
         probes[::2, feature] = np.where(usable, drawn, probes[::2, feature])
     return probes
 

@@ -31,7 +31,9 @@ from xailogic.linear.pairs import Pairs
 from xailogic.linear.pieces import single
 from xailogic.linear.search import Node
 from xailogic.linear.workspace import LinearWorkspace
+from xailogic.models.calibrators import Sigmoid
 from xailogic.models.linear import Way
+from xailogic.models.sums import Link
 from xailogic.pairs import Measure
 from xailogic.population.population import Population
 from xailogic.solvers.deadline import Deadline
@@ -257,16 +259,17 @@ class LinearOutputStability(LinearClassStability, OutputStability):
         sign, band, body = -self.direction or 1, box.band.item(), box.form.body
         reach = pairs.most_change(np.array([float(sign)]))
 
+        steepest = _steepest_score(body.link)
+
         def output(score: float) -> float:
             return sign * body.outputs(np.array([[sign * score]])).item()
 
         def most_move(low: float, high: float) -> float:
-            # The steepest stretch of a straight link is any, and that of an exponential is an end.
-            if body.link.function in ("identity", "exp") and body.link == type(body.link)(
-                body.link.function
-            ):
-                return max(output(end + reach) - output(end) for end in (low, high))
-            return output(high + reach) - output(low)
+            """Bound the move from any start between two scores."""
+            if steepest is None:
+                return output(high + reach) - output(low)
+            start = min(max(sign * steepest - reach / 2, low), high)
+            return output(start + reach) - output(start)
 
         waiting = [tuple(sorted(sign * end for end in pairs.score_range()))] if reach > band else []
         while waiting:
@@ -323,6 +326,15 @@ class LinearOutputStability(LinearClassStability, OutputStability):
                 " classes are not linear; ask about single rows, or with a larger gap"
             )
         return None
+
+
+def _steepest_score(link: Link) -> float | None:
+    """Return the score from which a link's slope falls evenly to both sides, if there is one."""
+    if isinstance(link.calibrator, Sigmoid) and link.calibrator.a:
+        return -link.calibrator.b / link.calibrator.a
+    if link.calibrator is not None or link.target_steps:
+        return None
+    return math.inf if link.function == "exp" else 0.0
 
 
 def partner_of_row(

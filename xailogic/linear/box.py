@@ -99,7 +99,7 @@ class Box:
 
     def holds(self, point: Floats) -> bool:
         """Tell whether a point lies within the ranges."""
-        return not ((point < self.ranges[0]) | (point > self.ranges[1])).any()
+        return not np.count_nonzero((point < self.ranges[0]) | (point > self.ranges[1]))
 
     def widened(self, point: Floats) -> "Box":
         """Return the box with ranges that reach as far as a point."""

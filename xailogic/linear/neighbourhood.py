@@ -7,7 +7,6 @@ nearest instance is the nearest whose class is certain, to within `TOLERANCE` of
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import cached_property
 from typing import Any
 
@@ -22,8 +21,9 @@ from xailogic.encode.distances import FAR, check_norm
 from xailogic.encode.knowledge import conditions_in
 from xailogic.errors import QueryError
 from xailogic.linear.box import CERTAIN, POSSIBLE, Box, WithinRounding, settled
+from xailogic.linear.closed_forms import Changes, rounded_onwards
 from xailogic.linear.oracle import NAME
-from xailogic.linear.pieces import Pieces, are_equal, onto_grid
+from xailogic.linear.pieces import Pieces, are_equal
 from xailogic.linear.problem import Cost, Inequalities
 from xailogic.linear.pseudo_boolean import SolverSearch
 from xailogic.linear.search import TOLERANCE, Best, Node, Search, with_tolls
@@ -31,9 +31,10 @@ from xailogic.linear.workspace import LinearCase
 from xailogic.models.linear import Way
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-_NOTHING = Best(None, math.inf, math.inf, True)
 _NOTABLY = 1e-3
 """An instance within the band spoils a proof of nearness if it is nearer by this share."""
+_TIE_WORK, _FEWEST_TIE_NODES = 30_000, 30
+"""Ties among the fewest changes get so many nodes, divided by the number of features."""
 _EXACT_DIGITS, _READABLE_DIGITS = 8, 4
 """How many digits of a move are kept in a nearest instance, and in any other witness."""
 
@@ -209,7 +210,7 @@ class LinearNeighbourhood(Neighbourhood):
         # A count of changes is not affected by a little more room, which makes it float32-safe.
         has_room = self.norm == "l0" and not (self.domain and self.domain.steps)
         band = self.box.float32_band if has_room else None
-        if deadline.remaining and (point := self._one_change(scales, band)) is not None:
+        if deadline.remaining and (point := self._in_closed_form(scales, band)) is not None:
             found = self._as_answer(point)
             return Nearest(found, found.cost, True, self.oracle.name)
         point, cost, bound, final = self._least(CERTAIN, deadline)
@@ -229,61 +230,65 @@ class LinearNeighbourhood(Neighbourhood):
         found = self._as_answer(self._shortened(point, _EXACT_DIGITS))
         return Nearest(found, found.cost if final else bound, final, self.oracle.name, is_least)
 
-    def _one_change(self, scales: Floats, band: Floats | None) -> Floats | None:
-        """Return the least move of one feature that suffices, if that is the answer for L0.
-
-        This closed form serves the commonest case: equal weights, straight lines, no constraint.
-        """
-        box, row, tolls = self.box, self.oracle.closed_form(self.wanted), self.weights
-        is_plain = not (self.where or self.margin or box.constraints or box.form.curves)
-        is_even = tolls is None or 0 < tolls.min() == tolls.max()
-        if self.norm != "l0" or row is None or not (is_plain and is_even and row.leads.max() < 0):
+    def _in_closed_form(self, scales: Floats, band: Floats | None) -> Floats | None:
+        """Return the answer of `best`, if a formula gives it."""
+        box, case, weights = self.box, self.origin, self.weights
+        if (
+            self.where
+            or self.margin
+            or box.constraints
+            or box.form.curves
+            or case.label in self.wanted
+            or self.oracle.closed_form(self.wanted) is None
+        ):
             return None
-        pieces, anchor, form = self._new_values, self.origin.row.point, box.form
-        owner, low, high, code = pieces.owner, pieces.low, pieces.high, anchor[pieces.owner]
-        is_measured = self.origin.workspace.is_number[owner] & np.isfinite(code + low)
-        near = np.where(is_measured, code, 0.0).clip(low, high)
-        options = []
-        for number, way in enumerate(form.ways(self.wanted)):
-            factors, room = way.factors[:, 0], way.bands(box.band if band is None else band).item()
-            slope = form.slopes[pieces.place] @ factors
-            own = (self.oracle.shares[owner] - form.points[pieces.place]) @ factors
-            lack = 1.001 * room - row.leads[number] + own - np.where(slope != 0, slope * near, 0.0)
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                codes = np.where(
-                    lack > 0, onto_grid(near + lack / slope, pieces.scale, np.sign(slope)), near
-                )
-                moves = np.where(is_measured, abs(codes - code), 1.0) * scales[owner]
-            usable = np.flatnonzero((low <= codes) & (codes <= high) | (lack <= 0))
-            if len(usable):
-                piece = usable[moves[usable].argmin()]
-                options.append((moves[piece], piece, codes[piece], slope[piece]))
-        if not options:
-            return None
-        _, piece, value, slope = min(options, key=lambda option: option[0])
-        point, feature = anchor.copy(), owner[piece]
-        if slope and not pieces.scale[piece]:
-            value = min(
-                max(_rounded(value, value - near[piece], _EXACT_DIGITS - 2), low[piece]),
-                high[piece],
+        band = box.band if band is None else band
+        changes = Changes(self.oracle, self._new_values, self.wanted, band, _EXACT_DIGITS)
+        point = None
+        if self.norm != "l0":
+            point = changes.spread_out(self.norm, self._cost.rates)
+        elif weights is None or 0 < weights.min() == weights.max():
+            point = changes._replace(digits=_EXACT_DIGITS - 2).one_change(
+                scales, case.workspace.is_number
             )
-        point[feature] = value
-        return point if box.is_certain(point, self.wanted) else None
+        return point if point is not None and box.is_certain(point, self.wanted) else None
 
     def _smallest_moves(
         self, point: Floats, scales: Floats, band: Floats | None, deadline: Deadline
     ) -> tuple[Floats, bool]:
         """Return the least total move at a point's tolls, and whether it is proved least."""
-        node, budget = self._node(True), (self._cost.tolls, self._cost.of(point) * (1 + 1e-12))
+        node, budget = (
+            self._among_useful(self._node(True), point),
+            (self._cost.tolls, self._cost.of(point) * (1 + 1e-12)),
+        )
+        most = max(_FEWEST_TIE_NODES, _TIE_WORK // len(point))
         for own in [None] if band is None else [band, None]:
             searches = (
-                Search(node, goal, self._moves(scales), budget)
+                Search(node, goal, self._moves(scales), budget, most_nodes=most)
                 for goal in self._goals(CERTAIN, own)
             )
             best = _best_of(searches, deadline)
             if best.point is not None:
                 return best.point, best.final
         return point, False
+
+    def _among_useful(self, node: Node, point: Floats) -> Node:
+        """Freeze the features that cannot be among as few changes as a point has."""
+        row, tolls = self.oracle.gains(self.wanted), self._cost.tolls
+        if (
+            row is None
+            or self.where
+            or self.margin
+            or not node.is_product
+            or not 0 < tolls.min() == tolls.max()
+        ):
+            return node
+        others = max(0, np.count_nonzero(~are_equal(point, self._cost.anchor)) - 1)
+        best_others = -np.sort(-row.gains, axis=0)[:others].sum(axis=0)
+        is_useful = (row.leads + best_others + row.gains >= 0).any(axis=1)
+        pieces = node.pieces
+        is_home = pieces.holding(self._cost.anchor) & ~(pieces.low < pieces.high)
+        return node._replace(pieces=pieces.taken(is_useful[pieces.owner] | is_home))
 
     def nearest(self, deadline: Deadline, region: Any = None) -> Cheapest:
         """Find the nearest instance, with a bound below which none can have a wanted class."""
@@ -371,16 +376,11 @@ class LinearNeighbourhood(Neighbourhood):
             return point
         node, short = self._node(False), point.copy()
         searches = [Search(node, goal, self._cost) for goal in self._goals(CERTAIN)]
+        moves = point[moved] - np.nan_to_num(anchor[moved], posinf=0, neginf=0)
+        low, high = self.box.ranges[:, moved]
         for kept_digits in range(digits, 13, 2):
-            for feature in moved:
-                value = point.item(feature)
-                move = value - anchor[feature] if math.isfinite(anchor[feature]) else value
-                rounded = (
-                    _rounded(value, move, kept_digits) if abs(move) > 1e-14 * abs(value) else value
-                )
-                short[feature] = np.clip(
-                    rounded, *np.nan_to_num(self.box.ranges[:, feature], nan=rounded)
-                )
+            rounded = rounded_onwards(point[moved], moves, kept_digits)
+            short[moved] = np.fmin(np.fmax(rounded, low), high)
             if self._distance(short) <= radius and any(
                 search.accepts(short) for search in searches
             ):
@@ -388,8 +388,14 @@ class LinearNeighbourhood(Neighbourhood):
         return point
 
     def _as_answer(self, point: Array) -> Placed:
-        case, cost = self.origin, self._distance(point)
+        case, weights = self.origin, self.weights
         is_changed = ~are_equal(point, case.row.point)
+        is_count = self.norm == "l0" and weights is not None
+        cost = (
+            math.fsum(np.asarray(weights)[is_changed].tolist())
+            if is_count
+            else self._distance(point)
+        )
         instance = list(case.row.values)
         for index in np.flatnonzero(is_changed).tolist():
             instance[index] = case.model.features[index].decode(point.item(index))
@@ -418,14 +424,3 @@ def _best_of(
         if best.point is not None:
             point, cost = best.point, best.cost
     return Best(point, cost, bound, final)
-
-
-def _rounded(value: float, move: float, digits: int) -> float:
-    """Round a value onwards in the direction of its move, keeping so many digits of the move."""
-    if not move:
-        return value
-    exact = Decimal(repr(float(value)))
-    place = max(math.floor(math.log10(abs(move))) + 1 - digits, exact.adjusted() - 14)
-    return float(
-        exact.quantize(Decimal(1).scaleb(place), ROUND_CEILING if move > 0 else ROUND_FLOOR)
-    )

@@ -64,6 +64,7 @@ class Gains(NamedTuple):
     gains: Floats
     bands: Floats
     codes: Floats
+    factors: Floats
 
 
 _extremes: WeakKeyDictionary[Box, dict[Classes, Extremes | None]] = WeakKeyDictionary()
@@ -113,7 +114,7 @@ class LinearOracle(FeatureOracle):
                 own = self.shares @ found.factors
                 gains = np.maximum(found.most - own, 0.0)
                 self._gains[wanted] = Gains(
-                    own.sum(axis=0) + found.offsets, gains, found.bands, found.codes
+                    own.sum(axis=0) + found.offsets, gains, found.bands, found.codes, found.factors
                 )
         return self._gains[wanted]
 

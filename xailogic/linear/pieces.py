@@ -70,6 +70,11 @@ class Pieces:
         return self.owner.searchsorted(np.arange(self.width))
 
     @cached_property
+    def has_grid(self) -> bool:
+        """Whether some piece is limited to a grid."""
+        return bool(self.scale.any())
+
+    @cached_property
     def is_empty(self) -> bool:
         """Whether some feature has no piece, so that there is no instance."""
         return not np.bincount(self.owner, minlength=self.width).all()
@@ -123,6 +128,11 @@ class Pieces:
         for feature, (low, high, places) in domain.numbers.items():
             limits[:, feature] = low, high, 0 if places is None else 10**places
         pieces = self.between(*limits[:, self.owner])
+        for feature, holes in domain.holes.items():
+            for low, high in holes:
+                own = pieces.taken(pieces.owner == feature)
+                rest = pieces.taken((pieces.owner != feature) | np.isnan(pieces.low))
+                pieces = rest.joined(own.limited(feature, high=low), own.limited(feature, low=high))
         kept = np.ones(len(pieces.owner), dtype=bool)
         for feature, codes in domain.codes.items():
             own = pieces.owner == feature

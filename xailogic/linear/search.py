@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.arrays import Floats, Ints
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.encode.distances import FAR
 from xailogic.encode.knowledge import conjuncts, holds
 from xailogic.errors import QueryError
@@ -75,6 +75,22 @@ class Node(NamedTuple):
         return Node(pieces, tuple(relations), tuple(choices))
 
     @property
+    def is_empty(self) -> bool:
+        """Whether it plainly has no instance: a feature has no value, or a relation cannot hold.
+
+        A relaxation cannot show the latter for a strict relation whose two sides are equal.
+        """
+        pieces = self.pieces
+        if pieces.is_empty or not self.relations:
+            return pieces.is_empty
+        low = np.minimum.reduceat(pieces.low, pieces.starts)
+        high = np.maximum.reduceat(pieces.high, pieces.starts)
+        return not all(
+            own.holds({f: low.item(f) if factor > 0 else high.item(f) for f, factor in own.terms})
+            for own in self.relations
+        )
+
+    @property
     def is_product(self) -> bool:
         """Whether each feature can take any of its pieces, whatever the others do."""
         return not (self.relations or self.choices)
@@ -90,6 +106,8 @@ class Search:
     budget: tuple[Floats, float] | None = None
     """A toll for changing each feature, and the most that those may add up to."""
     tolerance: float = TOLERANCE
+    most_nodes: float = math.inf
+    """After so many nodes it stops, as if time had run out."""
 
     def accepts(self, point: Floats, node: Node | None = None) -> bool:
         """Tell whether a point is an answer, apart from its cost."""
@@ -122,7 +140,41 @@ class Search:
 
     def cheapest(self, deadline: Deadline, cutoff: float = math.inf, roughly: bool = False) -> Best:
         """Find the cheapest answer below a cutoff. With `roughly`, the first one found will do."""
-        return self._run(deadline, cutoff, with_cost=True, is_first_enough=roughly)
+        pieces, anchor = self.root.pieces, self.cost.anchor
+        is_away = ~(are_equal(pieces.low, anchor[pieces.owner]) & ~(pieces.low < pieces.high))
+        can_move = np.bincount(pieces.owner, is_away, pieces.width) > 0
+        if pieces.is_empty or not self.root.is_product or not 0 < 2 * can_move.sum() < pieces.width:
+            return self._run(deadline, cutoff, with_cost=True, is_first_enough=roughly)
+        best = self._over(can_move).cheapest(deadline, cutoff, roughly)
+        if best.point is None:
+            return best
+        point = anchor.copy()
+        point[can_move] = best.point
+        return best._replace(point=point)
+
+    def _over(self, chosen: Bools) -> "Search":
+        """Return the same search over fewer features, when the others stay at the anchor."""
+        pieces, goal, cost, budget = self.root.pieces, self.goal, self.cost, self.budget
+        fixed, numbers = np.flatnonzero(~chosen), chosen.cumsum() - 1
+        added = goal.added(fixed, pieces.place[pieces.starts[fixed]], cost.anchor[fixed])
+        curves = {numbers.item(f): own for f, own in goal.curves.items() if chosen[f]}
+        shifts = {numbers.item(f): own for f, own in goal.shifts.items() if chosen[f]}
+        pieces = pieces.taken(chosen[pieces.owner])
+        return replace(
+            self,
+            root=Node(replace(pieces, width=int(chosen.sum()), owner=numbers[pieces.owner])),
+            goal=replace(
+                goal, offsets=goal.offsets + added.sum(axis=0), curves=curves, shifts=shifts
+            ),
+            cost=Cost(
+                cost.anchor[chosen],
+                cost.is_number[chosen],
+                cost.rates[chosen],
+                cost.tolls[chosen],
+                cost.power,
+            ),
+            budget=None if budget is None else (budget[0][chosen], budget[1]),
+        )
 
     def _corner(self) -> Floats | None:
         """Meet one inequality, if that can be done, by taking each feature to its best end."""
@@ -142,17 +194,17 @@ class Search:
         best, least, undecided = None, cutoff, math.inf
         tolls = self.cost.tolls
         is_whole = with_cost and not self.cost.rates.any() and not (tolls % 1).any()
-        age = itertools.count(0, -1)
+        age, visited = itertools.count(0, -1), itertools.count()
         waiting = [(0.0, next(age), 0.0, self.root)]
         while waiting and (best is None or not is_first_enough):
             enough = least - 0.5 if is_whole and best is not None else least * (1 - self.tolerance)
             if waiting[0][0] >= enough:
                 waiting.clear()
                 break
-            if not deadline.remaining:
+            if not deadline.remaining or next(visited) >= self.most_nodes:
                 break
             _, _, bound, node = heapq.heappop(waiting)
-            if node.pieces.is_empty:
+            if node.is_empty:
                 continue
             step = _Step(self, node, enough, with_cost)
             bound = max(
@@ -301,16 +353,15 @@ class _Step:
     def _around_candidate(self) -> Sequence[Pieces]:
         """Split beside a candidate that just fails, in a feature that has only separate values."""
         pieces, relaxed = self.node.pieces, self.relaxed
-        counts = np.bincount(pieces.owner)
-        matters = (relaxed.slopes[self.piece] != 0).any(axis=1)
-        for feature, piece in enumerate(self.piece.tolist()):
-            if (
-                counts[feature] > 1
-                and np.ptp(relaxed.levels[pieces.owner == feature], axis=0).any()
-            ):
-                is_it = np.arange(len(pieces.owner)) == piece
-                return [pieces.taken(~is_it), pieces.taken(is_it | (pieces.owner != feature))]
-            if matters[feature] and pieces.scale[piece] and pieces.low[piece] < pieces.high[piece]:
+        broken = (own for own in self.node.relations if not holds(own, self.candidate))
+        related = {feature for relation in broken for feature in relation.features}
+        for feature in sorted(related) or range(pieces.width):
+            piece, is_own = self.piece.item(feature), pieces.owner == feature
+            is_sloped = relaxed.slopes[is_own].any()
+            if is_own.sum() > 1 and (is_sloped or np.ptp(relaxed.levels[is_own], axis=0).any()):
+                is_it = np.arange(len(is_own)) == piece
+                return [pieces.taken(~is_it), pieces.taken(is_it | ~is_own)]
+            if is_sloped and pieces.scale[piece] and pieces.low[piece] < pieces.high[piece]:
                 value, half = self.candidate.item(feature), 0.5 / pieces.scale.item(piece)
                 return _cut_at(
                     pieces, piece, value + (half if value < pieces.high[piece] else -half)

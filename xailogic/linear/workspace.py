@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from xailogic.arrays import Array, Floats
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case, Workspace
-from xailogic.encode.knowledge import related_in
+from xailogic.encode.knowledge import holds, related_in
 from xailogic.errors import DataError, Disagreement, QueryError
 from xailogic.features.constraints import Constraint
 from xailogic.features.extents import Extent, plain
@@ -25,6 +25,7 @@ from xailogic.linear.pieces import Pieces
 from xailogic.linear.pseudo_boolean import SolverOracle
 from xailogic.models.body import needs_cells
 from xailogic.models.linear import LinearForm, NumberType, Way
+from xailogic.models.linear.form import LARGEST_TERM
 from xailogic.rows import Row
 from xailogic.rows.float32 import SHORT_INTEGERS
 from xailogic.scope import Origin, Scope
@@ -32,12 +33,12 @@ from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.registry import ALL
 
 _KEPT = 64
-_LARGEST = 1e30
-"""The limit on a row's weighted numbers, past which a source may overflow in float32."""
 
 
 class LinearWorkspace(Workspace):
     """A workspace whose searches are over a `Box` of real numbers. It has no oracle over cells."""
+
+    _last_replayed: tuple[list[Any], tuple[Floats, Floats, Box]] | None = None
 
     @cached_property
     def form(self) -> LinearForm:
@@ -136,7 +137,7 @@ class LinearWorkspace(Workspace):
         """Refuse a row that widens a range to where the model has no finite score."""
         for feature in np.flatnonzero(~np.isnan(box.ranges[0])).tolist():
             ends, curve = box.ranges[:, feature], self.form.curves.get(feature)
-            if not (abs(curve(ends) if curve else ends) <= _LARGEST).all():
+            if not (abs(curve(ends) if curve else ends) <= LARGEST_TERM).all():
                 raise DataError(
                     f"the linear model has no finite score where {self.names[feature]!r} is"
                     f" {plain(row.values[feature])}"
@@ -166,21 +167,35 @@ class LinearWorkspace(Workspace):
             box.first(box.node.under(more), [anything], POSSIBLE, box.centre, deadline) is not None
         )
 
+    def _replayed(self, instance: list[Any]) -> tuple[Floats, Floats, Box]:
+        """Read an answer as the user will see it. Return its point, its scores and its box."""
+        # An answer is confirmed, and then at once asked about its number type.
+        if self._last_replayed is None or self._last_replayed[0] != instance:
+            point = self.model.inner.columns.row(instance).point
+            replayed = point, self.form.scores(point), self.box().widened(point)
+            self._last_replayed = list(instance), replayed
+        return self._last_replayed[1]
+
     def confirm(self, instance: list[Any], wanted: Collection[int]) -> int:
-        label = super().confirm(instance, wanted)
-        point = self.model.inner.columns.row(instance).point
-        if not self.box().widened(point).is_certain(point, wanted):
-            raise Disagreement("the search found an instance whose class is not certain")
-        return label
+        point, scores, box = self._replayed(instance)
+        is_admitted = all(holds(part, point) for part in self._all_constraints)
+        if not (is_admitted and self.form.is_certain(scores, box.band, wanted)):
+            raise Disagreement("the search found an instance that the model contradicts")
+        return self.form.body.classify(scores[None]).item(0)
 
     def is_float32_safe(self, instance: list[Any], wanted: Collection[int] | None = None) -> bool:
-        return self.is_safe(self.model.inner.columns.row(instance).point, wanted)
+        return self._is_safe(*self._replayed(instance), wanted)
 
-    def is_safe(self, point: Floats, wanted: Collection[int] | None = None) -> bool:
-        """Tell whether a point keeps its class, or a wanted one, in float32 and in 15 digits."""
-        form, scores = self.form, self.form.scores(point)
+    def is_safe(self, point: Floats) -> bool:
+        """Tell whether a point keeps its class in float32 and in 15 digits."""
+        return self._is_safe(point, self.form.scores(point), self.box().widened(point), None)
+
+    def _is_safe(
+        self, point: Floats, scores: Floats, box: Box, wanted: Collection[int] | None
+    ) -> bool:
+        form = self.form
         wanted = wanted or form.body.classify(scores[None]).tolist()
-        if not form.is_certain(scores, self.box().widened(point).float32_band, wanted):
+        if not form.is_certain(scores, box.float32_band, wanted):
             return False
         if not form.has_bins:
             return True

@@ -10,6 +10,7 @@ LANGUAGES = {
     "rf": "Random forest",
     "bt": "Boosted trees",
     "brt": "Trees whose scores are summed",
+    "linear": "A linear model",
     "combination": "Several sums of trees, weighed together",
     "cnf": "Formula in conjunctive normal form",
     "dnf": "Formula in disjunctive normal form",

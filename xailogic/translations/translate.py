@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from xailogic.errors import LimitError, ModelError, QueryError, Undecided
 from xailogic.files import identity, read_text, write_text
+from xailogic.models.body import needs_cells
 from xailogic.models.model import Model
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -144,6 +145,8 @@ def check_translatable(model: Model) -> None:
         raise ModelError("a regressor has no classes to translate: load it with above= or below=")
     if len(model.classes) < 2:
         raise ModelError("the model has only one class, so there is nothing to translate")
+    if not model.inner.body.has_cells:
+        raise needs_cells("a translation")
     if model.language not in LANGUAGES:
         raise ModelError(f"a {model.language} of several sums is in no language of the map")
 

@@ -6,6 +6,7 @@ error in any order of addition is at most nu / (1 - nu) times the sum of the ter
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -23,6 +24,9 @@ from xailogic.models.linear.curves import Curve
 ROUNDOFF = {"float64": 2.0**-53, "float32": 2.0**-24}
 _UNDERFLOW = {"float64": 1e-300, "float32": 1e-36}
 """More than all that can be lost where products are too small for the type."""
+LARGEST_TERM = 1e140
+"""The limit on a weighted number, after its curve, which keeps sums and squares finite."""
+_OVERFLOWS_FLOAT32 = 1e36
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +148,9 @@ class LinearForm:
         ours = 4 * (self.body.roundings + len(magnitudes)) * ROUNDOFF["float64"]
         growth = math.expm1(self.body.roundings * roundoff + ours)
         sizes = magnitudes @ self._weight_sizes + self._fixed_sizes
+        if kind == "float32" and max(magnitudes.max(), sizes.max()) > _OVERFLOWS_FLOAT32:
+            # The source may overflow, so no class is certain.
+            growth = 4.0
         band = growth * sizes + errors @ self._weight_sizes
         return np.asarray(band + self._cut_error(kind) + _UNDERFLOW[kind])
 
@@ -203,4 +210,9 @@ class LinearForm:
 
     def is_certain(self, scores: Floats, band: Floats, wanted: Collection[int]) -> bool:
         """Tell whether some scores give a wanted class, however they are rounded."""
+        if (cutoffs := self.body.cutoffs) is not None:
+            score, error = scores.item(), band.item()
+            interval = bisect_left(cutoffs.cuts, score - error)
+            is_clear = interval == bisect_right(cutoffs.cuts, score + error)
+            return is_clear and cutoffs.labels[interval] in wanted and math.isfinite(score + error)
         return any((way.leads(scores) > way.bands(band)).all() for way in self.ways(wanted))
