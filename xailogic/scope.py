@@ -16,7 +16,6 @@ from typing import Any, Literal, Self
 from xailogic.display import enumerated
 from xailogic.features.conditions import Condition
 from xailogic.features.extents import plain
-from xailogic.features.extents import plain
 from xailogic.features.space import Space
 
 NumberType = Literal["float64", "float32"]
