@@ -84,7 +84,7 @@ def print_comparison(comparison, limit):
         for query in queries:
             own = [trial for trial in trials if (trial.solver, trial.query) == (solver, query)]
             late = sum(not trial.finished for trial in own)
-            seconds = f"{sum(trial.seconds for trial in own):.1f}"
+            seconds = f"{sum(trial.seconds for trial in own):.2f}"
             cells.append("none" if late == len(own) else f"{seconds} ({late})" if late else seconds)
         print(f"| `{solver}` |", " | ".join(cells), "|")
     errors = {trial.error for trial in trials} - {None}
