@@ -29,6 +29,7 @@ from xailogic.features.float32_safe import float32_safe_ends
 CellSet = int
 """Some cells of one feature, as a bit mask in which cell `i` is `1 << i`."""
 
+_LONG_MASK, _MANY_BITS = 1 << 2048, 256
 _KEPT_CELLS = 1 << 19
 """About how many cells may be held by the spaces that `Space.admitting` remembers."""
 _CELLS_PER_FEATURE = 100
@@ -37,6 +38,10 @@ _CELLS_PER_FEATURE = 100
 
 def members(mask: int) -> Iterator[int]:
     """Yield the positions of a mask's set bits, in increasing order."""
+    if mask > _LONG_MASK and mask.bit_count() > _MANY_BITS:
+        # Each step below copies the mask, which for thousands of set bits takes quadratic time.
+        yield from (place for place, bit in enumerate(reversed(bin(mask))) if bit == "1")
+        return
     while mask:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
@@ -45,6 +50,9 @@ def members(mask: int) -> Iterator[int]:
 
 def mask_of(positions: Iterable[int]) -> int:
     """Return the bit mask that has these positions set. It is the inverse of `members`."""
+    if type(positions) is list and len(positions) > _MANY_BITS:
+        flags = np.bincount(positions) > 0
+        return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
     return sum({1 << position for position in positions})
 
 
