@@ -15,7 +15,6 @@ from xailogic.display import counted
 from xailogic.dtfoil.solving.answers import inspect
 from xailogic.errors import LimitError, QueryError
 from xailogic.explainer import Explainer
-from xailogic.models.model import Model
 from xailogic.questions import Question
 from xailogic.questions.asking import finishing
 from xailogic.questions.outcome import no_results, ran_out
@@ -116,10 +115,6 @@ def show_inspection(
         say(f"free:       {', '.join(report['free']) or 'none'}")
         say(f"simplified: {report['simplified']}")
     say(f"route:      {route}")
-
-
-def show_fragment(model: Model, text: str, bound: Mapping[str, Any], as_json: bool = False) -> None:
-    show_inspection(Explainer(model), text, bound, False, as_json)
 
 
 def show_answers(explainer: Explainer, question: Question[Any], as_json: bool) -> tuple[Exit, Any]:

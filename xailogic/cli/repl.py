@@ -11,7 +11,7 @@ import click
 
 from xailogic.cli import options, values
 from xailogic.cli.info import description, headline
-from xailogic.cli.query import show_answers, show_fragment
+from xailogic.cli.query import show_answers, show_inspection
 from xailogic.cli.sections import SectionedCommand
 from xailogic.cli.terminal import Exit, complain, remark, say
 from xailogic.display import in_columns
@@ -120,9 +120,9 @@ class Conversation:
         self._formula(text, count=True)
 
     def do_inspect(self, text: str) -> None:
-        """QUERY: Show its fragment and what that costs."""
+        """QUERY: Show its route, its fragment and what that costs."""
         with self._after_definitions(text) as whole:
-            show_fragment(self._model, whole, self._bindings, self._as_json)
+            show_inspection(self._explainer, whole, self._bindings, False, self._as_json)
 
     def do_load(self, path: str) -> None:
         """FILE: Read definitions or a query from a .foil file, or run a .lp program."""
