@@ -21,8 +21,8 @@ ROW = max(ROWS, key=lambda row: len(Exhaustive(MODEL, row).reasons()))
 
 
 def test_the_questions_cover_the_registry():
-    """Most of these models have no output, so tests/regression cross-checks its range."""
-    assert {question.kind for question in QUESTIONS} == set(KINDS) - {"output-range"}
+    """These models have no data, and most have no output, so two kinds are tested elsewhere."""
+    assert {question.kind for question in QUESTIONS} == set(KINDS) - {"output-range", "rules"}
 
 
 @pytest.mark.parametrize("language", ["bnn", "boosted", "dt", "dnnf"][:FUZZ])

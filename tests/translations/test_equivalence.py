@@ -13,6 +13,7 @@ from tests.random_circuits import LANGUAGES, random_circuit
 from tests.random_models import all_rows, random_model
 from tests.translations.checks import damaged
 from tests.translations.samples import rule
+from xailogic.algorithms.covering.table import point_box
 from xailogic.features.conditions import Condition
 from xailogic.features.feature import unnamed
 from xailogic.features.space import Space
@@ -22,7 +23,6 @@ from xailogic.models.model import altered
 from xailogic.models.semantics.boolean_circuit import FALSE, TRUE
 from xailogic.models.semantics.terms import Terms
 from xailogic.solvers.rules import rules
-from xailogic.translations.disagreement_rules import point_box
 from xailogic.translations.equivalence import smtlib
 from xailogic.translations.proofs.miter import Miter
 

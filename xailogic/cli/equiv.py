@@ -26,6 +26,13 @@ from xailogic.translations.equivalence import smtlib
 @click.option(
     "--tolerance", type=float, metavar="NUMBER", help="How far two regressors' outputs may differ."
 )
+@click.option(
+    "--precision",
+    type=float,
+    default=1.0,
+    metavar="SHARE",
+    help="Below 1, also find rules with exceptions for the rows of --data that differ.",
+)
 @options.output_file("--smt2", help="Also write the problem in SMT-LIB.")
 @documents("html")
 @options.time_limit("the proof")
@@ -36,6 +43,7 @@ def command(
     second: str,
     regions: int,
     tolerance: float | None,
+    precision: float,
     smt2: Path | None,
     documents: Documents,
     time_limit: float | None,
@@ -45,7 +53,7 @@ def command(
     """Prove that models A and B agree on every input, or find a row where they differ.
 
     The exit status is 1 if they differ. The options for loading apply to both. With --data, it
-    counts the rows on which they differ, and finds the rules that cover the most of them.
+    counts the rows on which they differ, and finds rules that cover many of them.
     """
     options.keep_inputs()
     a, b = loading.load(first), loading.load(second)
@@ -55,7 +63,13 @@ def command(
         if is_relaxation:
             remark(f"{smt2} is a relaxation: unsat is a proof, but sat may be due to rounding.")
     result = xl.equivalent(
-        a, b, time_limit, regions=regions, data=loading.data, tolerance=tolerance
+        a,
+        b,
+        time_limit,
+        regions=regions,
+        data=loading.data,
+        tolerance=tolerance,
+        precision=precision,
     )
     show(result, as_json)
     documents.write(a, [(f"Equivalence with {second}", result)])

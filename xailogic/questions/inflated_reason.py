@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.algorithms.covering.wording import meets, places_covering
 from xailogic.algorithms.inflation import inflated_reasons
 from xailogic.answering import Answering
-from xailogic.arrays import Bools, Floats
 from xailogic.backends.oracle import Classes
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
-from xailogic.features.extents import Extent, Interval
 from xailogic.features.float32_safe import as_written
 from xailogic.features.space import mask_of, members
 from xailogic.linear.inflation import Widening
@@ -24,9 +23,6 @@ from xailogic.questions.question import Essence
 from xailogic.questions.reason import ReasonOptions, ruled_out
 from xailogic.results import InflatedReasonResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
-
-_MOST_PLACES = 340
-"""With so many decimal places, every float64 is written exactly."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,29 +107,9 @@ def _coverage(case: Case, box: Box, population: Population) -> dict[str, Any]:
         if not extent.intervals:
             continue
         column = columns[feature]
-        places = _places_covering(extent, own, column[in_box], population.decimals[feature])
-        covered &= _meets(column, extent.printed_intervals(own, places))
+        places = places_covering(extent, own, column[in_box], population.decimals[feature])
+        covered &= meets(column, extent.printed_intervals(own, places))
         if places is not None:
             decimals[extent.feature.name] = places
     count = int(covered.sum())
     return {"coverage": count / len(population), "rows_covered": count, "decimals": decimals}
-
-
-def _places_covering(extent: Extent, own: Any, values: Floats, usual: int | None) -> int | None:
-    """Return the usual decimal places, or more if its text would leave out one of some values."""
-    usual_text = extent.printed_intervals(own, usual)
-    if extent.feature.integer or _meets(values, usual_text).all():
-        return usual
-    needed = np.append(values, usual_text)
-    for places in range(usual or 0, _MOST_PLACES):
-        if _meets(needed, extent.printed_intervals(own, places)).all():
-            return places
-    return _MOST_PLACES
-
-
-def _meets(values: Floats, intervals: Sequence[Interval]) -> Bools:
-    """Mark the numbers that lie in one of some closed intervals, and the missing values."""
-    meets: Bools = np.isnan(values)
-    for least, most in intervals:
-        meets |= (least <= values) & (values <= most)
-    return meets

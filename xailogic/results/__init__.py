@@ -2,7 +2,6 @@
 
 from xailogic.results.audits import (
     DependenceResult,
-    EquivalenceResult,
     FairnessResult,
     MonotonicityResult,
     PairResult,
@@ -17,6 +16,7 @@ from xailogic.results.changes import (
     SafeRadiusResult,
 )
 from xailogic.results.enumeration import Enumeration, ResultStream, unstarted
+from xailogic.results.equivalence import EquivalenceResult
 from xailogic.results.explanations import (
     AttributionResult,
     InflatedReasonResult,

@@ -210,34 +210,3 @@ class DependenceResult(Result):
     depends_on: list[str] = detail("depends on", list, always=True)
     never_matters: list[str] = detail("never matters", list, always=True)
     undecided: list[str] = detail("undecided", list)
-
-
-@dataclass(frozen=True, repr=False)
-class EquivalenceResult(PropertyResult):
-    """Whether two models give the same label on every input.
-
-    If not, `rule` is the first rule of `where`, and `witnesses` has an instance in each rule. It
-    has the fields of `PropertyResult` too.
-
-    Attributes
-    ----------
-    where : dict of str to str or None
-        Rules on all of which the models differ, each with its change of class.
-    rows_covered : list of int or None
-        How many of the data's affected rows each rule covers.
-    elsewhere : str or None
-        "they agree", if the models are proved to agree outside those rules.
-    outputs : list of float or None
-        For two regressors that differ, the output of each on the witness.
-    """
-
-    KINDS = ("equivalence",)
-
-    where: dict[str, str] | None = detail("where")
-    rows_covered: list[int] | None = detail("rows covered")
-    elsewhere: str | None = detail("elsewhere")
-    outputs: list[float] | None = detail("outputs")
-
-    def _claims_all(self) -> bool:
-        # Each rule says that the models differ on every instance that meets it.
-        return self.final

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.arrays import Floats, Ints
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.errors import DataError
+from xailogic.features.extents import plain
 from xailogic.features.feature import Feature
 from xailogic.features.space import Space
 from xailogic.formats.population import read_population
@@ -26,8 +27,17 @@ class AffectedRows:
             raise DataError("the data has no row that both models can read")
         self._read = [(a, ours.points[places[0]]), (b, theirs.points[places[1]])]
         clashes = np.array([[first != second for second in b.classes] for first in a.classes])
-        self.differing = clashes[tuple(model.inner.decide(points) for model, points in self._read)]
+        self._classes = np.column_stack([model.inner.decide(own) for model, own in self._read])
+        self.differing = clashes[tuple(self._classes.T)]
         self._positions = positions
+
+    def changes(self) -> dict[str, Bools]:
+        """Mark the rows of each change of class, under its words, such as "good becomes bad"."""
+        changes, models = {}, [model for model, _ in self._read]
+        for pair in np.unique(self._classes[self.differing], axis=0).tolist():
+            labels = (plain(model.classes[own]) for model, own in zip(models, pair, strict=True))
+            changes[" becomes ".join(labels)] = (self._classes == pair).all(axis=1)
+        return changes
 
     def population(self, features: tuple[Feature, ...], places: list[list[int]]) -> Population:
         """Return the rows over the `features` of both models.

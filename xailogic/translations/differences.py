@@ -1,14 +1,14 @@
 """Search for the places where two models differ, one rule at a time, until none is left.
 
-Without data, each rule is grown from a witness that `Miter` finds. With data, it is grown around as
-many of the affected rows as one rule can hold, as long as that gives away nobody's values.
+Without data, each rule is grown from a witness that `Miter` finds. With data, it is fitted to the
+affected rows that are left, as long as that gives away nobody's values.
 """
 
-import math
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from xailogic.algorithms.covering.table import point_box
 from xailogic.arrays import Ints
 from xailogic.encode.knowledge import Box
 from xailogic.errors import LimitError, ModelError
@@ -16,12 +16,7 @@ from xailogic.population.dummies import DummyGroup
 from xailogic.population.population import SMALLEST_GROUP
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline
-from xailogic.translations.disagreement_rules import (
-    Covering,
-    DisagreementRule,
-    Disagreements,
-    point_box,
-)
+from xailogic.translations.disagreement_rules import DisagreementRule, Disagreements
 from xailogic.translations.map import SIZE_LIMIT
 from xailogic.translations.proofs.miter import Miter, in_box
 from xailogic.translations.rounding.exact_sums import with_exact_sums
@@ -46,8 +41,6 @@ class Differences:
     """Whether that proof needs the groups, since the models differ on inputs that break them."""
     missing_compared: bool = False
     """Whether they also agree on missing values that both accept and that neither declares."""
-    most_rows: bool = True
-    """Whether each rule is proved to cover the most rows that the rules before it left."""
     _follows_rows: bool = True
 
     def search(self, wanted: int, deadline: Deadline) -> None:
@@ -79,20 +72,17 @@ class Differences:
             uncovered = uncovered[~in_box(self.miter.space, uncovered, box)]
         # Finding a rule and widening it each get this share of the time that is left.
         share = 1 / (2 * min(4, wanted - len(boxes)))
-        most = len(uncovered)
         if len(uncovered) and self._follows_rows:
-            fitted = self._fitted_rule(disagreements, uncovered, deadline, share)
-            if not self._singles_out_rows(fitted):
+            fitted = disagreements.fitted(uncovered, deadline.share(2 * share))
+            if fitted is not None and not self._singles_out_rows(fitted):
                 self.rules.append(fitted)
                 return
-            most = self._rows_in(fitted, uncovered)
             self._follows_rows = False
         found = self._witness(boxes, deadline)
         if found.cells is None:
             self.complete, self.only_within_groups = True, found.needs_groups
             return
         rule = self._rule_around(disagreements, found.cells, deadline.share(share))
-        self.most_rows &= self._rows_in(rule, uncovered) >= most
         self.rules.append(rule)
 
     def _coverable(self) -> Ints:
@@ -108,24 +98,6 @@ class Differences:
     ) -> DisagreementRule:
         """Return the rule that grows from one witness."""
         return disagreements.widened(point_box(cells), cells, deadline)
-
-    def _fitted_rule(
-        self, disagreements: Disagreements, rows: Ints, deadline: Deadline, share: float
-    ) -> DisagreementRule:
-        """Return the rule that holds the most of some rows. Among equals it is the widest."""
-        covering = Covering(disagreements, rows, deadline.share(share))
-        starts = covering.best()
-        self.most_rows &= covering.optimal
-        soon = deadline.share(share)
-        rules = [disagreements.widened(box, anchor, soon) for box, anchor in starts]
-
-        def merit(rule: DisagreementRule) -> tuple[int, bool, bool, float]:
-            # The width is the product of the shares of the data that its conditions keep.
-            everyone = 1 + len(self.everyone)
-            width = sum(math.log((1 + kept) / everyone) for kept in self._rows_per_condition(rule))
-            return self._rows_in(rule, rows), not self._singles_out_rows(rule), rule.widest, width
-
-        return max(rules, key=merit)
 
     def _singles_out_rows(self, rule: DisagreementRule) -> bool:
         """Return whether a rule that was grown around real rows could give away their values.

@@ -4,33 +4,36 @@
 what it finds into words.
 """
 
-import math
 import numbers
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from xailogic.arrays import Floats
-from xailogic.display import enumerated
+from xailogic.algorithms.covering.precise import check_precision
+from xailogic.algorithms.covering.table import point_box
+from xailogic.algorithms.covering.wording import places_covering
+from xailogic.arrays import Bools
+from xailogic.display import counted, enumerated
 from xailogic.errors import ModelError, QueryError
 from xailogic.features.conditions import Condition
-from xailogic.features.extents import Extent, plain
+from xailogic.features.extents import plain
 from xailogic.features.feature import Feature
 from xailogic.models.alignment import aligned, feature_places
 from xailogic.models.model import Model
 from xailogic.models.regression import refuse_regressor
 from xailogic.models.semantics.terms import Terms
-from xailogic.population.population import Population
+from xailogic.population.population import SMALLEST_GROUP, Population
 from xailogic.results import EquivalenceResult, Status
 from xailogic.scope import LimitKind, Scope, telling_booleans
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.affected_rows import AffectedRows, cells_of
+from xailogic.translations.change_rules import ChangeRules
 from xailogic.translations.differences import Differences
-from xailogic.translations.disagreement_rules import DisagreementRule, point_box
+from xailogic.translations.disagreement_rules import DisagreementRule
 from xailogic.translations.linear_differences import LinearDifferences
 from xailogic.translations.output_differences import equivalent_outputs
 from xailogic.translations.proofs.miter import Miter, in_box
@@ -38,6 +41,8 @@ from xailogic.translations.proofs.smt import Script, apply
 from xailogic.translations.translate import check_model
 from xailogic.translations.witnesses import made_up_point
 
+_PROOF_SHARE = 0.75
+"""The share of the time for proved rules, when rules with exceptions are wanted too."""
 _SECONDS_FOR_MISSING_VALUES = 10
 """Undeclared missing values get this long, or twice as long as the rest took if that is more."""
 
@@ -50,6 +55,7 @@ def equivalent(
     regions: int = 1,
     data: Any = None,
     tolerance: float | None = None,
+    precision: float = 1,
 ) -> EquivalenceResult:
     """Prove that two models give the same label on every input, or find where they differ.
 
@@ -65,12 +71,15 @@ def equivalent(
     regions : int, default 1
         The most rules to find, each of which describes inputs on which the models all differ.
     data : table, optional
-        Real rows. The result then counts those on which the models differ, and its rules cover as
-        many of them as they can. Witnesses look like the data, keep to its groups of dummy
+        Real rows. The result then counts those on which the models differ, and its rules are
+        fitted to them. Witnesses look like the data, keep to its groups of dummy
         columns, and are none of its rows.
     tolerance : float, optional
         For two regressors, how far their outputs may differ. The default is 0. Regressors that
         differ by more get one witness, with both `outputs`, and no rules.
+    precision : float, default 1
+        Below 1, and with `data`, the result's `rules` may have exceptions: at least this share of
+        a rule's rows change class as it says. Such rules are shorter, and cover more rows.
 
     Returns
     -------
@@ -85,7 +94,7 @@ def equivalent(
     DataError
         If `data` has no row that both models can read.
     QueryError
-        If `regions` or `time_limit` is not valid.
+        If `regions`, `precision` or `time_limit` is not valid.
 
     Examples
     --------
@@ -104,17 +113,25 @@ def equivalent(
         raise QueryError(f"regions must be a positive whole number, not {regions!r}")
     check_model(a)
     check_model(b)
+    check_precision(precision)
+    if precision < 1:
+        refuse_regressor(a, "a precision")
+        if data is None:
+            raise QueryError("a precision is measured on real rows, so it needs data")
     if tolerance is not None or a.inner.is_regressor or b.inner.is_regressor:
         return equivalent_outputs(a, b, 0 if tolerance is None else tolerance, deadline, data)
     comparison = _Comparison.of(a, b, data)
-    differences = comparison.differences
+    differences, whole = comparison.differences, deadline
+    if precision < 1 and comparison.changes:
+        deadline = deadline.share(_PROOF_SHARE)
     with suppress(OutOfTime):
         differences.search(int(regions), deadline)
         if not differences.rules:
             seconds = max(_SECONDS_FOR_MISSING_VALUES, 2 * (time.perf_counter() - started))
             differences.compare_missing_values(deadline.within(seconds))
             differences.search(int(regions), deadline)
-    return replace(comparison.result(), seconds=time.perf_counter() - started)
+    result = comparison.summed_up(comparison.result(), int(regions), float(precision), whole)
+    return replace(result, seconds=time.perf_counter() - started)
 
 
 def _miter(a: Model, b: Model) -> Miter:
@@ -139,6 +156,8 @@ class _Comparison:
     population: Population | None
     counted: dict[str, Any]
     """The fields of the result that count the data's affected rows."""
+    changes: dict[str, Bools] = field(default_factory=dict)
+    """The data's rows of each change of class."""
 
     @classmethod
     def of(cls, a: Model, b: Model, data: Any) -> "_Comparison":
@@ -168,7 +187,8 @@ class _Comparison:
             cells = cells_of(miter.space, population.points)
             affected = cells[rows.differing & miter.differ_at(cells)]
             differences = Differences(miter, cells, affected, groups)
-        return cls((a, b), differences, population, population.affected(rows.differing))
+        affected_rows = population.affected(rows.differing)
+        return cls((a, b), differences, population, affected_rows, rows.changes())
 
     @property
     def _miter(self) -> Miter:
@@ -194,6 +214,32 @@ class _Comparison:
             return replace(result, summary=" ".join(self._agreement(result.scope)))
         summary = "Time ran out: no difference was found, and none is ruled out."
         return replace(result, status=Status.UNKNOWN, holds=None, summary=summary)
+
+    def summed_up(
+        self, result: EquivalenceResult, limit: int, precision: float, deadline: Deadline
+    ) -> EquivalenceResult:
+        """Add the rules that sum up the data's affected rows, and say how many they cover."""
+        if self.population is None or not result.rows_affected:
+            return result
+        changes = ChangeRules(self._miter.space, self.population, self.changes)
+        if precision == 1:
+            boxes = [
+                (" becomes ".join(self._labels(own)), own.box) for own in self.differences.rules
+            ]
+        else:
+            boxes = changes.with_exceptions(limit, precision, deadline)
+        rules, covered = changes.worded(boxes, proved=precision == 1)
+        coverage, remark = covered / result.rows_affected, ""
+        if precision < 1 and rules:
+            remark = (
+                f" {covered:,} of them meet the {counted(len(rules), 'numbered rule')}, for which"
+                " no proof is claimed."
+            )
+        elif precision < 1:
+            remark = f" No rule of {SMALLEST_GROUP} rows or more was found with that precision."
+        elif coverage < 1 / 2 and result.rows_affected >= 2 * SMALLEST_GROUP:
+            remark = " Rules with a precision below 1 may cover more of them."
+        return replace(result, summary=result.summary + remark, rules=rules, coverage=coverage)
 
     def _scope(self) -> Scope:
         """Return the inputs that the search ranged over."""
@@ -279,12 +325,12 @@ class _Comparison:
         """Return one condition of a rule as text, which its witness and all its rows meet."""
         space = self._miter.space
         extent, decimals = space.axes[feature].extent(rule.box[feature]), None
-        if self.population is not None:
-            decimals = self.population.decimals[feature]
-            if decimals is None:
-                covered = in_box(space, self.differences.everyone, rule.box)
-                decimals = _decimals_to_cover(extent, self.population.points[covered, feature])
-        return extent.describe(None if witness is None else witness[feature], decimals)
+        own = None if witness is None else witness[feature]
+        if self.population is not None and extent.intervals:
+            covered = in_box(space, self.differences.everyone, rule.box)
+            values = self.population.points[covered, feature]
+            decimals = places_covering(extent, own, values, self.population.decimals[feature])
+        return extent.describe(own, decimals)
 
     def _witness_in(self, rule: DisagreementRule) -> list[Any] | None:
         """Return a row inside a rule, or `None` if only the data's own rows were found there."""
@@ -309,8 +355,6 @@ class _Comparison:
             yield f"The models differ on {count:,} of the data's {len(self.population):,} rows."
         else:
             yield f"The models differ, but on none of the data's {len(self.population):,} rows."
-        if rules and not self.differences.most_rows:
-            yield "Other rules may cover more of them."
         if not all(rule.widest for rule in rules):
             yield "Time ran out, so a rule may not be the widest."
         if witnesses < len(rules):
@@ -340,22 +384,6 @@ def _scope_of(models: tuple[Model, Model], miter: Miter) -> Scope:
     conditions = (*miter.left.inner.conditions, *miter.right.inner.conditions)
     booleans = telling_booleans(miter.space, conditions)
     return replace(scope, limits=(*others, *joined.values())).with_booleans(booleans)
-
-
-def _decimals_to_cover(extent: Extent, values: Floats) -> int | None:
-    """Return the decimal places with which an extent's bounds, rounded inwards, keep some values.
-
-    They give at least four digits. Without any number among the values, the result is `None`.
-    """
-    values = values[np.isfinite(values)]
-    bounds = np.array([end for ends in extent.intervals for end in ends if math.isfinite(end)])
-    if not (len(values) and len(bounds)):
-        return None
-    # Rounding moves a bound by less than one step, so no step may reach the nearest value.
-    room = abs(values[:, None] - bounds).min()
-    size = abs(bounds).max() or 1.0
-    step = max(min(room, size / 1000), size * 1e-16)
-    return max(0, -math.floor(math.log10(step)))
 
 
 def _values_left_out(own: Feature, shared: Feature) -> Iterator[str]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.algorithms.covering.table import point_box
 from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.oracle import ALL_FEATURES, CellOracle, Classes, Empty, Found, Region, unpack
@@ -32,7 +33,7 @@ from xailogic.scope import Origin, Scope
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.affected_rows import cells_of
 from xailogic.translations.differences import Differences, Witness
-from xailogic.translations.disagreement_rules import DisagreementRule, Disagreements, point_box
+from xailogic.translations.disagreement_rules import DisagreementRule, Disagreements
 from xailogic.translations.proofs.miter import Miter, in_box
 
 _LEAST_STEPS = 30
@@ -340,8 +341,7 @@ class LinearDifferences(Differences):
         found = cls(miter, nobody, nobody, missing_compared=True, points=nobody.astype(float))
         if population is not None and is_affected is not None:
             found.groups, found.points = population.dummy_groups, population.points
-            # A finer grid might hold more rows, so no rule is claimed to hold the most.
-            found.is_affected, found.most_rows = is_affected, not is_affected.any()
+            found.is_affected = is_affected
         found._move_to(_gridded(miter))
         return found
 

@@ -85,7 +85,7 @@ class ProvedSearch(BoxSearch):
         if self._objection(Region(seed, 0, home), deadline):
             # The cells of a linear model's row can reach across the boundary.
             return None
-        if not box and self._judges[0].leads(seed, deadline) is None:
+        if not box and all(judge.leads(seed, deadline) is None for judge in self._judges):
             # With no scores to steer by, the seed's own widest rule is the better start.
             box = home
         while True:

@@ -72,20 +72,19 @@ def cover(search: BoxSearch, limit: int, deadline: Deadline) -> Cover:
             better = search.best(wanted, start, deadline) if wanted.any() else None
             boxes[place] = start if better is None else better
         final = not search.was_cut_short
-    return Cover(in_order_of_gain(search.table, search.target, boxes), final)
+    held = [search.table.inside(box) & search.target for box in boxes]
+    return Cover([boxes[place] for place in in_order_of_gain(held)], final)
 
 
-def in_order_of_gain(table: Table, target: Bools, boxes: Sequence[Box]) -> list[Box]:
-    """Sort boxes so that each adds the most target rows, and drop those that add none."""
-    waiting, ordered = [(box, table.inside(box)) for box in boxes], []
-    while waiting:
-        gains = [np.count_nonzero(inside & target) for _, inside in waiting]
+def in_order_of_gain(held: Sequence[Bools]) -> list[int]:
+    """Order some sets of rows so that each adds the most, and leave out those that add none."""
+    order = []
+    while gains := [np.count_nonzero(rows) for rows in held]:
         if not max(gains):
             break
-        box, inside = waiting.pop(gains.index(max(gains)))
-        ordered.append(box)
-        target = target & ~inside
-    return ordered
+        order.append(gains.index(max(gains)))
+        held = [rows & ~held[order[-1]] for rows in held]
+    return order
 
 
 def _left(search: BoxSearch, boxes: Sequence[Box]) -> Bools:
