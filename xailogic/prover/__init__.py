@@ -151,6 +151,8 @@ def _asked(source: Workspace | Model, result: Result) -> Asked:
     """Collect a result's question and scope. What it took from data is spelled out as numbers."""
     model = source.model if isinstance(source, Workspace) else source
     limits = {own.kind: own.features for own in result.scope.limits if own.origin is Origin.DATA}
+    if LimitKind.HOLES in limits:
+        raise QueryError("a certificate cannot leave out a special code among ordinary values")
     places = limits.get(LimitKind.DECIMALS, {})
     ranges = {n: (*ends, places.get(n)) for n, ends in limits.get(LimitKind.RANGE, {}).items()}
     features = {feature.name: feature for feature in model.features}

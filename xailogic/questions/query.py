@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any, cast
 from xailogic.backends.workspace import Workspace
 from xailogic.errors import QueryError
 from xailogic.files import read_text
+from xailogic.importers.recognition import is_model
+from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.model import Model
 from xailogic.questions.allowance import Allowance
 from xailogic.questions.options import Limit
@@ -70,6 +72,8 @@ class Query(Question[Result | Enumeration[Result]]):
         from xailogic.dtfoil.solving.bindings import Bindings
         from xailogic.dtfoil.solving.spot_checks import spot_check
 
+        if isinstance(workspace, LinearWorkspace):
+            return
         bindings = Bindings(workspace, self.bindings)
         spot_check(bindings.models(Needs(frozenset(bindings.others))), deadline)
 
@@ -77,6 +81,7 @@ class Query(Question[Result | Enumeration[Result]]):
         self, workspace: Workspace, row: Any, time_limit: float | None
     ) -> Result | Enumeration[Result]:
         bindings = self._with_row(row)
+        workspace = self._suited(workspace, bindings)
         if self.count:
             from xailogic.dtfoil.counts import count
 
@@ -86,6 +91,16 @@ class Query(Question[Result | Enumeration[Result]]):
             return self._one(workspace, bindings, Deadline.after(time_limit))
         deadline = Allowance.of(time_limit)
         return deadline.enumeration(self._all(workspace, bindings, deadline), self.limit)
+
+    def _suited(self, workspace: Workspace, bindings: Mapping[str, Any]) -> Workspace:
+        """Return the workspace to ask. A linear model gets cells only from the bound rows."""
+        if not isinstance(workspace, LinearWorkspace):
+            return workspace
+        from xailogic.dtfoil.solving.linear import around_rows, refusal
+
+        if self.count:
+            raise refusal("counting answers")
+        return around_rows(workspace, {k: own for k, own in bindings.items() if not is_model(own)})
 
     def _with_row(self, row: Any) -> Mapping[str, Any]:
         """Return the bindings, with the row among them if there is one."""
@@ -99,7 +114,8 @@ class Query(Question[Result | Enumeration[Result]]):
 
     def suits_loop(self, workspace: Workspace, row: Any, deadline: Deadline) -> bool:
         """Say whether a workspace would search for the answers with the model as a theory."""
-        return not self.count and self.route(workspace, row, deadline).is_theory
+        has_two_routes = workspace.model.inner.body.has_cells
+        return has_two_routes and not self.count and self.route(workspace, row, deadline).is_theory
 
     def reads_row(self, model: Model, deadline: Deadline) -> bool:
         """Say whether the text mentions the row's variable, and nothing else is bound to it."""

@@ -13,6 +13,7 @@ from xailogic.dtfoil.language.atomic_formulas import Setting
 from xailogic.dtfoil.language.knowledge import constraints
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.language.sentences import Needs
+from xailogic.dtfoil.solving.linear import LinearStructure, refusal
 from xailogic.dtfoil.solving.namespaces import CONSTANT
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.encode.knowledge import conditions_in
@@ -57,6 +58,8 @@ class Models:
         self, given: Workspace, others: Mapping[str, Model], needs: Needs, translated: bool
     ) -> None:
         self._given = given
+        if others and any(model.inner.linear for model in (given.model, *others.values())):
+            raise refusal("a query about several models")
         self.models, self.refusals = on_first_models_values(
             with_categories(given.model, needs.categories),
             {name: with_categories(model, needs.categories) for name, model in others.items()},
@@ -65,7 +68,7 @@ class Models:
         if first is not given.model and given.assume:
             knowledge = constraints(given.assume, first)
         self._workspaces = {
-            name: Workspace(model, solver, knowledge, assume=given.assume)
+            name: type(given)(model, solver, knowledge, assume=given.assume)
             for name, model in self.models.items()
         }
         if first is given.model and (translated or given.encoded is first):
@@ -94,7 +97,8 @@ class Models:
 
     def structure(self, space: Space | None = None) -> Structure:
         """Return these models over their own cells, or over finer ones."""
-        return Structure(self._workspaces, self.space if space is None else space)
+        kind = Structure if self.workspace.model.inner.body.has_cells else LinearStructure
+        return kind(self._workspaces, self.space if space is None else space)
 
     def close(self) -> None:
         for workspace in self._workspaces.values():

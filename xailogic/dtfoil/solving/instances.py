@@ -60,6 +60,7 @@ class Instances:
         self, structure: Structure, text: str, deadline: Deadline, untrusted: bool = False
     ) -> None:
         self.structure = structure
+        structure.require_cells("a search that is not only among the parts of one bound row")
         program, solver = f"{text}\n{structure.program}", structure.workspace.session_solver
         self.session = session = open_session(program, solver, deadline, untrusted=untrusted)
         self.names = [name for (name,) in session.atoms("instance", 1)]

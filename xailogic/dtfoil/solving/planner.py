@@ -230,7 +230,9 @@ class Plan:
         if case.label not in self._algorithms and self._goal is not None:
             row, classes = self.query.parameters[0], len(case.model.classes)
             shape = _Shape(self._goal, row, case.label, classes, self._everything)
-            self._algorithms[case.label] = shape.algorithm()
+            algorithm = shape.algorithm()
+            is_usable = case.model.inner.body.has_cells or isinstance(algorithm, ReasonSearch)
+            self._algorithms[case.label] = algorithm if is_usable else None
         return self._algorithms[case.label]
 
     def _features_that_matter(self, deadline: Deadline) -> Planned | None:

@@ -81,7 +81,8 @@ class ResultBuilder:
                 elif not inside[feature]:
                     found[feature] = axis.value(cell, code)
                     codes[feature] = code
-        related = workspace.knowledge and structure.encoding.knowledge.relations
+        has_cells = workspace.model.inner.body.has_cells
+        related = has_cells and workspace.knowledge and structure.encoding.knowledge.relations
         if related and (whole := structure.completion(partial, None, NEVER)):
             found = workspace.instance(space, whole.cells, Row(tuple(found), codes, inside))
             return [None if c == UNDEFINED else v for v, c in zip(found, cells, strict=True)]

@@ -84,6 +84,9 @@ class Structure:
     def everything(self) -> FeatureSet:
         return self.space.everything
 
+    def require_cells(self, subject: str) -> None:
+        """Refuse some work unless cells decide the class, as they do but for a linear model."""
+
     @cached_property
     def encoding(self) -> Encoding:
         return self.workspace.encoding(self.space)

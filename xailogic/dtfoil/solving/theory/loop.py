@@ -111,7 +111,9 @@ class LemmaLoop:
         self.structure, self._theory, self._placement = theory.structure, theory, placement
         structure = self.structure
         program = "\n".join([text, theory_rules(structure), *placement.facts()])
-        solver = structure.workspace.solver if structure.has_theory_option else _DEFAULT_SOLVER
+        solver = (
+            _DEFAULT_SOLVER if structure.workspace.solver == "auto" else structure.workspace.solver
+        )
         self.session = session = open_session(program, solver, deadline)
         self.names: list[Any] = [name for (name,) in session.atoms("instance", 1)]
         defined, features = session.atoms("defined", 2), range(len(structure.space))
@@ -160,6 +162,8 @@ class LemmaLoop:
 
     def _neighbour(self, name: Any) -> Lemmas:
         """Make the lemmas of an instance that may have any cells."""
+        if self._class_literals(name):
+            self.structure.require_cells("the class of an instance that is no part of a bound row")
         theory, session = self._theory, self.session
         later, at = session.atoms("xl_from", 3), session.atoms("xl_at", 3)
         sizes = enumerate(self.structure.space.sizes.tolist())
