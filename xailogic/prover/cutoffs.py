@@ -9,6 +9,7 @@ from typing import Any
 from xailogic.backends.workspace import Workspace
 from xailogic.certificates.core import cutoffs as core
 from xailogic.certificates.core.parsing import require
+from xailogic.models.linear import Linear
 from xailogic.models.model import Model, altered
 from xailogic.models.outputs import scored
 from xailogic.models.regression import Cutoff
@@ -34,7 +35,12 @@ def with_range(
     question, checked = dict(result.question), as_checked(model)
     if isinstance(result, OutputRangeResult):
         label = question.pop("label", None)
-        cutoff = Cutoff(result.low_bound, result.high_bound, label, inclusive=True)
+        low, high = result.low_bound, result.high_bound
+        if model.inner.linear is not None and low is not None and high is not None:
+            # The checker also allows for the rounding of an output at each end of the range.
+            room = 1e-9 * max(abs(low), abs(high))
+            low, high = low - room, high + room
+        cutoff = Cutoff(low, high, label, inclusive=True)
         require(len(result.witnesses) == 2, "time ran out before both ends had a witness")
     else:
         cutoff = Cutoff(**question.pop("cut-off"))
@@ -67,8 +73,11 @@ def with_range(
 @lru_cache(maxsize=2)
 def _cut_model(model: Model, within: core.Range) -> Model:
     """Build the library's form of the model that the checker derives for a range."""
-    derived, body = core.derived(as_checked(model), within), scored(model.inner.body)
-    assert isinstance(body, Ensemble)
+    derived, body = (
+        core.derived(as_checked(model), within),
+        scored(model.inner.body) or model.inner.body,
+    )
+    assert isinstance(body, Ensemble | Linear)
     saved = derived.saved["body"]["cutoffs"]
     cutoffs = Cutoffs(tuple(saved["cuts"]), tuple(saved["labels"]), saved["output"], of_value=True)
     return altered(model, classes=tuple(derived.classes), body=replace(body, cutoffs=cutoffs))

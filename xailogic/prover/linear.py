@@ -7,6 +7,8 @@ arithmetic accepts them.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from decimal import ROUND_FLOOR
 from fractions import Fraction
 from typing import Any, cast
@@ -15,7 +17,7 @@ import numpy as np
 
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import Found, pack
-from xailogic.backends.workspace import Workspace
+from xailogic.backends.workspace import Case, Workspace
 from xailogic.certificates import verify
 from xailogic.certificates.core.absences import Absence, NoInstance, NoPair
 from xailogic.certificates.core.changes import Changes
@@ -25,20 +27,25 @@ from xailogic.certificates.core.constraints import Constraint, Relation, atoms, 
 from xailogic.certificates.core.distance import FAR
 from xailogic.certificates.core.features import Condition
 from xailogic.certificates.core.linear.claims import read_claim
+from xailogic.certificates.core.linear.gains import is_lightest
 from xailogic.certificates.core.linear.model import Lead, LinearModel
 from xailogic.certificates.core.linear.multipliers import Problem
 from xailogic.certificates.core.linear.pairs import Pairs
 from xailogic.certificates.core.linear.pieces import Domain, halves, truths
 from xailogic.certificates.core.model import Goal
 from xailogic.certificates.core.parsing import Rejected, require
+from xailogic.certificates.core.reasons import Reason
 from xailogic.features.extents import Extent
 from xailogic.features.floats import rounded
 from xailogic.features.space import CellSet
+from xailogic.linear.box import CERTAIN
+from xailogic.linear.oracle import LinearOracle
 from xailogic.linear.pieces import Pieces, are_equal
 from xailogic.linear.problem import Cost
 from xailogic.linear.relaxation import Column, Mixture, Relaxation
 from xailogic.linear.search import TOLERANCE, free_cost
 from xailogic.linear.workspace import LinearCase, LinearWorkspace
+from xailogic.models.linear import NumberType
 from xailogic.models.model import Model
 from xailogic.prover.examples import Finder, WithExamples
 from xailogic.prover.splitting import Refuted, steps_for
@@ -47,6 +54,8 @@ from xailogic.results import Result
 from xailogic.results.claims import Claim
 from xailogic.solvers import Deadline
 
+_LOWERINGS = 2 * TOLERANCE, 1e-4, 2e-3
+"""The shares by which a bound on the distance may fall: for the search, and then for the band."""
 _DIGITS = 6
 """An example tries to lie within so many digits of the bound that it shows to be widest."""
 
@@ -59,19 +68,18 @@ def proved_claim(
     The search finds a nearest change to within a tolerance, by which its bound may be lowered.
     """
     require(result.kind != "query", "a query about a linear model has no certificate")
-    writer = _Writer(source, asked, deadline)
+    writer = _Writer(source, asked, deadline, result.scope.number_type)
     claim = result._claim(writer)
     if result.scope.number_type == "float32":
         claim["float32"] = True
-    try:
-        return with_proofs(writer.whole, claim, deadline)
-    except Rejected:
-        if "bound" not in (claim["answer"] or ()) or claim["question"]["distance"] == "l0":
-            raise
-    bound = rounded(claim["answer"]["bound"] * (1 - 2 * TOLERANCE), _DIGITS, ROUND_FLOOR)
-    return with_proofs(
-        writer.whole, {**claim, "answer": {**claim["answer"], "bound": bound}}, deadline
-    )
+    if "bound" in (claim["answer"] or ()) and claim["question"]["distance"] != "l0":
+        answer = claim["answer"]
+        for share in _LOWERINGS:
+            with suppress(Rejected):
+                return with_proofs(writer.whole, claim, deadline)
+            bound = rounded(answer["bound"] * (1 - share), _DIGITS, ROUND_FLOOR)
+            claim = {**claim, "answer": {**answer, "bound": bound}}
+    return with_proofs(writer.whole, claim, deadline)
 
 
 class _Writer(WithExamples):
@@ -79,10 +87,19 @@ class _Writer(WithExamples):
 
     _workspace_type = LinearWorkspace
 
-    def __init__(self, source: Workspace | Model, asked: Asked, deadline: Deadline) -> None:
+    def __init__(
+        self, source: Workspace | Model, asked: Asked, deadline: Deadline, number_type: NumberType
+    ) -> None:
         super().__init__(source, asked, deadline)
+        self.number_type = number_type
         self.whole = cast(LinearModel, self.checked)
-        self.checked = self.whole.around(self.row or ())
+        self.checked = self._around(())
+
+    def _around(self, cuts: Sequence[Condition]) -> LinearModel:
+        model = self.whole.around(self.row or (), cuts)
+        if self.number_type == "float32":
+            model.kind = "float32"
+        return model
 
     @property
     def _finder_type(self) -> type[Finder]:
@@ -99,7 +116,7 @@ class _Writer(WithExamples):
             cuts.append(
                 Condition(feature, tuple(end for end in ends if low <= end < high), False, False)
             )
-        self.checked = self.whole.around(self.row or (), cuts)
+        self.checked = self._around(cuts)
         return super().reason(rule, widest=widest, lightest=lightest)
 
     def nearest(
@@ -119,6 +136,16 @@ class _Writer(WithExamples):
 class _Finder(Finder):
     """Finds examples whose class is certain. Its points are codes, and not cells."""
 
+    def __init__(self, writer: WithExamples, claim: ReadClaim, case: Case) -> None:
+        """Take the closed form, whatever the solver, with the band of the answer's number type."""
+        assert isinstance(case, LinearCase) and isinstance(writer, _Writer)
+        box = replace(case.box, number_type=writer.number_type)
+        oracle = LinearOracle(box, case.anchor, case.closed_forms.shares)
+        super().__init__(writer, claim, replace(case, closed_forms=oracle))
+
+    def against_lighter(self, reason: Reason) -> list[Found]:
+        return [] if is_lightest(reason) else super().against_lighter(reason)
+
     def written(self, found: Found) -> dict[str, Any]:
         point, writer = found.point, self.writer
         return {
@@ -131,6 +158,7 @@ class _Finder(Finder):
         case, instances = cast(LinearCase, self.case), Instances(self.claim)
         problem = Problem(instances.none(Goal(self.wanted), dict(box)), self.claim)
         form = case.box.form
+        ways = form.ways(self.wanted)
         for domain in filter(all, self._nearest_first(problem, box)):
             pieces = _as_arrays(domain)
             for place, (feature, code) in enumerate(zip(pieces.owner, pieces.low, strict=True)):
@@ -138,7 +166,8 @@ class _Finder(Finder):
                     code
                 )
             node = case.box.node._replace(pieces=pieces)
-            if (point := case.box.find(node, self.wanted, case.anchor, self.deadline)) is not None:
+            point = case.box.first(node, ways, CERTAIN, case.anchor, self.deadline)
+            if point is not None:
                 return Found(point, pack(~are_equal(point, case.anchor)))
         raise Rejected("an example that it needs does not exist")
 
@@ -175,7 +204,7 @@ def with_proofs(model: LinearModel, claim: Claim, deadline: Deadline) -> Claim:
             proofs[what] = _proof(read, absence, deadline)
         except Refuted:
             raise Rejected(
-                f"its {what} is false, or rests on an instance whose class is not certain"
+                f"{what} is false, or rests on an instance whose class is not certain"
             ) from None
     return {**claim, "proofs": proofs}
 
@@ -188,6 +217,8 @@ def _proof(claim: ReadClaim, absence: Absence, deadline: Deadline) -> dict[str, 
         problem = Problem(absence, claim)
         ways = [list(_steps(problem, way, deadline)) for way in problem.ways]
         return {"form": "multipliers", "ways": ways}
+    if claim.kind == "reason" and is_lightest(Reason(claim)):
+        return {"form": "gains"}
     assert absence.problem is not None
     return {"form": "splits", "ways": steps_for(absence.problem, deadline)}
 

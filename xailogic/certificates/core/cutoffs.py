@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -34,10 +34,10 @@ class Range(NamedTuple):
 
 
 class Output:
-    """One output of a tree or a sum of trees, as a function of one score."""
+    """One output of a tree, a sum of trees or a linear model, as a function of one score."""
 
     def __init__(self, model: Model, label: int | None) -> None:
-        sums = model.body.sums if isinstance(model.body, Tree) else model.body
+        sums = model.body.sums if isinstance(model.body, Tree) else model.body or model.sums
         require(isinstance(sums, Sums), "its output is not a function of one sum of trees")
         assert isinstance(sums, Sums)
         is_plain = sums.link.function not in ("margin", "logits", "softmax")
@@ -64,6 +64,8 @@ class Output:
         return self.sums.probability(scores, 1 if self.label is None else self.label)
 
     def at(self, point: Floats) -> float:
+        if self.model.body is None:
+            return self.of_score(float(cast(Any, self.model).scores(point)[self.score]))
         return self.of_score(self.sums.scores(self.sums.forest.leaves(point))[self.score])
 
     def last_score(self, holds: Callable[[float], bool]) -> float:
@@ -121,7 +123,7 @@ def derived(model: Model, within: Range) -> Model:
     cutoffs = {"type": "Cutoffs", "cuts": cuts, "labels": labels, "output": output.score}
     return model.with_parts(
         classes=[f"not ({inside})", inside],
-        language=body["kind"],
+        language=body.get("kind", "linear"),
         body={**body, "cutoffs": {**cutoffs, "of_value": True}},
     )
 

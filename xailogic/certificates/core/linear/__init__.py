@@ -8,5 +8,6 @@ instance that *may* have the class.
 - `model` reads the model, and bounds its rounding. `curves` has steps such as a logarithm.
 - `pieces` holds a set of instances.
 - `multipliers` checks a proof that no instance exists, and `pairs` that no pair does.
+- `gains` shows that no reason is lighter.
 - `claims` puts these behind the arguments that every model shares.
 """

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from xailogic.certificates.core import splits
-from xailogic.certificates.core.absences import Absence, Argument, NoInstance, NoPair
+from xailogic.certificates.core.absences import Absence, Argument, NoInstance, NoPair, NoSelection
 from xailogic.certificates.core.claims import Claim, Instances
 from xailogic.certificates.core.features import Condition
 from xailogic.certificates.core.linear import multipliers
+from xailogic.certificates.core.linear.gains import is_lightest
 from xailogic.certificates.core.linear.model import LinearModel
 from xailogic.certificates.core.linear.pairs import Pairs
 from xailogic.certificates.core.parsing import Rejected, fields, one_of, require, typed
@@ -74,6 +75,9 @@ def check_proof(claim: Claim, absence: Absence, proof: Any) -> None:
     if isinstance(absence, NoPair):
         one_of(fields(proof, "it", "form")[0], "its form", "extremes")
         Pairs(absence).check()
+        return
+    if proof == {"form": "gains"} and claim.kind == "reason" and isinstance(absence, NoSelection):
+        require(is_lightest(Reason(claim)), "a lighter set of features may have enough gain")
         return
     form, ways = fields(proof, "it", "form", "ways")
     if isinstance(absence, NoInstance):

@@ -2,7 +2,7 @@
 
 The band is the classical bound for an inner product (Higham, "Accuracy and Stability of Numerical
 Algorithms", section 3.1). If no term passes through more than n roundings of unit roundoff u, the
-error in any order of addition is at most nu / (1 - nu) times the sum of the terms' sizes.
+error in any order of addition is at most exp(nu) - 1 times the sum of the terms' sizes.
 """
 
 import math
@@ -163,7 +163,7 @@ class LinearModel(Model):
             spans[index] = (
                 Fraction(max(abs(curve(end)) for end in self.ranges[index])) + errors[index]
             )
-        share = self.roundings * Fraction(roundoff)
+        growth = Fraction(math.expm1(self.roundings * roundoff * (1 + 1e-15)))
         at_cuts = Fraction(self._error_at_cuts() + _UNDERFLOW[self.kind])
 
         def size(term: Term, score: int) -> Fraction:
@@ -180,7 +180,7 @@ class LinearModel(Model):
             for index, term in self.slopes.items():
                 sizes += size(term, score) * spans[index]
                 carried += size(term, score) * errors[index]
-            band.append(share / (1 - share) * sizes + carried + at_cuts)
+            band.append(growth * sizes + carried + at_cuts)
         return tuple(band)
 
     @property
