@@ -1,5 +1,7 @@
 """A model validator's whole job on a credit model: letters, recourse, audits and a report.
 
+The champion is a logistic regression, and its challenger is XGBoost.
+
     python examples/credit.py [german.csv] [--report review.html]
 
 The file is the UCI Statlog German credit data (Hans Hofmann), with a header, text categories and
@@ -13,8 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import xailogic as xl
@@ -53,21 +56,20 @@ def show(title: str, *results: object) -> None:
     print(f"\n== {title}", *results, sep="\n")
 
 
-def fitted(applicants: pd.DataFrame, defaulted: pd.Series, trees: int, depth: int) -> Pipeline:
-    """A Pipeline that is never shown the protected columns."""
+def fitted(applicants: pd.DataFrame, defaulted: pd.Series, classifier: object) -> Pipeline:
+    """Fit a Pipeline that is never shown the protected columns."""
     used = applicants.drop(columns=PROTECTED)
     columns = make_column_transformer(
         (OneHotEncoder(sparse_output=False), list(used.select_dtypes(exclude="number"))),
-        ("passthrough", list(used.select_dtypes("number"))),
+        (StandardScaler(), list(used.select_dtypes("number"))),
     )
-    booster = XGBClassifier(n_estimators=trees, max_depth=depth, learning_rate=10 / trees)
-    return make_pipeline(columns, booster).fit(applicants, defaulted)
+    return make_pipeline(columns, classifier).fit(applicants, defaulted)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("csv", nargs="?", help="the German credit data")
-    parser.add_argument("--trees", type=int, default=300)
+    parser.add_argument("--trees", type=int, default=300, help="the size of the challenger")
     parser.add_argument("--report", type=Path, help="write the review as one HTML page")
     given = parser.parse_args()
     print(f"Data: {given.csv}" if given.csv else "No file was given, so the data is synthetic.")
@@ -76,7 +78,7 @@ def main() -> None:
     applicants = table.drop(columns=["class", "age_cat"], errors="ignore")
     defaulted = (table["class"] == "bad").astype(int)
 
-    pipeline = fitted(applicants, defaulted, given.trees, depth=4)
+    pipeline = fitted(applicants, defaulted, LogisticRegression())
     decision = {"data": applicants, "above": 0.4, "classes": ["approve", "decline"]}
     model = xl.load(pipeline, **decision)
     explainer = xl.Explainer(model, data=applicants)
@@ -113,8 +115,13 @@ def main() -> None:
     for title, audit in audits:
         show(title, audit)
 
-    challenger = xl.load(fitted(applicants, defaulted, given.trees // 3, depth=2), **decision)
+    booster = XGBClassifier(n_estimators=given.trees, max_depth=4, learning_rate=10 / given.trees)
+    challenger = xl.load(fitted(applicants, defaulted, booster), **decision)
     show("Where does the challenger differ?", xl.equivalent(model, challenger, data=applicants))
+    rival = xl.Explainer(challenger, data=applicants)
+    show(
+        "Does asking for more never help with the challenger?", rival.monotonicity("credit_amount")
+    )
 
     if given.report:
         entries = [*audits, *((row.label, row.answer) for row in letters.rows)]
