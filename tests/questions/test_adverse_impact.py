@@ -44,6 +44,13 @@ def test_a_column_that_only_the_data_has_gets_rates_ratios_and_proxies(form, tmp
     assert str(xl.Result.from_dict(json.loads(json.dumps(result.to_dict())))) == str(result)
 
 
+def test_a_favourable_class_gets_the_only_ratio():
+    ex = xl.Explainer(SOURCE, data=TABLE)
+    result = ex.ask(xl.Question("fairness", features="sex", favourable="yes"))
+    assert result.adverse_impact_ratio == {"yes": ratio(APPROVED, TABLE.sex)}
+    assert "1 proved. The adverse-impact ratio is below" in xl.html_report(ex, result, rules=False)
+
+
 def test_a_feature_and_a_column_are_protected_together():
     result = xl.Explainer(SOURCE, data=TABLE).fairness(["income", "sex"])
     assert result.holds is False and result.question["features"] == ["income"]
@@ -56,7 +63,7 @@ def test_no_small_group_and_no_other_column_leaves():
     results = [ex.fairness("faith"), ex.fairness("name")]
     assert [own["rows"] for own in results[0].outcome_rates.values()] == [197, 150, 53]
     assert not results[1].adverse_impact
-    left = [repr(results), pickle.dumps([ex, results]), xl.html_report(ex.model, results)]
+    left = [repr(results), pickle.dumps([ex, results]), xl.html_report(ex, results)]
     assert "SECRET" not in repr(left) and "sex" not in repr(left)
 
 

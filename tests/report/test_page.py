@@ -44,8 +44,8 @@ def test_only_what_is_proved_is_called_so(explainer):
         "refuted": explainer.robustness(ONES, 1, "l0"),
     }
     cards = Page(xl.html_report(explainer.model, entries.values())).cards
-    assert [card.split("\n")[1] for card in cards] == list(entries)
-    assert not any("can be dropped" in card or "No smaller" in card for card in cards[1:])
+    assert [card.split("\n")[1] for card in cards] == ["refuted", *list(entries)[:-1]]
+    assert not any("can be dropped" in card or "No smaller" in card for card in cards[2:])
 
 
 def test_an_enumeration_cut_short_says_so(explainer):
@@ -53,10 +53,12 @@ def test_an_enumeration_cut_short_says_so(explainer):
     assert "unfinished\n2 found. There may be more." in card
 
 
-def test_audits_come_before_rows(explainer):
-    entries = [explainer.reason(ONES), ("No bold", explainer.fairness([0]))]
+def test_checks_are_counted_apart_from_rows(explainer):
+    checks = [("No bold", explainer.fairness([0])), explainer.robustness(ONES, 1, "l0")]
+    entries = [explainer.reason(ONES), *checks, explainer.explain_many([ONES, [2]], "reasons")]
     text = Page(xl.html_report(explainer.model, entries)).text
-    assert text.index("Audits") < text.index("No bold\nrefuted") < text.index("Rows\nRow 0")
+    assert text.index("2 checks: 2 refuted.") < text.index("No bold\nrefuted")
+    assert text.index("No bold\nrefuted") < text.index("3 explanations: 2 proved, 1 failed.")
 
 
 def test_results_of_another_model_and_other_values_are_refused(explainer):

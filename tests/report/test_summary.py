@@ -85,13 +85,13 @@ def test_the_command_prints_it_and_skips_a_bad_row(tmp_path, capsys):
     assert plot.stat().st_size
 
 
-def test_a_report_on_5000_rows_leads_with_it_and_stays_small():
+def test_a_report_on_5000_rows_has_it_and_stays_small():
     few = xl.Explainer(MODEL).explain_many(ROWS, "reason")
     many = Batch(tuple(replace(few.rows[n % 10], number=n) for n in range(5000)))
     html = xl.html_report(MODEL, many)
     assert len(html.encode()) < 2_000_000
     text = Page(html).text
-    assert text.index("How often each feature") < text.index("What is proved")
+    assert text.index("How often each feature") < text.index("The rows")
     assert "row 4999" in text and "probability is above 0.5" in text
 
 

@@ -139,6 +139,9 @@ class Batch(Sequence[Result]):
     def summary(self, by: Any = None) -> Any:
         """Count how often each feature is in an answer, the commonest first.
 
+        Principal reasons that were found with data also give each feature's harm, and the table is
+        then in the order of its size.
+
         Parameters
         ----------
         by : str or sequence, optional
@@ -149,8 +152,10 @@ class Batch(Sequence[Result]):
         Returns
         -------
         pandas.DataFrame
-            The number of "rows" whose answer has each feature, and their "share". With `by`, the
-            index has the group before the feature.
+            The number of "rows" whose answer has each feature, and their "share". Principal
+            reasons add the rows that rank it "first". Harm adds its mean, "harm", its mean "size",
+            the share of the rows that it "hurt", and its "direction" in words. With `by`, the index
+            has the group before the feature.
 
         Raises
         ------
@@ -170,14 +175,13 @@ class Batch(Sequence[Result]):
         groups = self.tallies(by)
         group_name = by if isinstance(by, str) else "group"
         index = ["feature"] if by is None else [group_name, "feature"]
-        columns = [*index, "rows", "share"]
-        if any(tally.ranked for tally in groups.values()):
-            columns.append("first")
         records = [
-            {group_name: group, **count._asdict()}
+            record if by is None else {group_name: group, **record}
             for group, tally in groups.items()
-            for count in tally.counts
+            for record in tally.records()
         ]
+        named = (name for record in records for name in record)
+        columns = list(dict.fromkeys([*index, "rows", "share", *named]))
         return data_frame(records, columns).set_index(index)
 
 
@@ -188,6 +192,7 @@ def _reason_columns(result: Result) -> dict[str, Any]:
     for place, reason in enumerate(ranking, 1):
         columns |= {
             f"reason_{place}": reason.group or reason.feature,
+            f"reason_{place}_harm": getattr(reason, "harm", None),
             f"reason_{place}_changes": reason.changes,
             f"reason_{place}_sentence": reason.sentence,
         }

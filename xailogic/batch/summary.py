@@ -1,10 +1,11 @@
-"""How often each feature is in an answer, over many rows and for groups of them."""
+"""How often each feature is in an answer, and its harm, over many rows and for groups of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from xailogic.batch.harms import swarms, swarms_by_class
 from xailogic.display import in_columns
 from xailogic.errors import DataError
 from xailogic.features.extents import plain
@@ -19,6 +20,19 @@ MOST_GROUPS = 100
 
 Answers = Sequence[Result]
 """The results of one row. There is at least one."""
+
+
+_WRITERS: dict[str, Callable[[Any], str]] = {
+    "feature": plain,
+    "rows": "{:,}".format,
+    "share": "{:.1%}".format,
+    "first": "{:,}".format,
+    "harm": lambda harm: f"{float(f'{harm:.3g}'):+,g}",
+    "size": lambda size: f"{float(f'{size:.3g}'):,g}",
+    "hurt": "{:.0%}".format,
+    "direction": str,
+}
+"""How each column of a summary is written as text."""
 
 
 class Count(NamedTuple):
@@ -40,6 +54,8 @@ class FeatureCounts:
     rows: int
     """How many rows were answered."""
     counts: tuple[Count, ...]
+    results: tuple[Result, ...] = field(default=(), compare=False, repr=False)
+    """The first result of each row that was answered."""
 
     @classmethod
     def of(cls, rows: Iterable[Answers]) -> "FeatureCounts":
@@ -53,19 +69,52 @@ class FeatureCounts:
         )
         counts = [Count(name, n, n / len(answered), first[name]) for name, n in used.items()]
         counts.sort(key=lambda count: (-count.rows, -count.first, count.feature))
-        return cls(len(answered), tuple(counts))
+        return cls(len(answered), tuple(counts), tuple(answers[0] for answers in answered))
 
     @property
     def ranked(self) -> bool:
         """Whether the answers rank their features, so that `first` means something."""
         return any(count.first for count in self.counts)
 
+    def records(self) -> list[dict[str, Any]]:
+        """List the figures of each feature by name.
+
+        If the answers measure harm, every feature that they measure is listed, the largest first.
+        """
+        counts = {count.feature: count for count in self.counts}
+        records, directions = [], self._directions()
+        for swarm in swarms(self.results):
+            count = counts.pop(swarm.feature, Count(swarm.feature, 0, 0.0, 0))
+            harm = {
+                "harm": float(swarm.harms.mean()),
+                "size": swarm.size,
+                "hurt": float((swarm.harms > 0).mean()),
+                "direction": "; ".join(directions[swarm.feature]),
+            }
+            records.append(count._asdict() | harm)
+        records += (count._asdict() for count in counts.values())
+        if not self.ranked:
+            return [{key: own[key] for key in own if key != "first"} for own in records]
+        return records
+
+    def _directions(self) -> dict[str, list[str]]:
+        """Say which of each feature's values hurt. With several classes, say it for each."""
+        by_class, directions = swarms_by_class(self.results), defaultdict(list)
+        for name, own in by_class.items():
+            prefix = f"{name}: " if len(by_class) > 1 else ""
+            for swarm in own:
+                if words := swarm.direction:
+                    directions[swarm.feature].append(prefix + words)
+        return directions
+
     def table(self) -> list[list[str]]:
-        """Write the counts as text, under a header."""
-        lines = [list(Count._fields)]
-        for feature, rows, share, first in self.counts:
-            lines.append([plain(feature), f"{rows:,}", f"{share:.1%}", f"{first:,}"])
-        return lines if self.ranked else [line[:-1] for line in lines]
+        """Write the records as text, under a header."""
+        records = self.records()
+        header = list(records[0]) if records else ["feature", "rows", "share"]
+        lines = (
+            [_WRITERS[key](own[key]) if key in own else "" for key in header] for own in records
+        )
+        return [header, *lines]
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self.rows:,} answered", *in_columns(self.table())])

@@ -23,6 +23,7 @@ COMMANDS = {
     "compile": "Write a query as a file for a stock solver.",
     "order": "Prove that an order is strict and partial.",
     "audit": "Prove or refute properties of a model.",
+    "report": "Write a page on a model: its checks, its rules and its rows.",
     "rectify": "Make a model obey a rule, and change nothing else.",
     "translate": "Translate a model into another language, with a proof.",
     "equiv": "Prove two models equivalent, or find where they differ.",

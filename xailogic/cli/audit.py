@@ -27,6 +27,7 @@ class PropertyFlags:
     increasing: tuple[str, ...]
     decreasing: tuple[str, ...]
     fair: tuple[str, ...]
+    favourable: str | None
     gap: float | None
     when: tuple[str, ...]
     then: str | None
@@ -46,6 +47,8 @@ class PropertyFlags:
             raise click.UsageError(
                 "--gap goes with --fair, --increasing or --decreasing. In a file, it is a key."
             )
+        if self.favourable is not None and not self.fair:
+            raise click.UsageError("--favourable goes with --fair. In a file, it is a key.")
         within = "" if self.gap is None else f", within {plain(self.gap)}"
         for rising, texts in [(True, self.increasing), (False, self.decreasing)]:
             for feature in values.feature_names(model, texts):
@@ -54,9 +57,10 @@ class PropertyFlags:
                 yield Property(name + within, Question("monotonicity", asked))
         for text in self.fair:
             features = _protected_names(model, text)
+            asked = {"features": features, "gap": self.gap, "favourable": self.favourable}
             yield Property(
                 f"no direct effect of {', '.join(features)}{within}",
-                Question("fairness", {"features": features, "gap": self.gap}),
+                Question("fairness", asked),
             )
         limits = {"at_least": self.at_least, "at_most": self.at_most}
         has_range = self.output_range or any(limit is not None for limit in limits.values())
@@ -97,6 +101,7 @@ stated = options.group(
     options.names_option("--increasing", "increasing", "Raising one never lowers the class."),
     options.names_option("--decreasing", "decreasing", "Raising one never raises the class."),
     options.names_option("--fair", "fair", "Changing only these never changes the class."),
+    click.option("--favourable", metavar="CLASS", help="The class of the adverse-impact ratio."),
     click.option("--gap", type=float, metavar="NUMBER", help="How far those may move the output."),
     click.option("--when", multiple=True, metavar="FORMULA", help="The instances x of a rule."),
     click.option("--then", metavar="CLASS", help="The class that they all have."),
@@ -163,7 +168,7 @@ def command(
         say(", ".join(f"{count} {word}" for word, count in verdicts.items()) + ".")
     statuses += [Exit.OUT_OF_TIME for _, result in entries if not result.final]
     claims = list(_claims(explainer, entries, statuses)) if documents.certificate else []
-    documents.write(model, entries, claims)
+    documents.write(explainer, entries, claims)
     return Exit.gravest(statuses)
 
 

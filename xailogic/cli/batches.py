@@ -12,7 +12,7 @@ from xailogic.batch import Batch, Run
 from xailogic.batch.journal import json_records
 from xailogic.batch.summary import Origin, summary_text
 from xailogic.cli import options
-from xailogic.cli.documents import Documents, Entry, save_plot
+from xailogic.cli.documents import Documents, save_plot
 from xailogic.cli.spool import Spool
 from xailogic.cli.terminal import Exit, complain, remark, say, say_json
 from xailogic.cli.values import chosen_rows
@@ -95,7 +95,7 @@ class Batching:
         except (KeyboardInterrupt, BrokenPipeError):
             # The rows that are finished still get their report and their certificate.
             replace(documents, plot=None, shape=None, tree=None).write(
-                explainer.model, _entries(kept), claims
+                explainer.model, Batch(tuple(kept)), claims
             )
             raise
         batch = Batch(tuple(kept), origin=origin)
@@ -104,7 +104,7 @@ class Batching:
         if documents.plot and len(rows) > 1:
             save_plot(xl.plot(batch, by=self.by), documents.plot)
             documents = replace(documents, plot=None)
-        documents.write(explainer.model, _entries(kept), claims, data or table)
+        documents.write(explainer, batch, claims, data or table)
         if self.output:
             before = f", which had {len(run.resumed):,} already" if run.resumed else ""
             remark(
@@ -126,19 +126,15 @@ def _with_targets(question: Question[Any], labels: list[Any]) -> Question[Any]:
     return Question(question.kind, {**question.options, option: labels})
 
 
-def _entries(outcomes: list[Outcome]) -> list[Entry]:
-    return [(outcome.label, outcome.answer) for outcome in outcomes]
-
-
 def _print_summary(batch: Batch, by: str | None, as_json: bool) -> None:
-    """Print how often each feature is in an answer."""
+    """Print how often each feature is in an answer, and its harm."""
     groups = batch.tallies(by)
     if not as_json:
         say(summary_text(groups, by))
         return
     for group, tally in groups.items():
-        for count in tally.counts:
-            say_json(jsonable({"group": group, **count._asdict()}))
+        for record in tally.records():
+            say_json(jsonable({"group": group, **record}))
 
 
 def _print(outcome: Outcome, as_json: bool, first: bool) -> None:
@@ -172,7 +168,7 @@ batching = options.group(
     options.output_file("-o", "--output", help="Save each row as it ends, to a .jsonl or .csv."),
     click.option("--resume", is_flag=True, help="Skip the rows that the output file has."),
     options.progress,
-    click.option("--summary", is_flag=True, help="Print only how often each feature occurs."),
+    click.option("--summary", is_flag=True, help="Print only each feature's count and harm."),
     click.option(
         "--by", metavar="COLUMN", help="The same for each value of a column, or prediction."
     ),

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import xailogic as xl
+from xailogic.batch import Batch
 from xailogic.cli import options
 from xailogic.cli.terminal import remark
 from xailogic.display import counted
 from xailogic.errors import XailogicError
+from xailogic.explainer import Explainer
 from xailogic.files import write_bytes, write_text
 from xailogic.formats.tables import read_table
 from xailogic.models.model import Model
@@ -47,13 +49,21 @@ class Documents:
         return [path for path in (self.html, self.certificate, self.plot) if path is not None]
 
     def write(
-        self, model: Model, entries: Sequence[Entry], claims: Collection[Any] = (), data: Any = None
+        self,
+        source: Model | Explainer,
+        entries: Sequence[Entry] | Batch,
+        claims: Collection[Any] = (),
+        data: Any = None,
     ) -> None:
-        """Write each document that was asked for. `data` is a file that gives a plot its ranges."""
+        """Write each document that was asked for. `data` is a file that gives a plot its ranges.
+
+        With an Explainer as the `source`, a report also has the data and each class's rules.
+        """
+        model = source if isinstance(source, Model) else source.model
         if not entries and not claims:
             return
         if self.html and entries:
-            write_text(self.html, xl.html_report(model, entries))
+            write_text(self.html, xl.html_report(source, entries))
             remark(f"Wrote the report {self.html}.")
         if self.certificate and claims:
             from xailogic.certificates import document
@@ -65,7 +75,8 @@ class Documents:
         elif self.certificate:
             remark("Wrote no certificate, since there is no evidence to put in it.")
         if self.plot and entries:
-            answer, tree = entries[0][1], None if self.tree is None else model
+            answer = entries.rows[0].answer if isinstance(entries, Batch) else entries[0][1]
+            tree = None if self.tree is None else model
             first = next(iter(answer), None) if isinstance(answer, xl.Enumeration) else answer
             if isinstance(first, Result) and first.holds:
                 rows = [r.values for r in read_table(data, model) if r.values] if data else None

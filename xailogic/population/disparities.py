@@ -139,7 +139,7 @@ class Column:
 
     @cached_property
     def _ranks(self) -> Floats:
-        return _mean_ranks(self.codes)
+        return mean_ranks(self.codes)
 
     def association(self, other: "Column") -> float:
         """Measure how closely two columns go together, from 0 to 1.
@@ -153,7 +153,7 @@ class Column:
         if complete.all():
             ranks = [self._ranks, other._ranks]
         else:
-            ranks = [_mean_ranks(column.codes[complete]) for column in (self, other)]
+            ranks = [mean_ranks(column.codes[complete]) for column in (self, other)]
         if not all(own.size and np.ptp(own) for own in ranks):
             return strength
         return max(strength, abs(float(np.corrcoef(ranks[0], ranks[1])[0, 1])))
@@ -195,7 +195,7 @@ def _numbers(values: Sequence[Hashable]) -> Floats | None:
     return None if None in numbers else np.array(numbers, dtype=float)
 
 
-def _mean_ranks(codes: Floats) -> Floats:
+def mean_ranks(codes: Floats) -> Floats:
     """Rank some codes. Equal codes share the mean of their ranks."""
     _, value_of_row, counts = np.unique(codes, return_inverse=True, return_counts=True)
     return np.asarray((counts.cumsum() - counts / 2)[value_of_row])

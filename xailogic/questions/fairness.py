@@ -65,6 +65,9 @@ class Fairness(WithCutoffs, Question[FairnessResult]):
 
     features: Annotated[Features, Option(Form.FEATURES, "The protected features")]
     gap: gaps.Gap = None
+    favourable: Annotated[
+        Hashable, Option(Form.CLASS, "The class whose adverse-impact ratio is wanted")
+    ] = None
 
     def __post_init__(self) -> None:
         gaps.checked(self.gap)
@@ -75,9 +78,26 @@ class Fairness(WithCutoffs, Question[FairnessResult]):
             self._invariant(workspace, protected)
         if row is not None:
             workspace.case(row)
+        self._favourable(workspace.model)
 
     def ask(self, workspace: Workspace, row: Any, time_limit: float | None) -> FairnessResult:
-        deadline = Deadline.after(time_limit)
+        favourable = self._favourable(workspace.model)
+        result = self._answer(workspace, row, Deadline.after(time_limit))
+        if favourable is None:
+            return result
+        ratios = [entry for entry in result.adverse_impact if entry["class"] == favourable]
+        question = {**result.question, "favourable": favourable}
+        return replace(result, adverse_impact=ratios, question=question)
+
+    def _favourable(self, model: Model) -> Hashable:
+        """Return the favourable class as the model spells it, or None if it was not given."""
+        if self.favourable is None:
+            return None
+        if model.inner.is_regressor:
+            raise QueryError("a regressor has no favourable class: cut its output off with above")
+        return model.classes[model.inner.class_index(self.favourable)]
+
+    def _answer(self, workspace: Workspace, row: Any, deadline: Deadline) -> FairnessResult:
         protected, columns = self._protected(workspace)
         if not protected:
             return _of_other_columns(workspace, row, columns, deadline)

@@ -1,5 +1,6 @@
 """Attributions, principal reasons and a batch's summary, drawn with a bar for each feature."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -44,16 +45,25 @@ def draw_attribution(result: Result, shares: Mapping[str, float], ax: "Axes | No
 def draw_ranking(result: PrincipalReasonsResult, ax: "Axes | None") -> "Axes":
     """Draw the principal reasons in order, each with its sentence and its effect on the score."""
     entries, named = result.ranking[:MOST_LINES], result.layout().ranking
-    key = "Bar: how far the feature alone can move the score."
+    harms = [getattr(entry, "harm", None) for entry in entries]
+    if None in harms:
+        sizes = [entry.score_change for entry in entries]
+        key = "Bar: how far the feature alone can move the score."
+    else:
+        sizes = [harm or 0.0 for harm in harms]
+        key = "Bar: the feature's harm. Orange hurt the row, and blue helped it."
     labels = [f"{place}. {name}" for place, (name, _) in enumerate(named, 1)]
-    ax = feature_lines(ax, result.summary, labels, key, 0.55)
-    longest = max(entry.score_change for entry in entries) or 1.0
+    ax = feature_lines(ax, result.summary, labels, key, 0.7)
+    longest = max(map(abs, sizes)) or 1.0
     ax.set_xlim(-0.02, 1.25)
-    for line, (entry, (_, sentence)) in enumerate(zip(entries, named, strict=False)):
-        ax.barh(line, 1, 0.3, color=PALE)
-        ax.barh(line, entry.score_change / longest, 0.3, color=BLUE)
-        write(ax, 1.25, line, counted(entry.changes, "change"), ha="right")
-        write(ax, 0, line + 0.2, clipped(sentence, 96), ha="left", va="top", color=GREY, size=7)
+    for line, (entry, size, (_, sentence)) in enumerate(zip(entries, sizes, named, strict=False)):
+        has_hurt = size > 0 and None not in harms
+        ax.barh(line, 1, 0.25, color=PALE)
+        ax.barh(line, abs(size) / longest, 0.25, color=RED if has_hurt else BLUE)
+        if entry.changes:
+            write(ax, 1.25, line, counted(entry.changes, "change"), ha="right")
+        words = textwrap.fill(sentence, 88, max_lines=3, placeholder=" …")
+        write(ax, 0, line + 0.17, words, ha="left", va="top", color=GREY, size=7)
     return ax
 
 
@@ -72,7 +82,9 @@ def draw_frequencies(
     rows = sum(tally.rows for tally in groups.values())
     title = f"How often each feature is in an answer, over {rows:,} rows"
     key = "The share of the rows." if by is None else "The share of each group's rows."
-    ax = feature_lines(ax, title, [*map(plain, features)], key, 0.12 + 0.14 * len(groups))
+    names = [clipped(plain(name), 40) for name in [*groups, by if isinstance(by, str) else ""]]
+    beside = 0.0 if by is None else 1.1 + 0.07 * max(map(len, names))
+    ax = feature_lines(ax, title, [*map(plain, features)], key, 0.12 + 0.14 * len(groups), beside)
     ax.set_xlim(-0.02, 1.1)
     height = 0.75 / len(groups)
     for number, (group, tally) in enumerate(groups.items()):
@@ -85,9 +97,9 @@ def draw_frequencies(
         for place, width in zip(places, widths, strict=True):
             write(ax, width + 0.01, place, f"{width:.0%}", ha="left", size=7)
     if by is not None:
-        legend = ax.legend(
-            loc="lower right", fontsize=8, title=plain(by) if isinstance(by, str) else None
-        )
+        # The legend stands beside the axes, since a bar may reach any place inside them.
+        heading = clipped(plain(by), 40) if isinstance(by, str) else None
+        legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, title=heading)
         for text in (*legend.get_texts(), legend.get_title()):
             text.set(parse_math=False, usetex=False, fontsize=8)
     return ax

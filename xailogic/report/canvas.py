@@ -1,7 +1,8 @@
 """What all plots share: matplotlib, the colours, and text that stays text."""
 
+import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, SKY, RED, YELLOW = "#0072b2", "#56b4e9", "#d55e00", "#f0e442"
 INK, GREY, PALE = "#1b1f24", "#6a737d", "#e6e9ed"
+SHADES = BLUE, SKY, "#b39ddb", "#e69f00", RED
+"""The colours of a feature's values, from its lowest to its highest."""
 MOST_LINES = 40
 """How many features get a line of their own in one plot."""
 
@@ -49,14 +52,15 @@ def caption(ax: "Axes", text: str) -> None:
 
 
 def feature_lines(
-    ax: "Axes | None", title: str, labels: Sequence[str], key: str, step: float
+    ax: "Axes | None", title: str, labels: Sequence[str], key: str, step: float, beside: float = 0.0
 ) -> "Axes":
     """Set up axes with a labelled line for each feature, `step` inches apart.
 
-    Line `n` lies at `y = n`, counted from the top, and runs from `x = 0` to `x = 1`.
+    Line `n` lies at `y = n`, counted from the top, and runs from `x = 0` to `x = 1`. A new
+    figure has `beside` inches more for a legend.
     """
     shown = [clipped(label) for label in labels[:MOST_LINES]]
-    width = 5.2 + 0.07 * max(map(len, shown), default=0)
+    width = 5.2 + beside + 0.07 * max(map(len, shown), default=0)
     ax = new_axes(ax, width, 1 + step * max(1, len(shown)))
     ax.set(xlim=(-0.02, 1.02), ylim=(max(1, len(shown)) - 0.3, -0.5))
     for line, label in enumerate(shown):
@@ -65,6 +69,19 @@ def feature_lines(
     hidden = len(labels) - len(shown)
     caption(ax, f"{key}\n{hidden} more features are not drawn." if hidden else key)
     return ax
+
+
+def shade_colours(shades: Iterable[float]) -> list[str]:
+    """Give a colour to each rank from 0 to 1. NaN is grey."""
+    last = len(SHADES) - 1
+    return [GREY if math.isnan(shade) else SHADES[round(shade * last)] for shade in shades]
+
+
+def round_numbers(low: float, high: float) -> list[float]:
+    """Choose from two to six round numbers between two ends, for the marks on a scale."""
+    unit = 10.0 ** math.floor(math.log10((high - low) / 6))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) < 6)
+    return [step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 def clipped(text: str, length: int = 64) -> str:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from xailogic.batch import Batch
+from xailogic.batch.harms import swarms_by_class
 from xailogic.errors import DataError, QueryError
+from xailogic.features.extents import plain
 from xailogic.features.feature import Feature
 from xailogic.importers.load import load
 from xailogic.report.bars import draw_attribution, draw_frequencies, draw_ranking
 from xailogic.report.images import draw_image
 from xailogic.report.ranges import draw_counterfactual, draw_reason
+from xailogic.report.swarms import draw_swarms
 from xailogic.report.tree_paths import draw_tree
 from xailogic.results import AttributionResult, PrincipalReasonsResult, Result
 from xailogic.rows import Columns
@@ -18,6 +21,8 @@ from xailogic.rows.given import has_marked_rows
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_MOST_SWARM_GROUPS = 18
 
 
 def plot(
@@ -35,8 +40,9 @@ def plot(
     """Draw a result, or the summary of a batch.
 
     A reason or a counterfactual is drawn over the range of each feature. An attribution, principal
-    reasons and a batch get a bar for each feature. With `shape` or `tree`, the answer is marked on
-    an image or on a tree, which also works for the answer to a query.
+    reasons and a batch get a bar for each feature, but a batch with harms gets a beeswarm. With
+    `shape` or `tree`, the answer is marked on an image or on a tree, which also works for the
+    answer to a query.
 
     Parameters
     ----------
@@ -83,7 +89,7 @@ def plot(
     1
     """
     if isinstance(result, Batch):
-        return cast("Figure", draw_frequencies(result.tallies(by), by, ax).figure)
+        return cast("Figure", _draw_batch(result, by, ax).figure)
     if not isinstance(result, Result):
         raise QueryError(f"plot draws one Result or a Batch, not a {type(result).__name__}")
     if not (result.holds and (result.indices or result.values or result.outcome)):
@@ -112,6 +118,22 @@ def plot(
     else:
         raise QueryError(f"to draw a result of kind {result.kind}, give shape or tree")
     return cast("Figure", ax.figure)
+
+
+def _draw_batch(batch: Batch, by: Any, ax: "Axes | None") -> "Axes":
+    """Draw the harms of a batch that has them, and otherwise how often each feature occurs."""
+    tallies, groups = batch.tallies(by), {}
+    for group, tally in tallies.items():
+        for name, swarms in swarms_by_class(tally.results).items():
+            is_named = by is not None and not (isinstance(by, str) and by == "prediction")
+            groups[f"{plain(group)}, {name}" if is_named else name] = swarms
+    if not groups:
+        return draw_frequencies(tallies, by, ax)
+    if len(groups) > _MOST_SWARM_GROUPS:
+        raise QueryError(
+            f"a plot shows at most {_MOST_SWARM_GROUPS} groups or classes, not {len(groups)}"
+        )
+    return draw_swarms(groups, ax)
 
 
 def _solved(result: Result, variable: str | None) -> list[Any]:

@@ -115,9 +115,9 @@ class FairnessResult(PairResult):
         a regressor's mean output.
         Groups of fewer than ten rows are pooled.
     adverse_impact : list of dict
-        For each protected column and each class: the "class", the groups with the "lowest" and the
-        "highest" rate of it, and the "ratio" of those two rates. A regressor has none, unless its
-        output is cut off.
+        For each protected column, and each class or only the `favourable` one: the "class", the
+        groups with the "lowest" and the "highest" rate of it, and the "ratio" of those two rates. A
+        regressor has none, unless its output is cut off.
     proxies : dict of str to float or None
         The features that go with a protected one in the data, each with the strength of that
         association from 0 to 1, the strongest first.
@@ -144,12 +144,23 @@ class FairnessResult(PairResult):
             ratios[entry["class"]] = min(entry["ratio"], ratios.get(entry["class"], 1.0))
         return ratios
 
+    @property
+    def impact_lines(self) -> list[tuple[str, str]]:
+        """Each adverse-impact ratio in words: its class, and its value with its two groups."""
+        lines = []
+        for entry in self.adverse_impact:
+            label = plain(entry["class"])
+            case = f"for {label}" if "favourable" in self.question else f"if {label} is favourable"
+            groups = f"{plain(entry['lowest'])} against {plain(entry['highest'])}"
+            lines.append((case, f"{_ratio_text(entry['ratio'])} ({groups})"))
+        return lines
+
     def _note(self, key: str, value: Any) -> Note | None:
         if key == "outcome rates":
             lines = [(plain(group), _rates(**rates)) for group, rates in value.items()]
             return key, _first_lines(lines) or "none"
         if key == "adverse impact":
-            return "adverse-impact ratio", _first_lines(list(map(impact_line, value)))
+            return "adverse-impact ratio", _first_lines(self.impact_lines)
         if key == "stand-ins":
             lines = [(plain(name), plain(strength)) for name, strength in value.items()]
             return "proxy features", _first_lines(lines) or "none"
@@ -171,15 +182,15 @@ def _first_lines(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return [*lines[:_MOST_LINES], (f"and {len(lines) - _MOST_LINES:,} more", "")]
 
 
-def impact_line(entry: dict[str, Any]) -> tuple[str, str]:
-    """Write one class's adverse-impact ratio, with the two groups that it compares.
+def is_below_four_fifths(ratio: float) -> bool:
+    """Apply the four-fifths rule to a ratio, which may be off by a rounding error."""
+    return round(ratio, 11) < 0.8
 
-    The ratio is rounded down, so that one below four fifths never reads 0.80.
-    """
-    hundredths = math.floor(round(100 * entry["ratio"], 9))
-    ratio = f"{hundredths / 100:.2f}" + (", below four fifths" if hundredths < 80 else "")
-    groups = f"{plain(entry['lowest'])} against {plain(entry['highest'])}"
-    return f"if {plain(entry['class'])} is favourable", f"{ratio} ({groups})"
+
+def _ratio_text(ratio: float) -> str:
+    """Write an adverse-impact ratio rounded down, so that none below four fifths reads 0.80."""
+    text = f"{math.floor(round(100 * ratio, 9)) / 100:.2f}"
+    return f"{text}, below four fifths" if is_below_four_fifths(ratio) else text
 
 
 def _rates(rows: int, **shares: float) -> str:
