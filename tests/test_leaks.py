@@ -107,7 +107,7 @@ def test_a_plot_rounds_the_datas_range_outwards_and_names_no_rare_category(expla
     for result in [explainer.reason({**ROW, "income": 50_000}), *changes]:
         texts = [text.get_text() for text in xl.plot(result, data).findobj(Text)]
         assert not found_in(" ".join(texts))
-        assert ("income" in result.features) == ({"1e+04", "9.88e+05"} <= set(texts))
+        assert ("income" in result.features) == ({"10,000", "988,000"} <= set(texts))
     pyplot.close("all")
 
 

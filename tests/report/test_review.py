@@ -14,7 +14,9 @@ RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame(
     {"income": RANDOM.lognormal(3, 1.6, 300).round(), "debt": RANDOM.integers(0, 50, 300)}
 )
-TABLE = ROWS.assign(sex=np.where(ROWS.income > RANDOM.lognormal(3, 1, 300), "m", "f"), name="SECRET")
+TABLE = ROWS.assign(
+    sex=np.where(ROWS.income > RANDOM.lognormal(3, 1, 300), "m", "f"), name="SECRET"
+)
 SOURCE = GradientBoostingClassifier(n_estimators=12, max_depth=2, random_state=0).fit(
     ROWS, np.where(ROWS.income > ROWS.debt, "approve", "refuse")
 )

@@ -76,6 +76,9 @@ class Population:
     the columns that are no features, by name. Only fairness reads one, if it is asked to.
     """
 
+    stratify: Callable[[Floats], Any] | None = None
+    """Summarises the rows by the model's output, for `strata`. The workspace sets it."""
+
     def __init__(
         self,
         features: tuple[Feature, ...],
@@ -89,8 +92,6 @@ class Population:
         self._rows: _Rows | None = _Rows(points, positions, raw_columns or {}, other_columns or {})
         self.declared_codes: Mapping[int, tuple[float, ...]] = {}
         """The special codes that the user gave for some features. No others are sought there."""
-        self.stratify: Callable[[Floats], Any] | None = None
-        """Summarises the rows by the model's output, for `strata`. The workspace sets it."""
         self._space: Space | None = None
         self._is_shared = False
         """Whether it is a worker's copy, whose pickle holds the rows."""
