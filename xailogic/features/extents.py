@@ -75,14 +75,29 @@ def rounded_inwards(bound: float, limit: float, decimals: int | None) -> float:
     """
     if not bound or bound == limit or math.isinf(bound):
         return bound
+    upwards = limit > bound
+    for places in _shorter_places(bound, decimals):
+        near = _rounded_to(bound, places, upwards)
+        if near <= limit if upwards else near >= limit:
+            return near
+    return bound
+
+
+# Row after row prints the same thresholds, so the decimal arithmetic on them is remembered.
+@lru_cache(maxsize=1 << 14)
+def _shorter_places(bound: float, decimals: int | None) -> range:
+    """List the numbers of places that shorten a bound, from `decimals` or about four digits on."""
     exact = Decimal(repr(float(bound)))
     first = max(0, _DIGITS - 1 - exact.adjusted()) if decimals is None else decimals
-    rounding = ROUND_CEILING if limit > bound else ROUND_FLOOR
-    for places in range(first, -int(exact.as_tuple().exponent)):
-        near = float(exact.quantize(Decimal(1).scaleb(-places), rounding))
-        if min(bound, limit) <= near <= max(bound, limit):
-            return near + 0.0  # Adding zero turns -0.0 into 0.0.
-    return bound
+    return range(first, -int(exact.as_tuple().exponent))
+
+
+@lru_cache(maxsize=1 << 14)
+def _rounded_to(bound: float, places: int, upwards: bool) -> float:
+    """Round a bound up or down to some decimal places."""
+    step, rounding = Decimal(1).scaleb(-places), ROUND_CEILING if upwards else ROUND_FLOOR
+    # Adding zero turns -0.0 into 0.0.
+    return float(Decimal(repr(float(bound))).quantize(step, rounding)) + 0.0
 
 
 def first_above(feature: Feature, cut: float) -> float:
@@ -126,6 +141,11 @@ class Extent:
     def _text(self) -> str:
         return self.describe()
 
+    @cached_property
+    def _text_without_intervals(self) -> str:
+        """The text of an extent that has no bounds to round, which is the same for every row."""
+        return self._written([])
+
     def __str__(self) -> str:
         return self._text
 
@@ -134,11 +154,16 @@ class Extent:
 
         Its bounds are those of `printed_intervals`.
         """
+        if not self.intervals:
+            return self._text_without_intervals
+        return self._written(self.printed_intervals(value, decimals))
+
+    def _written(self, printed: list[Interval]) -> str:
+        """Write the condition, given the ends that are shown for each interval."""
         name = plain(self.feature.name)
-        parts = [
-            _interval_text(self.feature, *ends) for ends in self.printed_intervals(value, decimals)
-        ]
-        parts += self._category_texts(name)
+        parts = [_interval_text(self.feature, *ends) for ends in printed]
+        if self.feature.kind != "numeric":
+            parts += self._category_texts(name)
         if self.missing:
             parts.append(f"{name} is missing")
         return parts[0] if len(parts) == 1 else f"({' or '.join(parts)})"
@@ -153,8 +178,8 @@ class Extent:
 
     def needs_float64(self, value: Any = None, decimals: int | None = None) -> bool:
         """Tell whether a number that meets the text could leave the extent if stored in float32."""
-        printed = self.printed_intervals(value, decimals)
-        for (low, high), (least, most) in zip(self.intervals, printed, strict=True):
+        for low, high in self.intervals:
+            least, most = self._printed_ends(low, high, value, decimals)
             first, last = float32_safe_range(self.feature, first_above(self.feature, low), high)
             if least < first or most > last or not first <= last:
                 return True

@@ -12,7 +12,7 @@ import math
 import numbers
 import re
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -31,6 +31,8 @@ from xailogic.rows.spelling import Notation
 _PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}(?:\.[0-9]+)?")
 _COMMON_TYPES = (str, int, float, bool)
 _NEVER_POSITIONS = (str, bool, NamedInt, NamedFloat)
+_REPEATING_TYPES = frozenset({str, int, bool, NamedInt})
+_REMEMBERED_ENTRIES = 4096
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,19 @@ class ValueReader:
 
     def read(self, entry: Any) -> tuple[float, Any]:
         """Return an entry's code, and its value in the form that answers have."""
-        if type(entry) is str and self._takes_plain_decimals and _PLAIN_DECIMAL.fullmatch(entry):
+        kind = type(entry)
+        if kind is str and self._takes_plain_decimals and _PLAIN_DECIMAL.fullmatch(entry):
             number = float(entry)
             return number, number
+        if kind in _REPEATING_TYPES:
+            return self._read_remembering(entry)
         if isinstance(entry, float) and math.isfinite(entry) and not self.feature.discrete:
             return float(entry), float(entry)
-        if self.notation is None or type(entry) not in (str, int):
-            return self._read(entry)
-        if entry not in self._already_read:
-            self._already_read[entry] = self._read(entry)
-        return self._already_read[entry]
+        return self._read(entry)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave out of a pickle the entries that were read, since they come from people's rows."""
+        return type(self), (self.feature, self.container, self.notation, self.typed)
 
     def value(self, entry: Any) -> Any:
         """Return the number, category or NaN that an entry stands for, without checking it."""
@@ -98,8 +103,9 @@ class ValueReader:
         return codes
 
     @cached_property
-    def _already_read(self) -> dict[str | int, tuple[float, Any]]:
-        return {}
+    def _read_remembering(self) -> Callable[[Any], tuple[float, Any]]:
+        """`_read` with a memory of the latest entries, since a column repeats a few values."""
+        return lru_cache(_REMEMBERED_ENTRIES, typed=True)(self._read)
 
     @cached_property
     def _has_own_rules(self) -> bool:
