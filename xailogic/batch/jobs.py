@@ -20,10 +20,12 @@ from xailogic.batch.cluster import active_client, on_cluster
 from xailogic.batch.targets import RowTargets, nothing_to_explain
 from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
+from xailogic.models.model import Model
 from xailogic.population.population import Population
 from xailogic.questions import KINDS, Outcome, Question
 from xailogic.questions.cutoffs import uses_median
 from xailogic.questions.inflated_reason import InflatedReason
+from xailogic.questions.principal_reasons import PrincipalReasons
 from xailogic.questions.query import Query
 from xailogic.questions.question import Listing
 from xailogic.solvers.deadline import Deadline, OutOfTime
@@ -128,15 +130,20 @@ def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outc
 
 
 def _pickled(task: Task) -> bytes:
-    """Pickle a task for the workers. The population's rows go only for coverage, or a median."""
+    """Pickle a task for the workers. The population's rows go only if the answers need them."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file, _PROTOCOL)
-    if isinstance(task.question, InflatedReason) or uses_median(
-        task.explainer.model, task.question
-    ):
+    if _needs_rows(task.explainer.model, task.question):
         pickler.dispatch_table = {**copyreg.dispatch_table, Population: _reduced_with_rows}
     pickler.dump(task)
     return file.getvalue()
+
+
+def _needs_rows(model: Model, question: Question[Any]) -> bool:
+    """Tell whether answers read the data's rows: for coverage, a median, or harm at a cut-off."""
+    if isinstance(question, PrincipalReasons) and (question.above, question.below) != (None, None):
+        return True
+    return isinstance(question, InflatedReason) or uses_median(model, question)
 
 
 def _reduced_with_rows(population: Population) -> Any:

@@ -12,7 +12,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _DIGITS = 4
 """How many digits of a bound a reader gets, unless it has more before its point."""
 _FLOAT64_DIGITS = 17
 _LEAST_FLOAT32 = 2.0**-149
+_NUMBERS = (float, int)
 
 Interval = tuple[float, float]
 
@@ -75,35 +76,28 @@ def rounded_inwards(bound: float, limit: float, decimals: int | None) -> float:
     """
     if not bound or bound == limit or math.isinf(bound):
         return bound
-    upwards = limit > bound
-    for places in _shorter_places(bound, decimals):
-        near = _rounded_to(bound, places, upwards)
-        if near <= limit if upwards else near >= limit:
-            return near
-    return bound
-
-
-# Row after row prints the same thresholds, so the decimal arithmetic on them is remembered.
-@lru_cache(maxsize=1 << 14)
-def _shorter_places(bound: float, decimals: int | None) -> range:
-    """List the numbers of places that shorten a bound, from `decimals` or about four digits on."""
     exact = Decimal(repr(float(bound)))
     first = max(0, _DIGITS - 1 - exact.adjusted()) if decimals is None else decimals
-    return range(first, -int(exact.as_tuple().exponent))
-
-
-@lru_cache(maxsize=1 << 14)
-def _rounded_to(bound: float, places: int, upwards: bool) -> float:
-    """Round a bound up or down to some decimal places."""
-    step, rounding = Decimal(1).scaleb(-places), ROUND_CEILING if upwards else ROUND_FLOOR
-    # Adding zero turns -0.0 into 0.0.
-    return float(Decimal(repr(float(bound))).quantize(step, rounding)) + 0.0
+    rounding = ROUND_CEILING if limit > bound else ROUND_FLOOR
+    for places in range(first, -int(exact.as_tuple().exponent)):
+        near = float(exact.quantize(Decimal(1).scaleb(-places), rounding))
+        if min(bound, limit) <= near <= max(bound, limit):
+            return near + 0.0  # Adding zero turns -0.0 into 0.0.
+    return bound
 
 
 def first_above(feature: Feature, cut: float) -> float:
     """Return a numeric feature's least value above a cut."""
     above = cut if math.isinf(cut) else math.nextafter(cut, math.inf)
     return max(cut + 1, above) if feature.integer else above
+
+
+class _Print(NamedTuple):
+    """An extent as a reader sees it, with its bounds rounded."""
+
+    intervals: list[Interval]
+    text: str
+    needs_float64: bool
 
 
 @dataclass(frozen=True)
@@ -141,11 +135,6 @@ class Extent:
     def _text(self) -> str:
         return self.describe()
 
-    @cached_property
-    def _text_without_intervals(self) -> str:
-        """The text of an extent that has no bounds to round, which is the same for every row."""
-        return self._written([])
-
     def __str__(self) -> str:
         return self._text
 
@@ -154,9 +143,32 @@ class Extent:
 
         Its bounds are those of `printed_intervals`.
         """
-        if not self.intervals:
-            return self._text_without_intervals
+        if usual := self._usual_print(value, decimals):
+            return usual.text
         return self._written(self.printed_intervals(value, decimals))
+
+    def _usual_print(self, value: Any, decimals: int | None) -> _Print | None:
+        """Return the print that most rows share, or None if this value may need one of its own.
+
+        A value only changes the print if the usual rounding of a bound would leave it out.
+        """
+        if self.intervals and (self.feature.intake.time or not isinstance(value, _NUMBERS)):
+            return None
+        usual = self._usual_prints.get(decimals)
+        if usual is None:
+            # No interval holds NaN, so the bounds are rounded as for a row, but are not held back.
+            printed = self.printed_intervals(math.nan, decimals)
+            usual = _Print(printed, self._written(printed), self._leaves_in_float32(printed))
+            self._usual_prints[decimals] = usual
+        for least, most in usual.intervals:
+            if least <= value <= most:
+                return usual
+        return None if self.intervals else usual
+
+    @cached_property
+    def _usual_prints(self) -> dict[int | None, _Print]:
+        """The usual print for each number of decimal places. It owes nothing to any row."""
+        return {}
 
     def _written(self, printed: list[Interval]) -> str:
         """Write the condition, given the ends that are shown for each interval."""
@@ -178,8 +190,13 @@ class Extent:
 
     def needs_float64(self, value: Any = None, decimals: int | None = None) -> bool:
         """Tell whether a number that meets the text could leave the extent if stored in float32."""
-        for low, high in self.intervals:
-            least, most = self._printed_ends(low, high, value, decimals)
+        if usual := self._usual_print(value, decimals):
+            return usual.needs_float64
+        return self._leaves_in_float32(self.printed_intervals(value, decimals))
+
+    def _leaves_in_float32(self, printed: list[Interval]) -> bool:
+        """Tell whether some number between the printed ends is not float32-safe."""
+        for (low, high), (least, most) in zip(self.intervals, printed, strict=True):
             first, last = float32_safe_range(self.feature, first_above(self.feature, low), high)
             if least < first or most > last or not first <= last:
                 return True
