@@ -175,6 +175,14 @@ def test_a_regressor_has_certificates_under_a_cut_off_and_for_its_range():
     assert "in claim 2" in verdict(document).summary
 
 
+def test_an_auditor_needs_only_the_pipeline_and_not_its_data():
+    ex = xl.Explainer(xl.load(pipeline(), data=ROWS))
+    certificate = xl.certify(ex, ex.reason(ROW))
+    assert xl.check(certificate, model=pipeline()).holds
+    other = pipeline(last=LogisticRegression(C=2))
+    assert "its weights differ" in xl.check(certificate, model=other).summary
+
+
 def document_of(question):
     ex = xl.Explainer(xl.load(pipeline(), data=ROWS))
     document = copy.deepcopy(xl.certify(ex, question(ex)).to_dict())

@@ -92,15 +92,20 @@ def check(
 
 
 def _original(source: Any, certificate: Path | dict[str, Any]) -> Model:
-    """Load the model that an auditor holds, with the certificate's categories if it needs any.
+    """Load the model that an auditor holds, with any categories or ranges that it needs.
 
-    A CatBoost file has only the hashes of its categories, and checks a list against them.
+    A CatBoost file has only the hashes of its categories, and checks a list against them. A linear
+    model has no ranges of its own. Both are taken from the certificate.
     """
     try:
         return load(source)
     except ModelError:
         with document.opened(certificate) as parts, suppress(XailogicError):
-            features = enumerate(saved.read(parts.head["model"]).features)
+            certified = saved.read(parts.head["model"])
+            if (form := certified.inner.linear) is not None:
+                ranges = {index: tuple(form.ranges[:, index].tolist()) for index in form.origins}
+                return load(source, ranges=ranges)
+            features = enumerate(certified.features)
             hashed = {index: f.categories for index, f in features if f.intake.coding == "text"}
             return load(source, categories=hashed or None)
         raise

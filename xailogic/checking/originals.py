@@ -24,7 +24,8 @@ def declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[st
     ours, theirs = saved.read(certified), saved.read(original)
     try:
         bodies = [_unmarked(stored(model.inner.body)) for model in (ours, theirs)]
-        require(bodies[0] == bodies[1], "its trees or formulas differ")
+        parts = "trees or formulas" if ours.inner.linear is None else "weights"
+        require(bodies[0] == bodies[1], f"its {parts} differ")
         require(len(ours.features) == len(theirs.features), "its features differ")
         tested = [[own.feature for own in model.inner.conditions] for model in (ours, theirs)]
         require(tested[0] == tested[1], "its conditions differ")
@@ -43,11 +44,15 @@ def declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[st
 def _unmarked(part: Any) -> Any:
     """Return a saved body without the mark of which class's probability was cut.
 
-    The mark decides no class, no claim reads it, and a model that was saved earlier lacks it.
+    The mark decides no class, no claim reads it, and a model that was saved earlier lacks it. A
+    linear model's ranges are left out too, since each claim's scope prints them.
     """
+    if isinstance(part, list) and part and isinstance(part[0], dict):
+        return list(map(_unmarked, part))
     if not isinstance(part, dict):
         return part
-    return {key: _unmarked(own) for key, own in part.items() if key != "descending"}
+    left_out = ("range", "origin") if part.get("type") == "Number" else ("descending",)
+    return {key: _unmarked(own) for key, own in part.items() if key not in left_out}
 
 
 def float32_declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[str]:
