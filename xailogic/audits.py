@@ -94,7 +94,7 @@ def run_audit(workspace: Workspace, audit: Audit, time_limit: float | None) -> I
                 audit.assuming(workspace.assume),
                 workspace.encoded,
                 workspace.population,
-            )
+            ).with_settings_of(workspace)
             stack.callback(workspace.close)
         for name, question in audit.properties:
             try:

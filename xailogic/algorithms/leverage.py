@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from xailogic.arrays import Bools, Ints
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.backends.oracle import Region, SingleChanges, unpack
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Knowledge
@@ -30,22 +30,36 @@ def leverage(
     The maximum is exact. It is taken over every cell that the knowledge admits and that holds a
     value within the population's range. No value becomes missing.
     """
-    model, space = case.model, case.space
+    space = case.space
     label, sign = (case.label, -1) if target is None else (target, 1)
     places = _candidates(case, features, target, deadline)
-    # The row's own cell of the first feature goes first. It moves nothing, and gives the baseline.
-    places = np.append(case.cells[:1], places)
-    greatest_move, baseline = np.zeros(len(space)), None
-    batch = max(16, _BATCH // max(model.inner.body.width, len(space)))
-    for first in range(0, len(places), batch):
-        deadline.check()
-        moved_features, points = space.moved(case.cells, places[first : first + batch])
-        margins = model.inner.body.margin(model.inner.table.on(space.point(points)), label)
-        if baseline is None:
-            baseline = margins[0]
-        np.maximum.at(greatest_move, moved_features, sign * (margins - baseline))
+    moved = space.offsets.searchsorted(places, "right") - 1
+    greatest_move = np.zeros(len(space))
+    rises = margin_rises(case, moved, space.tops[places], label, deadline)
+    np.maximum.at(greatest_move, moved, sign * rises)
     # `abs` turns a negative zero into zero.
     return dict(enumerate(abs(greatest_move).tolist()))
+
+
+def margin_rises(
+    case: Case, features: Ints, codes: Floats, label: int, deadline: Deadline
+) -> Floats:
+    """Return how much a class's margin rises when one feature of the row takes one code.
+
+    `features` and `codes` list those single changes side by side.
+    """
+    inner, row = case.model.inner, case.row.point
+    # A change that moves nothing goes first, and gives the baseline.
+    features, codes = np.append(0, features), np.append(row[0], codes)
+    batch, margins = max(16, _BATCH // max(inner.body.width, len(row))), []
+    for first in range(0, len(codes), batch):
+        deadline.check()
+        own = slice(first, first + batch)
+        points = row[None].repeat(len(codes[own]), axis=0)
+        points[np.arange(len(points)), features[own]] = codes[own]
+        margins.append(inner.body.margin(inner.table.on(points), label))
+    found = np.concatenate(margins)
+    return np.asarray(found[1:] - found[0])
 
 
 def _candidates(
@@ -56,7 +70,7 @@ def _candidates(
     wanted = case.others if target is None else frozenset({target})
     changes = case.oracle.shortcut(SingleChanges(), Region(case.cells), wanted, deadline)
     if changes is None:
-        runs = _runs(case)
+        runs = runs_of(case)
     else:
         # The oracle's scores are rounded, so keep every cell within their error of the best.
         scores, runs = np.where(allowed, changes.scores, changes.scores.min()), changes.runs
@@ -67,7 +81,7 @@ def _candidates(
     return places[is_first_of_run]
 
 
-def _runs(case: Case) -> Ints:
+def runs_of(case: Case) -> Ints:
     """Number the cells, so that adjacent ones share a number if they give the row one score."""
     model, space = case.model, case.space
     if model.inner.tree_body is None:

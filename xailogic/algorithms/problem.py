@@ -4,7 +4,9 @@ Reasons, contrasts, relevance and responsibility depend on this protocol and on 
 alone. They never look inside a point, so they work for real-valued features as well as for cells.
 """
 
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 from xailogic.arrays import Array
 from xailogic.backends.oracle import Classes, FeatureOracle, FeatureSet
@@ -48,3 +50,31 @@ class ExplanationProblem(Protocol):
     @property
     def solver(self) -> str:
         """The solver that finds hitting sets, or "auto" for the kernel's own search."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """An `ExplanationProblem` that is put together from its parts."""
+
+    fetch_oracle: Callable[[], FeatureOracle]
+    anchor: Array
+    others: Classes
+    order: list[int]
+    read: FeatureSet
+    bearing: FeatureSet
+    has_knowledge: bool
+    solver: str
+
+    @classmethod
+    def like(cls, own: ExplanationProblem, fetch_oracle: Callable[[], FeatureOracle]) -> Self:
+        """Give a problem another oracle over the same points."""
+        parts = own.anchor, own.others, own.order, own.read, own.bearing
+        return cls(fetch_oracle, *parts, own.has_knowledge, own.solver)
+
+    @property
+    def oracle(self) -> FeatureOracle:
+        return self.fetch_oracle()
+
+    @property
+    def everything(self) -> FeatureSet:
+        return (1 << len(self.anchor)) - 1

@@ -27,11 +27,13 @@ from xailogic.encode.domain import Domain
 from xailogic.encode.encoding import Encoding
 from xailogic.encode.float32 import Float32Reading, as_given
 from xailogic.encode.knowledge import Knowledge, conditions_in, features_in, holds
+from xailogic.encode.policy import Actions, Units
 from xailogic.errors import DataError, Disagreement, QueryError
 from xailogic.features.constraints import Constraint, Stated, Statement
 from xailogic.features.extents import Extent, plain
 from xailogic.features.space import Space, mask_of, members
 from xailogic.models.model import Model, constant_model
+from xailogic.models.regression import Cutoff
 from xailogic.population.dummies import DummyGroup, groups_kept_by
 from xailogic.population.population import Population
 from xailogic.rows import Row
@@ -73,6 +75,12 @@ class Workspace:
         """The groups of dummy columns that its instances keep to. Only `keeping` sets any."""
         self.float32: tuple[Float32Reading, Model] | None = None
         """In a variant for float32 rows: how they are read, and the model for float64."""
+        self.cutoff: Cutoff | None = None
+        """In the variant for a cut-off: the range of the output that its second class is."""
+        self.actions: Actions | None = None
+        """The changes that advice may ask for."""
+        self.units: Units | None = None
+        """The groups of features that explanations range over."""
         self.lock = threading.RLock()
         """Held for each question, and each step of an enumeration: no solver is thread-safe."""
         self._resources = ClosingCache(_KEPT)
@@ -181,7 +189,17 @@ class Workspace:
         made.dummies = self.dummies if dummies is None else dummies
         made.population, made._populations = self.population, self._populations
         made.float32 = self.float32
-        return made
+        return made.with_settings_of(self)
+
+    def with_solver(self, solver: str, encoded: Model | None) -> "Workspace":
+        """Make a workspace for another solver, which shares no state. The caller closes it."""
+        made = type(self)(self.model, solver, self.knowledge, encoded, self.assume, self.population)
+        return made.with_settings_of(self)
+
+    def with_settings_of(self, other: "Workspace") -> "Workspace":
+        """Take over another workspace's cut-off, actions and groups, and return this one."""
+        self.cutoff, self.actions, self.units = other.cutoff, other.actions, other.units
+        return self
 
     @property
     def unconstrained(self) -> "Workspace":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, cast
 
 from xailogic.backends.workspace import Workspace
@@ -11,6 +12,7 @@ from xailogic.models.model import Model
 from xailogic.population.population import Population
 from xailogic.questions.cross_validation import CrossValidation
 from xailogic.questions.cutoffs import Cut, needs_cutoff
+from xailogic.questions.harm import strata_of
 from xailogic.questions.options import statement
 from xailogic.questions.question import Answer, Question
 from xailogic.results import Enumeration
@@ -42,6 +44,8 @@ def open_workspace(
         knowledge = statement("assume", assume, model, Deadline.after(seconds)).parts
     kind = Workspace if model.inner.body.has_cells else LinearWorkspace
     workspace = kind(model, solver, knowledge, translated, assume, population)
+    if workspace.population is not None:
+        workspace.population.stratify = partial(strata_of, model)
     if knowledge:
         with finishing("assume was shown to be consistent"):
             workspace.check_knowledge(Deadline.after(seconds))
@@ -61,6 +65,7 @@ def ask(
     with workspace.lock:
         if needs_cutoff(workspace, question):
             cut = Cut.of(workspace, question, row)
+            cut.workspace.cutoff = cut.cutoff
             answer = cast(
                 Answer, cut.restated(ask(cut.workspace, cut.question, cut.row, time_limit))
             )

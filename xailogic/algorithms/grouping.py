@@ -1,0 +1,141 @@
+"""Explanations over groups of features, through an oracle whose "features" are the groups.
+
+A *unit* is a group, or a feature that is in none. To keep a unit is to keep all its features, and
+to free it is to free them all. A point of the grouped oracle only says which units are free, so
+every algorithm that needs no more than a `FeatureOracle` works on units unchanged.
+
+The lightest change is found in a hitting-set tree (Reiter, "A theory of diagnosis from first
+principles", 1987): a set of units that can change the class must meet every reason.
+"""
+
+import heapq
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from xailogic.algorithms.deletion import shrink
+from xailogic.algorithms.problem import ExplanationProblem, Problem
+from xailogic.arrays import Floats
+from xailogic.backends.oracle import (
+    ALL_FEATURES,
+    Classes,
+    Empty,
+    FeatureOracle,
+    FeatureSet,
+    Found,
+    Region,
+    unpack,
+)
+from xailogic.encode.policy import Units
+from xailogic.features.space import members
+from xailogic.solvers.deadline import Deadline
+
+_TRIED_BLINDLY = 2
+"""Sets of fewer units are quicker to test one by one than to rule out by a minimal reason."""
+
+
+class ContrastTree:
+    """Searches for sets of units whose change reaches a goal, and remembers the reasons it meets.
+
+    `test` looks for a point that keeps some units. `useful` are the units that could ever help.
+    """
+
+    def __init__(self, test: Callable[[FeatureSet], Found | Empty], useful: FeatureSet) -> None:
+        self._test, self._useful = test, useful
+        self._reasons: list[FeatureSet] = []
+        self.bound = 0.0
+        """No set that the latest search has yet to yield weighs less than this."""
+
+    def lightest(
+        self,
+        weights: Floats,
+        deadline: Deadline,
+        kept: FeatureSet = 0,
+        moved: FeatureSet = 0,
+        most: Callable[[], float] = lambda: math.inf,
+    ) -> Iterator[FeatureSet]:
+        """Yield sets that reach the goal, by increasing weight, up to a weight of `most()`.
+
+        Each has the units of `moved`, and none of `kept`. Every minimal such set is among them.
+        """
+        listed = weights.tolist()
+
+        def node(free: FeatureSet, banned: FeatureSet) -> tuple[float, int, FeatureSet, FeatureSet]:
+            return math.fsum(listed[unit] for unit in members(free)), free.bit_count(), free, banned
+
+        heap = [node(moved, kept)]
+        if isinstance(self._test(kept & self._useful), Empty):
+            return
+        while heap and heap[0][0] <= most():
+            deadline.check()
+            self.bound, _, free, banned = heapq.heappop(heap)
+            missed = [reason & ~banned for reason in self._reasons if not reason & free]
+            if missed:
+                choices = min(missed, key=int.bit_count)
+            elif isinstance(answer := self._test(self._useful & ~free), Found):
+                yield free
+                continue
+            else:
+                reason = self._useful & ~free & answer.core
+                if free.bit_count() >= _TRIED_BLINDLY:
+                    *_, reason = shrink(self._test, reason, list(members(reason)))
+                    self._reasons.append(reason)
+                choices = reason & ~banned
+            for unit in members(choices):
+                heapq.heappush(heap, node(free | 1 << unit, banned))
+                banned |= 1 << unit
+
+
+class GroupedOracle(FeatureOracle):
+    """Answers about the units of one row, by asking the oracle of its features."""
+
+    def __init__(self, problem: ExplanationProblem, units: Units) -> None:
+        self._problem, self._units, self.name = problem, units, problem.oracle.name
+        self._trees: dict[Classes, ContrastTree] = {}
+        self._deadline: Deadline
+
+    def _found(self, changed: FeatureSet) -> Found:
+        return Found(unpack(changed, len(self._units.masks)), changed)
+
+    def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        problem, units = self._problem, self._units
+        own = Region(problem.anchor, units.features_of(region.kept))
+        answer = problem.oracle.find(own, wanted, deadline)
+        if isinstance(answer, Empty):
+            return Empty(units.touching(answer.core))
+        return self._found(units.touching(answer.changed & problem.bearing))
+
+    def lightest_change(
+        self,
+        region: Region,
+        moved: FeatureSet,
+        wanted: Classes,
+        weights: Floats,
+        deadline: Deadline,
+    ) -> Found | Empty:
+        self._deadline = deadline
+        if wanted not in self._trees:
+            self._trees[wanted] = ContrastTree(
+                lambda kept: self.find(Region(region.anchor, kept), wanted, self._deadline),
+                self._units.touching(self._problem.bearing),
+            )
+        free = next(self._trees[wanted].lightest(weights, deadline, region.kept, moved), None)
+        return Empty(ALL_FEATURES) if free is None else self._found(free)
+
+
+def over_units(problem: ExplanationProblem, units: Units) -> Problem:
+    """Restate a problem so that its features are the units."""
+    oracle = GroupedOracle(problem, units)
+    # A unit is tried for deletion when the last of its features would be.
+    last_first = (units.touching(1 << feature).bit_length() - 1 for feature in problem.order[::-1])
+    return Problem(
+        fetch_oracle=lambda: oracle,
+        anchor=np.zeros(len(units.masks), dtype=bool),
+        others=problem.others,
+        order=list(dict.fromkeys(last_first))[::-1],
+        read=units.touching(problem.read),
+        bearing=units.touching(problem.bearing),
+        has_knowledge=problem.has_knowledge,
+        solver=problem.solver,
+    )
