@@ -33,12 +33,18 @@ def leverage(
     space = case.space
     label, sign = (case.label, -1) if target is None else (target, 1)
     places = _candidates(case, features, target, deadline)
-    moved = space.offsets.searchsorted(places, "right") - 1
+    moved, codes = codes_at(case, places)
     greatest_move = np.zeros(len(space))
-    rises = margin_rises(case, moved, space.tops[places], label, deadline)
+    rises = margin_rises(case, moved, codes, label, deadline)
     np.maximum.at(greatest_move, moved, sign * rises)
     # `abs` turns a negative zero into zero.
     return dict(enumerate(abs(greatest_move).tolist()))
+
+
+def codes_at(case: Case, places: Ints) -> tuple[Ints, Floats]:
+    """Return the feature of each place, and a code that lies in its cell."""
+    features, points = case.space.moved(case.cells, places)
+    return features, case.space.point(points)[np.arange(len(places)), features]
 
 
 def margin_rises(

@@ -98,6 +98,8 @@ class Neighbourhood:
     """A box around each instance, all of which must have wanted classes."""
     fixed_costs: Floats | None = None
     """What each feature costs for changing at all, on top of its move."""
+    limits: Floats | None = None
+    """Two rows: the least and the greatest value that the actions allow, or NaN for no limit."""
 
     def __enter__(self) -> Self:
         return self
@@ -143,7 +145,10 @@ class Neighbourhood:
     @property
     def may_go_missing(self) -> Collection[int]:
         """The features whose value may become missing."""
-        return range(len(self.origin.space)) if self.any_may_go_missing else self.named.missing
+        features = range(len(self.origin.space)) if self.any_may_go_missing else self.named.missing
+        if self.limits is None:
+            return features
+        return [feature for feature in features if np.isnan(self.limits[:, feature]).all()]
 
     @cached_property
     def metric(self) -> Distance:
@@ -153,6 +158,9 @@ class Neighbourhood:
         ends = float32_safe_values(space, case.model) if self.float32_safe else space.exact
         if self.domain:
             ends = self.domain.narrowed(space, ends)
+        if self.limits is not None:
+            low, high = self.limits.repeat(space.sizes, axis=1)
+            ends = np.where([low > ends[0], high < ends[1]], [low, high], ends)
         return Distance(
             space,
             case.row,

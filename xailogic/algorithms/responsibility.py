@@ -88,7 +88,7 @@ def _smallest_known(duality: Duality, feature: int) -> Cause | None:
 
 
 class _JointCauses:
-    """Searches for the causes that need other changes too, and keeps the contrasts that it meets."""
+    """Searches for the causes that need other changes too, and keeps the contrasts it meets."""
 
     def __init__(
         self,

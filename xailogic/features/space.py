@@ -391,7 +391,7 @@ class Space:
         return tuple(axis.feature.name for axis in self.axes if axis.missing)
 
     @cached_property
-    def tops(self) -> Floats:
+    def _tops(self) -> Floats:
         """A code for every place: the cell's upper end, or NaN for "missing"."""
         tops: list[float] = []
         for axis in self.axes:
@@ -460,7 +460,7 @@ class Space:
 
     def point(self, cells: Ints) -> Floats:
         """Return a point in these cells that is good for evaluating conditions, but not to show."""
-        return self.tops.take(self.places(cells))
+        return self._tops.take(self.places(cells))
 
     def values(self, cells: Ints) -> list[Any]:
         """Return a row of users' values in these cells."""

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from xailogic.algorithms.leverage import margin_rises, runs_of
+from xailogic.algorithms.leverage import codes_at, margin_rises, runs_of
 from xailogic.arrays import Floats, Ints
 from xailogic.backends.oracle import ChangeScores, Classes, Region, SingleChanges
 from xailogic.backends.workspace import Case, Workspace
@@ -158,7 +158,7 @@ def _shares_inside(bands: Floats, above: float | None, below: float | None) -> F
     starts, ends = bands.T
     widths, overlaps = ends - starts, np.minimum(ends, high) - np.maximum(starts, low)
     shares = overlaps.clip(min=0) / np.where(widths > 0, widths, 1)
-    return np.where(widths > 0, shares, (low < starts) & (starts < high))
+    return np.asarray(np.where(widths > 0, shares, (low < starts) & (starts < high)))
 
 
 def harms(case: Case, target: int | None, rows: Reference, deadline: Deadline) -> Floats:
@@ -202,9 +202,9 @@ def _mean_rises(
 
     def rises_at(places: Ints) -> tuple[Floats, Floats]:
         """Predict the rise at some places, and at the values for which the space has no cell."""
-        features = space.offsets.searchsorted(places, "right") - 1
+        features, codes = codes_at(case, places)
         features = np.concatenate([features, values.features[outside]])
-        codes = np.concatenate([space.tops[places], values.codes[outside]])
+        codes = np.concatenate([codes, values.codes[outside]])
         found = margin_rises(case, features, codes, label, deadline)
         return found[: len(places)], found[len(places) :]
 

@@ -1,0 +1,172 @@
+"""The interval over which each changed number of a plan keeps the plan's class.
+
+A model need not be monotone, so going further than advised can lose the class again. An interval
+is for one number at a time, while every other value is as advised. It is proved by going through
+the cells on both sides of the advised value, until one of them gives another class.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from xailogic.arrays import Bools, Floats
+from xailogic.backends.oracle import FeatureSet, Region, SingleChanges
+from xailogic.backends.workspace import Case
+from xailogic.encode.domain import Domain
+from xailogic.features.extents import rounded_inwards
+from xailogic.features.space import Axis, Space, members
+from xailogic.linear.workspace import LinearCase
+from xailogic.solvers.deadline import NEVER
+
+Interval = tuple[float, float]
+"""A least and a greatest value, both of which belong to it."""
+
+_BISECTIONS = 40
+_BATCH = 256
+"""How many cells are predicted at once."""
+
+
+def working_intervals(
+    case: Case, instance: list[Any], changed: FeatureSet, label: int, domain: Domain | None
+) -> dict[str, Interval]:
+    """Return an interval for each changed number of an instance that has the class `label`.
+
+    It keeps to the domain and the actions, and its ends are rounded inwards.
+    """
+    features = case.model.features
+    numbers = [feature for feature in members(changed) if features[feature].kind == "numeric"]
+    if not numbers:
+        return {}
+    point = case.model.inner.columns.row(instance).point
+    numbers = [feature for feature in numbers if math.isfinite(point[feature])]
+    search = _LinearSearch if isinstance(case, LinearCase) else _CellSearch
+    widest, intervals = search(case, point, label), {}
+    for feature in numbers:
+        value = point.item(feature)
+        least, most, places = _allowed(case, feature, value, domain)
+        low, high = widest(feature, exact=places is not None)
+        ends = min(value, max(low, least)), max(value, min(high, most))
+        low, high = (rounded_inwards(end, value, places) for end in ends)
+        if features[feature].integer:
+            low, high = (int(end) if math.isfinite(end) else end for end in (low, high))
+        intervals[case.workspace.names[feature]] = low, high
+    return intervals
+
+
+def _allowed(
+    case: Case, feature: int, value: float, domain: Domain | None
+) -> tuple[float, float, int | None]:
+    """Return the ends of the values that may be advised around one, and their decimal places."""
+    least, most, places = -math.inf, math.inf, None
+    if domain is not None and feature in domain.numbers:
+        least, most, places = domain.numbers[feature]
+        for start, end in domain.holes.get(feature, ()):
+            least, most = (max(least, end), most) if end <= value else (least, min(most, start))
+    if (actions := case.workspace.actions) is not None:
+        own = case.row.point.item(feature)
+        least = max(least, own) if actions.up >> feature & 1 else least
+        most = min(most, own) if actions.down >> feature & 1 else most
+    return least, most, 0 if case.model.features[feature].integer else places
+
+
+def _ends(axis: Axis, cell: int, exact: bool) -> Interval:
+    """Return the ends of a cell. Unless they are to be `exact`, they are float32-safe."""
+    low, high = axis.ends(cell) if exact or not axis.cuts else axis.usable(cell)
+    return low if cell else -math.inf, high if cell < len(axis.cuts) else math.inf
+
+
+class _CellSearch:
+    """Finds the run of cells around a point's own in which the model keeps a class."""
+
+    def __init__(self, case: Case, point: Floats, label: int) -> None:
+        self._inner, self._point, self._label = case.model.inner, point, label
+        self._space: Space = case.space.admitting(point)
+        self._cells, self._changes = self._space.cells(point), None
+        if self._space is case.space and not case.has_knowledge:
+            region, wanted = Region(self._cells), frozenset({label})
+            self._changes = case.oracle.shortcut(SingleChanges(), region, wanted, NEVER)
+
+    def __call__(self, feature: int, exact: bool) -> Interval:
+        axis, own = self._space.axes[feature], self._cells.item(feature)
+        (failing,) = (~self._keeps_class(feature)).nonzero()
+        first = failing[failing < own].max(initial=-1).item() + 1
+        last = failing[failing > own].min(initial=len(axis.cuts) + 1).item() - 1
+        return _ends(axis, first, exact)[0], _ends(axis, last, exact)[1]
+
+    def _keeps_class(self, feature: int) -> Bools:
+        """Mark the cells of one feature in which the point has the class."""
+        cuts, start = self._space.axes[feature].cuts, self._space.offsets.item(feature)
+        if self._changes is not None:
+            return self._changes.wanted[start : start + len(cuts) + 1]
+        codes, labels = [*cuts, math.inf], []
+        for first in range(0, len(codes), _BATCH):
+            some = codes[first : first + _BATCH]
+            points = self._point[None].repeat(len(some), axis=0)
+            points[:, feature] = some
+            labels.append(self._inner.decide(points))
+        return np.asarray(np.concatenate(labels) == self._label)
+
+
+class _LinearSearch:
+    """Finds the numbers around a point's own at which a linear model's class stays certain.
+
+    Within a cell, each inequality of the class is monotone in the number. So if they all hold at
+    two numbers, they hold between them.
+    """
+
+    def __init__(self, case: Case, point: Floats, label: int) -> None:
+        assert isinstance(case, LinearCase)
+        box = case.box.widened(point)
+        self._form, self._ranges, self._point = box.form, box.ranges, point
+        self._shares = box.form.shares(point)
+        scores = self._shares.sum(axis=0) + box.form.body.base
+        slacks = (
+            (way.factors, way.leads(scores) - way.bands(band))
+            for band in (np.maximum(box.band, box.float32_band), box.band)
+            for way in box.form.ways([label])
+        )
+        self._way = next((own for own in slacks if (own[1] > 0).all()), None)
+        """The factors of the inequalities that the point meets, and its slack in each."""
+
+    def __call__(self, feature: int, exact: bool) -> Interval:
+        value = self._point.item(feature)
+        if self._way is None:
+            return value, value
+        return self._reach(feature, 0, exact), self._reach(feature, 1, exact)
+
+    def _test(self, feature: int, cell: int) -> Callable[[float], bool]:
+        """Return a function that tells whether a number of one cell keeps the class."""
+        assert self._way is not None
+        form, (factors, slacks) = self._form, self._way
+        place, curve = form.space.offsets.item(feature) + cell, form.curves.get(feature)
+        offsets = slacks + (form.points[place] - self._shares[feature]) @ factors
+        lines = list(zip(offsets.tolist(), (form.slopes[place] @ factors).tolist(), strict=True))
+
+        def holds(number: float) -> bool:
+            curved = number if curve is None else curve(np.array([number])).item()
+            return all(offset + (slope and slope * curved) > 0 for offset, slope in lines)
+
+        return holds
+
+    def _reach(self, feature: int, side: int, exact: bool) -> float:
+        """Return how far the number can go down, for side 0, or up, for side 1."""
+        axis, reached = self._form.space.axes[feature], self._point.item(feature)
+        own, nearer = axis.cell(reached), min if side else max
+        limit = self._ranges.item(side, feature)
+        if math.isnan(limit):
+            limit = math.inf if side else -math.inf
+        for cell in range(own, len(axis.cuts) + 1) if side else range(own, -1, -1):
+            holds = self._test(feature, cell)
+            good = reached if cell == own else axis.ends(cell)[1 - side]
+            if nearer(good, limit) != good or not holds(good):
+                break
+            end = nearer(_ends(axis, cell, exact)[side], limit)
+            if not holds(end):
+                for _ in range(_BISECTIONS):
+                    middle = (good + end) / 2
+                    good, end = (middle, end) if holds(middle) else (good, middle)
+                return good
+            reached = end
+        return reached
