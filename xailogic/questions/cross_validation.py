@@ -111,9 +111,7 @@ class CrossValidation:
         """Return a route's workspace. `auto` ignores `via`, and so checks the translation too."""
         own = self._workspace
         encoded = None if solver == "auto" else own.encoded
-        make = partial(
-            type(own), own.model, solver, own.knowledge, encoded, own.assume, own.population
-        )
+        make = partial(own.with_solver, solver, encoded)
         return own.resource(("route", solver), make)
 
     def _enumeration(self, seconds: float | None) -> Enumeration[Result]:
