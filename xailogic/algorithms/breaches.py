@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xailogic.algorithms.row_variants import Verdicts
 from xailogic.arrays import Bools, Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Workspace
@@ -67,6 +68,10 @@ class Invariant(ABC):
     def points_of(self, population: Population) -> Floats:
         """Return the codes on which each row of a population is checked."""
         return population.points
+
+    def verdicts(self, points: Floats, deadline: Deadline) -> Verdicts:
+        """Check those rows of codes that can be checked together. `breach` is asked of the rest."""
+        return iter(())
 
     def admits(self, point: Floats) -> bool:
         """Say whether a point satisfies the knowledge."""
@@ -140,23 +145,34 @@ def labels_in_time(model: Model, points: Floats, deadline: Deadline) -> Iterator
 
 def survey(invariant: Invariant, population: Population, deadline: Deadline) -> Survey:
     """Check an invariant on the rows of a population, for as long as the deadline allows."""
-    broken, checked, example = np.zeros(len(population), dtype=bool), 0, None
+    broken, checked = np.zeros((2, len(population)), dtype=bool)
     if invariant.is_trivial:
         return Survey(broken, 0, None)
-    labels = labels_in_time(invariant.workspace.model, population.points, deadline)
+    model, points = invariant.workspace.model, invariant.points_of(population)
+    example, example_row = None, len(population)
     with suppress(OutOfTime):
-        for point, label in zip(invariant.points_of(population), labels, strict=True):
+        for rows, verdicts in invariant.verdicts(points, deadline):
+            broken[rows], checked[rows] = verdicts, True
+    if broken.any():
+        # This row has few variants, and its witnesses are needed even if time has run out.
+        example_row = int(broken.argmax())
+        label = model.inner.decide(points[[example_row]]).item()
+        example = invariant.breach(points[example_row], label, Deadline())
+    rest = np.flatnonzero(~checked)
+    labels = labels_in_time(model, population.points[rest], deadline)
+    with suppress(OutOfTime):
+        for row, label in zip(rest.tolist(), labels, strict=True):
             deadline.check()
+            point = points[row]
             witnesses = (
                 invariant.breach(point, label, deadline) if invariant.admits(point) else None
             )
-            broken[checked] = witnesses is not None
+            broken[row], checked[row] = witnesses is not None, True
             # No witness can stand for a row whose unseen category is not the named one.
-            if witnesses is not None and example is None:
-                is_as_read = np.array_equal(point, population.points[checked], equal_nan=True)
-                example = witnesses if is_as_read else None
-            checked += 1
-    return Survey(broken, len(population) - checked, example)
+            is_earlier = witnesses is not None and row < example_row
+            if is_earlier and np.array_equal(point, population.points[row], equal_nan=True):
+                example, example_row = witnesses, row
+    return Survey(broken, int((~checked).sum()), example)
 
 
 def lifelike_witnesses(

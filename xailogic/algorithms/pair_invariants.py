@@ -18,7 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from xailogic.algorithms.breaches import Invariant
-from xailogic.arrays import Floats, Ints
+from xailogic.algorithms.row_variants import VariantCheck, Verdicts
+from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.backends.oracle import Classes, Found, Region, unpack
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.pairs.variation import PairKnowledge, Variation
@@ -35,6 +36,10 @@ from xailogic.solvers.deadline import Deadline
 
 _PREDICTED = 4096
 """Up to this many changes to one row, predicting them all is quicker than a search."""
+_SEARCH_COST = 10
+"""A search for a partner of another class takes about as long as this many predictions."""
+_LEAVES_AT_ONCE = 1 << 18
+"""About how many leaves are held at a time when the variants of many rows are predicted."""
 
 
 class Changes(NamedTuple):
@@ -103,6 +108,27 @@ class ClassStability(Invariant):
             for other in range(len(self.workspace.model.classes))
             if abs(other - label) > self.gap and (other - label) * allowed_direction <= 0
         )
+
+    def verdicts(self, points: Floats, deadline: Deadline) -> Verdicts:
+        """Predict the variants of many rows together, unless some variants are ruled out."""
+        workspace, inner = self.workspace, self.workspace.model.inner
+        if workspace.constraints or workspace.dummies or inner.tree_body is None:
+            return iter(())
+        predict = inner.decide if self.measure is None else self.measure.at
+        block = _LEAVES_AT_ONCE // max(1, inner.body.width)
+        check = VariantCheck(
+            workspace.space, self.variation, predict, self._is_breach, self._is_affordable, block
+        )
+        return check.verdicts(points, deadline)
+
+    def _is_breach(self, before: Array, after: Array, step: int) -> Bools:
+        """Say which changes of class a step must not lead to, as `forbidden_classes` does."""
+        rise = after - before
+        return np.asarray((abs(rise) > self.gap) & (rise * step * self.direction <= 0))
+
+    def _is_affordable(self, variants: int, share: float) -> bool:
+        """Say whether predicting the variants of a share of the rows beats searching each row."""
+        return variants <= _PREDICTED and variants * share <= _SEARCH_COST
 
     def breach(
         self, point: Floats, label: int, deadline: Deadline, like: Population | None = None
@@ -178,6 +204,15 @@ class OutputStability(ClassStability):
         first, second = self.measure.at(witnesses)
         return bool((self.measure.moves(first, second, self.direction) > self.gap).any())
 
+    def _is_breach(self, before: Array, after: Array, step: int) -> Bools:
+        """Say which changes of the outputs a step must not lead to."""
+        moves = self.measure.moves(before, after, step * self.direction)
+        return np.asarray((moves > self.gap).any(axis=-1))
+
+    def _is_affordable(self, variants: int, share: float) -> bool:
+        """Say whether the variants of one row are few enough to predict them all."""
+        return bool(self.variation.lone_direction) or variants <= _PREDICTED
+
     def is_float32_safe(self, point: Floats) -> bool:
         """Say whether a point's outputs stay the same when it is stored with less precision."""
         values = self.measure.at(np.vstack([point, copies(self.measure.model.features, point)]))
@@ -198,7 +233,7 @@ class OutputStability(ClassStability):
     def can_predict(self, changes: Changes) -> bool:
         """Say whether the changes are few enough to predict them all."""
         sizes = (cells.bit_count() for cells in changes.region.within.values())
-        return bool(self.variation.lone_direction) or math.prod(sizes) <= _PREDICTED
+        return self._is_affordable(math.prod(sizes), share=1)
 
     def predicted_partner(self, changes: Changes, deadline: Deadline) -> Ints | None:
         """Predict every change. Return the partner that moves furthest, by the fewest changes."""

@@ -1,0 +1,75 @@
+"""The rows that an audit counts are those that the library's own predictions show."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+
+import xailogic as xl
+from xailogic.algorithms import pair_invariants
+
+LEVELS = {"years": [0.0, 1.0, 2.0, 3.0, 4.0, 5.0], "town": list("abcd"), "sex": list("fm")}
+
+
+@pytest.fixture(scope="module", params=[2, 3])
+def fitted(request):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({name: rng.choice(values, 600) for name, values in LEVELS.items()})
+    rows["pay"] = rng.integers(0, 8, 600).astype(float)
+    rows = rows.mask(rng.random(rows.shape) < 0.1).astype({"town": "category", "sex": "category"})
+    labels = rng.integers(0, request.param, 600)
+    return LGBMClassifier(n_estimators=8, min_child_samples=5, verbose=-1).fit(rows, labels), rows
+
+
+@pytest.fixture(params=[False, True], ids=["large blocks", "small blocks"])
+def explainer(request, fitted, monkeypatch):
+    if request.param:
+        monkeypatch.setattr(pair_invariants, "_LEAVES_AT_ONCE", 1)
+    model, rows = fitted
+    return xl.Explainer(model, data=rows)
+
+
+def changed(rows, values):
+    """Set some columns to constants."""
+    rows = rows.copy()
+    for name, value in values.items():
+        rows.loc[:, name] = value
+    return rows
+
+
+@pytest.mark.parametrize("gap", [None, 0.08])
+@pytest.mark.parametrize("names", [["sex"], ["years"], ["town", "sex"]])
+def test_fairness_counts_the_rows_that_some_change_moves(fitted, explainer, names, gap):
+    model, rows = fitted
+    expected = np.zeros(len(rows), dtype=bool)
+    # The data has missing values, so a change may also make a value missing.
+    for values in itertools.product(*([np.nan, *LEVELS[name]] for name in names)):
+        other = changed(rows, dict(zip(names, values, strict=True)))
+        if gap is None:
+            expected |= model.predict(other) != model.predict(rows)
+        else:
+            moves = abs(model.predict_proba(other) - model.predict_proba(rows))
+            expected |= moves.max(axis=1) > gap
+    assert 0 < expected.sum() < len(rows)
+    result = explainer.fairness(names, gap=gap)
+    assert list(result.row_positions) == np.flatnonzero(expected).tolist()
+
+
+@pytest.mark.parametrize("gap", [None, 0.08])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_monotonicity_counts_the_rows_that_a_step_moves_back(fitted, explainer, direction, gap):
+    model, rows = fitted
+    expected = np.zeros(len(rows), dtype=bool)
+    for years in LEVELS["years"]:
+        other = changed(rows, {"years": years})
+        sense = direction * np.sign(years - rows["years"].to_numpy())
+        if gap is None:
+            expected |= sense * (model.predict(other) - model.predict(rows)) < 0
+        else:
+            rises = model.predict_proba(other) - model.predict_proba(rows)
+            expected |= (-sense * rises[:, -1] > gap) | (sense * rises[:, 0] > gap)
+    assert 0 < expected.sum() < len(rows)
+    result = explainer.monotonicity("years", direction > 0, gap=gap)
+    assert list(result.row_positions) == np.flatnonzero(expected).tolist()
