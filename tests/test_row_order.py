@@ -44,10 +44,14 @@ def test_an_answer_does_not_depend_on_the_rows_before_it(fitted, kind):
         assert saved(alone) == saved(forwards[number])
 
 
-def test_a_pickled_model_holds_no_entry_of_a_row_that_it_read(fitted):
-    explainer = xl.Explainer(fitted[0], data=fitted[1])
-    explainer.reason({"income": 40.0, "age": 30, "home": "houseboat", "grade": 1})
-    assert b"houseboat" not in pickle.dumps(explainer.model)
+def test_a_pickled_model_does_not_show_which_row_was_asked_about(fitted):
+    pickles = []
+    for row in ([35.5, 20, "houseboat", 7], [math.nan, 75, "own", 1], [61.0, 50, "rent", 2]):
+        explainer = xl.Explainer(fitted[0], data=fitted[1])
+        str(explainer.reason(dict(zip(fitted[1].columns, row, strict=True))))
+        pickles.append(pickle.dumps(explainer.model))
+    for trace in (b"houseboat", b"Extent", b"_admitted"):
+        assert not any(trace in own for own in pickles)
 
 
 @pytest.mark.parametrize("decimals", [None, 0, 2])

@@ -9,6 +9,7 @@ as a float. A number is *float32-safe* if it stays in its cell when it is stored
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -51,9 +52,12 @@ def pins(point: Floats, features: Iterable[int]) -> list[Condition]:
 
 def fragile(model: Model, point: Floats) -> list[int]:
     """List the features whose value is not float32-safe, and so may cross a model's threshold."""
-    space = model.inner.space.admitting(point)
-    least, most = space.float32_safe[:, space.places(space.cells(point))]
-    crossing: list[int] = np.flatnonzero((point < least) | (point > most)).tolist()
+    codes, crossing = point.tolist(), []
+    for feature, cuts, firsts, lasts in model.inner.space.numeric_cells:
+        # A missing value lands in the first cell, and fails both comparisons.
+        cell = bisect_left(cuts, code := codes[feature])
+        if code < firsts[cell] or code > lasts[cell]:
+            crossing.append(feature)
     return crossing
 
 

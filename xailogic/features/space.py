@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -243,6 +244,10 @@ class Axis:
         """The extents of single cells, which reasons name again row after row."""
         return {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the fields alone, since what is cached shows the cells of rows asked about."""
+        return type(self), (self.feature, self.cuts, self.missing)
+
     def _extent(self, cells: CellSet) -> Extent:
         feature, missing = self.feature, bool(cells & ~self.present)
         cells &= self.present
@@ -337,6 +342,10 @@ class Space:
         """What `admitting` gave. Rows repeat their patterns, and each space has caches to reuse."""
         return {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the axes alone, since what is cached shows the values that some rows lacked."""
+        return type(self), (self.axes,)
+
     def __len__(self) -> int:
         return len(self.axes)
 
@@ -421,6 +430,21 @@ class Space:
             for axis in alike:
                 vars(axis)["float32_safe"], ends = ends[:, : axis.size], ends[:, axis.size :]
         return np.hstack([np.zeros((2, 0)), *(axis.float32_safe for axis in self.axes)])
+
+    @cached_property
+    def numeric_cells(self) -> list[tuple[int, tuple[float, ...], list[float], list[float]]]:
+        """For each numeric feature: its index, its cuts, and the two rows of `float32_safe`.
+
+        They are plain lists, in which one row is looked up faster than numpy can start.
+        """
+        firsts, lasts = self.float32_safe.tolist()
+        return [
+            (feature, axis.cuts, firsts[start:stop], lasts[start:stop])
+            for feature, (axis, (start, stop)) in enumerate(
+                zip(self.axes, pairwise(self.offsets.tolist()), strict=True)
+            )
+            if axis.feature.kind == "numeric"
+        ]
 
     def holding(self, ends: Floats) -> dict[int, CellSet]:
         """Return the cells that hold some value, given the ends of the values at every place.
