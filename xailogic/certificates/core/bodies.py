@@ -39,7 +39,7 @@ def _saved_integer(value: Any) -> int:
     return int(Decimal(text))
 
 
-def _array(given: Any, types: Sequence[str] = ("int32", "int64"), dimensions: int = 1) -> Array:
+def read_array(given: Any, types: Sequence[str] = ("int32", "int64"), dimensions: int = 1) -> Array:
     dtype, shape, data = fields(given, "an array", "dtype", "shape", "data")
     is_float = one_of(dtype, "an array's type", *types).startswith("float")
     if set(map(type, typed(data, list, "an array's data"))) - {float if is_float else int}:
@@ -49,14 +49,16 @@ def _array(given: Any, types: Sequence[str] = ("int32", "int64"), dimensions: in
     return np.array(data, dtype.replace("int32", "int64")).reshape(shape)
 
 
-def _record(given: Any, name: str, *keys: str, optional: Sequence[str] = ()) -> list[Any]:
+def read_record(given: Any, name: str, *keys: str, optional: Sequence[str] = ()) -> list[Any]:
     kind, *values = fields(given, f"the model's {name}", "type", *keys, optional=optional)
     one_of(kind, f"the type of the model's {name}", name)
     return values
 
 
 def read_forest(given: Any, conditions: Sequence[Condition]) -> Forest:
-    roots, test, low, high = map(_array, _record(given, "Trees", "roots", "test", "low", "high"))
+    roots, test, low, high = map(
+        read_array, read_record(given, "Trees", "roots", "test", "low", "high")
+    )
     require(np.array_equal(high, low + (test != LEAF)), "a node's children are not side by side")
     return Forest(conditions, roots, test, low)
 
@@ -126,19 +128,19 @@ class Sums:
     @classmethod
     def read(cls, given: Any, conditions: Sequence[Condition]) -> "Sums":
         keys = "trees", "values", "group", "base", "link", "cutoffs", "kind"
-        trees, values, group, base, link, cutoffs, kind = _record(given, "Ensemble", *keys)
+        trees, values, group, base, link, cutoffs, kind = read_record(given, "Ensemble", *keys)
         one_of(kind, "the kind of ensemble", "bt", "brt")
-        forest, group = read_forest(trees, conditions), _array(group)
-        base = _array(base, ["float32", "float64"])
-        values = _array(values, [base.dtype.name], dimensions=2)
+        forest, group = read_forest(trees, conditions), read_array(group)
+        base = read_array(base, ["float32", "float64"])
+        values = read_array(values, [base.dtype.name], dimensions=2)
         count, width = values.shape
         fits = count == len(forest.test) and len(group) == len(forest.roots)
         fits = fits and width in (1, len(base)) and len(base) > 0
         require(fits and all(group >= 0) and all(group + width <= len(base)), "the scores misfit")
         values[forest.test != LEAF] = 0
         require(np.isfinite(values).all() and np.isfinite(base).all(), "a leaf is not finite")
-        rule = None if cutoffs is None else _read_cutoffs(cutoffs, len(base))
-        return cls(forest, values, group, base, _read_link(link, len(base)), rule)
+        rule = None if cutoffs is None else read_cutoffs(cutoffs, len(base))
+        return cls(forest, values, group, base, read_link(link, len(base)), rule)
 
     def added(self, score: int) -> Array:
         """Return what each node adds to a score."""
@@ -169,10 +171,10 @@ class Sums:
         return float((self.link(-scores) if is_symmetric else 1 - self.link(scores))[0])
 
 
-def _read_link(given: Any, scores: int) -> Link:
+def read_link(given: Any, scores: int) -> Link:
     keys = "function", "divisor", "scale", "offsets"
     further = "calibrator", "target_steps"
-    function, divisor, scale, offsets = _record(given, "Link", *keys, optional=further)
+    function, divisor, scale, offsets = read_record(given, "Link", *keys, optional=further)
     divisor, scale = (number(own, "a link's factor", math.ulp(0)) for own in (divisor, scale))
     offsets = tuple(number(offset, "an offset") for offset in typed(offsets, list, "the offsets"))
     require(len(offsets) in (0, scores), "the link needs an offset for each score, or none")
@@ -180,9 +182,9 @@ def _read_link(given: Any, scores: int) -> Link:
     return Link(function, divisor, scale, offsets, any(map(given.get, further)))
 
 
-def _read_cutoffs(given: Any, scores: int) -> Cutoffs:
+def read_cutoffs(given: Any, scores: int) -> Cutoffs:
     keys = "cuts", "labels", "output"
-    cuts, labels, output = _record(given, "Cutoffs", *keys, optional=["of_value", "descending"])
+    cuts, labels, output = read_record(given, "Cutoffs", *keys, optional=["of_value", "descending"])
     cuts = tuple(map(saved_float, typed(cuts, list, "the cut-offs")))
     labels = tuple(typed(label, int, "a class") for label in labels)
     in_order = all(low < high for low, high in pairwise(cuts)) and not np.isnan(cuts).any()
@@ -203,12 +205,12 @@ class Tree:
     def read(cls, given: Any, conditions: Sequence[Condition]) -> "Tree":
         sums = None
         if given["type"] == "ScoredTree":
-            trees, labels, scored = _record(given, "ScoredTree", "trees", "label", "scored")
+            trees, labels, scored = read_record(given, "ScoredTree", "trees", "label", "scored")
             sums = Sums.read(scored, conditions)
             require(scored["trees"] == trees, "the tree's classes and outputs have other shapes")
         else:
-            trees, labels = _record(given, "DecisionTree", "trees", "label")
-        tree = cls(read_forest(trees, conditions), _array(labels), sums)
+            trees, labels = read_record(given, "DecisionTree", "trees", "label")
+        tree = cls(read_forest(trees, conditions), read_array(labels), sums)
         fits = len(tree.forest.roots) == 1 and len(tree.labels) == len(tree.forest.test)
         require(fits, "a decision tree needs one root, and a class for each node")
         return tree
@@ -227,10 +229,12 @@ class Vote:
 
     @classmethod
     def read(cls, given: Any, conditions: Sequence[Condition]) -> "Vote":
-        trees, kind, values, weights = _record(given, "Vote", "trees", "kind", "values", "weights")
+        trees, kind, values, weights = read_record(
+            given, "Vote", "trees", "kind", "values", "weights"
+        )
         one_of(kind, "the kind of vote", "rf", "bt", "brt")
         forest = read_forest(trees, conditions)
-        values = _array(values, ["int32", "int64", "object"]).astype(object)
+        values = read_array(values, ["int32", "int64", "object"]).astype(object)
         weights = np.array(list(map(_saved_integer, typed(weights, list, "the weights"))), object)
         fits = len(values) == len(forest.test) and len(weights) == len(forest.roots)
         require(fits, "a vote needs a value for each node, and a weight for each tree")

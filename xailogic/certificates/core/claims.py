@@ -88,7 +88,7 @@ class Scope:
             if space.axes[feature].feature.integer:
                 least, most = np.ceil(least), np.floor(most)
             elif places is not None:
-                least, most = _rounded_up(least, places), -_rounded_up(-most, places)
+                least, most = rounded_upwards(least, places), -rounded_upwards(-most, places)
             ends[:, own], allowed[own] = (least, most), ~(least > most)
         for feature, codes in self.choices.items():
             for cell in range(len(space.axes[feature].cuts) + 1):
@@ -138,7 +138,7 @@ def _at_most_one(tests: Sequence[Condition]) -> list[Constraint]:
     return [not_both, *_at_most_one(left), *_at_most_one(right)]
 
 
-def _rounded_up(values: Floats, places: int) -> Floats:
+def rounded_upwards(values: Floats, places: int) -> Floats:
     """Round up to so many decimal places, but leave a number too large for that to be exact."""
     scale = float(10**places)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -59,7 +59,7 @@ class Model:
         self.body = read_body(body, self.conditions, len(classes))
         counts = [len(f.categories) or (2 if f.kind == "boolean" else 1) for f in self.features]
         cuts = [tuple(map(float, range(count - 1))) for count in counts]
-        self._axes = _refined(list(map(Axis, self.features, cuts)), self.conditions)
+        self._axes = refined_axes(list(map(Axis, self.features, cuts)), self.conditions)
         self.space = lru_cache(maxsize=4)(self._space)
 
     @cached_property
@@ -71,7 +71,7 @@ class Model:
         self, missing: frozenset[int], unseen: frozenset[int], conditions: tuple[Condition, ...]
     ) -> Space:
         """Return the model's cells, with those of more conditions and of special values."""
-        axes = _refined(self._axes, conditions)
+        axes = refined_axes(self._axes, conditions)
         for index in missing | unseen:
             feature, cuts = axes[index].feature, axes[index].cuts
             cuts = (*cuts, float(len(cuts))) if index in unseen else cuts
@@ -199,7 +199,7 @@ def _read_condition(given: Any, width: int) -> Condition:
     return Condition.checked(feature, cuts, below, missing)
 
 
-def _refined(axes: list[Axis], conditions: Iterable[Condition]) -> list[Axis]:
+def refined_axes(axes: list[Axis], conditions: Iterable[Condition]) -> list[Axis]:
     """Return the axes, with the cuts that some conditions make in numeric features."""
     added: defaultdict[int, set[float]] = defaultdict(set)
     for index, cuts, *_ in conditions:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xailogic.certificates.core.bodies import _record, saved_float
+from xailogic.certificates.core.bodies import read_record, saved_float
 from xailogic.certificates.core.features import Floats
 from xailogic.certificates.core.parsing import one_of, require, typed
 
@@ -85,8 +85,8 @@ class Curve(NamedTuple):
     def read(cls, given: Any) -> "Curve":
         """Read a saved curve."""
         steps = []
-        for step in typed(_record(given, "Curve", "steps")[0], list, "a curve's steps"):
-            function, numbers = _record(step, "Step", "function", "numbers")
+        for step in typed(read_record(given, "Curve", "steps")[0], list, "a curve's steps"):
+            function, numbers = read_record(step, "Step", "function", "numbers")
             one_of(function, "a step", *_FUNCTIONS)
             steps.append(Step(function, tuple(map(saved_float, numbers))))
         return cls(tuple(steps))

@@ -16,11 +16,11 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from xailogic.certificates.core import bodies
-from xailogic.certificates.core.bodies import _record
+from xailogic.certificates.core.bodies import read_record
 from xailogic.certificates.core.features import Condition, Floats
 from xailogic.certificates.core.forest import Forest
 from xailogic.certificates.core.linear.curves import Curve
-from xailogic.certificates.core.model import Goal, Library, Model, _refined
+from xailogic.certificates.core.model import Goal, Library, Model, refined_axes
 from xailogic.certificates.core.parsing import Rejected, number, one_of, require, typed, value_text
 
 Exact = tuple[Fraction, ...]
@@ -65,24 +65,24 @@ class LinearModel(Model):
 
     def __init__(self, saved: Any, load_library: Callable[[Any], Library]) -> None:
         super().__init__(saved, load_library)
-        body = _record(saved["body"], "Linear", *_KEYS, "arithmetic")
+        body = read_record(saved["body"], "Linear", *_KEYS, "arithmetic")
         tests, numbers, weights, sizes, base, base_sizes, roundings, link, cutoffs, kind = body
-        tables = [bodies._array(own, ["float64"], dimensions=2) for own in (weights, sizes)]
+        tables = [bodies.read_array(own, ["float64"], dimensions=2) for own in (weights, sizes)]
         self.base, self.base_sizes = (
-            _exact(bodies._array(b, ["float64"])) for b in (base, base_sizes)
+            _exact(bodies.read_array(b, ["float64"])) for b in (base, base_sizes)
         )
-        count, tests = len(self.base), bodies._array(tests).tolist()
+        count, tests = len(self.base), bodies.read_array(tests).tolist()
         require(
             count and all(own.shape == (len(tests), count) for own in tables), "the weights misfit"
         )
         require(min(tests, default=0) >= 0 and len(numbers) <= len(tests), "the terms misfit")
         self.roundings = int(number(typed(roundings, int, "roundings"), "roundings", 1, 2**22))
         self.kind = one_of(kind, "the arithmetic", *_ROUNDOFF)
-        self.cutoffs = None if cutoffs is None else bodies._read_cutoffs(cutoffs, count)
+        self.cutoffs = None if cutoffs is None else bodies.read_cutoffs(cutoffs, count)
         labels = self.cutoffs.labels if self.cutoffs else range(count)
         require(set(labels) <= set(range(len(self.classes))), "it gives a class that it lacks")
         require(count == 1 or not self.cutoffs, "the cut-offs need one score")
-        self.link = None if link["function"] == "probit" else bodies._read_link(link, count)
+        self.link = None if link["function"] == "probit" else bodies.read_link(link, count)
         """The link, unless only the library can compute it."""
         self.constants: list[list[Term]] = [[] for _ in self.features]
         """Each feature's terms that add just their weights, as for a category or a bin."""
@@ -100,7 +100,7 @@ class LinearModel(Model):
     def _add_number(self, term: Term, given: Any) -> None:
         """Read the curve and the range of a term that weights a number."""
         index = term.condition.feature
-        ends, _ = _record(given, "Number", "range", "origin", optional=["curve"])
+        ends, _ = read_record(given, "Number", "range", "origin", optional=["curve"])
         kind = self.features[index].kind
         is_single = index not in self.slopes and not term.condition.missing
         require(is_single and kind != "categorical", "a weighted number is malformed")
@@ -124,7 +124,10 @@ class LinearModel(Model):
                 below = [math.nextafter(code, -math.inf)] if low < code else []
                 above = [code] if code < high else []
                 cuts.append(Condition(index, (*below, *above), False, False))
-        model._axes, model.space = _refined(self._axes, cuts), lru_cache(maxsize=4)(model._space)
+        model._axes, model.space = (
+            refined_axes(self._axes, cuts),
+            lru_cache(maxsize=4)(model._space),
+        )
         vars(model).pop("band", None)
         return model
 

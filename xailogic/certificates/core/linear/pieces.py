@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.certificates.core.claims import _rounded_up
+from xailogic.certificates.core.claims import rounded_upwards
 from xailogic.certificates.core.constraints import Constraint, Joined, Relation
 from xailogic.certificates.core.features import LARGEST, Axis, CellSet, members
 from xailogic.certificates.core.linear.model import LinearModel
@@ -32,7 +32,7 @@ class Piece(NamedTuple):
         least = math.nextafter(least, math.inf) if least < low else least
         most = math.nextafter(most, -math.inf) if most > high else most
         if self.places is not None:
-            least, negated = _rounded_up(np.array([least, -most]), self.places).tolist()
+            least, negated = rounded_upwards(np.array([least, -most]), self.places).tolist()
             most = -negated
         return [self._replace(low=least, high=most)] if least <= most else []
 
