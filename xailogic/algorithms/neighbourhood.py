@@ -157,7 +157,9 @@ class Neighbourhood:
         weights = np.ones(len(space)) if self.weights is None else self.weights
         ends = float32_safe_values(space, case.model) if self.float32_safe else space.exact
         if self.domain:
-            ends = self.domain.narrowed(space, ends)
+            ends = (
+                self.domain.narrowed(space, ends) if self.float32_safe else self.domain.ends(space)
+            )
         if self.limits is not None:
             low, high = self.limits.repeat(space.sizes, axis=1)
             ends = np.where([low > ends[0], high < ends[1]], [low, high], ends)

@@ -62,8 +62,8 @@ def flat_records(outcome: Outcome) -> Iterator[dict[str, Any]]:
             "status": "error" if outcome.error else result.status.value,
             "explanation": _explanation(result),
         }
-        if result.scope_line:
-            place["summary"] = f"{result.summary} Scope: {result.scope_line}."
+        if scope := result.scope_line:
+            place["summary"] = f"{result.summary} Scope: {scope}."
         yield {name: place[name] if name in place else getattr(result, name) for name in COLUMNS}
 
 

@@ -8,11 +8,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from cachetools import LRUCache
 
 from xailogic.arrays import Floats
 from xailogic.features.conditions import Condition
 from xailogic.features.space import Space
 from xailogic.population.population import Population
+
+_KEPT_SPACES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +93,17 @@ class Domain:
             for feature, (_, _, places) in self.numbers.items()
             if places is not None
         }
+
+    def ends(self, space: Space) -> Floats:
+        """Return the least and the greatest allowed value of each cell. Rows share the array."""
+        ends = self._ends_by_space.get(space)
+        if ends is None:
+            ends = self._ends_by_space[space] = self.narrowed(space, space.exact)
+        return ends
+
+    @cached_property
+    def _ends_by_space(self) -> LRUCache[Space, Floats]:
+        return LRUCache(_KEPT_SPACES)
 
     def narrowed(self, space: Space, ends: Floats) -> Floats:
         """Move the ends of each cell inwards to allowed values. They cross if the cell has none."""

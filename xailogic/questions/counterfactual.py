@@ -112,7 +112,8 @@ class _CounterfactualOptions:
             population=None if population is None else len(population),
         )
         # The result gives the row's class in the user's model, which the goal's may not be.
-        answer = replace(answer, case=replace(case, row=goal.row))
+        if goal is not case:
+            answer = replace(answer, case=replace(case, row=goal.row))
         return _Recourse(case, around, scales, outcome, answer)
 
     def _margin(self, case: Case, where: Statement, spreads: Floats) -> Margin | None:
