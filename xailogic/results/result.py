@@ -31,6 +31,8 @@ _LONG_TABLE = 12
 """In a table with more lines than this, features on which all witnesses agree are left out."""
 _DAMAGE = (ArithmeticError, AttributeError, LookupError, ModelError, TypeError, ValueError)
 """What reading a damaged result can raise."""
+_FLOATS = (float, np.floating)
+_DATES = (date, np.datetime64)
 _SAVED_AS_THEY_ARE = (
     *("kind", "status", "holds", "summary", "features", "indices", "instance", "witnesses"),
     *("values", "cost", "bound", "count", "prediction", "outcome", "row", "names"),
@@ -390,8 +392,8 @@ class Result:
             alike = [(line[0], line[1]) for line in lines if not display.differs(line)]
             lines = list(filter(display.differs, lines))
         notes = self._notes()
-        if self.scope_line:
-            notes.append(("scope", self.scope_line))
+        if scope := self.scope_line:
+            notes.append(("scope", scope))
         notes += [("assuming", plain(assumption)) for assumption in self.assumptions]
         return Layout(
             self.summary,
@@ -477,10 +479,11 @@ class Result:
         infinite, dates = set(), set()
         for instance in (self.row, self.instance, *self.witnesses, *self.values.values()):
             for name, value in zip(self.names, instance or (), strict=False):
-                if isinstance(value, date | np.datetime64):
+                if isinstance(value, _FLOATS):
+                    if math.isinf(value):
+                        infinite.add(name)
+                elif isinstance(value, _DATES):
                     dates.add(name)
-                elif isinstance(value, float | np.floating) and math.isinf(value):
-                    infinite.add(name)
         found = {"infinite": infinite, "dates": dates}
         return {key: sorted(names) for key, names in found.items() if names}
 

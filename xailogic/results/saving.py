@@ -27,8 +27,14 @@ def jsonable(value: Any) -> Any:
     if type(value) in _JSON or (type(value) is float and math.isfinite(value)):
         return value
     if isinstance(value, _SEQUENCES):
-        return [item if type(item) in _JSON else jsonable(item) for item in value]
-    if isinstance(value, Mapping):
+        # Testing the common items here saves a call for each value of a row.
+        return [
+            item
+            if type(item) in _JSON or (type(item) is float and math.isfinite(item))
+            else jsonable(item)
+            for item in value
+        ]
+    if type(value) is dict or isinstance(value, Mapping):
         return {
             str(k): item if type(item) in _JSON else jsonable(item) for k, item in value.items()
         }
