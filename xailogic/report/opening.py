@@ -1,4 +1,4 @@
-"""The sections that open a report: the model, the data, and a table of the checks."""
+"""The sections that open a report, on the model, the data and the checks, and their appendices."""
 
 from collections import Counter
 from collections.abc import Sequence, Set
@@ -24,7 +24,7 @@ _MOST_LISTED = 12
 """How many classes, or ratios, a table of the opening lists."""
 
 
-def model_section(model: Model, unread: Set[str]) -> str:
+def model_section(model: Model) -> str:
     """Describe the model: its kind, its classes, its hash and its features."""
     language = LANGUAGES.get(model.language, model.language.capitalize())
     if body := model.inner.tree_body:
@@ -39,11 +39,20 @@ def model_section(model: Model, unread: Set[str]) -> str:
         ("Features", ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())),
         ("SHA-256", model_hash(model)),
     ]
-    features = (
-        (plain(feature.name), "not read" if plain(feature.name) in unread else _values(feature))
-        for feature in model.features
-    )
-    return tag("div", pairs(facts), "xl") + folded("The features", features)
+    return tag("div", pairs(facts), "xl")
+
+
+def features_section(model: Model, population: Population | None, unread: Set[str]) -> str:
+    """List each feature with its values, and with the rounded range that it has in the data."""
+    has_ranges = population is not None and len(population) >= SMALLEST_GROUP
+    lines = []
+    for index, feature in enumerate(model.features):
+        name, words = plain(feature.name), _values(feature)
+        ends = population.ranges[index] if population and has_ranges else None
+        if ends is not None and not feature.intake.time:
+            words += f", in the data within {plain(ends[0])} to {plain(ends[1])}"
+        lines.append((name, "not read" if name in unread else words))
+    return folded(counted(len(lines), "feature"), lines)
 
 
 def _values(feature: Feature) -> str:
@@ -53,7 +62,7 @@ def _values(feature: Feature) -> str:
 
 
 def data_section(model: Model, population: Population | None, explained: int) -> str:
-    """Describe the data by counts and rounded ranges, which hold no one's record."""
+    """Describe the data by counts, which hold no one's record."""
     facts = [("Explained below", counted(explained, "row"))] if explained else []
     if population is None:
         words = "No reference data was given to this report."
@@ -70,8 +79,7 @@ def data_section(model: Model, population: Population | None, explained: int) ->
         *facts,
         ("SHA-256", population.fingerprint),
     ]
-    columns = (_column(population, index) for index in population.described)
-    return tag("div", pairs(facts), "xl") + folded("The columns that the model reads", columns)
+    return tag("div", pairs(facts), "xl")
 
 
 def _rows_facts(model: Model, population: Population) -> list[tuple[str, str]]:
@@ -88,16 +96,6 @@ def _rows_facts(model: Model, population: Population) -> list[tuple[str, str]]:
         facts.append(("Predicted", "; ".join(shares)))
     lacking = int(np.isnan(population.points[:, list(population.described)]).any(axis=1).sum())
     return [*facts, ("Missing values", f"in {counted(lacking, 'row')}" if lacking else "none")]
-
-
-def _column(population: Population, index: int) -> tuple[str, str]:
-    """Write a column's name, and its range or its number of categories."""
-    feature, ends = population.features[index], population.ranges[index]
-    if len(population) < SMALLEST_GROUP or feature.intake.time:
-        return plain(feature.name), _values(feature)
-    if ends is not None:
-        return plain(feature.name), f"within {plain(ends[0])} to {plain(ends[1])}"
-    return plain(feature.name), counted(len(population.codes_seen.get(index, ())), "value")
 
 
 def checks_section(checks: Sequence[Entry]) -> str:

@@ -10,6 +10,7 @@ from importlib import metadata, resources
 from typing import Any
 
 from xailogic import display
+from xailogic.batch.harms import harms_of
 from xailogic.display import cells, counted, tag
 from xailogic.errors import QueryError
 from xailogic.explainer import Explainer
@@ -40,8 +41,8 @@ def html_report(
         describes the data, and has rules for each class.
     entries : Batch or iterable, optional
         Each entry is a Result, an Enumeration, a list of Results, a Batch, or the error of a row
-        that failed. A pair `(label, entry)` gives it a heading. The features' harm comes from the
-        principal reasons among them.
+        that failed. A pair `(label, entry)` gives it a heading. The features' harm is that of the
+        explained rows.
     title : str, optional
         The page's title.
     rules : bool, default True
@@ -86,14 +87,18 @@ def _sections(model: Model, explainer: Explainer | None, entries: list[Entry]) -
     rows = [entry for entry in entries if not (entry.is_check or entry.has_rules)]
     results = [result for entry in entries for result in entry.results]
     unread, population = _unread(model), explainer.data if explainer else None
+    with_harms = list(filter(harms_of, results))
+    if explainer and not with_harms:
+        with_harms = whole_model.harms_for(explainer.workspace, rows, explainer.time_limit)
     sections = {
-        "The model": opening.model_section(model, unread),
+        "The model": opening.model_section(model),
         "The data": opening.data_section(model, population, len(rows)),
         "The checks": opening.checks_section(checks),
         "Rules for each class": whole_model.rules_section(entries),
-        "The features' harm": whole_model.harm_section(results),
+        "The features' harm": whole_model.harm_section(with_harms),
         "How often each feature is in an answer": whole_model.frequency_section(rows),
         "The evidence for each check": "".join(card(entry, unread) for entry in checks),
+        "The features": opening.features_section(model, population, unread),
         "Assumptions": opening.assumptions_section(results),
         "How to read the marks": opening.key_section([*checks, *rows]),
     }

@@ -1,7 +1,9 @@
 """A report's sections on the model as a whole: the rules for each class, and the features' harm."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from html import escape
 
@@ -9,9 +11,11 @@ from xailogic.backends.workspace import Workspace
 from xailogic.batch.harms import Swarm, class_of, harm_range, swarms_by_class
 from xailogic.batch.summary import FeatureCounts
 from xailogic.display import cells, counted, tag
+from xailogic.errors import DataError
 from xailogic.features.extents import plain
 from xailogic.population.population import SMALLEST_GROUP
 from xailogic.questions.asking import ask
+from xailogic.questions.principal_reasons import PrincipalReasons
 from xailogic.questions.rules import Rules
 from xailogic.report.canvas import round_numbers, shade_colours
 from xailogic.report.entries import Entry
@@ -26,6 +30,8 @@ _PRECISION = 0.95
 """Where proved rules cover less than enough of a class, rules of this precision are added."""
 _MOST_FEATURES = 20
 _MOST_DOTS = 300
+_MOST_MEASURED = 500
+"""How many rows' harms a report measures by itself."""
 _WIDTH, _HEIGHT = 240, 26
 """The size of one feature's swarm, in pixels."""
 _HARM_KEY = (
@@ -71,7 +77,8 @@ def _rules(result: RulesResult) -> str:
     for number, rule in enumerate(result.rules, 1):
         evidence = "proved"
         if not rule.proved:
-            evidence = f"{counted(rule.exceptions, 'exception')} ({percent(rule.precision)} right)"
+            exceptions = counted(rule.exceptions, "exception")
+            evidence = f"not proved: {exceptions} (precision {percent(rule.precision)})"
         if rule.probability is not None:
             evidence += "; probability {} to {}".format(*map(plain, rule.probability))
         conditions = (tag("span", escape(text)) for text in rule.conditions or ["anything"])
@@ -84,6 +91,23 @@ def _rules(result: RulesResult) -> str:
     notes += [f"Assuming: {plain(text)}." for text in result.assumptions]
     remarks = tag("div", cells("p", notes), "meaning")
     return cells("p", [result.summary]) + tag("div", table, "xl rules") + remarks
+
+
+def harms_for(
+    workspace: Workspace, rows: Sequence[Entry], time_limit: float | None
+) -> list[Result]:
+    """Measure the harms of some explained rows whose answers hold none, evenly spaced if many."""
+    answers = [entry.results[0] for entry in rows if entry.results and entry.results[0].row]
+    if workspace.population is None or len(answers) < SMALLEST_GROUP:
+        return []
+    measured: list[Result] = []
+    for answer in answers[:: math.ceil(len(answers) / _MOST_MEASURED)]:
+        above, below = map(answer.question.get, ("above", "below"))
+        # Ranking no reason at all leaves only the harms, which need no search.
+        question = PrincipalReasons(limit=0, above=above, below=below)
+        with suppress(DataError):
+            measured.append(ask(workspace, question, answer.row, time_limit))
+    return measured
 
 
 def harm_section(results: Sequence[Result]) -> str:
