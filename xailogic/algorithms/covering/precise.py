@@ -4,25 +4,37 @@ The share of target rows is the box's *precision*. The constraint on it is moved
 by Lagrangian relaxation: a wanted row earns 1, and every row also earns or pays a *price* for what
 it does to the precision. For a given price the box is improved one feature at a time. A feature's
 best interval is a maximum subarray, and its best categories are those that earn more than they pay.
-The price is raised until the box is precise enough, and is then bisected.
+The price is raised until the box is precise enough, and is then bisected. That is repeated from
+the whole space, and from boxes around a few random rows.
 """
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from xailogic.algorithms.covering.selection import BoxSearch
 from xailogic.algorithms.covering.table import Table
 from xailogic.arrays import Bools, Floats
+from xailogic.backends.oracle import pack
 from xailogic.encode.knowledge import Box
 from xailogic.encode.weights import real
 from xailogic.errors import QueryError
+from xailogic.population.population import SMALLEST_GROUP
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-_FIRST_PRICES = (0.25, 1.0, 3.0)
-"""The prices from which the search starts. Each tends to lead to another box."""
-_PRICES_TRIED = 7
+_STARTS = 6
+"""From how many starts a new box is sought. A box that is being improved gets a third of them."""
+_ROWS_FOR_ALL_STARTS = 10_000
+"""A larger table gets fewer starts, in proportion."""
+_GROWTH = 2.0
+"""The factor by which the price rises."""
+_MOST_PRICES = 16
+_BISECTIONS = 3
 _BOUND_COST = 0.01
 """What each bound or excluded category pays, as a share of the wanted rows in the box."""
-_MOST_CONDITIONS = 6
+_MOST_CONDITIONS = 8
+_START_CONDITIONS = 4
 
 
 def check_precision(precision: object) -> None:
@@ -38,7 +50,7 @@ class PreciseSearch(BoxSearch):
 
     def __init__(self, table: Table, target: Bools, precision: float) -> None:
         super().__init__(table, target)
-        self._precision = precision
+        self._precision, self._random = precision, np.random.default_rng(0)
         self._surplus = target - precision
         """What each row adds to a sum that is not negative in a box that is precise enough."""
         self._last = table.is_ordered.sum(axis=1) - 1
@@ -46,26 +58,60 @@ class PreciseSearch(BoxSearch):
 
     def best(self, wanted: Bools, start: Box | None, deadline: Deadline) -> Box | None:
         best, record = start, self.merit(start, wanted)
+        starts = _STARTS * min(1, _ROWS_FOR_ALL_STARTS / len(self.table))
         try:
-            for first_price in _FIRST_PRICES if start is None else _FIRST_PRICES[1:2]:
-                box, price, low, high = start or {}, first_price, 0.0, np.inf
-                for _ in range(_PRICES_TRIED):
-                    box = self._improved(box, wanted, price, deadline)
-                    if self._is_precise(box):
-                        high = price
-                        if (merit := self.merit(box, wanted)) > record:
-                            best, record = box, merit
-                    else:
-                        low = price
-                    price = 2.5 * low if np.isinf(high) else (low + high) / 2
+            for attempt in range(math.ceil(starts if start is None else starts / 3)):
+                first = self._near_a_row(wanted) if attempt else start or {}
+                for box in self._precise_boxes(first, wanted, deadline):
+                    if (merit := self.merit(box, wanted)) > record:
+                        best, record = box, merit
         except OutOfTime:
             self.was_cut_short = True
         return best
 
-    def _is_precise(self, box: Box) -> bool:
+    def _near_a_row(self, wanted: Bools) -> Box:
+        """Make a box around a random wanted row, from a few conditions that favour wanted rows."""
+        table, box = self.table, Box()
+        row = table.cells[self._random.choice(np.flatnonzero(wanted))]
+        columns, own = np.arange(table.shape[1]), row[:, None]
+        is_number = table.is_ordered[np.arange(len(row)), row][:, None]
+        sides = columns <= own, columns >= own
+        options = [np.where(is_number, table.is_ordered & side, columns == own) for side in sides]
+        options = [option & table.is_nameable for option in options]
+        for _ in range(_START_CONDITIONS):
+            inside = table.inside(box)
+            everyone = table.histogram(np.flatnonzero(inside))
+            ours = table.histogram(np.flatnonzero(inside & wanted))
+            rows, hits = (np.sum(counts * options, axis=2) for counts in (everyone, ours))
+            # This is the standard score of the hits, against the share in the box so far.
+            scores = (hits - rows * ours[0].sum() / everyone[0].sum()) / np.sqrt(rows + 1)
+            scores[:, list(box)] = 0
+            side, feature = divmod(int(np.where(rows >= SMALLEST_GROUP, scores, 0).argmax()), len(row))
+            if scores[side, feature] <= 0 or rows[side, feature] < SMALLEST_GROUP:
+                break
+            box[feature] = pack(options[side][feature])
+        return box
+
+    def _precise_boxes(self, box: Box, wanted: Bools, deadline: Deadline) -> Iterator[Box]:
+        """Raise the price from where a box breaks even, and yield the precise boxes on the way."""
         inside = self.table.inside(box)
-        rows = np.count_nonzero(inside)
-        return bool(rows and np.count_nonzero(inside & self.target) / rows >= self._precision)
+        price = np.count_nonzero(inside & wanted) / (1 + np.count_nonzero(inside & ~self.target))
+        price, low, high, bisections = min(max(price, 0.01), 4.0), 0.0, math.inf, 0
+        for _ in range(_MOST_PRICES):
+            changed = self._improved(box, wanted, price, deadline)
+            inside = self.table.inside(changed)
+            rows = np.count_nonzero(inside)
+            if rows < SMALLEST_GROUP:
+                high = price
+            elif np.count_nonzero(inside & self.target) / rows >= self._precision:
+                yield changed
+                box, high = changed, price
+            else:
+                box, low = changed, price
+            bisections += math.isfinite(high)
+            if bisections > _BISECTIONS:
+                return
+            price = _GROWTH * low if math.isinf(high) else (low + high) / 2
 
     def _improved(self, box: Box, wanted: Bools, price: float, deadline: Deadline) -> Box:
         """Change one condition after another, for as long as that raises the box's earnings."""

@@ -7,7 +7,8 @@ the greatest lead. It then cuts off the cells that lower this lead most for each
 latest. The box is then widened until no condition can take another cell.
 
 That is repeated from several seeds, and from the best box with a few of its conditions dropped.
-Only a box that beats the best so far is proved in full; the other steps use a quick search.
+Each attempt first trusts a quick search. Only if its box beats the best so far is that proved, and
+if the proof fails, the attempt goes on with a proof at every step.
 """
 
 import numpy as np
@@ -19,15 +20,16 @@ from xailogic.algorithms.inflation import inflations
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.backends.oracle import ALL_FEATURES, Empty, Found, Region
 from xailogic.encode.knowledge import Box
-from xailogic.population.population import SMALLEST_GROUP
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-_FRESH_STARTS = 4
-"""How many seeds are peeled from the whole space for each new box."""
-_RESTARTS = 8
-"""How often the best box is then loosened and peeled again."""
+_EFFORT = 2000
+"""After so many questions to the judges, no further attempt at a new box is begun.
+
+A box that is only being improved gets a third of that.
+"""
+_MOST_ATTEMPTS = 40
 _SEED_DRAWS = 6
-"""A seed is the row that lies deepest in its class among so many."""
+"""Two seeds in three are the row that lies deepest in its class among so many."""
 _STEP_COST = 0.002
 """Each cut counts as losing this share of the rows too, so that large cuts come first."""
 
@@ -35,53 +37,58 @@ _STEP_COST = 0.002
 class ProvedSearch(BoxSearch):
     """Finds boxes in which no judge finds a counterexample."""
 
-    def __init__(
-        self, table: Table, target: Bools, judges: Judges, fewest_rows: int = SMALLEST_GROUP
-    ) -> None:
-        super().__init__(table, target, fewest_rows)
+    def __init__(self, table: Table, target: Bools, judges: Judges) -> None:
+        super().__init__(table, target)
         self._judges, self._random = judges, np.random.default_rng(0)
-        self._hidden: list[tuple[Judge, Ints]] = []
-        """The counterexamples that the quick search has missed, each with its judge."""
+        self._questions = 0
+        """How many questions the judges have been asked about the current box."""
+        self._is_exact = False
+        """Whether the current attempt has stopped trusting the quick search."""
 
     def best(self, wanted: Bools, start: Box | None, deadline: Deadline) -> Box | None:
         # A row with an unseen category meets no condition on that feature, so it is no seed.
         can_seed = wanted & self.table.is_nameable.take(self.table.spots).all(axis=1)
-        best, fresh_starts = start, _FRESH_STARTS if start is None else 1
+        best, effort, self._questions = start, _EFFORT / (1 if start is None else 3), 0
+        untried = can_seed.copy()
         try:
-            for attempt in range(fresh_starts + _RESTARTS if can_seed.any() else 0):
-                box, seeds = {}, can_seed
-                if best is not None and attempt >= fresh_starts:
-                    box = self._loosened(best)
+            for attempt in range(_MOST_ATTEMPTS if can_seed.any() else 0):
+                spent = max(self._questions / effort, attempt / _MOST_ATTEMPTS)
+                # Giving up ends the whole list of rules, so that takes twice the effort.
+                if spent >= (1 if self.is_large_enough(best) else 2):
+                    break
+                box, seeds = {}, untried if untried.any() else can_seed
+                if best is not None and (start is not None or 1 / 2 < spent < 1):
                     inside = can_seed & self.table.inside(best)
-                    seeds = inside if inside.any() else can_seed & self.table.inside(box)
-                if seeds.any():
-                    seed = self._seed(seeds, deadline)
-                    better = self._beating(self.merit(best, wanted), box, seed, wanted, deadline)
-                    best = best if better is None else better
+                    if inside.any():
+                        box, seeds = self._loosened(best), inside
+                seed = self._seed(seeds, 1 if attempt % 3 == 2 else _SEED_DRAWS, deadline)
+                untried &= (self.table.cells != seed).any(axis=1)
+                better = self._beating(self.merit(best, wanted), box, seed, wanted, deadline)
+                best = best if better is None else better
         except OutOfTime:
             self.was_cut_short = True
-        return best
+        return best if self.is_large_enough(best) else None
 
     def _loosened(self, box: Box) -> Box:
         """Drop a few of a box's conditions, chosen at random."""
         dropped = self._random.permutation(list(box))[: self._random.integers(1, 4)].tolist()
         return {feature: cells for feature, cells in box.items() if feature not in dropped}
 
-    def _seed(self, rows: Bools, deadline: Deadline) -> Ints:
-        """Draw a few rows, and return the cells of the one with the least lead."""
+    def _seed(self, rows: Bools, draws: int, deadline: Deadline) -> Ints:
+        """Draw some rows, and return the cells of the one with the least lead."""
 
         def lead(cells: Ints) -> float:
             scored = (judge.leads(cells, deadline) for judge in self._judges)
             return max((own.leads[cells[0]] for own in scored if own is not None), default=0.0)
 
-        drawn = self._random.choice(np.flatnonzero(rows), _SEED_DRAWS)
+        drawn = self._random.choice(np.flatnonzero(rows), draws)
         return np.asarray(min(self.table.cells[drawn], key=lead))
 
     def _beating(
         self, record: float, box: Box, seed: Ints, wanted: Bools, deadline: Deadline
     ) -> Box | None:
         """Peel and widen a box, and return it if it is proved and has more merit than `record`."""
-        home = point_box(seed)
+        home, self._is_exact = point_box(seed), False
         if self._objection(Region(seed, 0, home), deadline):
             # The cells of a linear model's row can reach across the boundary.
             return None
@@ -92,27 +99,28 @@ class ProvedSearch(BoxSearch):
             box = self._widened(self._peeled(box, seed, wanted, deadline), seed, wanted, deadline)
             if self.merit(box, wanted) <= record:
                 return None
-            for judge in self._judges:
-                cells = judge.counterexample(Region(seed, 0, box), deadline)
-                if cells is not None:
-                    self._hidden.append((judge, cells))
-                    break
-            else:
+            if self._is_exact:
+                return box
+            self._is_exact = True
+            if self._objection(Region(seed, 0, box), deadline) is None:
                 return box
 
     def _objection(self, region: Region, deadline: Deadline) -> tuple[Judge, Ints] | None:
-        """Look briefly for a counterexample in a region, and return it with its judge."""
+        """Look for a counterexample in a region, and return it with its judge."""
         deadline.check()
         for judge in self._judges:
-            if (cells := judge.quick_counterexample(region, deadline)) is not None:
+            self._questions += 1
+            find = judge.counterexample if self._is_exact else judge.quick_counterexample
+            if (cells := find(region, deadline)) is not None:
                 return judge, cells
-        return next((known for known in reversed(self._hidden) if region.admits(known[1])), None)
+        return None
 
     def _peeled(self, box: Box, seed: Ints, wanted: Bools, deadline: Deadline) -> Box:
-        """Cut cells off a box until the quick search finds no counterexample in it."""
+        """Cut cells off a box until no counterexample is found in it."""
         peeling = _Peeling(self.table, box, seed, wanted, self._random)
         while objection := self._objection(Region(seed, 0, peeling.box), deadline):
             peeling.exclude(*objection, deadline)
+        self._questions += peeling.steps
         return peeling.box
 
     def _widened(self, box: Box, seed: Ints, wanted: Bools, deadline: Deadline) -> Box:
@@ -147,6 +155,8 @@ class _Peeling:
         self._is_limited[list(box)] = True
         self._rows = np.flatnonzero(wanted & table.inside(box))
         self._counts = table.histogram(self._rows)
+        self.steps = 0
+        """How many instances it has had scored."""
         self._lines = np.arange(len(seed))
         self._bias = random.lognormal(sigma=0.25, size=(len(seed), 1))
         """A random preference among the features, so that restarts take different paths."""
@@ -166,6 +176,7 @@ class _Peeling:
         first, cells_before = cells, self._allowed.sum()
         while (scored := judge.leads(cells, deadline)) is not None:
             deadline.check()
+            self.steps += 1
             leads = np.where(self._allowed, self._table.grid(scored.leads), -np.inf)
             feature, cell = divmod(int(leads.argmax()), leads.shape[1])
             if leads[feature, cell] <= leads[0, cells[0]]:
