@@ -1,7 +1,7 @@
 """Search for the places where two models differ, one rule at a time, until none is left.
 
 Without data, each rule is grown from a witness that `Miter` finds. With data, it is fitted to the
-affected rows that are left, as long as it holds ten of them and so gives away nobody's values.
+affected rows that are left, as long as that gives away nobody's values.
 """
 
 from contextlib import closing
@@ -13,6 +13,7 @@ from xailogic.arrays import Ints
 from xailogic.encode.knowledge import Box
 from xailogic.errors import LimitError, ModelError
 from xailogic.population.dummies import DummyGroup
+from xailogic.population.population import SMALLEST_GROUP
 from xailogic.solvers import isolate
 from xailogic.solvers.deadline import Deadline
 from xailogic.translations.disagreement_rules import DisagreementRule, Disagreements
@@ -73,7 +74,7 @@ class Differences:
         share = 1 / (2 * min(4, wanted - len(boxes)))
         if len(uncovered) and self._follows_rows:
             fitted = disagreements.fitted(uncovered, deadline.share(2 * share))
-            if fitted is not None:
+            if fitted is not None and not self._singles_out_rows(fitted):
                 self.rules.append(fitted)
                 return
             self._follows_rows = False
@@ -97,6 +98,27 @@ class Differences:
     ) -> DisagreementRule:
         """Return the rule that grows from one witness."""
         return disagreements.widened(point_box(cells), cells, deadline)
+
+    def _singles_out_rows(self, rule: DisagreementRule) -> bool:
+        """Return whether a rule that was grown around real rows could give away their values.
+
+        A rule that is not fully widened is still the outline of its rows. One that is has only the
+        models' own thresholds, but these can pin a feature down to a few people.
+        """
+        if not rule.widest:
+            return self._rows_in(rule, self.everyone) < SMALLEST_GROUP
+        return any(kept < SMALLEST_GROUP for kept in self._rows_per_condition(rule))
+
+    def _rows_in(self, rule: DisagreementRule, rows: Ints) -> int:
+        return int(in_box(self.miter.space, rows, rule.box).sum())
+
+    def _rows_per_condition(self, rule: DisagreementRule) -> list[int]:
+        """Return how many rows of the data meet each of a rule's conditions, taken alone."""
+        return [
+            int(in_box(self.miter.space, self.everyone, {feature: cells}).sum())
+            for feature, cells in rule.box.items()
+        ]
+
 
 class Witness(NamedTuple):
     """What a search for one difference found."""

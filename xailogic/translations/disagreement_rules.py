@@ -20,9 +20,12 @@ from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.oracle import CellOracle, Empty, Found, Region
 from xailogic.encode.knowledge import Box
 from xailogic.models.model import Model
-from xailogic.population.population import SMALLEST_GROUP
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.proofs.miter import Miter
+
+
+_PATIENCE = 8
+"""Differences can be thin and scattered, and a rule then gets this many times the usual effort."""
 
 
 class DisagreementRule(NamedTuple):
@@ -77,15 +80,16 @@ class Disagreements:
         ]
 
     def fitted(self, rows: Ints, deadline: Deadline) -> DisagreementRule | None:
-        """Find a rule that holds many of some affected rows, and enough to single nobody out."""
+        """Find a rule that holds many of some rows on which the models differ, if time allows."""
         table, classes = Table(self.space, self.space.point(rows)), self.classes(rows)
         changes, counts = np.unique(classes, axis=0, return_counts=True)
-        best, most = None, SMALLEST_GROUP - 1
+        best, most = None, 0
         for place in np.argsort(-counts, kind="stable").tolist():
             if counts[place] <= most:
                 break
             target = (classes == changes[place]).all(axis=1)
-            search = ProvedSearch(table, target, self.judges(changes[place]))
+            judges = self.judges(changes[place])
+            search = ProvedSearch(table, target, judges, fewest_rows=1, patience=_PATIENCE)
             box = search.best(target, None, deadline.share(1 / 2))
             if box is not None and (inside := table.inside(box)).sum() > most:
                 best, most = (box, rows[inside][0]), inside.sum()

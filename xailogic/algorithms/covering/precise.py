@@ -86,7 +86,9 @@ class PreciseSearch(BoxSearch):
             # This is the standard score of the hits, against the share in the box so far.
             scores = (hits - rows * ours[0].sum() / everyone[0].sum()) / np.sqrt(rows + 1)
             scores[:, list(box)] = 0
-            side, feature = divmod(int(np.where(rows >= SMALLEST_GROUP, scores, 0).argmax()), len(row))
+            side, feature = divmod(
+                int(np.where(rows >= SMALLEST_GROUP, scores, 0).argmax()), len(row)
+            )
             if scores[side, feature] <= 0 or rows[side, feature] < SMALLEST_GROUP:
                 break
             box[feature] = pack(options[side][feature])

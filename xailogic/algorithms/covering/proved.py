@@ -7,6 +7,7 @@ the greatest lead. It then cuts off the cells that lower this lead most for each
 latest. The box is then widened until no condition can take another cell.
 
 That is repeated from several seeds, and from the best box with a few of its conditions dropped.
+Where boxes hold few rows, peeling is too coarse, and a seed is also joined with its neighbours.
 Each attempt first trusts a quick search. Only if its box beats the best so far is that proved, and
 if the proof fails, the attempt goes on with a proof at every step.
 """
@@ -20,14 +21,23 @@ from xailogic.algorithms.inflation import inflations
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.backends.oracle import ALL_FEATURES, Empty, Found, Region
 from xailogic.encode.knowledge import Box
+from xailogic.population.population import SMALLEST_GROUP
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-_EFFORT = 2000
+_QUESTIONS = 2000
 """After so many questions to the judges, no further attempt at a new box is begun.
 
 A box that is only being improved gets a third of that.
 """
-_MOST_ATTEMPTS = 40
+_ATTEMPTS = 40
+_FEW_ROWS = 30
+"""While the best box holds fewer wanted rows, most attempts start by joining neighbours."""
+_SCATTERED = 10
+"""The wanted rows count as scattered if the best box holds under one in so many."""
+_PROMISING = 0.6
+"""Joined rows are widened only if they have this share of the best merit so far."""
+_NEIGHBOURS = 20
+"""How many of the nearest rows may join a seed."""
 _SEED_DRAWS = 6
 """Two seeds in three are the row that lies deepest in its class among so many."""
 _STEP_COST = 0.002
@@ -37,8 +47,17 @@ _STEP_COST = 0.002
 class ProvedSearch(BoxSearch):
     """Finds boxes in which no judge finds a counterexample."""
 
-    def __init__(self, table: Table, target: Bools, judges: Judges) -> None:
-        super().__init__(table, target)
+    def __init__(
+        self,
+        table: Table,
+        target: Bools,
+        judges: Judges,
+        fewest_rows: int = SMALLEST_GROUP,
+        patience: int = 1,
+    ) -> None:
+        super().__init__(table, target, fewest_rows)
+        self._patience = patience
+        """By how many times the effort grows while the best box is small."""
         self._judges, self._random = judges, np.random.default_rng(0)
         self._questions = 0
         """How many questions the judges have been asked about the current box."""
@@ -48,26 +67,45 @@ class ProvedSearch(BoxSearch):
     def best(self, wanted: Bools, start: Box | None, deadline: Deadline) -> Box | None:
         # A row with an unseen category meets no condition on that feature, so it is no seed.
         can_seed = wanted & self.table.is_nameable.take(self.table.spots).all(axis=1)
-        best, effort, self._questions = start, _EFFORT / (1 if start is None else 3), 0
-        untried = can_seed.copy()
+        best, untried, self._questions = start, can_seed.copy(), 0
         try:
-            for attempt in range(_MOST_ATTEMPTS if can_seed.any() else 0):
-                spent = max(self._questions / effort, attempt / _MOST_ATTEMPTS)
-                # Giving up ends the whole list of rules, so that takes twice the effort.
-                if spent >= (1 if self.is_large_enough(best) else 2):
+            for attempt in range(2 * int(can_seed.sum())):
+                spent = self._effort_spent(attempt, best, wanted, is_new=start is None)
+                if spent >= 1:
                     break
                 box, seeds = {}, untried if untried.any() else can_seed
-                if best is not None and (start is not None or 1 / 2 < spent < 1):
+                if best is not None and (start is not None or spent > 1 / 2):
                     inside = can_seed & self.table.inside(best)
                     if inside.any():
                         box, seeds = self._loosened(best), inside
                 seed = self._seed(seeds, 1 if attempt % 3 == 2 else _SEED_DRAWS, deadline)
                 untried &= (self.table.cells != seed).any(axis=1)
-                better = self._beating(self.merit(best, wanted), box, seed, wanted, deadline)
+                record, self._is_exact = self.merit(best, wanted), False
+                if self._objection(Region(seed, 0, point_box(seed)), deadline):
+                    # The cells of a linear model's row can reach across the boundary.
+                    continue
+                if not box and record < _FEW_ROWS and attempt % 4:
+                    box = self._joined(seed, can_seed, deadline)
+                    if self.merit(box, wanted) < _PROMISING * record:
+                        continue
+                better = self._beating(record, box, seed, wanted, deadline)
                 best = best if better is None else better
         except OutOfTime:
             self.was_cut_short = True
         return best if self.is_large_enough(best) else None
+
+    def _effort_spent(self, attempts: int, best: Box | None, wanted: Bools, is_new: bool) -> float:
+        """Return the share that has been used of the effort which a box deserves."""
+        spent = max(self._questions / _QUESTIONS, attempts / _ATTEMPTS)
+        if best is not None and self.is_large_enough(best):
+            held = np.count_nonzero(wanted & self.table.inside(best))
+            if not is_new or held == np.count_nonzero(wanted):
+                return 3 * spent
+            if held >= _FEW_ROWS or held * _SCATTERED >= np.count_nonzero(wanted):
+                return spent
+            return spent / self._patience
+        # Giving up ends the whole list of rules.
+        return spent / max(2, self._patience)
 
     def _loosened(self, box: Box) -> Box:
         """Drop a few of a box's conditions, chosen at random."""
@@ -84,17 +122,22 @@ class ProvedSearch(BoxSearch):
         drawn = self._random.choice(np.flatnonzero(rows), draws)
         return np.asarray(min(self.table.cells[drawn], key=lead))
 
+    def _joined(self, seed: Ints, wanted: Bools, deadline: Deadline) -> Box:
+        """Grow the seed's cells by each of the nearest rows that brings in no counterexample."""
+        table, box, rows = self.table, point_box(seed), np.flatnonzero(wanted)
+        for cells in table.cells[rows[table.distances(rows, seed).argsort()[:_NEIGHBOURS]]]:
+            wider = table.including(box, cells)
+            if wider != box and not self._objection(Region(seed, 0, wider), deadline):
+                box = wider
+        return box
+
     def _beating(
         self, record: float, box: Box, seed: Ints, wanted: Bools, deadline: Deadline
     ) -> Box | None:
         """Peel and widen a box, and return it if it is proved and has more merit than `record`."""
-        home, self._is_exact = point_box(seed), False
-        if self._objection(Region(seed, 0, home), deadline):
-            # The cells of a linear model's row can reach across the boundary.
-            return None
         if not box and all(judge.leads(seed, deadline) is None for judge in self._judges):
             # With no scores to steer by, the seed's own widest rule is the better start.
-            box = home
+            box = point_box(seed)
         while True:
             box = self._widened(self._peeled(box, seed, wanted, deadline), seed, wanted, deadline)
             if self.merit(box, wanted) <= record:

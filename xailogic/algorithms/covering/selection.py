@@ -25,8 +25,8 @@ CONDITION_COST = 0.005
 class BoxSearch(ABC):
     """Finds single boxes that may serve as rules for the `target` rows of a table."""
 
-    def __init__(self, table: Table, target: Bools) -> None:
-        self.table, self.target = table, target
+    def __init__(self, table: Table, target: Bools, fewest_rows: int = SMALLEST_GROUP) -> None:
+        self.table, self.target, self.fewest_rows = table, target, fewest_rows
         self.was_cut_short = False
         """Whether a deadline has ended any of its searches."""
 
@@ -39,7 +39,7 @@ class BoxSearch(ABC):
 
     def is_large_enough(self, box: Box | None) -> bool:
         """Tell whether a box holds so many rows that it singles nobody out."""
-        return box is not None and self.table.inside(box).sum() >= SMALLEST_GROUP
+        return box is not None and self.table.inside(box).sum() >= self.fewest_rows
 
     def merit(self, box: Box | None, wanted: Bools) -> float:
         """Count the wanted rows in a box, less a little for each condition.
@@ -50,7 +50,7 @@ class BoxSearch(ABC):
             return 0.0
         inside = self.table.inside(box)
         count = int(np.count_nonzero(inside & wanted)) * (1 - CONDITION_COST) ** len(box)
-        return count if np.count_nonzero(inside) >= SMALLEST_GROUP else count / 1000
+        return count if np.count_nonzero(inside) >= self.fewest_rows else count / 1000
 
 
 class Cover(NamedTuple):

@@ -71,6 +71,24 @@ class Table:
         size = self.shape[0] * self.shape[1]
         return np.bincount(self.spots[rows].ravel(), repeated, size).reshape(self.shape)
 
+    def distances(self, rows: Ints, cells: Ints) -> Floats:
+        """Measure how far some rows are from an instance. Each feature adds at most 1."""
+        own, lines = self.cells[rows], np.arange(len(cells))
+        are_numbers = self.is_ordered.take(self.spots[rows]) & self.is_ordered[lines, cells]
+        apart = np.where(are_numbers, abs(own - cells) / self.space.sizes, own != cells)
+        return np.asarray(apart.sum(axis=1))
+
+    def including(self, box: Box, cells: Ints) -> Box:
+        """Return the smallest box that holds a box and an instance."""
+        wider = {}
+        for feature, own in box.items():
+            axis, own = self.space.axes[feature], own | 1 << cells.item(feature)
+            if axis.feature.kind == "numeric" and (numbers := own & axis.present):
+                # This sets every bit from the lowest to the highest.
+                own |= (1 << numbers.bit_length()) - (numbers & -numbers)
+            wider[feature] = own
+        return wider
+
     def meets(self, feature: int, cells: CellSet) -> Bools:
         """Mark the rows that meet one condition."""
         return unpack(cells, self.shape[1]).take(self.cells[:, feature])
