@@ -72,5 +72,5 @@ def command(
 
         found = [proof for _, result in entries if result.rules for proof in result.proofs()]
         claims = list(certify(explainer, found, explainer.time_limit).claims) if found else []
-    documents.write(model, entries, claims)
+    documents.write(explainer, entries, claims)
     return Exit.ANSWERED if all(result.final for _, result in entries) else Exit.OUT_OF_TIME

@@ -23,7 +23,6 @@ from xailogic.models.model import Model
 from xailogic.solvers.deadline import Deadline, OutOfTime
 from xailogic.translations.proofs.miter import Miter
 
-
 _PATIENCE = 8
 """Differences can be thin and scattered, and a rule then gets this many times the usual effort."""
 

@@ -29,6 +29,7 @@ _ROWS_FOR_ALL_STARTS = 10_000
 """A larger table gets fewer starts, in proportion."""
 _GROWTH = 2.0
 """The factor by which the price rises."""
+_LEAST_PRICE, _HIGHEST_START = 0.01, 4.0
 _MOST_PRICES = 16
 _BISECTIONS = 3
 _BOUND_COST = 0.01
@@ -97,8 +98,9 @@ class PreciseSearch(BoxSearch):
     def _precise_boxes(self, box: Box, wanted: Bools, deadline: Deadline) -> Iterator[Box]:
         """Raise the price from where a box breaks even, and yield the precise boxes on the way."""
         inside = self.table.inside(box)
-        price = np.count_nonzero(inside & wanted) / (1 + np.count_nonzero(inside & ~self.target))
-        price, low, high, bisections = min(max(price, 0.01), 4.0), 0.0, math.inf, 0
+        odds = int((inside & wanted).sum()) / (1 + int((inside & ~self.target).sum()))
+        price = min(max(odds, _LEAST_PRICE), _HIGHEST_START)
+        low, high, bisections = 0.0, math.inf, 0
         for _ in range(_MOST_PRICES):
             changed = self._improved(box, wanted, price, deadline)
             inside = self.table.inside(changed)
@@ -142,7 +144,7 @@ class PreciseSearch(BoxSearch):
         inside, near = np.flatnonzero(failures == 0), np.flatnonzero(failures == 1)
         totals = table.histogram(inside, earnings[inside]).astype(np.float64)
         for feature, cells in box.items():
-            rows = near[~table.meets(feature, cells)[near]]
+            rows = near[~table.meets(feature, cells).take(near)]
             totals[feature] += np.bincount(
                 table.cells[rows, feature], earnings[rows], table.shape[1]
             )

@@ -11,6 +11,9 @@ from xailogic.backends.oracle import pack, unpack
 from xailogic.encode.knowledge import Box
 from xailogic.features.space import CellSet, Space
 
+_KEPT_FLAGS = 1 << 24
+"""How many marks of rows are remembered. The searches test the same conditions again and again."""
+
 
 def point_box(cells: Ints) -> Box:
     """Return the box that holds just one instance's cells."""
@@ -27,7 +30,7 @@ class Table:
         self.shape = len(space), int(space.sizes.max())
         self.spots: Ints = self.cells + self.shape[1] * np.arange(len(space))
         """The position in the flattened grid of each value of each row."""
-        self.is_cell = self.flags({f: axis.everything for f, axis in enumerate(space.axes)})
+        self.is_cell: Bools = np.arange(self.shape[1]) < space.sizes[:, None]
         """The entries of the grid that are no padding."""
         self.is_ordered = self.flags(
             {
@@ -38,6 +41,7 @@ class Table:
         """The entries that are ranges of numbers, of which a box holds an unbroken run."""
         self.is_nameable = self.flags({f: self.nameable(f) for f in range(len(space))})
         """The entries that a condition can hold."""
+        self._meeting: dict[tuple[int, CellSet], Bools] = {}
 
     def __len__(self) -> int:
         return len(self.points)
@@ -49,7 +53,7 @@ class Table:
 
     def flags(self, box: Box) -> Bools:
         """Mark a box's cells in the grid."""
-        flags = np.arange(self.shape[1]) < self.space.sizes[:, None]
+        flags = self.is_cell.copy()
         for feature, cells in box.items():
             flags[feature] = unpack(cells, self.shape[1])
         return flags
@@ -69,7 +73,9 @@ class Table:
         """Count some rows in each cell of the grid, or add up a weight for each of them."""
         repeated = None if weights is None else weights.repeat(self.shape[0])
         size = self.shape[0] * self.shape[1]
-        return np.bincount(self.spots[rows].ravel(), repeated, size).reshape(self.shape)
+        return np.bincount(self.spots.take(rows, axis=0).ravel(), repeated, size).reshape(
+            self.shape
+        )
 
     def distances(self, rows: Ints, cells: Ints) -> Floats:
         """Measure how far some rows are from an instance. Each feature adds at most 1."""
@@ -90,8 +96,13 @@ class Table:
         return wider
 
     def meets(self, feature: int, cells: CellSet) -> Bools:
-        """Mark the rows that meet one condition."""
-        return unpack(cells, self.shape[1]).take(self.cells[:, feature])
+        """Mark the rows that meet one condition. The caller must not change the marks."""
+        key = feature, cells
+        if key not in self._meeting:
+            if len(self._meeting) * len(self) > _KEPT_FLAGS:
+                self._meeting.clear()
+            self._meeting[key] = unpack(cells, self.shape[1]).take(self.cells[:, feature])
+        return self._meeting[key]
 
     def inside(self, box: Box) -> Bools:
         """Mark the rows that lie in a box."""
@@ -100,9 +111,9 @@ class Table:
             inside &= self.meets(feature, cells)
         return inside
 
-    def failures(self, box: Box) -> Ints:
+    def failures(self, box: Box) -> Array:
         """Count, for each row, the conditions of a box that it does not meet."""
-        failures = np.zeros(len(self), dtype=np.int64)
+        failures = np.full(len(self), len(box), dtype=np.int32)
         for feature, cells in box.items():
-            failures += ~self.meets(feature, cells)
+            failures -= self.meets(feature, cells)
         return failures
