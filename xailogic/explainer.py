@@ -6,6 +6,7 @@ imported by the first call that needs it.
 
 import os
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -95,6 +96,12 @@ class Explainer:
         Values that mean "unknown" or the like, such as `{"age": [99]}`. No counterfactual or letter
         advises one, or a value beside it. They are looked for in `data` for the features that are
         not listed. An empty list says that a feature has none.
+    actions : dict of feature to {"fixed", "up", "down"}, optional
+        What a person can do about some features or groups. Every counterfactual keeps to it, and so
+        does every change that principal reasons show.
+    groups : dict of str to list of features, optional
+        Features that count as one, such as `{"Loan": ["amount", "term"]}`. Reasons, contrasts and
+        the count of changes then range over groups. A feature in no group is its own.
 
     Attributes
     ----------
@@ -108,7 +115,7 @@ class Explainer:
     DataError
         If the data does not fit the model.
     QueryError
-        If `assume` is not well formed, or no instance meets it.
+        If `assume`, `actions` or `groups` is not well formed, or no instance meets `assume`.
     SolverError
         If the solver is unknown.
 
@@ -134,6 +141,8 @@ class Explainer:
         data: Any = None,
         *,
         special_codes: Mapping[FeatureKey, Any] | None = None,
+        actions: Mapping[FeatureKey, str] | None = None,
+        groups: Mapping[str, Features] | None = None,
     ) -> None:
         if solver != "auto":
             check_solver(solver)
@@ -151,7 +160,7 @@ class Explainer:
 
             translated = translated_for_solvers(self.model, via, setup_seconds(time_limit))
         self.workspace = open_workspace(
-            self.model, solver, time_limit, assume, translated, population
+            self.model, solver, time_limit, assume, translated, population, actions, groups
         )
         self.data = self.workspace.population
 
@@ -159,10 +168,16 @@ class Explainer:
     def settings(self) -> dict[str, Any]:
         """The constructor's arguments after the model. A pickle holds these and the model."""
         settings = {name: getattr(self, name) for name in ("solver", "time_limit", "assume", "via")}
-        return settings if self.data is None else settings | {"data": self.data}
+        policy = self.workspace.stated_policy
+        more = {
+            "data": self.data,
+            "actions": policy.get("actions"),
+            "groups": policy.get("feature groups"),
+        }
+        return settings | {name: value for name, value in more.items() if value is not None}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model, *self.settings.values())
+        return partial(type(self), **self.settings), (self.model,)
 
     def __enter__(self) -> Self:
         return self
@@ -436,10 +451,11 @@ class Explainer:
         above: float | None = None,
         below: float | None = None,
     ) -> PrincipalReasonsResult:
-        """Rank the features most responsible for a row's class, as a decline letter does.
+        """Rank the features that counted most against a row, as a decline letter does.
 
-        A feature ranks higher when fewer changes, its own among them, give another class. Each
-        comes with such a change.
+        With data, a feature ranks by its harm: how much the score would gain, on average, if its
+        value were that of a row with the wanted class. Without data, it ranks higher when fewer
+        changes, its own among them, give another class. Each comes with such a change.
 
         Parameters
         ----------
@@ -461,7 +477,7 @@ class Explainer:
         Returns
         -------
         PrincipalReasonsResult
-            The `ranking`, with a sentence for each feature.
+            The `ranking`, with a sentence for each feature, and every feature's `harms`.
 
         Raises
         ------
@@ -1122,6 +1138,7 @@ class Explainer:
         row: Any = None,
         *,
         gap: float | None = None,
+        favourable: Hashable = None,
         above: float | None = None,
         below: float | None = None,
     ) -> FairnessResult:
@@ -1132,11 +1149,13 @@ class Explainer:
         Parameters
         ----------
         features : list of str or int
-            The protected features.
+            The protected features. A column that only the data has may be named too.
         row : sequence, dict, pandas.Series or one-row data frame, optional
             Ask about this row alone, and not about every instance.
         gap : float, optional
             Test the probability in place of the class: it may move by at most this much.
+        favourable : label, optional
+            The class that people want. Only its adverse-impact ratio is then given.
         above, below : float, optional
             Ask about a range of the output, and not about the class. A regressor's default is the
             population's median. See the manual's page on regressors.
@@ -1145,7 +1164,7 @@ class Explainer:
         -------
         FairnessResult
             Whether it `holds`. If not, `witnesses` shows a change. With a population it also has
-            `rows_affected`, `outcome_rates` and `proxies`.
+            `rows_affected`, `outcome_rates`, `adverse_impact_ratio` and `proxies`.
 
         Raises
         ------
@@ -1164,7 +1183,10 @@ class Explainer:
         >>> ex.fairness(["owner"]).rows_affected
         109
         """
-        return self.ask(Fairness(features=features, gap=gap, above=above, below=below), row)
+        question = Fairness(
+            features=features, gap=gap, favourable=favourable, above=above, below=below
+        )
+        return self.ask(question, row)
 
     def dependence(self) -> DependenceResult:
         """Find the features whose change alone changes the class of some instance.

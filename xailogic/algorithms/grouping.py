@@ -44,6 +44,8 @@ class ContrastTree:
     def __init__(self, test: Callable[[FeatureSet], Found | Empty], useful: FeatureSet) -> None:
         self._test, self._useful = test, useful
         self._reasons: list[FeatureSet] = []
+        self.most = math.inf
+        """The greatest weight of interest. A caller may lower it during a search."""
         self.bound = 0.0
         """No set that the latest search has yet to yield weighs less than this."""
 
@@ -53,9 +55,8 @@ class ContrastTree:
         deadline: Deadline,
         kept: FeatureSet = 0,
         moved: FeatureSet = 0,
-        most: Callable[[], float] = lambda: math.inf,
     ) -> Iterator[FeatureSet]:
-        """Yield sets that reach the goal, by increasing weight, up to a weight of `most()`.
+        """Yield sets that reach the goal, by increasing weight, up to the weight `most`.
 
         Each has the units of `moved`, and none of `kept`. Every minimal such set is among them.
         """
@@ -67,7 +68,7 @@ class ContrastTree:
         heap = [node(moved, kept)]
         if isinstance(self._test(kept & self._useful), Empty):
             return
-        while heap and heap[0][0] <= most():
+        while heap and heap[0][0] <= self.most:
             deadline.check()
             self.bound, _, free, banned = heapq.heappop(heap)
             missed = [reason & ~banned for reason in self._reasons if not reason & free]
@@ -90,8 +91,9 @@ class ContrastTree:
 class GroupedOracle(FeatureOracle):
     """Answers about the units of one row, by asking the oracle of its features."""
 
-    def __init__(self, problem: ExplanationProblem, units: Units) -> None:
+    def __init__(self, problem: ExplanationProblem, units: Units, frozen: FeatureSet) -> None:
         self._problem, self._units, self.name = problem, units, problem.oracle.name
+        self._frozen = frozen
         self._trees: dict[Classes, ContrastTree] = {}
         self._deadline: Deadline
 
@@ -100,7 +102,7 @@ class GroupedOracle(FeatureOracle):
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         problem, units = self._problem, self._units
-        own = Region(problem.anchor, units.features_of(region.kept))
+        own = Region(problem.anchor, units.features_of(region.kept) | self._frozen)
         answer = problem.oracle.find(own, wanted, deadline)
         if isinstance(answer, Empty):
             return Empty(units.touching(answer.core))
@@ -124,9 +126,9 @@ class GroupedOracle(FeatureOracle):
         return Empty(ALL_FEATURES) if free is None else self._found(free)
 
 
-def over_units(problem: ExplanationProblem, units: Units) -> Problem:
-    """Restate a problem so that its features are the units."""
-    oracle = GroupedOracle(problem, units)
+def over_units(problem: ExplanationProblem, units: Units, frozen: FeatureSet = 0) -> Problem:
+    """Restate a problem so that its features are the units. The `frozen` features never change."""
+    oracle = GroupedOracle(problem, units, frozen)
     # A unit is tried for deletion when the last of its features would be.
     last_first = (units.touching(1 << feature).bit_length() - 1 for feature in problem.order[::-1])
     return Problem(

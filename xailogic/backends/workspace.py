@@ -28,6 +28,7 @@ from xailogic.encode.encoding import Encoding
 from xailogic.encode.float32 import Float32Reading, as_given
 from xailogic.encode.knowledge import Knowledge, conditions_in, features_in, holds
 from xailogic.encode.policy import Actions, Units
+from xailogic.encode.weights import feature_set
 from xailogic.errors import DataError, Disagreement, QueryError
 from xailogic.features.constraints import Constraint, Stated, Statement
 from xailogic.features.extents import Extent, plain
@@ -144,6 +145,24 @@ class Workspace:
     def named(self, features: FeatureSet) -> list[str]:
         """List the names of some features."""
         return [self.names[feature] for feature in members(features)] if features else []
+
+    def features_named(self, keys: Any) -> FeatureSet:
+        """Read one key or several, each of which is a feature or the name of a group."""
+        return feature_set(self.model.features, self.units.spelt_out(keys) if self.units else keys)
+
+    def weights_named(self, weights: Any) -> Any:
+        """Give each feature the weight of its group, where some weights name groups."""
+        return self.units.by_feature(weights) if self.units else weights
+
+    @property
+    def stated_groups(self) -> dict[str, Any]:
+        """The groups, as a result records them among the arguments of its question."""
+        return {"feature groups": self.units.stated} if self.units else {}
+
+    @property
+    def stated_policy(self) -> dict[str, Any]:
+        """The same as `stated_groups`, together with the actions."""
+        return self.stated_groups | ({"actions": dict(self.actions.stated)} if self.actions else {})
 
     def listed(self, features: FeatureSet) -> str:
         """Write the names of some features in one line."""

@@ -267,6 +267,8 @@ class Solving:
     assume: tuple[str, ...]
     via: str | None
     special_codes: tuple[str, ...]
+    actions: tuple[str, ...]
+    feature_groups: tuple[str, ...]
 
     def explainer(self, model: Model, data: str | None = None) -> "Explainer":
         """Make an Explainer, which is closed when the command ends."""
@@ -275,10 +277,40 @@ class Solving:
         codes: dict[str | int, Any] = {
             name: items(values) if values else [] for name, _, values in declared
         }
+        groups = _pairs(
+            "--feature-group", "NAME=FEATURE,FEATURE,...", self.feature_groups, str.partition
+        )
         explainer = xl.Explainer(
-            model, self.solver, self.time_limit, assume, self.via, data, special_codes=codes or None
+            model,
+            self.solver,
+            self.time_limit,
+            assume,
+            self.via,
+            data,
+            special_codes=codes or None,
+            actions=_pairs(
+                "--action",
+                "NAME=fixed, NAME=up or NAME=down",
+                _listed(self.actions),
+                str.rpartition,
+            ),
+            groups={name: items(text) for name, text in groups.items()},
         )
         return click.get_current_context().with_resource(explainer)
+
+
+def _pairs(
+    flag: str, form: str, texts: Iterable[str], split: Callable[[str, str], tuple[str, str, str]]
+) -> dict[Any, str]:
+    """Read texts of the form `NAME=VALUE`, and refuse a name that has two values."""
+    pairs: dict[Any, str] = {}
+    for text in texts:
+        name, _, value = map(str.strip, split(text, "="))
+        if not (name and value):
+            raise XailogicError(f"{flag} takes {form}, not {text!r:.60}")
+        if pairs.setdefault(name, value) != value:
+            raise XailogicError(f"{flag} names {name!r:.60} twice")
+    return pairs
 
 
 assume = click.option(
@@ -309,5 +341,20 @@ solving = group(
         multiple=True,
         metavar="NAME=VALUES",
         help="Values that mean 'unknown', and are never advised. NAME= says that there are none.",
+    ),
+    click.option(
+        "--action",
+        "--actions",
+        "actions",
+        multiple=True,
+        metavar="NAME=fixed|up|down",
+        help="What advice may do to a feature or a group. Repeat it, or use commas.",
+    ),
+    click.option(
+        "--feature-group",
+        "feature_groups",
+        multiple=True,
+        metavar="NAME=A,B,...",
+        help="Features that count as one in reasons, contrasts and the number of changes.",
     ),
 )

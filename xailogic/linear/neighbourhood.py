@@ -80,6 +80,9 @@ class LinearNeighbourhood(Neighbourhood):
         """The values that a change may give each feature. A frozen one has none."""
         missing = None if self.any_may_go_missing else tuple(self.named.missing)
         pieces = self.box.changes(self.domain, missing)
+        if self.limits is not None:
+            one_way = np.flatnonzero(~np.isnan(self.limits).all(axis=0)).tolist()
+            pieces = pieces.within(self.limits).present(one_way)
         return (
             pieces.taken(~unpack(self.frozen, pieces.width)[pieces.owner])
             if self.frozen

@@ -37,7 +37,7 @@ from xailogic.rows.containers import FullValues
 Values = Sequence[Any] | Mapping[str, Any]
 """An instance in the user's values: all of them, or by name those that are not the row's."""
 
-_UNSTATED = ("minimum", "limit", "smallest", "data", "population")
+_UNSTATED = ("minimum", "limit", "smallest", "data", "population", "columns", "favourable")
 """Options that choose among answers or add to them, and that the statement says enough about."""
 
 
@@ -235,14 +235,27 @@ class Statement:
         }
         ranking = [{"feature": name, "contrast": self._named(own)} for name, own, _ in entries]
         witnesses = [self.instance(witness) for *_, witness in entries]
-        claim = self.claim(
-            "principal-reasons", question, {"ranking": ranking, "complete": complete}
-        )
+        is_by_harm = self.options.pop("order", None) is not None and bool(entries)
+        answer = {"ranking": ranking, "complete": None if is_by_harm else complete}
+        claim = self.claim("principal-reasons", question, answer)
         return {**claim, "examples": witnesses}
+
+    def _spell_out_actions(self) -> None:
+        """Add the actions to the options `frozen` and `where`, which can say the same."""
+        frozen, where = list(self.options.get("frozen", ())), self.options.get("where", [])
+        where = [where] if isinstance(where, str) else list(typed(where, list, "`where`"))
+        for name, action in self.options.pop("actions", {}).items():
+            index = locate(self.model.features, name)
+            if action == "fixed" or math.isnan(self.read_row().point[index]):
+                frozen.append(name)
+            else:
+                where.append(f"x[{index}] {'>=' if action == 'up' else '<='} u[{index}]")
+        self.options |= {"frozen": frozen, "where": where}
 
     def _change_question(self) -> dict[str, Any]:
         """Spell out which changes count. No value becomes missing unless `where` names that."""
         self.missing.clear()
+        self._spell_out_actions()
         classes, probability = self._classes("target"), self.options.pop("probability", None)
         if probability is not None:
             (label,) = classes

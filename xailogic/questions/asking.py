@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, cast
 
 from xailogic.backends.workspace import Workspace
+from xailogic.encode.policy import Actions, Units
 from xailogic.errors import QueryError, Undecided
 from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.model import Model
@@ -34,6 +35,8 @@ def open_workspace(
     assume: str | None = None,
     translated: Model | None = None,
     population: Population | None = None,
+    actions: Any = None,
+    groups: Any = None,
 ) -> Workspace:
     """Make a workspace under some background knowledge, which must be consistent.
 
@@ -44,6 +47,13 @@ def open_workspace(
         knowledge = statement("assume", assume, model, Deadline.after(seconds)).parts
     kind = Workspace if model.inner.body.has_cells else LinearWorkspace
     workspace = kind(model, solver, knowledge, translated, assume, population)
+    if groups is not None and (units := Units.read(model.features, groups)).groups:
+        workspace.units = units
+    if (
+        actions is not None
+        and (read := Actions.read(model.features, actions, workspace.units)).stated
+    ):
+        workspace.actions = read
     if workspace.population is not None:
         workspace.population.stratify = partial(strata_of, model)
     if knowledge:

@@ -17,6 +17,7 @@ from xailogic.backends.workspace import Case
 from xailogic.features.space import mask_of, members
 from xailogic.questions.options import Limit, check_limit
 from xailogic.questions.question import AboutRow, Essence
+from xailogic.questions.units import ByUnits
 from xailogic.results import AttributionResult, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -32,8 +33,8 @@ class Attribution(AboutRow[AttributionResult]):
     def answer(self, case: Case, deadline: Deadline) -> AttributionResult:
         check_limit(self.limit)
         counts: Counter[int] = Counter()
-        total, complete = 0, False
-        with closing(all_features(case)) as duality, suppress(OutOfTime):
+        total, complete, by = 0, False, ByUnits.of(case)
+        with closing(all_features(by.problem())) as duality, suppress(OutOfTime):
             found = duality.lazily(Side.REASON, deadline)
             for kept in islice(found, self.limit):
                 counts.update(members(kept))
@@ -41,16 +42,20 @@ class Attribution(AboutRow[AttributionResult]):
             complete = next(found, None) is None
         ranked = sorted(counts, key=lambda feature: (-counts[feature], feature))
         if complete:
-            status, summary = Status.SOLVED, f"Each feature's share of all {total} minimal reasons."
+            noun = "group" if by.units else "feature"
+            status, summary = Status.SOLVED, f"Each {noun}'s share of all {total} minimal reasons."
         else:
             status = Status.FEASIBLE if total else Status.UNKNOWN
             cause = "The limit was reached" if total == self.limit else "Time ran out"
             summary = f"{cause}, so these are shares of only the first {total} minimal reasons."
-        shares = {case.workspace.names[feature]: counts[feature] / total for feature in ranked}
-        answer = about_row(AttributionResult, case, limit=self.limit)
+        shares = {by.names(1 << unit)[0]: counts[unit] / total for unit in ranked}
+        answer = about_row(
+            AttributionResult, case, limit=self.limit, **case.workspace.stated_groups
+        )
         return answer(
             status,
-            mask_of(counts),
+            by.features(mask_of(counts)),
+            groups=by.groups(mask_of(counts)),
             summary=summary,
             shares=shares,
             reasons=total,

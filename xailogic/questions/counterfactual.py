@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from xailogic.algorithms.counterfactuals import Nearest, blocking, moves_of, nearest
+from xailogic.algorithms.counterfactuals import Nearest, blocking, moves_of
 from xailogic.algorithms.margins import Margin
 from xailogic.algorithms.neighbourhood import Neighbourhood, Placed
 from xailogic.answering import (
@@ -22,12 +22,13 @@ from xailogic.backends.workspace import Case, Workspace
 from xailogic.display import counted
 from xailogic.encode.distances import FAR, check_norm
 from xailogic.encode.knowledge import features_in
-from xailogic.encode.weights import feature_set, feature_weights, real
+from xailogic.encode.weights import feature_weights, real
 from xailogic.errors import QueryError
 from xailogic.features.constraints import Statement
 from xailogic.features.extents import at_least, plain
-from xailogic.linear.neighbourhood import LinearNeighbourhood, neighbourhood
+from xailogic.linear.neighbourhood import neighbourhood
 from xailogic.models.assured import assured
+from xailogic.questions.intervals import working_intervals
 from xailogic.questions.options import (
     UNREAD,
     Form,
@@ -40,6 +41,7 @@ from xailogic.questions.options import (
     statement,
 )
 from xailogic.questions.question import AboutRow, Essence, Listing
+from xailogic.questions.recourse import blocking_directions, fewest_units, nearest_instance
 from xailogic.results import CounterfactualResult, Result, ResultStream, Status, unstarted
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -84,32 +86,38 @@ class _CounterfactualOptions:
         where = statement("where", self.where, case.model, deadline, goal.row)
         workspace.check_categories(where)
         population, domain = workspace.statistics(features_in(where.constraints))
-        frozen = feature_set(features, self.frozen)
+        frozen, weights = (
+            workspace.features_named(self.frozen),
+            workspace.weights_named(self.weights),
+        )
+        actions, point = workspace.actions, goal.row.point
         spreads = np.ones(len(features)) if population is None else population.spreads
-        scales = feature_weights(features, self.weights, usual=1 / spreads)
+        scales = feature_weights(features, weights, usual=1 / spreads)
         check_norm(self.distance)
         around = neighbourhood(
             goal,
             wanted,
             self.distance,
-            feature_weights(features, self.weights) if self.distance == "l0" else scales,
-            frozen,
+            feature_weights(features, weights) if self.distance == "l0" else scales,
+            frozen | (actions.frozen(point) if actions else 0),
             where.constraints,
             named=where,
             domain=domain and domain.with_unseen(goal.space, where.unseen),
             margin=self._margin(goal, where, spreads),
+            limits=actions.limits(point) if actions and actions.up | actions.down else None,
         )
         answer = about_row(
             CounterfactualResult,
             goal,
             target=self.target,
             distance=self.distance,
-            weights=self.weights,
+            weights=weights,
             frozen=workspace.named(frozen),
             where=where.text,
             probability=self.probability,
             margin=self.margin,
             population=None if population is None else len(population),
+            **workspace.stated_policy,
         )
         # The result gives the row's class in the user's model, which the goal's may not be.
         if goal is not case:
@@ -160,6 +168,10 @@ class _CounterfactualOptions:
         return replace(goal, started=case.started), frozenset({1}), outcome
 
 
+def _action_text(name: str, action: str) -> str:
+    return f"{plain(name)} is fixed" if action == "fixed" else f"{plain(name)} only goes {action}"
+
+
 class _Recourse(NamedTuple):
     """Searches for one row's counterfactuals, and words them."""
 
@@ -177,7 +189,14 @@ class _Recourse(NamedTuple):
         if result.status is not Status.NO_SOLUTION:
             return result
         blockers = blocking(self.around, deadline)
-        texts = [f"frozen {plain(name)}" for name in self.case.workspace.named(blockers.frozen)]
+        one_way, are_needed = blocking_directions(self.around, blockers, deadline)
+        workspace, frozen = self.case.workspace, self.answer.question.get("frozen", ())
+        actions = self.answer.question.get("actions", {})
+        texts = [
+            f"frozen {plain(name)}" if name in frozen else _action_text(name, actions[name])
+            for name in workspace.named(blockers.frozen)
+        ]
+        texts += [_action_text(name, actions[name]) for name in workspace.named(one_way)]
         texts += [self.around.named.parts[number].text for number in blockers.where]
         if blockers.domain:
             texts.append("the data's values")
@@ -185,28 +204,32 @@ class _Recourse(NamedTuple):
             texts.append("the margin")
         if not texts:
             return result
-        need = ", and each is needed to." if blockers.minimal else "; time ran out, so fewer may."
+        is_minimal = blockers.minimal and are_needed
+        need = ", and each is needed to." if is_minimal else "; time ran out, so fewer may."
         summary = f"{result.summary} These constraints block it{need}"
         return self._result(result.status, result.solver, summary, blocked_by=texts)
 
     def diverse(self, deadline: Deadline) -> ResultStream[CounterfactualResult]:
-        """Yield counterfactuals. After each one, the feature that it moved most is frozen."""
-        spent = 0
+        """Yield counterfactuals. After each, the feature or group that it moved most is frozen."""
+        spent, units = 0, self.case.workspace.units
         while (result := self._search(spent, deadline)).instance is not None:
             yield result
             if not result.final or not result.indices:
                 return result.final
             moves = moves_of(self.around.origin, result.instance, self.scales)
-            spent |= 1 << max(result.indices, key=moves.item)
+            most_moved = 1 << max(result.indices, key=moves.item)
+            spent |= units.features_of(units.touching(most_moved)) if units else most_moved
         return result.final
 
     def _search(self, spent: FeatureSet, deadline: Deadline) -> CounterfactualResult:
         """Find the nearest counterfactual that also keeps the `spent` features."""
         around = replace(self.around, frozen=self.around.frozen | spent)
-        if isinstance(around, LinearNeighbourhood):
-            best = around.best(self.scales, deadline)
+        units = self.case.workspace.units
+        if units and around.norm == "l0":
+            costs = units.costs(self.answer.question.get("weights"))
+            best = fewest_units(around, units, costs, self.scales, deadline)
         else:
-            best = nearest(around, self.scales, deadline)
+            best = nearest_instance(around, self.scales, deadline)
         found = best.found
         if found is None and best.final:
             summary = "No counterfactual exists. This is proved."
@@ -234,12 +257,17 @@ class _Recourse(NamedTuple):
             cost=found.cost,
             bound=best.bound,
             needs_type=needs_type,
+            intervals=working_intervals(
+                around.origin, found.instance, found.changed, label, around.domain
+            ),
+            groups=units.named(units.touching(found.changed)) if units else (),
             question=question,
         )
 
     def _size(self, found: Placed) -> str:
         """Say how large a change is, as in "2 changes, with a total move (L1) of 0.4"."""
-        norm, count = self.around.norm, found.changed.bit_count()
+        norm, units = self.around.norm, self.case.workspace.units
+        count = (units.touching(found.changed) if units else found.changed).bit_count()
         changes = counted(count, "change")
         if norm != "l0":
             return f"{changes}, with a {DISTANCE_NAMES[norm]} of {found.cost:.6g}"

@@ -9,19 +9,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from xailogic.algorithms.deletion import minimal_contrast
 from xailogic.algorithms.enumeration import minimal_contrasts, minimal_reasons
 from xailogic.algorithms.neighbourhood import float32_safe_change
 from xailogic.answering import Answering, about_row, class_text
 from xailogic.arrays import Floats, Ints
-from xailogic.backends.oracle import Classes, FeatureSet
+from xailogic.backends.oracle import Classes, FeatureSet, Found, Region
 from xailogic.backends.workspace import Case
-from xailogic.encode.weights import feature_set, feature_weights
 from xailogic.linear.neighbourhood import LinearNeighbourhood
 from xailogic.linear.workspace import LinearCase
 from xailogic.questions.options import Against, Exclude, Smallest, Target, Weights
 from xailogic.questions.properties import caveat
 from xailogic.questions.question import Essence, Listing, R
 from xailogic.questions.reason import reason_result, ruled_out, weight_of
+from xailogic.questions.units import ByUnits
 from xailogic.results import ContrastResult, ReasonResult, Result, ResultStream, Status
 from xailogic.solvers.deadline import Deadline
 
@@ -41,15 +42,19 @@ class _Explanations(Listing[R]):
 
     def _preferences(
         self, result_class: type[R], case: Case, **more: Any
-    ) -> tuple[Floats, FeatureSet, Answering[R]]:
-        """Read the options: the features' costs, the excluded ones, and what makes the results."""
-        workspace, features = case.workspace, case.model.features
-        costs = feature_weights(features, self.weights)
-        excluded = feature_set(features, self.exclude)
-        answer = about_row(
-            result_class, case, weights=self.weights, exclude=workspace.named(excluded), **more
+    ) -> tuple[ByUnits, Floats, FeatureSet, Answering[R]]:
+        """Read the options: the units, their costs, the excluded ones, and what makes results."""
+        workspace = case.workspace
+        weights, excluded = (
+            workspace.weights_named(self.weights),
+            workspace.features_named(self.exclude),
         )
-        return costs, excluded, answer
+        by, more = ByUnits.of(case, excluded), more | workspace.stated_groups
+        costs = by.costs(weights)
+        answer = about_row(
+            result_class, case, weights=weights, exclude=workspace.named(excluded), **more
+        )
+        return by, costs, by.touching(excluded), answer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,14 +69,14 @@ class Reasons(_Explanations[ReasonResult]):
     def answers(self, case: Case, deadline: Deadline) -> ResultStream[ReasonResult]:
         case = case.as_printed()
         wanted, outcome = ruled_out(case, self.against)
-        costs, excluded, answer = self._preferences(ReasonResult, case, against=self.against)
-        found = minimal_reasons(case, wanted, deadline, self.smallest, excluded, costs)
+        by, costs, excluded, answer = self._preferences(ReasonResult, case, against=self.against)
+        found = minimal_reasons(by.problem(), wanted, deadline, self.smallest, excluded, costs)
 
         def results() -> ResultStream[ReasonResult]:
             with closing(found):
                 for kept in found:
                     cost = weight_of(kept, costs)
-                    yield reason_result(answer, case, kept, True, outcome=outcome, cost=cost)
+                    yield reason_result(answer, by, kept, True, outcome=outcome, cost=cost)
             return True
 
         return results()
@@ -88,19 +93,22 @@ class Contrasts(_Explanations[ContrastResult]):
     def answers(self, case: Case, deadline: Deadline) -> ResultStream[ContrastResult]:
         case = case.as_printed().keeping_dummies()
         wanted, _ = ruled_out(case, self.target)
-        costs, excluded, answer = self._preferences(ContrastResult, case, target=self.target)
-        found = minimal_contrasts(case, wanted, deadline, self.smallest, excluded, costs)
+        by, costs, excluded, answer = self._preferences(ContrastResult, case, target=self.target)
+        found = minimal_contrasts(by.problem(), wanted, deadline, self.smallest, excluded, costs)
 
         def results() -> ResultStream[ContrastResult]:
             with closing(found):
                 for cells, changed in found:
-                    instance, is_safe = _witness(case, cells, changed, wanted, deadline)
+                    features = by.features(changed)
+                    point = _fewest_within(case, features, wanted, deadline) if by.units else cells
+                    instance, is_safe = _witness(case, point, features, wanted, deadline)
                     outcome = class_text(case.model, case.workspace.confirm(instance, wanted))
                     yield answer(
                         Status.SOLVED,
-                        changed,
-                        summary=f"Minimal contrast: changing {changed.bit_count()} of"
-                        f" {len(case.space)} features can give {outcome}.{caveat(is_safe)}",
+                        features,
+                        summary=f"Minimal contrast: changing {by.share_text(changed)}"
+                        f" can give {outcome}.{caveat(is_safe)}",
+                        groups=by.groups(changed),
                         instance=instance,
                         outcome=outcome,
                         cost=weight_of(changed, costs),
@@ -108,6 +116,13 @@ class Contrasts(_Explanations[ContrastResult]):
             return True
 
         return results()
+
+
+def _fewest_within(case: Case, free: FeatureSet, wanted: Classes, deadline: Deadline) -> Ints:
+    """Return a wanted point that changes no more of the `free` features than it needs to."""
+    found = case.oracle.find(Region(case.anchor, case.everything ^ free), wanted, deadline)
+    assert isinstance(found, Found)
+    return minimal_contrast(case.oracle, case.anchor, wanted, found, deadline).point
 
 
 def _witness(

@@ -61,6 +61,7 @@ class InflatedReason(ReasonOptions[InflatedReasonResult]):
             summary=summary,
             rule=tuple(case.space.axes[feature].extent(cells) for feature, cells in box.items()),
             outcome=reason.outcome,
+            groups=reason.groups,
             cost=reason.cost,
             bound=reason.bound,
             **coverage,

@@ -7,6 +7,7 @@ explanation (AXp). It is minimum if no other reason has a smaller total weight.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Annotated, Any
 
 from xailogic.algorithms.reasons import find_reason
@@ -14,8 +15,7 @@ from xailogic.answering import Answering, about_row, class_text
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, FeatureSet
 from xailogic.backends.workspace import Case
-from xailogic.encode.weights import feature_set, feature_weights
-from xailogic.errors import DataError
+from xailogic.errors import DataError, QueryError
 from xailogic.features.extents import plain
 from xailogic.features.space import members
 from xailogic.linear.box import WithinRounding
@@ -30,6 +30,7 @@ from xailogic.questions.options import (
     ranked_groups,
 )
 from xailogic.questions.question import AboutRow, Essence, R
+from xailogic.questions.units import ByUnits
 from xailogic.results import ReasonResult, Result, Status
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
@@ -53,32 +54,37 @@ class ReasonOptions(AboutRow[R]):
 
     def reason(self, case: Case, deadline: Deadline) -> ReasonResult:
         """Find a minimal reason, or with `minimum` one of the least weight."""
-        workspace, features = case.workspace, case.model.features
+        workspace = case.workspace
         kind = "minimum-reason" if self.minimum else "reason"
         wanted, outcome = ruled_out(case, self.against)
-        costs = None if self.weights is None else feature_weights(features, self.weights)
-        groups, excluded = ranked_groups(workspace, self.rank), feature_set(features, self.exclude)
+        weights, excluded = (
+            workspace.weights_named(self.weights),
+            workspace.features_named(self.exclude),
+        )
+        by, rank = ByUnits.of(case, excluded), ranked_groups(workspace, self.rank)
+        costs = None if weights is None else by.costs(weights)
+        preferences = by.touching(excluded), costs, _ranked_units(by, rank)
         answer = about_row(
             ReasonResult,
             case,
-            weights=self.weights,
+            weights=weights,
             exclude=workspace.named(excluded),
-            rank=[*map(workspace.named, groups)],
+            rank=[*map(workspace.named, rank)],
             against=self.against,
+            **workspace.stated_groups,
         )
         fields = {}
         try:
             try:
-                found = find_reason(case, wanted, deadline, self.minimum, excluded, costs, groups)
+                found = find_reason(by.problem(), wanted, deadline, self.minimum, *preferences)
             except WithinRounding:
                 assert isinstance(case, LinearCase)
-                found = find_reason(
-                    case.cautious(), wanted, deadline, False, excluded, costs, groups
-                )
+                cautious = ByUnits(case.cautious(), by.units).problem()
+                found = find_reason(cautious, wanted, deadline, False, *preferences)
                 if found is None:
                     raise
                 found = found._replace(final=False)
-                fields["summary"] = _unfinished(case, found.kept, kind, _NEAR_TIE)
+                fields["summary"] = _unfinished(by.share_text(found.kept), kind, _NEAR_TIE)
         except OutOfTime:
             summary = "Time ran out before any reason was found."
             return answer(Status.UNKNOWN, kind=kind, summary=summary)
@@ -89,7 +95,7 @@ class ReasonOptions(AboutRow[R]):
         bound = (cost if found.final else found.bound) if self.minimum else None
         return reason_result(
             answer,
-            case,
+            by,
             found.kept,
             found.final,
             kind=kind,
@@ -142,22 +148,34 @@ def weight_of(features: FeatureSet, costs: Floats | None) -> float:
     return math.fsum(costs[list(members(features))].tolist())
 
 
+def _ranked_units(by: ByUnits, rank: list[FeatureSet]) -> list[FeatureSet]:
+    """Turn ranked sets of features into sets of units, and refuse a rank that splits a group."""
+    ranked = list(map(by.touching, rank))
+    for first, second in combinations(ranked, 2):
+        if first & second:
+            raise QueryError(f"rank splits the group {by.names(first & second)[0]!r}")
+    return ranked
+
+
 def reason_result(
-    answer: Answering[R], case: Case, kept: FeatureSet, final: bool, **fields: Any
+    answer: Answering[R], by: ByUnits | Case, kept: FeatureSet, final: bool, **fields: Any
 ) -> R:
-    """Make a reason's result: a rule in which each kept feature stays in the row's cell."""
-    kind, count = fields.get("kind"), f"{kept.bit_count()} of {len(case.space)} features"
+    """Make a reason's result: a rule in which the kept units' features stay in their cells."""
+    if isinstance(by, Case):
+        by = ByUnits(by, None)
+    elif by.units is not None:
+        fields["groups"] = by.groups(kept)
+    kind, count, features = fields.get("kind"), by.share_text(kept), by.features(kept)
     proved = f"{_best(kind).capitalize()} reason with {count}."
-    fields.setdefault("summary", proved if final else _unfinished(case, kept, kind, "Time ran out"))
+    fields.setdefault("summary", proved if final else _unfinished(count, kind, "Time ran out"))
     status = Status.SOLVED if final else Status.FEASIBLE
-    return answer(status, kept, rule=case.rule_of(kept), **fields)
+    return answer(status, features, rule=by.case.rule_of(features), **fields)
 
 
 def _best(kind: str | None) -> str:
     return "minimum" if kind == "minimum-reason" else "minimal"
 
 
-def _unfinished(case: Case, kept: FeatureSet, kind: str | None, cause: str) -> str:
+def _unfinished(count: str, kind: str | None, cause: str) -> str:
     """Write the summary of a reason that is proved sufficient, and no more."""
-    count = f"{kept.bit_count()} of {len(case.space)} features"
     return f"Sufficient reason with {count}. {cause}, so it is not proved {_best(kind)}."

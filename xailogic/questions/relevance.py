@@ -10,6 +10,7 @@ from xailogic.backends.workspace import Case
 from xailogic.linear.causes import targeted_search
 from xailogic.linear.workspace import LinearCase
 from xailogic.questions.question import AboutRow, Essence, R
+from xailogic.questions.units import ByUnits
 from xailogic.results import NecessaryResult, RelevantResult, Result, Status
 from xailogic.solvers.deadline import Deadline
 
@@ -21,19 +22,20 @@ class _Membership(AboutRow[R]):
     def essence(self, results: Sequence[Result], complete: bool) -> Essence:
         return results[0].indices
 
-    def _result(self, case: Case, answer: Answering[R], which: str, decided: Decided) -> R:
+    def _result(self, by: ByUnits, answer: Answering[R], which: str, decided: Decided) -> R:
         """Word the answer. `which` is "some" or "every", as in "in some minimal reason"."""
         proved, undecided = decided
-        count, status = proved.bit_count(), Status.SOLVED
-        summary = f"{count} of {len(case.space)} features are in {which} minimal reason."
+        status, summary = Status.SOLVED, f"{by.share_text(proved)} are in {which} minimal reason."
         if undecided:
             status = Status.FEASIBLE if proved else Status.UNKNOWN
             summary = f"At least {summary} Time ran out with {undecided.bit_count()} undecided."
         named = {
-            self.kind: case.workspace.named(proved),
-            "undecided": case.workspace.named(undecided),
+            self.kind: by.names(proved),
+            "undecided": by.names(undecided),
         }
-        return answer(status, proved, summary=summary, **named)
+        return answer(
+            status, by.features(proved), summary=summary, groups=by.groups(proved), **named
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +45,16 @@ class Relevant(_Membership[RelevantResult]):
     kind = "relevant"
 
     def answer(self, case: Case, deadline: Deadline) -> RelevantResult:
-        answer = about_row(RelevantResult, case)
-        search = targeted_search(case) if isinstance(case, LinearCase) else contrast_search(case)
-        return self._result(case, answer, "some", relevant_features(case, deadline, search))
+        answer, by = (
+            about_row(RelevantResult, case, **case.workspace.stated_groups),
+            ByUnits.of(case),
+        )
+        search = None
+        if by.units is None:
+            search = (
+                targeted_search(case) if isinstance(case, LinearCase) else contrast_search(case)
+            )
+        return self._result(by, answer, "some", relevant_features(by.problem(), deadline, search))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,5 +64,8 @@ class Necessary(_Membership[NecessaryResult]):
     kind = "necessary"
 
     def answer(self, case: Case, deadline: Deadline) -> NecessaryResult:
-        answer = about_row(NecessaryResult, case)
-        return self._result(case, answer, "every", necessary_features(case, deadline))
+        answer, by = (
+            about_row(NecessaryResult, case, **case.workspace.stated_groups),
+            ByUnits.of(case),
+        )
+        return self._result(by, answer, "every", necessary_features(by.problem(), deadline))

@@ -6,17 +6,23 @@ from typing import Any
 
 from xailogic.display import Note
 from xailogic.errors import QueryError
+from xailogic.results.advice import Intervals, OverGroups, intervals_text, restored_intervals
 from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
 from xailogic.results.saving import ValueReader
 
 
 @dataclass(frozen=True, repr=False)
-class ContrastResult(Result):
+class ContrastResult(OverGroups):
     """A minimal set of features whose change can give a row another class.
 
     `features` names them, `instance` shows one such change, and `cost` is their total weight. The
     other fields are those of `Result`.
+
+    Attributes
+    ----------
+    groups : tuple of str
+        If the Explainer has groups, those in the answer. A feature in no group is its own.
     """
 
     KINDS = ("contrast", "contrasts")
@@ -40,7 +46,7 @@ class _AroundRow(Result):
 
 
 @dataclass(frozen=True, repr=False)
-class CounterfactualResult(_AroundRow):
+class CounterfactualResult(_AroundRow, OverGroups):
     """The nearest instance that has another class. It is in `instance`.
 
     `cost` is its distance, and no allowed instance is nearer than `bound`. In a final answer the
@@ -48,6 +54,11 @@ class CounterfactualResult(_AroundRow):
 
     Attributes
     ----------
+    intervals : dict of str to (float, float)
+        For each changed number, the least and the greatest of the values that are proved to give
+        the same outcome, while the rest of `instance` stays as it is.
+    groups : tuple of str
+        If the Explainer has groups, those in the answer. A feature in no group is its own.
     blocked_by : list of str
         Where no counterfactual exists, the constraints that rule every one out.
     needs_type : {"float64", "float32"} or None
@@ -56,7 +67,18 @@ class CounterfactualResult(_AroundRow):
 
     KINDS = ("counterfactual", "counterfactuals")
 
+    intervals: Intervals = detail("intervals", dict)
     blocked_by: list[str] = detail("blocked by", list)
+
+    def _note(self, key: str, value: Any) -> Note | None:
+        if key == "intervals":
+            return "works for", intervals_text(value)
+        return super()._note(key, value)
+
+    @classmethod
+    def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
+        intervals = restored_intervals(saved.get("intervals", {}))
+        return super()._restored_details(saved, reader) | {"intervals": intervals}
 
     @property
     def distance(self) -> float | None:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 from xailogic.display import Note
+from xailogic.errors import QueryError
 from xailogic.features.extents import Extent, plain
+from xailogic.results.advice import Intervals, OverGroups, intervals_text, restored_intervals
 from xailogic.results.claims import Claim, ClaimWriter
 from xailogic.results.result import Result, detail
 from xailogic.results.saving import ValueReader
@@ -16,11 +18,16 @@ _MINIMAL_REASON = (
 
 
 @dataclass(frozen=True, repr=False)
-class ReasonResult(Result):
+class ReasonResult(OverGroups):
     """A sufficient reason: some of a row's features, which fix its class whatever the others are.
 
     `features` names them, and `conditions()` gives the rule as text. `cost` is their total weight.
     The other fields are those of `Result`.
+
+    Attributes
+    ----------
+    groups : tuple of str
+        If the Explainer has groups, those in the answer. A feature in no group is its own.
     """
 
     KINDS: ClassVar[tuple[str, ...]] = ("reason", "minimum-reason", "reasons")
@@ -39,7 +46,7 @@ class ReasonResult(Result):
             " whatever its other values are."
         ]
         if self.final and self.rule:
-            sentences.append("No condition can be dropped.")
+            sentences.append(f"No {'group' if self.groups else 'condition'} can be dropped.")
         return sentences
 
     def _rule_by_index(self) -> dict[int, Extent] | None:
@@ -110,48 +117,65 @@ class PrincipalReason:
     feature : str
         The feature's name.
     group : str or None
-        The wording of the reason code that covers the feature, if `groups` gave one.
+        The wording of the reason code that covers the feature, if `groups` gave one, or else the
+        name of the Explainer's group that has it.
+    harm : float or None
+        How much the score would gain, on average, if this value were that of a row with the wanted
+        class. A group has the sum of its features'. It is None without data.
     changes : int
-        The fewest features, this one among them, whose change gives another class and needs it.
+        The fewest features or groups, this one among them, whose change gives another class and
+        needs it.
     contrast : list of str
-        Those features.
+        The features that change. A feature that hurt may be in no such change that is allowed.
+        These are then the fewest that make up for it, or none if nothing can.
     score_change : float
         How far this feature alone can move the score towards another class.
     witness : list
         The row with the features of `contrast` changed.
     sentence : str
         The change and its outcome, in words.
+    intervals : dict of str to (float, float)
+        For each changed number, the least and the greatest of the values that are proved to give
+        the same outcome, while the rest of `witness` stays as it is.
     """
 
     feature: str
     group: str | None = field(default=None, kw_only=True)
+    harm: float | None = field(default=None, kw_only=True)
     changes: int
     contrast: list[str]
     score_change: float
     witness: list[Any]
     sentence: str
+    intervals: Intervals = field(default_factory=dict, kw_only=True)
 
     def _saved(self) -> dict[str, Any]:
         """Write the entry as `details["ranking"]` holds it."""
         named = {name.replace("_", " "): value for name, value in vars(self).items()}
-        return {key: value for key, value in named.items() if value is not None}
+        return {key: value for key, value in named.items() if value not in (None, {})}
 
     @classmethod
     def _restored(cls, saved: Mapping[str, Any], reader: ValueReader) -> Self:
         """Read back what `_saved` wrote."""
         named = {key.replace(" ", "_"): value for key, value in saved.items()}
         named["witness"] = reader.instance(saved["witness"])
+        named["intervals"] = restored_intervals(saved.get("intervals", {}))
         return cls(**named)
 
 
 @dataclass(frozen=True, repr=False)
-class PrincipalReasonsResult(Result):
-    """The features most responsible for a row's class, in order.
+class PrincipalReasonsResult(OverGroups):
+    """The features that counted most against a row, in order.
 
     Attributes
     ----------
     ranking : list of PrincipalReason
-        The reasons, the most responsible first.
+        The reasons, the most harmful first. Without data, the most responsible is first.
+    harms : dict of str to float
+        The harm of every feature that the model reads, in the model's raw score. It is positive
+        where the feature hurt, and negative where it helped. It is empty without data.
+    groups : tuple of str
+        If the Explainer has groups, those in the answer. A feature in no group is its own.
     data : str or None
         How the population was used, in words. It is None without one.
     """
@@ -159,6 +183,7 @@ class PrincipalReasonsResult(Result):
     KINDS = ("principal-reasons",)
 
     ranking: list[PrincipalReason] = detail("ranking", list, always=True)
+    harms: dict[str, float] = detail("harms", dict)
     data: str | None = detail("data")
 
     @property
@@ -178,28 +203,45 @@ class PrincipalReasonsResult(Result):
         return super()._redacted_fields() | {"ranking": ranking}
 
     def _ranking(self) -> list[tuple[str, str]]:
-        return [(plain(entry.group or entry.feature), entry.sentence) for entry in self.ranking]
+        items, shown = [], []
+        for entry in self.ranking:
+            sentence = entry.sentence
+            if entry.intervals and entry.feature in entry.contrast and entry.contrast not in shown:
+                shown.append(entry.contrast)
+                sentence += f" That holds for {intervals_text(entry.intervals)}."
+            items.append((plain(entry.group or entry.feature), sentence))
+        return items
 
     def _note(self, key: str, value: Any) -> Note | None:
-        return None if key == "ranking" else super()._note(key, value)
+        return None if key in ("ranking", "harms", "groups") else super()._note(key, value)
 
     @property
     def meaning(self) -> list[str]:
         """Sentences that explain the ranking to a reader who does not know the field's terms."""
         if not self.ranking:
             return []
-        return [
-            "A feature ranks higher when fewer changes, its own among them, give another class.",
-            "In each sentence below, every change is needed.",
-        ]
+        order = "A feature ranks higher when fewer changes, its own among them, give another class."
+        if self.harms:
+            order = (
+                "A feature ranks higher when the score would gain more, on average, if its value"
+                " were that of a row with the wanted outcome."
+            )
+        changes = "the change of every group" if self.groups else "every change"
+        return [order, f"In each sentence below, {changes} is needed."]
 
     def _claim(self, writer: ClaimWriter) -> Claim:
         entries = [(entry.feature, entry.contrast, entry.witness) for entry in self.ranking]
-        return writer.ranking(entries, complete=len(entries) != self.question.get("limit"))
+        if "order" not in self.question or not entries:
+            return writer.ranking(entries, complete=len(entries) != self.question.get("limit"))
+        # Harm comes from the data, so only the contrasts are claimed, the smallest first.
+        own = sorted((entry for entry in entries if entry[0] in entry[1]), key=lambda e: len(e[1]))
+        if not own:
+            raise QueryError("no reason of this letter has a contrast of its own to certify")
+        return writer.ranking(own, complete=False)
 
 
 @dataclass(frozen=True, repr=False)
-class _AboutMinimalReasons(Result):
+class _AboutMinimalReasons(OverGroups):
     @property
     def meaning(self) -> list[str]:
         """A sentence that says what a minimal reason is."""

@@ -95,7 +95,8 @@ def principal_reasons(claim: Claim) -> Argument:
     """Argue for a ranking of features by the smallest minimal contrast that each is in.
 
     The features of a group share one place in it. If it is `complete`, no other feature is in any
-    minimal contrast, and otherwise none is in one that is smaller than the last.
+    minimal contrast, and otherwise none is in one that is smaller than the last. If that is None,
+    nothing is claimed of other features, or of the order.
     """
     listing, model = Listing(claim, "groups"), claim.model
     groups = list(map(model.read_features, typed(claim.question["groups"], list, "the groups")))
@@ -104,7 +105,8 @@ def principal_reasons(claim: Claim) -> Argument:
     ranking, complete = fields(claim.answer, "the answer", "ranking", "complete")
     known, instances = listing.contrasts(), listing.instances
     require(len(known) >= len(typed(ranking, list, "the ranking")), "each entry needs an example")
-    require(typed(complete, bool, "complete") or ranking, "the ranking is empty")
+    is_ordered = complete is not None
+    require((is_ordered and typed(complete, bool, "complete")) or ranking, "the ranking is empty")
     sizes: dict[int, int] = {}
     absences: dict[str, Absence] = {}
     entries = []
@@ -112,7 +114,7 @@ def principal_reasons(claim: Claim) -> Argument:
         name, changed = fields(entry, "an entry of the ranking", "feature", "contrast")
         (feature,) = listing.read_set([name])
         require(listing.read_set(changed) == contrast, f"example {number} has other changes")
-        ranked = leader.get(feature, feature)
+        ranked = leader.get(feature, feature) if is_ordered else feature
         require(feature in contrast and ranked not in sizes, "the ranking is malformed")
         require(len(contrast) >= max(sizes.values(), default=0), "the ranking is out of order")
         sizes[ranked] = len(contrast)
@@ -124,11 +126,15 @@ def principal_reasons(claim: Claim) -> Argument:
     most = None if complete else max(sizes.values()) - 1
     known = [own for own in known if most is None or len(own) <= most]
     for own in known:
-        fits = all(sizes.get(leader.get(f, f), len(own) + 1) <= len(own) for f in own)
+        if is_ordered:
+            fits = all(sizes.get(leader.get(f, f), len(own) + 1) <= len(own) for f in own)
+        else:
+            fits = all(sizes.get(f, 0) <= len(own) for f in own)
         require(own and fits, "an example gives some feature a better rank")
     absences["the ranking"] = listing.no_other(known, most)
     parts = [f"a smallest one with {entry}" for entry in entries]
-    parts.append("no other feature is in " + ("any" if complete else "one smaller than the last"))
-    if groups:
+    others = "no other feature is in " + ("any" if complete else "one smaller than the last")
+    parts.append(others if is_ordered else "nothing is claimed of their harm or their order")
+    if groups and is_ordered:
         parts.append(f"each of {listing.sets_text(map(frozenset, groups))} counts as one feature")
     return Argument(f"of the {listing.subject('contrasts', 'give')}, {'; '.join(parts)}", absences)

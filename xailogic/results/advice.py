@@ -1,0 +1,55 @@
+"""What answers share that range over groups of features, or that advise changes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from xailogic.display import Note
+from xailogic.features.extents import plain
+from xailogic.results.result import Result, detail
+from xailogic.results.saving import ValueReader
+
+Intervals = dict[str, tuple[float, float]]
+"""For some features by name, a least and a greatest value."""
+
+
+@dataclass(frozen=True, repr=False)
+class OverGroups(Result):
+    """An answer that ranges over the Explainer's groups of features, if it has any."""
+
+    groups: tuple[str, ...] = detail("groups", ())
+
+    @classmethod
+    def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
+        return super()._restored_details(saved, reader) | {"groups": tuple(saved.get("groups", ()))}
+
+    def _notes(self) -> list[Note]:
+        actions = self.question.get("actions", {})
+        words = ", ".join(f"{plain(name)} {plain(word)}" for name, word in actions.items())
+        return [*super()._notes(), ("actions", words)] if actions else super()._notes()
+
+
+def restored_intervals(saved: Mapping[str, Any]) -> Intervals:
+    """Read saved intervals, in which an infinite end is text."""
+
+    def number(end: Any) -> float:
+        return end if isinstance(end, int) else float(end)
+
+    return {name: (number(low), number(high)) for name, (low, high) in saved.items()}
+
+
+def intervals_text(intervals: Intervals) -> str:
+    """Say for which values a plan keeps working."""
+    *first, last = (f"{plain(name)} {_interval_text(*ends)}" for name, ends in intervals.items())
+    if not first:
+        return last
+    return f"{', '.join(first)} or {last}, one at a time"
+
+
+def _interval_text(low: float, high: float) -> str:
+    if low == high:
+        return f"exactly {plain(low)}"
+    if math.isinf(low):
+        return "at any value" if math.isinf(high) else f"up to {plain(high)}"
+    return f"from {plain(low)} up" if math.isinf(high) else f"from {plain(low)} to {plain(high)}"
