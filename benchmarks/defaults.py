@@ -11,6 +11,7 @@ Without a folder of real tables, the synthetic ones are used. Only forests need 
 """
 
 import argparse
+import gc
 import time
 import warnings
 from collections import defaultdict
@@ -33,11 +34,13 @@ TASKS = {
     "minimum": ("reason", {"minimum": True}),
 }
 SLOW_TASKS = ("widest", "l1", "minimum")
-"""These are asked of a tenth of the rows, and so is everything on a forest."""
+"""These are asked of a tenth of the rows. A forest gets a tenth of what a booster gets."""
 
 
 def timed(work):
     """Return the processor seconds that a call takes, and what it returns."""
+    # Garbage that training or an earlier call left is not this call's cost.
+    gc.collect()
     start = time.process_time()
     answer = work()
     return time.process_time() - start, answer
@@ -116,8 +119,8 @@ def main():
                 for task in options.tasks:
                     measure(model, task, model.rows[:1], options.limit)
                 is_warm = True
-            few = model.rows[: max(1, options.rows // 10)]
-            rows = few if learner == "forest" else model.rows[: options.rows]
+            count = options.rows // 10 if learner == "forest" else options.rows
+            rows, few = model.rows[: max(1, count)], model.rows[: max(1, count // 10)]
             theirs, cells = treeshap(model.estimator, learner, rows), []
             for task in options.tasks:
                 asked = few if task in SLOW_TASKS else rows
