@@ -10,6 +10,7 @@ from lightgbm import LGBMClassifier
 
 import xailogic as xl
 from xailogic.features.extents import Extent
+from xailogic.features.float32_safe import float32_safe_ends, float32_safe_range
 
 
 @pytest.fixture(scope="module")
@@ -67,3 +68,13 @@ def test_a_shared_print_is_the_one_that_the_value_would_get_alone(decimals):
             own = extent.printed_intervals(value, decimals)
             assert extent.describe(value, decimals) == extent._written(own)
             assert extent.needs_float64(value, decimals) == extent._leaves_in_float32(own)
+
+
+@pytest.mark.parametrize("integer", [False, True])
+def test_one_range_has_the_safe_ends_that_it_has_among_many(integer):
+    feature = xl.Feature("x", integer=integer)
+    sizes = np.r_[0:12, 0.1, 29.85, 999_999, 2**24 - 3 : 2**24 + 4, 123_456_789]
+    ends = np.r_[sizes, -sizes]
+    firsts, lasts = float32_safe_ends(feature, ends, ends + 1000)
+    alone = [float32_safe_range(feature, end, end + 1000) for end in ends.tolist()]
+    assert alone == list(zip(firsts, lasts, strict=True))

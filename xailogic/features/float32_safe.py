@@ -18,6 +18,7 @@ import numpy as np
 from xailogic.arrays import Array, Bools, Floats
 from xailogic.features.feature import Feature
 from xailogic.features.floats import LARGEST_SINGLE, rounded_up, single_cuts
+from xailogic.features.intake import EXACT_IN_FLOAT32
 
 DIGITS = 15
 """How many significant digits a spreadsheet keeps."""
@@ -104,6 +105,9 @@ def float32_safe_range(feature: Feature, least: float, most: float) -> tuple[flo
 @lru_cache(maxsize=1 << 14)
 def _safe_end(differs: Differences, integer: bool, end: float, direction: int) -> float:
     """Do `_safe_ends` for one end. Row after row meets the same thresholds, so it is cached."""
+    if not differs and abs(end) < EXACT_IN_FLOAT32 and end % 1 == 0:
+        # Every copy of a small whole number is exact.
+        return end
     return _safe_ends(differs, integer, np.array([end]), direction).item()
 
 
