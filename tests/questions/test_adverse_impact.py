@@ -46,7 +46,7 @@ def test_a_column_that_only_the_data_has_gets_rates_ratios_and_proxies(form, tmp
 
 def test_a_favourable_class_gets_the_only_ratio():
     ex = xl.Explainer(SOURCE, data=TABLE)
-    result = ex.ask(xl.Question("fairness", features="sex", favourable="yes"))
+    result = ex.fairness("sex", favourable="yes")
     assert result.adverse_impact_ratio == {"yes": ratio(APPROVED, TABLE.sex)}
     assert "1 proved. The adverse-impact ratio is below" in xl.html_report(ex, result, rules=False)
 
@@ -56,6 +56,8 @@ def test_a_feature_and_a_column_are_protected_together():
     assert result.holds is False and result.question["features"] == ["income"]
     assert result.outcome_rates["sex = f"]["rows"] == (TABLE.sex == "f").sum()
     assert len(result.adverse_impact) == 4
+    ex = xl.Explainer(SOURCE, data=TABLE)
+    assert xl.check(xl.certify(ex, ex.fairness(["income", "sex"], favourable="yes"))).holds
 
 
 def test_no_small_group_and_no_other_column_leaves():

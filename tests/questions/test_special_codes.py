@@ -97,6 +97,13 @@ def test_a_relation_cannot_push_a_value_beside_a_code():
     assert result.instance[0] >= 30
 
 
+def test_a_letter_shows_no_value_beside_a_code():
+    source, data = fitted(99)
+    letters = xl.Explainer(source, data=data).explain_many(data[60:120], "principal-reasons")
+    jobs = [reason.witness[0] for letter in letters for reason in letter.ranking if reason.changes]
+    assert jobs and max(jobs) <= 40
+
+
 def test_an_empty_list_says_that_a_column_has_no_code():
     source, data = fitted(99)
     options = {"row": [2, 40], "frozen": ["debt"]}
@@ -118,7 +125,7 @@ def test_the_category_unknown_is_not_advised():
 def test_a_counterfactual_that_avoids_a_code_is_certified():
     source, data = fitted(99)
     ex = xl.Explainer(source, data=data)
-    assert xl.check(xl.certify(ex, ex.counterfactual([2, 40], distance="l1")))
+    assert xl.check(xl.certify(ex, ex.counterfactual([2, 40], distance="l1"))).holds
 
 
 def test_the_command_line_declares_a_code(tmp_path, capsys):

@@ -21,7 +21,14 @@ SOURCE = GradientBoostingClassifier(n_estimators=12, max_depth=2, random_state=0
     ROWS, np.where(ROWS.income > ROWS.debt, "approve", "refuse")
 )
 REFUSED = ROWS[SOURCE.predict(ROWS) == "refuse"]
-ORDER = ["The model", "The data", "The checks", "Rules for each class", "The rows"]
+ORDER = [
+    "The model",
+    "The data",
+    "The checks",
+    "Rules for each class",
+    "The features' harm",
+    "The rows",
+]
 
 
 @pytest.fixture(scope="module")

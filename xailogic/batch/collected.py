@@ -192,7 +192,7 @@ def _reason_columns(result: Result) -> dict[str, Any]:
     for place, reason in enumerate(ranking, 1):
         columns |= {
             f"reason_{place}": reason.group or reason.feature,
-            f"reason_{place}_harm": getattr(reason, "harm", None),
+            f"reason_{place}_harm": reason.harm,
             f"reason_{place}_changes": reason.changes,
             f"reason_{place}_sentence": reason.sentence,
         }

@@ -19,7 +19,7 @@ from xailogic.features.extents import plain
 from xailogic.features.feature import is_missing
 from xailogic.population.disparities import mean_ranks
 from xailogic.population.population import SMALLEST_GROUP
-from xailogic.results import Result
+from xailogic.results import PrincipalReasonsResult, Result
 
 _CLEAR_TREND = 0.3
 """The rank correlation of value and harm from which a number is said to hurt in one direction."""
@@ -77,7 +77,8 @@ class Swarm:
         worst = max(means, key=means.__getitem__, default=None)
         if worst is None or means[worst] <= max(0.0, self.harms.mean()):
             return ""
-        return f"{worst} is worst" if len(means) == len(harms) else f"{worst} hurts"
+        # A rare category may be worse still.
+        return f'"{worst}" is worst' if len(means) == len(harms) else f'"{worst}" hurts'
 
     def dots(self, low: float, high: float, most: int) -> tuple[Ints, Floats]:
         """Choose up to `most` rows to plot from `low` to `high`, and give each a height.
@@ -88,7 +89,8 @@ class Swarm:
         order = np.argsort(self.harms, kind="stable")
         rows = order[np.linspace(0, len(order) - 1, min(most, len(order))).round().astype(int)]
         stack = ((self.harms[rows] - low) / (high - low) * _STACKS).astype(int)
-        place = np.arange(len(rows)) - np.searchsorted(stack, stack)
+        # A stack is filled in the rows' order, since the order of harm would draw it as an arrow.
+        place = np.lexsort((rows, stack)).argsort() - np.searchsorted(stack, stack)
         heights = (place + 1) // 2 * np.where(place % 2, 1.0, -1.0)
         return rows, heights / max(5.0, heights.max())
 
@@ -109,7 +111,7 @@ def swarms(results: Iterable[Result]) -> list[Swarm]:
 
 def harms_of(result: Result) -> dict[str, float]:
     """Return each feature's harm to a result's row. Only principal reasons with data have any."""
-    return getattr(result, "harms", {})
+    return result.harms if isinstance(result, PrincipalReasonsResult) else {}
 
 
 def swarms_by_class(results: Iterable[Result]) -> dict[str, list[Swarm]]:

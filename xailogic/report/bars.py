@@ -45,7 +45,7 @@ def draw_attribution(result: Result, shares: Mapping[str, float], ax: "Axes | No
 def draw_ranking(result: PrincipalReasonsResult, ax: "Axes | None") -> "Axes":
     """Draw the principal reasons in order, each with its sentence and its effect on the score."""
     entries, named = result.ranking[:MOST_LINES], result.layout().ranking
-    harms = [getattr(entry, "harm", None) for entry in entries]
+    harms = [entry.harm for entry in entries]
     if None in harms:
         sizes = [entry.score_change for entry in entries]
         key = "Bar: how far the feature alone can move the score."

@@ -124,14 +124,23 @@ def _harms(swarms: Sequence[Swarm]) -> str:
     """Write a line for each of the features of greatest harm, with its figures and its swarm."""
     shown = swarms[:_MOST_FEATURES]
     low, high = harm_range(shown)
-    header = cells("th", ["Feature", "Mean harm", "Rows hurt", "Direction"])
+    header = cells("th", ["Feature", "Mean harm", "Mean size", "Rows hurt", "Direction"])
     lines = [tag("thead", tag("tr", header + tag("th", _scale(low, high))))]
     for swarm in shown:
-        mean, hurt = float(f"{swarm.harms.mean():.2g}"), (swarm.harms > 0).mean()
-        figures = [plain(swarm.feature), f"{mean:+,g}", f"{hurt:.0%}", swarm.direction]
+        mean, size = (float(f"{own:.2g}") for own in (swarm.harms.mean(), swarm.size))
+        hurt = (swarm.harms > 0).mean()
+        figures = [
+            plain(swarm.feature),
+            f"{mean:+,g}",
+            f"{size:,g}",
+            f"{hurt:.0%}",
+            swarm.direction,
+        ]
         lines.append(tag("tr", cells("td", figures) + tag("td", _dots(swarm, low, high))))
     rest = len(swarms) - len(shown)
-    remark = cells("p", [f"Not shown: {counted(rest, 'feature')} of less weight."] if rest else [])
+    remark = cells(
+        "p", [f"Not shown: {counted(rest, 'feature')} of smaller mean size."] if rest else []
+    )
     return tag("div", tag("table", "".join(lines), "xl-values harms"), "xl") + remark
 
 
