@@ -48,8 +48,8 @@ def test_the_summary_has_the_size_and_direction_of_each_harm(letters):
         own = harms(feature)
         expected = own.mean(), abs(own).mean(), (own > 1e-9).mean()
         assert summary.loc[feature, ["harm", "size", "hurt"]].tolist() == pytest.approx(expected)
-    directions = {"income": "lower is worse", "debt": "higher is worse"}
-    assert summary.direction.to_dict() == directions | {"home": '"<b>rent</b>" is worst'}
+    directions = {"income": "lower favours False", "debt": "higher favours False"}
+    assert summary.direction.to_dict() == directions | {"home": '"<b>rent</b>" favours False'}
     worst = np.max([harms(feature) for feature in ROWS], axis=0)
     assert letters.to_frame().reason_1_harm.tolist() == pytest.approx(worst)
 
@@ -57,7 +57,7 @@ def test_the_summary_has_the_size_and_direction_of_each_harm(letters):
 def test_each_class_has_its_own_direction(ex):
     batch = ex.explain_many(ROWS[:80], "principal-reasons", limit=1)
     directions = set(batch.summary().direction["debt"].split("; "))
-    assert directions == {"class False: higher is worse", "class True: lower is worse"}
+    assert directions == {"higher favours False", "lower favours True"}
 
 
 def test_the_plot_has_a_dot_for_each_row_in_the_order_of_harm(letters):

@@ -21,6 +21,8 @@ from xailogic.population.disparities import mean_ranks
 from xailogic.population.population import SMALLEST_GROUP
 from xailogic.results import PrincipalReasonsResult, Result
 
+NO_TREND = "no clear trend"
+
 _CLEAR_TREND = 0.3
 """The rank correlation of value and harm from which a number is said to hurt in one direction."""
 _STACKS = 60
@@ -34,6 +36,8 @@ class Swarm:
     feature: str
     harms: Floats
     values: Sequence[Any]
+    effect: str
+    """What a harmful value does to the first row, such as "favours refuse"."""
 
     @property
     def size(self) -> float:
@@ -55,7 +59,10 @@ class Swarm:
 
     @property
     def direction(self) -> str:
-        """Which values hurt, in words. It is empty if the rows are too few to say."""
+        """Which values hurt, in words that name the class. It is empty if the rows are too few.
+
+        It means something only if the rows share one class, as in `swarms_by_class`.
+        """
         if len(self.harms) < SMALLEST_GROUP or not self.harms.any():
             return ""
         is_number = ~np.isnan(self.shades)
@@ -64,8 +71,8 @@ class Swarm:
         shades, ranks = self.shades[is_number], mean_ranks(self.harms[is_number])
         trend = np.corrcoef(shades, ranks)[0, 1] if np.ptp(shades) and np.ptp(ranks) else 0.0
         if abs(trend) < _CLEAR_TREND:
-            return "no clear trend"
-        return "higher is worse" if trend > 0 else "lower is worse"
+            return NO_TREND
+        return f"{'higher' if trend > 0 else 'lower'} {self.effect}"
 
     def _worst_category(self) -> str:
         """Name the category with the greatest mean harm, among those that enough rows have."""
@@ -77,8 +84,7 @@ class Swarm:
         worst = max(means, key=means.__getitem__, default=None)
         if worst is None or means[worst] <= max(0.0, self.harms.mean()):
             return ""
-        # A rare category may be worse still.
-        return f'"{worst}" is worst' if len(means) == len(harms) else f'"{worst}" hurts'
+        return f'"{worst}" {self.effect}'
 
     def dots(self, low: float, high: float, most: int) -> tuple[Ints, Floats]:
         """Choose up to `most` rows to plot from `low` to `high`, and give each a height.
@@ -99,14 +105,26 @@ def swarms(results: Iterable[Result]) -> list[Swarm]:
     """Collect each feature's harms from the results that have them, the largest mean size first."""
     harms: dict[str, list[float]] = defaultdict(list)
     values: dict[str, list[Any]] = defaultdict(list)
-    for result in results:
+    measured = list(filter(harms_of, results))
+    for result in measured:
         row = dict(zip(result.names, result.row or (), strict=False))
         for feature, harm in harms_of(result).items():
             harms[feature].append(harm)
             # A group of features has no value of its own.
             values[feature].append(row.get(feature))
-    found = [Swarm(name, np.array(own), values[name]) for name, own in harms.items()]
+    found = [
+        Swarm(name, np.array(own), values[name], _effect(measured[0]))
+        for name, own in harms.items()
+    ]
     return sorted(found, key=lambda swarm: -swarm.size)
+
+
+def _effect(result: Result) -> str:
+    """Say what a harmful value does to a result's row. "Hurts" would be odd for an approved one."""
+    target = result.question.get("target")
+    if target is not None:
+        return f"works against {plain(target)}"
+    return f"favours {result.side or plain(result.prediction)}"
 
 
 def harms_of(result: Result) -> dict[str, float]:

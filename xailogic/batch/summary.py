@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from xailogic.batch.harms import swarms, swarms_by_class
+from xailogic.batch.harms import NO_TREND, swarms, swarms_by_class
 from xailogic.display import in_columns
 from xailogic.errors import DataError
 from xailogic.features.extents import plain
@@ -98,13 +98,12 @@ class FeatureCounts:
         return records
 
     def _directions(self) -> dict[str, list[str]]:
-        """Say which of each feature's values hurt. With several classes, say it for each."""
-        by_class, directions = swarms_by_class(self.results), defaultdict(list)
-        for name, own in by_class.items():
-            prefix = f"{name}: " if len(by_class) > 1 else ""
+        """Say which of each feature's values hurt. Each class that shows a trend has a phrase."""
+        directions: dict[str, list[str]] = defaultdict(list)
+        for own in swarms_by_class(self.results).values():
             for swarm in own:
-                if words := swarm.direction:
-                    directions[swarm.feature].append(prefix + words)
+                if swarm.direction not in ("", NO_TREND, *directions[swarm.feature]):
+                    directions[swarm.feature].append(swarm.direction)
         return directions
 
     def table(self) -> list[list[str]]:

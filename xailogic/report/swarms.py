@@ -27,7 +27,7 @@ _MOST_DOTS = 1000
 _WIDTH = 0.74
 """The share of a line that the dots take. The words for the direction take the rest."""
 _KEY = (
-    "A dot is a row. Right of 0 the value hurt it, and left of 0 it helped.\n"
+    "A dot is a row. Right of 0 the value held it in its class, and left of 0 it pulled away.\n"
     "Blue: a low value. Orange: a high one. Grey: a category, or missing."
 )
 
@@ -57,5 +57,5 @@ def draw_swarms(groups: Mapping[str, Sequence[Swarm]], ax: "Axes | None") -> "Ax
         places = (own.harms[rows] - low) * scale, line + 0.38 * heights
         colours = np.array(shade_colours(own.shades[rows]))
         ax.scatter(*places, s=9, c=colours, linewidths=0, zorder=3)
-        write(ax, _WIDTH + 0.02, line, clipped(own.direction, 26), ha="left", color=GREY, size=8)
+        write(ax, _WIDTH + 0.02, line, clipped(own.direction, 40), ha="left", color=GREY, size=8)
     return ax
