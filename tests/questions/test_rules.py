@@ -8,6 +8,8 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
@@ -101,6 +103,22 @@ def test_awkward_columns_are_counted_as_their_formula_says(precision):
         assert counts == [rule.rows - rule.exceptions, rule.exceptions]
 
 
+@pytest.mark.parametrize("precision", [1, 0.9])
+def test_float32_rows_on_a_scaled_threshold_are_counted_as_written(precision):
+    rng = np.random.default_rng(0)
+    written = pd.DataFrame(rng.integers(1, 30, (600, 3)) / 10, columns=NAMES)
+    data = written.astype("float32")
+    source = make_pipeline(StandardScaler(), LEARNERS["boosted"]())
+    source.fit(data, written.a + written.b > 3)
+    ex = xl.Explainer(source, data=data)
+    for label in (0, 1):
+        found, is_other = ex.rules(label, precision=precision), source.predict(data) != label
+        assert found.coverage > 0.6
+        for rule in found.rules:
+            inside = meeting(rule, written)
+            assert (rule.rows, rule.exceptions) == (inside.sum(), (inside & is_other).sum())
+
+
 def test_rules_rest_on_what_is_assumed():
     source, data = trained("boosted")
     ex = xl.Explainer(source, data=data, assume="x.a <= x.b")
@@ -120,6 +138,7 @@ def test_rules_keep_to_dummy_columns():
     found = ex.rules(1)
     assert found.coverage == 1 and xl.check(xl.certify(ex, found)).holds
     assert all(ex.check_rule(rule.when, then=1).holds for rule in found.rules)
+    assert ex.rules(1, precision=0.99).rules[0].probability[0] > 0.5
 
 
 @pytest.mark.parametrize("precision", [1, 0.95])

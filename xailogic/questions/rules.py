@@ -16,7 +16,7 @@ from xailogic.algorithms.covering.precise import PreciseSearch, check_precision
 from xailogic.algorithms.covering.proved import ProvedSearch
 from xailogic.algorithms.covering.selection import BoxSearch, cover
 from xailogic.algorithms.covering.table import Table
-from xailogic.algorithms.covering.wording import worded
+from xailogic.algorithms.covering.wording import as_read, worded
 from xailogic.algorithms.extremes import Extremes
 from xailogic.answering import about_model, class_text, scope_of
 from xailogic.arrays import Bools, Floats
@@ -81,8 +81,9 @@ class Rules(AboutModel[RulesResult]):
             precision=float(self.precision),
         )
         points = population.points[_in_scope(workspace, population.points)]
-        table = Table(_space_for(workspace, points), points)
         target = model.inner.decide(points) == label
+        written, in_float32 = as_read(model.features, points)
+        table = Table(_space_for(workspace, written), written)
         search: BoxSearch
         if is_proof:
             search = ProvedSearch(table, target, [_judge(workspace, table.space, label)])
@@ -93,16 +94,16 @@ class Rules(AboutModel[RulesResult]):
         outcome, rules = class_text(model, label), []
         covered = np.zeros(len(table), dtype=bool)
         for place, box in enumerate(boxes):
-            rule, rows = worded(table, box, target, population.decimals, outcome)
+            safe = in_float32 if is_proof else ()
+            rule, rows = worded(table, box, target, population.decimals, outcome, safe)
+            if rule.rows < SMALLEST_GROUP:
+                continue
+            if rule.precision < self.precision:
+                raise Disagreement("the search found a rule that the data's rows contradict")
             covered |= rows & target
-            if is_proof and rule.exceptions:
-                raise Disagreement("the search proved a rule that a row of the data contradicts")
-            if is_proof:
-                rules.append(replace(rule, proved=True))
-            else:
-                soon = deadline.share(1 / (len(boxes) - place)).within(_RANGE_SECONDS)
-                ends = _probability(workspace, table.space, box, label, soon)
-                rules.append(replace(rule, probability=ends))
+            soon = deadline.share(1 / (len(boxes) - place)).within(_RANGE_SECONDS)
+            ends = None if is_proof else _probability(workspace, table.space, box, label, soon)
+            rules.append(replace(rule, proved=is_proof, probability=ends))
         total, count = int(target.sum()), int(covered.sum())
         sentences = [self._summary(rules, count, total, outcome, final)]
         if left_out := len(population) - len(points):

@@ -35,6 +35,8 @@ class ClassRule:
         For a rule that is not proved, two numbers between which the probability of the class is
         proved to lie, for every instance that meets the conditions. It is None for a proved rule,
         and if the model gives no probability.
+    needs_float64 : bool
+        Whether a value on one of its bounds could cross the model's threshold if it were float32.
 
     Examples
     --------
@@ -54,6 +56,7 @@ class ClassRule:
     exceptions: int
     proved: bool = False
     probability: tuple[float, float] | None = None
+    needs_float64: bool = False
 
     @property
     def text(self) -> str:
@@ -202,6 +205,14 @@ class RulesResult(Result):
 
     def _ranking(self) -> list[tuple[str, str]]:
         return [(rule.evidence, rule.text) for rule in self.rules]
+
+    @property
+    def scope_line(self) -> str:
+        """The limits of `scope` that could matter to this answer, in words; empty if none could."""
+        line = super().scope_line
+        if self._claims_all() and any(rule.needs_float64 for rule in self.rules):
+            return f"in float64, {line}" if line else "in float64"
+        return line
 
     def _claims_all(self) -> bool:
         return any(rule.proved or rule.probability for rule in self.rules)

@@ -11,7 +11,7 @@ import numpy as np
 from xailogic.algorithms.covering.precise import PreciseSearch
 from xailogic.algorithms.covering.selection import cover, in_order_of_gain
 from xailogic.algorithms.covering.table import Table
-from xailogic.algorithms.covering.wording import worded
+from xailogic.algorithms.covering.wording import as_read, worded
 from xailogic.arrays import Bools
 from xailogic.encode.knowledge import Box
 from xailogic.features.space import Space
@@ -27,7 +27,8 @@ class ChangeRules:
     """Finds and words rules for `changes`, which marks the population's rows of each change."""
 
     def __init__(self, space: Space, population: Population, changes: Mapping[str, Bools]) -> None:
-        self._table, self._changes = Table(space, population.points), changes
+        written, self._in_float32 = as_read(population.features, population.points)
+        self._table, self._changes = Table(space, written), changes
         self._decimals = population.decimals
 
     def with_exceptions(self, limit: int, precision: float, deadline: Deadline) -> list[Changed]:
@@ -44,11 +45,12 @@ class ChangeRules:
         """Write the boxes that single nobody out as rules, and count the changes that they hold."""
         rules, covered = [], np.zeros(len(self._table), dtype=bool)
         for change, box in boxes:
-            if change not in self._changes or self._table.inside(box).sum() < SMALLEST_GROUP:
+            if change not in self._changes:
                 continue
-            rule, rows = worded(self._table, box, self._changes[change], self._decimals, change)
+            target, safe = self._changes[change], self._in_float32 if proved else ()
+            rule, rows = worded(self._table, box, target, self._decimals, change, safe)
             # Rows beyond a linear model's ranges can meet the text of a rule, and not its proof.
-            if not (proved and rule.exceptions):
+            if rule.rows >= SMALLEST_GROUP and not (proved and rule.exceptions):
                 rules.append(replace(rule, proved=proved))
-                covered |= rows & self._changes[change]
+                covered |= rows & target
         return rules, int(covered.sum())

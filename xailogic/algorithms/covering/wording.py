@@ -7,7 +7,8 @@ many digits as it takes for every row of the box to meet the text too.
 import json
 import math
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,31 +16,57 @@ from xailogic.algorithms.covering.table import Table
 from xailogic.arrays import Bools, Floats
 from xailogic.encode.knowledge import Box
 from xailogic.features.dates import time_at
-from xailogic.features.extents import Extent, Interval, plain
+from xailogic.features.extents import Extent, Interval, first_above, plain
 from xailogic.features.feature import Feature
-from xailogic.features.float32_safe import as_written
+from xailogic.features.float32_safe import as_written, float32_safe_range
 from xailogic.results.rules import ClassRule
 
 _MOST_PLACES = 340
 """With so many decimal places, every float64 is written exactly."""
 
 
+def as_read(features: Sequence[Feature], points: Floats) -> tuple[Floats, list[int]]:
+    """Return some rows as a person reads them, and the features in which that changes a value.
+
+    A float32 column holds 1.7 as 1.70000005, and a reader takes it to meet "at most 1.7".
+    """
+    read = points.copy()
+    for index, feature in enumerate(features):
+        if feature.kind != "numeric" or feature.integer:
+            continue
+        column = read[:, index] = as_written(feature, points[:, index])
+        has_fraction = (column == points[:, index]) & (column != np.round(column))
+        distinct, which = np.unique(column[has_fraction], return_inverse=True)
+        if (singles := distinct.astype(np.float32)).tolist() == distinct.tolist():
+            read[has_fraction, index] = singles.astype(str).astype(np.float64)[which]
+    return read, np.flatnonzero(((read != points) & ~np.isnan(points)).any(axis=0)).tolist()
+
+
 def worded(
-    table: Table, box: Box, target: Bools, decimals: Sequence[int | None], outcome: str
+    table: Table,
+    box: Box,
+    target: Bools,
+    decimals: Sequence[int | None],
+    outcome: str,
+    float32_safe: Collection[int] = (),
 ) -> tuple[ClassRule, Bools]:
     """Write a box as a rule that is not yet called proved, and mark the rows that meet its text.
 
-    `decimals` has the decimal places with which the data writes each feature.
+    `decimals` has the decimal places with which the data writes each feature. The bounds of the
+    features in `float32_safe` move inwards until they hold in float32 too.
     """
-    conditions, formulas = [], []
+    conditions, formulas, needs_float64 = [], [], False
     inside, meets_text = table.inside(box), np.ones(len(table), dtype=bool)
     for feature, cells in sorted(box.items()):
         axis = table.space.axes[feature]
         extent, places = axis.extent(cells), decimals[feature]
+        if feature in float32_safe:
+            extent = _float32_safe(extent)
         if extent.intervals:
-            column = as_written(axis.feature, table.points[:, feature])
+            column = table.points[:, feature]
             held = column[inside & _in_extent(extent, column)]
             places = places_covering(extent, None, held, places)
+            needs_float64 |= extent.needs_float64(None, places)
             intervals = extent.printed_intervals(None, places)
             meets_text &= np.where(np.isnan(column), extent.missing, meets(column, intervals))
         else:
@@ -49,7 +76,18 @@ def worded(
     rows = int(meets_text.sum())
     exceptions = int((meets_text & ~target).sum())
     when = " and ".join(formulas) or "true"
-    return ClassRule(conditions, when, outcome, rows, exceptions), meets_text
+    rule = ClassRule(conditions, when, outcome, rows, exceptions, needs_float64=needs_float64)
+    return rule, meets_text
+
+
+def _float32_safe(extent: Extent) -> Extent:
+    """Narrow each interval of an extent to its float32-safe numbers, if it has any."""
+    intervals = []
+    for low, high in extent.intervals:
+        first, last = float32_safe_range(extent.feature, first_above(extent.feature, low), high)
+        safe = math.nextafter(first, -math.inf), last
+        intervals.append(safe if first <= last else (low, high))
+    return replace(extent, intervals=tuple(intervals))
 
 
 def _in_extent(extent: Extent, values: Floats) -> Bools:
