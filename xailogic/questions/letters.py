@@ -1,179 +1,263 @@
-"""The changes that a letter of principal reasons may show, and how one is chosen and worded.
+"""Choosing and wording the reasons of one decline letter.
 
-A letter's changes obey the Explainer's actions, and never give a special code. Within that, a
-*witness* keeps to the data's values if it can, and is the nearest that does.
+What is ranked is a *unit*: one of the Explainer's groups, or a feature that is in none. A unit is a
+*cause* if it is in some minimal *contrast*, which is a set of units whose change can give a wanted
+class. Each reason is shown with a smallest such contrast, and a *witness* that changes just that.
 """
 
-from dataclasses import replace
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from xailogic.algorithms.grouping import over_units
+from xailogic.algorithms.leverage import leverage
 from xailogic.algorithms.neighbourhood import Neighbourhood
-from xailogic.algorithms.problem import ExplanationProblem, Problem
+from xailogic.algorithms.problem import ExplanationProblem
+from xailogic.algorithms.responsibility import Cause, CauseFinder, causes
+from xailogic.answering import class_sentence
 from xailogic.arrays import Floats
-from xailogic.backends.limited import LimitedOracle
-from xailogic.backends.oracle import FeatureSet, Found, Region
+from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Case
-from xailogic.encode.domain import Domain
-from xailogic.encode.knowledge import holds
-from xailogic.features.extents import just_inside, plain, rounded_inwards
-from xailogic.features.space import CellSet, mask_of, members
-from xailogic.linear.oracle import LinearOracle
+from xailogic.display import enumerated
+from xailogic.features.extents import plain
+from xailogic.features.space import members
+from xailogic.linear import causes as linear_causes
 from xailogic.linear.workspace import LinearCase
+from xailogic.questions.intervals import working_intervals
+from xailogic.questions.letter_changes import advisable, changed_features, changes_text, witness
+from xailogic.results import PrincipalReason
 from xailogic.solvers.deadline import Deadline
 
 
-def advisable(around: Neighbourhood) -> ExplanationProblem:
-    """Return the row's problem, without the values that must never be advised.
+class Letter:
+    """Chooses the reasons of one letter, and words them.
 
-    It is the row's own case if there are none. Frozen features are left to the caller.
+    `ungrouped` is the row without the groups of dummy columns, in which a dummy can move alone.
+    `around` has the changes that may be shown.
     """
-    case = around.origin
-    if isinstance(case, LinearCase):
-        return _advisable_numbers(case, around.limits, around.domain)
-    allowed = _advisable_cells(case, around.limits, around.domain)
-    if not allowed:
-        return case
-    return Problem.like(case, lambda: LimitedOracle(case.oracle, allowed))
 
+    def __init__(
+        self,
+        ungrouped: Case,
+        around: Neighbourhood,
+        target: int | None,
+        excluded: FeatureSet,
+        codes: Mapping[int, str],
+        harm: Floats | None,
+        deadline: Deadline,
+    ) -> None:
+        self._ungrouped, self._around, self._case = ungrouped, around, around.origin
+        self._target, self._codes, self._harm, self._deadline = target, codes, harm, deadline
+        self._nameable = self._case.bearing & ~excluded
+        self._usable = self._nameable & ~around.frozen
+        self._by_features = advisable(around)
+        units = self._case.workspace.units
+        self._units = units and units.without(excluded)
+        self.avoids_special_codes = self._by_features is not self._case and around.limits is None
+        self.ranked_groups: list[str] = []
+        """With groups, the name of the unit of each entry so far."""
+        self._shown: dict[FeatureSet, tuple[list[Any] | None, PrincipalReason | None]] = {}
+        """The witness of each contrast that was tried, and the first entry that showed it."""
 
-def _advisable_cells(
-    case: Case, limits: Floats | None, domain: Domain | None
-) -> dict[int, CellSet]:
-    """Return the cells that each feature may take, leaving out the features that may take all."""
-    axes, allowed = case.space.axes, {}
-    if limits is not None:
-        for side, feature in np.argwhere(~np.isnan(limits)).tolist():
-            own = case.cells.item(feature)
-            allowed[feature] = (2 << own) - 1 if side else axes[feature].present >> own << own
-    for feature in domain.special if domain else ():
-        assert domain is not None
-        axis = axes[feature]
-        special = (
-            cell for cell in members(axis.present) if _is_special(case, domain, feature, cell)
+    def _features(self, units: FeatureSet) -> FeatureSet:
+        return units if self._units is None else self._units.features_of(units)
+
+    def _units_with(self, features: FeatureSet) -> list[int]:
+        return list(members(features if self._units is None else self._units.touching(features)))
+
+    @cached_property
+    def _problem(self) -> ExplanationProblem:
+        """The search over units, in which no frozen feature changes."""
+        if self._units is None:
+            return self._by_features
+        return over_units(self._by_features, self._units, self._around.frozen)
+
+    def _leverage(self, features: FeatureSet) -> dict[int, float]:
+        """Return how far each of some features alone can move the score."""
+        if isinstance(self._ungrouped, LinearCase):
+            return linear_causes.leverage(self._ungrouped, self._target)
+        return leverage(self._ungrouped, members(features), self._target, self._deadline)
+
+    @cached_property
+    def _moves(self) -> dict[int, float]:
+        return self._leverage(self._nameable)
+
+    def _unit_harm(self, unit: int) -> float:
+        """Add up the harms of a unit's features."""
+        assert self._harm is not None
+        return sum(map(self._harm.item, members(self._features(1 << unit))))
+
+    def _worst_first(self, unit: int) -> list[int]:
+        """List a unit's features by their harm, or without data by how far they move the score."""
+        weight = self._moves.__getitem__ if self._harm is None else self._harm.item
+        return sorted(members(self._features(1 << unit) & self._nameable), key=weight, reverse=True)
+
+    def entries(self, every: bool) -> Generator[PrincipalReason, None, None]:
+        """Yield the reasons in order. A reason code is named once.
+
+        One that did no harm is named only if no other is, or if `every` reason was asked for.
+        """
+        return self._most_responsible() if self._harm is None else self._most_harmful(every)
+
+    def _most_responsible(self) -> Generator[PrincipalReason, None, None]:
+        """Rank the causes. Ties go to the unit whose best feature moves the score furthest."""
+        moves = {unit: self._moves[self._worst_first(unit)[0]] for unit in self._usable_units}
+        order = sorted(moves, key=moves.__getitem__, reverse=True)
+        named: set[str | int] = set()
+        with closing(self._ranked_causes(order)) as found:
+            for unit, contrast in found:
+                if self._code(unit) not in named and (entry := self._entry(unit, contrast)):
+                    named.add(self._code(unit))
+                    yield entry
+
+    def _most_harmful(self, every: bool) -> Generator[PrincipalReason, None, None]:
+        """Rank by harm. Only the worst, and those with an action, may lack a contrast."""
+        named: set[str | int] = set()
+        harm = {unit: self._unit_harm(unit) for unit in self._units_with(self._nameable)}
+        order, has_hurt = sorted(harm, key=harm.__getitem__, reverse=True), False
+        usable = self._usable_units
+        with closing(self._finder()) as finder:
+            for unit in order:
+                if harm[unit] <= 0 and has_hurt and not every:
+                    return
+                if self._code(unit) in named:
+                    continue
+                contrast = finder.smallest_with([unit]) if unit in usable else None
+                entry = None if contrast is None else self._entry(unit, contrast)
+                is_limited = self._features(1 << unit) & self._limited
+                if entry is None and harm[unit] > 0 and (unit == order[0] or is_limited):
+                    other = finder.smallest_with(usable)
+                    entry = self._without_own_change(unit, other, is_cause=contrast is not None)
+                if entry is not None:
+                    named.add(self._code(unit))
+                    has_hurt |= harm[unit] > 0
+                    yield entry
+
+    @cached_property
+    def _usable_units(self) -> list[int]:
+        return self._units_with(self._usable)
+
+    @cached_property
+    def _limited(self) -> FeatureSet:
+        """The features that have an action."""
+        actions = self._case.workspace.actions
+        return 0 if actions is None else actions.fixed | actions.up | actions.down
+
+    def _code(self, unit: int) -> str | int:
+        """Return the wording of a unit's reason code, or else the unit."""
+        return self._codes.get(self._worst_first(unit)[0], unit)
+
+    def _ranked_causes(self, order: list[int]) -> Generator[Cause, None, None]:
+        """Yield the units of `order` that are causes, the most responsible first."""
+        problem, wanted = self._problem, self._around.wanted
+        if isinstance(problem, LinearCase):
+            return linear_causes.causes(problem, wanted, order, self._deadline)
+        return causes(problem, wanted, order, self._deadline)
+
+    def _finder(self) -> "CauseFinder | _RankedFinder":
+        if isinstance(self._problem, LinearCase):
+            return _RankedFinder(self._ranked_causes(self._usable_units))
+        return CauseFinder(self._problem, self._around.wanted, self._usable_units, self._deadline)
+
+    def _witness(self, contrast: FeatureSet) -> list[Any] | None:
+        if contrast not in self._shown:
+            features = self._features(contrast) & self._usable
+            found = witness(self._around, self._by_features, features, self._deadline)
+            self._shown[contrast] = found, None
+        return self._shown[contrast][0]
+
+    def _entry(self, unit: int, contrast: FeatureSet) -> PrincipalReason | None:
+        """Word a reason whose own change is needed in a contrast, if that can be advised."""
+        if (instance := self._witness(contrast)) is None:
+            return None
+        case, first = self._case, self._shown[contrast][1]
+        changed = changed_features(case, instance)
+        own = [feature for feature in self._worst_first(unit) if changed >> feature & 1]
+        label = case.workspace.confirm(instance, self._around.wanted)
+        needs_type = case.workspace.needed_number_type(instance, self._around.wanted)
+        outcome = class_sentence(case.model, label) + (f" (in {needs_type})" if needs_type else "")
+        if first is None:
+            others = [feature for feature in members(changed) if feature not in own]
+            sentence = f"With {changes_text(case, instance, own + others)}, {outcome}."
+            intervals = working_intervals(case, instance, changed, label, self._around.domain)
+        else:
+            shown_for, intervals = plain(first.group or first.feature), first.intervals
+            changes = changes_text(case, instance, own)
+            sentence = f"With {changes}, as part of the change shown for {shown_for}, {outcome}."
+        if self._harm is not None and (harm := self._unit_harm(unit)) <= 0:
+            sentence = f"Its value {'helped' if harm else 'did no harm'}. {sentence}"
+        entry = self._made(unit, own[0], contrast, instance, sentence, intervals)
+        self._shown[contrast] = instance, first or entry
+        return entry
+
+    def _without_own_change(
+        self, unit: int, other: FeatureSet | None, is_cause: bool
+    ) -> PrincipalReason | None:
+        """Word a reason that hurt and has no contrast, given the smallest contrast of all."""
+        case, feature = self._case, self._worst_first(unit)[0]
+        instance = None if other is None else self._witness(other)
+        value = f"{plain(case.workspace.names[feature])} {plain(case.row.values[feature])}"
+        if other is None or instance is None:
+            if not self._limited:
+                return None
+            sentence = f"{value} hurt, and the letter has no allowed change to offer."
+            return self._made(unit, feature, 0, list(case.row.values), sentence, {})
+        changed = changed_features(case, instance)
+        label = case.workspace.confirm(instance, self._around.wanted)
+        excuse = "No minimal change that is allowed needs it"
+        if self._around.frozen >> feature & 1:
+            excuse = "It cannot change"
+        elif is_cause:
+            excuse = "The change that was found for it cannot be advised"
+        others = enumerated(case.workspace.named(changed))
+        sentence = f"{value} hurt. {excuse}, but a change of {others} can make up for it."
+        intervals = working_intervals(case, instance, changed, label, self._around.domain)
+        return self._made(unit, feature, other, instance, sentence, intervals)
+
+    def _made(
+        self,
+        unit: int,
+        feature: int,
+        contrast: FeatureSet,
+        instance: list[Any],
+        sentence: str,
+        intervals: dict[str, tuple[float, float]],
+    ) -> PrincipalReason:
+        """Put an entry together. `feature` speaks for the unit, and `contrast` is of units."""
+        workspace, code, changed = self._case.workspace, self._code(unit), contrast
+        group = code if isinstance(code, str) else None
+        if self._units is not None:
+            name = self._units.names[unit]
+            self.ranked_groups.append(name)
+            group = group or (name if name in self._units.groups else None)
+            changed = changed_features(self._case, instance)
+        return PrincipalReason(
+            feature=workspace.names[feature],
+            group=group,
+            harm=None if self._harm is None else self._unit_harm(unit),
+            changes=contrast.bit_count(),
+            contrast=workspace.named(changed),
+            score_change=self._moves[feature],
+            witness=list(instance),
+            sentence=sentence,
+            intervals=intervals,
         )
-        closed = mask_of(special) & ~(1 << case.cells.item(feature))
-        if closed:
-            allowed[feature] = allowed.get(feature, axis.everything) & ~closed
-    return allowed
 
 
-def _is_special(case: Case, domain: Domain, feature: int, cell: int) -> bool:
-    """Tell whether a cell holds only special codes and the values beside them."""
-    low, high = case.space.axes[feature].ends(cell)
-    if not (domain.is_special(feature, low) and domain.is_special(feature, high)):
-        return False
-    edges = [end for hole in domain.holes.get(feature, ()) for end in hole]
-    edges += domain.numbers.get(feature, ())[:2]
-    return not any(low <= edge <= high for edge in edges)
+class _RankedFinder:
+    """Does what `CauseFinder` does, by reading on in a ranking of all the causes."""
 
+    def __init__(self, ranking: Generator[Cause, None, None]) -> None:
+        self._ranking = ranking
+        self._known: dict[int, FeatureSet] = {}
 
-def _advisable_numbers(case: LinearCase, limits: Floats | None, domain: Domain | None) -> Case:
-    """Return a linear model's case, with a box that has only the values which may be advised."""
-    if limits is None and not (domain and domain.special):
-        return case
-    own, pieces = case.closed_forms, case.box.cells
-    if domain and domain.special:
-        is_coded = np.isin(pieces.owner, list(domain.special))
-        pieces = pieces.taken(~is_coded).joined(pieces.taken(is_coded).inside(domain))
-    if limits is not None:
-        one_way = np.flatnonzero(~np.isnan(limits).all(axis=0)).tolist()
-        pieces = pieces.within(limits).present(one_way)
-    box = replace(case.box, cells=own.home.joined(pieces))
-    return replace(case, closed_forms=LinearOracle(box, own.point, own.shares))
+    def smallest_with(self, features: Sequence[int]) -> FeatureSet | None:
+        while not (found := [self._known[f] for f in features if f in self._known]):
+            if (cause := next(self._ranking, None)) is None:
+                return None
+            self._known[cause.feature] = cause.contrast
+        return min(found, key=int.bit_count)
 
-
-def witness(
-    around: Neighbourhood, problem: ExplanationProblem, contrast: FeatureSet, deadline: Deadline
-) -> list[Any] | None:
-    """Return the nearest values within the data's that change just a contrast, or else any.
-
-    It is None if the values that were found must not be advised after all.
-    """
-    case = around.origin
-    cells = around.changing(contrast, deadline)
-    if cells is not None:
-        instance = around.answer(cells, deadline).instance
-        return instance if isinstance(case, LinearCase) else _readable(around, instance, contrast)
-    region = Region(case.anchor, case.everything ^ contrast)
-    found = problem.oracle.find(region, around.wanted, deadline)
-    assert isinstance(found, Found)
-    point = np.where([contrast >> f & 1 for f in range(len(case.anchor))], found.point, case.anchor)
-    instance = case.workspace.instance(case.space, point, case.row)
-    if around.domain and not isinstance(case, LinearCase):
-        _leave_special_codes(case, around.domain, instance, contrast)
-    return instance if _may_be_advised(around, instance) else None
-
-
-def _leave_special_codes(
-    case: Case, domain: Domain, instance: list[Any], changed: FeatureSet
-) -> None:
-    """Move each changed number that is beside a special code to an ordinary one in its cell."""
-    for feature in domain.special.keys() & domain.numbers.keys() & set(members(changed)):
-        axis, value = case.space.axes[feature], instance[feature]
-        if domain.is_special(feature, value):
-            edges = [end for hole in domain.holes.get(feature, ()) for end in hole]
-            edges += domain.numbers[feature][:2]
-            inside = [edge for edge in edges if axis.cell(edge) == axis.cell(value)]
-            nearest = min(inside, key=lambda edge: abs(edge - value), default=value)
-            instance[feature] = axis.feature.decode(nearest)
-
-
-def _may_be_advised(around: Neighbourhood, instance: list[Any]) -> bool:
-    """Check values that were chosen freely, since knowledge can move them inside their cells."""
-    case, domain = around.origin, around.domain
-    point = case.model.inner.columns.row(instance).point
-    changed = changed_features(case, instance)
-    if changed & around.frozen:
-        return False
-    if domain and any(domain.is_special(f, point.item(f)) for f in members(changed)):
-        return False
-    if not all(holds(part, point) for part in case.workspace.constraints):
-        return False
-    return (
-        around.limits is None or not ((point < around.limits[0]) | (point > around.limits[1])).any()
-    )
-
-
-def changed_features(case: Case, instance: list[Any]) -> FeatureSet:
-    """Return the features in which an instance reads differently from the row."""
-    pairs = enumerate(zip(instance, case.row.values, strict=True))
-    return mask_of(f for f, (new, old) in pairs if new is not old and plain(new) != plain(old))
-
-
-def changes_text(case: Case, instance: list[Any], features: list[int]) -> str:
-    """Write some changes, as in "debt 20 in place of 35 and owner 1 in place of 0"."""
-    names, row = case.workspace.names, case.row.values
-    *first, last = (
-        f"{plain(names[feature])} {plain(instance[feature])} in place of {plain(row[feature])}"
-        for feature in features
-    )
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def _readable(around: Neighbourhood, instance: list[Any], contrast: FeatureSet) -> list[Any]:
-    """Round each changed number that has no precision from the data to about four digits.
-
-    It is rounded away from the row's value and stays in its cell, so the class stays too.
-    """
-    case, domain = around.origin, around.domain
-    rounded = list(instance)
-    for feature in members(contrast):
-        axis, value = case.space.axes[feature], instance[feature]
-        is_exact = axis.feature.discrete or (domain and feature in domain.steps)
-        if is_exact or value is case.row.values[feature]:
-            continue
-        least, most = axis.ends(axis.cell(value))
-        if domain and feature in domain.numbers:
-            low, high, _ = domain.numbers[feature]
-            least, most = max(least, low), min(most, high)
-        for start, end in domain.holes.get(feature, ()) if domain else ():
-            least, most = (max(least, end), most) if end <= value else (least, min(most, start))
-        if least <= value <= most:
-            far = least if value < case.row.point[feature] else most
-            rounded[feature] = rounded_inwards(just_inside(value, far), far, None)
-    if not case.workspace.constraints:
-        return rounded
-    point = case.model.inner.columns.row(rounded).point
-    return rounded if all(holds(part, point) for part in case.workspace.constraints) else instance
+    def close(self) -> None:
+        self._ranking.close()
