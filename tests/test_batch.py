@@ -144,6 +144,8 @@ def test_resuming_refuses_another_model_question_or_data(explainer, output):
     for other, rows, options in [
         (xl.Explainer(generated("rf", features=6, seed=1)), ROWS, {}),
         (xl.Explainer(MODEL, assume="x.x0 = 0"), ROWS, {}),
+        (xl.Explainer(MODEL, actions={"x0": "fixed"}), ROWS, {}),
+        (xl.Explainer(MODEL, groups={"pair": ["x0", "x1"]}), ROWS, {}),
         (explainer, ROWS, {"kind": "minimum-reason"}),
         (explainer, ROWS, {"exclude": ["x0"]}),
         (explainer, ROWS[1:], {}),

@@ -236,6 +236,9 @@ def _identity(explainer: "Explainer", question: Question[Any]) -> str:
         options["data"] = explainer.data.fingerprint
         if explainer.data.declared_codes:
             options["special codes"] = sorted(explainer.data.declared_codes.items())
+    if policy := explainer.workspace.stated_policy:
+        # It has a key of its own, since a question may have an option called "groups" too.
+        options["policy"] = policy
     return digest([model_hash(model), explainer.assume, question.kind, options])
 
 
