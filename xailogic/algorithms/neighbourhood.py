@@ -359,7 +359,9 @@ class Neighbourhood:
                 return math.inf, box
         if cost <= self.metric.to(cells):
             return cost, None
-        return cost, {feature: 1 << cells.item(feature) for feature in self.knowledge.entangled}
+        return cost, {
+            feature: 1 << cells.item(feature) for feature in self.knowledge.relational_features
+        }
 
     def _unsteady_box(self, cells: Ints, point: Floats, deadline: Deadline) -> Box | None:
         """Check a point's float32 copies and its margin, and return None if all are wanted.

@@ -41,7 +41,9 @@ class VariantCheck:
         patterns = []
         for feature in members(self.variation.features):
             codes, categories = points[:, feature], self.space.axes[feature].feature.categories
-            patterns += [np.isnan(codes), codes == (len(categories) or math.nan)]
+            # An unseen category's code is the number of categories. NaN equals no code at all.
+            unseen = len(categories) if categories else math.nan
+            patterns += [np.isnan(codes), codes == unseen]
         firsts, pattern_of_row = _groups(patterns, len(points))
         for pattern, first in enumerate(firsts.tolist()):
             rows = np.flatnonzero(pattern_of_row == pattern)

@@ -44,7 +44,9 @@ def _groups(constraints: Sequence[Constraint]) -> list[list[Constraint]]:
 def _tabulated(knowledge: Knowledge, deadline: Deadline) -> list[Leaf]:
     """Return one group's tree, which fixes the cells of all its features but the largest."""
     axes = knowledge.space.axes
-    *others, last = features = sorted(knowledge.entangled, key=lambda feature: axes[feature].size)
+    *others, last = features = sorted(
+        knowledge.relational_features, key=lambda feature: axes[feature].size
+    )
     if math.prod(axes[feature].size for feature in features) > _MOST_COMBINATIONS:
         raise TooHard("`assume` relates features that have too many combinations of cells")
 

@@ -171,7 +171,10 @@ class Knowledge:
 
     @property
     def relaxed(self) -> bool:
-        """Whether the ASP rules for it may admit cells in which no numbers keep the relations."""
+        """Whether the ASP encoding may admit cells in which the relations cannot be satisfied.
+
+        The encoding is exact only with no relation, or with one that merely orders two features.
+        """
         return len(self.relations) > 1 or not all(map(is_order, self.relations))
 
     def _cells(self, part: Constraint, feature: int) -> CellSet:
@@ -194,8 +197,8 @@ class Knowledge:
         return {f: Fraction(1) for f in self.related if self.features[f].discrete}
 
     @cached_property
-    def entangled(self) -> list[int]:
-        """The features whose cells bear on the values that the related ones may take."""
+    def relational_features(self) -> list[int]:
+        """The features that the `relational` parts mention, in their relations or conditions."""
         return sorted({*self.related, *(c.feature for c in conditions_in(self.relational))})
 
     def ranges(self, cells: Sequence[int]) -> Ranges:
@@ -245,6 +248,7 @@ class Knowledge:
         ranges = self.ranges(cells)
         forced = self._forced(ranges)
         if conflicts is not None:
+            # ASP already knows the cells that force an order, so only the others are reported.
             loose = (r for r in forced if not is_order(r) and ranges.keys() >= set(r.features))
             conflicts += [{relation: not forced[relation]} for relation in loose]
         waiting: list[tuple[Choice, list[Constraint]]] = [({}, self.relational)]

@@ -43,7 +43,10 @@ class Context:
     value_tables: Callable[[int], list[ValueTable]] | None = None
     """For the last step of a Pipeline, a function from its number of columns to their values."""
     may_hide_names: bool = False
-    """Whether categories may go unnamed, as they may for an object given with no names at all."""
+    """Whether CatBoost's hashed categories may get placeholder names, with a warning.
+
+    That is so for an object that is loaded with neither `data` nor `categories`.
+    """
     model_class: str | None = None
     """The class as which an MLflow folder says that its XGBoost file is to be loaded."""
     output: OutputChoice = field(default_factory=OutputChoice)
@@ -106,8 +109,15 @@ class Context:
         return with_columns(model, columns)
 
     def _finite_features(self, model: Model) -> dict[int, Feature]:
-        """Find the numeric features that the user makes Boolean or categorical, so changed."""
+        """Find the numeric features that the data or a declaration makes Boolean or categorical.
+
+        Each is returned by its index, in its new form.
+        """
         blank = constant_model(model.features)
         described = self.description.applied(blank, self.description.layout(blank), all_tested=True)
         pairs = enumerate(zip(model.features, described.inner.columns.groups.columns, strict=True))
-        return {index: new for index, (old, new) in pairs if old.kind == "numeric" != new.kind}
+        return {
+            index: new
+            for index, (old, new) in pairs
+            if old.kind == "numeric" and new.kind != "numeric"
+        }

@@ -1,4 +1,6 @@
-"""Run a FunctionTransformer backwards, if its function is one of numpy's on single numbers.
+"""Turn a model's tests of a FunctionTransformer's outputs into tests of its inputs.
+
+Its function must be one of numpy's, on single numbers.
 
 Each supported function is reduced to an increasing one: a decreasing function by negating its
 input, and an even function by looking at the numbers from 0 up.
@@ -36,7 +38,10 @@ _DOMAINS = {**dict.fromkeys(["arcsin", "arccos", "arctanh"], (-1.0, 1.0)), "logi
 
 
 def before_function(step: Any, columns: TestedColumns, kind: type) -> TestedColumns:
-    """Return a FunctionTransformer's input columns, from its output columns and their tests."""
+    """Return a FunctionTransformer's input columns, from its output columns and their tests.
+
+    `kind` is the float type in which the step computes.
+    """
     if step.func is None:
         return columns
     name, function = numpy_function(step)

@@ -1,14 +1,21 @@
 """Working out the cells of every edge, once, when the trees are laid out.
 
+An *edge* leads from a node to a child, and has that child's number. Its cells are the values of the
+tested feature that can get there. They are stored as *spans*, which are runs of adjacent cells.
+
 An edge's cells are those of the previous edge on the same feature that pass its own test. So all
-the edges take time about linear in the nodes. `memory.py` defines edges and spans.
+the edges take time about linear in the nodes. `memory.py` describes the arrays of `m`.
 """
 
 from xailogic.kernel.memory import NONE, Ints, Longs, Memory
 
 
 def link_edges(m: Memory, nodes: int, parent: Longs) -> None:
-    """Set `above`, by a depth-first walk that keeps each feature's latest edge in `marked`."""
+    """Set `above[edge]` to the previous edge of its path on the same feature.
+
+    Where there is none it gets `nodes`, the number of nodes, which is no edge. A depth-first walk
+    keeps each feature's latest edge in `marked`.
+    """
     for feature in range(m.features):
         m.marked[feature] = nodes
     for tree in range(m.trees):
@@ -25,7 +32,7 @@ def link_edges(m: Memory, nodes: int, parent: Longs) -> None:
                 m.marked[m.feature[parent[node]]] = node
                 m.pending[waiting] = ~node
                 waiting += 1
-            if m.slot[node] != NONE:
+            if m.slot[node] != NONE:  # It is not a leaf.
                 for child in range(m.child[node], m.child[node] + 2):
                     m.above[child], m.pending[waiting] = m.marked[m.feature[node]], child
                     waiting += 1

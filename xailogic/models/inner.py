@@ -103,7 +103,7 @@ class InnerModel:
 
     @cached_property
     def linear(self) -> LinearForm | None:
-        """The model arranged by feature if it is linear in some number, and otherwise None."""
+        """The model's weights arranged by feature if its body is `Linear`, and otherwise None."""
         if not isinstance(self.body, Linear):
             return None
         return LinearForm(self.body, self.conditions, self.whole_space)
@@ -145,6 +145,7 @@ class InnerModel:
     def outputs(self, points: Floats) -> Floats:
         """Return a regressor's number for each point."""
         batch_size = max(16, _NUMBERS_PER_BATCH // max(1, self.body.width))
+        # A single tree keeps its leaves' values in an ensemble of one tree, called `scored`.
         body: Any = getattr(self.body, "scored", self.body)
         outputs = np.empty(len(points))
         for start in range(0, len(points), batch_size):

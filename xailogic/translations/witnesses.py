@@ -1,4 +1,7 @@
-"""Make up a row inside a rule that looks like the data, but is none of its rows."""
+"""Make up an example row inside a box of cells on which two models disagree.
+
+The row looks like the data, but is none of its rows.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -45,7 +48,7 @@ def made_up_point(
 def _choices(space: Space, box: Box, group: DummyGroup) -> list[dict[int, float]]:
     """Return a few ways to fill a group's columns that lie in the box.
 
-    There is none if the rule needs a missing value in one of them, and then they are left free.
+    If no filling fits, as when the box needs a missing value, return `[{}]`, which pins nothing.
     """
 
     def allows(feature: int, code: float) -> bool:
@@ -75,7 +78,8 @@ def _lifelike_around(
         axes[feature] = Axis(Feature(axes[feature].feature.name, "boolean"), (0.0,), False)
         points[:, feature] = points[:, feature] != code
     masked = Population(tuple(axis.feature for axis in axes), points, population.positions)
-    point = lifelike(Space(tuple(axes)), {**box, **dict.fromkeys(pinned, 1)}, masked)
+    only_zero = 0b01  # The set of cells that holds only the value 0.
+    point = lifelike(Space(tuple(axes)), {**box, **dict.fromkeys(pinned, only_zero)}, masked)
     if point is not None:
         point[np.array(list(pinned), dtype=np.int64)] = list(pinned.values())
     return point

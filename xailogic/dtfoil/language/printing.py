@@ -69,6 +69,7 @@ class _Writer:
             yield ")"
 
     def _text(self, atom: Formula) -> str:
+        # Generated variables contain ′, which users cannot write. It is printed as an apostrophe.
         return self._atom(atom).replace("′", "'")
 
     def _atom(self, formula: Formula) -> str:
@@ -95,9 +96,9 @@ class _Writer:
                     " <= ".join(terms) if name == "subsumed" else f"{name}({', '.join(terms)})"
                 )
             match formula:
-                case CountConstraint([Cardinality([test], features, 1)], 1, 0) if (
-                    features.bit_count() == 1
-                ):
+                case CountConstraint(
+                    [Cardinality([test], features, weight=1)], bound=1, modulus=0
+                ) if features.bit_count() == 1:
                     return sign + self._test(test, features.bit_length() - 1)
         left: list[str] = []
         right: list[str] = []
