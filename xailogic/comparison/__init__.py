@@ -25,6 +25,7 @@ from xailogic.explainer import Explainer
 from xailogic.formats.population import read_population
 from xailogic.formats.tables import Record
 from xailogic.importers.load import load
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.models.model import Model
 from xailogic.progress import Progress
 from xailogic.questions import READY_MADE, Question, kind_named
@@ -245,7 +246,7 @@ def model_of_rows(model: Model, bindings: Mapping[str, Any]) -> Model:
         return model
     from xailogic.dtfoil.solving.bindings import bound_models, on_shared_features
 
-    return on_shared_features(model, bound_models(bindings))[""]
+    return on_shared_features(model, bound_models(bindings))[MAIN_MODEL]
 
 
 def _records(

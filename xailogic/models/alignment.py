@@ -18,9 +18,15 @@ from xailogic.features.intake import Intake
 from xailogic.features.space import Space
 from xailogic.models.model import Model, assemble
 
+MAIN_MODEL = ""
+"""The name of the `Explainer`'s own model, among the models that a query binds to names.
+
+It is empty, so no binding can take it, and a test such as `if name` asks for a bound model.
+"""
+
 
 class SharedModels(NamedTuple):
-    """Models that read the same features, by name. The first model has the empty name."""
+    """Models that read the same features, by name. The first is called `MAIN_MODEL`."""
 
     models: dict[str, Model]
     refusals: dict[str, tuple[Condition, ...]]
@@ -60,7 +66,7 @@ def on_first_models_values(first: Model, others: Mapping[str, Model]) -> SharedM
     if features != first.features:
         first = _moved(first, features, range(len(first.features)))
     # Otherwise the first model stays as it was loaded, and reads rows in its source's own columns.
-    shared = SharedModels({"": first}, {})
+    shared = SharedModels({MAIN_MODEL: first}, {})
     for name, other in others.items():
         shared.models[name] = _moved(other, first.features, places[name])
         pairs = zip(other.features, places[name], strict=True)

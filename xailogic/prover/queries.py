@@ -17,6 +17,7 @@ from xailogic.dtfoil.language.partials import Partial
 from xailogic.dtfoil.solving.compiler import Assignment
 from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.structure import Structure
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.solvers import Deadline
 
 _FALSE = "a part of its formula is false, or a constant in it breaks `assume`"
@@ -36,7 +37,7 @@ class _Player(Game):
         super().__init__(claim)
         self.played: list[Any] = []
         self._workspace = Workspace(self.model, knowledge=self.structure.workspace.knowledge)
-        self._search = Evaluator(Structure({"": self._workspace}, self.query.space))
+        self._search = Evaluator(Structure({MAIN_MODEL: self._workspace}, self.query.space))
         self._search.begin(deadline)
 
     def close(self) -> None:

@@ -30,7 +30,7 @@ from xailogic.features.conditions import Condition
 from xailogic.features.feature import fold, is_missing
 from xailogic.features.intake import BY_VALUE
 from xailogic.features.space import Space, mask_of
-from xailogic.models.alignment import negative_and_positive
+from xailogic.models.alignment import MAIN_MODEL, negative_and_positive
 from xailogic.models.model import Model
 from xailogic.rows import Row
 
@@ -53,7 +53,7 @@ class Setting(NamedTuple):
     """What a formula is read over: models that share their features, cells, and bound rows."""
 
     models: Mapping[str, Model]
-    """The models by the names that they are bound to. The `Explainer`'s own has the empty name."""
+    """The models by the names that they are bound to. The `Explainer`'s own is `MAIN_MODEL`."""
     space: Space
     rows: Mapping[str, Row]
     refusals: Mapping[str, Sequence[Condition]] = _NOTHING
@@ -131,7 +131,7 @@ class AtomReader:
             raise QueryError(
                 "an order for all dimensions cannot mention the model, a feature or a constant"
             )
-        return self.models[""]
+        return self.models[MAIN_MODEL]
 
     def term(self, node: Node, name: Namer) -> str:
         """Return the term for a variable or a constant. A constant's term is its own text."""
@@ -139,8 +139,8 @@ class AtomReader:
             return name(node.value, node)
         if node.kind != "vector" and not isinstance(node.value, str):
             raise node.error("expected an instance: a variable, or a constant such as [1, 0, _]")
-        if odd := [part for part in node.parts if part.kind != "value"]:
-            raise odd[0].error("a constant holds numbers, quoted categories, nan and _")
+        if non_values := [part for part in node.parts if part.kind != "value"]:
+            raise non_values[0].error("a constant holds numbers, quoted categories, nan and _")
         values = [part.value for part in node.parts] if node.kind == "vector" else node.value
         try:
             row = self.model.inner.columns.row(values, partial=True, form=BY_VALUE)
@@ -201,6 +201,7 @@ class AtomReader:
         return self._has_class(term, label, of)
 
     def _has_class(self, term: str, label: int, model: str) -> Formula:
+        """Return the formula that a model accepts a term, and gives its completions this class."""
         return all_of([HasClass.of(term, label, True, model), self.accepted(term, model)])
 
     def accepted(self, term: str, model: str) -> Formula:
@@ -227,7 +228,7 @@ class AtomReader:
         if node.kind in ("missing", "present"):
             field, test = comparisons.missing_test(node, self.model.features)
             self._named_missing.add(field.feature)
-            found = self._meets(name(field.instance, node), test)
+            formula = self._meets(name(field.instance, node), test)
         elif len(node.parts) == 1:
             raise node.error("the set is empty; list values in it, as in {1, 2}")
         elif node.kind != "comparison" or kinds & {"attribute", "subscript"}:
@@ -236,11 +237,11 @@ class AtomReader:
                 parts = [self._feature_test(node, name, *test) for test in tests]
             except ValueError as error:
                 raise node.error(str(error)) from None
-            found = formulas.junction(node.kind != "membership", parts)
+            formula = formulas.junction(node.kind != "membership", parts)
         else:
             compare = self._instances if kinds & {"name", "vector"} else self._sizes
-            found = all_of(compare(*link, name) for link in comparisons.links(node))
-        return self.folded(found)
+            formula = all_of(compare(*link, name) for link in comparisons.links(node))
+        return self.folded(formula)
 
     def _instances(self, left: Node, word: Node, right: Node, name: Namer) -> Formula:
         """Read a comparison of two instances, such as the subsumption `x <= y`."""
@@ -319,9 +320,9 @@ class AtomReader:
                 return FALSE
             if term in self.rows and self.optimised.isdisjoint([term, second]):
                 # As when they were unknowns, two values that differ lie in different cells.
-                own = self.rows[term].point.item(field.feature)
-                if math.isfinite(own):
-                    self._conditions.append(Condition.exactly(field.feature, own))
+                left_code = self.rows[term].point.item(field.feature)
+                if math.isfinite(left_code):
+                    self._conditions.append(Condition.exactly(field.feature, left_code))
             return self._meets(term, test)
         if (cases := comparisons.cases(features, field, relation, other)) is not None:
             return any_of(all_of([self._meets(term, a), self._meets(second, b)]) for a, b in cases)

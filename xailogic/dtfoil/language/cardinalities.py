@@ -4,6 +4,9 @@ A test looks at one feature's *pattern*, which is the cell that each term gives 
 example, `|x|` counts the features at which `x` is defined, and `Hamming(x, y)` those at which both
 are defined and not alike. Sets of features and of cells are bit masks, in which -1 is the set of
 all.
+
+A *term* is a variable or a constant, and two terms are *alike* at a feature if both give it the
+same cell.
 """
 
 from collections.abc import Iterable, Mapping
@@ -32,10 +35,10 @@ class Test(NamedTuple):
     def on_pattern(self, pattern: Mapping[str, int]) -> bool:
         """Say whether the test passes on a pattern, which maps each term to its cell."""
         cell = pattern[self.term]
-        found = cell != UNDEFINED and (
+        passes = cell != UNDEFINED and (
             cell == pattern[self.other] if self.other else self.cells >> cell & 1 > 0
         )
-        return found == self.expected
+        return passes == self.expected
 
     def among(self, features: FeatureSet, values: Mapping[str, Any]) -> FeatureSet:
         """Return those of the features that pass the test, given each term's partial instance.
@@ -44,12 +47,12 @@ class Test(NamedTuple):
         """
         term, other, cells, expected = self
         value: Partial = values[term]
-        found = value.alike(values[other]) if other else value.defined
-        if cells != -1 and found & features:
+        passing = value.alike(values[other]) if other else value.defined
+        if cells != -1 and passing & features:
             cell = value.cells[features.bit_length() - 1]
             if not cells >> cell & 1:
-                found = 0
-        return features & found if expected else features & ~found
+                passing = 0
+        return features & passing if expected else features & ~passing
 
 
 class Cardinality(NamedTuple):
@@ -67,13 +70,13 @@ class Cardinality(NamedTuple):
 
 def total(counts: Iterable[Cardinality], values: Mapping[str, Partial]) -> int:
     """Evaluate a sum of counts, given each term's partial instance."""
-    found = 0
+    amount = 0
     for tests, features, weight in counts:
         for test in tests:
             if features:
                 features = test.among(features, values)
-        found += weight * features.bit_count()
-    return found
+        amount += weight * features.bit_count()
+    return amount
 
 
 def scaled(counts: Iterable[Cardinality], factor: int) -> tuple[Cardinality, ...]:

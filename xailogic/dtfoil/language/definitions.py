@@ -1,4 +1,7 @@
-"""Resolve the names in a query: its own definitions, those of the prelude, and its variables."""
+"""Resolve the names in a query: its own definitions, those of the prelude, and its variables.
+
+The *prelude* is `prelude.foil`, the definitions that every query can use, such as `SR`.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -6,6 +9,7 @@ from functools import cache
 
 from xailogic.dtfoil.language.syntax import Node, parse
 from xailogic.errors import LimitError
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.solvers import NEVER, Deadline
 from xailogic.solvers.rules import rules
 
@@ -34,7 +38,7 @@ class Scope:
     """What each variable stands for: a term, or a feature, written as `#` and its index."""
     closed: bool = False
     """Whether any other variable is an error, as it is inside a definition."""
-    model: str = ""
+    model: str = MAIN_MODEL
     """The model that predicates are about here. Inside `old.SR(u, x)`, that is `old`."""
 
     def feature(self, name: str) -> int | None:

@@ -8,8 +8,8 @@ the variables are projected out of each conjunction, or *cube*:
   - So does one more constraint on a sum, which each pattern should raise as far as it can.
   - Several such sums compete with each other, and need Presburger arithmetic.
 
-This gives the encoding that the paper leaves open. It is sound only where variables range over all
-partial instances, and so not under background knowledge.
+This gives the encoding that Arenas et al. (KR 2024) leave open. It is sound only where variables
+range over all partial instances, and so not under background knowledge.
 """
 
 import itertools
@@ -60,6 +60,7 @@ def eliminated(formula: Formula, space: Space, effort: EliminationLimits) -> For
     done: dict[Formula, Formula] = {}
 
     def clear(part: Formula) -> Formula:
+        """Return a subformula without its quantifiers, working from the innermost outwards."""
         if part in done:
             return done[part]
         if isinstance(part, Junction):
@@ -154,7 +155,7 @@ def _options(
     monotone = not any(constraint.modulus for constraint in sums)
     tried = 0
     for kind in group.patterns(len(kept)):
-        found = set()
+        options = set()
         for cells in group.patterns(len(filled), kind):
             deadline.check()
             tried += 1
@@ -162,10 +163,10 @@ def _options(
                 raise TooManyPatterns
             pattern = dict(zip([*kept, *filled], cells, strict=True))
             if not any(group.weigh(constraint, pattern) for constraint in forbidding):
-                found.add(tuple(group.weigh(constraint, pattern) for constraint in sums))
+                options.add(tuple(group.weigh(constraint, pattern) for constraint in sums))
         # Where larger sums are always better, only the Pareto front of the options matters.
-        beaten = {a for a in found for b in found if a != b and all(map(int.__le__, a, b))}
-        yield kind, tuple(sorted(found - beaten if monotone else found))
+        dominated = {a for a in options for b in options if a != b and all(map(int.__le__, a, b))}
+        yield kind, tuple(sorted(options - dominated if monotone else options))
 
 
 def _joined(counts: Iterable[Cardinality]) -> list[Cardinality]:

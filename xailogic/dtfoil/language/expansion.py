@@ -3,6 +3,8 @@
 Quantifiers over features are spelled out, and `min x: φ by ρ` becomes "x satisfies φ, and no
 *rival* that satisfies φ is below x". The result has only atoms, connectives and quantifiers over
 instances.
+
+A *sentence* is a subformula whose free variables all have bindings (see `sentences`).
 """
 
 import difflib
@@ -36,6 +38,7 @@ from xailogic.dtfoil.language.formulas import (
 from xailogic.dtfoil.language.orders import Order
 from xailogic.dtfoil.language.syntax import Node
 from xailogic.errors import LimitError, QueryError
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.solvers import Deadline
 
 MAX_STEPS = 100_000
@@ -58,7 +61,7 @@ class Optimum:
 
 @dataclass(frozen=True)
 class Axioms:
-    """Two formulas over the variables `names`, each of which shows an order to be unlawful.
+    """Two formulas over the variables `names`, each of which breaks an axiom of an order.
 
     `reflexive` says that the first is below itself. `intransitive` says that the first is below the
     second and the second below the third, but the first is not below the third.
@@ -194,6 +197,7 @@ class Expander:
         )
 
     def _compares_feature_variables(self, node: Node, scope: Scope) -> bool:
+        """Say whether a side of a comparison is a variable that ranges over features."""
         names = (side.value for side in node.parts if side.kind == "name")
         return any(scope.feature(name) is not None for name in names)
 
@@ -309,8 +313,10 @@ class Expander:
         if not part.atomic:
             return self._idiom(part) or part
         truth_tables = EliminationLimits(self._deadline, most_sums=1)
-        found = eliminated(part, self.reader.space, truth_tables) if self._eliminating else None
-        return part if found is None else self.reader.folded(found)
+        quantifier_free = (
+            eliminated(part, self.reader.space, truth_tables) if self._eliminating else None
+        )
+        return part if quantifier_free is None else self.reader.folded(quantifier_free)
 
     def _idiom(self, part: Quantified) -> Formula | None:
         """Recognise a quantifier that spells out `not Class(x, c)` or `not DFS(x)`.
@@ -320,17 +326,17 @@ class Expander:
         if len(part.variables) != 1 or len(part.terms) != 1:
             return None
         (y,), (x,), everything = part.variables, part.terms, self.reader.everything
-        model = next((p.model for p in part.walk() if isinstance(p, HasClass)), "")
-        found, classes = set(parts_of(part.body)), len(self.reader.models[model].classes)
+        model = next((p.model for p in part.walk() if isinstance(p, HasClass)), MAIN_MODEL)
+        conjuncts, classes = set(parts_of(part.body)), len(self.reader.models[model].classes)
         unlike = [HasClass.of(y, label, False, model) for label in range(classes)]
-        if found == {formulas.same_undefined(x, y, everything), *unlike}:
+        if conjuncts == {formulas.same_undefined(x, y, everything), *unlike}:
             return Determinant.of(x, (everything, classes), False, model)
         completes = {formulas.subsumed(x, y, everything), formulas.full(y, everything)}
         for label in range(classes):
             others: list[Formula] = [unlike[label]]
             if classes == 2:
                 others.append(unlike[1 - label].negation)
-            if any(found == {*completes, other} for other in others):
+            if any(conjuncts == {*completes, other} for other in others):
                 return HasClass.of(x, label, False, model)
         return None
 

@@ -25,6 +25,7 @@ from xailogic.dtfoil.language.cardinalities import (
 from xailogic.dtfoil.language.partials import Partial
 from xailogic.errors import LimitError
 from xailogic.features.space import CellSet
+from xailogic.models.alignment import MAIN_MODEL
 
 MAX_DEPTH = 150
 """The deepest that a formula may nest once its definitions are expanded."""
@@ -159,7 +160,7 @@ class ModelAtom(Formula):
     term: str
     about: Any
     positive: bool = True
-    model: str = ""
+    model: str = MAIN_MODEL
     """The name that the model is bound to, if it is not the `Explainer`'s own."""
 
     @cached_property
@@ -260,8 +261,8 @@ def junction(conjunctive: bool, parts: Iterable[Formula]) -> Formula:
             kept[part.counts] = part if (part.bound > rival.bound) == conjunctive else rival
         else:
             kept[part] = part
-    left = tuple(kept.values())
-    return left[0] if len(left) == 1 else Junction.of(conjunctive, left)
+    remaining = tuple(kept.values())
+    return remaining[0] if len(remaining) == 1 else Junction.of(conjunctive, remaining)
 
 
 def all_of(parts: Iterable[Formula]) -> Formula:

@@ -3,6 +3,9 @@
 The logics differ in their unguarded quantifiers over formulas that look at the model. DT-FOIL has
 none, Q-DT-FOIL has no alternation of them, and FOIL has any. Opt-DT-FOIL is a `min` of a DT-FOIL
 formula.
+
+The paper is that of Arenas et al. (KR 2024). A quantifier is *unguarded* unless it ranges only
+over the nodes of a tree.
 """
 
 from dataclasses import dataclass
@@ -46,8 +49,8 @@ def _levels(formula: Formula) -> dict[Formula, tuple[int, int]]:
         sigma = max((child_sigma for child_sigma, _ in below), default=0)
         pi = max((child_pi for _, child_pi in below), default=0)
         if isinstance(part, Quantified) and not part.guard and not part.atomic:
-            own = max(1, min(pi, sigma + 1) if part.universal else min(sigma, pi + 1))
-            sigma, pi = (own + 1, own) if part.universal else (own, own + 1)
+            level = max(1, min(pi, sigma + 1) if part.universal else min(sigma, pi + 1))
+            sigma, pi = (level + 1, level) if part.universal else (level, level + 1)
         levels[part] = sigma, pi
     return levels
 

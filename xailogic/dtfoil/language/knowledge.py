@@ -166,6 +166,7 @@ class _Reader:
 
 
 def _constant(truth: bool) -> Constraint:
+    """Return the constraint that always holds, or the one that never does."""
     return AllOf() if truth else AnyOf()
 
 

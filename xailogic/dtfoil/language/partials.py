@@ -56,6 +56,6 @@ class Partial:
         alike, mine, theirs = self.defined & other.defined, self._planes, other._planes
         if len(mine) == 1 == len(theirs):
             return alike & ~(mine[0] ^ theirs[0])
-        for own, others in zip_longest(mine, theirs, fillvalue=0):
-            alike &= ~(own ^ others)
+        for my_plane, their_plane in zip_longest(mine, theirs, fillvalue=0):
+            alike &= ~(my_plane ^ their_plane)
         return alike

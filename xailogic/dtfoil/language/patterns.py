@@ -112,9 +112,9 @@ def feature_groups(constraints: Sequence[CountConstraint], space: Space, width: 
         if any(test.cells != -1 for test in count.tests)
         for feature in members(count.features)
     }
-    found: dict[tuple[int, bool, tuple[int, ...]], FeatureSet] = {}
+    groups: dict[tuple[int, bool, tuple[int, ...]], FeatureSet] = {}
     for feature, size in enumerate(space.sizes.tolist()):
         cells = size if feature in named else min(size, width)
         key = cells, feature in named, tuple(mask >> feature & 1 for mask in masks)
-        found[key] = found.get(key, 0) | 1 << feature
-    return [Group(features, cells, named) for (cells, named, _), features in found.items()]
+        groups[key] = groups.get(key, 0) | 1 << feature
+    return [Group(features, cells, named) for (cells, named, _), features in groups.items()]

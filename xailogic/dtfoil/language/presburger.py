@@ -35,6 +35,7 @@ from xailogic.solvers import Deadline
 
 
 def _milliseconds(deadline: Deadline) -> int:
+    """Return the time that remains, as a timeout for Z3."""
     return max(1, int(1000 * min(deadline.remaining, 1e6)))
 
 
@@ -127,15 +128,15 @@ def _read(claim: Any, constraint: Callable[[Mapping[str, int], int, int], Formul
 
 def _linear(term: Any) -> tuple[dict[str, int], int]:
     """Return the coefficient of each unknown in a linear term of Z3's, and its constant."""
-    found: Counter[str] = Counter()
+    coefficients: Counter[str] = Counter()
     waiting = [(term, 1)]
     while waiting:
         term, factor = waiting.pop()
         parts = term.children()
         if z3.is_int_value(term):
-            found[""] += factor * term.as_long()
+            coefficients[""] += factor * term.as_long()
         elif z3.is_const(term):
-            found[str(term)] += factor
+            coefficients[str(term)] += factor
         elif z3.is_add(term) or z3.is_sub(term):
             sign = -1 if z3.is_sub(term) else 1
             waiting += [(parts[0], factor), *((part, sign * factor) for part in parts[1:])]
@@ -143,8 +144,8 @@ def _linear(term: Any) -> tuple[dict[str, int], int]:
             waiting.append((parts[1], factor * parts[0].as_long()))
         else:
             raise TooManyPatterns
-    constant = found.pop("", 0)
-    return dict(found), constant
+    constant = coefficients.pop("", 0)
+    return dict(coefficients), constant
 
 
 def satisfying_patterns(
@@ -162,7 +163,7 @@ def satisfying_patterns(
     constraints = [part for part in formula.walk() if isinstance(part, CountConstraint)]
     fixed = [term for term in formula.terms if term in known]
     terms = [*fixed, *(term for term in formula.terms if term not in known)]
-    stock: Counter[tuple[Group, Pattern]] = Counter(
+    features_by_kind: Counter[tuple[Group, Pattern]] = Counter(
         (group, group.kind(tuple(known[term].cells[feature] for term in fixed)))
         for group in feature_groups(constraints, space, len(terms))
         for feature in members(group.features)
@@ -170,7 +171,7 @@ def satisfying_patterns(
     context = z3.Context()
     solver, zero = z3.SolverFor("QF_LIA", ctx=context), z3.IntVal(0, context)
     kinds: list[tuple[Any, tuple[int, ...], dict[str, int]]] = []
-    for (group, start), count in stock.items():
+    for (group, start), count in features_by_kind.items():
         starting = {}
         for cells in group.patterns(len(terms) - len(fixed), start):
             deadline.check()
@@ -197,5 +198,5 @@ def satisfying_patterns(
         raise TooManyPatterns
     if verdict == z3.unsat:
         return None
-    found = solver.model()
-    return [pattern for n, _, pattern in kinds for _ in range(found.eval(n, True).as_long())]
+    solution = solver.model()
+    return [pattern for n, _, pattern in kinds for _ in range(solution.eval(n, True).as_long())]

@@ -21,6 +21,7 @@ from xailogic.dtfoil.language.queries import ParsedQuery, formula_of, read_formu
 from xailogic.dtfoil.language.syntax import Node
 from xailogic.errors import DataError, QueryError
 from xailogic.features.space import Space
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.solvers import NEVER, Deadline
 
 
@@ -67,15 +68,16 @@ class _SentenceReader:
 
     def read(self, node: Node, scope: Scope, decide: Callable[[Reading], bool]) -> Reading:
         """Read a formula whole if that keeps its meaning, or else with its sentences decided."""
-        found: dict[Hashable, tuple[Node, Scope]] = {}
+        sentences: dict[Hashable, tuple[Node, Scope]] = {}
 
         def note(sentence: Node, inner: Scope) -> bool:
-            found[_identity(sentence, inner)] = sentence, inner
+            """Record a sentence, and take it to be true for this first reading."""
+            sentences[_identity(sentence, inner)] = sentence, inner
             return True
 
         # The first reading only finds the sentences, and the cells that the rest needs.
         host = self.together(node, scope, note)
-        if not found:
+        if not sentences:
             return host
         try:
             whole = self.together(node, scope)
@@ -85,10 +87,10 @@ class _SentenceReader:
             )
         if whole is not None and _adds_no_cells(whole):
             return whole
-        for key, (sentence, inner) in found.items():
+        for key, (sentence, inner) in sentences.items():
             if key not in self._sentences:
                 self._sentences[key] = self.read(sentence, inner, decide)
-        parts = {key: self._sentences[key] for key in found}
+        parts = {key: self._sentences[key] for key in sentences}
         if whole is not None and _means_the_same(whole, [host, *parts.values()]):
             return whole
         truths = {key: decide(part) for key, part in parts.items()}
@@ -126,10 +128,12 @@ class _SentenceReader:
 
 
 def _identity(sentence: Node, scope: Scope) -> Hashable:
+    """Return a key for a sentence: its node, its model, and what its variables stand for."""
     return sentence, scope.model, frozenset(scope.terms.items())
 
 
 def _adds_no_cells(reading: Reading) -> bool:
+    """Say whether a formula is read over just the main model and its own cells."""
     return reading.needs == Needs() and reading.query.space is reading.query.setting.space
 
 
@@ -145,7 +149,7 @@ def _survives_refining(part: Reading, whole: Reading) -> bool:
     query, finer = part.query, whole.query.space
     if part.needs == whole.needs and query.space == finer:
         return True
-    same_features = query.models[""].features == whole.query.models[""].features
+    same_features = query.models[MAIN_MODEL].features == whole.query.models[MAIN_MODEL].features
     if query.unknowns or query.compares_instances or not same_features:
         return False
     # What is left asks only about values and classes. More cuts change neither, but more values

@@ -50,10 +50,10 @@ def subdivided(
     eliminated.
     """
     for feature in dict.fromkeys(comparison.feature for comparison in comparisons):
-        own = [comparison for comparison in comparisons if comparison.feature == feature]
-        terms = _linked(formula, own, rows)
+        on_feature = [comparison for comparison in comparisons if comparison.feature == feature]
+        terms = _linked(formula, on_feature, rows)
         variables = frozenset(terms - rows.keys())
-        if (ordered := [m for m in own if m.ordered]) and _alternates(formula, variables):
+        if (ordered := [m for m in on_feature if m.ordered]) and _alternates(formula, variables):
             raise ordered[0].place.error(
                 "two unknown numbers cannot be ordered where an `exists` and a `forall` meet on"
                 " them; bind one side, or write `min x: ... by (y, z): y.f < z.f`"
@@ -91,8 +91,8 @@ def _bound_inside(formula: Formula, variables: frozenset[str]) -> int:
     """Count the quantifiers over these variables, in the formula written out as a tree."""
     counts: dict[Formula, int] = {}
     for part in sorted(formula.walk(), key=lambda part: part.depth):
-        own = variables.intersection(part.variables) if isinstance(part, Quantified) else ()
-        counts[part] = len(own) + sum(counts[child] for child in part.children)
+        quantified = variables.intersection(part.variables) if isinstance(part, Quantified) else ()
+        counts[part] = len(quantified) + sum(counts[child] for child in part.children)
     return counts[formula]
 
 
@@ -109,13 +109,14 @@ def _alternates(formula: Formula, variables: frozenset[str]) -> bool:
 
     @cache
     def below(part: Formula, universal: frozenset[str]) -> bool:
+        """Look for an alternation in a subformula, given the universal variables around it."""
         if isinstance(part, Quantified):
             outer = variables.intersection(part.free)
             opposite = outer - universal if part.universal else outer & universal
             if opposite and _bound_inside(part, variables):
                 return True
-            own = frozenset(part.variables)
-            universal = universal | own if part.universal else universal - own
+            quantified = frozenset(part.variables)
+            universal = universal | quantified if part.universal else universal - quantified
         return any(below(child, universal) for child in part.children)
 
     return below(formula, frozenset())

@@ -3,6 +3,9 @@
 A formula whose free variables are all bound gets a verdict. Otherwise the planner sends a
 well-known shape to its own algorithm, and any other formula goes to the general search of
 `minimisation`.
+
+A free variable with a binding is a *parameter*, and one without is an *unknown*, which is solved
+for. A *route* is the method that answers a query (see `routes`).
 """
 
 import time
@@ -41,11 +44,12 @@ from xailogic.dtfoil.solving.routes import ALGORITHM, THEORY, Route, route_for_q
 from xailogic.dtfoil.solving.turns import in_turns
 from xailogic.errors import QueryError
 from xailogic.features.space import members
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.models.model import Model
 from xailogic.results import Result, ResultStream, Status, unstarted
 from xailogic.solvers import NEVER, Deadline, OutOfTime
 
-_NONE: Mapping[str, Any] = {}
+_NO_BINDINGS: Mapping[str, Any] = {}
 
 
 class QueryCall:
@@ -65,7 +69,7 @@ class QueryCall:
         self.query: ParsedQuery = self.plan.query
         self.rows = {name: given[name] for name in self.query.parameters}
         used = {name: given[name] for name in (*self.rows, *self.query.decided_parameters)}
-        everyone = {**self.rows, **self.query.constant_rows}
+        rows_and_constants = {**self.rows, **self.query.constant_rows}
         question = recorded(
             workspace,
             query=text,
@@ -74,7 +78,9 @@ class QueryCall:
         )
         structure = self.evaluator.structure
         scope = query_scope(workspace, structure, self.query.decided_spaces)
-        self.results = ResultBuilder("query", structure, everyone, question, started, scope)
+        self.results = ResultBuilder(
+            "query", structure, rows_and_constants, question, started, scope
+        )
         self.everything = self.evaluator.structure.everything
         self._text, self._deadline = text, deadline
         self._unused = [name for name in given if name not in used]
@@ -92,7 +98,10 @@ class QueryCall:
     def result(
         self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
     ) -> Result:
-        """Build a result, with the remarks that hold of every answer to this query."""
+        """Build a result, with the remarks that hold of every answer to this query.
+
+        `found` and `fields` are passed on to `ResultBuilder.result`, which documents them.
+        """
         if self.query.ranks_cells:
             summary += " The order counts numbers in one cell as equal."
         if self.query.has_decided_sentences:
@@ -106,7 +115,11 @@ class QueryCall:
     def every(self, deadline: Deadline) -> ResultStream[Result]:
         """Start listing every answer, by the planner's algorithm if there is one."""
         planned = self.plan.every(self.rows, deadline)
-        return _solved(self, deadline) if planned is None else _planned(self, planned)
+        return (
+            _searched_results(self, deadline)
+            if planned is None
+            else _planned_results(self, planned)
+        )
 
     def unanswered(self) -> Result:
         """Build the result for a search that found nothing in its time."""
@@ -131,21 +144,21 @@ class QueryCall:
 
         If it starts with a quantifier, the result has the instances that decide it.
         """
-        evaluator, formula, shown = self.evaluator, self.query.formula, None
+        evaluator, formula, witness = self.evaluator, self.query.formula, None
         if isinstance(formula, Quantified) and not formula.atomic:
-            shown = evaluator.witness(formula.negation if formula.universal else formula, known)
-            holds = (shown is None) == formula.universal
+            witness = evaluator.witness(formula.negation if formula.universal else formula, known)
+            holds = (witness is None) == formula.universal
         else:
             holds = evaluator.holds(formula, known)
         fields: dict[str, Any] = {"holds": holds}
-        if shown:
+        if witness:
             texts = {
                 name.replace("′", "'"): show_partial(p, self.query.space)
-                for name, p in shown.items()
+                for name, p in witness.items()
             }
             fields["example" if holds else "counterexample"] = texts
-            if not holds and all(partial.full for partial in shown.values()):
-                fields["witnesses"] = [self.results.values(partial) for partial in shown.values()]
+            if not holds and all(partial.full for partial in witness.values()):
+                fields["witnesses"] = [self.results.values(partial) for partial in witness.values()]
         return self.result(
             Status.SOLVED, f"The query {'holds' if holds else 'does not hold'}.", {}, **fields
         )
@@ -241,6 +254,7 @@ def query(
     evaluator, theory = call.evaluator, call.evaluator.theory
 
     def attempt(route: Route, until: Deadline) -> Result:
+        """Search on one route until the end of its turn."""
         call.route, evaluator.deadline = route, until
         evaluator.theory = theory if route.is_theory else None
         return call.searched(known)
@@ -264,14 +278,16 @@ def answers(
     return call.every(deadline)
 
 
-def _planned(call: QueryCall, found: Generator[Planned, None, None]) -> ResultStream[Result]:
+def _planned_results(
+    call: QueryCall, found: Generator[Planned, None, None]
+) -> ResultStream[Result]:
     """Yield the results of one of the planner's enumerations, and return that it is complete."""
     with closing(found):
         yield from map(call.planned, found)
     return True
 
 
-def _solved(call: QueryCall, deadline: Deadline) -> ResultStream[Result]:
+def _searched_results(call: QueryCall, deadline: Deadline) -> ResultStream[Result]:
     """Yield the results of the general search, and return whether they are all that there are."""
     # Excluding answers spoils a problem for later calls, so these are not the workspace's.
     with closing(Evaluator(call.evaluator.structure)) as evaluator:
@@ -283,23 +299,28 @@ def _solved(call: QueryCall, deadline: Deadline) -> ResultStream[Result]:
     return True
 
 
-def _unbound(
+def _read_without_values(
     model: Model, text: str, bound: Iterable[str], bindings: Mapping[str, Any], deadline: Deadline
 ) -> ParsedQuery:
     """Read a query whole, with the models among the bindings and a placeholder for each row."""
     models = Bindings(Workspace(model), bound_models(bindings))
 
     def setting_for(needs: Needs) -> Setting:
+        """Return the models that a formula needs, with an arbitrary row for each bound name."""
         setting = models.setting(needs)
-        row = setting.models[""].inner.columns.row([axis.value(0) for axis in setting.space.axes])
+        row = setting.models[MAIN_MODEL].inner.columns.row(
+            [axis.value(0) for axis in setting.space.axes]
+        )
         return setting._replace(rows={name: row for name in bound if name not in models.others})
 
     return read_query(text, setting_for, None, eliminating=False, deadline=deadline).query
 
 
-def inspect(model: Model, text: str, bindings: Mapping[str, Any] = _NONE) -> fragments.Report:
+def inspect(
+    model: Model, text: str, bindings: Mapping[str, Any] = _NO_BINDINGS
+) -> fragments.Report:
     """Report a query's fragment, its cost and its simplified form. Bound rows need no values."""
-    return fragments.report(_unbound(model, text, bindings, bindings, NEVER))
+    return fragments.report(_read_without_values(model, text, bindings, bindings, NEVER))
 
 
 def route_of(
@@ -311,7 +332,7 @@ def route_of(
 
 
 def free_variables(
-    model: Model, text: str, deadline: Deadline = NEVER, bindings: Mapping[str, Any] = _NONE
+    model: Model, text: str, deadline: Deadline = NEVER, bindings: Mapping[str, Any] = _NO_BINDINGS
 ) -> tuple[str, ...]:
     """Return the variables of a query that a binding can fix. A short one ignores the deadline."""
     deadline = deadline_for(text, deadline)
@@ -319,7 +340,7 @@ def free_variables(
     nodes = [] if node is None else node.walk()
     names = [part.value for part in nodes if part.kind in ("name", "word")]
     # With every name bound, no comparison of two features can be refused.
-    return _unbound(model, text, names, bindings, deadline).parameters
+    return _read_without_values(model, text, names, bindings, deadline).parameters
 
 
 def has_formula(text: str) -> bool:

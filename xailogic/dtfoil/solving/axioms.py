@@ -3,6 +3,9 @@
 A `min` by any other order might have no answer, or descend for ever. `require_strict_order` checks
 an order on one model before a query runs. `check_order` checks it for every number of features, or
 *dimension*, by counting patterns in Presburger arithmetic.
+
+A *pattern* holds the cells that some instances give one feature (see `language/patterns`). A
+*breach* is a counterexample to one of the two axioms.
 """
 
 import math
@@ -25,6 +28,7 @@ from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.structure import FEW_FEATURES, Structure
 from xailogic.features.feature import unnamed
 from xailogic.features.space import Space
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.models.model import constant_model
 from xailogic.results import OrderResult, Status
 from xailogic.solvers import Deadline, OutOfTime
@@ -41,7 +45,7 @@ def _breach(axioms: Axioms, axiom: Formula, found: Assignment, space: Space) -> 
     return f"not transitive: {a} is below {b}, and that below {c}, but {a} is not{where}"
 
 
-def _patterns(
+def _breaking_patterns(
     axiom: Formula,
     space: Space,
     known: Assignment,
@@ -54,9 +58,9 @@ def _patterns(
     """
     from xailogic.dtfoil.language.presburger import satisfying_patterns
 
-    if (plain := eliminated(axiom, space, effort)) is None:
+    if (quantifier_free := eliminated(axiom, space, effort)) is None:
         raise TooManyPatterns
-    return satisfying_patterns(plain, space, known, effort.deadline, any_dimension)
+    return satisfying_patterns(quantifier_free, space, known, effort.deadline, any_dimension)
 
 
 def _proved_by_counting(evaluator: Evaluator, axiom: Formula, known: Assignment) -> bool:
@@ -72,7 +76,8 @@ def _proved_by_counting(evaluator: Evaluator, axiom: Formula, known: Assignment)
         return False
     try:
         return (
-            _patterns(axiom, structure.space, known, EliminationLimits(evaluator.deadline)) is None
+            _breaking_patterns(axiom, structure.space, known, EliminationLimits(evaluator.deadline))
+            is None
         )
     except TooManyPatterns:
         return False
@@ -112,19 +117,22 @@ def _axioms_in(text: str, dimension: int, deadline: Deadline) -> Axioms:
     """Read an order's text over some number of Boolean features, and return its axioms."""
     scope, by = parse_statement(text, "ordering", deadline)
     assert by is not None
-    return Expander(AtomReader(Setting({}, _boolean(dimension), {})), True, deadline).axioms_of(
-        by, scope
-    )
+    return Expander(
+        AtomReader(Setting({}, _boolean_space(dimension), {})), True, deadline
+    ).axioms_of(by, scope)
 
 
-def _boolean(dimension: int) -> Space:
+def _boolean_space(dimension: int) -> Space:
+    """Return the space of so many Boolean features."""
     return Space.of(unnamed(dimension), ())
 
 
 def _in_any_dimension(axioms: Axioms, effort: EliminationLimits) -> _Breach | None:
     """Find a breach with any number of features, or return None if there is provably none."""
     for axiom in (axioms.reflexive, axioms.intransitive):
-        if (patterns := _patterns(axiom, _boolean(1), {}, effort, any_dimension=True)) is not None:
+        if (
+            patterns := _breaking_patterns(axiom, _boolean_space(1), {}, effort, any_dimension=True)
+        ) is not None:
             found = {
                 t: Partial(pattern.get(t, UNDEFINED) for pattern in patterns) for t in axiom.free
             }
@@ -137,7 +145,9 @@ def _in_small_dimensions(text: str, deadline: Deadline) -> _Breach | None:
     for dimension in range(1, FEW_FEATURES + 1):
         model = constant_model(unnamed(dimension))
         axioms = _axioms_in(text, dimension, deadline)
-        with closing(Evaluator(Structure({"": Workspace(model)}, model.inner.space))) as evaluator:
+        with closing(
+            Evaluator(Structure({MAIN_MODEL: Workspace(model)}, model.inner.space))
+        ) as evaluator:
             evaluator.begin(deadline)
             for axiom in (axioms.reflexive, axioms.intransitive):
                 if (found := _breaking(evaluator, axiom, {})) is not None:
@@ -214,5 +224,5 @@ def _refuted(axioms: Axioms, axiom: Formula, found: Assignment, dimension: int) 
         ]
         for name, partial in found.items()
     }
-    summary = f"The order is {_breach(axioms, axiom, found, _boolean(dimension))}."
+    summary = f"The order is {_breach(axioms, axiom, found, _boolean_space(dimension))}."
     return OrderResult("order", Status.SOLVED, False, summary, values=values)

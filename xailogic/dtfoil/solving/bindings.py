@@ -1,7 +1,9 @@
 """Read what a call binds to the names in a query or a program: rows, and other models.
 
 A bound model takes part only in the formulas that mention it, so one call can need its rows over
-several lists of features. `Bindings` gives the models and the rows for each set of `Needs`.
+several lists of features. A formula's `Needs` are the bound models and the unseen categories
+that it names, and `Bindings` gives the models and the rows for each. A model's *refusals* are
+the values of the main model on which it cannot predict.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +24,7 @@ from xailogic.features.intake import BY_VALUE
 from xailogic.features.space import Space
 from xailogic.importers.load import load
 from xailogic.importers.recognition import is_model
-from xailogic.models.alignment import on_first_models_values, with_categories
+from xailogic.models.alignment import MAIN_MODEL, on_first_models_values, with_categories
 from xailogic.models.model import Model
 from xailogic.rows import Row
 from xailogic.rows.given import is_marked
@@ -43,7 +45,7 @@ def bound_models(bindings: Mapping[str, Any]) -> dict[str, Model]:
 
 
 def on_shared_features(model: Model, others: Mapping[str, Model]) -> dict[str, Model]:
-    """Return every model over the same features, by its name. The first has the empty name."""
+    """Return every model over the same features, by its name. `model` is `MAIN_MODEL`."""
     return on_first_models_values(model, others).models
 
 
@@ -64,7 +66,7 @@ class Models:
             with_categories(given.model, needs.categories),
             {name: with_categories(model, needs.categories) for name, model in others.items()},
         )
-        first, solver, knowledge = self.models[""], given.solver, given.knowledge
+        first, solver, knowledge = self.models[MAIN_MODEL], given.solver, given.knowledge
         if first is not given.model and given.assume:
             knowledge = constraints(given.assume, first)
         self._workspaces = {
@@ -72,8 +74,8 @@ class Models:
             for name, model in self.models.items()
         }
         if first is given.model and (translated or given.encoded is first):
-            self._workspaces[""] = given
-        self.workspace = self._workspaces[""]
+            self._workspaces[MAIN_MODEL] = given
+        self.workspace = self._workspaces[MAIN_MODEL]
         conditions = (c for name in others for c in self.models[name].inner.conditions)
         self.space = self.workspace.space.refined(conditions)
         """The cells that the cuts of all these models and of `assume` make."""
@@ -101,6 +103,7 @@ class Models:
         return kind(self._workspaces, self.space if space is None else space)
 
     def close(self) -> None:
+        """Close the workspaces that were made here, and leave the caller's open."""
         for workspace in self._workspaces.values():
             if workspace is not self._given:
                 workspace.close()
@@ -149,10 +152,12 @@ class Bindings:
 
     def _row(self, value: Any, model: Model) -> Row:
         """Read a row, and drop any features of it that belong only to models that take no part."""
-        own = self.workspace.model
-        if own.inner.preparation is not None and not is_marked(value):
+        main_model = self.workspace.model
+        if main_model.inner.preparation is not None and not is_marked(value):
             raw, value = value, {}
-            for inner in (m.inner for m in (*self.others.values(), own) if m.inner.preparation):
+            for inner in (
+                m.inner for m in (*self.others.values(), main_model) if m.inner.preparation
+            ):
                 value |= zip(inner.columns.names, inner.given.row(raw, True).values, strict=True)
         try:
             return model.inner.columns.row(value, partial=True)
@@ -170,7 +175,7 @@ class Bindings:
         groups = [self.others, *({name: model} for name, model in self.others.items())]
         for others in groups:
             with suppress(ModelError):
-                yield on_shared_features(self.workspace.model, others)[""]
+                yield on_shared_features(self.workspace.model, others)[MAIN_MODEL]
 
 
 def _require_accepted(row: Row, models: Models) -> None:

@@ -68,6 +68,7 @@ class Problem:
         self._formula, self._random, self._guesses = formula, np.random.default_rng(0), 0
         self.require(formula)
         self._bases = list(compiler.instances)
+        """The instances of which a counterexample may be expressed as a small change."""
 
     def close(self) -> None:
         if self._grounded is not None:
@@ -134,33 +135,33 @@ class Problem:
         if OFF in (*self._roots, *assumed):
             return None
         settled = {self.values[name]: fixed[name] for name in fixed if not is_constant(name)}
-        near = next((fixed[name] for name in self.parameters if fixed[name].full), None)
+        full_row = next((fixed[name] for name in self.parameters if fixed[name].full), None)
         hint: Assignment = {}
         rounds = 0
         while True:
             inputs = self.inputs(settled)
             watched = [part for _, parts in compiler.supports.values() for part in parts]
             instances, wiring = self.session()
-            found = instances.solve(
+            solution = instances.solve(
                 [wiring[literal] for literal in [*inputs, *assumed]]
                 + instances.fixing_all({**hint, **settled}),
                 [wiring[literal] for literal in watched],
                 self._evaluator.deadline,
                 [[(weight, wiring[literal]) for weight, literal in cost] for cost in costs],
-                near,
+                full_row,
             )
-            if found is None and not hint:
+            if solution is None and not hint:
                 return None
             # A hint is tried once. If it led nowhere, the next round is without it.
             hint = {}
-            if found is None:
+            if solution is None:
                 continue
-            truths = zip(watched, found.answer.values, strict=True)
+            truths = zip(watched, solution.answer.values, strict=True)
             true = {literal for literal, is_true in truths if is_true}
-            broken = self._refine([*self._roots, *assumed], true, found)
+            broken = self._refine([*self._roots, *assumed], true, solution)
             if broken is None:
-                values = {name: found.instances[self.values[name]] for name in self.unknowns}
-                return replace(found, instances=values)
+                values = {name: solution.instances[self.values[name]] for name in self.unknowns}
+                return replace(solution, instances=values)
             if not levels:
                 rounds += 1
                 hint = self._guessed(fixed, also, rounds) or self._hint(broken, settled)
@@ -168,7 +169,8 @@ class Problem:
     def _refine(self, roots: Sequence[int], true: set[int], found: Solution) -> Abstraction | None:
         """Check the abstractions that a solution relies on, and refine the first false one.
 
-        Returns that abstraction, or None if the solution is real.
+        `true` holds the watched literals that the solution makes true. Returns the refined
+        abstraction, or None if the solution satisfies the formula itself.
         """
         compiler = self.compiler
         relied, seen, waiting = [], set(), list(roots)
@@ -180,8 +182,10 @@ class Problem:
                 relied.append(literal)
                 waiting += compiler.abstractions[literal].lemmas
             elif literal in compiler.supports:
-                every, parts = compiler.supports[literal]
-                waiting += parts if every else [next(part for part in parts if part in true)]
+                needs_every_part, parts = compiler.supports[literal]
+                waiting += (
+                    parts if needs_every_part else [next(part for part in parts if part in true)]
+                )
         # A lemma's own abstractions are shallower than the one that it refines, and come first.
         for literal in sorted(
             relied, key=lambda literal: compiler.abstractions[literal].formula.depth
@@ -190,15 +194,18 @@ class Problem:
             formula, denial = abstraction.formula, abstraction.formula.negation
             values = filled(abstraction.values, found.instances, formula)
             if (
-                against := self._evaluator.witness(denial, values, abstraction.closest)
+                counterexample := self._evaluator.witness(denial, values, abstraction.closest)
             ) is not None:
-                if (key := tuple(against.values())) in abstraction.counterexamples:
+                if (key := tuple(counterexample.values())) in abstraction.counterexamples:
                     raise Disagreement("a solver's answer breaks a lemma that it was given")
-                cases: list[Mapping[str, Any]] = [against]
+                instantiations: list[Mapping[str, Any]] = [counterexample]
                 if formula.atomic and self._evaluator.structure.by_patterns:
-                    cases.append({v: self._generalised(case, found) for v, case in against.items()})
+                    instantiations.append(
+                        {v: self._generalised(case, found) for v, case in counterexample.items()}
+                    )
                 for lemma in [
-                    compiler.literal(formula.body, {**abstraction.values, **c}) for c in cases
+                    compiler.literal(formula.body, {**abstraction.values, **c})
+                    for c in instantiations
                 ]:
                     abstraction.lemmas.append(lemma)
                     compiler.circuit.require(-literal, lemma)
@@ -228,8 +235,13 @@ class Problem:
         """
         structure, holds = self._evaluator.structure, self._evaluator.holds
         unknowns = [name for name in self.unknowns if name not in fixed]
-        few = len(structure.space) <= FEW_FEATURES
-        if few or also is not None or rounds <= _ROUNDS_FIRST or self._guesses >= _MOST_GUESSES:
+        has_few_features = len(structure.space) <= FEW_FEATURES
+        if (
+            has_few_features
+            or also is not None
+            or rounds <= _ROUNDS_FIRST
+            or self._guesses >= _MOST_GUESSES
+        ):
             return {}
         conjuncts = sorted(parts_of(self._formula), key=lambda part: (not part.atomic, part.depth))
         known = {term: value for term, value in self.values.items() if is_constant(term)}

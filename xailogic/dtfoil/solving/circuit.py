@@ -12,7 +12,7 @@ from xailogic.models.semantics.boolean_circuit import FALSE, TRUE, BooleanCircui
 from xailogic.solvers import Arguments, Deadline, Session, Term
 
 ON, OFF = TRUE, FALSE
-"""The constant literals, apart from the formulas that are called TRUE and FALSE."""
+"""The constant literals, renamed so as not to be confused with the formulas TRUE and FALSE."""
 
 
 class Atom(NamedTuple):

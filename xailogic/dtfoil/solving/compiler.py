@@ -3,6 +3,9 @@
 An existential variable becomes an instance of that program. A guarded quantifier is spelled out
 over the tree's nodes. A universal one becomes an *abstraction*: an input that the solver may set
 freely, which `cegar` then checks and refines by counterexamples.
+
+A *guarded* quantifier is one that ranges only over those nodes, as in `exists y: Leaf(y) and
+...`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -105,6 +108,7 @@ class Compiler:
         self._full: set[str] = set()
         self._literals: dict[tuple[Formula, tuple[Any, ...]], int] = {}
         self._opened: set[Formula] = set()
+        """The existential formulas for which instances have already been declared."""
 
     def declare(
         self, variables: Iterable[str], body: Formula, values: Values | None = None
@@ -196,12 +200,12 @@ class Compiler:
                 return literal
             parts.append(literal)
         joined = self.circuit.all_of(parts) if conjunctive else self.circuit.any_of(parts)
-        resting = dict.fromkeys(p for p in parts if p in self.supports or p in self.abstractions)
-        if resting and joined not in (ON, OFF, *parts):
-            plain = [part for part in parts if part not in resting]
+        to_check = dict.fromkeys(p for p in parts if p in self.supports or p in self.abstractions)
+        if to_check and joined not in (ON, OFF, *parts):
+            certain = [part for part in parts if part not in to_check]
             # A disjunction relies on its first true part, so the parts that need no check lead.
-            first = [] if conjunctive else [self.circuit.any_of(plain)]
-            self.supports[joined] = conjunctive, [*first, *resting]
+            first = [] if conjunctive else [self.circuit.any_of(certain)]
+            self.supports[joined] = conjunctive, [*first, *to_check]
         return joined
 
     def _quantified(self, formula: Quantified, values: Values, closest: bool = False) -> int:
@@ -212,8 +216,11 @@ class Compiler:
             return self._join(formula.universal, cases)
         # One more instance is cheaper than eliminating it, but one for each node or lemma is not.
         repeated = formula.universal or formula in self._opened
-        if repeated and (plain := self._evaluator.without_quantifiers(formula)) is not None:
-            return self.literal(plain, values)
+        if (
+            repeated
+            and (quantifier_free := self._evaluator.without_quantifiers(formula)) is not None
+        ):
+            return self.literal(quantifier_free, values)
         if formula.universal:
             literal = self.circuit.input()
             self.abstractions[literal] = Abstraction(formula, values, closest)
@@ -242,13 +249,16 @@ class Compiler:
         path.
         """
         circuit, tree, follows = self.circuit, self._evaluator.nodes(formula.model), [ON]
-        used: list[list[int]] = [[] for _ in members(self._everything)]
+        steps_on_feature: list[list[int]] = [[] for _ in members(self._everything)]
         for parent, feature, cell in tree.steps.values():
             follows.append(circuit.all_of([follows[parent], self.has(instance, feature, cell)]))
-            used[feature].append(follows[-1])
+            steps_on_feature[feature].append(follows[-1])
         reaches = circuit.any_of(follows[node] for node in members(tree.kinds[formula.about]))
         unused = (self.has(instance, feature, UNDEFINED) for feature in members(self._everything))
-        exact = (circuit.any_of([free, *steps]) for free, steps in zip(unused, used, strict=True))
+        exact = (
+            circuit.any_of([free, *steps])
+            for free, steps in zip(unused, steps_on_feature, strict=True)
+        )
         return circuit.all_of([reaches, *exact])
 
     def _constraint(self, constraint: CountConstraint, values: Values) -> int:

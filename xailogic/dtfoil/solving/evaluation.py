@@ -3,6 +3,9 @@
 Atoms are evaluated directly. A guarded quantifier runs over the tree's nodes, an atomic one is
 eliminated where that is cheap, and any other is a search problem for `cegar`, which calls back here
 to check its solutions.
+
+A *guarded* quantifier ranges only over the nodes of a tree, and an *atomic* formula never looks
+at a model.
 """
 
 import math
@@ -59,14 +62,19 @@ class Evaluator:
         """The open search problems. They call each other, so none closes until the next call."""
         self._truth: dict[tuple[Formula, tuple[Partial, ...]], bool] = {}
         self._nodes: dict[str, TreeNodes] = {}
-        self._ranges: dict[Formula, NodeSet] = {}
-        self._plain: dict[Formula, Formula | None] = {}
+        self._candidate_nodes: dict[Formula, NodeSet] = {}
+        self._quantifier_free: dict[Formula, Formula | None] = {}
 
     def begin(self, deadline: Deadline) -> None:
         """Start a call with its deadline, and drop what earlier calls have piled up."""
         self.deadline, self.theory = deadline, None
-        if len(self._truth) + len(self._ranges) + len(self._plain) > _REMEMBERED:
-            self._truth, self._ranges, self._plain, self.checked_axioms = {}, {}, {}, set()
+        if len(self._truth) + len(self._candidate_nodes) + len(self._quantifier_free) > _REMEMBERED:
+            self._truth, self._candidate_nodes, self._quantifier_free, self.checked_axioms = (
+                {},
+                {},
+                {},
+                set(),
+            )
         self.problems.shed(_OPEN_PROBLEMS, _is_spent)
 
     def close(self) -> None:
@@ -93,8 +101,8 @@ class Evaluator:
                     return not formula.conjunctive
             return formula.conjunctive
         if isinstance(formula, Quantified):
-            if (plain := self.without_quantifiers(formula)) is not None:
-                return self.holds(plain, values)
+            if (quantifier_free := self.without_quantifiers(formula)) is not None:
+                return self.holds(quantifier_free, values)
             claim = formula.negation if formula.universal else formula
             return (self.witness(claim, values) is None) == formula.universal
         if isinstance(formula, Determinant):
@@ -130,15 +138,17 @@ class Evaluator:
         levels = [clashes(variables[0], variables[-1], everything)] if closest else []
         known = {term: values[term] for term in claim.terms}
         if self.theory and TheoryProblem.takes(self.theory, claim.body, variables, known):
-            with closing(TheoryProblem(self, self.theory, claim.body, variables, known)) as once:
-                found = once.solve({}, levels=levels)
+            with closing(
+                TheoryProblem(self, self.theory, claim.body, variables, known)
+            ) as single_use:
+                solution = single_use.solve({}, levels=levels)
         else:
             constants = {term: value for term, value in known.items() if is_constant(term)}
             problem = self.problems.obtain(
                 claim, lambda: Problem(self, claim.body, variables, constants, claim.free)
             )
-            found = problem.solve({term: values[term] for term in claim.free}, levels=levels)
-        return None if found is None else found.instances
+            solution = problem.solve({term: values[term] for term in claim.free}, levels=levels)
+        return None if solution is None else solution.instances
 
     def without_quantifiers(self, formula: Quantified) -> Formula | None:
         """Eliminate an atomic formula's quantifiers, or return None if that is not worthwhile."""
@@ -146,13 +156,13 @@ class Evaluator:
         if not formula.atomic or not self.structure.by_patterns:
             return None
         claim = formula.negation if formula.universal else formula
-        if claim not in self._plain:
+        if claim not in self._quantifier_free:
             plain = eliminated(
                 claim, space, EliminationLimits(self.deadline.within(_ELIMINATION_SECONDS))
             )
             self.deadline.check()
-            self._plain[claim] = plain
-        plain = self._plain[claim]
+            self._quantifier_free[claim] = plain
+        plain = self._quantifier_free[claim]
         return plain.negation if plain is not None and formula.universal else plain
 
     def guarded(self, formula: Quantified, values: Values) -> tuple[Iterator[Partial], Formula]:
@@ -164,14 +174,24 @@ class Evaluator:
         claim, (variable,) = formula.negation if formula.universal else formula, formula.variables
         assert claim.guard is not None
         nodes = self.nodes(claim.guard.model)
-        if claim not in self._ranges:
+        if claim not in self._candidate_nodes:
             # The conjuncts that mention only the variable rule out the same nodes in every call.
-            own = all_of(part for part in parts_of(claim.body) if set(part.free) <= {variable})
-            every = nodes.kinds[claim.guard.about]
-            numbered = () if own is TRUE else zip(members(every), nodes.listed(every), strict=True)
-            failing = (n for n, node in numbered if not self.holds(own, {**values, variable: node}))
-            self._ranges[claim] = every - sum(1 << number for number in failing)
-        found, rest = self._ranges[claim], []
+            about_variable = all_of(
+                part for part in parts_of(claim.body) if set(part.free) <= {variable}
+            )
+            of_guard = nodes.kinds[claim.guard.about]
+            numbered = (
+                ()
+                if about_variable is TRUE
+                else zip(members(of_guard), nodes.listed(of_guard), strict=True)
+            )
+            failing = (
+                n
+                for n, node in numbered
+                if not self.holds(about_variable, {**values, variable: node})
+            )
+            self._candidate_nodes[claim] = of_guard - sum(1 << number for number in failing)
+        candidates, rest = self._candidate_nodes[claim], []
         for part in parts_of(claim.body):
             others = [values[term] for term in part.free if term != variable]
             if (
@@ -179,10 +199,12 @@ class Evaluator:
                 and _tests_all_nodes_at_once(part)
                 and all(isinstance(other, Partial) for other in others)
             ):
-                found &= nodes.satisfying(part, variable, values)
+                candidates &= nodes.satisfying(part, variable, values)
             elif others:
                 rest.append(part)
-        return nodes.listed(found), all_of(rest).negation if formula.universal else all_of(rest)
+        return nodes.listed(candidates), all_of(rest).negation if formula.universal else all_of(
+            rest
+        )
 
     def nodes(self, model: str) -> TreeNodes:
         """Return the nodes of the tree that is bound to this name."""

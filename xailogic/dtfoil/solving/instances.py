@@ -3,6 +3,9 @@
 The program's rules can be a relaxation in two ways: sums of floats are rounded, and outside a
 single tree the class of a partial instance is only guessed. So each answer set is replayed through
 the model. A wrong one adds a clause that rules it out, and the solver is asked again.
+
+A *point* is a full instance that the program classifies. A *ladder* is a list of literals that
+the solver reads back as one number, such as the cell of a feature.
 """
 
 import itertools
@@ -111,15 +114,15 @@ class Instances:
             if not answer.satisfiable:
                 return None
             values: Iterator[int] = iter(answer.values[len(read) :])
-            said = [classifier.read(values) for classifier in self._classifiers]
-            points = said[0].points
+            claims_by_model = [classifier.read(values) for classifier in self._classifiers]
+            points = claims_by_model[0].points
             instances = {
                 name: Partial([cell if next(values) else UNDEFINED for cell in points[name]])
                 for name in self.names
             }
             if all(
                 classifier.confirms(claims, instances, near, deadline)
-                for classifier, claims in zip(self._classifiers, said, strict=True)
+                for classifier, claims in zip(self._classifiers, claims_by_model, strict=True)
             ):
                 return Solution(instances, replace(answer, values=answer.values[: len(read)]))
 
@@ -205,24 +208,28 @@ class _Classifier:
         if structure.by_paths or partial.full:
             return True
         part_of_near = near is not None and partial.alike(near) == partial.defined
-        anchor = np.array(near.cells if near and part_of_near else point, dtype=np.int64)
-        if (found := structure.completion(partial, label, deadline, anchor)) is None:
+        start = np.array(near.cells if near and part_of_near else point, dtype=np.int64)
+        if (counterexample := structure.completion(partial, label, deadline, start)) is None:
             return True
         features: Sequence[int] = range(len(point))
         if part_of_near or structure.workspace.knowledge:
-            # The fewer its changes, the more parts of the anchor it completes.
-            others = structure.workspace.model.inner.classes_but(label)
-            cells = minimal_contrast(structure.oracle, anchor, others, found, deadline).cells
+            # The fewer its changes, the more parts of `start` it completes.
+            other_classes = structure.workspace.model.inner.classes_but(label)
+            cells = minimal_contrast(
+                structure.oracle, start, other_classes, counterexample, deadline
+            ).cells
         else:
             # Only the features that rule the class out, whatever the others are.
-            cells, own = found.cells, frozenset({label})
-            features = [*members(minimal_reason(structure.oracle, cells, own, features, deadline))]
+            cells, claimed_class = counterexample.cells, frozenset({label})
+            features = [
+                *members(minimal_reason(structure.oracle, cells, claimed_class, features, deadline))
+            ]
         value = self._whole.atoms("value", 3)
-        apart = [
+        disagreements = [
             value[name, feature, cell]
             for feature in features
             for cell in range(structure.space.axes[feature].size)
             if cell != cells[feature]
         ]
-        self.session.add_clause([-self.session.atoms("class", 2)[name, label], *apart])
+        self.session.add_clause([-self.session.atoms("class", 2)[name, label], *disagreements])
         return False

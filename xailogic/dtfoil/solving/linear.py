@@ -4,6 +4,10 @@ The model has no cells that decide its class. But a *part* of a row needs none: 
 keeps the row's value or is free. So each weighted number of a bound row gets a cell of its own, and
 the model's search says whether some instance of a set of cells has a class. Anything that needs the
 class of a wider cell is refused.
+
+The *lemma loop* solves a query without the model's rules, and asks the model about each
+candidate (see `theory`). A *code* is the float that stands for a value, and an `anchor` holds
+the cells of the row around which a search runs.
 """
 
 import math
@@ -41,7 +45,7 @@ from xailogic.solvers.rules import rules
 
 
 def refusal(subject: str) -> ModelError:
-    """Make the error that refuses a query about a linear model, and gives the ways around."""
+    """Make the error that refuses a query about a linear model, and says what to ask instead."""
     return ModelError(
         f"{needs_cells(subject)}. As it is, it answers queries about the parts of one bound row,"
         " and counterfactual, robustness, fairness and equivalent answer about other instances"
@@ -62,6 +66,10 @@ def around_rows(workspace: LinearWorkspace, rows: Mapping[str, Any]) -> Workspac
 
 
 def _pinned_workspace(workspace: LinearWorkspace, values: list[tuple[int, float]]) -> Workspace:
+    """Return a workspace whose model has a cell for exactly each of these values.
+
+    Each value is a feature with its code. The feature's range is widened to hold it.
+    """
     model = workspace.model
     body, conditions = cast(Linear, model.inner.body), model.inner.conditions
     numbers = list(body.numbers)
@@ -114,6 +122,7 @@ class PartOracle(FeatureOracle):
         return Found.at(self._space.cells(answer.point), anchor)
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
+        """Find an instance of a wanted class in the region, by the linear oracle of its row."""
         assert not region.within
         answer = self._around(region.anchor).find(region, wanted, deadline)
         return cast(Found | Empty, self._in_cells(answer, region.anchor))
@@ -126,6 +135,7 @@ class PartOracle(FeatureOracle):
         weights: Floats,
         deadline: Deadline,
     ) -> Found | Empty:
+        """Pass the question to the linear oracle of the region's row, and answer in cells."""
         oracle = self._around(region.anchor)
         answer = oracle.lightest_change(region, moved, wanted, weights, deadline)
         return cast(Found | Empty, self._in_cells(answer, region.anchor))
@@ -166,6 +176,7 @@ class LinearStructure(Structure):
         return next((c for c in labels if self.completion(partial, c, deadline) is None), None)
 
     def label(self, cells: Sequence[int] | Ints) -> int:
+        """Return the class of a full instance, or refuse one whose class rounding could change."""
         point, box = self.oracle.codes(list(cells)), self.oracle.box
         label = int(self.workspace.model.inner.decide(point[None])[0])
         if not box.is_certain(point, {label}):

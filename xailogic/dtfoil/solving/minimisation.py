@@ -2,6 +2,9 @@
 
 An order that follows costs goes to the solver's optimiser. Any other order is descended, as in the
 paper: ask for anything strictly below the latest answer, until there is nothing.
+
+The *goal* of a query is its outermost `min`, with a body that answers must satisfy and an order.
+The paper is that of Arenas et al. (KR 2024).
 """
 
 from collections.abc import Iterator
@@ -71,6 +74,7 @@ def improvements(
         assert cheapest is not None
 
         def costs(values: Assignment) -> list[int]:
+            """Return an answer's cost at each level of the order."""
             return [total(level, {**known, **values}) for level in levels]
 
         answer = cheapest.answer
@@ -101,8 +105,8 @@ def every_answer(
     goal = query.goal if len(query.unknowns) == 1 else None
     problem = problem_for(evaluator, query, goal, known)
     everything = evaluator.structure.everything
-    while found := list(improvements(problem, goal, known, everything)):
-        last = found[-1]
+    while candidates := list(improvements(problem, goal, known, everything)):
+        last = candidates[-1]
         yield last
         if not last.final:
             return

@@ -20,7 +20,7 @@ class Namespace:
     """The names that one model's rules and facts have in a shared program."""
 
     model: str
-    """The name that the model is bound to, which is empty for the `Explainer`'s own."""
+    """The name that the model is bound to, or the empty `MAIN_MODEL`, which has no prefix."""
 
     @property
     def prefix(self) -> str:

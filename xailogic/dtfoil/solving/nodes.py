@@ -48,14 +48,14 @@ class TreeNodes:
         self._walk(structure, deadline)
         self._children = {step: number for number, step in self.steps.items()}
         self._tested = {parent: feature for parent, feature, _ in self._children}
-        self._giving = [[0] * axis.size for axis in structure.space.axes]
+        self._nodes_by_cell = [[0] * axis.size for axis in structure.space.axes]
         """For each feature and each cell, the nodes whose instances give the feature that cell."""
         sizes = [1] * (len(self.steps) + 1)
         for number, (parent, feature, cell) in reversed(self.steps.items()):
             sizes[parent] += sizes[number]
             subtree = ((1 << sizes[number]) - 1) << number
-            self._giving[feature][cell] |= subtree
-        self._defining = [sum(cells) for cells in self._giving]
+            self._nodes_by_cell[feature][cell] |= subtree
+        self._defining = [sum(cells) for cells in self._nodes_by_cell]
 
     def _walk(self, structure: Structure, deadline: Deadline) -> None:
         """Number the nodes depth first, and record their steps and their kinds."""
@@ -133,12 +133,12 @@ class TreeNodes:
             return ~self.satisfying(denial, variable, values)
         breaking = 0
         for tests, features, _ in constraint.counts:
-            own = [test for test in tests if variable in test[:2]]
+            variable_tests = [test for test in tests if variable in test[:2]]
             for test in tests:
-                features = features if test in own else test.among(features, values)
+                features = features if test in variable_tests else test.among(features, values)
             for feature in members(features):
                 passing = -1
-                for test in own:
+                for test in variable_tests:
                     passing &= self._passing(test, feature, variable, values)
                 breaking |= passing
         return ~breaking
@@ -147,12 +147,12 @@ class TreeNodes:
         self, test: Test, feature: int, variable: str, values: Mapping[str, Any]
     ) -> NodeSet:
         """Return the nodes that pass a test at one feature, as values of the variable."""
-        giving = self._giving[feature]
+        giving = self._nodes_by_cell[feature]
         if test.other:
             cell = values[test.other if test.term == variable else test.term].cells[feature]
-            found = 0 if cell == UNDEFINED else giving[cell]
+            nodes = 0 if cell == UNDEFINED else giving[cell]
         elif test.cells == -1:
-            found = self._defining[feature]
+            nodes = self._defining[feature]
         else:
-            found = sum(giving[cell] for cell in members(test.cells))
-        return found if test.expected else ~found
+            nodes = sum(giving[cell] for cell in members(test.cells))
+        return nodes if test.expected else ~nodes

@@ -3,6 +3,8 @@
 These are the minimal and minimum sufficient reasons, the fewest changes to another class, the most
 changes within a class, and the minimal determinant feature set. They are recognised from the
 simplified formula, so it does not matter how the user spelled them.
+
+A `Case` is one full row with its cells, its class and the oracle that searches around it.
 """
 
 from collections.abc import Generator, Mapping
@@ -25,6 +27,7 @@ from xailogic.dtfoil.language.formulas import Determinant, Formula, HasClass, pa
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.language.queries import ParsedQuery
 from xailogic.features.space import members
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.rows import Row
 from xailogic.solvers import Deadline, OutOfTime
 from xailogic.solvers.registry import has_theory_option
@@ -149,18 +152,20 @@ class _Shape:
     def _changes(self, conjuncts: set[Formula]) -> ChangeSearch | None:
         """Recognise a full `x` with some classes, ordered by its distance from the row."""
         x, order = self.goal.term, self.goal.order
-        about = [
+        class_atoms = [
             part
             for part in conjuncts
-            if isinstance(part, HasClass) and (part.term, part.model) == (x, "")
+            if isinstance(part, HasClass) and (part.term, part.model) == (x, MAIN_MODEL)
         ]
-        if conjuncts != {formulas.full(x, self.everything), *about}:
+        if conjuncts != {formulas.full(x, self.everything), *class_atoms}:
             return None
         known_full = {x, self.row, self.goal.rival}
         if not (order.trusted and order.by_cost and known_full.issuperset(order.needs_full)):
             return None
         labels = range(self.classes)
-        wanted = frozenset(c for c in labels if all((c == p.about) == p.positive for p in about))
+        wanted = frozenset(
+            c for c in labels if all((c == p.about) == p.positive for p in class_atoms)
+        )
         changes = cardinalities.merged(cardinalities.clashes(self.row, x, self.everything))
         if order.levels == (changes,) and wanted:
             return ChangeSearch(wanted, fewest=True)
@@ -244,8 +249,8 @@ class Plan:
         if not self._asks_for_determinant():
             return None
         workspace = self._workspace
-        matter = influential_features(workspace, deadline)
-        cells = np.where(unpack(matter, len(workspace.names)), 0, UNDEFINED)
-        fields = {"solver": PairSearch.of(workspace).name, "indices": tuple(members(matter))}
-        costs = dict.fromkeys(["cost", "bound"], matter.bit_count())
+        influential = influential_features(workspace, deadline)
+        cells = np.where(unpack(influential, len(workspace.names)), 0, UNDEFINED)
+        fields = {"solver": PairSearch.of(workspace).name, "indices": tuple(members(influential))}
+        costs = dict.fromkeys(["cost", "bound"], influential.bit_count())
         return Planned(Partial(cells.tolist()), True, fields | costs)

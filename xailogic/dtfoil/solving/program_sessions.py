@@ -1,4 +1,10 @@
-"""A user's logic program in a solver's session, and the survey that opens one on the lemma loop."""
+"""Hold a user's logic program in a solver's session, and find out which route can solve it.
+
+The *lemma loop* solves a program without the models' rules, and asks the models about each
+candidate (see `theory`). It can classify only a full instance, or a *part* of a bound row, which
+keeps some of the row's cells and leaves the rest undefined. A *survey* asks the solver whether
+the program forces each of its instances to be one of those.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -117,6 +123,7 @@ class Survey:
         given = [is_full[row,] for row in rows]
 
         def is_required(literal: int) -> bool:
+            """Say whether a literal holds in every answer set in which the bound rows are full."""
             return not session.solve([*given, -literal], (), deadline).satisfiable
 
         for name in [name for (name,) in is_full if name not in self.program.bound]:

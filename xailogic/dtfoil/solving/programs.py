@@ -3,6 +3,9 @@
 A program reads a fixed vocabulary about partial instances, such as `value/3` and `class/2`. It is
 checked, joined with the rules that define that vocabulary, and solved by `instances` or on the
 lemma loop.
+
+The *lemma loop* leaves the models' rules out, and asks the models about each candidate (see
+`theory`). A *survey* finds out whether a program can run on it (see `program_sessions`).
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -79,7 +82,7 @@ class ProgramCall:
         for error in setting.unreadable.values():
             raise error
         self.rows = setting.rows
-        optional = (
+        possibly_missing = (
             [
                 index
                 for index, feature in enumerate(models.workspace.model.features)
@@ -88,7 +91,7 @@ class ProgramCall:
             if missing
             else []
         )
-        space = models.space.refined(missing=optional)
+        space = models.space.refined(missing=possibly_missing)
         for row in self.rows.values():
             space = space.admitting(row.point)
         self.structure = models.structure(space)
@@ -100,6 +103,7 @@ class ProgramCall:
         self._bound = {name: bool(row.defined.all()) for name, row in self.rows.items()}
 
     def _read(self, deadline: Deadline) -> UserProgram:
+        """Parse the program in the worker process, and collect the model's facts that it reads."""
         usage = isolate.run(vocabulary.usage, self.text, deadline=deadline)
         facts = own_facts(self.structure.workspace.model, usage, deadline)
         refusals = self._models.refusals
@@ -141,6 +145,7 @@ class ProgramCall:
             return self._searched(None, known, deadline)
 
         def attempt(route: Route, until: Deadline) -> Result:
+            """Search on one route until the end of its turn."""
             self.route = route
             return self._searched(loop if route.is_theory else None, known, until)
 
@@ -153,15 +158,15 @@ class ProgramCall:
         self, loop: ProgramSession | None, known: Mapping[str, Partial], deadline: Deadline
     ) -> Result:
         """Search on the lemma loop, or if there is none on the grounded model."""
-        found = []
+        solutions = []
         try:
             session = loop or self.kept(deadline)
             for solution in session.improvements(known, deadline):
-                found.append(solution)
+                solutions.append(solution)
         except OutOfTime:
-            if not found:
+            if not solutions:
                 return self._unanswered()
-        return self.result(session, found)
+        return self.result(session, solutions)
 
     def _unanswered(self) -> Result:
         return self._without_answer(Status.UNKNOWN, "Time ran out before any answer was found.")

@@ -84,6 +84,8 @@ class QueryCache:
     def _read(
         self, text: str, bindings: Bindings, deadline: Deadline, solved: Collection[str] = ()
     ) -> Reading:
+        """Read a query. `solved` names the variables bound to an answer that is checked."""
+
         def setting_for(needs: Needs) -> Setting:
             return bindings.setting(needs)._replace(solved=solved)
 
@@ -118,9 +120,9 @@ def known_values(
     known = {**query.constants, **placed(evaluator.structure, parameters, deadline)}
     for axioms in query.axioms:
         require_strict_order(evaluator, axioms, known)
-    whole = {
+    full_rows = {
         name: known[name] for name in (*query.parameters, *query.constants) if known[name].full
     }
-    if route_for_query(query, evaluator.structure, whole).is_theory:
-        evaluator.theory = Theory(evaluator.structure, list(whole.values()))
+    if route_for_query(query, evaluator.structure, full_rows).is_theory:
+        evaluator.theory = Theory(evaluator.structure, list(full_rows.values()))
     return known

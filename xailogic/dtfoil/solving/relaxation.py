@@ -22,6 +22,7 @@ from xailogic.dtfoil.solving.evaluation import Evaluator
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.errors import QueryError
 from xailogic.features.space import CellSet, Space, members
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.models.model import Model
 from xailogic.rows import Row
 
@@ -41,6 +42,7 @@ class DirectEvaluator(Evaluator):
     """Decides what running the model or walking its one tree can decide, and refuses the rest."""
 
     def holds(self, formula: Formula, values: Assignment) -> bool:
+        """Decide a formula, and find the class of a partial instance by walking the tree."""
         if not isinstance(formula, HasClass):
             return super().holds(formula, values)
         labels = self._labels(values[formula.term])
@@ -49,6 +51,7 @@ class DirectEvaluator(Evaluator):
     def witness(
         self, claim: Quantified, values: Assignment, closest: bool = False
     ) -> Assignment | None:
+        """Find a witness among the tree's nodes, and refuse any other quantifier."""
         if not claim.guard:
             _refuse("a quantifier inside a guarded one")
         return super().witness(claim, values)
@@ -92,12 +95,13 @@ def read(
     it.
     """
     workspace = _Unsearched(model, knowledge=constraints(assume, model) if assume else ())
-    setting = Setting({"": model}, workspace.space, rows)
+    setting = Setting({MAIN_MODEL: model}, workspace.space, rows)
 
     def evaluator_of(query: ParsedQuery) -> DirectEvaluator:
-        return DirectEvaluator(Structure({"": workspace}, query.space))
+        return DirectEvaluator(Structure({MAIN_MODEL: workspace}, query.space))
 
     def decide(reading: Reading) -> bool:
+        """Return the truth of a sentence within the query, or refuse one that needs a search."""
         sentence = reading.query
         used = [*(rows[name] for name in sentence.parameters), *sentence.constant_rows.values()]
         # Under `assume`, a partial instance would need evidence that it has a completion.
@@ -116,6 +120,7 @@ def read(
 
 
 def _needs_search(formula: Formula) -> bool:
+    """Say whether a formula is an unguarded quantifier or `DFS`, which only a search decides."""
     unguarded = isinstance(formula, Quantified) and not formula.guard
     return unguarded or isinstance(formula, Determinant)
 

@@ -13,6 +13,7 @@ from xailogic.backends.workspace import Workspace
 from xailogic.dtfoil.language.partials import UNDEFINED, Partial
 from xailogic.dtfoil.solving.structure import Structure
 from xailogic.features.space import Space, mask_of
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.results import Result, Status, class_for
 from xailogic.rows import Row
 from xailogic.scope import Scope
@@ -31,11 +32,11 @@ def query_scope(asked: Workspace, structure: Structure, decided: Sequence[Space]
     known = {feature.name: feature for feature in asked.model.features}
     named: dict[str, list[Hashable]] = {}
     for feature in (axis.feature for space in (structure.space, *decided) for axis in space.axes):
-        own = known.get(feature.name)
-        if own is not None and own.categories and not own.is_free:
-            listed = {*own.categories, *named.get(feature.name, ())}
-            if more := [category for category in feature.categories if category not in listed]:
-                named.setdefault(feature.name, []).extend(more)
+        original = known.get(feature.name)
+        if original is not None and original.categories and not original.is_free:
+            listed = {*original.categories, *named.get(feature.name, ())}
+            if added := [category for category in feature.categories if category not in listed]:
+                named.setdefault(feature.name, []).extend(added)
     missing = [name for space in decided for name in space.possibly_missing if name in known]
     return scope.with_missing(missing).with_named(named)
 
@@ -56,7 +57,7 @@ class ResultBuilder:
     @classmethod
     def before_reading(cls, kind: str, workspace: Workspace, **question: str) -> "ResultBuilder":
         """Return a builder for a result that is due before the query or program has been read."""
-        structure = Structure({"": workspace}, workspace.space)
+        structure = Structure({MAIN_MODEL: workspace}, workspace.space)
         return cls(kind, structure, {}, recorded(workspace, None, **question))
 
     def values(self, partial: Partial) -> list[Any]:
@@ -67,8 +68,8 @@ class ResultBuilder:
         """
         structure, cells = self.structure, partial.cells
         workspace, space = structure.workspace, structure.space
-        found = structure.typical_values(cells)
-        codes, inside = np.full(len(cells), math.nan), np.zeros(len(cells), dtype=bool)
+        chosen = structure.typical_values(cells)
+        codes, is_rows_value = np.full(len(cells), math.nan), np.zeros(len(cells), dtype=bool)
         for feature in structure.varied if self.rows else ():
             if (cell := cells[feature]) == UNDEFINED:
                 continue
@@ -76,31 +77,37 @@ class ResultBuilder:
             for row in reversed(rows):
                 code = row.point.item(feature)
                 if axis.cell(code) == cell:
-                    found[feature], inside[feature] = row.values[feature], True
+                    chosen[feature], is_rows_value[feature] = row.values[feature], True
                     codes[feature] = code
-                elif not inside[feature]:
-                    found[feature] = axis.value(cell, code)
+                elif not is_rows_value[feature]:
+                    chosen[feature] = axis.value(cell, code)
                     codes[feature] = code
         has_cells = workspace.model.inner.body.has_cells
         related = has_cells and workspace.knowledge and structure.encoding.knowledge.relations
-        if related and (whole := structure.completion(partial, None, NEVER)):
-            found = workspace.instance(space, whole.cells, Row(tuple(found), codes, inside))
-            return [None if c == UNDEFINED else v for v, c in zip(found, cells, strict=True)]
-        return found
+        if related and (completion := structure.completion(partial, None, NEVER)):
+            chosen = workspace.instance(
+                space, completion.cells, Row(tuple(chosen), codes, is_rows_value)
+            )
+            return [None if c == UNDEFINED else v for v, c in zip(chosen, cells, strict=True)]
+        return chosen
 
     def result(
         self, status: Status, summary: str, found: Mapping[str, Partial], **fields: Any
     ) -> Result:
         """Build a result that gives these instances to variables.
 
-        Unless `indices` is among the fields, the result's features are those that a single instance
-        defines.
+        `fields` become the result's fields, but three of them also say how to build it. `kind`
+        replaces the builder's kind. `indices` lists the result's features, which are otherwise
+        those that a single instance defines. `row` says that the one instance answers about that
+        row: it is a reason if `rule` is given too, and otherwise a change of the row, whose
+        values become the field `instance`.
         """
         structure, workspace = self.structure, self.structure.workspace
         defined = next(iter(found.values())).defined if len(found) == 1 else 0
         features = mask_of(fields.pop("indices")) if "indices" in fields else defined
         values = {name: self.values(partial) for name, partial in found.items()}
-        if "row" in fields and "rule" not in fields:
+        is_change_of_row = "row" in fields and "rule" not in fields
+        if is_change_of_row:
             (fields["instance"],) = map(list, values.values())
         cells = {name: structure.extents(partial.cells) for name, partial in found.items()}
         fields |= {"summary": summary, "values": values, "cells": cells}

@@ -2,6 +2,10 @@
 
 There are three routes. A well-known shape has its own *algorithm* (`planner`). The lemma loop takes
 the model as a *theory* (`theory`). Anything else is *grounded* together with the model's rules.
+
+As a theory, the model is left out of the solver's program. It is asked about each candidate, and
+a wrong one adds a clause, or *lemma*. A *part* of a row keeps some of the row's cells and leaves
+the other features undefined.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -129,6 +133,7 @@ def route_for_formula(
 
 
 def _needs_more_than_classes(formula: Formula) -> bool:
+    """Say whether a formula is about a tree's nodes or is `DFS`, and so must be grounded."""
     is_guarded = isinstance(formula, Quantified) and formula.guard is not None
     return is_guarded or isinstance(formula, IsNode | Determinant)
 
@@ -154,10 +159,10 @@ def placed_in_rows(
     waiting = [(term, row) for term, row in within.items() if term not in variables]
     for term, row in waiting:
         for variable in [variable for variable in variables if variable not in placed]:
-            signs = [subsumed(variable, term, everything)]
+            sufficient_atoms = [subsumed(variable, term, everything)]
             if term in rows and term not in variables:
-                signs.append(consistent(variable, term, everything))
-            if implies(body, signs):
+                sufficient_atoms.append(consistent(variable, term, everything))
+            if implies(body, sufficient_atoms):
                 placed[variable] = row
                 waiting.append((variable, row))
     return placed

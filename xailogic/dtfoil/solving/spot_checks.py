@@ -3,6 +3,9 @@
 Every solver reads the same rules, so comparing solvers cannot show a fault in them. Here each atom
 of the vocabulary must have the value that its definition gives, and no other. This is a test, and
 not a proof.
+
+The *vocabulary* is the predicates that users' programs read, such as `class/2`. A *part* of an
+instance keeps some of its cells and leaves the other features undefined.
 """
 
 import random
@@ -53,14 +56,18 @@ def _samples(structure: Structure, deadline: Deadline) -> Iterator[Partial]:
     rng, oracle, model = random.Random(0), structure.oracle, structure.workspace.model
     width = len(structure.space)
     for turn in range(_POINTS):
-        anchor = np.array([rng.randrange(size) for size in structure.space.sizes.tolist()])
-        own = frozenset({turn % len(model.classes)})
-        kepts = structure.everything, rng.getrandbits(width), 0
-        answers = (oracle.find(Region(anchor, kept), own, deadline) for kept in kepts)
+        random_cells = np.array([rng.randrange(size) for size in structure.space.sizes.tolist()])
+        wanted = frozenset({turn % len(model.classes)})
+        sets_to_keep = structure.everything, rng.getrandbits(width), 0
+        answers = (
+            oracle.find(Region(random_cells, kept), wanted, deadline) for kept in sets_to_keep
+        )
         if (found := next((a for a in answers if isinstance(a, Found)), None)) is None:
             continue
         order = rng.sample(range(width), width)
-        reason = minimal_reason(oracle, found.cells, model.inner.classes_but(*own), order, deadline)
+        reason = minimal_reason(
+            oracle, found.cells, model.inner.classes_but(*wanted), order, deadline
+        )
         too_little = reason & (reason - 1)  # The reason without its first feature.
         for kept in (structure.everything, reason, too_little, rng.getrandbits(width)):
             cells = enumerate(found.cells.tolist())

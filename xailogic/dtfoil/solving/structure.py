@@ -19,6 +19,7 @@ from xailogic.dtfoil.solving.namespaces import Namespace
 from xailogic.encode.encoding import Encoding, tested_facts
 from xailogic.features.extents import Extent
 from xailogic.features.space import Space
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.solvers import Deadline
 from xailogic.solvers.registry import has_theory_option
 from xailogic.solvers.rules import rules
@@ -32,9 +33,9 @@ class Structure:
     """Some models over one space. Its methods are about the one called `name`."""
 
     workspaces: Mapping[str, Workspace]
-    """Each model's workspace, by the name that it is bound to. The first has the empty name."""
+    """Each model's workspace, by the name that it is bound to. The first is `MAIN_MODEL`."""
     space: Space
-    name: str = ""
+    name: str = MAIN_MODEL
 
     @property
     def workspace(self) -> Workspace:
@@ -67,11 +68,14 @@ class Structure:
     @property
     def oracle(self) -> CellOracle:
         """The model's oracle. Under the option `theory`, it is the one that `auto` uses."""
-        own = self.workspace
+        workspace = self.workspace
         if not self.has_theory_option:
-            return own.oracle(self.space)
-        fast = own.resource(
-            "theory", lambda: Workspace(own.model, "auto", own.knowledge, own.encoded, own.assume)
+            return workspace.oracle(self.space)
+        fast = workspace.resource(
+            "theory",
+            lambda: Workspace(
+                workspace.model, "auto", workspace.knowledge, workspace.encoded, workspace.assume
+            ),
         )
         return fast.oracle(self.space)
 
@@ -85,7 +89,7 @@ class Structure:
         return self.space.everything
 
     def require_cells(self, subject: str) -> None:
-        """Refuse some work unless cells decide the class, as they do but for a linear model."""
+        """Refuse `subject` unless cells decide the class. Only `LinearStructure` refuses."""
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -117,8 +121,8 @@ class Structure:
 
     def _classifier(self) -> str:
         """Return this model's own rules, and those that give a partial instance its class."""
-        how = "class_by_paths.lp" if self.by_paths else "class_by_witness.lp"
-        lines = [rules(how), self.encoding.program]
+        class_rules = "class_by_paths.lp" if self.by_paths else "class_by_witness.lp"
+        lines = [rules(class_rules), self.encoding.program]
         if self.by_paths:
             model = self.workspace.encoded
             lines += tested_facts(model)

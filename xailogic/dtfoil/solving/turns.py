@@ -4,6 +4,9 @@ For full instances the loop is usually far quicker. But it learns of the model o
 it is slow to prove what a solver could read off the trees, such as that two models never differ.
 Both routes keep what they have learnt between turns, and the turns double in length. So a long
 search takes only a small multiple of the time that the better route would.
+
+The *lemma loop* leaves the model out of the solver's program, and asks it about each candidate
+(see `theory`). The *grounded* route gives the solver the model's own rules.
 """
 
 import math

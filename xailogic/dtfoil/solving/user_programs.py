@@ -1,4 +1,8 @@
-"""Check a user's logic program, and join it with the rules that define its vocabulary."""
+"""Check a user's logic program, and join it with the rules that define its vocabulary.
+
+The *vocabulary* is the predicates that a program may read and not derive, such as `value/3` and
+`class/2`. `vocabulary` lists them.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +15,7 @@ from xailogic.dtfoil.solving.structure import Structure
 from xailogic.dtfoil.solving.vocabulary import Signature, Usage, error_on_line
 from xailogic.errors import QueryError
 from xailogic.features.conditions import Condition
-from xailogic.models.alignment import negative_and_positive
+from xailogic.models.alignment import MAIN_MODEL, negative_and_positive
 from xailogic.models.facts.writing import space_facts
 from xailogic.models.model import Model
 from xailogic.solvers import Deadline, Session
@@ -113,11 +117,11 @@ class UserProgram:
     @property
     def classifiers(self) -> list[str]:
         """The names of the models whose classes the program reads."""
-        own, others = (
+        reads_main, reads_bound = (
             not signatures.isdisjoint(self.usage.mentioned)
             for signatures in (vocabulary.CLASSES, vocabulary.ABOUT_MODELS)
         )
-        return [name for name in self.structure.workspaces if (others if name else own)]
+        return [name for name in self.structure.workspaces if (reads_bound if name else reads_main)]
 
     @property
     def own(self) -> list[Signature]:
@@ -126,6 +130,7 @@ class UserProgram:
 
 
 def _require_two_classes(predicate: str, model: Model, line: int) -> None:
+    """Refuse `all_pos` and `all_neg` about a model that does not have two classes."""
     if predicate in ("all_pos", "all_neg") and len(model.classes) != 2:
         problem = f"{predicate} needs two classes, but the model has {len(model.classes)}"
         raise error_on_line(line, f"{problem}; use class")
@@ -133,7 +138,7 @@ def _require_two_classes(predicate: str, model: Model, line: int) -> None:
 
 def _require_matching_classes(predicate: str, other: Structure, line: int) -> None:
     """Refuse an atom about a bound model whose classes cannot be matched with the first model's."""
-    first, model = other.of("").workspace.model, other.workspace.model
+    first, model = other.of(MAIN_MODEL).workspace.model, other.workspace.model
     if predicate == "class":
         matched = any(number < len(first.classes) for number in class_numbers(other))
     else:
@@ -155,8 +160,8 @@ def require_declared(program: UserProgram, session: Session, deadline: Deadline)
         if name not in names:
             problem = f"{name} is not an instance; bind it, or declare instance({name})"
             raise error_on_line(line, problem)
-    if lost := [name for name in program.bound if name not in names]:
-        raise QueryError(f"{lost[0]} is bound, and so cannot be a #const of the program too")
+    if redefined := [name for name in program.bound if name not in names]:
+        raise QueryError(f"{redefined[0]} is bound, and so cannot be a #const of the program too")
     for (declared,), literal in session.atoms("instance", 1).items():
         if session.solve([-literal], (), deadline).satisfiable:
             raise QueryError(f"instance({declared}) must be a fact, and not depend on a choice")

@@ -74,12 +74,12 @@ def usage(text: str) -> Usage:
     except RuntimeError as error:
         said = (messages or [str(error)])[0]
         raise message_error(text, said.replace("<string>:", "<block>:")) from None
-    plain = first_lines(facts)
-    found = Usage(mentioned=dict(plain), derived=dict(plain), data=set(plain))
+    fact_lines = first_lines(facts)
+    uses = Usage(mentioned=dict(fact_lines), derived=dict(fact_lines), data=set(fact_lines))
     constants = {s.name for s in statements if s.ast_type.name == "Definition"}
     for statement in statements:
         kind, line = statement.ast_type.name, statement.location.begin.line
-        found.shows |= kind in ("ShowSignature", "ShowTerm")
+        uses.shows |= kind in ("ShowSignature", "ShowTerm")
         if kind in _REFUSED:
             raise error_on_line(line, _REFUSED[kind])
         if kind == "Program" and (statement.name != "base" or statement.parameters):
@@ -87,29 +87,29 @@ def usage(text: str) -> Usage:
         if kind in ("ShowSignature", "ProjectSignature"):
             sign = "" if statement.positive else "-"
             signature = sign + statement.name, statement.arity
-            found.mentioned.setdefault(signature, line)
+            uses.mentioned.setdefault(signature, line)
             if kind == "ProjectSignature":
                 variables = ",".join(f"V{place}" for place in range(statement.arity))
-                _project(found, f"{signature[0]}({variables})", [], [signature])
+                _project(uses, f"{signature[0]}({variables})", [], [signature])
         if kind == "ProjectAtom":
             signatures = [(name, len(arguments)) for name, arguments in _atoms(statement.atom)]
-            _project(found, str(statement.atom), statement.body, signatures)
+            _project(uses, str(statement.atom), statement.body, signatures)
         for name, arguments in _atoms(statement):
-            found.mentioned.setdefault(signature := (name, len(arguments)), line)
-            places = _instance_places(signature)
+            uses.mentioned.setdefault(signature := (name, len(arguments)), line)
+            instance_count = _instance_argument_count(signature)
             names = [_constant(argument, constants) for argument in arguments[:2]]
-            for instance in filter(None, names[:places]):
-                found.instances.setdefault(instance, line)
+            for instance in filter(None, names[:instance_count]):
+                uses.instances.setdefault(instance, line)
             if signature in ABOUT_MODELS:
-                found.models.append((name, names[0], names[1], line))
+                uses.models.append((name, names[0], names[1], line))
             if signature == ("missing_cell", 2):
-                found.missing_features.add(_feature_number(names[0]))
+                uses.missing_features.add(_feature_number(names[0]))
             if signature == ("category", 3) and _constant(arguments[2], constants).startswith('"'):
-                found.categories[_feature_number(names[0]), arguments[2].symbol.string] = None
+                uses.categories[_feature_number(names[0]), arguments[2].symbol.string] = None
         for name, arguments in (atom for head in _heads(statement) for atom in _atoms(head)):
-            found.derived.setdefault((name, len(arguments)), line)
-            found.data.discard((name, len(arguments)))
-    return found
+            uses.derived.setdefault((name, len(arguments)), line)
+            uses.data.discard((name, len(arguments)))
+    return uses
 
 
 def _constant(term: Any, defined: set[str]) -> str:
@@ -118,7 +118,7 @@ def _constant(term: Any, defined: set[str]) -> str:
     return str(term) if plain else ""
 
 
-def _instance_places(signature: Signature) -> int:
+def _instance_argument_count(signature: Signature) -> int:
     """Return how many of a predicate's first arguments are instances."""
     if signature in COMPARISONS:
         return 2

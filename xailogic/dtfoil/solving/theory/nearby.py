@@ -24,6 +24,7 @@ from xailogic.backends.oracle import (
     pack,
 )
 from xailogic.dtfoil.solving.theory.lemmas import ClassifiedRow
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.solvers import Deadline
 
 
@@ -116,7 +117,7 @@ class JointSearch:
         self, rows: Mapping[str, ClassifiedRow], sizes: Ints, classify: Callable[[str, Ints], int]
     ) -> None:
         self._rows, self._sizes, self._classify = rows, sizes, classify
-        self._anchor = rows[""].anchor
+        self._anchor = rows[MAIN_MODEL].anchor
 
     def find(
         self,

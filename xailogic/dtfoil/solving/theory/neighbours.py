@@ -25,6 +25,7 @@ from xailogic.dtfoil.solving.theory.lemmas import ClassifiedRow, Proposal, Propo
 from xailogic.dtfoil.solving.theory.nearby import JointSearch, NoneNearby, Ranges
 from xailogic.encode.knowledge import Knowledge
 from xailogic.features.space import members, spans
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.solvers import Deadline, Ladder, Session
 
 
@@ -64,7 +65,7 @@ class NeighbourLemmas:
     ) -> None:
         self._session, self._atoms, self._rows = session, atoms, rows
         self._classify, self._knowledge = classify, knowledge
-        self._home: Ints = rows[""].anchor
+        self._home: Ints = rows[MAIN_MODEL].anchor
         self._sizes = knowledge.space.sizes
         self._search = JointSearch(rows, self._sizes, classify)
         self.counter = Counter(session, atoms.changed)
