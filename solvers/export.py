@@ -68,6 +68,7 @@ class GroundFormula:
         return replace(self, constraints=())._with_clauses(self.constraints)
 
     def _with_clauses(self, added: Sequence[ClauseOrSum]) -> "GroundFormula":
+        """Return the formula with more clauses and sums, the sums being encoded as clauses."""
         numbers = count(self.variables + 1)
         clauses, constraints = clauses_and_sums(added, numbers.__next__)
         for constraint in constraints:

@@ -194,6 +194,7 @@ def _growth_limit(most: int | None) -> Watch | None:
     first = None
 
     def watch(worker: Worker) -> None:
+        """Raise `LimitError` if the worker has grown by too much since it was first measured."""
         nonlocal first
         now = worker.memory()
         first = first or now

@@ -79,6 +79,7 @@ def add_checked(control: clingo.Control, text: str, logger: Callable[[Any, str],
     with ast.ProgramBuilder(control) as builder:
 
         def add(statement: ast.AST) -> None:
+            """Add a statement to the program, with checks if its lines may hold arithmetic."""
             place = statement.location
             pending: list[ast.AST] = []
             if any(risky[place.begin.line - 1 : place.end.line]):

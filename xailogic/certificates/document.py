@@ -143,6 +143,7 @@ def write(path: str | os.PathLike[str], model: Model, claims: Iterable[dict[str,
 
 
 def _head(model: Model) -> dict[str, Any]:
+    """Return a certificate's head: its format, the releases that wrote it, and its model."""
     installed = {name: next(iter(metadata.distributions(name=name)), None) for name in BUILDERS}
     saved = storage.document(model)
     return {
@@ -176,6 +177,7 @@ def opened(source: Path | dict[str, Any]) -> Iterator[Parts]:
 
 
 def _whole(file: IO[bytes], first: bytes, name: str) -> Parts:
+    """Read the rest of a file after its `first` bytes and parse it, within the size limit."""
     # A pipe has no size until it has been read.
     pieces, size = [first], os.fstat(file.fileno()).st_size
     while size <= LARGEST_FILE and (piece := file.read(1 << 24)):
@@ -199,6 +201,7 @@ def _line_by_line(file: IO[bytes], first: bytes, name: str) -> Parts:
             yield parsed(line.removesuffix(b","), name)
 
     def stated_checksum() -> str:
+        """Return the checksum with which the file ends, and refuse anything else there."""
         # Any other key here could show a reader of the JSON something that was not checked.
         closing = _CLOSING.fullmatch(file.read(1 << 10))
         if not closing or file.read(1):

@@ -4,6 +4,9 @@ An *obligation* is a formula that has a solution for every instance that an abse
 grounded from the same logic programs that the named solvers use. Sums and distances are rounded
 outwards in it, so it may have *spurious* solutions too. A proof lists those as *exclusions*. The
 checker runs the model on each, and derives for itself the clauses, or *lemmas*, that remove it.
+
+An *absence* is what a proof must show: that no instance, pair or set of features of some kind
+exists.
 """
 
 from abc import ABC, abstractmethod

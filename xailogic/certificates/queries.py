@@ -127,6 +127,7 @@ class Game:
         return Argument(self._statement(is_true, answer, cost), self._absences)
 
     def _statement(self, is_true: bool, answer: Mapping[str, Row], cost: Any) -> str:
+        """Say in words what is claimed of the query, with its answer, cost and bound rows."""
         if not self.query.unknowns:
             verdict = "holds" if is_true else "does not hold"
         else:

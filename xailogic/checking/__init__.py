@@ -112,6 +112,7 @@ def _original(source: Any, certificate: Path | dict[str, Any]) -> Model:
 
 
 def _empty_folder(name: str | os.PathLike[str]) -> Path:
+    """Create the folder to export to, and refuse one that already holds anything."""
     try:
         folder = Path(name).absolute()
         folder.mkdir(parents=True, exist_ok=True)
@@ -150,6 +151,7 @@ def _checked(
 
 
 def _result(verdict: Verdict, declared: list[str], reproved: list[str]) -> CertificateResult:
+    """Turn a verdict into a result, with what the model declares and what was proved afresh."""
     afresh = [*reproved, *verdict.proved_afresh] if verdict.holds else []
     return CertificateResult(
         "certificate",

@@ -51,24 +51,26 @@ def migrated(old: Parts, reproved: list[str]) -> Parts:
         head = {**old.head, "version": VERSION, "model": document(model)}
         head["model hash"] = sha256(head["model"])
     with verify.blaming("the file"):
-        before = hashlib.sha256(canonical(old.head).encode())
-        after = hashlib.sha256(canonical(head).encode())
+        old_digest = hashlib.sha256(canonical(old.head).encode())
+        new_digest = hashlib.sha256(canonical(head).encode())
 
     def claims() -> Iterator[Claim]:
+        """Yield each claim in the current format, and add it to the old and the new checksum."""
         for number, given in enumerate(old.claims):
             with verify.blaming(f"claim {number}"):
-                before.update(canonical(given).encode())
+                old_digest.update(canonical(given).encode())
                 claim, names = _with_proofs(model, _OldClaim(model, given))
-                after.update(canonical(claim).encode())
+                new_digest.update(canonical(claim).encode())
             reproved.extend(f"{what} in claim {number}" for what in names)
             yield claim
 
     def checksum() -> str:
-        actual = before.hexdigest()
+        """Return the new checksum if the old one was right, or else one that cannot match."""
+        actual = old_digest.hexdigest()
         if old.head["version"] == 1:
             whole = json.dumps({**old.head, "claims": list(old.claims)}, sort_keys=True)
             actual = hashlib.sha256(whole.encode()).hexdigest()
-        return after.hexdigest() if old.checksum() == actual else ""
+        return new_digest.hexdigest() if old.checksum() == actual else ""
 
     return Parts(head, claims(), checksum)
 
@@ -106,6 +108,7 @@ def _with_proofs(model: Model, old: "_OldClaim") -> tuple[Claim, list[str]]:
 
 
 def _in_this_process(function: Callable[..., Any], *arguments: Any, deadline: Any) -> Any:
+    """Call a function directly, in place of `isolate.run`, since this is already the worker."""
     return function(*arguments)
 
 
@@ -165,16 +168,17 @@ class _OldClaim:
         require(self.kind in writers, f"a claim of kind {self.kind!r:.40} has no certificate")
         claim = writers[self.kind]()
         listed = [*self.given.get("counterexamples", []), *self.given.get("obstacles", [])]
-        examples = [writer.instance(self._instance(own)) for own in listed]
+        examples = [writer.instance(self._instance(example)) for example in listed]
         return {**claim, "examples": [*examples, *self.given.get("moves", [])]}
 
     def _instance(self, given: Any) -> dict[str, Any]:
-        return {name: _value(own) for name, own in typed(given, dict, "an instance").items()}
+        return {name: _value(stored) for name, stored in typed(given, dict, "an instance").items()}
 
     def _partial_instances(self, given: Mapping[str, Any]) -> dict[str, list[Any]]:
         return {name: list(map(_value, row)) for name, row in given.items()}
 
     def _reason(self) -> Claim:
+        """Restate a claim about a reason, whose rule these formats give as numbers of cells."""
         writer = self.writer
         claim = writer.reason_question("obstacles" in self.given, self.kind == "minimum-reason")
         if not self.holds:
@@ -193,6 +197,7 @@ class _OldClaim:
         return self.writer.ranking(entries, self.answer["no others"])
 
     def _nearest(self, instances: list[dict[str, Any]]) -> Claim:
+        """Restate a counterfactual or a safe radius, whose cost is also its bound."""
         if not instances:
             return self.writer.nearest(None, None, None)
         (instance,) = instances

@@ -4,6 +4,9 @@ The two can differ although they come from one file, since `data` gives a model 
 and lists of categories. The certificate's model passes if it has the original's body, and if each
 of its conditions agrees with the original's on every value that its feature can take. What the
 original cannot confirm, such as a name that it lacks, is returned as a *declaration* to be printed.
+
+A model's *body* is its trees, formulas or weights, apart from its features and conditions.
+Below, `ours` is the certificate's model and `theirs` is the original.
 """
 
 from collections.abc import Sequence
@@ -27,18 +30,20 @@ def declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[st
         parts = "trees or formulas" if ours.inner.linear is None else "weights"
         require(bodies[0] == bodies[1], f"its {parts} differ")
         require(len(ours.features) == len(theirs.features), "its features differ")
-        tested = [[own.feature for own in model.inner.conditions] for model in (ours, theirs)]
+        tested = [
+            [condition.feature for condition in model.inner.conditions] for model in (ours, theirs)
+        ]
         require(tested[0] == tested[1], "its conditions differ")
-        found = [*_class_names(ours, theirs), *_feature_names(ours, theirs)]
+        declared = [*_class_names(ours, theirs), *_feature_names(ours, theirs)]
         tests: list[list[tuple[Condition, Condition]]] = [[] for _ in ours.features]
         for pair in zip(ours.inner.conditions, theirs.inner.conditions, strict=True):
             tests[pair[0].feature].append(pair)
         for feature, source, pairs in zip(ours.features, theirs.features, tests, strict=True):
-            found += _values(feature, source, pairs)
+            declared += _values(feature, source, pairs)
     except Rejected as fault:
         given = f"it is not the model given, whose hash is {sha256(original)}"
         raise Rejected(f"{given}: {fault}") from None
-    return found
+    return declared
 
 
 def _unmarked(part: Any) -> Any:
@@ -52,7 +57,7 @@ def _unmarked(part: Any) -> Any:
     if not isinstance(part, dict):
         return part
     left_out = ("range", "origin") if part.get("type") == "Number" else ("descending",)
-    return {key: _unmarked(own) for key, own in part.items() if key not in left_out}
+    return {key: _unmarked(value) for key, value in part.items() if key not in left_out}
 
 
 def float32_declarations(certified: dict[str, Any], original: dict[str, Any]) -> list[str]:
@@ -83,7 +88,10 @@ def _class_names(ours: Model, theirs: Model) -> list[str]:
 def _feature_names(ours: Model, theirs: Model) -> list[str]:
     """Allow other names only where the original has none. LightGBM stores a space as `_`."""
     names, known = ours.inner.columns.names, theirs.inner.columns.names
-    if all(own in (name, name.replace(" ", "_")) for name, own in zip(names, known, strict=True)):
+    if all(
+        original_name in (name, name.replace(" ", "_"))
+        for name, original_name in zip(names, known, strict=True)
+    ):
         return []
     is_anonymous = known == [f"x{index}" for index in range(len(known))]
     require(is_anonymous and sorted(names) != sorted(known), "its features have other names")

@@ -110,6 +110,7 @@ def _weigh(
             return builder.less_than(digits[feature], cell_starts[feature][cell])
 
         def in_cells(term: int) -> Function:
+            """Return the diagram of a term which says that a feature lies in some cells."""
             feature, cells = terms[term].numbers
             runs = (
                 before_cell(feature, end) & ~before_cell(feature, first)

@@ -3,6 +3,10 @@
 The instances are split into boxes. A settled box is counted exactly. Each other box is *open*, and
 adds its size times the bounds on the event's chance in it (see `events`). The search always splits
 the open boxes that leave the most instances in doubt. If none is left, the count is exact.
+
+A *box* is a set of cells for each feature. The *event* is the property that is counted, and its
+*chance* is the share of a box in which it holds. A box is *settled* if the event is proved to
+hold in all of it, or in none of it.
 """
 
 import math

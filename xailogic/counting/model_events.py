@@ -1,4 +1,8 @@
-"""A model's classes and the background knowledge, as events whose chances can be bounded."""
+"""A model's classes and the background knowledge, as events whose chances can be bounded.
+
+An *event* is a property of an instance, and its *chance* is the share of a box in which it holds
+(see `events`).
+"""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property

@@ -51,6 +51,7 @@ def _tabulated(knowledge: Knowledge, deadline: Deadline) -> list[Leaf]:
         raise TooHard("`assume` relates features that have too many combinations of cells")
 
     def admits(chosen: Sequence[int]) -> bool:
+        """Say whether any numbers in these cells of the related features keep the knowledge."""
         deadline.check()
         cells = [0] * len(axes)
         for feature, cell in zip(features, chosen, strict=True):

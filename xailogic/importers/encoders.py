@@ -2,6 +2,9 @@
 
 The encoders are scikit-learn's, those of category_encoders, and optbinning's `BinningProcess`. The
 tables come from each encoder's own `transform`, on rows in which one column varies.
+
+To run a step *backwards* is to turn the model's tests of its outputs into tests of its inputs
+(see `tested_columns`). A `place` is the position of an input column.
 """
 
 import math
@@ -218,6 +221,7 @@ def _binning_process(step: Any, columns: TestedColumns) -> TestedColumns:
         return np.asarray(step.transform(rows)[[name]])
 
     def input_column(name: str) -> TestedColumn:
+        """Return one input of the binning, with its output's tests moved back onto it."""
         if name not in selected:
             return TestedColumn() if name in listed else TestedColumn().as_number()
         binning, output = binnings[name], columns[selected.index(name)]

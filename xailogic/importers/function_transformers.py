@@ -4,6 +4,9 @@ Its function must be one of numpy's, on single numbers.
 
 Each supported function is reduced to an increasing one: a decreasing function by negating its
 input, and an even function by looking at the numbers from 0 up.
+
+To run a step *backwards* is to turn the model's tests of its outputs into tests of its inputs
+(see `tested_columns`).
 """
 
 import math

@@ -2,6 +2,9 @@
 
 The steps are first run backwards, as for trees, which shows the inputs' kinds, categories and bins.
 They are then followed forwards (`linear_steps.py`), which gives each input's curve and its points.
+
+An input's *curve* is the function that the steps apply to its number, and its *points* are what
+each of its cells adds to the score.
 """
 
 from collections import defaultdict

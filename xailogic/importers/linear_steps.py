@@ -59,6 +59,7 @@ class Mixture:
 
     weights: Floats
     sizes: Floats
+    """For each entry, a bound on the numbers that were rounded on the way to its weight."""
 
 
 Column = Leaf | Mixture
@@ -94,15 +95,16 @@ class Walk:
         return columns
 
     def _side_by_side(self, step: Any, columns: list[Column], rows: Any) -> list[Column]:
-        select, found = library("sklearn.utils", "a Pipeline")._safe_indexing, []
-        for name, part, places, _ in branches(step):
+        """Describe the outputs of a ColumnTransformer or FeatureUnion, one branch after another."""
+        select, joined = library("sklearn.utils", "a Pipeline")._safe_indexing, []
+        for name, branch, places, _ in branches(step):
             inputs = [columns[place] for place in places]
-            outputs = self.through([part], inputs, select(rows, places, axis=1))
+            outputs = self.through([branch], inputs, select(rows, places, axis=1))
             if (weight := (step.transformer_weights or {}).get(name)) is not None:
                 scaling = Curve().then("affine", weight, 0)
                 outputs = [_bent(column, scaling, None, step) for column in outputs]
-            found += outputs
-        return found
+            joined += outputs
+        return joined
 
     def _projected(self, step: Any, columns: list[Column]) -> list[Mixture]:
         """Describe the outputs of PCA or the like, which centres, projects and perhaps scales."""
@@ -143,6 +145,7 @@ def _numbers(output: Any) -> Floats:
 
 
 def _refusal(step: Any, what: str = "") -> ModelError:
+    """Make the error for a step that cannot be followed, or for `what` if that is given."""
     return ModelError(
         f"a linear model of continuous features cannot follow {what or type(step).__name__}. It"
         " can follow scalers, PCA, and smooth monotone steps on one input, such as a logarithm,"
@@ -154,23 +157,28 @@ def _rearranged(step: Any, columns: list[Column], values: Floats) -> list[Column
     """Describe the outputs of an encoder, an imputer or a selector, by running marks back."""
     anything = Feature("", accepts_missing=True)
     marked = [TestedColumn(anything, {place: EVERY_VALUE}) for place in range(len(values))]
-    found: dict[int, Column] = {}
+    outputs: dict[int, Column] = {}
     for column, tested in zip(columns, before_step(step, marked), strict=True):
         for place in (number for number in tested.tests if number >= 0):
-            is_kept, own = tested.tests[place].feature == EVERY_VALUE.feature, values[place]
-            if place in found or (is_kept and kind_of(step) not in _KEEP_NUMBERS):
+            is_kept, probe_values = (
+                tested.tests[place].feature == EVERY_VALUE.feature,
+                values[place],
+            )
+            if place in outputs or (is_kept and kind_of(step) not in _KEEP_NUMBERS):
                 raise _refusal(step)
             if isinstance(column, Mixture):
                 if not is_kept:
                     raise _refusal(step, f"{type(step).__name__} after a step that mixes columns")
-                found[place] = column
+                outputs[place] = column
             elif is_kept:
-                found[place] = replace(column, values=own, sizes=np.fmax(column.sizes, abs(own)))
+                outputs[place] = replace(
+                    column, values=probe_values, sizes=np.fmax(column.sizes, abs(probe_values))
+                )
             else:
-                found[place] = Leaf(column.feature, None, own, abs(own))
-    if len(found) < len(values):
+                outputs[place] = Leaf(column.feature, None, probe_values, abs(probe_values))
+    if len(outputs) < len(values):
         raise _refusal(step)
-    return [found[place] for place in range(len(values))]
+    return [outputs[place] for place in range(len(values))]
 
 
 def _transformed(step: Any, columns: list[Column], values: Floats) -> list[Column]:
@@ -180,7 +188,7 @@ def _transformed(step: Any, columns: list[Column], values: Floats) -> list[Colum
     if len(values) != len(columns):
         raise _refusal(step)
     curves = _curves(step, len(columns))
-    return [_bent(*own, step) for own in zip(columns, curves, values, strict=True)]
+    return [_bent(*arguments, step) for arguments in zip(columns, curves, values, strict=True)]
 
 
 def _bent(column: Column, curve: Curve | None, values: Floats | None, step: Any) -> Column:
@@ -237,6 +245,7 @@ def _curves(step: Any, count: int) -> Sequence[Curve | None]:
         return [scaling and Curve((power, *scaling.steps)) for power, scaling in pairs]
 
     def fitted(name: str, default: float, is_used: bool = True) -> Floats:
+        """Return a scaler's fitted value for each column, or the default if it has none."""
         values = getattr(step, name, None) if is_used else None
         return np.full(count, default) if values is None else np.asarray(values, np.float64)
 
@@ -248,7 +257,9 @@ def _curves(step: Any, count: int) -> Sequence[Curve | None]:
         factors, offsets = 1 / scales, -centres / scales
     else:
         return [None] * count
-    curves = [Curve().then("affine", *own) for own in zip(factors, offsets, strict=True)]
+    curves = [
+        Curve().then("affine", *coefficients) for coefficients in zip(factors, offsets, strict=True)
+    ]
     if getattr(step, "clip", False):
         return [curve.then("clip", *getattr(step, "feature_range", (-1, 1))) for curve in curves]
     return curves
@@ -259,6 +270,6 @@ def _function_curves(step: Any, count: int) -> Sequence[Curve | None]:
     name, function = numpy_function(step)
     if name in ("clip", "minimum", "maximum"):
         ends = function(np.repeat([[-math.inf], [math.inf]], count, axis=1))
-        return [Curve().then("clip", *own) for own in ends.T]
+        return [Curve().then("clip", *limits) for limits in ends.T]
     is_step = name in FUNCTIONS and not FUNCTIONS[name].numbers
     return [Curve().then(name) if is_step else _COMPOSED.get(name)] * count

@@ -7,7 +7,6 @@ Pipeline's original columns.
 
 import copy
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -83,8 +82,15 @@ def read_scorecard(scorecard: Any, context: Context) -> Imported:
 def read_chain(whole: Any, steps: list[Any], last: Any, context: Context) -> Imported:
     """Import an object, `whole`, that runs some steps and then its `last` estimator."""
     source = Source.of(whole, stored_names(steps[0]) is not None)
-    tables = cache(partial(_value_tables, steps, source, context))
-    inner = _last_step(last, steps, replace(context, value_tables=tables))
+    requested_tables: dict[int, list[ValueTable]] = {}
+
+    def value_tables(width: int) -> list[ValueTable]:
+        """Return the values of the last step's columns, and record that it asked for them."""
+        if width not in requested_tables:
+            requested_tables[width] = _value_tables(steps, source, context, width)
+        return requested_tables[width]
+
+    inner = _last_step(last, steps, replace(context, value_tables=value_tables))
     assert inner.source is not None
     if isinstance(inner, Unfolded):
         return folded(inner, steps, replace(source, labelling=inner.source.labelling), context)
@@ -93,7 +99,7 @@ def read_chain(whole: Any, steps: list[Any], last: Any, context: Context) -> Imp
         """Move the last step's model back through all the steps."""
         columns = _inputs(steps, columns_of(core), in_float32)
         model = with_columns(core, columns, input_names(steps[0]))
-        if tables.cache_info().currsize:
+        if requested_tables:
             # The last step asked for the values of its columns, so it holds only on those.
             return context.narrowed(model, _dropped_inputs(steps, inner))
         return model
@@ -109,7 +115,8 @@ def read_chain(whole: Any, steps: list[Any], last: Any, context: Context) -> Imp
         )
     imported = with_intake(steps, inner.model, fold, source, context.data)
     untested = [column for column in columns_of(imported.model) if not column.tests]
-    # Only categories are private, but an outer Pipeline may make numbers of its categories.
+    # The categories of a dropped column may be confidential, so such columns are marked. Inside an
+    # outer Pipeline a numeric column counts too, since that may have encoded categories as numbers.
     if any(column.feature.categories or context.value_tables for column in untested):
         imported = replace(imported, dropped=_dropped_inputs(steps, inner))
     if context.value_tables is not None:

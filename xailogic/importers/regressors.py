@@ -95,6 +95,7 @@ def _points_model(names: list[str], points: list[Floats], intercept: float) -> M
     Bins = tuple[int, int, int]  # A variable, with its first and last bin.
 
     def split(bins: Bins) -> tuple[int, Bins, Bins] | None:
+        """Halve a run of bins. Return the test and the two halves, or None for a single bin."""
         variable, first, last = bins
         if first == last:
             return None

@@ -3,6 +3,9 @@
 The result is a chain of `TargetStep`s. scikit-learn's transformers are known by their class. A
 function of the user's own is *traced*: it is called on an object that records each operation, and
 that refuses any comparison, so a function that branches on its argument is never accepted.
+
+`column` is the position of the output among the targets, and `is_single` says that the numbers
+arrive in single precision, as float32.
 """
 
 import math
@@ -86,6 +89,7 @@ def _power(transformer: Any, column: int, is_single: bool) -> Steps:
 
 
 def _quantiles(transformer: Any, column: int, is_single: bool) -> Steps:
+    """Read a QuantileTransformer, whose inverse interpolates in its table of quantiles."""
     shares, values = transformer.references_, transformer.quantiles_[:, column]
     steps: Steps = (TargetStep("table", (*shares.tolist(), *values.tolist())),)
     if transformer.output_distribution == "normal":
@@ -94,6 +98,7 @@ def _quantiles(transformer: Any, column: int, is_single: bool) -> Steps:
 
 
 def _pipeline(pipeline: Any, column: int, is_single: bool) -> Steps:
+    """Read a Pipeline of transformers, whose inverse undoes them from the last to the first."""
     steps: Steps = ()
     for _, step in reversed(pipeline.steps):
         if step not in (None, "passthrough"):
@@ -103,6 +108,7 @@ def _pipeline(pipeline: Any, column: int, is_single: bool) -> Steps:
 
 
 def _function(transformer: Any, column: int, is_single: bool) -> Steps:
+    """Read a FunctionTransformer by tracing its `inverse_func`, or refuse it."""
     if transformer.inverse_func is None:
         return ()
     try:

@@ -2,6 +2,11 @@
 
 A result writes its own claim through a `ClaimWriter`. `statements` spells out what is claimed,
 `examples` and `queries` find the instances that the checker will run, and `proofs` finds the rest.
+
+A *claim* is one answer as a certificate holds it: the question, the scope, the answer and the
+evidence. The evidence is *examples*, which are instances that the checker runs, and a proof of
+each *absence*, which is a statement that no instance, pair or set of features of some kind
+exists.
 """
 
 from collections.abc import Iterable, Sequence
@@ -150,11 +155,13 @@ def prove(source: Workspace | Model, result: Result, time_limit: float | None = 
 def _asked(source: Workspace | Model, result: Result) -> Asked:
     """Collect a result's question and scope. What it took from data is spelled out as numbers."""
     model = source.model if isinstance(source, Workspace) else source
-    limits = {own.kind: own.features for own in result.scope.limits if own.origin is Origin.DATA}
+    limits = {
+        limit.kind: limit.features for limit in result.scope.limits if limit.origin is Origin.DATA
+    }
     if LimitKind.HOLES in limits:
         raise QueryError("a certificate cannot leave out a special code among ordinary values")
-    places = limits.get(LimitKind.DECIMALS, {})
-    ranges = {n: (*ends, places.get(n)) for n, ends in limits.get(LimitKind.RANGE, {}).items()}
+    decimals = limits.get(LimitKind.DECIMALS, {})
+    ranges = {n: (*ends, decimals.get(n)) for n, ends in limits.get(LimitKind.RANGE, {}).items()}
     features = {feature.name: feature for feature in model.features}
     choices = {
         name: list(map(features[name].encode, values))
@@ -170,7 +177,7 @@ def _asked(source: Workspace | Model, result: Result) -> Asked:
         options["weights"] = scales | options.get("weights", {})
     # Fairness covers the category of a one-hot feature that has a 0 in every column.
     protected = (features[name] for name in options.get("features", ()))
-    unseen = [own.name for own in protected if own.one_hot and own.accepts_unseen]
+    unseen = [feature.name for feature in protected if feature.one_hot and feature.accepts_unseen]
     unseen = [name for name in unseen if LimitKind.KNOWN not in result.scope[name].origins]
     missing = result.possibly_missing
     prediction = model.classes[0] if model.inner.is_regressor else result.prediction

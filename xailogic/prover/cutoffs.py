@@ -1,4 +1,9 @@
-"""The evidence for an answer about a range of an output. See `certificates/core/cutoffs.py`."""
+"""Gather the evidence for an answer about a range of an output.
+
+The output is a regressor's value, or the probability of a class. The answer is restated for a
+*cut model*, which has one class for outside the range and one for inside it, and is then proved
+like any other. See `certificates/core/cutoffs.py`.
+"""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -47,25 +52,27 @@ def with_range(
     index = None if cutoff.label is None else model.inner.class_index(cutoff.label)
     ends = {"low": cutoff.above, "high": cutoff.below, "inclusive": cutoff.inclusive}
     within = {**ends, "class": None if index is None else checked.classes[index]}
-    cut = _cut_model(model, core.read_range(checked, within))
+    cut_model = _cut_model(model, core.read_range(checked, within))
     witnesses: list[Any] = []
     if isinstance(result, OutputRangeResult):
-        kept = {key: own for key, own in question.items() if key not in ("at_least", "at_most")}
-        question = {**kept, "never": cut.classes[0]}
-        witnesses = list(map(Statement(cut, Asked({})).instance, result.witnesses))
+        kept = {
+            key: option for key, option in question.items() if key not in ("at_least", "at_most")
+        }
+        question = {**kept, "never": cut_model.classes[0]}
+        witnesses = list(map(Statement(cut_model, Asked({})).instance, result.witnesses))
     if "target" in question:
-        question["target"] = cut.classes[1]
+        question["target"] = cut_model.classes[1]
     prediction = None
     if result.row is not None:
-        point = Statement(cut, Asked({}, result.row)).read_row().point
-        prediction = cut.classes[cut.inner.decide(point[None]).item(0)]
+        point = Statement(cut_model, Asked({}, result.row)).read_row().point
+        prediction = cut_model.classes[cut_model.inner.decide(point[None]).item(0)]
     with ExitStack() as stack:
         if isinstance(source, Workspace):
-            source = stack.enter_context(closing(source.variant(cut)))
+            source = stack.enter_context(closing(source.variant(cut_model)))
         restated = replace(result, question=question, prediction=prediction)
-        inner = prove(source if isinstance(source, Workspace) else cut, restated)
+        inner_claim = prove(source if isinstance(source, Workspace) else cut_model, restated)
     kind = "output-range" if witnesses else "cut-off"
-    claim = {"kind": kind, "range": within, "claim": inner, "witnesses": witnesses}
+    claim = {"kind": kind, "range": within, "claim": inner_claim, "witnesses": witnesses}
     core.statement(checked, claim, "")
     return claim
 

@@ -1,4 +1,9 @@
-"""Finding the examples that show a reason minimal, widest or lightest, and a list complete."""
+"""Finding the examples that show a reason minimal, widest or lightest, and a list complete.
+
+An *example* is an instance that the checker runs through the model. A *box* is a set of cells
+for each of some features, and a `Case` is one row with its cells and its oracle. A *contrast* is
+a set of features whose change can give a wanted class.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -39,17 +44,20 @@ class WithExamples(Statement):
     @contextmanager
     def _finder(self, claim: Claim) -> Iterator["Finder"]:
         """Open a search of a claim's scope, on the user's own solvers if they have that scope."""
-        read, source = ReadClaim(self.checked, claim), self.source
-        is_alike = isinstance(source, Workspace) and source.assume == self.asked.options.get(
-            "assume"
-        )
-        if isinstance(source, Workspace) and is_alike and not read.scope.one_hot:
+        read_claim, source = ReadClaim(self.checked, claim), self.source
+        has_same_knowledge = isinstance(
+            source, Workspace
+        ) and source.assume == self.asked.options.get("assume")
+        if isinstance(source, Workspace) and has_same_knowledge and not read_claim.scope.one_hot:
             with source.lock:
-                yield self._finder_on(read, source)
+                yield self._finder_on(read_claim, source)
             return
-        knowledge = tuple(Stated("", library_constraint(own)) for own in read.scope.constraints)
+        knowledge = tuple(
+            Stated("", library_constraint(constraint))
+            for constraint in read_claim.scope.constraints
+        )
         with closing(self._workspace_type(self.model, knowledge=knowledge)) as workspace:
-            yield self._finder_on(read, workspace)
+            yield self._finder_on(read_claim, workspace)
 
     def _finder_on(self, claim: ReadClaim, workspace: Workspace) -> "Finder":
         """Make the finder, on a case of the row that has the checker's cells."""
@@ -80,7 +88,7 @@ class WithExamples(Statement):
         claim = super().listing(kind, sets)
         with self._finder(claim) as finder:
             if kind == "contrasts":
-                contrasts = [mask_of(self.checked.read_features(list(own))) for own in sets]
+                contrasts = [mask_of(self.checked.read_features(list(names))) for names in sets]
             else:
                 contrasts = finder.every_contrast()
             return {**claim, "examples": [finder.written(finder.changing(c)) for c in contrasts]}
@@ -111,7 +119,7 @@ class Finder:
         self.wanted = claim.model.read_classes(claim.question["classes"])
         self.excluded = mask_of(claim.model.read_features(claim.question["exclude"]))
         self.allowed = self.case.everything & ~self.excluded
-        self._own = [1 << cell for cell in self.case.cells.tolist()]
+        self._row_cell_sets = [1 << cell for cell in self.case.cells.tolist()]
         self._values: dict[tuple[int, int], Any] = {}
 
     def written(self, found: Found) -> dict[str, Any]:
@@ -120,15 +128,21 @@ class Finder:
         if case.workspace.knowledge:
             return self.writer.instance(case.workspace.instance(case.space, found.cells, case.row))
         changed = np.flatnonzero(found.cells != case.cells).tolist()
-        places = [(feature, found.cells.item(feature)) for feature in changed]
-        for feature, cell in set(places).difference(self._values):
+        changes = [(feature, found.cells.item(feature)) for feature in changed]
+        for feature, cell in set(changes).difference(self._values):
             code = case.space.axes[feature].typical(cell, case.row.point.item(feature))
             self._values[feature, cell] = self.writer.value(feature, code)
-        return {self.writer.names[feature]: self._values[feature, cell] for feature, cell in places}
+        return {
+            self.writer.names[feature]: self._values[feature, cell] for feature, cell in changes
+        }
 
     def inside(self, box: Mapping[int, CellSet]) -> Found:
         """Find an instance of a wanted class inside a box."""
-        within = {feature: cells for feature, cells in box.items() if cells != self._own[feature]}
+        within = {
+            feature: cells
+            for feature, cells in box.items()
+            if cells != self._row_cell_sets[feature]
+        }
         region = Region(self.case.cells, mask_of(box.keys() - within.keys()), within)
         answer = self.case.oracle.find(region, self.wanted, self.deadline)
         if isinstance(answer, Empty):
@@ -137,28 +151,34 @@ class Finder:
 
     def changing(self, features: FeatureSet) -> Found:
         """Find an instance of a wanted class that keeps the row's cells in all other features."""
-        return self.inside({f: self._own[f] for f in members(self.case.everything & ~features)})
+        return self.inside(
+            {f: self._row_cell_sets[f] for f in members(self.case.everything & ~features)}
+        )
 
     def against_lighter(self, reason: Reason) -> list[Found]:
         """Find enough instances to rule out every reason that weighs less."""
-        refute, met = refuter(self.case, self.wanted, self.allowed, self.deadline), []
+        refute, examples = refuter(self.case, self.wanted, self.allowed, self.deadline), []
 
         def recorded(kept: FeatureSet) -> Found | Empty:
+            """Try to refute a candidate reason, and keep the instance that does so."""
             if isinstance(answer := refute(kept), Found):
                 require(answer.changed, "the reason is not sufficient")
-                met.append(answer)
+                examples.append(answer)
             return answer
 
         kept = mask_of(reason.rule)
         with closing(HittingSets(reason.whole_weights(), self.case.workspace.solver)) as hitting:
             *_, lightest = descend(hitting, recorded, kept, self.deadline)
         require(lightest.chosen == kept, "another reason weighs less")
-        return met
+        return examples
 
     def every_contrast(self) -> list[FeatureSet]:
         """List the minimal contrasts, each with the excluded features, which no reason keeps."""
         with closing(Duality(self.case, self.wanted, members(self.allowed))) as duality:
-            return [own | self.excluded for own in duality.lazily(Side.CONTRAST, self.deadline)]
+            return [
+                contrast | self.excluded
+                for contrast in duality.lazily(Side.CONTRAST, self.deadline)
+            ]
 
     def contrasts_under(self, size: int) -> list[Found]:
         """Find an instance for each minimal contrast that has fewer than so many features."""

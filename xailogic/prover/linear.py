@@ -3,6 +3,12 @@
 Examples come from the model's own search. A proof by multipliers is a branch and bound whose leaves
 hold the duals of linear relaxations. They are found in floats, and kept only if the checker's exact
 arithmetic accepts them.
+
+A *way* is a set of inequalities on the scores which together give a wanted class. A *piece* is
+an interval of one feature's values within one cell, and a *domain* lists the pieces of each
+feature. The *band* is the bound on the source's rounding error, and a class is *certain* if it
+holds throughout the band. A *mixture* is a solution of a relaxation: a weighted mean of some
+instances.
 """
 
 import math
@@ -96,6 +102,7 @@ class _Writer(WithExamples):
         self.checked = self._around(())
 
     def _around(self, cuts: Sequence[Condition]) -> LinearModel:
+        """Return the checker's model around the row, with these cuts and our number type."""
         model = self.whole.around(self.row or (), cuts)
         if self.number_type == "float32":
             model.kind = "float32"
@@ -144,9 +151,11 @@ class _Finder(Finder):
         super().__init__(writer, claim, replace(case, closed_forms=oracle))
 
     def against_lighter(self, reason: Reason) -> list[Found]:
+        """Find the examples against lighter reasons, unless a proof by gains needs none."""
         return [] if is_lightest(reason) else super().against_lighter(reason)
 
     def written(self, found: Found) -> dict[str, Any]:
+        """Return an instance as a claim writes it: by the values that are not the row's."""
         point, writer = found.point, self.writer
         return {
             writer.names[f]: writer.value(f, point.item(f))
@@ -182,7 +191,7 @@ class _Finder(Finder):
                 edge = piece.low if piece.low > row[feature] else piece.high
                 coarsest = math.floor(math.log10(piece.high - piece.low))
                 for power in range(coarsest - _DIGITS, coarsest + 1):
-                    ends = (round(edge + way * 10.0**power, -power) for way in (-1, 1))
+                    ends = (round(edge + sign * 10.0**power, -power) for sign in (-1, 1))
                     yield [*domain[:feature], piece.within(*ends), *domain[feature + 1 :]]
         yield domain
 
@@ -210,6 +219,7 @@ def with_proofs(model: LinearModel, claim: Claim, deadline: Deadline) -> Claim:
 
 
 def _proof(claim: ReadClaim, absence: Absence, deadline: Deadline) -> dict[str, Any]:
+    """Return a proof of one absence, in the form that suits its kind, or raise `Refuted`."""
     if isinstance(absence, NoPair):
         Pairs(absence).check()
         return {"form": "extremes"}
@@ -254,8 +264,8 @@ class _Relaxed(Relaxation):
 
     def __init__(self, problem: Problem, way: Sequence[Lead], domain: Domain) -> None:
         pieces = _as_arrays(domain)
-        listed = [(feature, piece) for feature, own in enumerate(domain) for piece in own]
-        lines = np.array([problem.lines(way, *own) for own in listed], float).reshape(
+        listed = [(feature, piece) for feature, allowed in enumerate(domain) for piece in allowed]
+        lines = np.array([problem.lines(way, *entry) for entry in listed], float).reshape(
             len(listed), -1, 2
         )
         cost, self.cutoff = free_cost(np.zeros(len(domain))), math.inf
@@ -264,7 +274,7 @@ class _Relaxed(Relaxation):
             is_home = np.array([piece.cell == problem.home[feature] for feature, piece in listed])
             pieces.low[is_home] = pieces.high[is_home] = row[pieces.owner[is_home]]
             is_number = np.isfinite(row) & [
-                own.kind != "categorical" for own in problem.model.features
+                feature.kind != "categorical" for feature in problem.model.features
             ]
             rates, tolls = (cost.rates, weights) if problem.norm == "l0" else (weights, cost.tolls)
             cost = Cost(row, is_number, rates, tolls, 2 if problem.norm == "l2" else 1)
@@ -275,6 +285,7 @@ class _Relaxed(Relaxation):
         self.duals: list[float] = []
 
     def _best(self, multipliers: Floats, with_cost: bool) -> Column:
+        """Choose the best column, and note the multipliers while the bound is under the cutoff."""
         if self.bound < self.cutoff:
             self.duals = [*(multipliers / self.sizes).tolist(), float(with_cost)]
         self.column = super()._best(multipliers, with_cost)

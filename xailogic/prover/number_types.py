@@ -26,15 +26,16 @@ def in_number_type(
     model = source.model if isinstance(source, Workspace) else source
     rescaled = list(limits.get(LimitKind.FLOAT32_STEPS, ()))
     rounded = list(dict.fromkeys([*limits[LimitKind.FLOAT32], *rescaled]))
-    places = [tuple(locate_all(model.features, names)) for names in (rounded, rescaled)]
-    moved, stated = _moved(model, *places), {"float32": {"rounded": rounded, "rescaled": rescaled}}
+    indices = [tuple(locate_all(model.features, names)) for names in (rounded, rescaled)]
+    moved, stated = _moved(model, *indices), {"float32": {"rounded": rounded, "rescaled": rescaled}}
     if not isinstance(source, Workspace):
         return moved, stated
     with source.lock:
-        variant = source.resource(("certified", *places), partial(source.variant, moved, moved))
+        variant = source.resource(("certified", *indices), partial(source.variant, moved, moved))
     return variant, stated
 
 
 @lru_cache(maxsize=2)
 def _moved(model: Model, rounded: tuple[int, ...], rescaled: tuple[int, ...]) -> Model:
+    """Return the model with its cuts moved for float32 numbers in these features."""
     return Float32Reading(BY_VALUE, rounded, rescaled).applied(model)

@@ -1,4 +1,9 @@
-"""Finding a proof of each absence that a claim needs, in the cheapest form that works."""
+"""Finding a proof of each absence that a claim needs, in the cheapest form that works.
+
+An *absence* says that no instance, pair or set of features of some kind exists. The forms, from
+the cheapest, are a check of each tree alone, a proof by splits (`splitting`), and a *clausal*
+proof, which is a SAT solver's refutation of a formula.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -85,6 +90,7 @@ def _lowered_bound(claim: ReadClaim, cells: list[int], lenient: bool) -> float |
 def _proofs(
     model: core.Model, claim: Claim, deadline: Deadline, isolate: Callable[..., Any]
 ) -> dict[str, Any]:
+    """Return a proof of each of a claim's absences by its name, or raise `_Unproved`."""
     proofs = {}
     for what, absence in verify.argue(ReadClaim(model, claim)).absences.items():
         deadline.check()
@@ -92,11 +98,11 @@ def _proofs(
             proofs[what] = _on_trees(absence, deadline)
         except Refuted as refuted:
             raise _Unproved(f"its {what} is false", refuted.cells) from None
-    if rest := [what for what, proof in proofs.items() if proof is None]:
-        found = isolate(_clausal, model.saved, claim, rest, deadline=deadline)
-        if isinstance(found, tuple):
-            raise _Unproved(*found)
-        proofs |= found
+    if unproved := [what for what, proof in proofs.items() if proof is None]:
+        clausal = isolate(_clausal, model.saved, claim, unproved, deadline=deadline)
+        if isinstance(clausal, tuple):
+            raise _Unproved(*clausal)
+        proofs |= clausal
     return proofs
 
 

@@ -7,4 +7,7 @@ modules cut a comparison into small lemmas, which `obligations` hands to Z3:
 - `sweeping` finds the other equal pieces by `simulation`, and proves them through their `cones` or
   as `linear_sums` of `cubes`. Where two sums stay unequal, `close_sums` guesses a witness.
 - `gate_by_gate` and `carry_chains` cover a gate that the map replaced by many, through `windows`.
+
+A *term* is a node of the Boolean circuit in which both models are written, or its negation. A
+*threshold gate* holds if a weighted sum of terms reaches its bound.
 """

@@ -140,6 +140,7 @@ class _Pair:
         return Survey((margins.ours + margins.theirs) / 2, margins.parts, allowed)
 
     def _margins(self, cells: Ints) -> _Margins:
+        """Simulate both gates on some instances, and return their margins in the same units."""
         simulation = Simulation(self._terms, self._nodes, cells)
         tables = [simulation.table(gate.parts) for gate in self._gates]
         # Sums past the range of floats are measured in larger units.

@@ -136,6 +136,7 @@ class _Lemma:
         return apply("and", sorted(self._within(*pair) for pair in cube), "true")
 
     def _within(self, feature: int, cells: CellSet) -> str:
+        """Write in SMT-LIB that a feature lies in some cells, with each cut given by its rank."""
         name, size = self._integer("feature", feature), self._axes[feature].size
         cuts = sorted(self._cuts[feature] | {0})
         runs = []
@@ -147,6 +148,7 @@ class _Lemma:
         return apply("or", runs, "false")
 
     def _value(self, operation: Operation) -> str:
+        """Write a conjunction, a decision or a threshold gate in SMT-LIB, over its parts' names."""
         kind, parts, numbers = operation
         names = list(map(self.name, parts))
         if kind == "all":

@@ -171,6 +171,7 @@ class Miter:
         terms = Terms(self.space)
 
         def steps(model: Model) -> list[Any]:
+            """Return all that fixes a model's arithmetic: its classes, trees, leaves and tests."""
             body = model.inner.tree_body
             assert body is not None
             asked = np.array(model.inner.condition_terms(terms), dtype=np.int64)[body.reads]

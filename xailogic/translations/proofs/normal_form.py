@@ -106,6 +106,7 @@ class CheckedTerms(Terms):
         local = {TRUE: TRUE, FALSE: FALSE}
 
         def renamed(terms: Sequence[int]) -> tuple[int, ...]:
+            """Number the terms in the order of first use, so that equal shapes look alike."""
             for term in terms:
                 if term not in local:
                     local[term] = number = len(local) // 2 + 1

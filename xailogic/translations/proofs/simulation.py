@@ -36,6 +36,7 @@ class Simulation:
         return self._bits[term] if term > 0 else self._bits[-term] ^ self.everywhere
 
     def _evaluate(self, operation: Operation) -> int:
+        """Return a node's value on each instance of the batch, as bits, from those of its parts."""
         kind, parts, numbers = operation
         if kind == "all":
             bits = self.everywhere
