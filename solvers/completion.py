@@ -239,8 +239,8 @@ class Completion:
 
     def _refuse_head_cycle(self, head: Sequence[int]) -> None:
         """Refuse a disjunction of which two atoms lie on the same positive loop."""
-        found = [self._loop_of[atom] for atom in set(head) if atom in self._loop_of]
-        if len(set(found)) < len(found):
+        loops = [self._loop_of[atom] for atom in set(head) if atom in self._loop_of]
+        if len(set(loops)) < len(loops):
             raise only_clingo(
                 "a disjunction that is not head-cycle-free (or a recursive non-monotone aggregate)"
             )

@@ -178,11 +178,11 @@ class Grounding:
 
     def atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
         """Return the literal of each atom of a predicate, by the atom's arguments."""
-        found: dict[Arguments, int] = {}
+        literals: dict[Arguments, int] = {}
         for symbol, literal in _symbols_and_literals(self.control, predicate, arity, self.true):
             if literal:
-                found[_arguments(symbol)] = literal
-        return found
+                literals[_arguments(symbol)] = literal
+        return literals
 
     def listed(self, predicates: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
         """Return the text and literal of each atom of some predicates. Facts share a literal."""

@@ -236,8 +236,8 @@ class _Search:
             bound, readings = self._session.call("minimize", arguments, self._deadline)
         except Unsupported:
             return
-        found = [self._consider(values)[index] for values in readings]
-        proved = min(found) if bound is None else level.constant + bound
+        model_costs = [self._consider(values)[index] for values in readings]
+        proved = min(model_costs) if bound is None else level.constant + bound
         if proved > self.costs[index]:
             raise SolverError("the solver claims a least cost that one of its own models beats")
         level.proved = max(level.proved, proved)

@@ -103,19 +103,19 @@ def _checked(node: ast.AST, pending: list[ast.AST]) -> ast.AST:
         pending += _checks(node)
         return node
     if node.ast_type is ASTType.HeadAggregateElement:
-        own = [check for term in node.terms for check in _checks(term)]
-        return node.update(condition=_given(_checked(node.condition, pending), own))
+        term_checks = [check for term in node.terms for check in _checks(term)]
+        return node.update(condition=_given(_checked(node.condition, pending), term_checks))
     scope = next((key for key in ("body", "condition") if key in node.child_keys), None)
-    found = [] if scope else pending
+    checks = [] if scope else pending
     changes: dict[str, Any] = {}
     for key in node.child_keys:
         child = getattr(node, key)
         if isinstance(child, ast.AST):
-            changes[key] = _checked(child, found)
+            changes[key] = _checked(child, checks)
         elif child is not None:
-            changes[key] = [_checked(item, found) for item in child]
+            changes[key] = [_checked(item, checks) for item in child]
     if scope:
-        changes[scope] += found
+        changes[scope] += checks
     if _assigns_sum(node):
         changes["elements"] = [
             _given(element, _call(node.location, "xl_sums", element.terms))

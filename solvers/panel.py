@@ -105,11 +105,11 @@ class Panel:
             for engine in self._loaded
         }
         if len({answer.satisfiable for answer in answers.values()}) > 1:
-            found = [
+            verdicts = [
                 f"{name} a model" if answer.satisfiable else f"{name} no model"
                 for name, answer in answers.items()
             ]
-            raise Disagreement(f"the solvers disagree on a call: {', '.join(found)}")
+            raise Disagreement(f"the solvers disagree on a call: {', '.join(verdicts)}")
         for index, (name, answer) in enumerate(answers.items()):
             other = self._loaded[index - 1]
             if answer.satisfiable:

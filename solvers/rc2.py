@@ -104,16 +104,20 @@ class _Oracle:
     def solve_limited(self, assumptions: Sequence[int], expect_interrupt: bool) -> bool | None:
         """Return whether there is a model, or `None` if the budget of conflicts ran out."""
         self.deadline.check()
-        own = {self._literal(literal): literal for literal in assumptions}
+        rc2_literals = {self._literal(literal): literal for literal in assumptions}
         # The models met while a core is being shrunk are many, and seldom good.
         inspect = _ignore if self._budget else self.inspect
         try:
-            core = self._engine.solve([*self._hard, *own], inspect, self.deadline, self._budget)
+            core = self._engine.solve(
+                [*self._hard, *rc2_literals], inspect, self.deadline, self._budget
+            )
         except OutOfConflicts:
             self._status = None
         else:
             self._status = core is None
-            self._core = [own[literal] for literal in core or () if literal in own]
+            self._core = [
+                rc2_literals[literal] for literal in core or () if literal in rc2_literals
+            ]
         return self._status
 
     def get_status(self) -> bool | None:

@@ -149,7 +149,7 @@ def _head(model: Model) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
-        "written with": {name: found.version for name, found in installed.items() if found},
+        "written with": {name: package.version for name, package in installed.items() if package},
         "model hash": sha256(saved),
         "model": saved,
     }

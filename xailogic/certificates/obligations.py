@@ -83,12 +83,12 @@ class _Ground:
         self.atoms = cache(self._atoms)
 
     def _atoms(self, predicate: str, arity: int) -> dict[Arguments, int]:
-        found: dict[Arguments, int] = {}
+        literals: dict[Arguments, int] = {}
         for text, literal in self.formula.atoms.items():
             if text.startswith(f"{predicate}("):
                 terms = map(str, clingo.parse_term(text).arguments)
-                found[tuple(int(term) if term.isdecimal() else term for term in terms)] = literal
-        return {arguments: b for arguments, b in found.items() if len(arguments) == arity}
+                literals[tuple(int(term) if term.isdecimal() else term for term in terms)] = literal
+        return {arguments: b for arguments, b in literals.items() if len(arguments) == arity}
 
     def add_clause(self, literals: Clause) -> None:
         self.added.append(literals)
@@ -118,6 +118,7 @@ class _NoPoint(Obligation):
         return {name: Point(self.encoding, session, name) for name in self.names}
 
     def formula(self) -> GroundFormula:
+        """Return the formula, confined to the allowed cells and, rounded outwards, to the ball."""
         formula, point = self._clauses.formula, self._points[self.names[0]]
         limits = [*self.within.items(), *(self.ball.box().items() if self.ball else ())]
         units = [[literal] for limit in limits for literal in point.within(*limit)]
@@ -126,7 +127,9 @@ class _NoPoint(Obligation):
             return formula
         costs, most = exact
         shift = max(0, most.bit_length() - _COST_BITS)
-        terms, constant = point.objective([cost >> shift for own in costs for cost in own])
+        terms, constant = point.objective(
+            [cost >> shift for cell_costs in costs for cost in cell_costs]
+        )
         negated = [(-weight, literal) for weight, literal in terms]
         return formula.with_at_least(negated, constant - (most >> shift))
 
@@ -146,6 +149,7 @@ class _NoPoint(Obligation):
         return {"point": name, "cells": cells, "leaves": leaves}
 
     def lemmas(self, exclusion: Exclusion) -> list[Clause]:
+        """Check an exclusion against the model, and derive the clauses that remove its point."""
         name, cells = exclusion["point"], exclusion["cells"]
         point, model = self._points[name], self.encoding.model
         exist = (type(c) is int and 0 <= c < len(at) for c, at in zip(cells, point.at, strict=True))
@@ -153,8 +157,10 @@ class _NoPoint(Obligation):
         require(exclusion == self._listed(name, cells), "an exclusion's cells reach other leaves")
         claimed = self.encoding.wanted
         if claimed is None:
-            own = model.inner.classes_at(self.encoding.space, np.array([cells], dtype=np.int64))
-            claimed = set(range(len(model.classes))) - set(own.tolist())
+            true_classes = model.inner.classes_at(
+                self.encoding.space, np.array([cells], dtype=np.int64)
+            )
+            claimed = set(range(len(model.classes))) - set(true_classes.tolist())
         lemmas: list[Clause] = []
         self._clauses.added = lemmas
         point.replay(cells, claimed, clauses_only=True)

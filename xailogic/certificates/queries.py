@@ -46,7 +46,9 @@ class Game:
         self._bound = self._rows(bindings)
         self.query, self._evaluator = read(self.model, assume or None, text, self._bound)
         self.structure = self._evaluator.structure
-        self._knowledge = tuple(own.constraint for own in self.structure.workspace.knowledge)
+        self._knowledge = tuple(
+            conjunct.constraint for conjunct in self.structure.workspace.knowledge
+        )
         require(
             not self.structure.encoding.knowledge.relations,
             "a query has no certificate where `assume` compares two features",
@@ -66,7 +68,7 @@ class Game:
         scope = {
             "missing": list(self.query.space.possibly_missing),
             "unseen": unseen,
-            "assume": [written_constraint(own, names) for own in self._knowledge],
+            "assume": [written_constraint(constraint, names) for constraint in self._knowledge],
         }
         return Scope(self.claim.model, {**scope, "one-hot": [], "changes": {}})
 
@@ -218,7 +220,7 @@ class Game:
             box = {f: 1 << cell for f, cell in enumerate(instance.cells) if cell != UNDEFINED}
             model, assumed = self.claim.model, self.claim.scope.assumed
             pairs = zip(model.features, self.query.space.axes, strict=True)
-            space = core.Space(tuple(core.Axis(own, a.cuts, a.missing) for own, a in pairs))
+            space = core.Space(tuple(core.Axis(feature, a.cuts, a.missing) for feature, a in pairs))
             absence = NoInstance(model, space, Goal(others), assumed, box)
             self._absences[f"sufficiency {len(self._absences)}"] = absence
 

@@ -76,9 +76,9 @@ class Grid:
         inside, outside = np.full((2, len(distinct), self.starts[-1]), _WORD, np.uint64)
         for row, number in enumerate(distinct.tolist()):
             feature, cells = self._literals[number]
-            own = slice(self.starts[feature], self.starts[feature + 1])
-            inside[row, own] = self.words(feature, cells)
-            outside[row, own] = self.words(feature, ~cells)
+            feature_words = slice(self.starts[feature], self.starts[feature + 1])
+            inside[row, feature_words] = self.words(feature, cells)
+            outside[row, feature_words] = self.words(feature, ~cells)
         return np.concatenate([boxes & inside[which], boxes & outside[which]])
 
 
@@ -122,7 +122,7 @@ class SumOfTrees:
             "feature_occurrences": _starts(occurrences),
             "literal_feature": literal_features,
             "literal_words": _starts(map(len, words)),
-            "literal_cells": [word for own in words for word in own],
+            "literal_cells": [word for literal_words in words for word in literal_words],
             "tree_leaves": _starts(map(len, trees)),
             "leaf_weight": [leaf.weight for leaf in leaves],
             "leaf_paths": _starts(len(leaf.path) for leaf in leaves),

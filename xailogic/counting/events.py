@@ -64,12 +64,17 @@ def conjunction(parts: Sequence[Event]) -> Event:
         least_likely = np.full(len(boxes), np.inf)
         for part in parts:
             rows = np.flatnonzero(high)
-            own = part(boxes[rows])
-            failing[rows] += 1 - own.low
-            high[rows] = np.minimum(high[rows], own.high)
-            likelihood = np.where(own.split == NO_SPLIT, np.inf, own.low + own.high)
+            part_chance = part(boxes[rows])
+            failing[rows] += 1 - part_chance.low
+            high[rows] = np.minimum(high[rows], part_chance.high)
+            likelihood = np.where(
+                part_chance.split == NO_SPLIT, np.inf, part_chance.low + part_chance.high
+            )
             better = likelihood < least_likely[rows]
-            split[rows[better]], least_likely[rows[better]] = own.split[better], likelihood[better]
+            split[rows[better]], least_likely[rows[better]] = (
+                part_chance.split[better],
+                likelihood[better],
+            )
         return Chance.of(np.maximum(1 - failing, 0), high, split)
 
     return parts[0] if len(parts) == 1 else chance

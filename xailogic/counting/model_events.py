@@ -83,9 +83,9 @@ class _ClassEvent:
         """Take the best bounds of the descriptions, and leave near ties to the model itself."""
         low, high, split = unknown(boxes)
         for description in self._descriptions:
-            own = description(boxes)
-            low, high = np.maximum(low, own.low), np.minimum(high, own.high)
-            split = np.where(split == NO_SPLIT, own.split, split)
+            chance = description(boxes)
+            low, high = np.maximum(low, chance.low), np.minimum(high, chance.high)
+            split = np.where(split == NO_SPLIT, chance.split, split)
         near_ties = np.flatnonzero((split == NO_SPLIT) & (low < 1) & (high > 0))
         if len(near_ties):
             _, split[near_ties] = self._every_tree.measure(boxes[near_ties])
@@ -97,14 +97,14 @@ class _ClassEvent:
         """Return the class of one instance of each box."""
         points = np.empty((len(boxes), len(self._space)))
         for row, box in enumerate(boxes):
-            cells = [next(members(own)) for own in self._grid.cells(box)]
+            cells = [next(members(allowed)) for allowed in self._grid.cells(box)]
             points[row] = self._space.point(np.array(cells))
         return self._model.inner.decide(points)
 
     @cached_property
     def _every_tree(self) -> SumOfTrees:
         """A sum that has a split to offer until a box reaches one leaf of every tree."""
-        leaves = [[Leaf(path, 0) for path in own.values()] for own in self._paths]
+        leaves = [[Leaf(path, 0) for path in tree_paths.values()] for tree_paths in self._paths]
         return SumOfTrees(self._grid, leaves)
 
     def _trees(self, trees: Ints, weights: Array) -> list[list[Leaf]]:
@@ -143,10 +143,12 @@ def _separable_chance(separable: Separable, sums: Sequence[SumOfTrees], boxes: B
         high[~separable.possible(raised.astype(np.int64))] = min(tail, 1)
     high[~separable.possible(most.astype(np.int64))] = 0
     widest = np.full(len(boxes), -np.inf)
-    for addend, own, own_split in zip(separable.addends, moments, splits, strict=True):
-        spread = addend.gain(own.most.astype(np.int64)) - addend.gain(own.least.astype(np.int64))
-        better = (own_split != NO_SPLIT) & (spread > widest)
-        split[better], widest[better] = own_split[better], spread[better]
+    for addend, sum_moments, sum_split in zip(separable.addends, moments, splits, strict=True):
+        spread = addend.gain(sum_moments.most.astype(np.int64)) - addend.gain(
+            sum_moments.least.astype(np.int64)
+        )
+        better = (sum_split != NO_SPLIT) & (spread > widest)
+        split[better], widest[better] = sum_split[better], spread[better]
     return Chance.of(low, high, split)
 
 
@@ -156,7 +158,7 @@ def _leaf_paths(
     """For each tree, map each leaf that an instance reaches to the cells that its path allows."""
     tests, lows = body.trees.test.tolist(), body.trees.low.tolist()
     passing = [(c.feature, space.axes[c.feature].cells(c)) for c in model.inner.conditions]
-    found = []
+    by_tree = []
     for root in body.trees.roots.tolist():
         deadline.check()
         leaves: dict[int, Mapping[int, CellSet]] = {}
@@ -171,8 +173,8 @@ def _leaf_paths(
             for child, left in ((lows[node], allowed & ~cells), (lows[node] + 1, allowed & cells)):
                 if left:
                     waiting.append((child, path | {feature: left}))
-        found.append(leaves)
-    return found
+        by_tree.append(leaves)
+    return by_tree
 
 
 def admissible(grid: Grid, knowledge: Knowledge, deadline: Deadline) -> list[Event]:
@@ -206,4 +208,4 @@ def stump(feature: int, weights: Iterable[int]) -> list[Leaf]:
     cells: dict[int, CellSet] = {}
     for cell, weight in enumerate(weights):
         cells[weight] = cells.get(weight, 0) | 1 << cell
-    return [Leaf({feature: own}, weight) for weight, own in cells.items()]
+    return [Leaf({feature: cell_set}, weight) for weight, cell_set in cells.items()]

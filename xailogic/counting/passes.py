@@ -36,19 +36,19 @@ def tree_mass(model: Model, space: Space, classes: Collection[int], weights: Cel
             known[feature, cells] = sum(map(weights[feature].__getitem__, members(cells)))
         return known[feature, cells]
 
-    found, waiting = 0, [(0, math.prod(map(sum, weights)))]
+    wanted_mass, waiting = 0, [(0, math.prod(map(sum, weights)))]
     while waiting:
         node, mass = waiting.pop()
         classes_below = paths.classes[node]
         if not classes_below & ~wanted:
-            found += mass
+            wanted_mass += mass
         elif mass and classes_below & wanted:
             feature, low = paths.feature[node], paths.low[node]
             low_weight = weight(feature, paths.cells[low])
             high_weight = weight(feature, paths.cells[low + 1])
             low_mass = mass * low_weight // (low_weight + high_weight)
             waiting += [(low, low_mass), (low + 1, mass - low_mass)]
-    return found
+    return wanted_mass
 
 
 class _Event(NamedTuple):
@@ -106,8 +106,8 @@ def circuit_mass(terms: Terms, goal: int, weights: CellWeights) -> int:
         kind, _, numbers = terms[term]
         if kind == "input":
             feature, cells = numbers
-            own, rest = weights[feature], axes[feature].everything & ~cells
-            chance = Fraction(sum(own[cell] for cell in members(cells)), sum(own))
+            cell_weights, rest = weights[feature], axes[feature].everything & ~cells
+            chance = Fraction(sum(cell_weights[cell] for cell in members(cells)), sum(cell_weights))
             return _Event(chance, 1 << feature, rest << offsets[feature], cells << offsets[feature])
         if kind == "decision":
             test, high, low = parts

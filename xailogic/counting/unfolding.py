@@ -6,6 +6,9 @@ tree, and the settled boxes are its leaves.
 
 A box is stored as a row of flags that say which of the ensemble's leaves it can still reach. That
 lets NumPy judge and split thousands of boxes at once.
+
+A *way* to a class is a set of inequalities on the sums, its *needs*, which together give that
+class.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -185,8 +188,8 @@ class _Splitter:
         """
         labels, tests = np.ones(len(reached), np.int64), np.full(len(reached), LEAF)
         shares = np.split(reached, self._ends, axis=1)
-        for part, own, first in zip(self._sums, shares, self._firsts, strict=False):
-            label, test = part.judge(own)
+        for part, its_leaves, first in zip(self._sums, shares, self._firsts, strict=False):
+            label, test = part.judge(its_leaves)
             labels *= np.where(test == LEAF, label, 1)
             tests = np.where((tests == LEAF) & (test != LEAF), first + test, tests)
         return labels, np.where(labels == 0, LEAF, tests)
@@ -258,7 +261,7 @@ class _Ranked:
         carries its leaf's index in its low bits.
         """
         reached = by_leaf[self._places].view(np.uint8)
-        last, first = ((own * self._ranks).max(axis=0) for own in (reached, reached[::-1]))
+        last, first = ((flags * self._ranks).max(axis=0) for flags in (reached, reached[::-1]))
         most = self._rising.take(last + self._columns)
         return np.stack([most, self._falling.take(first + self._columns)])
 
@@ -318,8 +321,12 @@ class _Sum:
 
     def meeting(self, condition: Condition) -> Bools:
         """Return two rows of flags: the leaves that allow a condition to be false, and true."""
-        own = slice(*self._space.offsets[condition.feature : condition.feature + 2])
-        return np.asarray((self._cells[:, own] & self._sides(condition)[:, None, own]).any(axis=2))
+        feature_cells = slice(*self._space.offsets[condition.feature : condition.feature + 2])
+        return np.asarray(
+            (self._cells[:, feature_cells] & self._sides(condition)[:, None, feature_cells]).any(
+                axis=2
+            )
+        )
 
     def judge(self, reached: Bools) -> tuple[Ints, Ints]:
         """Return each box's label, and the condition to split it on, or `LEAF`.
@@ -331,7 +338,7 @@ class _Sum:
         widest, ends = np.zeros(len(rows), np.int64), np.zeros((2, len(rows)), np.int64)
         possible, by_leaf = {}, np.ascontiguousarray(reached.T)
         for need, sums in self._sums.items():
-            ranges = [own.extremes(by_leaf) for own in sums]
+            ranges = [ranked.extremes(by_leaf) for ranked in sums]
             highs, lows = np.stack([(each >> _PLACE_BITS).sum(axis=1) for each in ranges], axis=2)
             possible[need] = self._tests[need].possible(highs)
             unsettled = possible[need] & ~self._tests[need].sure(lows)

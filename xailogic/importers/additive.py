@@ -50,9 +50,9 @@ def _summed(
     numbers: dict[Condition, int] = {}
 
     def split(part: _Table) -> tuple[int, _Table, _Table] | None:
-        if (found := halves(part)) is None:
+        if (division := halves(part)) is None:
             return None
-        test, holding, failing = found
+        test, holding, failing = division
         return numbers.setdefault(test, len(numbers)), failing, holding
 
     trees, parts = Trees.unfold(tables, split)
@@ -90,8 +90,8 @@ def linear(estimator: Any, context: Context) -> Imported:
     link = _linear_link(estimator, weights, base)
     finite = [table for table in _value_tables(features, context) if table.values is not None]
     if np.delete(weights, [column for table in finite for column in table.columns], axis=1).any():
-        own = np.atleast_2d(dense(estimator.coef_))
-        return from_scikit_learn(estimator, own, base, link, context)
+        coefficients = np.atleast_2d(dense(estimator.coef_))
+        return from_scikit_learn(estimator, coefficients, base, link, context)
     tables = []
     for _, columns, values in finite:
         if values is None or not weights[:, columns].any():
@@ -210,8 +210,10 @@ def explainable_boosting(estimator: Any, context: Context) -> Imported:
     ]
     base = np.ravel(estimator.intercept_).astype(np.float64)
     blocks = [
-        _block(own, estimator.bins_, scores)
-        for own, scores in zip(estimator.term_features_, estimator.term_scores_, strict=True)
+        _block(feature_indices, estimator.bins_, scores)
+        for feature_indices, scores in zip(
+            estimator.term_features_, estimator.term_scores_, strict=True
+        )
     ]
     model = _summed(
         features,
@@ -280,7 +282,9 @@ def _block(features: Sequence[int], bins: Sequence[Sequence[Any]], scores: Float
         changes: Ints = np.flatnonzero((slices[1:] != slices[:-1]).any(axis=1))
         scores = scores.take([0, *(changes + 1)], axis)
         cuts.append(np.append(-np.inf, ends)[changes].tolist())
-    return _Block(tuple(features), cuts, scores, tuple(range(len(own) + 1) for own in cuts))
+    return _Block(
+        tuple(features), cuts, scores, tuple(range(len(axis_cuts) + 1) for axis_cuts in cuts)
+    )
 
 
 def _halved_block(block: _Block) -> tuple[Condition, _Block, _Block] | None:

@@ -141,17 +141,17 @@ def _category_encoders(step: Any, columns: TestedColumns) -> TestedColumns:
     # Outputs have no fixed names, so each is assigned to the input that changes it. The last input
     # takes all that are left.
     unowned = [place for place, name in enumerate(outputs) if name in listed or name not in names]
-    found = {name: columns[outputs.index(name)] for name in outputs if name in names}
+    inputs = {name: columns[outputs.index(name)] for name in outputs if name in names}
     for number, (name, categories) in enumerate(listed.items(), 1):
-        place, own = names.index(name), unowned
+        place, its_outputs = names.index(name), unowned
         if number < len(listed):
             tried = [categories, [math.nan], [_unlisted(categories)]]
             moved = _varying_outputs(partial(encode, place, unowned), tried)
-            own = [output for output, moves in zip(unowned, moved, strict=True) if moves]
-        unowned = [output for output in unowned if output not in own]
-        targets = [columns[output] for output in own]
-        found[name] = _categorical(step, partial(encode, place, own), targets, categories)
-    return [found.get(name, TestedColumn()) for name in names]
+            its_outputs = [output for output, moves in zip(unowned, moved, strict=True) if moves]
+        unowned = [output for output in unowned if output not in its_outputs]
+        targets = [columns[output] for output in its_outputs]
+        inputs[name] = _categorical(step, partial(encode, place, its_outputs), targets, categories)
+    return [inputs.get(name, TestedColumn()) for name in names]
 
 
 def _unlisted(categories: Iterable[Hashable]) -> Hashable:

@@ -54,7 +54,7 @@ def before_function(step: Any, columns: TestedColumns, kind: type) -> TestedColu
     def increasing(rows: Array) -> Array:
         return function(np.clip(sign * rows, 0 if name in _EVEN else low, high))
 
-    found = before_monotone(increasing, columns, kind, accepts_nan=not step.validate)
+    inputs = before_monotone(increasing, columns, kind, accepts_nan=not step.validate)
     on_nan = function(np.full((1, len(columns)), np.nan, kind))[0].tolist()
 
     def with_special_values(
@@ -83,7 +83,7 @@ def before_function(step: Any, columns: TestedColumns, kind: type) -> TestedColu
             wraps=_overflowing(name, after),
         )
 
-    return list(map(with_special_values, found, columns, on_nan))
+    return list(map(with_special_values, inputs, columns, on_nan))
 
 
 def _overflowing(name: str, after: TestedColumn) -> tuple[str, ...]:

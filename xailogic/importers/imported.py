@@ -124,8 +124,8 @@ class Nodes:
         inner_is_special = is_special[old[shape.inner]]
         plain, others = shape.inner[~inner_is_special], shape.inner[inner_is_special]
         test = shape.test.copy()
-        test[plain], found = self._distinct(old[plain])
-        numbers = {condition: number for number, condition in enumerate(found)}
+        test[plain], conditions = self._distinct(old[plain])
+        numbers = {condition: number for number, condition in enumerate(conditions)}
         test[others] = [numbers.setdefault(self.special[n], len(numbers)) for n in old[others]]
         return Trees(shape.roots, test, shape.low, shape.high), tuple(numbers), old
 

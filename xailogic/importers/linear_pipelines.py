@@ -58,7 +58,11 @@ def folded(last: Unfolded, steps: list[Any], source: Source, context: Context) -
     if steps:
         dense = [column.with_intake(absent="zero") for column in columns_of(core)]
         imported = with_intake(steps, with_columns(core, dense), inputs, source, context.data)
-    dropped = [index for index, own in enumerate(columns_of(imported.model)) if not own.tests]
+    dropped = [
+        index
+        for index, input_column in enumerate(columns_of(imported.model))
+        if not input_column.tests
+    ]
     skeleton = context.narrowed(imported.model, dropped)
     model = _weighted(core, steps, skeleton, source)
     columns = [column.without_placeholders() for column in columns_of(model)]
@@ -74,7 +78,9 @@ def _inputs(core: Model, steps: list[Any], in_float32: Float32Steps) -> Model:
         columns = before_step(step, columns, in_float32)
     named = zip(columns, input_names(steps[0]), strict=True)
     blank = constant_model(replace(column.feature, name=name) for column, name in named)
-    tests = [t._replace(feature=f) for f, own in enumerate(columns) for t in own.tests.values()]
+    tests = [
+        t._replace(feature=f) for f, tested in enumerate(columns) for t in tested.tests.values()
+    ]
     return altered(blank, conditions=tuple(tests))
 
 
@@ -145,7 +151,8 @@ def _terms(space: Space, feature: int, uses: list[tuple[Leaf, Floats, Floats]]) 
     for leaf, weights, sizes in uses:
         # gblinear, which alone takes NaN, leaves such a column out.
         values, value_sizes = (
-            np.nan_to_num(own[: axis.size], posinf=0, neginf=0) for own in (leaf.values, leaf.sizes)
+            np.nan_to_num(array[: axis.size], posinf=0, neginf=0)
+            for array in (leaf.values, leaf.sizes)
         )
         if leaf.curve is not None:
             curve, scale, shift, shift_size = without_last_affine_steps(leaf.curve)

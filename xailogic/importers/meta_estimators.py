@@ -102,11 +102,13 @@ def _combined(
     body = Combination.of(bodies, [part.member for part in parts], weights, base, link, cutoffs)
     sources = [source for part in parts if (source := part.imported.source)]
     source = replace(
-        Source.of(estimator, any(own.named for own in sources)),
-        category_columns=sorted({column for own in sources for column in own.category_columns}),
-        types={column: kind for own in sources for column, kind in own.types.items()},
-        rounding=max(own.rounding for own in sources),
-        takes_nan=all(own.takes_nan for own in sources),
+        Source.of(estimator, any(member.named for member in sources)),
+        category_columns=sorted(
+            {column for member in sources for column in member.category_columns}
+        ),
+        types={column: kind for member in sources for column, kind in member.types.items()},
+        rounding=max(member.rounding for member in sources),
+        takes_nan=all(member.takes_nan for member in sources),
     )
     dropped = frozenset.intersection(*(part.imported.dropped for part in parts))
     return Imported(Model(features, classes_of(estimator), conditions, body), source, dropped)

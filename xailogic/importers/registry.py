@@ -59,10 +59,10 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, 
 
 def _importer(module: str, name: str) -> Callable[..., Imported]:
     """Load an importer's module, and return its function of this name."""
-    found: Callable[..., Imported] = getattr(import_module(f"xailogic.importers.{module}"), name)
+    function: Callable[..., Imported] = getattr(import_module(f"xailogic.importers.{module}"), name)
     if module != "xgboost_models":
-        return found
-    return lambda source, context: _with_gblinear_finished(found(source, context), context)
+        return function
+    return lambda source, context: _with_gblinear_finished(function(source, context), context)
 
 
 def _with_gblinear_finished(found: Imported, context: Context) -> Imported:

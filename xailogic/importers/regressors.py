@@ -73,10 +73,10 @@ def _scorecard(scorecard: Any, context: Context) -> Imported:
     require_fitted(scorecard, scorecard.estimator_ is not None)
     context.output.found = "score"
     binning = copy.copy(scorecard.binning_process_)
-    own = binning.binning_transform_params or {}
+    given_metrics = binning.binning_transform_params or {}
     by_bin = {"metric": "indices", "metric_special": "empirical", "metric_missing": "empirical"}
     binning.binning_transform_params = {
-        name: by_bin | own.get(name, {}) for name in binning.variable_names
+        name: by_bin | given_metrics.get(name, {}) for name in binning.variable_names
     }
     table = scorecard.table()
     names = [str(name) for name in binning.get_support(names=True)]
@@ -103,7 +103,9 @@ def _points_model(names: list[str], points: list[Floats], intercept: float) -> M
         test = numbers.setdefault(Condition(variable, (middle + 0.5,), True), len(numbers))
         return test, (variable, middle + 1, last), (variable, first, middle)
 
-    trees, parts = Trees.unfold([(n, -1, len(own) - 1) for n, own in enumerate(points)], split)
+    trees, parts = Trees.unfold(
+        [(n, -1, len(by_bin) - 1) for n, by_bin in enumerate(points)], split
+    )
     values = np.array([[points[variable][first]] for variable, first, _ in parts])
     group, link = np.zeros(len(trees), np.int64), Link(offsets=(intercept,))
     body = Ensemble(trees, values, group, np.zeros(1), link)

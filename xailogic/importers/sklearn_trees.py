@@ -135,10 +135,11 @@ def bagging(estimator: Any, members: Sequence[Any] = ()) -> Model:
         # A member knows only the classes that its sample had.
         spread = np.eye(len(estimator.classes_))
         values = [
-            own @ spread[member.classes_] for own, member in zip(values, members, strict=True)
+            outputs @ spread[member.classes_]
+            for outputs, member in zip(values, members, strict=True)
         ]
     # Multiples of 1/1024 add up exactly in any order.
-    if estimator.n_jobs not in (None, 1) and any((own * 1024 % 1).any() for own in values):
+    if estimator.n_jobs not in (None, 1) and any((outputs * 1024 % 1).any() for outputs in values):
         raise ModelError(
             "bagging with n_jobs adds its trees in an order that depends on the machine;"
             " call set_params(n_jobs=1) on it first"

@@ -80,7 +80,7 @@ def _scaler(scaler: Any, column: int, is_single: bool) -> Steps:
     theirs = scaler.inverse_transform(np.repeat(probes[:, None], scaler.n_features_in_, axis=1))
     if np.array_equal(np.asarray(theirs)[:, column], applied(steps, probes)):
         return steps
-    return tuple(own for step in steps for own in _in_float64((step,), is_single))
+    return tuple(widened for step in steps for widened in _in_float64((step,), is_single))
 
 
 def _power(transformer: Any, column: int, is_single: bool) -> Steps:
@@ -132,8 +132,8 @@ class _Traced(np.lib.mixins.NDArrayOperatorsMixin):
         self.steps = steps
 
     def __array_ufunc__(self, function: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        constants = [own for own in inputs if own is not self]
-        is_plain = all(isinstance(own, numbers.Real) for own in constants)
+        constants = [operand for operand in inputs if operand is not self]
+        is_plain = all(isinstance(operand, numbers.Real) for operand in constants)
         if method != "__call__" or options or not is_plain or len(constants) != len(inputs) - 1:
             return NotImplemented
         name = function.__name__

@@ -42,10 +42,10 @@ def _selection(step: Any, columns: TestedColumns) -> TestedColumns:
     accepts_nan = step.__sklearn_tags__().input_tags.allow_nan
     number = TestedColumn(Feature("", accepts_missing=accepts_nan))
     kept = dict(zip(step.get_support(indices=True).tolist(), columns, strict=True))
-    found = [kept.get(place, number) for place in range(step.n_features_in_)]
+    inputs = [kept.get(place, number) for place in range(step.n_features_in_)]
     return [
         column.with_feature(accepts_missing=accepts_nan and column.feature.accepts_missing)
-        for column in found
+        for column in inputs
     ]
 
 
@@ -59,8 +59,8 @@ def _scaler(step: Any, columns: TestedColumns, kind: type) -> TestedColumns:
             least = np.finfo(rows.dtype).tiny if box_cox else -np.inf
             return dense(step.transform(np.maximum(rows, least)))
 
-    found = before_monotone(transform, columns, kind, step.__sklearn_tags__().input_tags.allow_nan)
-    return [column.with_feature(positive=box_cox) for column in found]
+    inputs = before_monotone(transform, columns, kind, step.__sklearn_tags__().input_tags.allow_nan)
+    return [column.with_feature(positive=box_cox) for column in inputs]
 
 
 def before_monotone(
@@ -91,10 +91,10 @@ def before_monotone(
         return np.asarray(np.isnan(outputs) | (outputs <= levels)).reshape(values.shape)
 
     reach = 1e37 if kind is np.float32 else 1e300
-    found = last_true(is_under_level, levels.size, reach).reshape(levels.shape)
+    greatest_inputs = last_true(is_under_level, levels.size, reach).reshape(levels.shape)
     # Rounding can make the function cross a level several times within a few floats. The cut is
     # then ragged, and its preimage has a cut at each crossing.
-    window = [np.where(np.isfinite(found), found, 1.0)]
+    window = [np.where(np.isfinite(greatest_inputs), greatest_inputs, 1.0)]
     for _ in range(_NEARBY):
         window = [np.nextafter(window[0], -np.inf), *window, np.nextafter(window[-1], np.inf)]
     nearby = np.array(window)
@@ -105,7 +105,7 @@ def before_monotone(
 
     def moved(place: int, column: TestedColumn) -> TestedColumn:
         """Return the input column at one place, with the preimages of its tests."""
-        domain_start, *ends = found[: 1 + len(cuts[place]), place].tolist()
+        domain_start, *ends = greatest_inputs[: 1 + len(cuts[place]), place].tolist()
         preimages = {
             cut: nearby[flips[:, row, place], row, place].tolist() if ragged[row, place] else [end]
             for row, (cut, end) in enumerate(zip(cuts[place], ends, strict=True), 1)
@@ -113,6 +113,7 @@ def before_monotone(
         outside_is_missing = math.isfinite(domain_start) and column.feature.accepts_missing
 
         def change(test: Condition) -> Condition:
+            """Return the preimage of a test: the inputs on whose outputs it holds."""
             points = [point for cut in test.cuts for point in preimages[cut]]
             if outside_is_missing and test.missing != test.below:
                 points, test = [*points, domain_start], test._replace(below=test.missing)
@@ -156,14 +157,14 @@ def _bins(step: Any, columns: TestedColumns) -> TestedColumns:
     """Run back a KBinsDiscretizer, whose outputs are bin numbers or one-hot columns."""
     if step.dtype not in (None, np.float64):
         raise ModelError("KBinsDiscretizer with a dtype of float32 is not supported")
-    remaining, found = iter(columns), []
+    remaining, inputs = iter(columns), []
     for edges, count in zip(step.bin_edges_, step.n_bins_, strict=True):
         cuts = np.nextafter(edges[1:-1].astype(np.float64), -np.inf).tolist()
         outputs = [np.arange(count)] if step.encode == "ordinal" else np.eye(count)
-        found.append(
+        inputs.append(
             merged_column([_stepped(next(remaining), cuts, row.tolist()) for row in outputs])
         )
-    return found
+    return inputs
 
 
 def _imputer(step: Any, columns: TestedColumns) -> TestedColumns:
@@ -218,14 +219,14 @@ def _flagged(column: TestedColumn) -> TestedColumn:
 
 def _indicator(step: Any, columns: TestedColumns) -> TestedColumns:
     """Run back a MissingIndicator."""
-    found = merged_branches(step.n_features_in_, [(step.features_, list(map(_flagged, columns)))])
+    inputs = merged_branches(step.n_features_in_, [(step.features_, list(map(_flagged, columns)))])
     if step.error_on_new and step.features == "missing-only":
         flagged = set(step.features_.tolist())
-        found = [
+        inputs = [
             column.with_feature(accepts_missing=place in flagged)
-            for place, column in enumerate(found)
+            for place, column in enumerate(inputs)
         ]
-    return _marked(step, found)
+    return _marked(step, inputs)
 
 
 def _marked(step: Any, columns: TestedColumns) -> TestedColumns:
@@ -242,10 +243,12 @@ def _marked(step: Any, columns: TestedColumns) -> TestedColumns:
         # A linear model tells the mark from the numbers around it, although it has no cut there.
         marked = Condition.exactly(0, float(high))
         columns = [
-            TestedColumn(own.feature, {**own.tests, fresh_number(): marked._replace(missing=True)})
-            if own.is_continuous and not own.feature.categories
-            else own
-            for own in columns
+            TestedColumn(
+                tested.feature, {**tested.tests, fresh_number(): marked._replace(missing=True)}
+            )
+            if tested.is_continuous and not tested.feature.categories
+            else tested
+            for tested in columns
         ]
     return [
         column.missing_at(mark, low, float(high)).with_feature(accepts_missing=False)

@@ -208,10 +208,10 @@ def _booster_source(booster: Any, learner: Json, model: Model) -> Source:
         return booster.predict(xgboost.DMatrix(rows, feature_types=types, enable_categorical=True))
 
     def predict(rows: Any) -> Any:
-        found = outputs(rows)
-        if found.ndim == 2 and model.classes != REGRESSION:
-            return found.argmax(axis=1)
-        return found > 0.5 if learner["objective"]["name"].startswith("binary:") else found
+        predicted = outputs(rows)
+        if predicted.ndim == 2 and model.classes != REGRESSION:
+            return predicted.argmax(axis=1)
+        return predicted > 0.5 if learner["objective"]["name"].startswith("binary:") else predicted
 
     return Source(predict, outputs, bool(learner.get("feature_names")), typed)
 

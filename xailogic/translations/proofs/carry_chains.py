@@ -36,10 +36,10 @@ def equal_digit_by_digit(
 
     It returns false if that signal is not the end of a chain of carries in the base `radix`.
     """
-    own = dict(gate.wires)
+    gate_weights = dict(gate.wires)
     last = target.gates[partner - target.inputs]
     weights, bound = dict(last.wires), _bound(last)
-    while carry := [signal for signal in weights if signal not in own]:
+    while carry := [signal for signal in weights if signal not in gate_weights]:
         if min(carry) < target.inputs or any(weights.pop(signal) != 1 for signal in carry):
             return False
         rungs = [target.gates[signal - target.inputs] for signal in sorted(carry)]
@@ -63,11 +63,11 @@ def equal_digit_by_digit(
         bound = _bound(first) + radix * (bound - 1)
 
     # Low digits that never carry are not in the chain: the gate's sum is scale × e + s.
-    scale = math.gcd(*own.values()) or 1
+    scale = math.gcd(*gate_weights.values()) or 1
     largest = max(map(abs, weights.values()), default=0)
-    while max(map(abs, own.values()), default=0) // scale > largest:
+    while max(map(abs, gate_weights.values()), default=0) // scale > largest:
         scale *= radix
-    dropped = [weight - scale * weights.get(signal, 0) for signal, weight in own.items()]
+    dropped = [weight - scale * weights.get(signal, 0) for signal, weight in gate_weights.items()]
     lemma = (
         f"(and {_ranges_over(dropped, _bound(gate))}"
         f" (distinct (>= e {smt_integer(bound)}) (>= (+ s (* {smt_integer(scale)} e)) 0)))"

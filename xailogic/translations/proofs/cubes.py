@@ -53,10 +53,10 @@ def _intersection(first: Cube, second: Cube) -> Cube | None:
 
 def collected(pairs: Iterable[tuple[K, int]]) -> dict[K, int]:
     """Add up the weights of equal keys, and drop the keys whose weights cancel."""
-    found: dict[K, int] = {}
+    totals: dict[K, int] = {}
     for key, weight in pairs:
-        found[key] = found.get(key, 0) + weight
-    return {key: weight for key, weight in found.items() if weight}
+        totals[key] = totals.get(key, 0) + weight
+    return {key: weight for key, weight in totals.items() if weight}
 
 
 class Reduction:

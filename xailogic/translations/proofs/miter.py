@@ -238,15 +238,15 @@ class Miter:
 
         The witness is float32-safe, unless no such witness is found within a few seconds.
         """
-        found = self._find(excluded, NEVER)
-        if found is None or self.is_float32_safe(found):
-            return found
+        first_witness = self._find(excluded, NEVER)
+        if first_witness is None or self.is_float32_safe(first_witness):
+            return first_witness
         excluded = [*excluded, *self._slivers]
-        better = self._first([self._beside(found)], excluded)
+        better = self._first([self._beside(first_witness)], excluded)
         with suppress(OutOfTime):
             if better is None:
                 better = self._find(excluded, Deadline.after(_SAFE_WITNESS_SECONDS))
-        return found if better is None else better
+        return first_witness if better is None else better
 
     def _beside(self, cells: Ints) -> Ints:
         """Return variants of an instance with each sliver moved to a neighbouring safe cell."""
@@ -263,9 +263,9 @@ class Miter:
         """Return the first witness among some batches of instances, outside the excluded boxes."""
         for rows in batches:
             allowed = _outside(self.space, rows, excluded) & self.keeps_to_groups(rows)
-            found = rows[self.differ_at(rows) & allowed]
-            if len(found):
-                return np.asarray(found[0])
+            witnesses = rows[self.differ_at(rows) & allowed]
+            if len(witnesses):
+                return np.asarray(witnesses[0])
         return None
 
     def _find(self, excluded: Sequence[Box], deadline: Deadline) -> Ints | None:

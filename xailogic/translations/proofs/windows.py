@@ -102,9 +102,9 @@ def _free_totals(columns: Iterable[_Column]) -> Iterator[tuple[_Column, int, int
             factor = -factor if column[0][1] < 0 else factor
             primitive = tuple([(number, weight // factor) for number, weight in column])
             multiples[primitive].append((factor, count))
-    for column, found in multiples.items():
-        unit = math.gcd(*[factor for factor, _ in found])
-        parts = [factor * count // unit for factor, count in found]
+    for column, factors_and_counts in multiples.items():
+        unit = math.gcd(*[factor for factor, _ in factors_and_counts])
+        parts = [factor * count // unit for factor, count in factors_and_counts]
         least = sum([part for part in parts if part < 0])
         most = sum(parts) - least
         yield tuple((number, weight * unit) for number, weight in column), least, most
