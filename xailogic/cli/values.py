@@ -12,6 +12,7 @@ from typing import Any
 from xailogic.errors import DataError, QueryError
 from xailogic.features.feature import locate
 from xailogic.formats.tables import Table, read_table
+from xailogic.models.alignment import MAIN_MODEL
 from xailogic.models.model import Model
 from xailogic.questions.query import read_query
 from xailogic.rows.spelling import Notation
@@ -146,7 +147,7 @@ def bindings(model: Model, texts: Iterable[str]) -> dict[str, Any]:
     # A list of values can end like a file's name, as 3,example.org does.
     files = {name: text for name, text in given.items() if "," not in text or os.path.isfile(text)}
     bound: dict[str, Any] = {**bound_models(files)}
-    model = on_shared_features(model, bound)[""]
+    model = on_shared_features(model, bound)[MAIN_MODEL]
     for name in [name for name in given if name not in bound]:
         try:
             row = model.inner.columns.row(instance(model, given[name]), partial=True)
