@@ -22,8 +22,6 @@ PART_COUNT: the number of its parts.
 MASK: the first of the `words` words of its mask.
 """
 
-_FEW_CATEGORIES = 20
-"""Up to so many categories are each a part, as most leaves would survive in both of two halves."""
 _IMPORTANCE_BONUS = 2.0
 """How far from the middle of a range its split may lie, in multiples of the split's importance."""
 
@@ -168,7 +166,8 @@ def _fill_range(m: Memory, record: int, feature: int, first: int, end: int) -> N
         for word in range(words):
             m.ranges[record + MASK + word] = m.frames[m.run[cell] * words + word]
         return
-    one_each = m.unordered[feature] and end - first <= _FEW_CATEGORIES
+    # Each category is a part of its own, as most leaves would survive in both of two halves.
+    one_each = m.unordered[feature]
     count, parts = end - first if one_each else 2, m.ranges_end
     m.ranges_end += count * size
     m.ranges[record + PARTS], m.ranges[record + PART_COUNT] = parts, count
