@@ -6,27 +6,36 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from xgboost import XGBClassifier
 
 import xailogic as xl
-from xailogic.algorithms import pair_invariants
+from xailogic.algorithms import row_variants
 
 LEVELS = {"years": [0.0, 1.0, 2.0, 3.0, 4.0, 5.0], "town": list("abcd"), "sex": list("fm")}
+# XGBoost splits missing values off at a cut beyond the data, which makes one more cell.
+CHANGES = {**LEVELS, "years": [-100.0, *LEVELS["years"], 100.0]}
 
 
-@pytest.fixture(scope="module", params=[2, 3])
+@pytest.fixture(scope="module", params=["lightgbm", "xgboost"])
 def fitted(request):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({name: rng.choice(values, 600) for name, values in LEVELS.items()})
     rows["pay"] = rng.integers(0, 8, 600).astype(float)
     rows = rows.mask(rng.random(rows.shape) < 0.1).astype({"town": "category", "sex": "category"})
-    labels = rng.integers(0, request.param, 600)
-    return LGBMClassifier(n_estimators=8, min_child_samples=5, verbose=-1).fit(rows, labels), rows
+    if request.param == "lightgbm":
+        model, classes = LGBMClassifier(n_estimators=8, min_child_samples=5, verbose=-1), 3
+    else:
+        model, classes = (
+            XGBClassifier(n_estimators=8, learning_rate=0.1, enable_categorical=True),
+            2,
+        )
+    return model.fit(rows, rng.integers(0, classes, 600)), rows
 
 
 @pytest.fixture(params=[False, True], ids=["large blocks", "small blocks"])
 def explainer(request, fitted, monkeypatch):
     if request.param:
-        monkeypatch.setattr(pair_invariants, "_LEAVES_AT_ONCE", 1)
+        monkeypatch.setattr(row_variants, "_NUMBERS_AT_ONCE", 1)
     model, rows = fitted
     return xl.Explainer(model, data=rows)
 
@@ -40,12 +49,12 @@ def changed(rows, values):
 
 
 @pytest.mark.parametrize("gap", [None, 0.08])
-@pytest.mark.parametrize("names", [["sex"], ["years"], ["town", "sex"]])
+@pytest.mark.parametrize("names", [["sex"], ["years"], ["town"], ["town", "sex"]])
 def test_fairness_counts_the_rows_that_some_change_moves(fitted, explainer, names, gap):
     model, rows = fitted
     expected = np.zeros(len(rows), dtype=bool)
     # The data has missing values, so a change may also make a value missing.
-    for values in itertools.product(*([np.nan, *LEVELS[name]] for name in names)):
+    for values in itertools.product(*([np.nan, *CHANGES[name]] for name in names)):
         other = changed(rows, dict(zip(names, values, strict=True)))
         if gap is None:
             expected |= model.predict(other) != model.predict(rows)
@@ -62,7 +71,7 @@ def test_fairness_counts_the_rows_that_some_change_moves(fitted, explainer, name
 def test_monotonicity_counts_the_rows_that_a_step_moves_back(fitted, explainer, direction, gap):
     model, rows = fitted
     expected = np.zeros(len(rows), dtype=bool)
-    for years in LEVELS["years"]:
+    for years in CHANGES["years"]:
         other = changed(rows, {"years": years})
         sense = direction * np.sign(years - rows["years"].to_numpy())
         if gap is None:

@@ -38,8 +38,6 @@ _PREDICTED = 4096
 """Up to this many changes to one row, predicting them all is quicker than a search."""
 _SEARCH_COST = 10
 """A search for a partner of another class takes about as long as this many predictions."""
-_LEAVES_AT_ONCE = 1 << 18
-"""About how many leaves are held at a time when the variants of many rows are predicted."""
 
 
 class Changes(NamedTuple):
@@ -111,13 +109,16 @@ class ClassStability(Invariant):
 
     def verdicts(self, points: Floats, deadline: Deadline) -> Verdicts:
         """Predict the variants of many rows together, unless some variants are ruled out."""
-        workspace, inner = self.workspace, self.workspace.model.inner
-        if workspace.constraints or workspace.dummies or inner.tree_body is None:
+        workspace = self.workspace
+        if workspace.constraints or workspace.dummies or workspace.model.inner.tree_body is None:
             return iter(())
-        predict = inner.decide if self.measure is None else self.measure.at
-        block = _LEAVES_AT_ONCE // max(1, inner.body.width)
         check = VariantCheck(
-            workspace.space, self.variation, predict, self._is_breach, self._is_affordable, block
+            workspace.model,
+            workspace.space,
+            self.variation,
+            self.measure,
+            self._is_breach,
+            self._is_affordable,
         )
         return check.verdicts(points, deadline)
 
@@ -126,9 +127,9 @@ class ClassStability(Invariant):
         rise = after - before
         return np.asarray((abs(rise) > self.gap) & (rise * step * self.direction <= 0))
 
-    def _is_affordable(self, variants: int, share: float) -> bool:
-        """Say whether predicting the variants of a share of the rows beats searching each row."""
-        return variants <= _PREDICTED and variants * share <= _SEARCH_COST
+    def _is_affordable(self, variants: int, cost: float) -> bool:
+        """Say whether predicting the variants, at some cost for each row, beats a search."""
+        return variants <= _PREDICTED and cost <= _SEARCH_COST
 
     def breach(
         self, point: Floats, label: int, deadline: Deadline, like: Population | None = None
@@ -209,7 +210,7 @@ class OutputStability(ClassStability):
         moves = self.measure.moves(before, after, step * self.direction)
         return np.asarray((moves > self.gap).any(axis=-1))
 
-    def _is_affordable(self, variants: int, share: float) -> bool:
+    def _is_affordable(self, variants: int, cost: float) -> bool:
         """Say whether the variants of one row are few enough to predict them all."""
         return bool(self.variation.lone_direction) or variants <= _PREDICTED
 
@@ -233,7 +234,7 @@ class OutputStability(ClassStability):
     def can_predict(self, changes: Changes) -> bool:
         """Say whether the changes are few enough to predict them all."""
         sizes = (cells.bit_count() for cells in changes.region.within.values())
-        return self._is_affordable(math.prod(sizes), share=1)
+        return self._is_affordable(math.prod(sizes), cost=0)
 
     def predicted_partner(self, changes: Changes, deadline: Deadline) -> Ints | None:
         """Predict every change. Return the partner that moves furthest, by the fewest changes."""

@@ -8,13 +8,25 @@ same cells have the same variants. Such rows form a *family*, whose variants are
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.backends.pairs.variation import Variation
 from xailogic.features.space import Space, members
+from xailogic.models.model import Model
+from xailogic.models.sums import Ensemble
+from xailogic.pairs import Measure
 from xailogic.solvers.deadline import Deadline
+
+_NUMBERS_AT_ONCE = 1 << 18
+"""About how many numbers a block of variants needs. The clock is read between blocks."""
+_NUMBERS_PER_CELL = 8
+"""How many numbers a variant needs when its leaves are not kept."""
+_FIRST_COST, _CELL_COST = 3, 0.02
+"""The cost, in predictions, of adding up a row's scores along a feature, and that of each cell."""
 
 Verdicts = Iterator[tuple[Ints, Bools]]
 """Yields the positions of some rows, and whether each of them breaks an invariant."""
@@ -24,16 +36,15 @@ Verdicts = Iterator[tuple[Ints, Bools]]
 class VariantCheck:
     """How to compare rows with their variants, and when that is quicker than a search."""
 
+    model: Model
     space: Space
     variation: Variation
-    predict: Callable[[Floats], Array]
-    """Returns a class or some outputs for each point."""
+    measure: Measure | None
+    """The outputs that are compared, or `None` for the class."""
     is_breach: Callable[[Array, Array, int], Bools]
     """Judges predictions before and after a step up (1), a step down (-1) or any change (0)."""
     is_affordable: Callable[[int, float], bool]
-    """Is given the number of variants of a row, and the number of families for each row."""
-    block: int
-    """About how many variants are predicted between two looks at the clock."""
+    """Is given the number of variants of a row, and their cost for each row in predictions."""
 
     def verdicts(self, points: Floats, deadline: Deadline) -> Verdicts:
         """Check some rows of codes, and leave out those whose variants are too many."""
@@ -57,21 +68,27 @@ class VariantCheck:
         sizes = space.sizes[varied].tolist()
         count = math.prod(sizes)
         firsts, family = _groups(self._kept_cells(points), len(points))
-        if not self.is_affordable(count, len(firsts) / len(points)):
+        along = isinstance(self.model.inner.body, Ensemble) and len(varied) == 1
+        along &= count > _FIRST_COST
+        cost = _FIRST_COST + count * _CELL_COST if along else count
+        if not self.is_affordable(count, cost * len(firsts) / len(points)):
             return
         cells = np.zeros((count, len(space)), dtype=np.int64)
         cells[:, varied] = np.indices(sizes).reshape(len(varied), count).T
-        changed_values = space.point(cells)[:, varied]
+        if along:
+            predict = partial(self._predicted_along, *self._flips(space, varied[0]), count)
+            numbers = count * _NUMBERS_PER_CELL
+        else:
+            predict = partial(self._predicted_each, varied, space.point(cells)[:, varied])
+            numbers = count * max(1, self.model.inner.body.width)
         own = np.ravel_multi_index([space.axes[f].cells_of(points[:, f]) for f in varied], sizes)
         by_family = np.argsort(family, kind="stable")
         row_starts = np.append(0, np.bincount(family).cumsum())
-        at_once = max(1, self.block // count)
+        at_once = max(1, _NUMBERS_AT_ONCE // numbers)
         for start in range(0, len(firsts), at_once):
             deadline.check()
             end = min(start + at_once, len(firsts))
-            variants = points[firsts[start:end], None].repeat(count, axis=1)
-            variants[:, :, varied] = changed_values
-            predicted = self.predict(variants.reshape(-1, len(space)))
+            predicted = predict(points[firsts[start:end]])
             predicted = predicted.reshape(end - start, count, *predicted.shape[1:])
             # Rows that are the same variant of the same family are judged once.
             rows = by_family[row_starts[start] : row_starts[end]]
@@ -83,6 +100,27 @@ class VariantCheck:
             for step, is_step in self._steps(space, cells, owns):
                 broken |= (self.is_breach(before, after, step) & is_step).any(axis=1)
             yield rows, broken[which]
+
+    def _predicted_each(self, varied: list[int], values: Floats, points: Floats) -> Array:
+        """Predict each point with its varied features set to each row of `values` in turn."""
+        variants = points[:, None].repeat(len(values), axis=1)
+        variants[:, :, varied] = values
+        predict = self.model.inner.decide if self.measure is None else self.measure.at
+        return predict(variants.reshape(-1, points.shape[1]))
+
+    def _predicted_along(self, starts: Ints, flips: Ints, cells: int, points: Floats) -> Array:
+        """Do as `_predicted_each` does, but quicker, for one feature of a sum of trees."""
+        body = self.model.inner.body
+        assert isinstance(body, Ensemble)
+        scores = body.scores_along(self.model.inner.table.on(points), starts, flips, cells)
+        return body.classify(scores) if self.measure is None else self.measure.on_scores(scores)
+
+    def _flips(self, space: Space, feature: int) -> tuple[Ints, Ints]:
+        """Return the `starts` and `flips` of a feature, as `Ensemble.scores_along` takes them."""
+        axis, conditions = space.axes[feature], self.model.inner.conditions
+        each = [axis.flips(test) if test.feature == feature else [] for test in conditions]
+        starts = np.cumsum([0, *map(len, each)], dtype=np.int64)
+        return starts, np.fromiter(chain.from_iterable(each), np.int64)
 
     def _kept_cells(self, points: Floats) -> Iterator[Ints]:
         """Yield a column for each feature that is not varied, with a number for each row's cell."""

@@ -57,6 +57,7 @@ if TYPE_CHECKING or PROBLEM:
     from xailogic.kernel.moments import LeafTable as LeafTable
     from xailogic.kernel.moments import measure_boxes as measure_boxes
     from xailogic.kernel.search import search_boxes as search_boxes
+    from xailogic.kernel.walking import add_along as add_along
     from xailogic.kernel.walking import add_doubles as add_doubles
     from xailogic.kernel.walking import add_parities as add_parities
     from xailogic.kernel.walking import add_singles as add_singles

@@ -125,3 +125,60 @@ def add_singles(
     for index in range(count):
         for point in range(points):
             sums[point] += values[reached[trees[index] * points + point]]
+
+
+def add_along(
+    roots: Longs,
+    trees: int,
+    test: Longs,
+    low: Longs,
+    column: Longs,
+    cut: Doubles,
+    truths: Longs,
+    values: Doubles,
+    points: int,
+    width: int,
+    starts: Longs,
+    flips: Longs,
+    cells: int,
+    addend: Doubles,
+    in_singles: int,
+    singles: Singles,
+    doubles: Doubles,
+) -> None:
+    """Add up the leaves of each point with one feature moved to each of its `cells` cells.
+
+    The arguments up to `width` are those of `walk`. Condition `c` on that feature starts false, and
+    changes its truth at each of the cells `flips[starts[c]:starts[c + 1]]`. Other conditions have
+    no flips. One walk serves a whole run of cells that reach the same leaf.
+
+    The sums are `singles` or `doubles`, with a row for each point. Trees are added in order.
+    """
+    for point in range(points):
+        row = point * cells
+        for tree in range(trees):
+            first = 0
+            while first < cells:
+                node, end = roots[tree], cells
+                while low[node] != node:
+                    condition = test[node]
+                    flip, last = starts[condition], starts[condition + 1]
+                    if flip == last:
+                        value = values[point * width + column[condition + 1]]
+                        side = int(value <= cut[condition + 1]) + 2 * int(value != value)
+                        node = low[node] + (truths[condition + 1] >> side & 1)
+                        continue
+                    while flip < last and flips[flip] <= first:
+                        flip += 1
+                    if flip < last:
+                        end = min(end, flips[flip])
+                    node = low[node] + (flip - starts[condition]) % 2
+                leaf_value = addend[node]
+                if in_singles:
+                    # A float64 has over twice the digits, so rounding twice gives the float32 sum.
+                    for place in range(row + first, row + end):
+                        singles[place] += leaf_value
+                else:
+                    for place in range(row + first, row + end):
+                        doubles[place] += leaf_value
+                first = end

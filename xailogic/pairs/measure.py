@@ -6,7 +6,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from xailogic.arrays import Floats, Ints
+from xailogic.arrays import Array, Floats, Ints
 from xailogic.features.extents import plain
 from xailogic.models.combinations import Combination, Member
 from xailogic.models.combinations.one_sum import as_combination
@@ -58,6 +58,12 @@ class Measure:
     def on_leaves(self, leaves: Ints) -> Floats:
         """Compute every output of the body, for each row of leaves."""
         return self.body.link(self.body.scores(leaves)).astype(np.float64)
+
+    def on_scores(self, scores: Array) -> Floats:
+        """Compute the limited outputs of a model that is one `Ensemble`, for each row of scores."""
+        (only,) = self.body.submodels
+        outputs = self.body.link(self.body.weighed(only.respond(scores, 0)))
+        return outputs.astype(np.float64)[:, self.outputs]
 
     def at(self, points: Floats) -> Floats:
         """Compute the limited outputs, for each row of codes."""

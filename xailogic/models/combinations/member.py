@@ -105,9 +105,9 @@ class Submodel:
         member_leaves = leaves[:, self.trees] - self.nodes.start
         if self.member.response == "vote":
             return np.eye(2)[self.body.label(member_leaves)]
-        return self._respond(self.body.scores(member_leaves), 0)
+        return self.respond(self.body.scores(member_leaves), 0)
 
-    def _respond(self, scores: Array, side: int) -> Array:
+    def respond(self, scores: Array, side: int) -> Array:
         """Compute the columns from scores: exactly for `side` 0, or else as a bound."""
         member, outputs = self.member, self.member.link(scores)
         if member.response == "outputs":
@@ -162,7 +162,7 @@ class Submodel:
         if self.member.response == "vote":
             return np.eye(2)[np.equal(excess >= 0, sign > 0).astype(np.int64)][:, columns]
         scores = (sign * excess).astype(self.member.arithmetic)[:, None]
-        return self._respond(scores.repeat(len(self.member.base), axis=1), sign)[:, columns]
+        return self.respond(scores.repeat(len(self.member.base), axis=1), sign)[:, columns]
 
     @cached_property
     def largest(self) -> Floats:

@@ -20,6 +20,7 @@ import numpy as np
 
 from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.errors import ModelError
+from xailogic.features.conditions import Truth
 from xailogic.kernel import extension
 from xailogic.kernel.extension import view
 from xailogic.models.facts.parsing import FactTables, floating, index_below
@@ -128,6 +129,27 @@ class Ensemble(Scored, TreeSum):
         add = extension.add_singles if self.base.itemsize == 4 else extension.add_doubles
         for score, (trees, values) in enumerate(self._addends):
             add(view(trees), len(trees), reached, len(leaves), view(values), view(scores[score]))
+        return np.ascontiguousarray(scores.T)
+
+    def scores_along(self, truth: Truth, starts: Ints, flips: Ints, cells: int) -> Array:
+        """Add up the scores of each point with one feature moved to each of its cells in turn.
+
+        Condition `c` on that feature changes its truth at the cells `flips[starts[c]:starts[c+1]]`.
+        """
+        scores = self.base[:, None].repeat(len(truth.columns) * cells, axis=1)
+        in_singles, unused = self.base.itemsize == 4, (np.empty(1, np.float32), np.empty(1))
+        for sums, (trees, values) in zip(scores, self._addends, strict=True):
+            singles, doubles = (sums, unused[1]) if in_singles else (unused[0], sums)
+            extension.add_along(
+                *self.trees.walk_arguments(truth, trees),
+                view(starts),
+                view(flips),
+                cells,
+                view(values.astype(np.float64)),
+                in_singles,
+                view(singles),
+                view(doubles),
+            )
         return np.ascontiguousarray(scores.T)
 
     @cached_property

@@ -100,7 +100,10 @@ class Scored(Forest):
         return np.array(self.cutoffs.labels) if self.cutoffs else np.arange(len(self.base))
 
     def label(self, leaves: Ints) -> Ints:
-        scores = self.scores(leaves)
+        return self.classify(self.scores(leaves))
+
+    def classify(self, scores: Array) -> Ints:
+        """Return the class index for each row of scores."""
         if self.cutoffs is None:
             return np.asarray(self.link(scores).argmax(axis=1))
         return self.cutoffs.classify(scores)

@@ -7,7 +7,7 @@ No walk is recursive, so a tree may be of any depth.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from xailogic.kernel.extension import view
 LEAF = -1
 
 T = TypeVar("T")
+
+_Walk = tuple[Any, int, Any, Any, Any, Any, Any, Any, int, int]
+"""The first arguments of the kernel's `walk`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,16 +190,20 @@ class Trees:
 
     def reach(self, truth: Truth) -> Ints:
         """Return the leaf that each point reaches in each tree, with a row for each point."""
+        reached = np.empty((len(self.roots), len(truth.columns)), dtype=np.int64)
+        extension.walk(*self.walk_arguments(truth), view(reached.ravel()))
+        return reached.T
+
+    def walk_arguments(self, truth: Truth, trees: Ints | None = None) -> _Walk:
+        """Return what the kernel needs to walk some points down some trees, by default all."""
         (column, cut, truths), values = truth.table.for_walking, truth.columns
         roots, test, low, tests = self._for_walking
         if tests >= len(cut) or values.shape[1] < truth.table.width:
             raise ModelError("the trees read a condition that the points do not give")
-        reached = np.empty((len(roots), len(values)), dtype=np.int64)
+        roots = roots if trees is None else roots[trees]
         shape = view(roots), len(roots), view(test), view(low)
         conditions = view(column), view(cut), view(truths)
-        points = view(values.ravel()), len(values), values.shape[1]
-        extension.walk(*shape, *conditions, *points, view(reached.ravel()))
-        return reached.T
+        return *shape, *conditions, view(values.ravel()), len(values), values.shape[1]
 
     @cached_property
     def _for_walking(self) -> tuple[Ints, Ints, Ints, int]:
