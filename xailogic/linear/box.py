@@ -2,7 +2,8 @@
 
 A search is run on one of two *sides* of the band of rounding error. On the side `CERTAIN`, an
 answer has its class however the source rounds, and can be shown as a witness. On the side
-`POSSIBLE`, it has the class under some rounding, so finding none there is a proof.
+`POSSIBLE`, it has the class under some rounding, so finding none there is a proof. A search that
+is `EXACT` ignores the band, and is about the exact score.
 """
 
 import math
@@ -22,7 +23,7 @@ from xailogic.linear.search import Best, Node, Search, free_cost
 from xailogic.models.linear import LinearForm, NumberType, Way
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-CERTAIN, POSSIBLE = 1, -1
+CERTAIN, EXACT, POSSIBLE = 1, 0, -1
 _KEPT = 16
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +11,16 @@ from xailogic.arrays import Floats
 from xailogic.features.constraints import Constraint
 from xailogic.features.float32_safe import copies
 from xailogic.features.space import Space
-from xailogic.linear.box import CERTAIN, WithinRounding
+from xailogic.linear.box import EXACT, WithinRounding
 from xailogic.linear.oracle import NAME
 from xailogic.linear.search import Node
 from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.linear import Way
 from xailogic.models.regression import Output
 from xailogic.solvers.deadline import Deadline, OutOfTime
+
+_PRECISION = 1e-10
+"""A bisection stops within this share of the size of the score's terms."""
 
 
 class LinearExtremes:
@@ -39,6 +43,13 @@ class LinearExtremes:
         self._box = workspace.box(space)
         self._node, self.is_empty = self._box.node.under(constraints), False
 
+    @cached_property
+    def _precision(self) -> float:
+        """How near to an end a bisection comes. It does not depend on the source's number type."""
+        sums = self._box.sums(Way(0, np.ones((1, 1)), np.zeros(1)))
+        sizes = abs(sums.at_ends(self._box.unconstrained)).max(axis=0)
+        return _PRECISION * float(sizes.sum() + abs(sums.offsets).sum())
+
     def ends(self, deadline: Deadline) -> tuple[End, End]:
         """Return the lower end and the upper end."""
         direction = self._output.direction
@@ -51,7 +62,7 @@ class LinearExtremes:
 
         def above(node: Node, level: float) -> Floats | None:
             way = Way(0, np.array([[float(sign)]]), np.array([level]))
-            return box.first(node, [way], CERTAIN, box.centre, deadline)
+            return box.first(node, [way], EXACT, box.centre, deadline)
 
         def score(own: Floats) -> float:
             return sign * box.form.scores(own).item()
@@ -64,9 +75,9 @@ class LinearExtremes:
                 point = (
                     corner
                     if self._node.is_product
-                    else box.first(self._node, [opposite], CERTAIN, box.centre, deadline)
+                    else box.first(self._node, [opposite], EXACT, box.centre, deadline)
                 )
-            while point is not None and high - score(point) > 1e5 * box.band.item():
+            while point is not None and high - score(point) > self._precision:
                 middle = (high + score(point)) / 2
                 try:
                     found = above(self._node, middle)

@@ -7,6 +7,7 @@ equal part, and then each in turn takes what is left, after which none can be wi
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from xailogic.linear.workspace import LinearCase
 from xailogic.models.linear import Way
 from xailogic.solvers.deadline import Deadline
 
+_LARGEST_FLOAT32 = 3e38
 _TRIED = 64
 """Into how many parts a closed form divides the interval in which a feature's bound lies."""
 
@@ -109,10 +111,27 @@ class Widening:
             )
         self._values[feature] = grown[0].joined(*grown[1:])
 
+    def _past_range_ends(self, feature: int) -> Pieces:
+        """Return a feature's values, with a float32 step more at each end of its range.
+
+        The rule claims nothing outside the range. But a bound of exactly 0.01, which float32 rounds
+        down, would be taken for a threshold of the model and printed as 0.010000001.
+        """
+        own, box = self._values[feature], self._case.box
+        if self._case.space.axes[feature].cuts or own.has_grid:
+            return own
+        least, most = box.ranges[:, feature].tolist()
+        return replace(
+            own,
+            low=np.where(own.low == least, _float32_beyond(least, -1), own.low),
+            high=np.where(own.high == most, _float32_beyond(most, 1), own.high),
+        )
+
     def cells(self) -> tuple[Space, Box]:
         """Return the rule as sets of cells, in a space that is cut at its bounds."""
         case, cuts = self._case, []
-        for feature, own in self._values.items():
+        values = {feature: self._past_range_ends(feature) for feature in self._values}
+        for feature, own in values.items():
             if case.workspace.is_number[feature]:
                 ends = [*np.nextafter(own.low, -math.inf).tolist(), *own.high.tolist()]
                 is_cell = feature not in case.box.form.origins and case.box.node.is_product
@@ -120,7 +139,7 @@ class Widening:
                     Condition(feature, (end,)) for end in ends if abs(end) < FAR / 2 and not is_cell
                 ]
         space, box = case.space.refined(cuts), {}
-        for feature, own in self._values.items():
+        for feature, own in values.items():
             first, last = (
                 space.axes[feature].cells_of(end).tolist() for end in (own.low, own.high)
             )
@@ -128,6 +147,13 @@ class Widening:
                 cell for a, b in zip(first, last, strict=True) for cell in range(a, b + 1)
             )
         return space, box
+
+
+def _float32_beyond(end: float, direction: int) -> float:
+    """Return a range's end if it is float32-safe, and else the next float32 outside it."""
+    if not abs(end) < _LARGEST_FLOAT32 or float(np.float32(end)) == end == float(f"{end:.15g}"):
+        return end
+    return float(np.nextafter(np.float32(end), np.float32(direction * math.inf)))
 
 
 def _outwards(pieces: Pieces, direction: int, safe_up_to: SafeUpTo, parts: int) -> Iterator[Pieces]:

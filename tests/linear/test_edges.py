@@ -1,0 +1,42 @@
+"""Linear models at the ends of their ranges, and in float32."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import xailogic as xl
+
+GRID = pd.DataFrame(
+    itertools.product(range(8), np.arange(1, 12) / 100, (0, 1)), columns=["a", "b", "d"]
+)
+PRICE = 100 * np.exp(0.2 * GRID.a - 9 * GRID.b + 0.3 * GRID.d)
+
+
+@pytest.mark.parametrize("number_type", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("when", "meets"),
+    [
+        ("x.a + x.d <= 5", GRID.a + GRID.d <= 5),
+        ("x.a <= 2 or x.d = 0", (GRID.a <= 2) | (GRID.d == 0)),
+    ],
+)
+def test_a_range_under_a_condition_across_features_reaches_both_ends(number_type, when, meets):
+    source = Ridge().fit(GRID.astype(number_type), PRICE.astype(number_type))
+    found = xl.Explainer(xl.load(source, GRID)).output_range(when)
+    outputs = source.predict(GRID[meets])
+    assert (found.low, found.high) == pytest.approx((outputs.min(), outputs.max()), abs=1e-4)
+
+
+@pytest.mark.parametrize("number_type", ["float32", "float64"])
+def test_a_widest_rule_ends_where_the_range_does(number_type):
+    source = make_pipeline(StandardScaler(), LogisticRegression()).fit(GRID, PRICE > 140)
+    explainer = xl.Explainer(xl.load(source, GRID))
+    row = pd.DataFrame({"a": [5], "b": [0.02], "d": [1]}).astype(number_type)
+    text = str(explainer.inflated_reason(row))
+    assert " 0.01 <= b <= " in text
+    assert "float64" not in text
