@@ -528,13 +528,17 @@ def _phrase(limit: Limit, names: Sequence[str], exceptions: Sequence[str]) -> st
 
 
 def _ranges_phrase(ranges: Mapping[str, Sequence[float]]) -> str:
-    """Put a linear model's ranges in words. Of very many, the last are only counted."""
-    shown = islice(ranges.items(), _MOST_RANGES_NAMED)
-    *first, last = (
-        f"{plain(name)} from {plain(low)} to {plain(high)}" for name, (low, high) in shown
-    )
-    if len(ranges) > _MOST_RANGES_NAMED:
-        first, last = [*first, last], f"{len(ranges) - _MOST_RANGES_NAMED:,} more in their ranges"
+    """Put a linear model's ranges in words. Many from 0 to 1, or very many, are only counted."""
+    listed = {name: ends for name, ends in ranges.items() if tuple(ends) != (0, 1)}
+    if len(ranges) - len(listed) <= _MOST_GROUPS_NAMED:
+        listed = dict(ranges)
+    shown = islice(listed.items(), _MOST_RANGES_NAMED)
+    parts = [f"{plain(name)} from {plain(low)} to {plain(high)}" for name, (low, high) in shown]
+    if counted := len(ranges) - len(listed):
+        parts.append(f"{counted:,} {'other columns' if listed else 'columns'} from 0 to 1")
+    if len(listed) > _MOST_RANGES_NAMED:
+        parts.append(f"{len(listed) - _MOST_RANGES_NAMED:,} more in their ranges")
+    *first, last = parts
     return f"with {', '.join(first)} and {last}" if first else f"with {last}"
 
 

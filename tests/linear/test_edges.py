@@ -40,3 +40,22 @@ def test_a_widest_rule_ends_where_the_range_does(number_type):
     text = str(explainer.inflated_reason(row))
     assert " 0.01 <= b <= " in text
     assert "float64" not in text
+
+
+def test_a_range_says_that_it_leaves_out_rounding():
+    found = xl.Explainer(Ridge().fit(GRID, PRICE), data=GRID).output_range()
+    assert "apart from the source's rounding errors" in str(found)
+    assert "float64" not in str(found)
+
+
+def test_a_model_without_weights_loads_in_float32():
+    rows = GRID.astype("float32")
+    source = LogisticRegression().fit(rows, PRICE > 140)
+    source.coef_[:], source.intercept_[:] = 0, 0.0466
+    assert xl.load(source, rows).predict(rows).tolist() == source.predict(rows).tolist()
+
+
+def test_the_scope_counts_many_columns_from_0_to_1():
+    rows = pd.get_dummies(GRID[["a", "b"]], columns=["a"], dtype=int)
+    found = xl.Explainer(xl.load(Ridge().fit(rows, PRICE), rows)).output_range()
+    assert "with b from 0.01 to 0.11 and 8 other columns from 0 to 1" in str(found)

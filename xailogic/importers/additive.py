@@ -105,7 +105,9 @@ def linear(estimator: Any, context: Context) -> Imported:
     )
     # The source adds in float32 if it was fitted on that, or if a scaler hands it that.
     size = sum((abs(rows.values) @ abs(weights[:, rows.columns]).T).max() for rows in tables)
-    rounding = (2 + len(tables)) * float(np.finfo(np.float32).eps) * (size + abs(base).max())
+    # A probability is rounded too, however small the score is.
+    size += abs(base).max() + (classes != REGRESSION)
+    rounding = (2 + len(tables)) * float(np.finfo(np.float32).eps) * size
     source = Source.of(estimator, hasattr(estimator, "feature_names_in_"))
     unweighted = np.flatnonzero(~weights.any(axis=0)).tolist()
     return Imported(context.narrowed(model, unweighted), replace(source, rounding=rounding))

@@ -84,6 +84,7 @@ class OutputRange(AboutModel[OutputRangeResult]):
         search: Extremes | LinearExtremes
         if isinstance(workspace, LinearWorkspace):
             search = LinearExtremes(workspace, output, space, when.constraints, self._limits)
+            answer = answer.within(scope_of(workspace, space).beyond_rounding(workspace.names))
         else:
             search = Extremes(workspace, output, space, when.constraints)
         low, high = search.ends(deadline)
@@ -94,6 +95,9 @@ class OutputRange(AboutModel[OutputRangeResult]):
         found = [end for end in (low, high) if end.witness is not None]
         witnesses = [workspace.with_named_categories(end.witness or [], when) for end in found]
         remark = _replayed(output, witnesses, [end.reached for end in found])
+        if isinstance(search, LinearExtremes):
+            # The scope says that a linear model's ends are exact only apart from rounding.
+            remark = ""
         is_exact = low.reached == low.bound and high.reached == high.bound
         holds, verdict = self._verdict(output, low, high, is_exact)
         status = Status.FEASIBLE if witnesses else Status.UNKNOWN
