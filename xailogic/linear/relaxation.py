@@ -92,6 +92,29 @@ class Relaxation:
         sums = self.levels[chosen].sum(axis=0) + codes @ self.slopes[chosen] + self.offsets
         return Column(chosen, codes, float(costs[chosen].sum()), sums)
 
+    def _between(self, short: Column, ample: Column, slack: float, cutoff: float) -> Mixture | None:
+        """Solve for one inequality, given a column that falls short of it and one that meets it.
+
+        The basis is then always two such columns, and the multiplier is the slope between them. So
+        the simplex method needs no matrix.
+        """
+        for _ in range(_MOST_STEPS):
+            low, high = short.sums.item(), ample.sums.item()
+            multiplier = max(0.0, (ample.cost - short.cost) / (high - low))
+            column = self._best(np.array([multiplier]), with_cost=True)
+            own, noise = column.sums.item(), _NOISE * multiplier
+            self.bound = max(self.bound, column.cost - multiplier * own - noise)
+            if self.bound >= cutoff:
+                return None
+            value = short.cost - multiplier * (low - slack)
+            if column.cost - multiplier * (own - slack) >= value - _CONVERGED * value - 4 * noise:
+                break
+            short, ample = (column, ample) if own < slack else (short, column)
+        share = (slack - short.sums.item()) / (ample.sums.item() - short.sums.item())
+        if share >= 1:
+            return Mixture([ample], np.ones(1), np.array([multiplier]), True)
+        return Mixture([short, ample], np.array([1 - share, share]), np.array([multiplier]), True)
+
     def solve(self, slack: Floats, cutoff: float, with_cost: bool) -> Mixture | None:
         """Find the cheapest mixture whose sums reach `slack`, or None if `bound` reaches a cutoff.
 
@@ -103,6 +126,10 @@ class Relaxation:
         self.bound = max(self.bound, first.cost)
         if (first.sums >= slack).all():
             return Mixture([first], np.ones(1), np.zeros(count), True)
+        if count == 1 and with_cost:
+            most = self._best(np.ones(1), with_cost=False)
+            if most.sums.item() > slack.item():
+                return self._between(first, most, slack.item(), cutoff)
         # The program's variables are a surplus for each inequality, the artificial column, and the
         # real ones. Its last equation says that the shares add up to 1.
         columns, fixed = [first], count + 1
