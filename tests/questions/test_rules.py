@@ -119,6 +119,21 @@ def test_float32_rows_on_a_scaled_threshold_are_counted_as_written(precision):
             assert (rule.rows, rule.exceptions) == (inside.sum(), (inside & is_other).sum())
 
 
+def test_a_forest_with_very_many_thresholds():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.integers(3000, size=2000), "b": rng.integers(4, size=2000)})
+    labels = data.a + 300 * data.b + rng.normal(scale=400, size=2000) > 1800
+    forest = RandomForestClassifier(3, random_state=0).fit(data, labels)
+    ex = xl.Explainer(forest, data=data)
+    assert len(ex.model.inner.space.axes[0].cuts) > 256
+    everything = pd.DataFrame(itertools.product(range(-1, 3001), range(4)), columns=["a", "b"])
+    found = ex.rules(True, limit=3)
+    assert found.coverage > 0.3
+    for rule in found.rules:
+        assert forest.predict(everything[meeting(rule, everything)]).all()
+        assert rule.rows == meeting(rule, data).sum()
+
+
 def test_rules_rest_on_what_is_assumed():
     source, data = trained("boosted")
     ex = xl.Explainer(source, data=data, assume="x.a <= x.b")

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from xailogic.algorithms.covering.coarse import CoarseJudge, coarsened
 from xailogic.algorithms.covering.judges import Judge, OracleJudge
 from xailogic.algorithms.covering.precise import PreciseSearch, check_precision
 from xailogic.algorithms.covering.proved import ProvedSearch
@@ -22,8 +23,9 @@ from xailogic.answering import about_model, class_text, scope_of
 from xailogic.arrays import Bools, Floats
 from xailogic.backends.workspace import Workspace
 from xailogic.display import counted
-from xailogic.encode.knowledge import Box, holds
+from xailogic.encode.knowledge import holds
 from xailogic.errors import DataError, Disagreement, QueryError, Undecided
+from xailogic.features.conditions import Condition
 from xailogic.features.extents import plain
 from xailogic.features.space import Space
 from xailogic.linear.covering import LinearJudge, cut_at_quantiles
@@ -83,10 +85,14 @@ class Rules(AboutModel[RulesResult]):
         points = population.points[_in_scope(workspace, population.points)]
         target = model.inner.decide(points) == label
         written, in_float32 = as_read(model.features, points)
-        table = Table(_space_for(workspace, written), written)
+        space = _space_for(workspace, written)
+        table = Table(coarsened(space, written), written)
         search: BoxSearch
         if is_proof:
-            search = ProvedSearch(table, target, [_judge(workspace, table.space, label)])
+            judge = _judge(workspace, space, label)
+            if table.space != space:
+                judge = CoarseJudge(judge, space, table.space)
+            search = ProvedSearch(table, target, [judge])
         else:
             search = PreciseSearch(table, target, float(self.precision))
         boxes, final = cover(search, self.limit, deadline.share(1 if is_proof else _SEARCH_SHARE))
@@ -102,7 +108,8 @@ class Rules(AboutModel[RulesResult]):
                 raise Disagreement("the search found a rule that the data's rows contradict")
             covered |= rows & target
             soon = deadline.share(1 / (len(boxes) - place)).within(_RANGE_SECONDS)
-            ends = None if is_proof else _probability(workspace, table.space, box, label, soon)
+            when = [table.space.condition(feature, cells) for feature, cells in box.items()]
+            ends = None if is_proof else _probability(workspace, space, when, label, soon)
             rules.append(replace(rule, proved=is_proof, probability=ends))
         total, count = int(target.sum()), int(covered.sum())
         sentences = [self._summary(rules, count, total, outcome, final)]
@@ -112,7 +119,7 @@ class Rules(AboutModel[RulesResult]):
             Status.SOLVED if final else Status.FEASIBLE if rules else Status.UNKNOWN,
             holds=True if rules else False if final else None,
             summary=" ".join(sentences),
-            scope=scope_of(workspace, table.space),
+            scope=scope_of(workspace, space),
             outcome=outcome,
             label=model.classes[label],
             rules=rules,
@@ -195,11 +202,14 @@ def _solver(workspace: Workspace) -> str:
 
 
 def _probability(
-    workspace: Workspace, space: Space, box: Box, label: int, deadline: Deadline
+    workspace: Workspace,
+    space: Space,
+    conditions: Sequence[Condition],
+    label: int,
+    deadline: Deadline,
 ) -> tuple[float, float] | None:
-    """Bound the probability of a class over a box, or return None if the model gives none."""
+    """Bound a class's probability under some conditions, or return None if there is none."""
     model = workspace.model
-    conditions = [space.condition(feature, cells) for feature, cells in box.items()]
     try:
         output = Output.of(model, model.classes[label])
         if isinstance(workspace, LinearWorkspace):

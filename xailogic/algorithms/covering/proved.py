@@ -12,6 +12,8 @@ Each attempt first trusts a quick search. Only if its box beats the best so far 
 if the proof fails, the attempt goes on with a proof at every step.
 """
 
+import time
+
 import numpy as np
 
 from xailogic.algorithms.covering.judges import Judge, Judges
@@ -30,6 +32,8 @@ _QUESTIONS = 2000
 A box that is only being improved gets a third of that.
 """
 _ATTEMPTS = 40
+_SECONDS = 0.5
+"""So much processor time ends the attempts too. Only large models need it, such as deep forests."""
 _FEW_ROWS = 30
 """While the best box holds fewer wanted rows, most attempts start by joining neighbours."""
 _SCATTERED = 10
@@ -61,6 +65,8 @@ class ProvedSearch(BoxSearch):
         self._judges, self._random = judges, np.random.default_rng(0)
         self._questions = 0
         """How many questions the judges have been asked about the current box."""
+        self._started = 0.0
+        """The processor time at which the search for the current box began."""
         self._is_exact = False
         """Whether the current attempt has stopped trusting the quick search."""
 
@@ -68,6 +74,7 @@ class ProvedSearch(BoxSearch):
         # A row with an unseen category meets no condition on that feature, so it is no seed.
         can_seed = wanted & self.table.is_nameable.take(self.table.spots).all(axis=1)
         best, untried, self._questions = start, can_seed.copy(), 0
+        self._started = time.thread_time()
         try:
             for attempt in range(2 * int(can_seed.sum())):
                 spent = self._effort_spent(attempt, best, wanted, is_new=start is None)
@@ -96,7 +103,10 @@ class ProvedSearch(BoxSearch):
 
     def _effort_spent(self, attempts: int, best: Box | None, wanted: Bools, is_new: bool) -> float:
         """Return the share that has been used of the effort which a box deserves."""
+        seconds = time.thread_time() - self._started
         spent = max(self._questions / _QUESTIONS, attempts / _ATTEMPTS)
+        if seconds > _SECONDS / 3:
+            spent = max(spent, seconds / _SECONDS)
         if best is not None and self.is_large_enough(best):
             held = np.count_nonzero(wanted & self.table.inside(best))
             if not is_new or held == np.count_nonzero(wanted):
