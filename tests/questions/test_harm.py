@@ -1,6 +1,7 @@
 """Principal reasons by harm, against means of the source's own scores."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from tests.questions.applicants import (
     minimal,
     unpickled,
 )
+from xailogic.examples import loan_applicants, loan_model
 
 
 def mean_gains(score, row, reference):
@@ -56,7 +58,7 @@ def test_harm_is_the_mean_gain_and_orders_the_letter(kind):
             assert frozenset(entry.contrast) in contrasts
             assert entry.changes == min(sizes or map(len, contrasts))
             assert entry.sentence.startswith("Its value helped") == (entry.harm < 0)
-        hurt = [entry.feature for entry in letter.ranking if entry.harm > 0]
+        hurt = [entry.feature for entry in letter.ranking if entry.harm >= 0]
         assert list(ex.principal_reasons(row, **case.options).features) == (
             hurt[:4] or list(letter.features[:4])
         )
@@ -109,6 +111,28 @@ def test_a_certificate_claims_the_contrasts_and_not_the_order():
         verdict = xl.check(xl.certify(ex, ex.principal_reasons(row)))
         assert verdict
         assert "nothing is claimed of their harm or their order" in str(verdict)
+
+
+def test_a_certificate_refuses_a_contrast_that_is_not_the_smallest():
+    case, tried = applicants("boosted"), 0
+    ex = case.explainer()
+    for row in case.refused(30):
+        letter = ex.principal_reasons(row)
+        first = letter.ranking[0]
+        for other in ex.contrasts(row):
+            if first.feature in other.features and len(other.features) > first.changes:
+                larger = replace(first, contrast=list(other.features), witness=other.instance)
+                with pytest.raises(xl.XailogicError):
+                    xl.certify(ex, replace(letter, ranking=[larger]))
+                tried += 1
+    assert tried
+
+
+def test_a_feature_that_did_no_harm_follows_those_that_hurt():
+    ex = xl.Explainer(loan_model(), data=loan_applicants(), actions={"owner": "fixed"})
+    letter = ex.principal_reasons({"age": 30, "income": 36, "debt": 35, "owner": 0})
+    assert letter.features == ("owner", "income", "debt")
+    assert [entry.harm > 0 for entry in letter.ranking] == [True, False, False]
 
 
 def test_a_letter_never_advises_a_special_code():

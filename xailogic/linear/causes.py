@@ -15,9 +15,8 @@ import numpy as np
 from xailogic.algorithms.duality import Duality
 from xailogic.algorithms.relevance import ContrastSearch
 from xailogic.algorithms.responsibility import Cause
-from xailogic.algorithms.responsibility import causes as causes_by_oracle
 from xailogic.arrays import Floats
-from xailogic.backends.oracle import Classes, FeatureSet
+from xailogic.backends.oracle import FeatureSet
 from xailogic.features.space import mask_of, members
 from xailogic.linear.box import WithinRounding
 from xailogic.linear.oracle import Gains
@@ -49,14 +48,8 @@ def leverage(case: LinearCase, target: int | None) -> dict[int, float]:
     return dict(enumerate(abs(most).tolist()))
 
 
-def causes(
-    case: LinearCase, wanted: Classes, order: Sequence[int], deadline: Deadline
-) -> Generator[Cause, None, None]:
+def causes(row: Gains, order: Sequence[int], deadline: Deadline) -> Generator[Cause, None, None]:
     """Yield the features of `order` that are causes, the most responsible first."""
-    row = case.closed_forms.closed_form(wanted)
-    if row is None:
-        yield from causes_by_oracle(case, wanted, order, deadline)
-        return
     partners = _Partners(row, order, deadline)
     waiting = [(0, place) for place, feature in enumerate(order) if row.gains[feature].any()]
     while waiting:

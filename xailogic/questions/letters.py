@@ -23,6 +23,8 @@ from xailogic.display import enumerated
 from xailogic.features.extents import plain
 from xailogic.features.space import members
 from xailogic.linear import causes as linear_causes
+from xailogic.linear.grouped import bounds_for, unit_gains
+from xailogic.linear.oracle import Gains
 from xailogic.linear.workspace import LinearCase
 from xailogic.questions.intervals import working_intervals
 from xailogic.questions.letter_changes import advisable, changed_features, changes_text, witness
@@ -71,7 +73,19 @@ class Letter:
         """The search over units, in which no frozen feature changes."""
         if self._units is None:
             return self._by_features
-        return over_units(self._by_features, self._units, self._around.frozen)
+        parts = self._by_features, self._units, self._around.frozen
+        return over_units(*parts, bounds_for(*parts))
+
+    @cached_property
+    def _gains(self) -> Gains | None:
+        """For a linear model, the gain of each unit, if those alone decide what a change can do."""
+        case = self._by_features
+        if not isinstance(case, LinearCase):
+            return None
+        row = case.closed_forms.closed_form(self._around.wanted)
+        if row is None or self._units is None:
+            return row
+        return unit_gains(row, self._units, self._around.frozen)
 
     def _leverage(self, features: FeatureSet) -> dict[int, float]:
         """Return how far each of some features alone can move the score."""
@@ -96,7 +110,7 @@ class Letter:
     def entries(self, every: bool) -> Generator[PrincipalReason, None, None]:
         """Yield the reasons in order. A reason code is named once.
 
-        One that did no harm is named only if no other is, or if `every` reason was asked for.
+        One that helped is named only if no other is, or if `every` reason was asked for.
         """
         return self._most_responsible() if self._harm is None else self._most_harmful(every)
 
@@ -115,11 +129,11 @@ class Letter:
         """Rank by harm. Only the worst, and those with an action, may lack a contrast."""
         named: set[str | int] = set()
         harm = {unit: self._unit_harm(unit) for unit in self._units_with(self._nameable)}
-        order, has_hurt = sorted(harm, key=harm.__getitem__, reverse=True), False
+        order, has_other = sorted(harm, key=harm.__getitem__, reverse=True), False
         usable = self._usable_units
         with closing(self._finder()) as finder:
             for unit in order:
-                if harm[unit] <= 0 and has_hurt and not every:
+                if harm[unit] < 0 and has_other and not every:
                     return
                 if self._code(unit) in named:
                     continue
@@ -131,7 +145,7 @@ class Letter:
                     entry = self._without_own_change(unit, other, is_cause=contrast is not None)
                 if entry is not None:
                     named.add(self._code(unit))
-                    has_hurt |= harm[unit] > 0
+                    has_other |= harm[unit] >= 0
                     yield entry
 
     @cached_property
@@ -150,13 +164,12 @@ class Letter:
 
     def _ranked_causes(self, order: list[int]) -> Generator[Cause, None, None]:
         """Yield the units of `order` that are causes, the most responsible first."""
-        problem, wanted = self._problem, self._around.wanted
-        if isinstance(problem, LinearCase):
-            return linear_causes.causes(problem, wanted, order, self._deadline)
-        return causes(problem, wanted, order, self._deadline)
+        if self._gains is not None:
+            return linear_causes.causes(self._gains, order, self._deadline)
+        return causes(self._problem, self._around.wanted, order, self._deadline)
 
     def _finder(self) -> "CauseFinder | _RankedFinder":
-        if isinstance(self._problem, LinearCase):
+        if self._gains is not None:
             return _RankedFinder(self._ranked_causes(self._usable_units))
         return CauseFinder(self._problem, self._around.wanted, self._usable_units, self._deadline)
 

@@ -116,8 +116,9 @@ class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
             return Status.UNKNOWN, "Time ran out before the first principal reason was proved."
         if count == self.limit:
             return Status.SOLVED, f"{subject}, in order."
-        if count and self.limit is not None and (entries[-1].harm or 0) > 0:
-            return Status.SOLVED, f"{subject}, in order. No other that hurt is needed in a change."
+        least_harm = entries[-1].harm if entries else None
+        if self.limit is not None and least_harm is not None and least_harm >= 0:
+            return Status.SOLVED, f"{subject}, in order. Any other helped, or no change needs it."
         if count:
             return Status.SOLVED, f"{subject}, in order. There are no others."
         return (

@@ -14,8 +14,13 @@ from xailogic.backends.oracle import ALL_FEATURES, Empty, FeatureSet, Found, Reg
 from xailogic.encode.knowledge import features_in
 from xailogic.encode.policy import Units
 from xailogic.features.space import members
+from xailogic.linear.grouped import bounds_for
 from xailogic.linear.neighbourhood import LinearNeighbourhood
+from xailogic.questions.letter_changes import advisable
 from xailogic.solvers.deadline import Deadline, OutOfTime
+
+_TIE_SECONDS = 5.0
+"""Under a time limit, the search among equally cheap sets of units gets this long."""
 
 
 def nearest_instance(around: Neighbourhood, scales: Floats, deadline: Deadline) -> Nearest:
@@ -34,17 +39,26 @@ def fewest_units(
     """
     everything = around.origin.everything
     useful = (around.origin.bearing | features_in(around.where)) & ~around.frozen
-    tree = ContrastTree(lambda kept: _any(around, units, kept, deadline), units.touching(useful))
+    # A value that only `where` brings into scope could gain more than the bound allows for.
+    limited = None if around.named.missing or around.named.unseen else advisable(around)
+    tree = ContrastTree(
+        lambda kept: _any(around, units, kept, deadline),
+        units.touching(useful),
+        bounds_for(limited, units, around.frozen)(around.wanted),
+    )
     best, is_done = None, False
     with around, suppress(OutOfTime):
         for free in tree.lightest(costs, deadline, moved=pack(costs == 0)):
             frozen = around.frozen | (everything & ~units.features_of(free))
             moves = replace(around, norm="l1", weights=scales, frozen=frozen)
             own = nearest_instance(moves, scales, deadline)
+            if best is None:
+                for_ties = deadline if math.isinf(deadline.at) else deadline.within(_TIE_SECONDS)
             if own.found is not None and (best is None or own.found.cost < best.cost):
                 best, tree.most = own.found, tree.bound
             if not own.final:
                 raise OutOfTime
+            for_ties.check()
         is_done = True
     solver = around.origin.oracle.name
     if best is None:

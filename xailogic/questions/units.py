@@ -14,6 +14,7 @@ from xailogic.backends.workspace import Case
 from xailogic.encode.policy import Units
 from xailogic.encode.weights import feature_weights
 from xailogic.features.space import members
+from xailogic.linear.grouped import bounds_for
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class ByUnits:
 
     def problem(self) -> ExplanationProblem:
         """Return the problem whose features are the units."""
-        return self.case if self.units is None else over_units(self.case, self.units)
+        if self.units is None:
+            return self.case
+        return over_units(self.case, self.units, bounds=bounds_for(self.case, self.units))
 
     def touching(self, features: FeatureSet) -> FeatureSet:
         """Return the units that have any of some features."""
