@@ -86,6 +86,10 @@ def test_a_group_is_named_where_features_are():
         )
         assert sets(ex.contrasts(row, exclude="debt")) == sorted(map(sorted, expected))
         assert "Means" not in ex.reason(row, exclude=["Means"]).groups
+    ranked = ex.explain_many([row], "reason", rank=["Loan", "Means"], weights={"Loan": 2})
+    assert ranked[0].question["rank"] == list(GROUPS.values())
+    with pytest.raises(xl.QueryError, match="splits the group 'Loan'"):
+        ex.reason(row, rank=["amount", "term"])
 
 
 @pytest.mark.parametrize("kind", ["boosted", "logistic", "regressor"])

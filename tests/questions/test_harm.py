@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -114,15 +115,14 @@ def test_a_certificate_claims_the_contrasts_and_not_the_order():
 
 
 def test_a_certificate_refuses_a_contrast_that_is_not_the_smallest():
-    case, tried = applicants("boosted"), 0
+    case, tried = applicants("tree"), 0
     ex = case.explainer()
-    for row in case.refused(30):
-        letter = ex.principal_reasons(row)
-        first = letter.ranking[0]
-        for other in ex.contrasts(row):
-            if first.feature in other.features and len(other.features) > first.changes:
-                larger = replace(first, contrast=list(other.features), witness=other.instance)
-                with pytest.raises(xl.XailogicError):
+    for row in case.refused(60):
+        letter = ex.principal_reasons(row, None)
+        for entry, other in product(letter.ranking, ex.contrasts(row)):
+            if entry.feature in other.features and len(other.features) > entry.changes:
+                larger = replace(entry, contrast=list(other.features), witness=other.instance)
+                with pytest.raises(xl.XailogicError, match="better rank"):
                     xl.certify(ex, replace(letter, ranking=[larger]))
                 tried += 1
     assert tried

@@ -7,7 +7,7 @@ the cells on both sides of the advised value, until one of them gives another cl
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,8 @@ Interval = tuple[float, float]
 """A least and a greatest value, both of which belong to it."""
 
 _BISECTIONS = 40
+_INSIDE = 1e-9
+"""An end stops short of the boundary by this share of its distance from the advised value."""
 _BATCH = 256
 """How many cells are predicted at once."""
 
@@ -136,19 +138,15 @@ class _LinearSearch:
             return value, value
         return self._reach(feature, 0, exact), self._reach(feature, 1, exact)
 
-    def _test(self, feature: int, cell: int) -> Callable[[float], bool]:
-        """Return a function that tells whether a number of one cell keeps the class."""
+    def _lines(self, feature: int, cell: int) -> "_Lines":
+        """Return the inequalities of the class, for a number that lies in one cell."""
         assert self._way is not None
         form, (factors, slacks) = self._form, self._way
-        place, curve = form.space.offsets.item(feature) + cell, form.curves.get(feature)
+        place = form.space.offsets.item(feature) + cell
         offsets = slacks + (form.points[place] - self._shares[feature]) @ factors
-        lines = list(zip(offsets.tolist(), (form.slopes[place] @ factors).tolist(), strict=True))
-
-        def holds(number: float) -> bool:
-            curved = number if curve is None else curve(np.array([number])).item()
-            return all(offset + (slope and slope * curved) > 0 for offset, slope in lines)
-
-        return holds
+        slopes = form.slopes[place] @ factors
+        terms = list(zip(offsets.tolist(), slopes.tolist(), strict=True))
+        return _Lines(terms, form.curves.get(feature))
 
     def _reach(self, feature: int, side: int, exact: bool) -> float:
         """Return how far the number can go down, for side 0, or up, for side 1."""
@@ -158,15 +156,38 @@ class _LinearSearch:
         if math.isnan(limit):
             limit = math.inf if side else -math.inf
         for cell in range(own, len(axis.cuts) + 1) if side else range(own, -1, -1):
-            holds = self._test(feature, cell)
+            lines = self._lines(feature, cell)
             good = reached if cell == own else axis.ends(cell)[1 - side]
-            if nearer(good, limit) != good or not holds(good):
+            if nearer(good, limit) != good or not lines.hold(good):
                 break
             end = nearer(_ends(axis, cell, exact)[side], limit)
-            if not holds(end):
-                for _ in range(_BISECTIONS):
-                    middle = (good + end) / 2
-                    good, end = (middle, end) if holds(middle) else (good, middle)
-                return good
+            if not lines.hold(end):
+                return lines.furthest(good, end)
             reached = end
         return reached
+
+
+class _Lines(NamedTuple):
+    """Inequalities in one number, each of the form `offset + slope * curve(number) > 0`."""
+
+    terms: list[tuple[float, float]]
+    curve: Callable[[Floats], Floats] | None
+
+    def hold(self, number: float) -> bool:
+        curved = number if self.curve is None else self.curve(np.array([number])).item()
+        return all(
+            offset + slope * curved > 0 if slope else offset > 0 for offset, slope in self.terms
+        )
+
+    def furthest(self, good: float, bad: float) -> float:
+        """Go from a number at which they hold towards one at which they do not, while they hold."""
+        if self.curve is None:
+            roots = [-offset / slope for offset, slope in self.terms if slope * (bad - good) < 0]
+            root = min(roots, key=lambda root: abs(root - good), default=good)
+            inside = root + _INSIDE * (good - root)
+            if self.hold(inside):
+                return inside
+        for _ in range(_BISECTIONS):
+            middle = (good + bad) / 2
+            good, bad = (middle, bad) if self.hold(middle) else (good, middle)
+        return good

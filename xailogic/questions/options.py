@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from xailogic.backends.oracle import FeatureSet
 from xailogic.backends.workspace import Workspace
 from xailogic.encode.distances import check_norm
-from xailogic.encode.weights import feature_set, feature_weights
+from xailogic.encode.weights import feature_weights
 from xailogic.errors import QueryError
 from xailogic.features.constraints import Statement
 from xailogic.features.feature import locate
@@ -80,7 +80,7 @@ def ranked_groups(workspace: Workspace, rank: Any) -> list[FeatureSet]:
         return []
     if isinstance(rank, str | set | Mapping) or not isinstance(rank, Iterable):
         raise QueryError("rank must be a list of groups of features, the most wanted first")
-    groups = [feature_set(workspace.model.features, group) for group in rank]
+    groups = [workspace.features_named(group) for group in rank]
     for first, second in combinations(groups, 2):
         if first & second:
             raise QueryError(f"rank has {workspace.listed(first & second)} in two groups")
@@ -109,8 +109,10 @@ CHECKS: Mapping[Form, Callable[[Workspace, Any], object]] = {
     Form.COUNT: lambda _, limit: check_limit(limit),
     Form.NORM: lambda _, norm: check_norm(norm),
     Form.FEATURE: lambda workspace, key: locate(workspace.model.features, key),
-    Form.FEATURES: lambda workspace, keys: feature_set(workspace.model.features, keys),
+    Form.FEATURES: Workspace.features_named,
     Form.GROUPS: ranked_groups,
-    Form.WEIGHTS: lambda workspace, weights: feature_weights(workspace.model.features, weights),
+    Form.WEIGHTS: lambda workspace, weights: feature_weights(
+        workspace.model.features, workspace.weights_named(weights)
+    ),
 }
 """For each form, a function that refuses a bad value. A kind checks the other forms itself."""
