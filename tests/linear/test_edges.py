@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import xailogic as xl
+from xailogic.certificates.verify import verify
 
 GRID = pd.DataFrame(
     itertools.product(range(8), np.arange(1, 12) / 100, (0, 1)), columns=["a", "b", "d"]
@@ -59,3 +60,19 @@ def test_the_scope_counts_many_columns_from_0_to_1():
     rows = pd.get_dummies(GRID[["a", "b"]], columns=["a"], dtype=int)
     found = xl.Explainer(xl.load(Ridge().fit(rows, PRICE), rows)).output_range()
     assert "with b from 0.01 to 0.11 and 8 other columns from 0 to 1" in str(found)
+
+
+@pytest.mark.parametrize("number_type", ["float32", "float64"])
+@pytest.mark.parametrize("when", [None, "x.a <= 2 or x.d = 0"])
+@pytest.mark.parametrize(("kind", "target"), [(Ridge, PRICE), (LogisticRegression, PRICE > 140)])
+def test_a_range_has_a_certificate(number_type, when, kind, target, tmp_path):
+    source = kind().fit(GRID.astype(number_type), target.astype(number_type))
+    model = xl.load(source, GRID)
+    xl.certify(model, [xl.Explainer(model).output_range(when)]).save(tmp_path / "proof.json")
+    assert verify(tmp_path / "proof.json")
+
+
+def test_the_witness_of_an_end_is_in_round_numbers():
+    source = Ridge().fit(GRID, PRICE)
+    model = xl.load(source, ranges={"a": (0, 7), "b": (0.01, 0.11), "d": (0, 1)})
+    assert xl.Explainer(model).output_range("x.a + x.d <= 2").witnesses[1] == [1, 0.01, 1]

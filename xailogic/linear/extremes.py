@@ -11,9 +11,9 @@ from xailogic.arrays import Floats
 from xailogic.features.constraints import Constraint
 from xailogic.features.float32_safe import copies
 from xailogic.features.space import Space
-from xailogic.linear.box import EXACT, WithinRounding
+from xailogic.linear.box import EXACT, WithinRounding, with_short_numbers
 from xailogic.linear.oracle import NAME
-from xailogic.linear.search import Node
+from xailogic.linear.search import Node, Search, free_cost
 from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.linear import Way
 from xailogic.models.regression import Output
@@ -89,6 +89,12 @@ class LinearExtremes:
         if point is None:
             self.is_empty = True
             return unbounded
+        if not self._node.is_product:
+            # A bisection stops just short of a round number, which is at least as extreme.
+            way = Way(0, np.array([[float(sign)]]), np.array([score(point)]))
+            search = Search(self._node, box.goal(way, EXACT), free_cost(point))
+            point = with_short_numbers(point, self._node.pieces, search.accepts)
+            high = max(high, score(point))
         spread = np.array([score(point) - box.band.item(), high + box.band.item()])
         least, most = sorted(output.of_scores(sign * spread).tolist())
         if least < most and any(least <= limit <= most for limit in self._limits):

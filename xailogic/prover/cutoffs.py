@@ -11,13 +11,15 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from xailogic.backends.workspace import Workspace
 from xailogic.certificates.core import cutoffs as core
 from xailogic.certificates.core.parsing import require
 from xailogic.models.linear import Linear
 from xailogic.models.model import Model, altered
 from xailogic.models.outputs import scored
-from xailogic.models.regression import Cutoff
+from xailogic.models.regression import Cutoff, Output
 from xailogic.models.sums import Cutoffs, Ensemble
 from xailogic.prover.proofs import as_checked
 from xailogic.prover.statements import Asked, Statement
@@ -42,9 +44,7 @@ def with_range(
         label = question.pop("label", None)
         low, high = result.low_bound, result.high_bound
         if model.inner.linear is not None and low is not None and high is not None:
-            # The checker also allows for the rounding of an output at each end of the range.
-            room = 1e-9 * max(abs(low), abs(high))
-            low, high = low - room, high + room
+            low, high = _with_rounding(model, result, label, low, high)
         cutoff = Cutoff(low, high, label, inclusive=True)
         require(len(result.witnesses) == 2, "time ran out before both ends had a witness")
     else:
@@ -75,6 +75,23 @@ def with_range(
     claim = {"kind": kind, "range": within, "claim": inner_claim, "witnesses": witnesses}
     core.statement(checked, claim, "")
     return claim
+
+
+def _with_rounding(
+    model: Model, result: OutputRangeResult, label: Any, low: float, high: float
+) -> tuple[float, float]:
+    """Widen a linear model's range by the source's rounding, which the checker allows for."""
+    form, output = model.inner.linear, Output.of(model, label)
+    assert form is not None
+    is_single = form.body.arithmetic == "float32"
+    # In float64, the room also covers how near to an end the search came.
+    moves = form.band(form.ranges).item() * (8 if is_single else 1e5) * np.array([-1, 1])
+    for witness in result.witnesses:
+        outputs = output.of_scores(form.scores(model.inner.columns.row(witness).point) + moves)
+        low, high = min(low, outputs.min().item()), max(high, outputs.max().item())
+    size = max(abs(low), abs(high)) if model.inner.is_regressor else 1.0
+    room = (1e-5 if is_single else 1e-9) * size
+    return low - room, high + room
 
 
 @lru_cache(maxsize=2)
