@@ -1,3 +1,6 @@
+import pickle
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier
@@ -13,6 +16,7 @@ from tests.regression.prices import (
     predicted,
     xgboost,
 )
+from xailogic.questions.cutoffs import median_of
 
 ROW = [2, 1, 3, 0]
 CHANGES = (GRID != ROW).sum(axis=1)
@@ -114,3 +118,13 @@ def test_a_classifier_takes_a_cutoff_on_its_probability():
 def test_a_bad_question_names_its_cause(ask, message):
     with pytest.raises(xl.XailogicError, match=message):
         ask(explainer(fitted("tree")))
+
+
+def test_a_pickled_median_serves_only_its_own_regressor():
+    ex = explainer(fitted("tree"), data=ROWS)
+    ex.data.find_median = partial(median_of, ex.model)
+    restored = pickle.loads(pickle.dumps(ex))
+    assert not restored.data.has_rows
+    assert restored.reason(ROW).summary == ex.reason(ROW).summary
+    with pytest.raises(xl.DataError, match="median"):
+        explainer(fitted("lightgbm"), data=restored.data).reason(ROW)

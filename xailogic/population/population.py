@@ -40,7 +40,7 @@ _MOST_COMPARED = 1 << 19
 _PICKLED = (
     *("features", "described", "size", "fingerprint"),
     *("ranges", "decimals", "spreads", "codes_seen", "dummy_groups", "_histograms"),
-    *("declared_codes", "special_codes", "beside_codes", "strata"),
+    *("declared_codes", "special_codes", "beside_codes", "strata", "median_output"),
 )
 """The attributes that a pickle holds. None of them holds a row."""
 
@@ -78,6 +78,8 @@ class Population:
 
     stratify: Callable[[Floats], Any] | None = None
     """Summarises the rows by the model's output, for `strata`. The workspace sets it."""
+    find_median: Callable[[Floats], Any] | None = None
+    """Finds a regressor's median output over the rows, for `median_output`. It is set likewise."""
 
     def __init__(
         self,
@@ -112,7 +114,8 @@ class Population:
             return self
         narrowed = Population(self.features, *self._rows)
         narrowed._relevant, narrowed._space = frozenset(features), space
-        narrowed.declared_codes, narrowed.stratify = self.declared_codes, self.stratify
+        narrowed.declared_codes = self.declared_codes
+        narrowed.stratify, narrowed.find_median = self.stratify, self.find_median
         if self._is_shared:
             # Its other columns are blank, so what depends on them cannot be worked out again.
             narrowed.fingerprint, narrowed.dummy_groups = self.fingerprint, self.dummy_groups
@@ -316,6 +319,11 @@ class Population:
     def strata(self) -> Any:
         """What `stratify` makes of the rows, from which harm is measured, or else None."""
         return self.stratify(self.points) if self.has_rows and self.stratify else None
+
+    @cached_property
+    def median_output(self) -> Any:
+        """What `find_median` makes of the rows, which is the default cut-off, or else None."""
+        return self.find_median(self.points) if self.has_rows and self.find_median else None
 
     def cells(self, feature: int, axis: Axis) -> CellSet:
         """Return the cells of a feature that meet its range. "Missing" is not among them."""

@@ -10,12 +10,13 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from xailogic.answering import class_sentence, class_text
+from xailogic.arrays import Floats
 from xailogic.backends.workspace import Workspace
 from xailogic.encode.weights import real
 from xailogic.errors import DataError, QueryError
@@ -23,6 +24,7 @@ from xailogic.features.floats import rounded
 from xailogic.models.model import Model
 from xailogic.models.output_names import amount
 from xailogic.models.regression import Cutoff, Output, output_name, refuse_regressor
+from xailogic.models.storage import model_hash
 from xailogic.population.population import needs_rows
 from xailogic.questions.question import AboutRow, Listing, Question
 from xailogic.results import Enumeration, Result, ResultStream
@@ -43,7 +45,7 @@ def _gives_range(question: Question[Any]) -> bool:
 
 
 def uses_median(model: Model, question: Question[Any]) -> bool:
-    """Tell whether a question's cut-off is the median output, which needs the data's rows."""
+    """Tell whether a question's cut-off is the median output, which depends on the data."""
     is_about_row = isinstance(question, AboutRow | Listing)
     return model.inner.is_regressor and is_about_row and not _gives_range(question)
 
@@ -187,20 +189,40 @@ def _around(workspace: Workspace, row: Row, tolerance: Any, above: Any, below: A
     return Cutoff(value - real(tolerance), value + real(tolerance), inclusive=True)
 
 
+class Median(NamedTuple):
+    """A regressor's median output over a population. A pickle holds this in place of the rows."""
+
+    value: float
+    model_hash: str
+    """Identifies the regressor, since an unpickled population may be given to another one."""
+
+
+def median_of(model: Model, points: Floats) -> Median:
+    """Return the median output of some rows, together with the model's hash."""
+    return Median(_short_median(model.inner.outputs(points)), model_hash(model))
+
+
+def _short_median(outputs: Floats) -> float:
+    """Return the median, rounded down to as few digits as leave each output on its side."""
+    middle = float(np.median(outputs))
+    next_lower = outputs[outputs < middle].max(initial=-math.inf)
+    shortened = (rounded(middle, digits, ROUND_FLOOR) for digits in range(_MEDIAN_DIGITS, 17))
+    return next((short for short in shortened if next_lower < short <= middle), middle)
+
+
 def median(workspace: Workspace) -> float:
-    """Return the population's median output, in as few digits as leave each row on its side."""
+    """Return the population's median output, which is the default cut-off."""
     if workspace not in _medians:
-        population = workspace.population
+        model, population = workspace.model, workspace.population
         if population is None:
             raise QueryError(
                 "a question about a regressor's row needs a cut-off: give above or below, or give"
                 " data, whose median output is then the cut-off"
             )
-        if not population.has_rows:
+        if population.has_rows:
+            _medians[workspace] = _short_median(model.inner.outputs(population.points))
+        elif (saved := population.median_output) and saved.model_hash == model_hash(model):
+            _medians[workspace] = saved.value
+        else:
             raise DataError(needs_rows("the default cut-off, the median output,"))
-        outputs = workspace.model.inner.outputs(population.points)
-        middle = float(np.median(outputs))
-        next_lower = outputs[outputs < middle].max(initial=-math.inf)
-        shortened = (rounded(middle, digits, ROUND_FLOOR) for digits in range(_MEDIAN_DIGITS, 17))
-        _medians[workspace] = next((own for own in shortened if next_lower < own <= middle), middle)
     return _medians[workspace]
