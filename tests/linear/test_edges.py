@@ -1,13 +1,14 @@
 """Linear models at the ends of their ranges, and in float32."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import xailogic as xl
 from xailogic.certificates.verify import verify
@@ -76,3 +77,37 @@ def test_the_witness_of_an_end_is_in_round_numbers():
     source = Ridge().fit(GRID, PRICE)
     model = xl.load(source, ranges={"a": (0, 7), "b": (0.01, 0.11), "d": (0, 1)})
     assert xl.Explainer(model).output_range("x.a + x.d <= 2").witnesses[1] == [1, 0.01, 1]
+
+
+def test_a_float32_row_is_read_as_it_was_written():
+    source = make_pipeline(StandardScaler(), LogisticRegression()).fit(GRID, PRICE > 140)
+    ex = xl.Explainer(source, data=GRID)
+    for place in range(0, len(GRID), 19):
+        row = GRID.iloc[[place]].astype("float32")
+        results = [ex.reason(row), ex.inflated_reason(row), ex.counterfactual(row, distance="l2")]
+        assert not re.search(r"\d{8}", "".join(map(str, results)))
+        assert results[-1].changes.get("b") != GRID.b[place]
+        assert xl.check(xl.certify(ex, results)).holds
+
+
+def test_raw_rows_go_through_the_steps_before_after():
+    """The step keeps the number of columns, so a raw row could be mistaken for its output."""
+    steps = [("own", FunctionTransformer(np.fliplr)), ("last", LogisticRegression())]
+    rows = GRID.to_numpy()
+    source = Pipeline(steps).fit(rows, PRICE > 140)
+    ex = xl.Explainer(xl.load(source, rows, after="own"))
+    assert [ex.reason(row).prediction for row in rows[::9]] == source.predict(rows[::9]).tolist()
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda ex, row: ex.counterfactual(row, target=2, probability=0.8),
+        lambda ex, row: ex.reason(row, above=0.6),
+        lambda ex, row: ex.output_range(label=2),
+    ],
+)
+def test_the_probability_of_one_class_among_three_is_refused_with_the_way_around(ask):
+    source = LogisticRegression().fit(GRID, GRID.a % 3)
+    with pytest.raises(xl.XailogicError, match="fit a model of that class against the rest"):
+        ask(xl.Explainer(source, data=GRID), GRID.iloc[0])

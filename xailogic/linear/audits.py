@@ -193,7 +193,7 @@ class LinearOutputStability(LinearClassStability, OutputStability):
         before, unit = self._bounds(box.form.scores(point), box.band), np.eye(count)
         # With several scores, an output depends on the lead of each score over its own.
         leads = unit if count == 1 else (unit[:, None] - unit[:, :, None]).reshape(count, -1)
-        sums = box.sums(Way(0, leads, np.zeros(count * count)))
+        sums = box.sums(Way(leads, np.zeros(count * count)))
         waiting = [node.pieces]
         while waiting:
             deadline.check()
@@ -226,14 +226,12 @@ class LinearOutputStability(LinearClassStability, OutputStability):
         """Yield inequalities whose instances may pass the gap. With one score, just those do."""
         scores = box.form.scores(point)
         if len(scores) > 1:
-            yield from (
-                Way(0, lead[:, None], lead[None] @ scores) for lead in leads.T if lead.any()
-            )
+            yield from (Way(lead[:, None], lead[None] @ scores) for lead in leads.T if lead.any())
             return
         for sign in (-direction,) if direction else (1, -1):
             level = self._past(scores.item() + sign * box.band.item(), sign)
             if math.isfinite(level):
-                yield Way(0, np.array([[float(sign)]]), np.array([sign * level]))
+                yield Way(np.array([[float(sign)]]), np.array([sign * level]))
 
     def _past(self, score: float, sign: int) -> float:
         """Return the score beyond which the one output is more than the gap above or below."""
@@ -279,9 +277,9 @@ class LinearOutputStability(LinearClassStability, OutputStability):
                 continue
             level = sign * self._past(sign * (low + band), sign)
             first = Way(
-                0, np.array([[sign, -sign]], float), np.array([low - 2 * band, -high - 2 * band])
+                np.array([[sign, -sign]], float), np.array([low - 2 * band, -high - 2 * band])
             )
-            second = Way(0, np.array([[sign]], float), np.array([level]))
+            second = Way(np.array([[sign]], float), np.array([level]))
             with suppress(WithinRounding):
                 pair = (
                     pairs.find(first, second, self.is_broken_by, deadline)
@@ -316,7 +314,7 @@ class LinearOutputStability(LinearClassStability, OutputStability):
                 factors = np.column_stack([-lead, above][: 1 + math.isfinite(ahead)])
                 levels = np.array([share * reach] + [ahead] * len(rest))[: factors.shape[1]]
                 with suppress(WithinRounding):
-                    ways = Way(0, factors, levels), Way(0, lead[:, None], levels[:1])
+                    ways = Way(factors, levels), Way(lead[:, None], levels[:1])
                     pair = pairs.find(*ways, self.is_broken_by, deadline)
                     if pair is not None and self.is_broken_by(pair):
                         return pair

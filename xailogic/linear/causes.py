@@ -33,7 +33,7 @@ def leverage(case: LinearCase, target: int | None) -> dict[int, float]:
     box, shares = case.box, case.closed_forms.shares
     pieces = box.node.pieces.present(range(len(shares)))
     unit = np.eye(len(box.band))
-    ends = box.sums(Way(0, unit, np.zeros(len(unit)))).at_ends(pieces)
+    ends = box.sums(Way(unit, np.zeros(len(unit)))).at_ends(pieces)
     scores = shares.sum(axis=0) + box.form.body.base
     ways = box.form.ways([case.label if target is None else target])
 

@@ -46,7 +46,7 @@ class LinearExtremes:
     @cached_property
     def _precision(self) -> float:
         """How near to an end a bisection comes. It does not depend on the source's number type."""
-        sums = self._box.sums(Way(0, np.ones((1, 1)), np.zeros(1)))
+        sums = self._box.sums(Way(np.ones((1, 1)), np.zeros(1)))
         sizes = abs(sums.at_ends(self._box.unconstrained)).max(axis=0)
         return _PRECISION * float(sizes.sum() + abs(sums.offsets).sum())
 
@@ -61,7 +61,7 @@ class LinearExtremes:
         unbounded = End(None, sign * output.direction * math.inf, None)
 
         def above(node: Node, level: float) -> Floats | None:
-            way = Way(0, np.array([[float(sign)]]), np.array([level]))
+            way = Way(np.array([[float(sign)]]), np.array([level]))
             return box.first(node, [way], EXACT, box.centre, deadline)
 
         def score(own: Floats) -> float:
@@ -71,7 +71,7 @@ class LinearExtremes:
             corner = above(Node(self._node.pieces), -np.finfo(float).max)
             if corner is not None:
                 # Constraints across features can rule out the corner, so the level is bisected.
-                high, opposite = score(corner), Way(0, np.zeros((1, 0)), np.zeros(0))
+                high, opposite = score(corner), Way(np.zeros((1, 0)), np.zeros(0))
                 point = (
                     corner
                     if self._node.is_product
@@ -91,7 +91,7 @@ class LinearExtremes:
             return unbounded
         if not self._node.is_product:
             # A bisection stops just short of a round number, which is at least as extreme.
-            way = Way(0, np.array([[float(sign)]]), np.array([score(point)]))
+            way = Way(np.array([[float(sign)]]), np.array([score(point)]))
             search = Search(self._node, box.goal(way, EXACT), free_cost(point))
             point = with_short_numbers(point, self._node.pieces, search.accepts)
             high = max(high, score(point))

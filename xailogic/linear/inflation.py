@@ -49,7 +49,7 @@ class Widening:
             for feature in values:
                 self._grow(feature, self._by_search(feature, deadline), parts=2)
             return
-        sums = case.box.sums(Way(0, found.factors, np.zeros(len(row.leads))))
+        sums = case.box.sums(Way(found.factors, np.zeros(len(row.leads))))
         worst = case.closed_forms.shares @ found.factors
         slack = -row.leads - row.bands - np.delete(row.gains, list(values), axis=0).sum(axis=0)
         # A little is kept back, so that the rule also holds for its instances in float32.

@@ -1,7 +1,10 @@
 """The instances that a row of a linear model may move to, and the nearest of them.
 
-This is `Neighbourhood` with points of codes in place of cells, so the same questions use it. The
-nearest instance is the nearest whose class is certain, to within `TOLERANCE` of its distance.
+This is `Neighbourhood` with points of codes in place of cells, so the same questions use it.
+
+The nearest instance is the nearest whose class is certain, to within `TOLERANCE` of its distance.
+The bound that comes with it also covers the instances that rounding may give a wanted class. In
+float32 the two can lie well apart.
 """
 
 import math
@@ -21,20 +24,24 @@ from xailogic.encode.distances import FAR, check_norm
 from xailogic.encode.knowledge import conditions_in
 from xailogic.errors import QueryError
 from xailogic.linear.box import CERTAIN, POSSIBLE, Box, WithinRounding, settled
-from xailogic.linear.closed_forms import Changes, rounded_onwards
+from xailogic.linear.closed_forms import Changes, radii_around_least, rounded_onwards
 from xailogic.linear.oracle import NAME
 from xailogic.linear.pieces import Pieces, are_equal
-from xailogic.linear.problem import Cost, Inequalities
+from xailogic.linear.problem import Budget, Cost, Inequalities, cost_of_changes
 from xailogic.linear.pseudo_boolean import SolverSearch
-from xailogic.linear.search import TOLERANCE, Best, Node, Search, with_tolls
+from xailogic.linear.search import TOLERANCE, Best, Node, Search
 from xailogic.linear.workspace import LinearCase
 from xailogic.models.linear import Way
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
-_NOTABLY = 1e-3
-"""An instance within the band spoils a proof of nearness if it is nearer by this share."""
+_NOTABLY = 10 * TOLERANCE
+"""An instance within the band is reported as a lower bound if it is nearer by this share."""
+_NEGLIGIBLE = 1e-9
+"""A band of less than this share of the row's lead does not show in a distance."""
+_FIRST_SHARE = 0.9
+"""The share of the time for the first side of the band. It usually settles the other too."""
 _TIE_WORK, _FEWEST_TIE_NODES = 30_000, 30
-"""Ties among the fewest changes get so many nodes, divided by the number of features."""
+"""The search among ties gets `_TIE_WORK` nodes divided by the number of features, or the fewest."""
 _EXACT_DIGITS, _READABLE_DIGITS = 8, 4
 """How many digits of a move are kept in a nearest instance, and in any other witness."""
 
@@ -90,11 +97,10 @@ class LinearNeighbourhood(Neighbourhood):
         )
 
     def _node(self, counts_changes: bool) -> Node:
-        """Return the instances. If changes are counted, the row's values are separate pieces."""
+        """Return the instances. To count changes, each of the row's values needs its own piece."""
         home, pieces = self.oracle.home, self._new_values
         if not counts_changes:
-            is_held = np.bincount(pieces.owner, pieces.holding(home.low), pieces.width) > 0
-            home = home.taken(~is_held)
+            home = home.taken(~pieces.features_of(pieces.holding(home.low)))
         return Node(home.joined(pieces)).under([*self.box.constraints, *self.where])
 
     def _goals(self, side: int, band: Floats | None = None) -> Iterator[Inequalities]:
@@ -106,9 +112,12 @@ class LinearNeighbourhood(Neighbourhood):
                 " name it in target"
             )
         for way in ways:
-            yield self.box.goal(way, side, band) if self.margin is None else self._steady(way, side)
+            if self.margin is None:
+                yield self.box.goal(way, side, band)
+            else:
+                yield self._goal_with_margin(way, side)
 
-    def _steady(self, way: Way, side: int) -> Inequalities:
+    def _goal_with_margin(self, way: Way, side: int) -> Inequalities:
         """Return a way's inequalities, at their worst within the margin around an instance."""
         assert self.margin is not None
         box, form, features = self.box, self.box.form, self.origin.model.features
@@ -123,6 +132,7 @@ class LinearNeighbourhood(Neighbourhood):
                 " stays within the domain of each step, such as a logarithm"
             )
         goal = box.goal(way, side, band)
+        # A straight line loses its weight times the width. A curve is read at the worse end.
         straight = np.where(np.isin(np.arange(len(widths)), list(form.curves)), 0.0, widths)
         points = goal.points - abs(goal.weights) * straight.repeat(form.space.sizes)[:, None]
         shifts = {}
@@ -142,8 +152,9 @@ class LinearNeighbourhood(Neighbourhood):
         """The sum that the norm minimises. For Linf, the distance is its largest term."""
         check_norm(self.norm)
         weights = np.ones(len(self.origin.space)) if self.weights is None else self.weights
-        moves = self._moves(weights, 2 if self.norm == "l2" else 1)
-        return with_tolls(moves, weights) if self.norm == "l0" else moves
+        if self.norm == "l0":
+            return cost_of_changes(self.origin.row.point, weights)
+        return self._moves(weights, 2 if self.norm == "l2" else 1)
 
     def _distance(self, point: Floats) -> float:
         if self.norm == "linf":
@@ -161,6 +172,19 @@ class LinearNeighbourhood(Neighbourhood):
             pieces=pieces.taken(stays).within(cost.anchor + np.array([-reach, reach]))
         )
 
+    def _open_ball(self, node: Node, radius: float) -> Node:
+        """Keep a set that has every instance whose largest move is less than a radius.
+
+        On a grid it has no others, so that a radius such as 1 can be proved to be the least.
+        """
+        pieces, cost = self._ball(node, radius * (1 + 1e-9)).pieces, self._cost
+        per_piece = cost.taken(pieces.owner)
+        low, high = (
+            np.where(per_piece.moves(end) >= radius, np.nextafter(end, inwards), end)
+            for end, inwards in ((pieces.low, math.inf), (pieces.high, -math.inf))
+        )
+        return node._replace(pieces=pieces.between(low, high))
+
     # Searches.
 
     def _search(self, node: Node, goal: Inequalities, cost: Cost) -> Search:
@@ -169,16 +193,16 @@ class LinearNeighbourhood(Neighbourhood):
             return Search(node, goal, cost)
         return SolverSearch(node, goal, cost, solver=self.oracle.name)
 
-    def _least(self, side: int, deadline: Deadline, cutoff: float = math.inf) -> Best:
-        """Find the nearest instance below a cutoff, on one side of the band."""
+    def _least(self, side: int, deadline: Deadline) -> Best:
+        """Find the nearest instance on one side of the band. Its cost and bound are distances."""
         node, power = self._node(self.norm == "l0"), self._cost.power
         if self.norm == "linf":
-            return self._least_radius(node, side, deadline, cutoff)
+            return self._least_radius(node, side, deadline)
         searches = (self._search(node, goal, self._cost) for goal in self._goals(side))
-        point, cost, bound, final = _best_of(searches, deadline, cutoff**power)
+        point, cost, bound, final = _best_of(searches, deadline)
         return Best(point, cost ** (1 / power), max(bound, 0.0) ** (1 / power), final)
 
-    def _least_radius(self, node: Node, side: int, deadline: Deadline, cutoff: float) -> Best:
+    def _least_radius(self, node: Node, side: int, deadline: Deadline) -> Best:
         """Minimise the largest move by bisection, and then take back needless moves."""
         goals = list(self._goals(side))
 
@@ -187,88 +211,128 @@ class LinearNeighbourhood(Neighbourhood):
             points = (settled(search.any(deadline), deadline) for search in searches)
             return next((point for point in points if point is not None), None)
 
-        point, low, high = None, 0.0, min(cutoff, FAR)
+        point, low, high = None, 0.0, FAR
+        guesses = self._guessed_radii(node, goals)
         try:
-            radius = high
             while point is None or low < high * (1 - TOLERANCE):
                 deadline.check()
+                middle = (low + high) / 2 if high > 1 / FAR else 0.0
+                radius = next(
+                    (r for r in guesses if low < r < high), FAR if point is None else middle
+                )
                 if (found := within(radius)) is not None:
                     point, high = found, min(radius, self._distance(found))
-                elif point is None:
-                    return Best(None, cutoff, cutoff, True)
+                    guesses = [guess for guess in guesses if guess < radius]
+                elif radius == FAR:
+                    return Best(None, math.inf, math.inf, True)
                 else:
                     low = radius
-                radius = (low + high) / 2 if high > 1 / FAR else 0.0
         except (OutOfTime, WithinRounding):
-            return Best(point, high, low, False)
+            return Best(point, math.inf if point is None else high, low, False)
         roomy = self._ball(node, high * (1 + TOLERANCE / 100))
-        trimmed = _best_of(
-            (Search(roomy, goal, self._cost) for goal in goals), deadline, roughly=True
-        )
-        point = point if trimmed.point is None else trimmed.point
+        searches = (Search(roomy, goal, self._cost) for goal in goals)
+        trimmed = _best_of(searches, deadline, roughly=True).point
+        point = point if trimmed is None else trimmed
         return Best(point, self._distance(point), low, True)
 
+    def _guessed_radii(self, node: Node, goals: list[Inequalities]) -> list[float]:
+        """Return radii that end the bisection at once, where that can be worked out."""
+        is_simple = all(len(goal.offsets) == 1 and not goal.curves for goal in goals)
+        if self.oracle.name != NAME or node.is_empty or not (is_simple and node.is_product):
+            return []
+        guesses = (radii_around_least(node.pieces, goal, self._cost) for goal in goals)
+        return min(filter(None, guesses), default=[])
+
+    def _nearest_certain(self, deadline: Deadline) -> Best:
+        """Find the nearest instance whose class is certain, and a bound for all that may have it.
+
+        The answer is `final` unless time ran out.
+        """
+        first_part = deadline.share(_FIRST_SHARE)
+        possible = self._least(POSSIBLE, first_part)
+        is_in_time = possible.final or first_part.remaining > 0
+        bound = possible.cost if self.norm == "l0" and possible.final else possible.bound
+        is_answer = possible.point is not None and self._accepts(possible.point)
+        if possible.final and (possible.point is None or is_answer):
+            return possible._replace(bound=bound)
+        certain = self._least(CERTAIN, deadline)
+        if is_in_time and deadline.remaining and (certain.point is None or not certain.final):
+            raise WithinRounding
+        best = possible if is_answer and possible.cost < certain.cost else certain
+        return Best(best.point, best.cost, bound, is_in_time and certain.final)
+
+    def _accepts(self, point: Floats) -> bool:
+        """Tell whether a point is in the neighbourhood, and certainly has a wanted class."""
+        return any(search.accepts(point) for search in self._certain_searches)
+
+    @cached_property
+    def _certain_searches(self) -> list[Search]:
+        node = self._node(counts_changes=False)
+        return [Search(node, goal, self._cost) for goal in self._goals(CERTAIN)]
+
     def best(self, scales: Floats, deadline: Deadline) -> Nearest:
-        """Find the nearest instance. For L0, it moves least under `scales` among the nearest."""
+        """Find the nearest instance. For L0, it moves least under `scales` among the nearest.
+
+        In a final answer, the bound is below the distance only if a nearer instance lies within
+        the band of rounding error.
+        """
         # A count of changes is not affected by a little more room, which makes it float32-safe.
         has_room = self.norm == "l0" and not (self.domain and self.domain.steps)
-        band = self.box.float32_band if has_room else None
-        if deadline.remaining and (point := self._in_closed_form(scales, band)) is not None:
-            found = self._as_answer(point)
-            return Nearest(found, found.cost, True, self.oracle.name)
-        point, cost, bound, final = self._least(CERTAIN, deadline)
-        if not final and deadline.remaining:
-            raise WithinRounding
-        if (
-            final
-            and cost
-            and self._least(POSSIBLE, deadline, cost * (1 - _NOTABLY)).point is not None
-        ):
-            raise WithinRounding
+        band, moves_least = self.box.float32_band if has_room else None, True
+        closed_form = self._in_closed_form(scales, band) if deadline.remaining else None
+        point, _, bound, final = closed_form or self._nearest_certain(deadline)
         if point is None:
             return Nearest(None, bound, final, self.oracle.name)
-        is_least = True
-        if self.norm == "l0":
-            point, is_least = self._smallest_moves(point, scales, band, deadline)
-        found = self._as_answer(self._shortened(point, _EXACT_DIGITS))
-        return Nearest(found, found.cost if final else bound, final, self.oracle.name, is_least)
+        if closed_form is None:
+            if self.norm == "l0":
+                point, moves_least = self._smallest_moves(point, scales, band, deadline)
+            point = self._shortened(point, _EXACT_DIGITS)
+        found = self._as_answer(point)
+        if final and bound < found.cost * 0.999:
+            raise WithinRounding
+        if final:
+            bound = found.cost
+        return Nearest(found, bound, final, self.oracle.name, moves_least)
 
-    def _in_closed_form(self, scales: Floats, band: Floats | None) -> Floats | None:
+    def _in_closed_form(self, scales: Floats, band: Floats | None) -> Best | None:
         """Return the answer of `best`, if a formula gives it."""
         box, case, weights = self.box, self.origin, self.weights
-        if (
-            self.where
-            or self.margin
-            or box.constraints
-            or box.form.curves
-            or case.label in self.wanted
-            or self.oracle.closed_form(self.wanted) is None
-        ):
+        is_constrained = self.where or self.margin or box.constraints
+        if is_constrained or box.form.curves or case.label in self.wanted:
+            return None
+        if (row := self.oracle.closed_form(self.wanted)) is None:
             return None
         band = box.band if band is None else band
         changes = Changes(self.oracle, self._new_values, self.wanted, band, _EXACT_DIGITS)
-        point = None
+        point = nearest_possible = None
         if self.norm != "l0":
-            point = changes.spread_out(self.norm, self._cost.rates)
+            point = nearest_possible = changes.spread_out(self.norm, self._cost.rates)
+            if point is not None and (row.bands > _NEGLIGIBLE * abs(row.leads)).any():
+                within_band = changes._replace(band=-band)
+                nearest_possible = within_band.spread_out(self.norm, self._cost.rates)
         elif weights is None or 0 < weights.min() == weights.max():
-            point = changes._replace(digits=_EXACT_DIGITS - 2).one_change(
-                scales, case.workspace.is_number
-            )
-        return point if point is not None and box.is_certain(point, self.wanted) else None
+            shorter = changes._replace(digits=_EXACT_DIGITS - 2)
+            point = nearest_possible = shorter.one_change(scales, case.workspace.is_number)
+        if point is None or nearest_possible is None or not box.is_certain(point, self.wanted):
+            return None
+        least = self._distance(nearest_possible)
+        cost = least if nearest_possible is point else self._distance(point)
+        return Best(point, cost, least * (1 - TOLERANCE), True)
 
     def _smallest_moves(
         self, point: Floats, scales: Floats, band: Floats | None, deadline: Deadline
     ) -> tuple[Floats, bool]:
-        """Return the least total move at a point's tolls, and whether it is proved least."""
-        node, budget = (
-            self._among_useful(self._node(True), point),
-            (self._cost.tolls, self._cost.of(point) * (1 + 1e-12)),
-        )
-        most = max(_FEWEST_TIE_NODES, _TIE_WORK // len(point))
-        for own in [None] if band is None else [band, None]:
+        """Find the least total move with no more changes than a point, and say if it is proved.
+
+        The answer clears `band` if any does, and otherwise the box's own band.
+        """
+        node = self._among_useful(self._node(counts_changes=True), point)
+        budget = Budget(self._cost.fixed_costs, self._cost.of(point) * (1 + 1e-12))
+        most_nodes = max(_FEWEST_TIE_NODES, _TIE_WORK // len(point))
+        for cleared in [None] if band is None else [band, None]:
             searches = (
-                Search(node, goal, self._moves(scales), budget, most_nodes=most)
-                for goal in self._goals(CERTAIN, own)
+                Search(node, goal, self._moves(scales), budget, most_nodes=most_nodes)
+                for goal in self._goals(CERTAIN, cleared)
             )
             best = _best_of(searches, deadline)
             if best.point is not None:
@@ -277,41 +341,40 @@ class LinearNeighbourhood(Neighbourhood):
 
     def _among_useful(self, node: Node, point: Floats) -> Node:
         """Freeze the features that cannot be among as few changes as a point has."""
-        row, tolls = self.oracle.gains(self.wanted), self._cost.tolls
-        if (
-            row is None
-            or self.where
-            or self.margin
-            or not node.is_product
-            or not 0 < tolls.min() == tolls.max()
-        ):
+        row, weights = self.oracle.gains(self.wanted), self._cost.fixed_costs
+        is_plain_count = 0 < weights.min() == weights.max()
+        if row is None or self.where or self.margin or not (node.is_product and is_plain_count):
             return node
         others = max(0, np.count_nonzero(~are_equal(point, self._cost.anchor)) - 1)
         best_others = -np.sort(-row.gains, axis=0)[:others].sum(axis=0)
         is_useful = (row.leads + best_others + row.gains >= 0).any(axis=1)
         pieces = node.pieces
-        is_home = pieces.holding(self._cost.anchor) & ~(pieces.low < pieces.high)
+        is_home = pieces.holding_only(self._cost.anchor)
         return node._replace(pieces=pieces.taken(is_useful[pieces.owner] | is_home))
 
     def nearest(self, deadline: Deadline, region: Any = None) -> Cheapest:
         """Find the nearest instance, with a bound below which none can have a wanted class."""
-        possible = self._least(POSSIBLE, deadline)
-        point: Any = self._least(CERTAIN, deadline).point if possible.point is not None else None
-        if point is None and possible.point is not None and deadline.remaining:
-            raise WithinRounding
+        point, cost, bound, final = self._nearest_certain(deadline)
         if point is None:
-            return Cheapest(None, possible.bound, possible.final and possible.point is None)
+            return Cheapest(None, bound, final)
         if self.norm == "l0":
+            if final and bound < cost * (1 - _NOTABLY):
+                raise WithinRounding
             point, _ = self._smallest_moves(point, self._spans, self.box.float32_band, deadline)
-        point = self._shortened(point, _EXACT_DIGITS)
-        is_count = self.norm == "l0" and possible.final
-        if (
-            deadline.remaining
-            and self._distance(point) * (1 - _NOTABLY) > possible.bound
-            and is_count
-        ):
-            raise WithinRounding
-        return Cheapest(point, possible.cost if is_count else possible.bound, possible.final)
+        elif self.norm == "linf" and final and self._has_none_nearer(cost, deadline):
+            bound = cost
+        short: Any = self._shortened(point, _EXACT_DIGITS)
+        return Cheapest(short, bound, final)
+
+    def _has_none_nearer(self, radius: float, deadline: Deadline) -> bool:
+        """Tell whether it is proved that no instance within an open Linf ball may be wanted."""
+        node = self._open_ball(self._node(counts_changes=False), radius)
+        searches = (
+            Search(node, goal, self._cost, most_nodes=_FEWEST_TIE_NODES)
+            for goal in self._goals(POSSIBLE)
+        )
+        answers = (search.any(deadline) for search in searches)
+        return all(best.point is None and best.final for best in answers)
 
     @cached_property
     def _spans(self) -> Floats:
@@ -342,9 +405,11 @@ class LinearNeighbourhood(Neighbourhood):
         node, cost, budget = self._node(self.norm == "l0"), self._cost, None
         cutoff = math.nextafter(min(radius, FAR) ** cost.power, math.inf)
         if self.norm == "linf":
-            node, cutoff = self._ball(node, radius * (1 - 1e-15 * (side == CERTAIN))), math.inf
+            # A witness keeps a hair inside the ball, so that its rounded distance is inside too.
+            node = self._ball(node, radius * (1 - 1e-15) if side == CERTAIN else radius)
+            cutoff = math.inf
         elif self.norm == "l0":
-            budget = (cost.tolls, radius) if radius < cost.tolls.sum() else None
+            budget = Budget(cost.fixed_costs, radius) if radius < cost.fixed_costs.sum() else None
             cost, cutoff = self._moves(self._spans), math.inf
         for goal in self._goals(side, band):
             search = Search(node, goal, cost, budget, tolerance=0.0)
@@ -362,7 +427,8 @@ class LinearNeighbourhood(Neighbourhood):
         only = replace(self, frozen=self.frozen | self.origin.everything & ~features)
         for band in (2 * self.box.float32_band, None):
             searches = (
-                Search(only._node(False), goal, self._cost) for goal in only._goals(CERTAIN, band)
+                Search(only._node(counts_changes=False), goal, self._cost)
+                for goal in only._goals(CERTAIN, band)
             )
             if (point := _best_of(searches, deadline).point) is not None:
                 return only._shortened(point, _READABLE_DIGITS)
@@ -371,26 +437,26 @@ class LinearNeighbourhood(Neighbourhood):
     # Instances.
 
     def _shortened(self, point: Floats, digits: int, radius: float = math.inf) -> Floats:
-        """Round each free move away from the row, to a few digits, if it stays an answer."""
+        """Round the moves that have no grid onwards to a few digits, if that leaves an answer."""
         anchor, pieces = self.origin.row.point, self._new_values
-        is_free = np.bincount(pieces.owner, pieces.scale, pieces.width) == 0
-        moved = np.flatnonzero(is_free & ~are_equal(point, anchor) & np.isfinite(point)).tolist()
+        has_no_grid = ~pieces.features_of(pieces.scale > 0)
+        moved = np.flatnonzero(
+            has_no_grid & ~are_equal(point, anchor) & np.isfinite(point)
+        ).tolist()
         if not moved:
             return point
-        node, short = self._node(False), point.copy()
-        searches = [Search(node, goal, self._cost) for goal in self._goals(CERTAIN)]
+        short = point.copy()
         moves = point[moved] - np.nan_to_num(anchor[moved], posinf=0, neginf=0)
         low, high = self.box.ranges[:, moved]
         for kept_digits in range(digits, 13, 2):
             rounded = rounded_onwards(point[moved], moves, kept_digits)
             short[moved] = np.fmin(np.fmax(rounded, low), high)
-            if self._distance(short) <= radius and any(
-                search.accepts(short) for search in searches
-            ):
+            if self._distance(short) <= radius and self._accepts(short):
                 return short
         return point
 
     def _as_answer(self, point: Array) -> Placed:
+        """Return a point in the user's values, with its distance and the features that change."""
         case, weights = self.origin, self.weights
         is_changed = ~are_equal(point, case.row.point)
         is_count = self.norm == "l0" and weights is not None
@@ -416,11 +482,9 @@ class LinearNeighbourhood(Neighbourhood):
         return self._as_answer(cells)
 
 
-def _best_of(
-    searches: Iterator[Search], deadline: Deadline, cutoff: float = math.inf, roughly: bool = False
-) -> Best:
+def _best_of(searches: Iterator[Search], deadline: Deadline, roughly: bool = False) -> Best:
     """Run some searches, each below the best cost so far, and combine what they found."""
-    point, cost, bound, final = None, cutoff, cutoff, True
+    point, cost, bound, final = None, math.inf, math.inf, True
     for search in searches:
         best = search.cheapest(deadline, cost, roughly)
         bound, final = min(bound, best.bound), final and best.final

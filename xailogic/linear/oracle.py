@@ -36,8 +36,9 @@ from xailogic.backends.oracle import (
 from xailogic.features.space import members
 from xailogic.linear.box import CERTAIN, POSSIBLE, Box, WithinRounding, either_side, settled
 from xailogic.linear.pieces import Pieces, are_equal, single
-from xailogic.linear.problem import Inequalities
-from xailogic.linear.search import Node, Search, free_cost, with_tolls
+from xailogic.linear.problem import Inequalities, cost_of_changes
+from xailogic.linear.search import Node, Search
+from xailogic.models.linear import Way
 from xailogic.solvers.deadline import Deadline
 
 NAME = "linear"
@@ -74,22 +75,14 @@ def extremes(box: Box, wanted: Classes) -> Extremes | None:
     """Return a box's extremes, or None if some way to a wanted class is not one inequality."""
     known = _extremes.setdefault(box, {})
     if wanted not in known:
-        ways, pieces = box.form.ways(wanted), box.node.pieces
+        ways = box.form.ways(wanted)
         known[wanted] = None
         if ways and all(len(way.levels) == 1 for way in ways):
-            way = type(ways[0])(
-                0, np.hstack([w.factors for w in ways]), np.hstack([w.levels for w in ways])
-            )
-            sums = box.sums(way)
-            low, high = sums.at_ends(pieces)
-            near = box.centre[pieces.owner].clip(pieces.low, pieces.high)[:, None]
-            ends = np.where(
-                high > low, pieces.high[:, None], np.where(low > high, pieces.low[:, None], near)
-            )
-            most = np.maximum(low, high)
-            chosen = np.column_stack([pieces.least(-column) for column in most.T])
-            most, ends = (np.take_along_axis(own, chosen, axis=0) for own in (most, ends))
-            known[wanted] = Extremes(way.factors, sums.offsets, way.bands(box.band), most, ends)
+            factors = np.hstack([way.factors for way in ways])
+            every = Way(factors, np.hstack([way.levels for way in ways]))
+            sums = box.sums(every)
+            codes, most = sums.best_values(box.node.pieces, box.centre)
+            known[wanted] = Extremes(factors, sums.offsets, every.bands(box.band), most, codes)
     return known[wanted]
 
 
@@ -193,7 +186,7 @@ class LinearOracle(FeatureOracle):
             node = node._replace(
                 pieces=_without_value(node.pieces, feature, self.point.item(feature))
             )
-        cost = with_tolls(free_cost(self.point), weights)
+        cost = cost_of_changes(self.point, weights)
         costs: list[float] = []
 
         def on(side: int) -> Floats | None:
@@ -257,7 +250,7 @@ class LinearOracle(FeatureOracle):
             codes = (np.arange(len(owner)) >= width).astype(np.float64)
             pieces = Pieces(width, owner, codes, codes, np.ones(len(owner)), owner)
             goal = Inequalities(np.zeros_like(row.gains), row.gains, -needed)
-            cost = with_tolls(free_cost(np.zeros(width)), weights)
+            cost = cost_of_changes(np.zeros(width), weights)
             search = Search(Node(pieces.joined()), goal, cost, tolerance=_EXACT)
             kept = settled(search.cheapest(deadline), deadline)
             assert kept is not None

@@ -39,7 +39,7 @@ class Pairs:
 
     def _ends(self, factors: Floats) -> Floats:
         """Return what each piece adds to a weighted sum of the scores, at its two ends."""
-        sums = self._box.sums(Way(0, factors[:, None], np.zeros(1)))
+        sums = self._box.sums(Way(factors[:, None], np.zeros(1)))
         return sums.at_ends(self._pieces)[:, :, 0].T
 
     def score_range(self) -> tuple[float, float]:

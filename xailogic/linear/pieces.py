@@ -1,6 +1,7 @@
 """Sets of instances, in which each feature independently takes a value from one of its pieces.
 
-A *piece* is a closed interval of codes that lies in one cell of the model. A category is a piece
+A *code* is a value as a float: a number itself, or the position of a category. A *piece* is a
+closed interval of codes that lies in one cell of the model. A category is a piece
 with equal ends, and a missing value is one whose ends are NaN. A piece may be limited to a *grid*,
 such as the whole numbers or the numbers with two decimal places.
 """
@@ -25,8 +26,13 @@ def onto_grid(values: Floats, scales: Floats, direction: Floats | int) -> Floats
     """Round values up or down to their grids. A scale is the steps in a unit, or 0 for no grid."""
     safe = np.where(scales > 0, scales, 1.0)
     steps = np.round(values * safe)
-    steps += direction * (direction * (steps / safe - values) < 0)
+    steps = steps + direction * (direction * (steps / safe - values) < 0)
     return np.where(scales > 0, steps / safe, values)
+
+
+def nearest_on_grid(values: Floats, scales: Floats) -> Floats:
+    """Round values to the nearest step of their grids."""
+    return np.divide(np.round(values * scales), scales, out=values.copy(), where=scales > 0)
 
 
 def are_equal(first: Floats, second: Floats) -> Bools:
@@ -36,7 +42,7 @@ def are_equal(first: Floats, second: Floats) -> Bools:
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """The pieces of `width` features, in the order of the features."""
+    """The pieces of `width` features. Each array has an entry for each piece, sorted by feature."""
 
     width: int
     owner: Ints
@@ -46,7 +52,7 @@ class Pieces:
     scale: Floats
     """The steps of its grid in one unit, or 0 if it has every number."""
     place: Ints
-    """Its cell in the model's `LinearForm`."""
+    """The position of its cell in the arrays of the model's `LinearForm`."""
 
     @classmethod
     def of(cls, form: LinearForm, space: Space) -> Self:
@@ -95,7 +101,10 @@ class Pieces:
         return whole.taken(whole.owner.argsort(kind="stable"))
 
     def between(self, low: Floats, high: Floats, scale: Floats | None = None) -> Self:
-        """Cut each piece down to two ends of its own, and perhaps a grid. NaN is no limit."""
+        """Clip each piece to its own entry of `low` and `high`, and drop those that become empty.
+
+        NaN is no limit. With `scale`, a piece that has no grid yet gets that one.
+        """
         scale = self.scale if scale is None else np.where(self.scale > 0, self.scale, scale)
         low, high = (
             np.where(low > self.low, low, self.low),
@@ -110,7 +119,7 @@ class Pieces:
         return self.between(ranges[0, self.owner], ranges[1, self.owner])
 
     def limited(self, feature: int, low: float = -math.inf, high: float = math.inf) -> Self:
-        """Keep one feature within a range, and so not missing."""
+        """Keep one feature within a range, which leaves out its missing value."""
         own = self.owner == feature
         cut = self.between(np.where(own, low, math.nan), np.where(own, high, math.nan))
         return cut.present([feature])
@@ -123,7 +132,7 @@ class Pieces:
         )
 
     def inside(self, domain: Domain) -> Self:
-        """Keep to the ranges, precision and categories of a population."""
+        """Keep the values that a population allows: its ranges, precision and categories."""
         limits = np.full((3, self.width), [[math.nan], [math.nan], [0.0]])
         for feature, (low, high, places) in domain.numbers.items():
             limits[:, feature] = low, high, 0 if places is None else 10**places
@@ -163,12 +172,28 @@ class Pieces:
         is_on_grid = onto_grid(codes, self.scale, 1) == codes
         return np.asarray(is_inside & is_on_grid | np.isnan(self.low) & np.isnan(codes))
 
+    def holding_only(self, point: Floats) -> Bools:
+        """Mark the pieces that hold a point's code and nothing else."""
+        return are_equal(self.low, point[self.owner]) & ~(self.low < self.high)
+
+    def features_of(self, marked: Bools) -> Bools:
+        """Mark the features that have a marked piece."""
+        return np.bincount(self.owner, marked, self.width) > 0
+
+    def minima(self, values: Floats) -> Floats:
+        """Return for each feature the least of its pieces' values. Each must have a piece."""
+        return np.minimum.reduceat(values, self.starts)
+
+    def maxima(self, values: Floats) -> Floats:
+        """Return for each feature the greatest of its pieces' values. Each must have a piece."""
+        return np.maximum.reduceat(values, self.starts)
+
     def least(self, values: Array) -> Ints:
-        """Return, for each feature, the first of its pieces with the least of some values."""
+        """Return for each feature the position of the first of its pieces with the least value."""
         count = len(values)
         if count == self.width:
             return self.starts
-        is_least = values == np.minimum.reduceat(values, self.starts)[self.owner]
+        is_least = values == self.minima(values)[self.owner]
         return np.minimum.reduceat(np.where(is_least, np.arange(count), count), self.starts)
 
 

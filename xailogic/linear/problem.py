@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xailogic.arrays import Bools, Floats, Ints
+from xailogic.arrays import Array, Bools, Floats, Ints
 from xailogic.linear.pieces import Pieces, are_equal
 from xailogic.models.linear import Curve
 
 
 class Lines(NamedTuple):
-    """For each piece and inequality, a line `level + slope * code` that is above what it adds."""
+    """For each piece and inequality, a line `level + slope * code` that bounds what it adds."""
 
     levels: Floats
     slopes: Floats
@@ -37,9 +37,9 @@ class Inequalities:
     def added(self, owner: Ints, place: Ints, codes: Floats) -> Floats:
         """Return what some codes, of these features and in these cells, add to each sum."""
         weights = self.weights[place]
-        values = np.broadcast_to(codes[:, None], weights.shape)
+        values = codes[:, None]
         if self.curves:
-            values = values.copy()
+            values = values.repeat(weights.shape[1], axis=1)
             for feature in self.curves.keys() & set(owner.tolist()):
                 own = owner == feature
                 values[own] = self.curves[feature](values[own] + self.shifts.get(feature, 0.0))
@@ -51,8 +51,22 @@ class Inequalities:
             [self.added(pieces.owner, pieces.place, end) for end in (pieces.low, pieces.high)]
         )
 
+    def best_values(self, pieces: Pieces, preferred: Floats) -> tuple[Floats, Floats]:
+        """Return the code at which each feature adds most to each inequality, and what it adds.
+
+        Within a piece that adds the same everywhere, the code is the nearest to `preferred`.
+        """
+        at_low, at_high = self.at_ends(pieces)
+        low, high = pieces.low[:, None], pieces.high[:, None]
+        near = np.where(np.isfinite(preferred), preferred, 0.0)[pieces.owner, None].clip(low, high)
+        codes = np.where(at_high > at_low, high, np.where(at_low > at_high, low, near))
+        most = np.maximum(at_low, at_high)
+        best = np.column_stack([pieces.least(-column) for column in most.T])
+        inequalities = np.arange(most.shape[1])
+        return codes[best, inequalities], most[best, inequalities]
+
     def lines(self, pieces: Pieces) -> Lines:
-        """Bound what each piece adds by a line, which is exact unless the feature has a curve."""
+        """Bound what each piece adds from above by a line. It is exact unless there is a curve."""
         levels, slopes = self.points[pieces.place], self.weights[pieces.place]
         bulges = np.zeros_like(levels)
         for feature, curve in self.curves.items():
@@ -70,28 +84,48 @@ class Inequalities:
 
 @dataclass(frozen=True, eq=False)
 class Cost:
-    """A sum over the features. A change pays its `toll`, and a move `(rate * move) ** power`.
+    """The cost of a point, which is a sum over the features in which it differs from `anchor`.
 
-    A change that is not between two numbers counts as a move of one unit.
+    Each such feature pays its fixed cost, and `(rate * move) ** power`. A change that is not
+    between two numbers counts as a move of one unit.
     """
 
     anchor: Floats
     is_number: Bools
     """Whether each feature moves along the number line from the anchor."""
     rates: Floats
-    tolls: Floats
+    fixed_costs: Floats
     power: int = 1
 
     def moves(self, point: Floats) -> Floats:
-        """Return each feature's weighted move."""
+        """Return each feature's move, times its rate."""
         is_measured = self.is_number & ~np.isnan(point)
         units = np.where(is_measured, abs(point - self.anchor), ~are_equal(point, self.anchor))
         return np.asarray(units * self.rates)
 
-    def paid(self, point: Floats) -> Floats:
-        """Return the tolls that a point pays."""
-        return np.asarray(self.tolls * ~are_equal(point, self.anchor))
+    def by_feature(self, point: Floats) -> Floats:
+        """Return what each feature of a point costs."""
+        is_changed = ~are_equal(point, self.anchor)
+        return np.asarray(self.moves(point) ** self.power + self.fixed_costs * is_changed)
 
     def of(self, point: Floats) -> float:
         """Return the cost of a point."""
-        return float((self.moves(point) ** self.power).sum() + self.paid(point).sum())
+        return float(self.by_feature(point).sum())
+
+    def taken(self, features: Array) -> "Cost":
+        """Return the cost over some of the features, given by a mask or by their positions."""
+        rates, fixed_costs = self.rates[features], self.fixed_costs[features]
+        return Cost(self.anchor[features], self.is_number[features], rates, fixed_costs, self.power)
+
+
+def cost_of_changes(anchor: Floats, fixed_costs: Floats) -> Cost:
+    """Return the weighted L0 distance, in which a feature costs the same however far it moves."""
+    return Cost(anchor, np.zeros(len(anchor), dtype=bool), np.zeros(len(anchor)), fixed_costs)
+
+
+class Budget(NamedTuple):
+    """A limit on the weighted number of changes, beside the cost that a search minimises."""
+
+    weights: Floats
+    """What it costs to change each feature."""
+    most: float

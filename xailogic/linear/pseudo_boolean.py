@@ -22,12 +22,11 @@ import numpy as np
 
 from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes, Empty, Found, Region
-from xailogic.encode.knowledge import holds
 from xailogic.errors import QueryError
 from xailogic.features.constraints import Relation
 from xailogic.linear.box import POSSIBLE, Box, either_side, settled
 from xailogic.linear.oracle import LinearOracle
-from xailogic.linear.pieces import are_equal, onto_grid
+from xailogic.linear.pieces import onto_grid
 from xailogic.linear.search import Best, Node, Search, free_cost
 from xailogic.solvers import Deadline, OutOfTime, Session, open_session
 
@@ -86,14 +85,13 @@ class SolverSearch(Search):
         while waiting and cutoff > 0:
             node = waiting.pop()
             point, least = self._solve(node, cutoff, deadline)
-            broken = [own for own in node.choices if point is not None and not holds(own, point)]
-            if point is not None and not broken:
+            broken = None if point is None else node.broken_choice(point)
+            if point is not None and broken is None:
                 best, cutoff = point, self.cost.of(point)
             if least is not None:
                 return Best(best, cutoff, 0.0 if waiting else min(least, cutoff), False)
-            if broken:
-                rest = node._replace(choices=tuple(c for c in node.choices if c is not broken[0]))
-                waiting += [rest.under([part]) for part in broken[0].parts]
+            if broken is not None:
+                waiting += node.branches(broken)
         return Best(best, cutoff, cutoff * (1 - self.tolerance), True)
 
     def _solve(
@@ -241,11 +239,7 @@ class _Encoding:
         cost = self.search.cost
 
         def added(feature: int, piece: int, codes: Floats) -> Floats:
-            anchor = np.full(len(codes), cost.anchor[feature])
-            is_changed = ~are_equal(codes, anchor)
-            is_measured = cost.is_number[feature] & ~np.isnan(codes)
-            moves = np.where(is_measured, abs(codes - anchor), is_changed) * cost.rates[feature]
-            return np.asarray(moves**cost.power + cost.tolls[feature] * is_changed)
+            return cost.taken(np.full(len(codes), feature)).by_feature(codes)
 
         terms = self._terms(added)
         for owner, run, _, digits in self._parts:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from xailogic.arrays import Floats, Ints
-from xailogic.linear.pieces import Pieces, are_equal
+from xailogic.features.floats import LARGEST
+from xailogic.linear.pieces import Pieces, nearest_on_grid
 from xailogic.linear.problem import Cost
 
 _MOST_STEPS = 400
@@ -23,9 +24,10 @@ _NOISE = 2.0**-51
 
 
 class Column(NamedTuple):
-    """A value for each feature, with its piece."""
+    """One instance, as a column of the linear program."""
 
     chosen: Ints
+    """The position of each feature's piece."""
     codes: Floats
     cost: float
     sums: Floats
@@ -33,32 +35,40 @@ class Column(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """Columns with shares that add up to 1, and the multipliers for which they are best."""
+    """A convex combination of columns, and the multipliers for which each of them is best."""
 
     columns: list[Column]
     shares: Floats
     multipliers: Floats
     is_feasible: bool
+    """Whether it meets the inequalities. If not, it is the mixture that comes closest."""
 
 
 class Relaxation:
-    """Minimises a cost over some pieces, such that each sum of their lines is not negative."""
+    """Minimises a cost over some pieces, such that no inequality is negative.
+
+    A piece adds `level + slope * code` to each inequality, which starts at its offset. Each
+    inequality is divided by its `sizes`, so that its terms add up to at most 1 in absolute value.
+    """
 
     def __init__(
         self, pieces: Pieces, levels: Floats, slopes: Floats, offsets: Floats, cost: Cost
     ) -> None:
-        owner, anchor = pieces.owner, cost.anchor[pieces.owner]
+        owner, anchor, is_missing = pieces.owner, cost.anchor[pieces.owner], np.isnan(pieces.low)
         self.pieces, self.power = pieces, cost.power
-        self.low, self.high = np.nan_to_num(pieces.low), np.nan_to_num(pieces.high)
-        self.wish = np.where(np.isfinite(anchor), anchor, 0.0)
-        self.near = self.wish.clip(self.low, self.high)
-        is_home = are_equal(pieces.low, anchor) & are_equal(pieces.high, anchor)
-        is_measured = cost.is_number[owner] & ~np.isnan(pieces.low) & ~is_home
+        # A missing value has no slope and no rate, so 0 can stand in for its code.
+        self.low = np.where(is_missing, 0.0, pieces.low).clip(-LARGEST, LARGEST)
+        self.high = np.where(is_missing, 0.0, pieces.high).clip(-LARGEST, LARGEST)
+        self.origin = np.where(np.isfinite(anchor), anchor, 0.0)
+        """For each piece, the code from which its moves are measured."""
+        self._nearest = self.origin.clip(self.low, self.high)
+        is_change = ~pieces.holding_only(cost.anchor)
+        is_measured = cost.is_number[owner] & ~is_missing & is_change
         self.rates = cost.rates[owner] * is_measured
         unit_moves = cost.rates[owner] ** cost.power * ~is_measured
-        self.fixed = (cost.tolls[owner] + unit_moves) * ~is_home
+        self._fixed_costs = (cost.fixed_costs[owner] + unit_moves) * is_change
         largest = abs(levels) + abs(slopes) * np.maximum(abs(self.low), abs(self.high))[:, None]
-        sizes = np.maximum.reduceat(largest, pieces.starts).sum(axis=0) + abs(offsets)
+        sizes = pieces.maxima(largest).sum(axis=0) + abs(offsets)
         sizes[sizes == 0] = 1.0
         self.sizes = sizes
         self.levels, self.slopes, self.offsets = levels / sizes, slopes / sizes, offsets / sizes
@@ -66,33 +76,39 @@ class Relaxation:
         """A lower bound on the cost of every instance. It is infinite if there is none."""
 
     def costs(self, chosen: Ints, codes: Floats) -> Floats:
-        """Return what some codes cost in their pieces."""
-        moves = self.rates[chosen] * abs(codes - self.wish[chosen])
-        return np.asarray(self.fixed[chosen] + moves**self.power)
+        """Return what some codes cost, each in the piece that is chosen for it."""
+        moves = self.rates[chosen] * abs(codes - self.origin[chosen])
+        return np.asarray(self._fixed_costs[chosen] + moves**self.power)
 
     def sums(self, chosen: Ints, codes: Floats) -> Floats:
-        """Return what some codes add to each inequality in their pieces."""
-        return np.asarray(self.levels[chosen] + self.slopes[chosen] * codes[:, None])
+        """Return what some codes add to each inequality, each in the piece chosen for it."""
+        return np.asarray(self.levels[chosen] + self.slopes[chosen] * codes[..., None])
 
-    def _best(self, multipliers: Floats, with_cost: bool) -> Column:
-        """Return the column whose cost, less its multiplied sums, is least."""
-        pull = self.slopes @ multipliers
-        rates = self.rates if with_cost else 0.0
+    def ideal_codes(self, pulls: Floats, with_cost: bool = True) -> Floats:
+        """Return the code in each piece whose cost, less `pull * code`, is least, off any grid."""
         if with_cost and self.power == 2:
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                ideal = self.wish + np.where(pull != 0, pull / (2 * self.rates**2), 0.0)
-            ideal, scale = ideal.clip(self.low, self.high), self.pieces.scale
-            codes = np.divide(np.round(ideal * scale), scale, out=ideal, where=scale > 0)
-        else:
-            codes = np.where(pull > rates, self.high, np.where(-pull > rates, self.low, self.near))
-        costs = self.fixed + (self.rates * abs(codes - self.wish)) ** self.power
-        gains = self.levels @ multipliers + pull * codes
+                moves = np.where(pulls != 0, pulls / (2 * self.rates**2), 0.0)
+            return np.asarray(np.minimum(np.maximum(self.origin + moves, self.low), self.high))
+        rates = self.rates if with_cost else 0.0
+        return np.where(pulls > rates, self.high, np.where(-pulls > rates, self.low, self._nearest))
+
+    def _best_column(self, multipliers: Floats, with_cost: bool) -> Column:
+        """Solve the pricing problem: find the column of the least cost less multiplied sums."""
+        pulls = self.slopes @ multipliers
+        codes = self.ideal_codes(pulls, with_cost)
+        if with_cost and self.power == 2:
+            codes = nearest_on_grid(codes, self.pieces.scale)
+        costs = self._fixed_costs + (self.rates * abs(codes - self.origin)) ** self.power
+        gains = self.levels @ multipliers + pulls * codes
         chosen = self.pieces.least(costs - gains if with_cost else -gains)
         codes = codes[chosen]
         sums = self.levels[chosen].sum(axis=0) + codes @ self.slopes[chosen] + self.offsets
         return Column(chosen, codes, float(costs[chosen].sum()), sums)
 
-    def _between(self, short: Column, ample: Column, slack: float, cutoff: float) -> Mixture | None:
+    def _solve_one(
+        self, short: Column, ample: Column, slack: float, cutoff: float
+    ) -> Mixture | None:
         """Solve for one inequality, given a column that falls short of it and one that meets it.
 
         The basis is then always two such columns, and the multiplier is the slope between them. So
@@ -101,15 +117,18 @@ class Relaxation:
         for _ in range(_MOST_STEPS):
             low, high = short.sums.item(), ample.sums.item()
             multiplier = max(0.0, (ample.cost - short.cost) / (high - low))
-            column = self._best(np.array([multiplier]), with_cost=True)
-            own, noise = column.sums.item(), _NOISE * multiplier
-            self.bound = max(self.bound, column.cost - multiplier * own - noise)
+            column = self._best_column(np.array([multiplier]), with_cost=True)
+            reached, noise = column.sums.item(), _NOISE * multiplier
+            self.bound = max(self.bound, column.cost - multiplier * reached - noise)
             if self.bound >= cutoff:
                 return None
             value = short.cost - multiplier * (low - slack)
-            if column.cost - multiplier * (own - slack) >= value - _CONVERGED * value - 4 * noise:
+            if (
+                column.cost - multiplier * (reached - slack)
+                >= value - _CONVERGED * value - 4 * noise
+            ):
                 break
-            short, ample = (column, ample) if own < slack else (short, column)
+            short, ample = (column, ample) if reached < slack else (short, column)
         share = (slack - short.sums.item()) / (ample.sums.item() - short.sums.item())
         if share >= 1:
             return Mixture([ample], np.ones(1), np.array([multiplier]), True)
@@ -118,45 +137,57 @@ class Relaxation:
     def solve(self, slack: Floats, cutoff: float, with_cost: bool) -> Mixture | None:
         """Find the cheapest mixture whose sums reach `slack`, or None if `bound` reaches a cutoff.
 
-        The first phase drives out an artificial column that meets every inequality. If it cannot,
-        the mixture is the one that comes closest.
+        Without `with_cost`, any mixture that reaches `slack` will do.
         """
         count = len(slack)
-        first = self._best(np.zeros(count), with_cost=True)
+        first = self._best_column(np.zeros(count), with_cost=True)
         self.bound = max(self.bound, first.cost)
         if (first.sums >= slack).all():
             return Mixture([first], np.ones(1), np.zeros(count), True)
         if count == 1 and with_cost:
-            most = self._best(np.ones(1), with_cost=False)
+            most = self._best_column(np.ones(1), with_cost=False)
             if most.sums.item() > slack.item():
-                return self._between(first, most, slack.item(), cutoff)
-        # The program's variables are a surplus for each inequality, the artificial column, and the
-        # real ones. Its last equation says that the shares add up to 1.
-        columns, fixed = [first], count + 1
-        matrix = np.zeros((fixed, fixed + _MOST_STEPS + 1))
-        matrix[:count, :count], matrix[:, count] = -np.eye(count), 1.0
-        matrix[:, fixed] = *(first.sums - slack), 1.0
+                return self._solve_one(first, most, slack.item(), cutoff)
+        return self._simplex(first, slack, cutoff, with_cost)
+
+    def _simplex(
+        self, first: Column, slack: Floats, cutoff: float, with_cost: bool
+    ) -> Mixture | None:
+        """Do the work of `solve` by the two-phase revised simplex method, generating columns.
+
+        The variables are a surplus for each inequality, then one artificial column that meets every
+        inequality, and then the real columns. The last equation says that the shares add up to 1.
+        The first phase drives the artificial column out of the basis, and the second minimises.
+        """
+        count = artificial = len(slack)
+        # The real columns are the variables from `start` on.
+        columns, start = [first], count + 1
+        matrix = np.zeros((start, start + _MOST_STEPS + 1))
+        matrix[:count, :count], matrix[:, artificial] = -np.eye(count), 1.0
+        matrix[:, start] = *(first.sums - slack), 1.0
         costs, penalties = np.zeros((2, matrix.shape[1]))
-        costs[fixed], penalties[count] = first.cost, 1.0
-        basis, multipliers = list(range(fixed)), np.zeros(count)
+        costs[start], penalties[artificial] = first.cost, 1.0
+        basis, multipliers = list(range(start)), np.zeros(count)
         inverse = np.linalg.inv(matrix[:, basis])
         for _ in range(_MOST_STEPS):
-            is_feasible = count not in basis
+            is_feasible = artificial not in basis
             if is_feasible and not with_cost:
                 break
-            objective, used = costs if is_feasible else penalties, fixed + len(columns)
+            objective, used = costs if is_feasible else penalties, start + len(columns)
             duals = objective[basis] @ inverse
             multipliers, value = duals[:count].clip(0), duals.item(count)
             reduced = objective[:used] - duals @ matrix[:, :used]
-            reduced[[count, *basis]] = 0
+            reduced[[artificial, *basis]] = 0
             entering, enough = int(reduced.argmin()), _CONVERGED * abs(value)
             if reduced[entering] >= -enough - _NOISE * abs(duals).sum():
-                column = self._best(multipliers, is_feasible)
+                # No known column improves the objective, so a new one is generated.
+                column = self._best_column(multipliers, is_feasible)
                 gain = float(multipliers @ column.sums)
                 noise = _NOISE * float(multipliers.sum())
                 if is_feasible:
                     self.bound = max(self.bound, column.cost - gain - noise)
                 elif gain + noise < 0:
+                    # Even the best instance makes this sum of the inequalities negative (Farkas).
                     self.bound = math.inf
                 if self.bound >= cutoff:
                     return None
@@ -177,11 +208,11 @@ class Relaxation:
             inverse = inverse - direction[:, None] * pivot_row
             inverse[leaving], basis[leaving] = pivot_row, entering
         shares = {
-            v - fixed: s
-            for v, s in zip(basis, inverse[:, count], strict=True)
-            if v >= fixed and s > 0
+            variable - start: share
+            for variable, share in zip(basis, inverse[:, count], strict=True)
+            if variable >= start and share > 0
         }
         shares = shares or {len(columns) - 1: 1.0}
         weights = np.array(list(shares.values()))
         mixed = [columns[number] for number in shares]
-        return Mixture(mixed, weights / weights.sum(), multipliers, count not in basis)
+        return Mixture(mixed, weights / weights.sum(), multipliers, artificial not in basis)

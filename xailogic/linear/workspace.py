@@ -27,6 +27,7 @@ from xailogic.models.body import needs_cells
 from xailogic.models.linear import LinearForm, NumberType, Way
 from xailogic.models.linear.form import LARGEST_TERM
 from xailogic.rows import Row
+from xailogic.rows.containers import TypedValues
 from xailogic.rows.float32 import SHORT_INTEGERS
 from xailogic.scope import Origin, Scope
 from xailogic.solvers.deadline import Deadline
@@ -94,13 +95,11 @@ class LinearWorkspace(Workspace):
     def case(self, row: Any, space: Space | None = None) -> "LinearCase":
         """Read a user's row, and refuse one whose own class is not certain."""
         started, form = time.perf_counter(), self.form
-        parsed = self.model.inner.columns.row(row)
+        parsed = self._as_written(self.model.inner.given.row(row))
         if self.knowledge:
             self.check_row(parsed)
-        point, space = (
-            parsed.point,
-            (self.space if space is None else space).admitting(parsed.point),
-        )
+        point = parsed.point
+        space = (self.space if space is None else space).admitting(point)
         box = self.box(space, _number_type(parsed))
         if not box.holds(point):
             box = box.widened(point)
@@ -115,15 +114,37 @@ class LinearWorkspace(Workspace):
                 " give either class"
             )
         oracle = self.row_oracle(box, point, shares)
-        order, gains = (
-            self.model.inner.features_read,
-            oracle.gains(self.model.inner.classes_but(label)),
-        )
-        if gains is not None:
+        order = self.model.inner.features_read
+        if (gains := oracle.gains(self.model.inner.classes_but(label))) is not None:
+            # Deletion first tries the features that can do least to change the class.
             order = order[(gains.gains[order] / -gains.leads).max(axis=1).argsort(kind="stable")]
         return LinearCase(
             self, parsed, space, space.cells(point), label, order.tolist(), started, oracle
         )
+
+    def _as_written(self, row: Row) -> Row:
+        """Read each weighted float32 as the shortest decimal that rounds to it, such as 0.01.
+
+        The band for float32 rows covers that rounding. Read exactly, 0.01 would be 0.0099999998,
+        which lies off the data's precision and outside a range that starts at 0.01.
+        """
+        if "float32" not in row.form.types:
+            return row
+        features = [f for f in self.form.origins if row.form.types[f] == "float32"]
+        point = row.point.copy()
+        with np.errstate(over="ignore"):
+            singles = point[features].astype(np.float32)
+        point[features] = np.where(
+            singles == point[features], singles.astype(str).astype(float), point[features]
+        )
+        # A number must not cross the edge of a bin.
+        point = np.where(self.form.places(point) == self.form.places(row.point), point, row.point)
+        values = TypedValues(
+            code if abs(code - old) > 0 else value
+            for value, code, old in zip(row.values, point.tolist(), row.point.tolist(), strict=True)
+        )
+        values.form, values.given = row.form, row.given
+        return replace(row, values=values, point=point)
 
     def row_oracle(
         self, box: Box, point: Floats, shares: Floats, is_cautious: bool = False
@@ -162,7 +183,7 @@ class LinearWorkspace(Workspace):
 
     def satisfiable(self, space: Space, more: Sequence[Constraint], deadline: Deadline) -> bool:
         box = self.box(space)
-        anything = Way(0, np.zeros((len(box.band), 0)), np.zeros(0))
+        anything = Way(np.zeros((len(box.band), 0)), np.zeros(0))
         return (
             box.first(box.node.under(more), [anything], POSSIBLE, box.centre, deadline) is not None
         )

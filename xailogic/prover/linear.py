@@ -47,7 +47,7 @@ from xailogic.features.space import CellSet
 from xailogic.linear.box import CERTAIN
 from xailogic.linear.oracle import LinearOracle
 from xailogic.linear.pieces import Pieces, are_equal
-from xailogic.linear.problem import Cost
+from xailogic.linear.problem import Cost, cost_of_changes
 from xailogic.linear.relaxation import Column, Mixture, Relaxation
 from xailogic.linear.search import TOLERANCE, free_cost
 from xailogic.linear.workspace import LinearCase, LinearWorkspace
@@ -276,19 +276,22 @@ class _Relaxed(Relaxation):
             is_number = np.isfinite(row) & [
                 feature.kind != "categorical" for feature in problem.model.features
             ]
-            rates, tolls = (cost.rates, weights) if problem.norm == "l0" else (weights, cost.tolls)
-            cost = Cost(row, is_number, rates, tolls, 2 if problem.norm == "l2" else 1)
+            if problem.norm == "l0":
+                cost = cost_of_changes(row, weights)
+            else:
+                power = 2 if problem.norm == "l2" else 1
+                cost = Cost(row, is_number, weights, np.zeros(len(row)), power)
             self.cutoff = float(problem.budget) * (1 + 1e-12) + 1e-300
         super().__init__(
             pieces, lines[..., 0], lines[..., 1], np.array(problem.offsets(way), float), cost
         )
         self.duals: list[float] = []
 
-    def _best(self, multipliers: Floats, with_cost: bool) -> Column:
+    def _best_column(self, multipliers: Floats, with_cost: bool) -> Column:
         """Choose the best column, and note the multipliers while the bound is under the cutoff."""
         if self.bound < self.cutoff:
             self.duals = [*(multipliers / self.sizes).tolist(), float(with_cost)]
-        self.column = super()._best(multipliers, with_cost)
+        self.column = super()._best_column(multipliers, with_cost)
         return self.column
 
 

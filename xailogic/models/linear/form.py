@@ -33,10 +33,16 @@ _OVERFLOWS_FLOAT32 = 1e36
 class Way:
     """One way to get a class: every entry of `scores @ factors` is above its level."""
 
-    label: int
     factors: Floats
     """A row for each score, and a column for each inequality."""
     levels: Floats
+    label: int = -1
+    """The class. Inequalities that a search makes for its own purposes have none."""
+
+    @classmethod
+    def beyond(cls, level: float, sign: int) -> "Way":
+        """Make the inequality that a model's only score, times `sign`, is above a level."""
+        return cls(np.array([[float(sign)]]), np.array([level]))
 
     def leads(self, scores: Floats) -> Floats:
         """Return by how much some scores meet each inequality."""
@@ -196,7 +202,7 @@ class LinearForm:
         if cutoffs is None:
             unit, rivals = np.eye(count), [k for k in range(count) if k not in wanted]
             return [
-                Way(k, unit[:, [k]] - unit[:, rivals], np.zeros(len(rivals)))
+                Way(unit[:, [k]] - unit[:, rivals], np.zeros(len(rivals)), k)
                 for k in sorted(wanted)
             ]
         ways = []
@@ -205,7 +211,7 @@ class LinearForm:
             if label in wanted:
                 levels = np.array([low, -high])
                 finite = np.isfinite(levels)
-                ways.append(Way(label, np.array([[1.0, -1.0]])[:, finite], levels[finite]))
+                ways.append(Way(np.array([[1.0, -1.0]])[:, finite], levels[finite], label))
         return ways
 
     def is_certain(self, scores: Floats, band: Floats, wanted: Collection[int]) -> bool:
