@@ -1,21 +1,34 @@
-"""Time questions on several sums at once, against one sum with as many trees.
+"""Time questions on several sums at once, such as calibrated folds, votes and stacks.
 
-    python benchmarks/combinations.py ["synthetic stack" ...]
+    python -m benchmarks.combinations ["synthetic stack" ...]
+    python -m benchmarks.combinations --real FOLDER [--rows 20] ["telecom isotonic" ...]
 
-Every library keeps its default settings. Each line gives the processor seconds for some rows, and
-their ratio to those on one model fitted with as many trees. A ! marks answers that are not final.
+Every library keeps its default settings. In the first form, each line gives the processor seconds
+for some rows, and their ratio to those on one model fitted with as many trees. A ! marks answers
+that are not final.
+
+The second form fits `CalibratedClassifierCV(LGBMClassifier())` on three quarters of each real
+table, and counts the other rows whose reason is proved minimal under `time_limit=1`.
 """
 
-import sys
+import argparse
+import statistics
 import time
 import warnings
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 from lightgbm import LGBMClassifier
 from sklearn import datasets, ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from xgboost import XGBClassifier
 
 import xailogic as xl
+from benchmarks.defaults import timed
+from benchmarks.tables import REAL, TUNED, real
+from xailogic.solvers import deadline
 
 ROWS, TIME_LIMIT = 3, 60
 
@@ -57,7 +70,7 @@ QUESTIONS = {
 }
 
 
-def timed(model, question, rows):
+def answered(model, question, rows):
     explainer, started = xl.Explainer(model, time_limit=TIME_LIMIT), time.process_time()
     answers = [question(explainer, row) for row in rows]
     return time.process_time() - started, "" if all(a.final for a in answers) else "!"
@@ -65,16 +78,15 @@ def timed(model, question, rows):
 
 def compare(name, several, one, rows):
     for kind, question in QUESTIONS.items():
-        (ours, late), (theirs, also) = (timed(m, question, rows[:ROWS]) for m in (several, one))
+        (ours, late), (theirs, also) = (answered(m, question, rows[:ROWS]) for m in (several, one))
         times = f"{ours:7.2f}{late:1} {theirs:7.2f}{also:1}"
         print(f"{name:28} {kind:7} {times} {ours / theirs:6.1f}x", flush=True)
 
 
-def main(words):
-    warnings.simplefilter("ignore")
+def beside_one_model(is_chosen):
     for data, (rows, labels) in DATA.items():
         for kind, pair in PAIRS.items() if labels.max() == 1 else [("softmax", (xgb(), xgb()))]:
-            if not words or any(word in f"{data} {kind}" for word in words):
+            if is_chosen(f"{data} {kind}"):
                 cut = {"above": 0.7, "label": 0} if kind == "softmax" else {}
                 several, one = (estimator.fit(rows, labels) for estimator in pair)
                 compare(
@@ -85,5 +97,44 @@ def main(words):
                 )
 
 
+def on_real_tables(is_chosen, folder, count):
+    print("| Table | Calibration | Proved in 1 s | Median, s |\n|---|---|---|---|")
+    for name in REAL:
+        rows, labels = real(name, folder)
+        order = np.random.default_rng(0).permutation(len(rows))
+        training, unseen = rows.iloc[order[len(rows) // 4 :]], order[:count]
+        # Calibrated folds of more than two classes cannot be loaded.
+        for method in ("sigmoid", "isotonic") if labels.max() == 1 else ():
+            if not is_chosen(f"{name} {method}"):
+                continue
+            estimator = CalibratedClassifierCV(lgb(), method=method)
+            estimator.fit(training, labels[training.index])
+            with xl.Explainer(estimator, data=training, time_limit=1) as explainer:
+                runs = [timed(partial(explainer.reason, rows.iloc[row])) for row in unseen]
+            proved = sum(result.final for _, result in runs)
+            median = statistics.median(seconds for seconds, _ in runs)
+            label = name if name in TUNED else f"{name} †"
+            print(f"| {label} | {method} | {proved} of {len(runs)} | {median:.2f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("words", nargs="*", help="time only the models with one of these words")
+    parser.add_argument("--real", type=Path, metavar="FOLDER", help="where the CSV files are")
+    parser.add_argument("--rows", type=int, default=20, help="how many rows of each real table")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    # On a busy machine, the clock would cut rows short that had had little of the processor.
+    deadline.time = SimpleNamespace(monotonic=time.process_time)
+
+    def is_chosen(name):
+        return any(word in name for word in options.words or [""])
+
+    if options.real:
+        on_real_tables(is_chosen, options.real, options.rows)
+    else:
+        beside_one_model(is_chosen)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

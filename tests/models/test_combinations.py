@@ -2,13 +2,17 @@
 
 import json
 import math
+import random
 
 import numpy as np
 import pytest
 
 import xailogic as xl
+from tests.backends.brute_force import check_against_brute_force
 from tests.fuzz import FUZZ
 from xailogic.backends.auto import fastest_oracle
+from xailogic.backends.branch_and_bound import spatial
+from xailogic.backends.branch_and_bound.region_splits import RegionSplitter
 from xailogic.backends.oracle import Found, Region
 from xailogic.backends.solver_oracle import SolverOracle
 from xailogic.features.conditions import Condition
@@ -99,6 +103,18 @@ def test_the_oracle_finds_what_there_is_and_the_cheapest(kind, solver, trees, mo
         assert best.final
         assert best.bound == pytest.approx(least)
         oracle.close()
+
+
+@pytest.mark.parametrize("kind", ["calibrated", "stack", "softmax"])
+def test_halving_the_region_at_every_chance_changes_no_answer(kind, monkeypatch):
+    monkeypatch.setattr(spatial, "_WORK", -1)
+    halved, split = [], RegionSplitter.split
+    monkeypatch.setattr(RegionSplitter, "split", lambda *args: halved.append(1) or split(*args))
+    for seed in range(4 * FUZZ):
+        model = random_combination(seed, kind, 8)
+        oracle = fastest_oracle(model, model.inner.space)
+        check_against_brute_force(random.Random(seed), model, oracle, 6)
+    assert halved
 
 
 @pytest.mark.parametrize("arithmetic", ["float64", "slope", "blend"])

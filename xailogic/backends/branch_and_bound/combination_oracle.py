@@ -14,6 +14,7 @@ from xailogic.arrays import Floats, Ints
 from xailogic.backends.branch_and_bound.driver import Driver
 from xailogic.backends.branch_and_bound.half_spaces import HalfSpaces, Miss
 from xailogic.backends.branch_and_bound.layout import lay_out
+from xailogic.backends.branch_and_bound.region_splits import RegionSplitter
 from xailogic.backends.branch_and_bound.spatial import SpatialSearch
 from xailogic.backends.branch_and_bound.sum_boxes import Needs
 from xailogic.backends.oracle import CellOracle, Cheapest, Classes, Empty, Found, Region, unpack
@@ -37,6 +38,7 @@ class CombinationOracle(CellOracle):
     def __init__(self, model: Model, body: SeparableForest, space: Space) -> None:
         self.model, self.body, self.space = model, body, space
         self._driver = Driver(space, lay_out(model, space))
+        self._splitter = RegionSplitter(model, body.trees, space)
         self._needs: dict[Way, Needs] = {}
         self._anchor: Ints | None = None
         self._misses: dict[tuple[Classes, Way], list[Miss]] = {}
@@ -62,7 +64,7 @@ class CombinationOracle(CellOracle):
             misses[:] = [
                 miss._replace(cost=half_spaces.cost(miss.cells)) for miss in inside[-_REMEMBERED:]
             ]
-            yield SpatialSearch(half_spaces, region)
+            yield SpatialSearch(half_spaces, region, self._splitter)
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         """Return the first point that any way's search finds, or else the union of their cores."""

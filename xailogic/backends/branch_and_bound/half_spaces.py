@@ -26,9 +26,11 @@ from xailogic.models.model import Model
 from xailogic.models.sums import Comparison
 from xailogic.solvers.deadline import Deadline
 
+_RECENT = 60
+"""How many of the latest misses guide a step, besides those that the step itself finds."""
 _MOST_REFUSED = 30
 """How many unwanted points of a half-space are refused one by one, before giving up on it."""
-_HEADROOM = 0.005
+_HEADROOM = 0.002
 """How far above an addend's best known sum, as a share of its range, a ceiling is first tried."""
 
 Points = Generator[Ints, None, bool]
@@ -63,6 +65,8 @@ class HalfSpaces:
     """The features whose limits its proofs have relied on."""
     floor: float = 0.0
     """A lower bound on the cost of the points in the half-space that was searched last."""
+    work: int = 0
+    """The kernel's count of its own work, over all the searches."""
     _saving: float = 0.5
     """The share of the cost that the next wanted point is first asked to save."""
 
@@ -76,7 +80,12 @@ class HalfSpaces:
         truth = self.model.inner.table.on(self.driver.space.point(cells)[None])
         return np.asarray(self.body.trees.reach(truth)[0])
 
-    def misses_in(self, region: Region, first: int = 0) -> list[Miss]:
+    @property
+    def first_recent_miss(self) -> int:
+        """The position from which the misses are recent enough to be worth looking at."""
+        return max(0, len(self.misses) - _RECENT)
+
+    def misses_in(self, region: Region, first: int) -> list[Miss]:
         """List the misses, from position `first` on, that lie in a region and are cheap enough."""
         return [
             miss
@@ -103,6 +112,7 @@ class HalfSpaces:
         """Search for a point that costs under `below`. Unless `patient`, stop after one box."""
         steps = self.driver.attempt(region, goal, self.costs, below, self.deadline)
         outcome, cells = next(step for step in steps if not (patient and step[0] == PAUSED))
+        self.work += self.driver.memory.work
         if outcome == EXHAUSTED:
             self.core |= self.driver.core
         return outcome, cells
@@ -160,10 +170,11 @@ class HalfSpaces:
 
         Wanted points that turn up on the way are yielded.
         """
+        first = self.first_recent_miss
         for addend, shares in enumerate(np.eye(len(ceilings))):
             headroom = _HEADROOM
             while True:
-                known_sums = (miss.sums[addend] for miss in self.misses_in(region))
+                known_sums = (miss.sums[addend] for miss in self.misses_in(region, first))
                 if (level := max(known_sums, default=0.0) + headroom) >= ceilings[addend]:
                     break
                 goal = self._goal(self.needs.half_space(shares, level))

@@ -14,17 +14,17 @@ compiled branch and bound. The search takes the first of these steps that settle
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from xailogic.arrays import Bools, Floats, Ints
-from xailogic.backends.boxes import allowed_cells, narrowed
+from xailogic.backends.boxes import allowed_cells
 from xailogic.backends.branch_and_bound.combination_oracle import CombinationOracle
 from xailogic.backends.branch_and_bound.goals import Goal
 from xailogic.backends.local_search import LocalSearch
 from xailogic.backends.oracle import Classes, Empty, Found, Region, unpack
-from xailogic.features.space import CellSet, mask_of
+from xailogic.features.space import mask_of
 from xailogic.models.combinations.combination import SEARCH_BITS
 from xailogic.pairs import Movement
 from xailogic.pairs.relaxation import Fall
@@ -131,9 +131,8 @@ class MovementOracle(CombinationOracle):
         waiting, trees = [region], self.body.trees
         while waiting:
             deadline.check()
-            live = self._live(part := waiting.pop())
-            forks = trees.inner[live[trees.low[trees.inner]] & live[trees.high[trees.inner]]]
-            spreads = dict(self._spreads(live))
+            chances = self._splitter.chances(part := waiting.pop())
+            forks, spreads = self._splitter.forks(chances), dict(self._spreads(chances > 0))
             if (point := self._different(part, spreads, deadline)) is None:
                 continue
             features = np.unique(self.model.inner.table.feature[trees.test[forks]]).tolist()
@@ -143,32 +142,10 @@ class MovementOracle(CombinationOracle):
             if not small:
                 spread = np.sum(list(spreads.values()), axis=0)[forks] + 1e-9
                 test = int(np.bincount(trees.test[forks], spread).argmax())
-                waiting += self._halves(part, test, point)
+                # The half that holds the point is searched first.
+                halves = self._splitter.halves(part, test)
+                waiting += sorted(halves, key=partial(Region.admits, cells=point))
         return None
-
-    @cached_property
-    def _sides(self) -> list[tuple[int, CellSet]]:
-        """The feature of each of the model's conditions, and the cells on which it holds."""
-        return [
-            (c.feature, self.space.axes[c.feature].cells(c)) for c in self.model.inner.conditions
-        ]
-
-    def _live(self, region: Region) -> Bools:
-        """Mark the nodes on whose path a region can pass each test, taken on its own."""
-        trees = self.body.trees
-        allowed = [allowed_cells(self.space, region, f) for f in range(len(self.space))]
-        branch_is_open = np.array(
-            [
-                (allowed[f] & ~true_cells > 0, allowed[f] & true_cells > 0)
-                for f, true_cells in self._sides
-            ]
-        )
-        live = np.ones(len(trees.test), dtype=bool)
-        for nodes in trees.levels:
-            live[trees.low[nodes]], live[trees.high[nodes]] = (
-                branch_is_open[trees.test[nodes]].T & live[nodes]
-            )
-        return live
 
     def _spreads(self, live: Bools) -> Iterator[tuple[Fall, Floats]]:
         """Yield each fall that the best live leaves allow, with how much each node matters."""
@@ -178,10 +155,3 @@ class MovementOracle(CombinationOracle):
             tops = trees.upward(np.where(live[:, None], apart.weights, 0), np.maximum)
             if apart.possible(tops[trees.roots].sum(axis=0)[None])[0]:
                 yield fall, abs(tops[trees.low] - tops[trees.high]).sum(axis=1, dtype=float)
-
-    def _halves(self, region: Region, test: int, point: Ints) -> Iterator[Region]:
-        """Yield the parts of a region on each side of a test, the one that holds a point last."""
-        feature, cells = self._sides[test]
-        for side in sorted((cells, ~cells), key=lambda side: side >> point.item(feature) & 1):
-            if isinstance(half := narrowed(self.space, region, {feature: side}), Region):
-                yield half

@@ -13,9 +13,13 @@ An unwanted point that the kernel finds is a *miss*, and the next half-space mus
 (`separation.py`). If none does so by a clear margin, the box of sums is split. If the misses
 surround good sums, the region of features is split instead.
 
-Each sum also has a proved *ceiling*, the most that it can be in the region. Misses only guide the
-search. The proof is that each box lies above a ceiling, or that its last half-space holds no wanted
-point.
+Each sum also has a proved *ceiling*, the most that it can be in the region. A gain with steps, such
+as an isotonic calibration, can need hundreds of boxes under high ceilings, each with a proof over
+the whole region. So a region that proves costly is halved, and each half starts afresh under its
+own lower ceilings.
+
+Misses only guide the search. The proof is that each box lies above a ceiling, or that its last
+half-space holds no wanted point.
 """
 
 from collections.abc import Generator, Iterator
@@ -24,14 +28,13 @@ import numpy as np
 
 from xailogic.arrays import Ints
 from xailogic.backends.branch_and_bound.half_spaces import HalfSpaces, Miss
+from xailogic.backends.branch_and_bound.region_splits import RegionSplitter
 from xailogic.backends.branch_and_bound.separation import Separation, separate
 from xailogic.backends.branch_and_bound.sum_boxes import SumBox
 from xailogic.backends.oracle import Region
 from xailogic.features.space import CellSet
 
-_MISSES = 60
-"""How many of the latest misses a half-space must exclude, besides those found in its own box."""
-_CLEARANCE = 0.25
+_CLEARANCE = 0.1
 """A half-space should lie at least this share of the way from the misses to the good sums."""
 _NEAR = 1e-3
 """Misses this near to good sums, as a share of their ranges, are too near to be worth a split."""
@@ -39,31 +42,54 @@ _FEATURE_TURN = 4
 """One split in so many is of a feature. On a flat gain, boxes of sums could shrink for ever."""
 _STALE = 0.9
 """Ceilings are lowered again when the best cost has fallen to this share of what it was."""
+_WORK = 1_000_000
+"""After so much of the kernel's work, a region that has several boxes of sums left is halved."""
 
 _Part = tuple[Region, SumBox]
 
 
 class SpatialSearch:
-    """One search of a region, depth first over pairs of a part of it and a box of sums."""
+    """One search of a region, depth first over its halves, and in each over boxes of sums."""
 
-    def __init__(self, half_spaces: HalfSpaces, region: Region) -> None:
+    def __init__(self, half_spaces: HalfSpaces, region: Region, splitter: RegionSplitter) -> None:
         self.half_spaces, self._region, self._needs = half_spaces, region, half_spaces.needs
         self.floor = 0.0
         """A lower bound on the cost of every wanted point."""
-        self._ceilings = np.ones(len(half_spaces.needs.whole))
+        self._splitter, self._splits = splitter, 0
+        # The half that is being searched, its ceilings, and the best cost when they were lowered.
+        self._half, self._ceilings = region, np.ones(len(half_spaces.needs.whole))
         self._lowered_at: float | None = None
-        self._splits = 0
 
     def points(self) -> Iterator[Ints]:
         """Yield ever cheaper wanted points, until it is proved that there is no cheaper one."""
-        waiting = [(self._region, self._needs.whole)]
+        waiting = [(self._region, self._ceilings)]
         while waiting:
-            self.half_spaces.deadline.check()
+            self._half, inherited = waiting.pop()
+            self._ceilings = inherited.copy()
+            if self._half is not self._region:
+                yield from self._lower_ceilings()
+            halves = yield from self._search_half()
+            waiting += [(half, self._ceilings) for half in halves]
+        self.floor = self.half_spaces.least
+
+    def _lower_ceilings(self) -> Iterator[Ints]:
+        yield from self.half_spaces.lower_ceilings(self._half, self._ceilings)
+        self._lowered_at = self.half_spaces.least
+
+    def _search_half(self) -> Generator[Ints, None, list[Region]]:
+        """Search the current half to the end, or give up and return its own two halves."""
+        half_spaces, whole = self.half_spaces, self._needs.whole
+        waiting, work_limit = [(self._half, whole)], half_spaces.work + _WORK
+        while waiting:
+            half_spaces.deadline.check()
+            is_costly = len(waiting) > 1 and half_spaces.work > work_limit
+            if is_costly and (halves := self._splitter.split(self._half)):
+                return halves
             region, unreduced = waiting.pop()
             if (box := self._needs.reduced(unreduced, self._ceilings)) is not None:
-                is_root = region is self._region and unreduced is self._needs.whole
+                is_root = region is self._region and unreduced is whole
                 waiting += yield from self._settle(region, box, is_root)
-        self.floor = self.half_spaces.least
+        return []
 
     def _settle(
         self, region: Region, box: SumBox, is_root: bool
@@ -73,14 +99,13 @@ class SpatialSearch:
         `is_root` says that the part is the whole problem, so that its lower bounds hold for all.
         """
         half_spaces, needs = self.half_spaces, self._needs
-        gain_table, first = needs.table(box), max(0, len(half_spaces.misses) - _MISSES)
+        gain_table, first = needs.table(box), half_spaces.first_recent_miss
         while True:
             misses = half_spaces.misses_in(region, first)
             if misses and (
                 self._lowered_at is None or half_spaces.least < _STALE * self._lowered_at
             ):
-                yield from half_spaces.lower_ceilings(self._region, self._ceilings)
-                self._lowered_at = half_spaces.least
+                yield from self._lower_ceilings()
                 return [(region, needs.whole if is_root else box)]
             # With no miss yet, a vector below the box serves as one.
             bad_sums = np.array([miss.sums for miss in misses] or [gain_table.sums[:, 0] - 1])
