@@ -1,6 +1,8 @@
 import itertools
 import json
 import pickle
+import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 import xailogic as xl
+from xailogic.algorithms.covering.judges import OracleJudge
 from xailogic.cli import run
 
 NAMES = ["a", "b", "c"]
@@ -132,6 +135,23 @@ def test_a_forest_with_very_many_thresholds():
     for rule in found.rules:
         assert forest.predict(everything[meeting(rule, everything)]).all()
         assert rule.rows == meeting(rule, data).sum()
+
+
+def test_no_rule_rests_on_the_quick_look(monkeypatch):
+    monkeypatch.setattr(OracleJudge, "quick_counterexample", lambda *_: None)
+    source, data = trained("boosted")
+    found = xl.Explainer(source, data=data).rules(1, limit=3)
+    assert found.coverage > 0.5
+    for rule in found.rules:
+        assert set(source.predict(GRID[meeting(rule, GRID)])) == {1}
+
+
+def test_rules_do_not_depend_on_the_speed_of_the_machine(monkeypatch):
+    source, data = trained("forest", classes=3)
+    usual = xl.Explainer(source, time_limit=None, data=data).rules(1).rules
+    for clock in ("monotonic", "process_time", "thread_time"):
+        monkeypatch.setattr(time, clock, partial(next, itertools.count(step=100)))
+    assert xl.Explainer(source, time_limit=None, data=data).rules(1).rules == usual
 
 
 def test_rules_rest_on_what_is_assumed():

@@ -41,6 +41,12 @@ from xailogic.solvers.deadline import Deadline
 
 _SEARCH_SHARE = 0.8
 """The share of the time in which rules with exceptions are sought. The rest is for their ranges."""
+_EFFORTS = {"paths": 5.0, "branch-and-bound": 1.0, NAME: 1.0}
+"""The effort for proved rules on each of our own oracles. One tree's is by far the fastest."""
+_SOLVER_EFFORT = 0.2
+"""The effort on a general solver, such as clingo."""
+_MANY_LEAVES = 25_000
+"""With so many leaves, a quick look for a counterexample takes twice as long as with few."""
 _RANGE_SECONDS = 0.1
 """How long each rule's range of probabilities is narrowed. Its bounds are proved at any moment."""
 _RANGE_STEP = Decimal("0.001")
@@ -48,7 +54,7 @@ _RANGE_STEP = Decimal("0.001")
 
 @dataclass(frozen=True, kw_only=True)
 class Rules(AboutModel[RulesResult]):
-    """The question of `Explainer.rules`."""
+    """Asks for at most `limit` rules that cover many of the data's rows of the class `label`."""
 
     kind = "rules"
     relies_on_population = True
@@ -87,21 +93,14 @@ class Rules(AboutModel[RulesResult]):
         written, in_float32 = as_read(model.features, points)
         space = _space_for(workspace, written)
         table = Table(coarsened(space, written), written)
-        search: BoxSearch
-        if is_proof:
-            judge = _judge(workspace, space, label)
-            if table.space != space:
-                judge = CoarseJudge(judge, space, table.space)
-            search = ProvedSearch(table, target, [judge])
-        else:
-            search = PreciseSearch(table, target, float(self.precision))
+        search = self._search(workspace, space, table, target)
         boxes, final = cover(search, self.limit, deadline.share(1 if is_proof else _SEARCH_SHARE))
 
         outcome, rules = class_text(model, label), []
         covered = np.zeros(len(table), dtype=bool)
         for place, box in enumerate(boxes):
             safe = in_float32 if is_proof else ()
-            rule, rows = worded(table, box, target, population.decimals, outcome, safe)
+            rule, rows = worded(table, box, target, population.decimals, outcome, safe, population)
             if rule.rows < SMALLEST_GROUP:
                 continue
             if rule.precision < self.precision:
@@ -128,6 +127,15 @@ class Rules(AboutModel[RulesResult]):
             rows_of_class=total,
             solver=_solver(workspace),
         )
+
+    def _search(self, workspace: Workspace, space: Space, table: Table, target: Bools) -> BoxSearch:
+        """Make the search for single rules. `space` has all the cells that a proof ranges over."""
+        if self.precision < 1:
+            return PreciseSearch(table, target, float(self.precision))
+        judge = _judge(workspace, space, workspace.model.inner.class_index(self.label))
+        if table.space != space:
+            judge = CoarseJudge(judge, space, table.space)
+        return ProvedSearch(table, target, [judge], effort=_effort(workspace))
 
     def _summary(
         self, rules: Sequence[ClassRule], covered: int, total: int, outcome: str, final: bool
@@ -194,6 +202,16 @@ def _judge(workspace: Workspace, space: Space, label: int) -> Judge:
     if isinstance(workspace, LinearWorkspace):
         return LinearJudge(workspace, space, others)
     return OracleJudge(workspace.oracle(space), others, workspace.unconstrained.oracle(space))
+
+
+def _effort(workspace: Workspace) -> float:
+    """Return the multiple of the usual effort that the search for a proved rule may spend.
+
+    It is less where each question takes longer, so that all models take about the same time.
+    """
+    body = workspace.model.inner.tree_body
+    leaves = 0 if body is None else len(body.trees.leaves)
+    return _EFFORTS.get(_solver(workspace), _SOLVER_EFFORT) / (1 + leaves / _MANY_LEAVES)
 
 
 def _solver(workspace: Workspace) -> str:

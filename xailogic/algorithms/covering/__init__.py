@@ -5,7 +5,8 @@ coverage, and it is solved greedily, with no claim that other boxes could not co
 
 - `table.py` holds the rows, placed in cells.
 - `selection.py` picks the boxes one after another, and then improves each beside the others.
-- `proved.py` finds one box in which every instance has the class. It asks a judge of `judges.py`.
+- `proved.py` finds one box in which every instance has the class. It asks a judge of `judges.py`,
+  and shrinks its boxes by `peeling.py`.
 - `coarse.py` thins out the thresholds of a model that has very many.
 - `precise.py` finds one box in which a given share of the rows have the class.
 - `wording.py` writes a box as text that exactly the same rows meet.

@@ -42,6 +42,8 @@ class CoarseJudge(Judge):
         self._firsts = np.concatenate([starts[:-1] for starts in self._starts])
         """The fine cell that stands for each coarse cell, laid out by the coarse offsets."""
         self._places = self._firsts + fine.offsets[:-1].repeat(coarse.sizes)
+        self._anchors: tuple[Ints | None, Ints] = None, self._firsts
+        """The last anchor, in coarse and in fine cells. An oracle learns while it has one array."""
 
     def counterexample(self, region: Region, deadline: Deadline) -> Ints | None:
         return self._coarse_cells(self._judge.counterexample(self._fine_region(region), deadline))
@@ -62,7 +64,9 @@ class CoarseJudge(Judge):
             starts = self._starts[feature]
             runs = ((1 << starts[end]) - (1 << starts[first]) for first, end in spans(cells))
             within[feature] = sum(runs)
-        return Region(self._firsts[self._coarse.places(region.anchor)], 0, within)
+        if region.anchor is not self._anchors[0]:
+            self._anchors = region.anchor, self._firsts[self._coarse.places(region.anchor)]
+        return Region(self._anchors[1], 0, within)
 
     def _coarse_cells(self, cells: Ints | None) -> Ints | None:
         return None if cells is None else self._coarse.cells(self._fine.point(cells))

@@ -19,6 +19,7 @@ from xailogic.features.dates import time_at
 from xailogic.features.extents import Extent, Interval, first_above, plain
 from xailogic.features.feature import Feature
 from xailogic.features.float32_safe import as_written, float32_safe_range
+from xailogic.population.population import Population
 from xailogic.results.rules import ClassRule
 
 _MOST_PLACES = 340
@@ -49,11 +50,13 @@ def worded(
     decimals: Sequence[int | None],
     outcome: str,
     float32_safe: Collection[int] = (),
+    population: Population | None = None,
 ) -> tuple[ClassRule, Bools]:
     """Write a box as a rule that is not yet called proved, and mark the rows that meet its text.
 
     `decimals` has the decimal places with which the data writes each feature. The bounds of the
-    features in `float32_safe` move inwards until they hold in float32 too.
+    features in `float32_safe` move inwards until they hold in float32 too. With a `population`,
+    so do the bounds that lie beside one of its special codes.
     """
     conditions, formulas, needs_float64 = [], [], False
     inside, meets_text = table.inside(box), np.ones(len(table), dtype=bool)
@@ -65,6 +68,10 @@ def worded(
         if extent.intervals:
             column = table.points[:, feature]
             held = column[inside & _in_extent(extent, column)]
+            if population and feature in population.beside_codes:
+                codes, beside = population.special_codes[feature], population.beside_codes[feature]
+                clearer = _clear_of_codes(extent, codes, beside)
+                extent = clearer if _in_extent(clearer, held).all() else extent
             places = places_covering(extent, None, held, places)
             needs_float64 |= extent.needs_float64(None, places)
             intervals = extent.printed_intervals(None, places)
@@ -87,6 +94,28 @@ def _float32_safe(extent: Extent) -> Extent:
         first, last = float32_safe_range(extent.feature, first_above(extent.feature, low), high)
         safe = math.nextafter(first, -math.inf), last
         intervals.append(safe if first <= last else (low, high))
+    return replace(extent, intervals=tuple(intervals))
+
+
+def _clear_of_codes(extent: Extent, codes: Sequence[float], beside: Sequence[Interval]) -> Extent:
+    """Move each bound that lies beside a special code inwards, to a code or an ordinary value.
+
+    With values from 1 to 4 and the code 99, a model may split at 51.5. The two sides then read
+    "at most 4" and "at least 99". `beside` has the open intervals around the codes.
+    """
+    intervals = []
+    for low, high in extent.intervals:
+        first, last = first_above(extent.feature, low), high
+        for start, end in beside:
+            stops = [
+                stop for stop in (start, *codes, end) if low < stop <= high and math.isfinite(stop)
+            ]
+            if stops and start < first < end:
+                first = min(stops)
+            if stops and start < last < end:
+                last = max(stops)
+        below = first - 1 if extent.feature.integer else math.nextafter(first, -math.inf)
+        intervals.append((max(low, below), last))
     return replace(extent, intervals=tuple(intervals))
 
 
