@@ -1,16 +1,19 @@
 """Special codes, such as 99 for "unknown", are found in the data and never advised."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import xailogic as xl
+from xailogic.batch.harms import swarms
 from xailogic.cli import run
 from xailogic.features.feature import Feature
 from xailogic.population.special_codes import special_codes_in
@@ -102,6 +105,45 @@ def test_a_letter_shows_no_value_beside_a_code():
     letters = xl.Explainer(source, data=data).explain_many(data[60:120], "principal-reasons")
     jobs = [reason.witness[0] for letter in letters for reason in letter.ranking if reason.changes]
     assert jobs and max(jobs) <= 40
+
+
+@pytest.mark.parametrize("is_linear", [False, True])
+def test_a_contrast_shows_a_code_only_if_no_ordinary_value_works(is_linear):
+    source, data = fitted(99)
+    if is_linear:
+        source = LogisticRegression().fit(data, source.predict(data))
+    ex, kinds = xl.Explainer(source, data=data), set()
+    for _, row in data[~source.predict(data)][:30].iterrows():
+        jobs = pd.DataFrame({"job": range(41), "debt": row.debt})
+        for contrast in ex.contrasts(row):
+            assert source.predict(pd.DataFrame([contrast.instance], columns=data.columns))[0]
+            if contrast.features == ("job",):
+                kinds.add(is_ordinary := source.predict(jobs).any())
+                assert contrast.instance[0] in (range(41) if is_ordinary else [99])
+                assert ("no advice" in contrast.summary) != is_ordinary
+    assert kinds == {False, True}
+
+
+@pytest.mark.parametrize("precision", [1, 0.9])
+@pytest.mark.parametrize("code", [99, -9])
+def test_no_bound_of_a_rule_lies_beside_a_code(code, precision):
+    source, data = fitted(code)
+    ex, bounds = xl.Explainer(source, data=data), set()
+    for label in (False, True):
+        for rule in ex.rules(label, precision=precision).rules:
+            assert rule.rows == data.eval(rule.text).sum()
+            on_job = " ".join(text for text in rule.conditions if "job" in text)
+            bounds.update(map(int, re.findall(r"-?\d+", on_job)))
+    assert code in bounds and bounds <= {code, *range(41)}
+
+
+def test_a_code_is_no_high_value_in_the_direction_of_harm():
+    data = pd.DataFrame({"wait": [*range(20), *[999] * 20] * 3})
+    approved = (data.wait < 10) | (data.wait == 999)
+    source = DecisionTreeClassifier().fit(data, approved)
+    batch = xl.Explainer(source, data=data).explain_many(data[approved], "principal-reasons")
+    (swarm,) = swarms(batch)
+    assert np.isnan(swarm.shades).tolist() == (data.wait[approved] == 999).tolist()
 
 
 def test_an_empty_list_says_that_a_column_has_no_code():

@@ -75,6 +75,15 @@ def test_a_row_that_has_its_target_needs_no_explanation(ex, kind, option):
     assert [bool(result.features) for result in batch] == is_wrong.tolist()
 
 
+@pytest.mark.parametrize(
+    ("kind", "option"),
+    [("principal-reasons", "target"), ("counterfactual", "target"), ("reason", "against")],
+)
+def test_a_summary_of_errors_counts_only_the_errors(ex, kind, option):
+    (tally,) = ex.explain_many(ROWS, kind, **{option: TARGETS}).tallies().values()
+    assert tally.rows == (SOURCE.predict(ROWS) != TARGETS).sum()
+
+
 def test_a_bad_target_fails_its_own_row(ex):
     batch = ex.explain_many(ROWS[:3], "counterfactual", target=[1, np.nan, 7])
     assert list(batch.errors) == [1, 2] and "missing" in str(batch.errors[1])

@@ -60,6 +60,15 @@ def test_each_class_has_its_own_direction(ex):
     assert directions == {"higher favours False", "lower favours True"}
 
 
+def test_a_long_direction_stays_inside_the_figure():
+    rows = ROWS.assign(home=ROWS.home.cat.rename_categories({"<b>rent</b>": "rents a room " * 5}))
+    source = HistGradientBoostingClassifier(max_iter=15, max_depth=3).fit(rows, APPROVED)
+    figure = xl.plot(xl.Explainer(source, data=rows).explain_many(rows[:80], "principal-reasons"))
+    figure.draw_without_rendering()
+    (longest,) = (text for text in figure.axes[0].texts if "rents" in text.get_text())
+    assert longest.get_window_extent().x1 <= figure.bbox.x1
+
+
 def test_the_plot_has_a_dot_for_each_row_in_the_order_of_harm(letters):
     (ax,) = xl.plot(letters).axes
     swarms = [own for own in ax.collections if isinstance(own, PathCollection)]

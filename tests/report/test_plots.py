@@ -46,6 +46,14 @@ def test_a_reason_is_drawn_to_the_scale_of_the_data(ages):
     assert ax.lines[0].get_xdata() == pytest.approx([0.5])
 
 
+def test_the_band_of_a_whole_number_covers_neither_neighbour():
+    data = pd.DataFrame({"rooms": [1, 2, 3, 4, 5] * 4})
+    explainer = xl.Explainer(DecisionTreeClassifier().fit(data, data.rooms == 2), data=data)
+    (ax,) = xl.plot(explainer.reason([2]), data).axes
+    band = ax.collections[0].get_paths()[0].get_extents()
+    assert 0 < band.x0 < 0.25 < band.x1 < 0.5
+
+
 def test_a_counterfactual_is_drawn_before_and_after(ages):
     data, explainer = ages
     figure = xl.plot(explainer.counterfactual([70.0, 1.0]), data.to_numpy())

@@ -16,9 +16,10 @@ import numpy as np
 
 from xailogic.arrays import Floats, Ints
 from xailogic.features.extents import plain
-from xailogic.features.feature import is_missing
+from xailogic.features.feature import Feature, is_missing
 from xailogic.population.disparities import mean_ranks
 from xailogic.population.population import SMALLEST_GROUP
+from xailogic.population.special_codes import special_codes_in
 from xailogic.results import PrincipalReasonsResult, Result
 
 NO_TREND = "no clear trend"
@@ -46,11 +47,13 @@ class Swarm:
 
     @cached_property
     def shades(self) -> Floats:
-        """Each row's rank among the values, from 0 to 1. A category or a missing value has NaN.
+        """Each row's rank among the values, from 0 to 1.
 
-        Ranks keep the colours of a plot apart, however skewed the column is.
+        Ranks keep the colours of a plot apart, however skewed the column is. A category, a missing
+        value and a special code are neither high nor low, and have NaN.
         """
         numbers = np.array([v if isinstance(v, Real) else np.nan for v in self.values], dtype=float)
+        numbers[np.isin(numbers, special_codes_in(Feature(self.feature), numbers))] = np.nan
         is_known = ~np.isnan(numbers)
         if is_known.any():
             ranks = mean_ranks(numbers[is_known])

@@ -59,7 +59,7 @@ class FeatureCounts:
 
     @classmethod
     def of(cls, rows: Iterable[Answers]) -> "FeatureCounts":
-        """Count some rows, leaving out those that failed or ran out of time with nothing."""
+        """Count some rows, leaving out those that have no answer or needed none."""
         answered = list(filter(_is_answered, rows))
         used = Counter(name for answers in answered for name in _features(answers))
         first = Counter(
@@ -120,7 +120,11 @@ class FeatureCounts:
 
 
 def _is_answered(answers: Answers) -> bool:
-    return answers[0].status is not Status.UNKNOWN
+    """Tell whether a row counts. It does not if time ran out, or if it had nothing to explain."""
+    first = answers[0]
+    wanted = first.question.get("target", first.question.get("against"))
+    has_its_target = wanted is not None and wanted == first.prediction and not first.features
+    return first.status is not Status.UNKNOWN and not has_its_target
 
 
 def _features(answers: Answers) -> set[str]:

@@ -70,8 +70,10 @@ class RowTargets:
 def nothing_to_explain(question: Question[Any], case: Case) -> Result:
     """Make the result for a row that was asked why it lacks a class that it has."""
     summary = f"There is nothing to explain: the row has {class_text(case.model, case.label)}."
+    label = case.model.classes[case.label]
+    asked = {option: label for option in _OPTIONS if question.options.get(option) is not None}
     return class_for(question.kind)(
-        question.kind, Status.NO_SOLUTION, False, summary, prediction=case.model.classes[case.label]
+        question.kind, Status.NO_SOLUTION, False, summary, prediction=label, question=asked
     )
 
 

@@ -9,6 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from xailogic.algorithms.deletion import minimal_contrast
 from xailogic.algorithms.enumeration import minimal_contrasts, minimal_reasons
 from xailogic.algorithms.neighbourhood import float32_safe_change
@@ -16,7 +18,10 @@ from xailogic.answering import Answering, about_row, class_text
 from xailogic.arrays import Floats, Ints
 from xailogic.backends.oracle import Classes, FeatureSet, Found, Region
 from xailogic.backends.workspace import Case
-from xailogic.linear.neighbourhood import LinearNeighbourhood
+from xailogic.encode.domain import Domain
+from xailogic.encode.knowledge import holds
+from xailogic.features.space import members
+from xailogic.linear.neighbourhood import LinearNeighbourhood, neighbourhood
 from xailogic.linear.workspace import LinearCase
 from xailogic.questions.options import Against, Exclude, Smallest, Target, Weights
 from xailogic.questions.properties import caveat
@@ -25,6 +30,8 @@ from xailogic.questions.reason import reason_result, ruled_out, weight_of
 from xailogic.questions.units import ByUnits
 from xailogic.results import ContrastResult, ReasonResult, Result, ResultStream, Status
 from xailogic.solvers.deadline import Deadline
+
+_NO_ADVICE = " The instance shown is no advice, since it has a special code or a value beside one."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +50,11 @@ class _Explanations(Listing[R]):
     def _preferences(
         self, result_class: type[R], case: Case, **more: Any
     ) -> tuple[ByUnits, Floats, FeatureSet, Answering[R]]:
-        """Read the options: the units, their costs, the excluded ones, and what makes results."""
+        """Read the options, and return them with the function that makes each result.
+
+        The first three values are the search over *units*, which are features or groups of them,
+        the cost of each unit, and the units that are excluded.
+        """
         workspace = case.workspace
         weights, excluded = (
             workspace.weights_named(self.weights),
@@ -101,13 +112,13 @@ class Contrasts(_Explanations[ContrastResult]):
                 for cells, changed in found:
                     features = by.features(changed)
                     point = _fewest_within(case, features, wanted, deadline) if by.units else cells
-                    instance, is_safe = _witness(case, point, features, wanted, deadline)
+                    instance, remarks = _witness(case, point, features, wanted, deadline)
                     outcome = class_text(case.model, case.workspace.confirm(instance, wanted))
                     yield answer(
                         Status.SOLVED,
                         features,
                         summary=f"Minimal contrast: changing {by.share_text(changed)}"
-                        f" can give {outcome}.{caveat(is_safe)}",
+                        f" can give {outcome}.{remarks}",
                         groups=by.groups(changed),
                         instance=instance,
                         outcome=outcome,
@@ -127,6 +138,28 @@ def _fewest_within(case: Case, free: FeatureSet, wanted: Classes, deadline: Dead
 
 def _witness(
     case: Case, cells: Ints, contrast: FeatureSet, wanted: Classes, deadline: Deadline
+) -> tuple[list[Any], str]:
+    """Return an instance that changes just a contrast, and any sentences that qualify it.
+
+    A contrast describes the model, so it is listed even if only a special code makes it work. But
+    its instance has ordinary values wherever the data's range has some that will do.
+    """
+    instance, is_safe = _any_witness(case, cells, contrast, wanted, deadline)
+    domain, remark = case.workspace.domain, ""
+    if domain and _special_changes(case, domain, instance, contrast):
+        with neighbourhood(case, wanted, domain=domain) as around:
+            ordinary = around.changing(contrast, deadline)
+            if ordinary is None:
+                instance = _on_codes(case, domain, instance, contrast, wanted)
+                remark = _NO_ADVICE
+            else:
+                instance = around.answer(ordinary, deadline).instance
+        is_safe = case.workspace.is_float32_safe(instance, wanted)
+    return instance, remark + caveat(is_safe)
+
+
+def _any_witness(
+    case: Case, cells: Ints, contrast: FeatureSet, wanted: Classes, deadline: Deadline
 ) -> tuple[list[Any], bool]:
     """Return an instance that changes just a contrast, and whether it is float32-safe."""
     instance = case.workspace.instance(case.space, cells, case.row)
@@ -139,3 +172,28 @@ def _witness(
     if (near := around.inside(math.inf, deadline).cells) is not None:
         instance = around.answer(near, deadline).instance
     return instance, case.workspace.is_float32_safe(instance, wanted)
+
+
+def _special_changes(
+    case: Case, domain: Domain, instance: list[Any], contrast: FeatureSet
+) -> dict[int, float]:
+    """Return an instance's new values, encoded, that are special codes or lie beside one."""
+    coded = [feature for feature in members(contrast) if feature in domain.special]
+    if not coded:
+        return {}
+    point = case.model.inner.columns.row(instance).point
+    moved = {f: point.item(f) for f in coded if point[f] != case.row.point[f]}
+    return {f: value for f, value in moved.items() if domain.is_special(f, value)}
+
+
+def _on_codes(
+    case: Case, domain: Domain, instance: list[Any], contrast: FeatureSet, wanted: Classes
+) -> list[Any]:
+    """Move each value that is beside a special code onto that code, if the class stays wanted."""
+    model, moved = case.model, list(instance)
+    for feature, value in _special_changes(case, domain, instance, contrast).items():
+        codes = np.array(domain.special[feature])
+        moved[feature] = model.features[feature].decode(codes[abs(codes - value).argmin()].item())
+    point = model.inner.columns.row(moved).point
+    is_admitted = all(holds(part, point) for part in case.workspace.constraints)
+    return moved if is_admitted and model.inner.decide(point[None])[0] in wanted else instance

@@ -57,7 +57,7 @@ def feature_lines(
     """Set up axes with a labelled line for each feature, `step` inches apart.
 
     Line `n` lies at `y = n`, counted from the top, and runs from `x = 0` to `x = 1`. A new
-    figure has `beside` inches more for a legend.
+    figure has `beside` inches more for what stands to the right, such as a legend.
     """
     shown = [clipped(label) for label in labels[:MOST_LINES]]
     width = 5.2 + beside + 0.07 * max(map(len, shown), default=0)

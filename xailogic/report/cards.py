@@ -39,7 +39,7 @@ def card(entry: Entry, unread: Set[str]) -> str:
         if first.row is not None:
             values = zip(map(plain, first.names), map(plain, first.row), strict=True)
             parts.append(folded("The row", (pair for pair in values if pair[0] not in unread)))
-    return tag("article", "".join(parts)) + "\n"
+    return tag("article", "".join(parts), "check" if entry.is_check else "") + "\n"
 
 
 def _options(result: Result, unread: Set[str]) -> list[tuple[str, str]]:

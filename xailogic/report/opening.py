@@ -8,6 +8,7 @@ import numpy as np
 from xailogic.answering import class_text
 from xailogic.certificates.document import model_hash
 from xailogic.display import cells, counted, enumerated, pairs, tag
+from xailogic.encode.domain import Domain
 from xailogic.features.extents import plain
 from xailogic.features.feature import Feature
 from xailogic.models.decisions import threshold
@@ -45,12 +46,17 @@ def model_section(model: Model) -> str:
 def features_section(model: Model, population: Population | None, unread: Set[str]) -> str:
     """List each feature with its values, and with the rounded range that it has in the data."""
     has_ranges = population is not None and len(population) >= SMALLEST_GROUP
+    domain = Domain.of(population) if population and has_ranges else Domain({}, {})
     lines = []
     for index, feature in enumerate(model.features):
         name, words = plain(feature.name), _values(feature)
-        ends = population.ranges[index] if population and has_ranges else None
-        if ends is not None and not feature.intake.time:
-            words += f", in the data within {plain(ends[0])} to {plain(ends[1])}"
+        if index in domain.numbers and not feature.intake.time:
+            least, most, _ = domain.numbers[index]
+            words += (
+                f", in the data within {plain(least)} to {plain(most)}" if least <= most else ""
+            )
+            if codes := domain.special.get(index):
+                words += f", apart from {enumerated(codes)} (special)"
         lines.append((name, "not read" if name in unread else words))
     return folded(counted(len(lines), "feature"), lines)
 

@@ -199,7 +199,10 @@ def _track(ax: "Axes", line: int, scale: _Scale, column: Array, named: Sequence[
 
 def _band(ax: "Axes", line: int, scale: _Scale, extent: Extent) -> None:
     """Shade the values that one condition of a reason allows."""
-    spans = [(scale(low), scale(high) - scale(low)) for low, high in extent.intervals]
+    # An interval leaves out its lower end. Among whole numbers, shading from halfway shows that.
+    shift = 0.5 if extent.feature.integer else 0.0
+    ends = ((scale(low + shift), scale(high + shift)) for low, high in extent.intervals)
+    spans = [(left, right - left) for left, right in ends]
     for category in scale.categories:
         if category in extent:
             width = 1 / len(scale.categories)

@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
 _MOST_FEATURES = 15
 _MOST_DOTS = 1000
-_WIDTH = 0.74
+_WIDTH = 0.6
 """The share of a line that the dots take. The words for the direction take the rest."""
 _KEY = (
     "A dot is a row. Right of 0 the value held it in its class, and left of 0 it pulled away.\n"
-    "Blue: a low value. Orange: a high one. Grey: a category, or missing."
+    "Blue: a low value. Orange: a high one. Grey: a category, a special code, or missing."
 )
 
 
@@ -41,8 +41,10 @@ def draw_swarms(groups: Mapping[str, Sequence[Swarm]], ax: "Axes | None") -> "Ax
         lines += [f"{clipped(name, 48)}: {counted(len(swarms[0].harms), 'row')}{shown}"]
         lines += swarms[:most]
     labels = [clipped(plain(own.feature), 40) if isinstance(own, Swarm) else "" for own in lines]
+    longest = max((len(own.direction) for own in lines if isinstance(own, Swarm)), default=0)
+    beside = 0.07 * min(longest, 40)
     # The last line is empty, and holds the numbers of the scale.
-    ax = feature_lines(ax, "Each feature's harm to the score", [*labels, ""], _KEY, 0.32)
+    ax = feature_lines(ax, "Each feature's harm to the score", [*labels, ""], _KEY, 0.32, beside)
     low, high = harm_range(own for own in lines if isinstance(own, Swarm))
     scale = _WIDTH / (high - low)
     for tick in round_numbers(low, high):

@@ -20,14 +20,14 @@ from xailogic.questions.rules import Rules
 from xailogic.report.canvas import round_numbers, shade_colours
 from xailogic.report.entries import Entry
 from xailogic.results import Result
-from xailogic.results.rules import RulesResult, percent
+from xailogic.results.rules import ClassRule, RulesResult, percent
 
 _MOST_CLASSES = 10
 """How many classes get rules that a report finds by itself."""
 _RULES_SECONDS = 10
 _ENOUGH_COVERAGE = 0.5
 _PRECISION = 0.95
-"""Where proved rules cover less than enough of a class, rules of this precision are added."""
+"""The precision of the rules that are added where proved ones cover too little of a class."""
 _MOST_FEATURES = 20
 _MOST_DOTS = 300
 _MOST_MEASURED = 500
@@ -38,8 +38,8 @@ _HARM_KEY = (
     "A feature's harm is how much a row's score for the other class would gain, on average, if that"
     " one value were that of a row with that class. Each dot is a row. Right of the line the value"
     " held the row in its class, and left of it the value pulled the other way. Blue is a low"
-    " value, orange a high one, and grey a category or a missing value. Harm is an average over the"
-    " data, not a proof."
+    " value, orange a high one, and grey a category, a special code or a missing value. Harm is an"
+    " average over the data, not a proof."
 )
 
 
@@ -75,22 +75,35 @@ def _rules(result: RulesResult) -> str:
     """Write one class's rules, each with its rows and with what is proved of it."""
     lines = []
     for number, rule in enumerate(result.rules, 1):
-        evidence = "proved"
-        if not rule.proved:
-            exceptions = counted(rule.exceptions, "exception")
-            evidence = f"not proved: {exceptions} (precision {percent(rule.precision)})"
-        if rule.probability is not None:
-            evidence += "; probability {} to {}".format(*map(plain, rule.probability))
-        conditions = (tag("span", escape(text)) for text in rule.conditions or ["anything"])
-        when = tag("td", f" {tag('em', 'and')} ".join(conditions))
-        figures = cells("td", [f"{rule.rows:,}", evidence])
-        lines.append(tag("tr", cells("td", [str(number)]) + when + figures))
+        first, *rest = map(escape, rule.conditions or ["anything"])
+        conditions = [first, *(f"{tag('em', 'and')} {text}" for text in rest)]
+        when = tag("td", " ".join(tag("span", text) for text in conditions))
+        evidence = tag("td", cells("div", _evidence(rule)))
+        lines.append(
+            tag(
+                "tr", cells("td", [str(number)]) + when + cells("td", [f"{rule.rows:,}"]) + evidence
+            )
+        )
     header = tag("thead", tag("tr", cells("th", ["", f"{result.outcome} if", "Rows", "Evidence"])))
     table = tag("table", header + "".join(lines), "xl-values") if lines else ""
     notes = [f"Scope: {result.scope_line}."] if result.scope_line else []
     notes += [f"Assuming: {plain(text)}." for text in result.assumptions]
     remarks = tag("div", cells("p", notes), "meaning")
     return cells("p", [result.summary]) + tag("div", table, "xl rules") + remarks
+
+
+def _evidence(rule: ClassRule) -> list[str]:
+    """Say what is known of a rule, in short lines."""
+    if rule.proved:
+        return ["proved"]
+    lines = [
+        "not proved",
+        counted(rule.exceptions, "exception"),
+        f"precision {percent(rule.precision)}",
+    ]
+    if rule.probability is not None:
+        lines.append("probability {} to {}".format(*map(plain, rule.probability)))
+    return lines
 
 
 def harms_for(
@@ -198,6 +211,6 @@ def frequency_section(entries: Sequence[Entry]) -> str:
             )
             kind = answered[0][0].kind.replace("-", " ")
             words = f"Over the {tally.rows:,} rows of {group} ({kind}).{more}"
-            table = tag("table", tag("tr", cells("th", header)) + body, "xl-values")
+            table = tag("table", tag("thead", tag("tr", cells("th", header))) + body, "xl-values")
             parts.append(cells("p", [words]) + tag("div", table, "xl"))
     return "".join(parts)
