@@ -9,6 +9,8 @@ from xailogic.kernel.memory import NONE, Doubles, Longs, Singles
 _GROUP_SIZE = 16
 """This many walks are interleaved, so that the processor overlaps their steps."""
 _SHORT_RANGE = 16
+TASK_SIZE = 5
+"""How many numbers describe one task on the stack of `add_along`."""
 
 
 def add_parities(
@@ -141,44 +143,68 @@ def add_along(
     starts: Longs,
     flips: Longs,
     cells: int,
-    addend: Doubles,
+    order: Longs,
+    stack: Longs,
     in_singles: int,
+    single_addend: Singles,
     singles: Singles,
+    double_addend: Doubles,
     doubles: Doubles,
 ) -> None:
     """Add up the leaves of each point with one feature moved to each of its `cells` cells.
 
     The arguments up to `width` are those of `walk`. Condition `c` on that feature starts false, and
     changes its truth at each of the cells `flips[starts[c]:starts[c + 1]]`. Other conditions have
-    no flips. One walk serves a whole run of cells that reach the same leaf.
+    no flips. The sums are `singles` or `doubles`, with a row for each point. Trees are added in
+    order.
 
-    The sums are `singles` or `doubles`, with a row for each point. Trees are added in order.
+    All the points go down a tree together. A *task* is a node, with a range of `order`, which lists
+    the points, and a range of cells. A test of the moved feature divides the cells, and any other
+    test divides the points. `stack` needs room for a task for each cell and each level of a tree.
     """
-    for point in range(points):
-        row = point * cells
-        for tree in range(trees):
-            first = 0
-            while first < cells:
-                node, end = roots[tree], cells
-                while low[node] != node:
-                    condition = test[node]
-                    flip, last = starts[condition], starts[condition + 1]
-                    if flip == last:
-                        value = values[point * width + column[condition + 1]]
-                        side = int(value <= cut[condition + 1]) + 2 * int(value != value)
-                        node = low[node] + (truths[condition + 1] >> side & 1)
-                        continue
-                    while flip < last and flips[flip] <= first:
-                        flip += 1
-                    if flip < last:
-                        end = min(end, flips[flip])
-                    node = low[node] + (flip - starts[condition]) % 2
-                leaf_value = addend[node]
-                if in_singles:
-                    # A float64 has over twice the digits, so rounding twice gives the float32 sum.
-                    for place in range(row + first, row + end):
-                        singles[place] += leaf_value
-                else:
-                    for place in range(row + first, row + end):
-                        doubles[place] += leaf_value
-                first = end
+    for tree in range(trees):
+        top = _push_task(stack, 0, roots[tree], 0, points, 0, cells)
+        while top:
+            top -= TASK_SIZE
+            node, first, end = stack[top], stack[top + 1], stack[top + 2]
+            first_cell, end_cell, condition = stack[top + 3], stack[top + 4], test[node]
+            if low[node] == node:
+                for index in range(first, end):
+                    row = order[index] * cells
+                    if in_singles:
+                        for place in range(row + first_cell, row + end_cell):
+                            singles[place] += single_addend[node]
+                    else:
+                        for place in range(row + first_cell, row + end_cell):
+                            doubles[place] += double_addend[node]
+            elif starts[condition] < starts[condition + 1]:
+                holds = 0
+                for flip in range(starts[condition], starts[condition + 1]):
+                    cell = min(max(flips[flip], first_cell), end_cell)
+                    top = _push_task(stack, top, low[node] + holds, first, end, first_cell, cell)
+                    first_cell, holds = cell, 1 - holds
+                top = _push_task(stack, top, low[node] + holds, first, end, first_cell, end_cell)
+            else:
+                # Move the points on which the test fails to the front, without a branch. A waiting
+                # task holds all of these points or none of them, so it keeps its own.
+                read, level = column[condition + 1], cut[condition + 1]
+                middle, fails = first, ~truths[condition + 1]
+                for index in range(first, end):
+                    point = order[index]
+                    value = values[point * width + read]
+                    order[index] = order[middle]
+                    order[middle] = point
+                    middle += fails >> (int(value <= level) + 2 * int(value != value)) & 1
+                top = _push_task(stack, top, low[node], first, middle, first_cell, end_cell)
+                top = _push_task(stack, top, low[node] + 1, middle, end, first_cell, end_cell)
+
+
+def _push_task(
+    stack: Longs, top: int, node: int, first: int, end: int, first_cell: int, end_cell: int
+) -> int:
+    """Put a task on the stack, unless it has no point or no cell, and return the new top."""
+    if first == end or first_cell == end_cell:
+        return top
+    stack[top], stack[top + 1], stack[top + 2] = node, first, end
+    stack[top + 3], stack[top + 4] = first_cell, end_cell
+    return top + TASK_SIZE

@@ -21,7 +21,9 @@ class AffectedRows:
     """
 
     def __init__(self, data: Any, a: Model, b: Model) -> None:
-        ours, theirs = read_population(data, a), read_population(data, b)
+        ours = read_population(data, a)
+        reads_alike = a.features == b.features and a.inner.preparation is b.inner.preparation
+        theirs = ours if reads_alike else read_population(data, b)
         positions, *places = np.intersect1d(ours.positions, theirs.positions, return_indices=True)
         if not len(positions):
             raise DataError("the data has no row that both models can read")

@@ -73,7 +73,9 @@ class Differences:
         # Finding a rule and widening it each get this share of the time that is left.
         share = 1 / (2 * min(4, wanted - len(boxes)))
         if len(uncovered) and self._follows_rows:
-            fitted = disagreements.fitted(uncovered, deadline.share(2 * share))
+            fitted = disagreements.fitted(
+                uncovered, deadline.share(2 * share), is_brief=wanted == 1
+            )
             if fitted is not None and not self._singles_out_rows(fitted):
                 self.rules.append(fitted)
                 return

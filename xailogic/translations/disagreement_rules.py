@@ -25,6 +25,8 @@ from xailogic.translations.proofs.miter import Miter
 
 _PATIENCE = 8
 """Differences can be thin and scattered, and a rule then gets this many times the usual effort."""
+_BRIEF_EFFORT = 0.2
+"""The share of the usual effort that goes to the one rule which comes with a verdict."""
 
 
 class DisagreementRule(NamedTuple):
@@ -78,17 +80,20 @@ class Disagreements:
             for model, oracle, label in self._each_model(classes)
         ]
 
-    def fitted(self, rows: Ints, deadline: Deadline) -> DisagreementRule | None:
+    def fitted(self, rows: Ints, deadline: Deadline, is_brief: bool) -> DisagreementRule | None:
         """Find a rule that holds many of some rows on which the models differ, if time allows."""
         table, classes = Table(self.space, self.space.point(rows)), self.classes(rows)
         changes, counts = np.unique(classes, axis=0, return_counts=True)
         best, most = None, 0
+        patience, effort = (1, _BRIEF_EFFORT) if is_brief else (_PATIENCE, 1.0)
         for place in np.argsort(-counts, kind="stable").tolist():
             if counts[place] <= most:
                 break
             target = (classes == changes[place]).all(axis=1)
             judges = self.judges(changes[place])
-            search = ProvedSearch(table, target, judges, fewest_rows=1, patience=_PATIENCE)
+            search = ProvedSearch(
+                table, target, judges, fewest_rows=1, patience=patience, effort=effort
+            )
             box = search.best(target, None, deadline.share(1 / 2))
             if box is not None and (inside := table.inside(box)).sum() > most:
                 best, most = (box, rows[inside][0]), inside.sum()

@@ -70,6 +70,7 @@ def equivalent(
         The seconds that the comparison may take.
     regions : int, default 1
         The most rules to find, each of which describes inputs on which the models all differ.
+        With `data`, asking for more than one also gives each rule a longer search.
     data : table, optional
         Real rows. The result then counts those on which the models differ, and its rules are
         fitted to them. Witnesses look like the data, keep to its groups of dummy
@@ -185,8 +186,8 @@ class _Comparison:
             differences: Differences = LinearDifferences.of(miter, population, rows.differing)
         else:
             cells = cells_of(miter.space, population.points)
-            affected = cells[rows.differing & miter.differ_at(cells)]
-            differences = Differences(miter, cells, affected, groups)
+            affected = cells[rows.differing]
+            differences = Differences(miter, cells, affected[miter.differ_at(affected)], groups)
         affected_rows = population.affected(rows.differing)
         return cls((a, b), differences, population, affected_rows, rows.changes())
 

@@ -23,6 +23,7 @@ from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth
 from xailogic.kernel import extension
 from xailogic.kernel.extension import view
+from xailogic.kernel.walking import TASK_SIZE
 from xailogic.models.facts.parsing import FactTables, floating, index_below
 from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums.forest import mean_shifts
@@ -137,18 +138,20 @@ class Ensemble(Scored, TreeSum):
         Condition `c` on that feature changes its truth at the cells `flips[starts[c]:starts[c+1]]`.
         """
         scores = self.base[:, None].repeat(len(truth.columns) * cells, axis=1)
-        in_singles, unused = self.base.itemsize == 4, (np.empty(1, np.float32), np.empty(1))
+        in_singles, order = self.base.itemsize == 4, np.arange(len(truth.columns), dtype=np.int64)
+        stack = np.empty(TASK_SIZE * (cells + len(self.trees.levels) + 1), np.int64)
+        unused = view(np.empty(1, np.float64 if in_singles else np.float32))
         for sums, (trees, values) in zip(scores, self._addends, strict=True):
-            singles, doubles = (sums, unused[1]) if in_singles else (unused[0], sums)
+            own = view(values), view(sums)
             extension.add_along(
                 *self.trees.walk_arguments(truth, trees),
                 view(starts),
                 view(flips),
                 cells,
-                view(values.astype(np.float64)),
+                view(order),
+                view(stack),
                 in_singles,
-                view(singles),
-                view(doubles),
+                *((*own, unused, unused) if in_singles else (unused, unused, *own)),
             )
         return np.ascontiguousarray(scores.T)
 
