@@ -111,3 +111,10 @@ def test_the_probability_of_one_class_among_three_is_refused_with_the_way_around
     source = LogisticRegression().fit(GRID, GRID.a % 3)
     with pytest.raises(xl.XailogicError, match="fit a model of that class against the rest"):
         ask(xl.Explainer(source, data=GRID), GRID.iloc[0])
+
+
+def test_a_rule_speaks_of_a_probability_in_words():
+    source = LogisticRegression().fit(GRID, np.where(PRICE > 140, "high", "low"))
+    found = xl.Explainer(source, data=GRID).reason(GRID.iloc[0], above=0.9)
+    assert found.outcome == "the probability of class low is above 0.9"
+    assert source.predict_proba(GRID[:1])[0, 1] > 0.9

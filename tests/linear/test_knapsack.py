@@ -61,10 +61,11 @@ def test_the_nearest_is_that_of_brute_force(seed, monkeypatch):
             assert source.predict(row.assign(**found.changes)) != source.predict(row)
 
 
-def test_a_safe_radius_on_a_grid_is_exact():
+@pytest.mark.parametrize(("norm", "radius"), [("linf", 2), ("l1", 4), ("l2", 8**0.5)])
+def test_a_safe_radius_on_a_grid_is_exact(norm, radius):
     source = LogisticRegression().fit([[0, 0], [9, 9]], [0, 1])
     source.coef_, source.intercept_ = np.array([[1.0, 1.0]]), np.array([-9.5])
     model = xl.load(source, integers=[0, 1], ranges={0: (0, 9), 1: (0, 9)})
-    found = xl.Explainer(model).safe_radius([3, 3])
-    assert found.radius == 2 and "is below 2;" in found.summary
+    found = xl.Explainer(model).safe_radius([3, 3], distance=norm)
+    assert found.radius == radius and "999" not in found.summary
     assert xl.check(xl.certify(model, [found])).holds

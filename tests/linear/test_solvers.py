@@ -17,6 +17,7 @@ from tests.linear.grids import (
 )
 from tests.linear.tables import loans, pipeline
 from xailogic.linear.oracle import LinearOracle
+from xailogic.linear.search import Search
 
 SOLVERS = ["clingo", "z3", "pysat"]
 WEIGHTS = np.array([1, 0.7, 1.3, 2, 1.6])
@@ -28,7 +29,8 @@ def explainer(seed, solver):
 
 @pytest.mark.parametrize(("seed", "solver"), list(enumerate(SOLVERS)))
 def test_the_reasons_are_those_of_brute_force(seed, solver, monkeypatch):
-    monkeypatch.delattr(LinearOracle, "find")
+    monkeypatch.delattr(LinearOracle, "_fewest")
+    monkeypatch.delattr(Search, "any")
     ex, labels, row = explainer(seed, solver), grid(seed).labels, 37 + 101 * seed
     expected = minimal([own for own in SETS if (labels[agreeing(row, own)] == labels[row]).all()])
     assert {reason.indices for reason in ex.reasons(TABLE.iloc[row])} == expected

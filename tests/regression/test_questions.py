@@ -59,6 +59,10 @@ def test_the_text_speaks_in_the_targets_units():
     assert "THEN the price is above 100,000\n" in str(ex.reason(ROW, above=100_000))
     assert "the data's median price" in ex.reason(ROW).summary
     assert ex.counterfactual(ROW, below=90_000).outcome == "price < 90,000"
+    assert (
+        "has price within 1,000,000 of the row's." in ex.robustness(ROW, 9, tolerance=1e6).summary
+    )
+    assert "gives price more than 0.5 from the row's." in ex.safe_radius(ROW, tolerance=0.5).summary
     assert set(ex.explain_many(ROWS[:3], above=1).to_frame()["prediction"]) == set(
         predicted(fitted("tree"), ROWS[:3])
     )

@@ -52,22 +52,24 @@ def of_weights(
         cutoffs = Cutoffs((0.0,))
     terms, intercepts, count = weights.T.astype(np.float64), base.astype(np.float64), len(features)
     body = Linear(
-        np.arange(count),
-        (Number(),) * count,
-        terms,
-        abs(terms),
-        intercepts,
-        abs(intercepts),
-        count + 4,
-        link,
-        cutoffs,
-        "float32" if weights.dtype == np.float32 else "float64",
+        tests=np.arange(count),
+        numbers=(Number(),) * count,
+        weights=terms,
+        sizes=abs(terms),
+        base=intercepts,
+        base_sizes=abs(intercepts),
+        # One for each addition, and a few for the input, the product and the intercept.
+        roundings=count + 4,
+        link=link,
+        cutoffs=cutoffs,
+        arithmetic="float32" if weights.dtype == np.float32 else "float64",
     )
     return Model(tuple(features), classes, tuple(map(Condition, range(count))), body)
 
 
 def imported(model: Model, source: Source | None, context: Context) -> Imported:
     """Finish a model from `of_weights`. Inside a Pipeline, that is left to the Pipeline."""
+    # Only gblinear with a number for "missing" has cuts here, and it has no steps to fold.
     if any(test.cuts for test in model.inner.conditions) and context.value_tables is None:
         return Imported(model, source)
     found = folded(Unfolded(model), [], source or Source(model.predict), context)
@@ -165,7 +167,7 @@ def one_against_the_rest(wrapper: Any, context: Context) -> Imported | None:
     link = bodies[0].link if len(members) == 1 else Link("margin")
     found = from_scikit_learn(wrapper, weights, base, link, context)
     body = cast(Linear, found.model.inner.body)
-    roundings = max(own.roundings for own in (body, *bodies))
+    roundings = max(part.roundings for part in (body, *bodies))
     return replace(found, model=altered(found.model, body=replace(body, roundings=roundings)))
 
 
@@ -215,31 +217,24 @@ def read_object(results: Any, context: Context) -> Imported:
     constant = fitted.data.const_idx
     constant = None if constant is None or _has_column(context.data, names, constant) else constant
     kept = [place for place in range(len(names)) if place != constant]
-    level = (
-        1.0
-        if constant is None
-        else float(np.ravel(fitted.exog[:1, constant])[0])
-        if fitted.exog is not None
-        else 1.0
-    )
+    kept_names = [names[place] for place in kept]
+    # The constant column need not hold 1. Results that were saved without their data do not say.
+    level = 1.0
+    if constant is not None and fitted.exog is not None:
+        level = float(fitted.exog[0, constant])
     base = np.array([0.0 if constant is None else weights[constant] * level])
 
     def outputs(rows: Any) -> Array:
         table = np.asarray(rows, dtype=np.float64)
         if has_formula:
-            frame = library("pandas", "a formula").DataFrame(
-                table, columns=[names[p] for p in kept]
-            )
-            return np.asarray(results.predict(frame))
-        return np.asarray(
-            results.predict(
-                table if constant is None else np.insert(table, constant, level, axis=1)
-            )
-        )
+            table = library("pandas", "a formula").DataFrame(table, columns=kept_names)
+        elif constant is not None:
+            table = np.insert(table, constant, level, axis=1)
+        return np.asarray(results.predict(table))
 
     link = Link(_LINKS[link_name])
     is_named = has_formula or hasattr(fitted.data.orig_exog, "columns")
-    features = [Feature(names[p] if is_named else f"x{n}") for n, p in enumerate(kept)]
+    features = [Feature(name if is_named else f"x{n}") for n, name in enumerate(kept_names)]
     if link.function not in ("sigmoid", "probit"):
         model = of_weights(features, REGRESSION, weights[None, kept], base, link)
         return imported(model, Source(outputs), context)

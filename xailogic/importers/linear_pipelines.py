@@ -20,7 +20,7 @@ from xailogic.features.space import Axis, Space, mask_of
 from xailogic.importers.context import Context
 from xailogic.importers.differential import source_table
 from xailogic.importers.imported import Imported, Source
-from xailogic.importers.linear_steps import Column, Leaf, Walk, without_last_affine_steps
+from xailogic.importers.linear_steps import Column, SingleInput, Walk, without_last_affine_steps
 from xailogic.importers.pipeline_intake import with_intake
 from xailogic.importers.steps import Float32Steps, before_step, input_names
 from xailogic.importers.tested_columns import EVERY_VALUE, TestedColumn, columns_of, with_columns
@@ -36,6 +36,8 @@ class Unfolded(Imported):
 
 
 class _Term(NamedTuple):
+    """One term of a `Linear` body. Without a curve, it adds its weights where its test holds."""
+
     test: Condition
     weights: Floats
     sizes: Floats
@@ -79,13 +81,18 @@ def _inputs(core: Model, steps: list[Any], in_float32: Float32Steps) -> Model:
     named = zip(columns, input_names(steps[0]), strict=True)
     blank = constant_model(replace(column.feature, name=name) for column, name in named)
     tests = [
-        t._replace(feature=f) for f, tested in enumerate(columns) for t in tested.tests.values()
+        test._replace(feature=index)
+        for index, column in enumerate(columns)
+        for test in column.tests.values()
     ]
     return altered(blank, conditions=tuple(tests))
 
 
 def _weighted(core: Model, steps: list[Any], skeleton: Model, source: Source) -> Model:
-    """Build the linear model over a skeleton's features, by following the steps forwards."""
+    """Build the linear model of the steps' inputs, by following the steps forwards.
+
+    `core` is the linear model of the steps' outputs, and `skeleton` has the inputs and their cells.
+    """
     body, space = cast(Linear, core.inner.body), skeleton.inner.whole_space
     # Each step acts on one column at a time, or is linear, so all inputs are probed at once.
     depth = int(space.sizes.max())
@@ -94,7 +101,7 @@ def _weighted(core: Model, steps: list[Any], skeleton: Model, source: Source) ->
     for index, (feature, codes) in enumerate(zip(skeleton.features, probes, strict=True)):
         values = np.array([_number(feature.decode(code)) for code in codes.tolist()])
         columns.append(
-            Leaf(index, Curve() if feature.kind == "numeric" else None, values, abs(values))
+            SingleInput(index, Curve() if feature.kind == "numeric" else None, values, abs(values))
         )
     walk = Walk()
     if steps:
@@ -102,10 +109,12 @@ def _weighted(core: Model, steps: list[Any], skeleton: Model, source: Source) ->
     scores = walk.mixed(columns, body.weights.T, body.base, body.base_sizes)
     weights = np.array([score.weights for score in scores]).T
     sizes = np.array([score.sizes for score in scores]).T
-    by_feature: defaultdict[int, list[tuple[Leaf, Floats, Floats]]] = defaultdict(list)
-    for leaf, own_weights, own_sizes in zip(walk.leaves, weights[1:], sizes[1:], strict=True):
-        if own_sizes.any():
-            by_feature[leaf.feature].append((leaf, own_weights, own_sizes))
+    by_feature: defaultdict[int, list[tuple[SingleInput, Floats, Floats]]] = defaultdict(list)
+    for single, single_weights, single_sizes in zip(
+        walk.singles, weights[1:], sizes[1:], strict=True
+    ):
+        if single_sizes.any():
+            by_feature[single.feature].append((single, single_weights, single_sizes))
     base, base_sizes, terms = weights[0].copy(), sizes[0].copy(), []
     for index, uses in sorted(by_feature.items()):
         for term in _terms(space, index, uses):
@@ -113,6 +122,7 @@ def _weighted(core: Model, steps: list[Any], skeleton: Model, source: Source) ->
                 base, base_sizes = base + term.weights, base_sizes + term.sizes
             else:
                 terms.append(term)
+    # A `Linear` body lists its weighted numbers first.
     terms.sort(key=lambda term: term.curve is None)
     shape = (len(terms), len(base))
     body = replace(
@@ -131,31 +141,32 @@ def _weighted(core: Model, steps: list[Any], skeleton: Model, source: Source) ->
 
 def _probes(axis: Axis) -> list[float]:
     """Return a code in each cell of a feature."""
-    return (
-        [1.0]
-        if axis.size == 1 and not axis.feature.categories
-        else [*map(axis.typical, range(axis.size))]
-    )
+    if axis.size == 1 and not axis.feature.categories:
+        # Unlike 0, this number is in the domain of a logarithm.
+        return [1.0]
+    return [*map(axis.typical, range(axis.size))]
 
 
 def _number(value: Any) -> float:
     return float(value) if isinstance(value, int | float) else np.nan
 
 
-def _terms(space: Space, feature: int, uses: list[tuple[Leaf, Floats, Floats]]) -> list[_Term]:
-    """Return the terms of one feature, from the leaves that it gives and their weights."""
+def _terms(
+    space: Space, feature: int, uses: list[tuple[SingleInput, Floats, Floats]]
+) -> list[_Term]:
+    """Return the terms of one feature, from the columns that it gives and their weights."""
     axis, count = space.axes[feature], len(uses[0][1])
     sloped = np.array([_is_interval(axis, cell) for cell in range(axis.size)])
     points, point_sizes = np.zeros((2, axis.size, count))
     slope, slope_sizes, curves = np.zeros(count), np.zeros(count), set()
-    for leaf, weights, sizes in uses:
+    for single, weights, sizes in uses:
         # gblinear, which alone takes NaN, leaves such a column out.
         values, value_sizes = (
             np.nan_to_num(array[: axis.size], posinf=0, neginf=0)
-            for array in (leaf.values, leaf.sizes)
+            for array in (single.values, single.sizes)
         )
-        if leaf.curve is not None:
-            curve, scale, shift, shift_size = without_last_affine_steps(leaf.curve)
+        if single.curve is not None:
+            curve, scale, shift, shift_size = without_last_affine_steps(single.curve)
             curves.add(curve)
             slope, slope_sizes = slope + scale * weights, slope_sizes + abs(scale) * sizes
             values[sloped], value_sizes[sloped] = shift, shift_size
@@ -168,6 +179,7 @@ def _terms(space: Space, feature: int, uses: list[tuple[Leaf, Floats, Floats]]) 
         )
     gate = space.condition(feature, mask_of(np.flatnonzero(sloped).tolist()))
     terms = [_Term(gate, slope, slope_sizes, curve) for curve in curves]
+    # Cells that add the same points share a term.
     alike = defaultdict(list)
     for cell in np.flatnonzero(point_sizes.any(axis=1)).tolist():
         alike[points[cell].tobytes()].append(cell)

@@ -40,10 +40,11 @@ def with_ranges(model: Model, ranges: Ranges | None, data: Any) -> Model:
         declared[index] = _checked(model.features[index], ends)
     if any(model.features[index].categories for index in declared):
         # A column that the source drops takes any value, until a range makes it a number.
-        columns = enumerate(columns_of(model))
-        model = with_columns(
-            model, [c.as_number() if i in declared and c.is_free else c for i, c in columns]
-        )
+        columns = [
+            column.as_number() if index in declared and column.is_free else column
+            for index, column in enumerate(columns_of(model))
+        ]
+        model = with_columns(model, columns)
     if not isinstance(body := model.inner.body, Linear):
         return model
     features = [model.inner.conditions[test].feature for test in body.tests[: len(body.numbers)]]
@@ -69,6 +70,7 @@ def with_ranges(model: Model, ranges: Ranges | None, data: Any) -> Model:
     for feature, number in found.items():
         _require_domain(model.features[feature], number)
     ranged = altered(model, body=replace(body, numbers=tuple(found.values())))
+    # Arranging the model by feature refuses a weighted number that has categories.
     assert ranged.inner.linear is not None
     return ranged
 
@@ -123,15 +125,16 @@ def agreement(model: Model, source: Source, rows: Callable[[], Any], points: Flo
     body, truth = form.body, model.inner.table.on(points)
     values = body.term_values(truth)
     scores = values @ body.weights + body.base
-    sizes = (abs(values) + bool(form.curves)) @ body.sizes + body.base_sizes + 1
-    error = sizes * ROUNDOFF["float32"] * (min(body.roundings, 1000) + 256 * bool(form.curves))
+    # A curve errs by more roundings, and by an amount that does not shrink with its value.
+    curve_size, curve_roundings = (1, 256) if form.curves else (0, 0)
+    sizes = (abs(values) + curve_size) @ body.sizes + body.base_sizes + 1
+    error = sizes * ROUNDOFF["float32"] * (min(body.roundings, 1000) + curve_roundings)
 
     def is_near(theirs: Array) -> Bools:
         low, high = body.link(scores - error), body.link(scores + error)
-        slack = 1e-6 * (
-            abs(high)
-            + (body.link.function not in ("identity", "exp") or body.link.calibrator is not None)
-        )
+        # A probability may be computed as 1 minus another, and so has an absolute error too.
+        is_probability = body.link.function not in ("identity", "exp") or body.link.calibrator
+        slack = 1e-6 * (abs(high) + (1 if is_probability else 0))
         return np.asarray(
             ((low - slack <= theirs) & (theirs <= high + slack) | np.isinf(high)).all(axis=1)
         )

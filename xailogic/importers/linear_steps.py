@@ -1,8 +1,8 @@
 """Follow a Pipeline's steps forwards, to find what each column of a linear model is made of.
 
 A few *probe* rows, which visit every cell of every input, are run through the steps. Beside them,
-each column is described: as a `Leaf`, which depends on one input, or as a `Mixture`, which is a
-weighted sum of leaves, as after PCA.
+each column is described: as a `SingleInput`, which depends on one input, or as a `WeightedSum` of
+those, as after PCA.
 """
 
 import math
@@ -41,7 +41,7 @@ _CURVE_ROUNDINGS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Leaf:
+class SingleInput:
     """A column that depends on one input."""
 
     feature: int
@@ -54,22 +54,22 @@ class Leaf:
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
-    """A column that is a weighted sum. Entry 0 is a constant, and entry `i + 1` weighs leaf `i`."""
+class WeightedSum:
+    """A column that mixes inputs. Entry 0 is a constant, and `i + 1` weighs `Walk.singles[i]`."""
 
     weights: Floats
     sizes: Floats
     """For each entry, a bound on the numbers that were rounded on the way to its weight."""
 
 
-Column = Leaf | Mixture
+Column = SingleInput | WeightedSum
 
 
 class Walk:
-    """One pass through some steps. It collects the leaves that are mixed, and counts roundings."""
+    """One pass through some steps. It collects the summed columns, and counts roundings."""
 
     def __init__(self) -> None:
-        self.leaves: list[Leaf] = []
+        self.singles: list[SingleInput] = []
         self.roundings = 0
         self.is_float32 = False
         """Whether some step computes in float32 whatever the type of the row."""
@@ -102,11 +102,11 @@ class Walk:
             outputs = self.through([branch], inputs, select(rows, places, axis=1))
             if (weight := (step.transformer_weights or {}).get(name)) is not None:
                 scaling = Curve().then("affine", weight, 0)
-                outputs = [_bent(column, scaling, None, step) for column in outputs]
+                outputs = [_after_curve(column, scaling, None, step) for column in outputs]
             joined += outputs
         return joined
 
-    def _projected(self, step: Any, columns: list[Column]) -> list[Mixture]:
+    def _projected(self, step: Any, columns: list[Column]) -> list[WeightedSum]:
         """Describe the outputs of PCA or the like, which centres, projects and perhaps scales."""
         self.is_float32 |= step.components_.dtype == np.float32
         matrix = dense(step.components_).astype(np.float64)
@@ -119,20 +119,20 @@ class Walk:
 
     def mixed(
         self, columns: list[Column], matrix: Floats, offsets: Floats, offset_sizes: Floats
-    ) -> list[Mixture]:
+    ) -> list[WeightedSum]:
         """Describe the columns `matrix @ columns + offsets`."""
         self.roundings += len(columns) + _ROUNDINGS_PER_STEP
-        width = 1 + len(self.leaves) + sum(isinstance(column, Leaf) for column in columns)
+        width = 1 + len(self.singles) + sum(isinstance(column, SingleInput) for column in columns)
         weights, sizes = np.zeros((2, len(matrix), width))
         weights[:, 0], sizes[:, 0] = offsets, offset_sizes
         for column, factors in zip(columns, matrix.T, strict=True):
-            if isinstance(column, Leaf):
-                self.leaves.append(column)
-                weights[:, len(self.leaves)], sizes[:, len(self.leaves)] = factors, abs(factors)
+            if isinstance(column, SingleInput):
+                self.singles.append(column)
+                weights[:, len(self.singles)], sizes[:, len(self.singles)] = factors, abs(factors)
             else:
                 weights[:, : len(column.weights)] += np.outer(factors, column.weights)
                 sizes[:, : len(column.sizes)] += np.outer(abs(factors), column.sizes)
-        return list(map(Mixture, weights, sizes))
+        return list(map(WeightedSum, weights, sizes))
 
 
 def _numbers(output: Any) -> Floats:
@@ -154,19 +154,21 @@ def _refusal(step: Any, what: str = "") -> ModelError:
 
 
 def _rearranged(step: Any, columns: list[Column], values: Floats) -> list[Column]:
-    """Describe the outputs of an encoder, an imputer or a selector, by running marks back."""
+    """Describe the outputs of an encoder, an imputer or a selector.
+
+    A placeholder test on each output is traced back through the step, as a tree's tests are. It
+    arrives at the input that the output depends on, and is unchanged if the number is.
+    """
     anything = Feature("", accepts_missing=True)
     marked = [TestedColumn(anything, {place: EVERY_VALUE}) for place in range(len(values))]
     outputs: dict[int, Column] = {}
     for column, tested in zip(columns, before_step(step, marked), strict=True):
         for place in (number for number in tested.tests if number >= 0):
-            is_kept, probe_values = (
-                tested.tests[place].feature == EVERY_VALUE.feature,
-                values[place],
-            )
+            is_kept = tested.tests[place].feature == EVERY_VALUE.feature
+            probe_values = values[place]
             if place in outputs or (is_kept and kind_of(step) not in _KEEP_NUMBERS):
                 raise _refusal(step)
-            if isinstance(column, Mixture):
+            if isinstance(column, WeightedSum):
                 if not is_kept:
                     raise _refusal(step, f"{type(step).__name__} after a step that mixes columns")
                 outputs[place] = column
@@ -175,7 +177,7 @@ def _rearranged(step: Any, columns: list[Column], values: Floats) -> list[Column
                     column, values=probe_values, sizes=np.fmax(column.sizes, abs(probe_values))
                 )
             else:
-                outputs[place] = Leaf(column.feature, None, probe_values, abs(probe_values))
+                outputs[place] = SingleInput(column.feature, None, probe_values, abs(probe_values))
     if len(outputs) < len(values):
         raise _refusal(step)
     return [outputs[place] for place in range(len(values))]
@@ -188,10 +190,12 @@ def _transformed(step: Any, columns: list[Column], values: Floats) -> list[Colum
     if len(values) != len(columns):
         raise _refusal(step)
     curves = _curves(step, len(columns))
-    return [_bent(*arguments, step) for arguments in zip(columns, curves, values, strict=True)]
+    return [
+        _after_curve(*arguments, step) for arguments in zip(columns, curves, values, strict=True)
+    ]
 
 
-def _bent(column: Column, curve: Curve | None, values: Floats | None, step: Any) -> Column:
+def _after_curve(column: Column, curve: Curve | None, values: Floats | None, step: Any) -> Column:
     """Describe a column after a curve, which is None if the step's function is not known as one.
 
     `values` are the step's own outputs on the probe rows, if they are at hand.
@@ -200,14 +204,14 @@ def _bent(column: Column, curve: Curve | None, values: Floats | None, step: Any)
     if kind_of(step) == "FunctionTransformer":
         name = f"a FunctionTransformer of {numpy_function(step)[0]}"
     is_affine = curve is not None and all(part.function == "affine" for part in curve.steps)
-    if isinstance(column, Mixture):
+    if isinstance(column, WeightedSum):
         if curve is None or not is_affine:
             raise _refusal(step, f"{name} after a step that mixes columns")
         _, scale, shift, shift_size = without_last_affine_steps(curve)
         weights, sizes = column.weights * scale, column.sizes * abs(scale)
         weights[0] += shift
         sizes[0] += shift_size
-        return Mixture(weights, sizes)
+        return WeightedSum(weights, sizes)
     if curve is None and column.curve is not None:
         raise _refusal(step, name)
     if values is None:
@@ -219,8 +223,8 @@ def _bent(column: Column, curve: Curve | None, values: Floats | None, step: Any)
     else:
         sizes = _CURVE_ROUNDINGS * (1 + abs(values))
     if column.curve is None or curve is None:
-        return Leaf(column.feature, None, values, sizes)
-    return Leaf(column.feature, Curve(column.curve.steps + curve.steps), values, sizes)
+        return SingleInput(column.feature, None, values, sizes)
+    return SingleInput(column.feature, Curve(column.curve.steps + curve.steps), values, sizes)
 
 
 def without_last_affine_steps(curve: Curve) -> tuple[Curve, float, float, float]:

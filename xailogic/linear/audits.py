@@ -1,6 +1,7 @@
 """The invariants of the audits, for a linear model: rules, fairness and monotonicity.
 
-They are the usual invariants with other searches, so their evidence and wording are shared.
+An *invariant* is a claim that an audit proves, or refutes with witnesses. These are the usual ones
+with other searches, so their evidence and wording are shared.
 Rounding alone can put two near instances on opposite sides of a boundary. So a claim about pairs
 covers the instances whose class is certain, and the moves of an output that pass the gap by more
 than rounding.
@@ -11,13 +12,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
 
 from xailogic.algorithms.breaches import Implication, Invariant
 from xailogic.algorithms.pair_invariants import ClassStability, OutputStability
-from xailogic.arrays import Floats
+from xailogic.arrays import Bools, Floats
 from xailogic.backends.oracle import Classes, unpack
 from xailogic.backends.pairs.search import PairSearch
 from xailogic.backends.pairs.variation import Variation
@@ -37,6 +39,12 @@ from xailogic.models.sums import Link
 from xailogic.pairs import Measure
 from xailogic.population.population import Population
 from xailogic.solvers.deadline import Deadline
+
+_FINEST_SPLIT = 1000
+"""A feature is not split once it can move the scores by less than so many bands."""
+_LEADS_OVER_REST, _SHARES_OF_REACH = (6, 3, 1, 0, -2, None), (0.49, 0.4, 0.2, 0.01)
+"""Where a softmax's witnesses are looked for: how far two classes are ahead of the others, if that
+is asked at all, and how much of the greatest possible move lies on each side of their balance."""
 
 
 def _box(workspace: Workspace, *points: Floats, when: Any = ()) -> Box:
@@ -94,25 +102,26 @@ class LinearClassStability(_WithinRanges, ClassStability):
 
     def _among(self, box: Box, deadline: Deadline) -> Floats | None:
         """Search a box for two witnesses, the one with the smaller value first."""
-        pairs, form = Pairs(box, self.variation), box.form
-        for first in form.ways_to_each():
-            forbidden = self.forbidden_classes(first.label, step=1)
-            for second in (way for way in form.ways_to_each() if way.label in forbidden):
-                if (
-                    pairs.can_lead(first, second)
-                    and (pair := pairs.find(first, second, self.is_broken_by, deadline)) is not None
-                ):
+        pairs, ways = Pairs(box, self.variation), box.form.ways_to_each()
+        for first, second in product(ways, ways):
+            is_forbidden = second.label in self.forbidden_classes(first.label, step=1)
+            if is_forbidden and pairs.can_lead(first, second):
+                pair = pairs.find(first, second, self.is_broken_by, deadline)
+                if pair is not None:
                     return pair
         return None
 
     @cached_property
-    def _is_varied(self) -> Any:
+    def _is_varied(self) -> Bools:
         return unpack(self.variation.features, len(self.workspace.names))
 
     def changes(
         self, box: Box, point: Floats, like: Population | None = None
     ) -> Iterator[tuple[int, Node]]:
-        """Yield the changes to one point, by their step: 1 up, -1 down, or 0 for fairness."""
+        """Yield the changes to one point, by their step: 1 up, -1 down, or 0 for fairness.
+
+        With `like`, they keep to the population's range and precision.
+        """
         pieces = box.unconstrained
         if like is not None:
             pieces = box.changes(self.workspace.domain, None)
@@ -122,7 +131,7 @@ class LinearClassStability(_WithinRanges, ClassStability):
             yield 0, Node(pieces).under(box.constraints)
         elif not math.isnan(code := point.item(ordered)):
             for step in (1, -1):
-                ends = (math.nextafter(code, step * math.inf), step * math.inf)[::step]
+                ends = sorted((math.nextafter(code, step * math.inf), step * math.inf))
                 yield step, Node(pieces.limited(ordered, *ends)).under(box.constraints)
 
     def breach(
@@ -130,17 +139,15 @@ class LinearClassStability(_WithinRanges, ClassStability):
     ) -> Floats | None:
         box = _box(self.workspace, point).widened(point)
         for step, node in self.changes(box, point, like):
+            if node.pieces.is_empty:
+                continue
             with suppress(WithinRounding):
-                other = (
-                    None
-                    if node.pieces.is_empty
-                    else self.other(box, node, point, label, step, deadline)
-                )
+                other = self.breaking_change(box, node, point, label, step, deadline)
                 if other is not None:
                     return np.array([other, point] if step < 0 else [point, other])
         return None
 
-    def other(
+    def breaking_change(
         self, box: Box, node: Node, point: Floats, label: int, step: int, deadline: Deadline
     ) -> Floats | None:
         """Find among some changes to a point one with which it breaks the invariant."""
@@ -157,68 +164,60 @@ class LinearOutputStability(LinearClassStability, OutputStability):
 
     def is_broken_by(self, witnesses: Floats) -> bool:
         box = self.workspace.box()
-        first, second = map(box.form.scores, witnesses)
-        return self._passes(
-            self._bounds(first, box.band),
-            self._bounds(second, box.band),
-            self.direction,
-            surely=True,
-        )
+        before, after = (self._output_bounds(box, witness) for witness in witnesses)
+        return self._surely_passes(before, after, self.direction)
 
     def is_float32_safe(self, point: Floats) -> bool:
         return True
 
-    def _bounds(self, scores: Floats, band: Floats) -> Floats:
-        """Return the least and the greatest outputs of scores that may be off by a band."""
-        body, own = self.workspace.form.body, 2 * np.eye(len(band)) - 1
-        ends = [body.outputs(scores + side * own * band).diagonal() for side in (-1, 1)]
+    def _output_bounds(self, box: Box, point: Floats) -> Floats:
+        """Return two rows: the least and the greatest that each output of a point may round to."""
+        body, scores = box.form.body, box.form.scores(point)
+        # An output is greatest where its own score errs upwards, and every other one downwards.
+        errors = (2 * np.eye(len(scores)) - 1) * box.band
+        ends = [body.outputs(scores + side * errors).diagonal() for side in (-1, 1)]
         return np.asarray(np.array(ends)[:, self.measure.outputs])
 
-    def _passes(self, before: Floats, after: Floats, direction: int, surely: bool) -> bool:
-        """Tell whether a move between two ranges of outputs passes the gap, surely or possibly."""
+    def _surely_passes(self, before: Floats, after: Floats, direction: int) -> bool:
+        """Tell whether every move between two bounds of the outputs passes the gap."""
         senses = self.measure.senses(direction)
-        falls = before[0] - after[1] if surely else before[1] - after[0]
-        rises = after[0] - before[1] if surely else after[1] - before[0]
+        falls = np.where(senses >= 0, before[0] - after[1], -math.inf)
+        rises = np.where(senses <= 0, after[0] - before[1], -math.inf)
         is_limited = (senses != 0) | (not direction)
-        moves = np.maximum(
-            np.where(senses >= 0, falls, -math.inf), np.where(senses <= 0, rises, -math.inf)
-        )
-        return bool((moves[is_limited] > self.gap).any())
+        return bool((np.maximum(falls, rises)[is_limited] > self.gap).any())
 
-    def other(
+    def breaking_change(
         self, box: Box, node: Node, point: Floats, label: int, step: int, deadline: Deadline
     ) -> Floats | None:
-        """Bisect the changes. In a part, each output is bounded by the extremes of the leads."""
-        body, direction, count = box.form.body, step * self.direction, len(box.band)
-        before, unit = self._bounds(box.form.scores(point), box.band), np.eye(count)
-        # With several scores, an output depends on the lead of each score over its own.
+        """Search the changes by branch and bound. With one score, the first node decides.
+
+        With several, an output rises with its own score's leads over the others. So the extremes of
+        those leads bound it in a node.
+        """
+        direction, count = step * self.direction, len(box.band)
+        before, unit = self._output_bounds(box, point), np.eye(count)
         leads = unit if count == 1 else (unit[:, None] - unit[:, :, None]).reshape(count, -1)
-        sums = box.sums(Way(leads, np.zeros(count * count)))
-        waiting = [node.pieces]
+        sums, waiting = box.weighted_scores(leads), [node.pieces]
         while waiting:
             deadline.check()
             pieces = waiting.pop()
             ends = sums.at_ends(pieces)
-            least = np.minimum.reduceat(ends.min(axis=0), pieces.starts)
-            most = np.maximum.reduceat(ends.max(axis=0), pieces.starts)
-            extremes = [
-                (own.sum(axis=0) + sums.offsets).reshape(count, count) for own in (least, most)
-            ]
-            after = np.array([body.outputs(own).diagonal() for own in extremes])[
-                :, self.measure.outputs
-            ]
-            if not self._passes(
-                before, np.array([after.max(axis=0), after.min(axis=0)]), direction, surely=True
-            ):
+            least, most = pieces.minima(ends.min(axis=0)), pieces.maxima(ends.max(axis=0))
+            totals = ((end.sum(axis=0) + sums.offsets).reshape(count, -1) for end in (least, most))
+            outputs = np.array([box.form.body.outputs(scores).diagonal() for scores in totals])
+            outputs = outputs[:, self.measure.outputs]
+            # With the ends the wrong way round, the test says whether any instance could pass.
+            at_best = np.array([outputs.max(axis=0), outputs.min(axis=0)])
+            if not self._surely_passes(before, at_best, direction):
                 continue
             for way in self._towards(box, leads, point, direction):
                 other = box.first(node._replace(pieces=pieces), [way], CERTAIN, point, deadline)
-                if other is not None and self._passes(
-                    before, self._bounds(box.form.scores(other), box.band), direction, True
-                ):
+                if other is None:
+                    continue
+                if self._surely_passes(before, self._output_bounds(box, other), direction):
                     return other
             spreads = (most - least).max(axis=1)
-            if count > 1 and spreads.max() > 1000 * box.band.max():
+            if count > 1 and spreads.max() > _FINEST_SPLIT * box.band.max():
                 waiting += pieces.halves(int(spreads.argmax()))
         return None
 
@@ -229,12 +228,15 @@ class LinearOutputStability(LinearClassStability, OutputStability):
             yield from (Way(lead[:, None], lead[None] @ scores) for lead in leads.T if lead.any())
             return
         for sign in (-direction,) if direction else (1, -1):
-            level = self._past(scores.item() + sign * box.band.item(), sign)
+            level = self._past_gap(scores.item() + sign * box.band.item(), sign)
             if math.isfinite(level):
-                yield Way(np.array([[float(sign)]]), np.array([sign * level]))
+                yield Way.beyond(sign * level, sign)
 
-    def _past(self, score: float, sign: int) -> float:
-        """Return the score beyond which the one output is more than the gap above or below."""
+    def _past_gap(self, score: float, sign: int) -> float:
+        """Return the score beyond which the only output is more than the gap from a score's.
+
+        That is above it for the sign 1, and below it for -1.
+        """
         body = self.workspace.form.body
         level = body.outputs(np.array([[score]])).item() + sign * self.gap
         is_under = np.less_equal if sign > 0 else np.less
@@ -256,7 +258,8 @@ class LinearOutputStability(LinearClassStability, OutputStability):
         """
         sign, band, body = -self.direction or 1, box.band.item(), box.form.body
         reach = pairs.most_change(np.array([float(sign)]))
-
+        if reach <= band:
+            return None
         steepest = _steepest_score(body.link)
 
         def output(score: float) -> float:
@@ -269,23 +272,25 @@ class LinearOutputStability(LinearClassStability, OutputStability):
             start = min(max(sign * steepest - reach / 2, low), high)
             return output(start + reach) - output(start)
 
-        waiting = [tuple(sorted(sign * end for end in pairs.score_range()))] if reach > band else []
+        lowest, highest = sorted(sign * end for end in pairs.score_range())
+        # A narrow interval in the middle goes first. Where the gap is small, it has a pair.
+        middle = (lowest + highest - reach) / 2
+        waiting = [(lowest, highest), (middle, middle + reach / 4)]
         while waiting:
             deadline.check()
             low, high = waiting.pop()
             if most_move(low - band, high - band) <= self.gap * (1 + 1e-12) or high - low < band:
                 continue
-            level = sign * self._past(sign * (low + band), sign)
-            first = Way(
-                np.array([[sign, -sign]], float), np.array([low - 2 * band, -high - 2 * band])
-            )
-            second = Way(np.array([[sign]], float), np.array([level]))
+            level = sign * self._past_gap(sign * (low + band), sign)
+            if not math.isfinite(level):
+                continue
+            # The first instance starts in the interval, and the second passes the gap from its
+            # low end. If there is no such pair, the interval is done. If a pair starts too high to
+            # count, the interval is halved.
+            limits = np.array([low - 2 * band, -high - 2 * band])
+            starts = Way(np.array([[sign, -sign]], float), limits)
             with suppress(WithinRounding):
-                pair = (
-                    pairs.find(first, second, self.is_broken_by, deadline)
-                    if math.isfinite(level)
-                    else None
-                )
+                pair = pairs.find(starts, Way.beyond(level, sign), self.is_broken_by, deadline)
                 if pair is None:
                     continue
                 if self.is_broken_by(pair):
@@ -301,21 +306,22 @@ class LinearOutputStability(LinearClassStability, OutputStability):
         """
         count, is_open = len(box.band), False
         unit, senses = np.eye(count), self.measure.senses(self.direction)
-        for label, rival in ((a, b) for a in range(count) for b in range(count) if a != b):
+        for label, rival in permutations(range(count), 2):
             lead = (unit[label] - unit[rival]) * (-senses[label] if self.direction else 1)
             reach = pairs.most_change(lead)
             if math.tanh(reach / 4) <= self.gap or reach <= box.band.sum():
                 continue
             is_open, rest = True, [k for k in range(count) if k not in (label, rival)]
-            for ahead, share in (
-                (a, s) for a in (6, 3, 1, 0, -2, -math.inf) for s in (0.49, 0.4, 0.2, 0.01)
-            ):
-                above = (unit[:, [label]] + unit[:, [rival]]) / 2 - unit[:, rest]
-                factors = np.column_stack([-lead, above][: 1 + math.isfinite(ahead)])
-                levels = np.array([share * reach] + [ahead] * len(rest))[: factors.shape[1]]
+            above_rest = (unit[:, [label]] + unit[:, [rival]]) / 2 - unit[:, rest]
+            for ahead, share in product(_LEADS_OVER_REST, _SHARES_OF_REACH):
+                # The lead goes from below `-level` to above `level`.
+                level = np.array([share * reach])
+                first, second = Way(-lead[:, None], level), Way(lead[:, None], level)
+                if ahead is not None:
+                    levels = np.append(level, [ahead] * len(rest))
+                    first = Way(np.column_stack([-lead, above_rest]), levels)
                 with suppress(WithinRounding):
-                    ways = Way(factors, levels), Way(lead[:, None], levels[:1])
-                    pair = pairs.find(*ways, self.is_broken_by, deadline)
+                    pair = pairs.find(first, second, self.is_broken_by, deadline)
                     if pair is not None and self.is_broken_by(pair):
                         return pair
         if is_open:
@@ -340,7 +346,7 @@ def partner_of_row(
 ) -> Floats | None:
     """Find a change to a row that moves its output past the gap, or prove that none does."""
     ((_, node),) = invariant.changes(box, point)
-    return invariant.other(box, node, point, 0, 0, deadline)
+    return invariant.breaking_change(box, node, point, 0, 0, deadline)
 
 
 def record_influence(workspace: LinearWorkspace, deadline: Deadline) -> None:

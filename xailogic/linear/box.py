@@ -6,7 +6,6 @@ answer has its class however the source rounds, and can be shown as a witness. O
 is `EXACT` ignores the band, and is about the exact score.
 """
 
-import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +23,9 @@ from xailogic.models.linear import LinearForm, NumberType, Way
 from xailogic.solvers.deadline import Deadline, OutOfTime
 
 CERTAIN, EXACT, POSSIBLE = 1, 0, -1
+"""The sides. Each is the number of bands by which an inequality has to be passed."""
 _KEPT = 16
+"""How many results of `Box.changes` are cached."""
 
 
 class WithinRounding(Undecided):
@@ -39,7 +40,7 @@ class WithinRounding(Undecided):
 
 
 def settled(best: Best, deadline: Deadline) -> Floats | None:
-    """Return what a search found, or raise the reason why it is not done."""
+    """Return what a finished search found. Raise `OutOfTime` or `WithinRounding` for any other."""
     if best.final:
         return best.point
     raise WithinRounding if deadline.remaining else OutOfTime
@@ -51,9 +52,12 @@ class Box:
 
     form: LinearForm
     cells: Pieces
+    """A piece for each cell, before the ranges limit it."""
     ranges: Floats
+    """Two rows: each feature's least and greatest value, or NaN if it has no range."""
     constraints: Sequence[Constraint]
     number_type: NumberType = "float64"
+    """The type in which the source gets the instances."""
 
     @cached_property
     def unconstrained(self) -> Pieces:
@@ -80,7 +84,10 @@ class Box:
         return {}
 
     def changes(self, domain: Domain | None, may_go_missing: tuple[int, ...] | None) -> Pieces:
-        """Return the values that a change may give. With None, any value may become missing."""
+        """Return the values that a change may give, within a population's domain if there is one.
+
+        Only the features in `may_go_missing` may become missing, or all if that is None.
+        """
         if (domain, may_go_missing) not in self._changes:
             pieces = self.unconstrained
             if may_go_missing is not None:
@@ -91,7 +98,7 @@ class Box:
         return self._changes[domain, may_go_missing]
 
     def shortened(self, point: Floats, node: Node, wanted: Collection[int]) -> Floats:
-        """Round an answer to short numbers, if it is then still one, and float32-safe."""
+        """Round a node's instance to short numbers, if it then has a wanted class in float32."""
         goals = (self.goal(way, CERTAIN, self.float32_band) for way in self.form.ways(wanted))
         searches = [Search(node, goal, free_cost(point)) for goal in goals]
         return with_short_numbers(
@@ -111,7 +118,7 @@ class Box:
         return Box(self.form, self.cells, ranges, self.constraints, self.number_type)
 
     def goal(self, way: Way, side: int, band: Floats | None = None) -> Inequalities:
-        """Return the inequalities of one way to a class, on one side of the band."""
+        """Return the inequalities of one way to a class, on one side of a band or the box's own."""
         room = side * way.bands(self.band if band is None else band)
         sums = self.sums(way)
         return Inequalities(sums.points, sums.weights, sums.offsets - room, sums.curves)
@@ -123,6 +130,10 @@ class Box:
         return Inequalities(
             form.points @ way.factors, form.slopes @ way.factors, offsets, form.curves
         )
+
+    def weighted_scores(self, factors: Floats) -> Inequalities:
+        """Return the sums `scores @ factors`, in the form that adds them up feature by feature."""
+        return self.sums(Way(factors, np.zeros(factors.shape[1])))
 
     def find(
         self, node: Node, wanted: Collection[int], anchor: Floats, deadline: Deadline
@@ -137,12 +148,20 @@ class Box:
     def first(
         self, node: Node, ways: Sequence[Way], side: int, anchor: Floats, deadline: Deadline
     ) -> Floats | None:
-        """Find a node's instance that has one of some ways, on one side of the band."""
+        """Find a node's instance that meets one of some ways, on one side of the band.
+
+        Where a value does not matter, the instance keeps the anchor's.
+        """
         for way in ways:
             best = Search(node, self.goal(way, side), free_cost(anchor)).any(deadline)
             if (point := settled(best, deadline)) is not None:
                 return point
         return None
+
+    def any_instance(self, node: Node, deadline: Deadline) -> Floats | None:
+        """Find a node's instance of any class, or prove that it has none."""
+        no_inequality = Way(np.zeros((len(self.band), 0)), np.zeros(0))
+        return self.first(node, [no_inequality], EXACT, self.centre, deadline)
 
     def is_certain(self, point: Floats, wanted: Collection[int]) -> bool:
         """Tell whether a point has a wanted class, however the source rounds."""
@@ -151,40 +170,43 @@ class Box:
     @cached_property
     def centre(self) -> Floats:
         """A point of short numbers in the middle of the ranges, which owes nothing to any row."""
-        middles = np.nan_to_num(self.ranges.mean(axis=0)).tolist()
+        middles = np.nan_to_num(self.ranges.mean(axis=0))
         axes = self.form.space.axes
-        short = [float(f"{middle:.2g}") for middle in middles]
-        return np.array(
-            [math.floor(v) if a.feature.discrete else v for a, v in zip(axes, short, strict=True)],
-            float,
-        )
+        short = _with_digits(middles, 2)
+        return np.where([axis.feature.discrete for axis in axes], np.floor(short), short)
 
 
 def with_short_numbers(
     point: Floats, pieces: Pieces, is_answer: Callable[[Floats], bool]
 ) -> Floats:
     """Round a point's numbers, to the fewest digits that leave it an answer."""
-    own = pieces.least(~pieces.holding(point))
+    holder = pieces.least(~pieces.holding(point))
+    low, high = pieces.low[holder], pieces.high[holder]
     for digits in (2, 3, 4, 6, 9):
-        short = np.array([float(f"{code:.{digits}g}") for code in point.tolist()])
-        is_inside = (pieces.low[own] <= short) & (short <= pieces.high[own])
-        # A number at an open end of its piece is moved inwards by its last digit.
-        step = 10.0 ** (
-            np.floor(np.log10(np.where(abs(short) > 1e-300, abs(short), 1.0))) + 1 - digits
-        )
-        inwards = np.where(short < pieces.low[own], short + step, short - step)
-        inwards = np.array([float(f"{code:.{digits + 1}g}") for code in inwards.tolist()])
-        fits = (pieces.low[own] <= inwards) & (inwards <= pieces.high[own])
-        short = np.where(is_inside, short, np.where(fits, inwards, point))
+        short = _with_digits(point, digits)
+        # A number that is rounded out of its piece is moved back by one unit of its last digit.
+        magnitudes = np.floor(np.log10(np.where(abs(short) > 1e-300, abs(short), 1.0)))
+        unit = 10.0 ** (magnitudes + 1 - digits)
+        inwards = _with_digits(np.where(short < low, short + unit, short - unit), digits + 1)
+        fallback = np.where((low <= inwards) & (inwards <= high), inwards, point)
+        short = np.where((low <= short) & (short <= high), short, fallback)
         if is_answer(short):
             return short
     return point
 
 
+def _with_digits(values: Floats, digits: int) -> Floats:
+    """Round each value to some significant digits."""
+    return np.array([float(f"{value:.{digits}g}") for value in values.tolist()])
+
+
 def either_side(
     search: Callable[[int], Floats | None], is_certain: Callable[[Floats], bool]
 ) -> Floats | None:
-    """Return a certain answer, or None if none is possible. Otherwise raise `WithinRounding`."""
+    """Run a search on the side `POSSIBLE`, and if that does not decide it, on `CERTAIN`.
+
+    Return a certain answer, or None if none is possible. Otherwise raise `WithinRounding`.
+    """
     point = search(POSSIBLE)
     if point is None or is_certain(point):
         return point

@@ -3,12 +3,12 @@
 With the gains of `oracle.py`, a feature is in a minimal contrast exactly if some set of other
 features falls short of the class, and reaches it together with that feature. The smallest such set
 gives a minimal contrast, since one with a needless feature could be made smaller. Finding it is a
-subset-sum problem, solved by depth-first search from the largest gains.
+subset-sum problem, solved by depth-first search from the largest gains. A feature that is in a
+minimal contrast is a *cause*, and the other features of that contrast are its *partners*.
 """
 
 import heapq
 from collections.abc import Generator, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from xailogic.features.space import mask_of, members
 from xailogic.linear.box import WithinRounding
 from xailogic.linear.oracle import Gains
 from xailogic.linear.workspace import LinearCase
-from xailogic.models.linear import Way
 from xailogic.solvers.deadline import Deadline
 
 
@@ -32,13 +31,12 @@ def leverage(case: LinearCase, target: int | None) -> dict[int, float]:
     """
     box, shares = case.box, case.closed_forms.shares
     pieces = box.node.pieces.present(range(len(shares)))
-    unit = np.eye(len(box.band))
-    ends = box.sums(Way(unit, np.zeros(len(unit)))).at_ends(pieces)
+    ends = box.weighted_scores(np.eye(len(box.band))).at_ends(pieces)
     scores = shares.sum(axis=0) + box.form.body.base
     ways = box.form.ways([case.label if target is None else target])
 
-    def margin(own: Floats) -> Floats:
-        leads = [way.leads(own).min(axis=-1, initial=np.finfo(float).max) for way in ways]
+    def margin(changed: Floats) -> Floats:
+        leads = [way.leads(changed).min(axis=-1, initial=np.finfo(float).max) for way in ways]
         return np.asarray(np.max(leads, axis=0))
 
     most = np.zeros(len(shares))
@@ -51,6 +49,7 @@ def leverage(case: LinearCase, target: int | None) -> dict[int, float]:
 def causes(row: Gains, order: Sequence[int], deadline: Deadline) -> Generator[Cause, None, None]:
     """Yield the features of `order` that are causes, the most responsible first."""
     partners = _Partners(row, order, deadline)
+    # The heap has each feature under the fewest partners that are not yet ruled out for it.
     waiting = [(0, place) for place, feature in enumerate(order) if row.gains[feature].any()]
     while waiting:
         count, place = heapq.heappop(waiting)
@@ -71,10 +70,12 @@ def targeted_search(case: LinearCase) -> ContrastSearch | None:
 
     def search(duality: Duality, feature: int, deadline: Deadline) -> Iterator[FeatureSet]:
         partners = _Partners(row, list(members(duality.universe)), deadline)
-        sizes = (
-            range(partners.fewest(feature), partners.most + 1) if row.gains[feature].any() else ()
-        )
-        yield from islice(filter(None, (partners.contrast(feature, size) for size in sizes)), 1)
+        if not row.gains[feature].any():
+            return
+        for count in range(partners.fewest(feature), partners.most + 1):
+            if (contrast := partners.contrast(feature, count)) is not None:
+                yield contrast
+                return
 
     return search
 
@@ -89,9 +90,10 @@ class _Partners:
         features = np.array(usable, dtype=np.int64)
         features = features[is_short[features]]
         self._orders = [
-            features[(-own).argsort(kind="stable")][: np.count_nonzero(own)]
-            for own in row.gains[features].T
+            features[(-gains).argsort(kind="stable")][: np.count_nonzero(gains)]
+            for gains in row.gains[features].T
         ]
+        """For each inequality, the possible partners, from the largest gain down."""
         self._totals = [
             np.append(0.0, row.gains[order, way].cumsum()) for way, order in enumerate(self._orders)
         ]
@@ -110,13 +112,12 @@ class _Partners:
         row, is_doubtful = self._row, False
         for way, order in enumerate(self._orders):
             order = order[order != feature]
+            # The partners must add up to between `start` and `end`.
             end, band = -row.leads.item(way), row.bands.item(way)
             start = end - row.gains.item(feature, way)
-            for chosen in (
-                self._subsets(row.gains[order, way], count, start - band, end + band)
-                if start < end
-                else ()
-            ):
+            if start >= end:
+                continue
+            for chosen in self._subsets(row.gains[order, way], count, start - band, end + band):
                 partners = order[chosen]
                 without = row.leads + row.gains[partners].sum(axis=0)
                 if (without < -row.bands).all() and without[way] + row.gains[feature, way] > band:

@@ -1,7 +1,8 @@
-"""The judge that lets the search for a class's rules work on a linear model.
+"""Lets the search for a class's rules work on a linear model.
 
-Such a model has no thresholds of its own for a rule's bounds. So each number is cut at some of the
-data's quantiles, and a cell counts as being as bad as its worse end.
+That search asks a `Judge` whether a box of cells holds a counterexample. A linear model has no
+thresholds of its own for a rule's bounds. So each number is cut at some of the data's quantiles,
+and a cell is judged by whichever of its ends is nearer to another class.
 """
 
 from dataclasses import replace
@@ -77,9 +78,9 @@ class LinearJudge(Judge):
     def leads(self, cells: Ints, deadline: Deadline) -> Leads | None:
         space, by_way = self._space, []
         for way, gains in zip(self._ways, self._gains, strict=True):
-            own = gains[space.places(cells)]
-            lead = own.sum(axis=0) + way.leads(self._box.form.body.base)
-            changed = lead + (gains - own.repeat(space.sizes, axis=0))
+            added = gains[space.places(cells)]
+            lead = added.sum(axis=0) + way.leads(self._box.form.body.base)
+            changed = lead + (gains - added.repeat(space.sizes, axis=0))
             by_way.append(changed.min(axis=1))
         leads = np.max(by_way, axis=0)
         return Leads(leads, leads > 0)

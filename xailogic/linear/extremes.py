@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from xailogic.algorithms.extremes import End
 from xailogic.arrays import Floats
 from xailogic.features.constraints import Constraint
 from xailogic.features.float32_safe import copies
+from xailogic.features.floats import LARGEST
 from xailogic.features.space import Space
 from xailogic.linear.box import EXACT, WithinRounding, with_short_numbers
 from xailogic.linear.oracle import NAME
@@ -46,7 +48,7 @@ class LinearExtremes:
     @cached_property
     def _precision(self) -> float:
         """How near to an end a bisection comes. It does not depend on the source's number type."""
-        sums = self._box.sums(Way(np.ones((1, 1)), np.zeros(1)))
+        sums = self._box.weighted_scores(np.ones((1, 1)))
         sizes = abs(sums.at_ends(self._box.unconstrained)).max(axis=0)
         return _PRECISION * float(sizes.sum() + abs(sums.offsets).sum())
 
@@ -55,47 +57,52 @@ class LinearExtremes:
         direction = self._output.direction
         return self._end(-direction, deadline), self._end(direction, deadline)
 
+    def _score(self, point: Floats, sign: int) -> float:
+        return sign * self._box.form.scores(point).item()
+
+    def _highest(self, sign: int, deadline: Deadline) -> tuple[Floats, float] | None:
+        """Find the instance whose score, times `sign`, is greatest, with an upper bound on that.
+
+        Return None if there is no instance.
+        """
+        box, node = self._box, self._node
+
+        def above(among: Node, level: float) -> Floats | None:
+            return box.first(among, [Way.beyond(level, sign)], EXACT, box.centre, deadline)
+
+        if (corner := above(Node(node.pieces), -LARGEST)) is None:
+            return None
+        bound = self._score(corner, sign)
+        if node.is_product:
+            return corner, bound
+        # Constraints across features can rule out the corner, so the level is bisected.
+        if (point := box.any_instance(node, deadline)) is None:
+            return None
+        while bound - self._score(point, sign) > self._precision:
+            middle = (bound + self._score(point, sign)) / 2
+            try:
+                found = above(node, middle)
+            except WithinRounding:
+                # The greatest score is then this very level, so the bound stays clear of it.
+                found, middle = None, (bound + middle) / 2
+            point, bound = (point, middle) if found is None else (found, bound)
+        # A bisection stops just short of a round number, which is at least as extreme.
+        as_high = box.goal(Way.beyond(self._score(point, sign), sign), EXACT)
+        point = with_short_numbers(
+            point, node.pieces, Search(node, as_high, free_cost(point)).accepts
+        )
+        return point, max(bound, self._score(point, sign))
+
     def _end(self, sign: int, deadline: Deadline) -> End:
-        """Find the instance whose score, times `sign`, is greatest."""
-        box, output, point = self._box, self._output, None
-        unbounded = End(None, sign * output.direction * math.inf, None)
-
-        def above(node: Node, level: float) -> Floats | None:
-            way = Way(np.array([[float(sign)]]), np.array([level]))
-            return box.first(node, [way], EXACT, box.centre, deadline)
-
-        def score(own: Floats) -> float:
-            return sign * box.form.scores(own).item()
-
-        try:
-            corner = above(Node(self._node.pieces), -np.finfo(float).max)
-            if corner is not None:
-                # Constraints across features can rule out the corner, so the level is bisected.
-                high, opposite = score(corner), Way(np.zeros((1, 0)), np.zeros(0))
-                point = (
-                    corner
-                    if self._node.is_product
-                    else box.first(self._node, [opposite], EXACT, box.centre, deadline)
-                )
-            while point is not None and high - score(point) > self._precision:
-                middle = (high + score(point)) / 2
-                try:
-                    found = above(self._node, middle)
-                except WithinRounding:
-                    found, middle = None, (high + middle) / 2
-                point, high = (point, middle) if found is None else (found, high)
-        except OutOfTime:
-            return unbounded
-        if point is None:
-            self.is_empty = True
-            return unbounded
-        if not self._node.is_product:
-            # A bisection stops just short of a round number, which is at least as extreme.
-            way = Way(np.array([[float(sign)]]), np.array([score(point)]))
-            search = Search(self._node, box.goal(way, EXACT), free_cost(point))
-            point = with_short_numbers(point, self._node.pieces, search.accepts)
-            high = max(high, score(point))
-        spread = np.array([score(point) - box.band.item(), high + box.band.item()])
+        """Find the end of the range at which the score, times `sign`, is greatest."""
+        box, output, found = self._box, self._output, None
+        with suppress(OutOfTime):
+            found = self._highest(sign, deadline)
+            self.is_empty |= found is None
+        if found is None:
+            return End(None, sign * output.direction * math.inf, None)
+        point, bound = found
+        spread = np.array([self._score(point, sign) - box.band.item(), bound + box.band.item()])
         least, most = sorted(output.of_scores(sign * spread).tolist())
         if least < most and any(least <= limit <= most for limit in self._limits):
             raise WithinRounding("an end of the range lies within rounding error of the limit")

@@ -28,7 +28,6 @@ from xailogic.linear.closed_forms import Changes, radii_around_least, rounded_on
 from xailogic.linear.oracle import NAME
 from xailogic.linear.pieces import Pieces, are_equal
 from xailogic.linear.problem import Budget, Cost, Inequalities, cost_of_changes
-from xailogic.linear.pseudo_boolean import SolverSearch
 from xailogic.linear.search import TOLERANCE, Best, Node, Search
 from xailogic.linear.workspace import LinearCase
 from xailogic.models.linear import Way
@@ -40,6 +39,8 @@ _NEGLIGIBLE = 1e-9
 """A band of less than this share of the row's lead does not show in a distance."""
 _FIRST_SHARE = 0.9
 """The share of the time for the first side of the band. It usually settles the other too."""
+_ROUGH, _FEW_NODES = 0.01, 30
+"""The tolerance and the nodes of a search that only tidies an answer."""
 _TIE_WORK, _FEWEST_TIE_NODES = 30_000, 30
 """The search among ties gets `_TIE_WORK` nodes divided by the number of features, or the fewest."""
 _EXACT_DIGITS, _READABLE_DIGITS = 8, 4
@@ -162,7 +163,7 @@ class LinearNeighbourhood(Neighbourhood):
         return float(self._cost.of(point) ** (1 / self._cost.power))
 
     def _ball(self, node: Node, radius: float) -> Node:
-        """Keep the instances in which no one feature moves further than a radius."""
+        """Keep the instances in which no single feature moves further than a radius."""
         pieces, cost = node.pieces, self._cost
         with np.errstate(divide="ignore", invalid="ignore"):
             reach = np.where(cost.is_number & (cost.rates > 0), radius / cost.rates, math.nan)
@@ -173,10 +174,7 @@ class LinearNeighbourhood(Neighbourhood):
         )
 
     def _open_ball(self, node: Node, radius: float) -> Node:
-        """Keep a set that has every instance whose largest move is less than a radius.
-
-        On a grid it has no others, so that a radius such as 1 can be proved to be the least.
-        """
+        """Keep every instance whose largest move is less than a radius, and on a grid no other."""
         pieces, cost = self._ball(node, radius * (1 + 1e-9)).pieces, self._cost
         per_piece = cost.taken(pieces.owner)
         low, high = (
@@ -187,18 +185,12 @@ class LinearNeighbourhood(Neighbourhood):
 
     # Searches.
 
-    def _search(self, node: Node, goal: Inequalities, cost: Cost) -> Search:
-        """Make a search for the least distance, on the named solver if there is one."""
-        if self.oracle.name == NAME:
-            return Search(node, goal, cost)
-        return SolverSearch(node, goal, cost, solver=self.oracle.name)
-
     def _least(self, side: int, deadline: Deadline) -> Best:
         """Find the nearest instance on one side of the band. Its cost and bound are distances."""
         node, power = self._node(self.norm == "l0"), self._cost.power
         if self.norm == "linf":
             return self._least_radius(node, side, deadline)
-        searches = (self._search(node, goal, self._cost) for goal in self._goals(side))
+        searches = (self.oracle.search(node, goal, self._cost) for goal in self._goals(side))
         point, cost, bound, final = _best_of(searches, deadline)
         return Best(point, cost ** (1 / power), max(bound, 0.0) ** (1 / power), final)
 
@@ -207,7 +199,9 @@ class LinearNeighbourhood(Neighbourhood):
         goals = list(self._goals(side))
 
         def within(radius: float) -> Floats | None:
-            searches = (self._search(self._ball(node, radius), goal, self._cost) for goal in goals)
+            searches = (
+                self.oracle.search(self._ball(node, radius), goal, self._cost) for goal in goals
+            )
             points = (settled(search.any(deadline), deadline) for search in searches)
             return next((point for point in points if point is not None), None)
 
@@ -230,8 +224,8 @@ class LinearNeighbourhood(Neighbourhood):
         except (OutOfTime, WithinRounding):
             return Best(point, math.inf if point is None else high, low, False)
         roomy = self._ball(node, high * (1 + TOLERANCE / 100))
-        searches = (Search(roomy, goal, self._cost) for goal in goals)
-        trimmed = _best_of(searches, deadline, roughly=True).point
+        searches = (Search(roomy, goal, self._cost, None, _ROUGH, _FEW_NODES) for goal in goals)
+        trimmed = _best_of(searches, deadline).point
         point = point if trimmed is None else trimmed
         return Best(point, self._distance(point), low, True)
 
@@ -361,20 +355,28 @@ class LinearNeighbourhood(Neighbourhood):
             if final and bound < cost * (1 - _NOTABLY):
                 raise WithinRounding
             point, _ = self._smallest_moves(point, self._spans, self.box.float32_band, deadline)
-        elif self.norm == "linf" and final and self._has_none_nearer(cost, deadline):
+        elif final and self._has_none_nearer(point, deadline):
             bound = cost
         short: Any = self._shortened(point, _EXACT_DIGITS)
         return Cheapest(short, bound, final)
 
-    def _has_none_nearer(self, radius: float, deadline: Deadline) -> bool:
-        """Tell whether it is proved that no instance within an open Linf ball may be wanted."""
-        node = self._open_ball(self._node(counts_changes=False), radius)
-        searches = (
-            Search(node, goal, self._cost, most_nodes=_FEWEST_TIE_NODES)
-            for goal in self._goals(POSSIBLE)
-        )
-        answers = (search.any(deadline) for search in searches)
-        return all(best.point is None and best.final for best in answers)
+    def _has_none_nearer(self, point: Floats, deadline: Deadline) -> bool:
+        """Try to prove, with no tolerance, that no instance nearer than a point may be wanted.
+
+        That succeeds among whole numbers and categories. A safe radius is then 1, and not 0.999999.
+        """
+        node, cost = self._node(counts_changes=False), self._cost
+        if self.norm == "linf":
+            node = self._open_ball(node, self._distance(point))
+        for goal in self._goals(POSSIBLE):
+            search = Search(node, goal, cost, tolerance=0.0, most_nodes=_FEW_NODES)
+            if self.norm == "linf":
+                best = search.any(deadline)
+            else:
+                best = search.cheapest(deadline, cost.of(point))
+            if best.point is not None or not best.final:
+                return False
+        return True
 
     @cached_property
     def _spans(self) -> Floats:
@@ -482,11 +484,11 @@ class LinearNeighbourhood(Neighbourhood):
         return self._as_answer(cells)
 
 
-def _best_of(searches: Iterator[Search], deadline: Deadline, roughly: bool = False) -> Best:
+def _best_of(searches: Iterator[Search], deadline: Deadline) -> Best:
     """Run some searches, each below the best cost so far, and combine what they found."""
     point, cost, bound, final = None, math.inf, math.inf, True
     for search in searches:
-        best = search.cheapest(deadline, cost, roughly)
+        best = search.cheapest(deadline, cost)
         bound, final = min(bound, best.bound), final and best.final
         if best.point is not None:
             point, cost = best.point, best.cost

@@ -36,36 +36,45 @@ from xailogic.backends.oracle import (
 from xailogic.features.space import members
 from xailogic.linear.box import CERTAIN, POSSIBLE, Box, WithinRounding, either_side, settled
 from xailogic.linear.pieces import Pieces, are_equal, single
-from xailogic.linear.problem import Inequalities, cost_of_changes
-from xailogic.linear.search import Node, Search
+from xailogic.linear.problem import Cost, Inequalities, cost_of_changes
+from xailogic.linear.search import Node, Search, free_cost
 from xailogic.models.linear import Way
 from xailogic.solvers.deadline import Deadline
 
 NAME = "linear"
+"""What a result gives as its solver."""
 _EXACT = 1e-13
 """The tolerance of a search for the least weight of features."""
 
 
 class Extremes(NamedTuple):
-    """The most that each feature can add, in a box, to inequalities that each lead to a class."""
+    """The most that each feature can add, in a box, to inequalities that each lead to a class.
+
+    Each array has a column for each inequality.
+    """
 
     factors: Floats
+    """What each score is multiplied by in the inequality."""
     offsets: Floats
     bands: Floats
     most: Floats
     codes: Floats
-    """The value at which each feature adds that."""
+    """The value at which each feature adds its most."""
 
 
 class Gains(NamedTuple):
     """How a row stands to some inequalities. Each array has a column for each of them."""
 
     leads: Floats
-    """The row's own sums, which are negative."""
+    """The row's own sums. They are negative, since the row lacks the wanted classes."""
     gains: Floats
+    """For each feature, the most that a change of it can add."""
     bands: Floats
+    """The bound on each sum's rounding error."""
     codes: Floats
+    """For each feature, the value that brings its gain."""
     factors: Floats
+    """What each score is multiplied by in the inequality."""
 
 
 _extremes: WeakKeyDictionary[Box, dict[Classes, Extremes | None]] = WeakKeyDictionary()
@@ -89,6 +98,8 @@ def extremes(box: Box, wanted: Classes) -> Extremes | None:
 class LinearOracle(FeatureOracle):
     """Decides which changes to one row can give a wanted class. Its points are arrays of codes.
 
+    `shares` is what each feature of the row adds to each score.
+
     It raises `WithinRounding` where a change can reach only the band. If it `is_cautious`, it
     counts such a change as reaching the class instead, so that its proofs hold but not its points.
     """
@@ -100,14 +111,21 @@ class LinearOracle(FeatureOracle):
         self._gains: dict[Classes, Gains | None] = {}
 
     def gains(self, wanted: Classes) -> Gains | None:
-        """Return the row's gains, which ignore constraints across features, if it has any."""
+        """Return the row's gains, or None if a wanted class needs several inequalities at once.
+
+        They ignore any constraints across features.
+        """
         if wanted not in self._gains:
             self._gains[wanted] = None
             if (found := extremes(self.box, wanted)) is not None:
-                own = self.shares @ found.factors
-                gains = np.maximum(found.most - own, 0.0)
+                added = self.shares @ found.factors
+                gains = np.maximum(found.most - added, 0.0)
                 self._gains[wanted] = Gains(
-                    own.sum(axis=0) + found.offsets, gains, found.bands, found.codes, found.factors
+                    added.sum(axis=0) + found.offsets,
+                    gains,
+                    found.bands,
+                    found.codes,
+                    found.factors,
                 )
         return self._gains[wanted]
 
@@ -142,11 +160,21 @@ class LinearOracle(FeatureOracle):
         if (row := self.closed_form(wanted)) is not None:
             return self._found(self._fewest(row, ~self._flags(region.kept)))
         node, box = self.keeping(region.kept), self.box
+
+        def on(side: int) -> Floats | None:
+            for way in box.form.ways(wanted):
+                search = self.search(node, box.goal(way, side), free_cost(self.point))
+                if (point := settled(search.any(deadline), deadline)) is not None:
+                    return point
+            return None
+
         if self.is_cautious:
-            return self._found(
-                box.first(node, box.form.ways(wanted), POSSIBLE, self.point, deadline)
-            )
-        return self._found(box.find(node, wanted, self.point, deadline))
+            return self._found(on(POSSIBLE))
+        return self._found(either_side(on, lambda point: box.is_certain(point, wanted)))
+
+    def search(self, node: Node, goal: Inequalities, cost: Cost) -> Search:
+        """Make a search of the kind that this oracle's solver runs."""
+        return Search(node, goal, cost)
 
     def _fewest(self, row: Gains, is_free: Bools) -> Floats | None:
         """Reach a wanted class by the largest gains among the free features, if they suffice."""
@@ -195,7 +223,7 @@ class LinearOracle(FeatureOracle):
                 for way in box.form.ways(wanted)
             )
             points = [settled(search.cheapest(deadline), deadline) for search in searches]
-            point = min((own for own in points if own is not None), key=cost.of, default=None)
+            point = min((found for found in points if found is not None), key=cost.of, default=None)
             costs.append(math.inf if point is None else cost.of(point))
             if side == CERTAIN and costs[-1] > costs[0]:
                 raise WithinRounding
@@ -227,6 +255,7 @@ class LinearOracle(FeatureOracle):
         for place in (count + np.flatnonzero((gains[count:] < room).all(axis=1))).tolist():
             if (gains[place] < room).all():
                 is_kept[order[place]], room = False, room - gains[place]
+        # A feature whose freeing reaches only the band is kept, but is not proved to be needed.
         is_needed = (row.gains[is_kept] > room + 2 * row.bands).any(axis=1)
         if not (self.is_cautious or is_needed.all()):
             raise WithinRounding
@@ -236,6 +265,7 @@ class LinearOracle(FeatureOracle):
         """Solve the knapsack: keep features of the least weight that take away enough gain."""
         width, allowed = len(self.point), self._flags(request.allowed)
         weights = np.array(request.weights, dtype=float)
+        # With every feature free, the sums reach this. The kept features have to take it away.
         surplus = row.leads + row.gains.sum(axis=0)
 
         def lightest(side: int) -> FeatureSet:
@@ -268,7 +298,7 @@ def _without_value(pieces: Pieces, feature: int, code: float) -> Pieces:
     if math.isnan(code):
         return pieces.present([feature])
     is_own = pieces.owner == feature
-    own = pieces.taken(is_own)
-    below = own.limited(feature, high=math.nextafter(code, -math.inf))
-    above = own.limited(feature, low=math.nextafter(code, math.inf))
+    values = pieces.taken(is_own)
+    below = values.limited(feature, high=math.nextafter(code, -math.inf))
+    above = values.limited(feature, low=math.nextafter(code, math.inf))
     return pieces.taken(~is_own | np.isnan(pieces.low)).joined(below, above)

@@ -18,7 +18,6 @@ from xailogic.features.conditions import Condition
 from xailogic.features.constraints import Constraint, Not, Relation
 from xailogic.features.space import members
 from xailogic.linear.box import CERTAIN, Box, settled, with_short_numbers
-from xailogic.linear.pieces import Pieces
 from xailogic.linear.problem import Inequalities
 from xailogic.linear.search import Node, Search, free_cost
 from xailogic.models.linear import Way
@@ -39,16 +38,14 @@ class Pairs:
 
     def _ends(self, factors: Floats) -> Floats:
         """Return what each piece adds to a weighted sum of the scores, at its two ends."""
-        sums = self._box.sums(Way(factors[:, None], np.zeros(1)))
+        sums = self._box.weighted_scores(factors[:, None])
         return sums.at_ends(self._pieces)[:, :, 0].T
 
     def score_range(self) -> tuple[float, float]:
         """Bound the one score of every instance."""
-        ends, starts, base = self._ends(np.ones(1)), self._pieces.starts, self._box.form.body.base
-        least = np.minimum.reduceat(ends.min(axis=1), starts).sum()
-        return float(least + base[0]), float(
-            np.maximum.reduceat(ends.max(axis=1), starts).sum() + base[0]
-        )
+        ends, base = self._ends(np.ones(1)), self._box.form.body.base.item()
+        least, most = self._pieces.minima(ends.min(axis=1)), self._pieces.maxima(ends.max(axis=1))
+        return float(least.sum()) + base, float(most.sum()) + base
 
     def most_change(self, factors: Floats) -> float:
         """Bound how far a weighted sum of the scores can rise from the first to the second."""
@@ -56,13 +53,14 @@ class Pairs:
             return 0.0
         ends, total = self._ends(factors), 0.0
         for feature in self._varied:
-            own = ends[self._pieces.owner == feature].ravel()
+            added = ends[self._pieces.owner == feature].ravel()
             is_ordered = feature == self._variation.ordered and not self._variation.switches_dummy
-            total += (own - np.minimum.accumulate(own)).max() if is_ordered else np.ptp(own)
+            # An ordered feature only goes up, and so from an earlier end to a later one.
+            total += (added - np.minimum.accumulate(added)).max() if is_ordered else np.ptp(added)
         return total
 
     def can_lead(self, first: Way, second: Way) -> bool:
-        """Tell whether the scores can move at all in the direction from one way to another."""
+        """Tell whether the scores can move by more than the band, from one way towards another."""
         count = len(self._box.band)
         if count > 1:
             towards = np.eye(count)[second.label] - np.eye(count)[first.label]
@@ -74,17 +72,17 @@ class Pairs:
     def _root(self) -> Node:
         """Return the joint instances, of which each half meets the box's constraints."""
         box, variation, pieces = self._box, self._variation, self._pieces
-        # A cell that has no range is as good as one of its numbers.
+        # An unbounded cell of a number that is only binned shrinks to one ordinary value.
         related = related_in([*box.node.relations, *box.node.choices])
         is_open = (np.maximum(-pieces.low, pieces.high) >= FAR) & ~np.isin(pieces.owner, related)
         typical = np.where(is_open, np.clip(0.0, pieces.low + 1, pieces.high - 1).round(), np.nan)
         pieces = pieces.between(typical, typical)
         is_varied = np.isin(pieces.owner, self._varied)
         first = replace(pieces, place=pieces.place + self._cells * is_varied)
-        own = pieces.taken(is_varied)
-        owner = self._width + np.searchsorted(self._varied, own.owner)
+        varied = pieces.taken(is_varied)
+        owner = self._width + np.searchsorted(self._varied, varied.owner)
         width = self._width + len(self._varied)
-        second = Pieces(width, owner, own.low, own.high, own.scale, own.place + 2 * self._cells)
+        second = replace(varied, width=width, owner=owner, place=varied.place + 2 * self._cells)
         across: list[Constraint] = [*box.node.relations, *box.node.choices]
         across += [
             _renamed(part, self._copy)
@@ -99,7 +97,11 @@ class Pairs:
         return Node(first.joined(second)).under(across)
 
     def _goal(self, first: Way, second: Way, band: Floats) -> Inequalities:
-        """Join the inequalities of both. Cells count for both, then the first, then the second."""
+        """Join the inequalities of the first instance and of the second.
+
+        The model's cells are laid out three times: for a feature that both instances share, for
+        the first instance's value of a varied feature, and for the second's.
+        """
         one, two = (self._box.goal(way, CERTAIN, band) for way in (first, second))
 
         def joined(a: Floats, b: Floats) -> Floats:
@@ -116,7 +118,11 @@ class Pairs:
     def find(
         self, first: Way, second: Way, refutes: Callable[[Floats], bool], deadline: Deadline
     ) -> Floats | None:
-        """Find a pair whose instances certainly have two ways, and make it simple to read."""
+        """Find a pair whose instances certainly meet two ways, and make it simple to read.
+
+        If it can, the pair holds in float32, differs in few features and has short numbers. None of
+        that may turn a pair that `refutes` accepts into one that it does not.
+        """
         box, root = self._box, self._root()
         cost = free_cost(np.append(box.centre, box.centre[self._varied]))
         search = Search(root, self._goal(first, second, box.band), cost)
@@ -138,6 +144,7 @@ class Pairs:
         return self._split(with_short_numbers(point, root.pieces, is_witness))
 
     def _split(self, joint: Floats) -> Floats:
+        """Return the two instances of a joint point."""
         pair = np.array([joint[: self._width]] * 2)
         pair[1, self._varied] = joint[self._width :]
         return pair

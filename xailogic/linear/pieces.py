@@ -1,7 +1,6 @@
 """Sets of instances, in which each feature independently takes a value from one of its pieces.
 
-A *code* is a value as a float: a number itself, or the position of a category. A *piece* is a
-closed interval of codes that lies in one cell of the model. A category is a piece
+A *piece* is a closed interval of codes that lies in one cell of the model. A category is a piece
 with equal ends, and a missing value is one whose ends are NaN. A piece may be limited to a *grid*,
 such as the whole numbers or the numbers with two decimal places.
 """

@@ -21,12 +21,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xailogic.arrays import Floats
-from xailogic.backends.oracle import Classes, Empty, Found, Region
+from xailogic.backends.oracle import Classes
 from xailogic.errors import QueryError
 from xailogic.features.constraints import Relation
-from xailogic.linear.box import POSSIBLE, Box, either_side, settled
+from xailogic.linear.box import Box
 from xailogic.linear.oracle import LinearOracle
 from xailogic.linear.pieces import onto_grid
+from xailogic.linear.problem import Cost, Inequalities
 from xailogic.linear.search import Best, Node, Search, free_cost
 from xailogic.solvers import Deadline, OutOfTime, Session, open_session
 
@@ -50,7 +51,7 @@ class _Run(NamedTuple):
     """Whether each step has a digit of its own, as a curve needs. Otherwise they are binary."""
 
     @property
-    def worths(self) -> list[int]:
+    def digit_steps(self) -> list[int]:
         """The steps that each digit stands for."""
         return (
             [1] * self.length if self.is_unary else [2**k for k in range(self.length.bit_length())]
@@ -58,8 +59,8 @@ class _Run(NamedTuple):
 
     @property
     def listed(self) -> list[float]:
-        """The first code, and then for each digit the code that its own worth is measured at."""
-        steps = range(1, self.length + 1) if self.is_unary else self.worths
+        """The first code, and then one for each digit, from which that digit's weight follows."""
+        steps = range(1, self.length + 1) if self.is_unary else self.digit_steps
         return [self.start, *map(self.code, steps)]
 
     def code(self, steps: int) -> float:
@@ -130,7 +131,8 @@ class _Encoding:
         self.runs = [run for piece in range(len(pieces.owner)) for run in self._runs_of(piece)]
         self.owners = pieces.owner[[run.piece for run in self.runs]]
         self.chosen = [session.new_literal() for _ in self.runs]
-        self.digits = [[session.new_literal() for _ in run.worths] for run in self.runs]
+        """For each run, the literal that its feature's value lies in it."""
+        self.digits = [[session.new_literal() for _ in run.digit_steps] for run in self.runs]
         """The digits of each run's steps, which are all 0 unless it is chosen."""
         for feature in range(pieces.width):
             options = [self.chosen[run] for run in np.flatnonzero(self.owners == feature).tolist()]
@@ -140,8 +142,8 @@ class _Encoding:
         for run, chosen, digits in zip(self.runs, self.chosen, self.digits, strict=True):
             for before, digit in pairwise([chosen, *digits]):
                 session.add_clause([-digit, before if run.is_unary else chosen])
-            if sum(run.worths) > run.length:
-                negated = [-worth for worth in run.worths]
+            if sum(run.digit_steps) > run.length:
+                negated = [-steps for steps in run.digit_steps]
                 session.add_at_least(list(zip(negated, digits, strict=True)), -run.length)
         self._parts = list(
             zip(self.owners.tolist(), self.runs, self.chosen, self.digits, strict=True)
@@ -155,11 +157,9 @@ class _Encoding:
         """Yield as few codes of a piece as decide the search, or refuse a continuous number."""
         pieces, goal, cost = self.node.pieces, self.search.goal, self.search.cost
         feature, scale = pieces.owner.item(piece), pieces.scale.item(piece)
-        low, high, anchor = (
-            pieces.low.item(piece),
-            pieces.high.item(piece),
-            cost.anchor.item(feature),
-        )
+        low, high = pieces.low.item(piece), pieces.high.item(piece)
+        anchor = cost.anchor.item(feature)
+        most_values = _MOST_VALUES if feature in goal.curves else 2**50
         is_related = any(feature in relation.features for relation in self.node.relations)
         is_measured = bool(cost.is_number[feature] and cost.rates[feature])
         sums = np.count_nonzero(goal.weights[pieces.place[piece]])
@@ -173,9 +173,7 @@ class _Encoding:
         elif not (is_related or is_measured or sums > 1):
             # A number that is in just one sum does best at an end.
             yield from (_Run(piece, low), _Run(piece, high))
-        elif not scale or (high - low) * scale > (
-            _MOST_VALUES if feature in goal.curves else 2**50
-        ):
+        elif not scale or (high - low) * scale > most_values:
             raise QueryError(
                 f"on {self.search.solver}, this question needs each number of a linear model to"
                 " have a precision, such as whole numbers or the decimal places of data=, and at"
@@ -184,7 +182,9 @@ class _Encoding:
             )
         else:
             first, last, middle = round(low * scale), round(high * scale), math.floor(near * scale)
-            middle += (middle + 1) / scale <= near
+            if (middle + 1) / scale <= near:
+                # The product was rounded down past a whole number.
+                middle += 1
             is_unary = feature in goal.curves
             yield _Run(piece, middle / scale)
             if first < middle:
@@ -229,7 +229,7 @@ class _Encoding:
             return [factors[feature] * Fraction(repr(code)) for code in codes.tolist()]
 
         terms = self._terms(added)
-        common = math.lcm(relation.bound.denominator, *(own.denominator for own, _ in terms))
+        common = math.lcm(relation.bound.denominator, *(weight.denominator for weight, _ in terms))
         negated = [(int(-weight * common), literal) for weight, literal in terms]
         self.session.add_at_least(negated, int(-relation.bound * common) + relation.strict)
 
@@ -270,17 +270,21 @@ class _Encoding:
             savings = [(-math.floor(weight / unit), literal) for weight, literal in terms]
             session.add_at_least(savings, 1 - math.ceil(limit / unit), when=assumed[-1])
         literals = [*self.chosen, *(digit for digits in self.digits for digit in digits)]
-        while (answer := session.solve(assumed, [[own] for own in literals], deadline)).satisfiable:
-            true = {own for own, value in zip(literals, answer.values, strict=True) if value}
+        while (
+            answer := session.solve(assumed, [[literal] for literal in literals], deadline)
+        ).satisfiable:
+            true = set(compress(literals, answer.values))
             point = np.empty(node.pieces.width)
             for owner, run, chosen, digits in self._parts:
                 if chosen in true:
-                    point[owner] = run.code(sum(compress(run.worths, (d in true for d in digits))))
+                    point[owner] = run.code(
+                        sum(compress(run.digit_steps, (d in true for d in digits)))
+                    )
             is_answer = self.search.accepts(point, node)
             if is_answer and self.search.cost.of(point) < limit:
                 return point
             # An answer that only costs too much is blocked for this limit alone.
-            blocked = [-own if own in true else own for own in literals]
+            blocked = [-literal if literal in true else literal for literal in literals]
             session.add_clause([*blocked, -assumed[-1]] if is_answer else blocked)
         return None
 
@@ -303,17 +307,5 @@ class SolverOracle(LinearOracle):
     def closed_form(self, wanted: Classes) -> None:
         return None
 
-    def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
-        node, box = self.keeping(region.kept), self.box
-
-        def on(side: int) -> Floats | None:
-            goals = (box.goal(way, side) for way in box.form.ways(wanted))
-            searches = (
-                SolverSearch(node, goal, free_cost(self.point), solver=self.name) for goal in goals
-            )
-            points = (settled(search.any(deadline), deadline) for search in searches)
-            return next((point for point in points if point is not None), None)
-
-        if self.is_cautious:
-            return self._found(on(POSSIBLE))
-        return self._found(either_side(on, lambda point: box.is_certain(point, wanted)))
+    def search(self, node: Node, goal: Inequalities, cost: Cost) -> Search:
+        return SolverSearch(node, goal, cost, solver=self.name)

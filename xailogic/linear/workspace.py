@@ -19,12 +19,12 @@ from xailogic.features.constraints import Constraint
 from xailogic.features.extents import Extent, plain
 from xailogic.features.float32_safe import copies
 from xailogic.features.space import Space, members
-from xailogic.linear.box import POSSIBLE, Box, WithinRounding
+from xailogic.linear.box import Box, WithinRounding
 from xailogic.linear.oracle import LinearOracle
 from xailogic.linear.pieces import Pieces
 from xailogic.linear.pseudo_boolean import SolverOracle
 from xailogic.models.body import needs_cells
-from xailogic.models.linear import LinearForm, NumberType, Way
+from xailogic.models.linear import LinearForm, NumberType
 from xailogic.models.linear.form import LARGEST_TERM
 from xailogic.rows import Row
 from xailogic.rows.containers import TypedValues
@@ -33,7 +33,10 @@ from xailogic.scope import Origin, Scope
 from xailogic.solvers.deadline import Deadline
 from xailogic.solvers.registry import ALL
 
+_COMPUTED_IN_FLOAT32 = frozenset({"float32", *SHORT_INTEGERS}) - {"bool"}
+"""The column types that can make the source compute in float32."""
 _KEPT = 64
+"""How many boxes are cached, and how many scopes."""
 
 
 class LinearWorkspace(Workspace):
@@ -73,6 +76,7 @@ class LinearWorkspace(Workspace):
         return box
 
     def bounded(self, scope: Scope, box: Box | None = None) -> Scope:
+        """Add the ranges of a box to a scope, each with where it came from."""
         box = box or self.box()
         # The entry holds the scope itself, so that no other scope can take over its id.
         if (id(scope), box) not in self._scopes:
@@ -84,8 +88,8 @@ class LinearWorkspace(Workspace):
                 Origin.DATA: {},
             }
             for feature, origin in self.form.origins.items():
-                own = Origin.ROW if is_widened[feature] else Origin(origin)
-                ranges[own][self.names[feature]] = ends[feature]
+                source = Origin.ROW if is_widened[feature] else Origin(origin)
+                ranges[source][self.names[feature]] = ends[feature]
             ranged = scope.within_ranges(ranges)
             if box.number_type == "float32":
                 ranged = ranged.in_float32(self.names[feature] for feature in self.form.origins)
@@ -164,6 +168,8 @@ class LinearWorkspace(Workspace):
                     f" {plain(row.values[feature])}"
                 )
 
+    # The band covers float32, so a linear model needs no variant for it.
+
     def for_number_type(self, row: Row) -> Workspace:
         return self
 
@@ -183,10 +189,7 @@ class LinearWorkspace(Workspace):
 
     def satisfiable(self, space: Space, more: Sequence[Constraint], deadline: Deadline) -> bool:
         box = self.box(space)
-        anything = Way(np.zeros((len(box.band), 0)), np.zeros(0))
-        return (
-            box.first(box.node.under(more), [anything], POSSIBLE, box.centre, deadline) is not None
-        )
+        return box.any_instance(box.node.under(more), deadline) is not None
 
     def _replayed(self, instance: list[Any]) -> tuple[Floats, Floats, Box]:
         """Read an answer as the user will see it. Return its point, its scores and its box."""
@@ -234,10 +237,7 @@ class LinearWorkspace(Workspace):
 
 def _number_type(row: Row) -> NumberType:
     """Return the shortest type in which the source may compute on a row."""
-    types = row.form.types
-    return (
-        "float32" if types and not {"float32", *SHORT_INTEGERS[1:]}.isdisjoint(types) else "float64"
-    )
+    return "float64" if _COMPUTED_IN_FLOAT32.isdisjoint(row.form.types) else "float32"
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,6 +246,7 @@ class LinearCase(Case):
 
     workspace: LinearWorkspace
     closed_forms: LinearOracle
+    """The row's oracle. It is `oracle` too, which other models' cases declare with another type."""
 
     @property
     def box(self) -> Box:
@@ -265,13 +266,9 @@ class LinearCase(Case):
 
     def cautious(self) -> "LinearCase":
         """Return the case whose oracle takes an instance within the band for one of any class."""
-        own = self.closed_forms
-        return replace(
-            self,
-            closed_forms=self.workspace.row_oracle(
-                own.box, own.point, own.shares, is_cautious=True
-            ),
-        )
+        usual = self.closed_forms
+        oracle = self.workspace.row_oracle(usual.box, usual.point, usual.shares, is_cautious=True)
+        return replace(self, closed_forms=oracle)
 
     def rule_of(self, kept: FeatureSet) -> tuple[Extent, ...]:
         """Describe each kept feature: by its value if that matters, and else by its cell."""
@@ -291,8 +288,6 @@ class LinearCase(Case):
         return self
 
     def _placed_in(self, workspace: Workspace, row: Row) -> Case:
-        return (
-            self
-            if workspace is self.workspace
-            else replace(workspace.case(row), started=self.started)
-        )
+        if workspace is self.workspace:
+            return self
+        return replace(workspace.case(row), started=self.started)

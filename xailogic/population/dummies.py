@@ -56,7 +56,7 @@ class DummyGroup:
 
 
 def _at_most_one(tests: Sequence[Condition]) -> list[Constraint]:
-    """Say that no two tests hold: not one in each half, and not two within a half."""
+    """Return constraints that at most one test holds: not one in each half, nor two in a half."""
     if len(tests) < 2:
         return []
     left, right = tuple(tests[: len(tests) // 2]), tuple(tests[len(tests) // 2 :])

@@ -18,7 +18,9 @@ _DIGITS = 4
 
 
 def lookalikes(population: Population, around: Bools) -> Iterator[Floats]:
-    """Yield without end blends of the neighbours of some rows, at the population's precision.
+    """Yield an endless stream of made-up points near the rows marked in `around`.
+
+    Each point blends the nearest neighbours of one such row, at the population's precision.
 
     Each number lies between two neighbours' values. Each category, and each group of dummy columns,
     is one neighbour's. A blend may happen to be a real row, which the caller must check.
@@ -35,7 +37,7 @@ def lookalikes(population: Population, around: Bools) -> Iterator[Floats]:
         point = first.copy()
         point[blended] += (second[blended] - first[blended]) * rng.random(blended.sum())
         for feature in np.flatnonzero(is_numeric & np.isfinite(point)).tolist():
-            code = point.item(feature) if blended[feature] else _vague(point.item(feature))
+            code = point.item(feature) if blended[feature] else _blurred(point.item(feature))
             places = population.decimals[feature]
             point[feature] = float(f"{code:.{_DIGITS}g}") if places is None else round(code, places)
         for group in population.dummy_groups:
@@ -44,8 +46,8 @@ def lookalikes(population: Population, around: Bools) -> Iterator[Floats]:
         yield point
 
 
-def _vague(code: float) -> float:
-    """Round a number that is one row's own value."""
+def _blurred(code: float) -> float:
+    """Round a number that is one row's own value, so that it no longer identifies that row."""
     return rounded(code, SHOWN_DIGITS, ROUND_HALF_EVEN)
 
 
@@ -70,7 +72,8 @@ def lifelike(space: Space, box: Mapping[int, CellSet], population: Population) -
     described, options = set(population.described), []
     for feature, axis in enumerate(space.axes):
         cells = box.get(feature, axis.everything)
-        cells = cells & float32_safe.get(feature, cells) or cells
+        # Cells that can hold a float32-safe number are preferred, if the box has any.
+        cells = (cells & float32_safe.get(feature, cells)) or cells
         column = population.points[:, feature] if feature in described else np.zeros(0)
         options.append(_ordinary_codes(axis, cells, column, population.decimals[feature]))
     point = np.array([codes[0] for codes in options])
@@ -96,7 +99,7 @@ def _ordinary_codes(
         counts[counts < SMALLEST_GROUP] = 0
         commonest_first = sorted(members(cells), key=lambda cell: -counts[cell])
         return [axis.typical(cell) for cell in commonest_first]
-    median = _vague(float(np.median(present)))
+    median = _blurred(float(np.median(present)))
     if decimals is None:
         decimals = _DIGITS - 1 - math.floor(math.log10(abs(median) or 1))
     codes = []

@@ -35,6 +35,7 @@ _MOST_DIGITS = 9
 """Numbers that need more significant digits than this were computed, not written down."""
 _FLOAT32_DIGITS = 7
 _NEIGHBOURS = 8
+"""How many rows `Population.nearest` marks."""
 _MOST_COMPARED = 1 << 19
 """About how many values are compared to find a point's neighbours."""
 _PICKLED = (
@@ -51,6 +52,8 @@ def needs_rows(subject: str) -> str:
 
 
 class _Rows(NamedTuple):
+    """All that a population holds of single rows. `Population` describes the fields."""
+
     points: Floats
     positions: Ints
     raw_columns: Mapping[int, Sequence[Any]]
@@ -70,6 +73,9 @@ class _Histogram(NamedTuple):
 class Population:
     """A sample of the rows that a model meets.
 
+    A *code* is a value as a float: a number itself, the position of a category, or NaN for a
+    missing value. A *special code* is something else: a value such as 99 that means "unknown".
+
     `points` has the codes of each row, and `positions` the place of each row in the user's data.
     `raw_columns` has each row's value, as the data gives it, for the columns in which the model
     lists too few categories to give every value a code of its own. `other_columns` has the same for
@@ -77,7 +83,10 @@ class Population:
     """
 
     stratify: Callable[[Floats], Any] | None = None
-    """Summarises the rows by the model's output, for `strata`. The workspace sets it."""
+    """Summarises the rows by the model's output, for `strata`.
+
+    A population knows no model, so whoever opens a workspace on it sets this.
+    """
     find_median: Callable[[Floats], Any] | None = None
     """Finds a regressor's median output over the rows, for `median_output`. It is set likewise."""
 
@@ -148,7 +157,7 @@ class Population:
 
     @cached_property
     def described(self) -> tuple[int, ...]:
-        """The features that have statistics: those it is about, and dummies grouped with them."""
+        """The features that have statistics: those given to `about`, and their fellow dummies."""
         dummies = (feature for group in self.dummy_groups for feature in group.features)
         return tuple(sorted(self._relevant.union(dummies)))
 
@@ -207,11 +216,11 @@ class Population:
         """
         features = list(self.described)
         stride = 1 + len(self) * len(features) // _MOST_COMPARED
-        rows, own = self.points[::stride, features], point[features]
+        rows, target = self.points[::stride, features], point[features]
         numeric = [self.features[feature].kind == "numeric" for feature in features]
         with np.errstate(invalid="ignore", over="ignore"):
-            apart = np.where(numeric, abs(rows - own) / self.spreads[features], rows != own)
-        both_missing = np.isnan(rows) & np.isnan(own)
+            apart = np.where(numeric, abs(rows - target) / self.spreads[features], rows != target)
+        both_missing = np.isnan(rows) & np.isnan(target)
         distances = np.where(np.isfinite(apart), apart, 1.0).sum(axis=1, where=~both_missing)
         chosen = np.zeros(len(self), dtype=bool)
         chosen[stride * np.argsort(distances, kind="stable")[:_NEIGHBOURS]] = True
@@ -252,7 +261,7 @@ class Population:
             else special_codes_in(self.features[feature], self.points[:, feature])
             for feature in self.described
         }
-        return {feature: own for feature, own in codes.items() if own}
+        return {feature: found for feature, found in codes.items() if found}
 
     @cached_property
     def _ordinary_numbers(self) -> list[Floats]:
@@ -266,7 +275,10 @@ class Population:
 
     @cached_property
     def beside_codes(self) -> dict[int, tuple[tuple[float, float], ...]]:
-        """The open intervals that hold a number's special codes, and no ordinary value."""
+        """For each number with special codes, open intervals around them that no change may enter.
+
+        Each reaches from the nearest ordinary value below a code to the nearest above it.
+        """
         intervals = {}
         for feature, codes in self.special_codes.items():
             if self.features[feature].kind == "numeric":
@@ -311,7 +323,7 @@ class Population:
 
     @cached_property
     def dummy_groups(self) -> tuple[DummyGroup, ...]:
-        """The groups of dummy columns that the rows show, of those features that it is about."""
+        """The groups of dummy columns in the rows that have a feature given to `about`."""
         groups = dummy_groups(self.features, self.points)
         return tuple(group for group in groups if self._relevant.intersection(group.features))
 
@@ -392,6 +404,7 @@ def rounded_outwards(low: float, high: float) -> tuple[float, float]:
 
 
 def _range(values: Floats, places: int | None) -> tuple[float, float]:
+    """Return the range of some numbers with so many decimal places, rounded outwards."""
     low, high = float(values.min()), float(values.max())
     if places is not None:
         # A float32 column holds 6.97 as 6.96999979, which would be rounded down to 6.96.

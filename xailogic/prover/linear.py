@@ -164,6 +164,7 @@ class _Finder(Finder):
 
     def inside(self, box: Mapping[int, CellSet]) -> Found:
         """Find an instance in a box. A number that has left the rule stays close to its bound."""
+        self.deadline.check()
         case, instances = cast(LinearCase, self.case), Instances(self.claim)
         problem = Problem(instances.none(Goal(self.wanted), dict(box)), self.claim)
         form = case.box.form

@@ -22,7 +22,7 @@ from xailogic.encode.weights import real
 from xailogic.errors import DataError, QueryError
 from xailogic.features.floats import rounded
 from xailogic.models.model import Model
-from xailogic.models.output_names import amount
+from xailogic.models.output_names import amount, range_words
 from xailogic.models.regression import Cutoff, Output, output_name, refuse_regressor
 from xailogic.models.storage import model_hash
 from xailogic.population.population import needs_rows
@@ -71,6 +71,8 @@ class Cut:
     output: Output
     cutoff: Cutoff
     is_median: bool
+    tolerance: float | None
+    """How far the range reaches on each side of the row's own output, if it was given so."""
 
     @classmethod
     def of(cls, workspace: Workspace, question: Question[Any], row: Any) -> Self:
@@ -95,7 +97,8 @@ class Cut:
         if question.seeks_range and not is_median and options.get("target") is None:
             options["target"] = cut.model.classes[1]
         output = _output(workspace, cutoff.label, cut)
-        return cls(cut, type(question)(options=options), parsed, output, cutoff, is_median)
+        question = type(question)(options=options)
+        return cls(cut, question, parsed, output, cutoff, is_median, tolerance)
 
     def restated(self, answer: Result | Enumeration[Result]) -> Result | Enumeration[Result]:
         """Put an answer, or each answer of a list, in the terms of the user's own model."""
@@ -125,15 +128,33 @@ class Cut:
         if self.is_median:
             remark += f". The cut-off is the data's median {name}, {amount(self.cutoff.below or 0)}"
         if result.is_rule:
-            outcome = outcome.replace(side, class_sentence(cut, label), 1)
+            outcome = outcome.replace(side, self._sentence(label), 1)
+        summary = _CLASS.sub(" range", result.summary)
+        if self.tolerance is not None:
+            # The ends of such a range have all the digits of the row's own output.
+            apart = amount(real(self.tolerance))
+            for index, words in enumerate([f"more than {apart} from", f"within {apart} of"]):
+                summary = summary.replace(class_text(cut, index), f"{name} {words} the row's")
         return replace(
             result,
-            summary=f"{_CLASS.sub(' range', result.summary)} {remark}.",
+            summary=f"{summary} {remark}.",
             outcome=outcome,
             prediction=value if model.inner.is_regressor else self._class_of(point),
             side=side,
             question=question,
         )
+
+    def _sentence(self, label: int) -> str:
+        """Write one side of the cut-off, as in "the price is above 250,000"."""
+        cut = self.workspace.model
+        if self.output.model.inner.is_regressor or self.cutoff.label is None:
+            return class_sentence(cut, label)
+        # A class of the variant is named as in "P(bad) > 0.9".
+        symbol = f"P({self.cutoff.label})"
+        words = range_words(str(cut.classes[label]).replace(symbol, "output", 1))
+        if words is None:
+            return class_sentence(cut, label)
+        return words.sentence.replace("output", self.output.name, 1)
 
     def _class_of(self, point: Any) -> Hashable:
         model = self.output.model

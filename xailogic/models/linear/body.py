@@ -49,11 +49,13 @@ class Linear(Body):
     weights: Floats
     sizes: Floats
     base: Floats
+    """The intercept of each score."""
     base_sizes: Floats
     roundings: int
     """The most roundings that lie between a term and a score in the source, in any order."""
     link: Link
     cutoffs: Cutoffs | None
+    """What makes a class of a single score. Without any, the highest score wins."""
     arithmetic: NumberType = "float64"
     """It is "float32" for a source that computes in that type whatever the type of the row."""
 
@@ -79,7 +81,7 @@ class Linear(Body):
 
     @cached_property
     def _curved(self) -> list[tuple[int, Curve]]:
-        return [(term, own.curve) for term, own in enumerate(self.numbers) if own.curve.steps]
+        return [(t, number.curve) for t, number in enumerate(self.numbers) if number.curve.steps]
 
     def term_values(self, truth: Truth) -> Floats:
         """Return the value of each term, with a row for each point."""
@@ -159,13 +161,13 @@ class Linear(Body):
         if len(intercepts) != 1:
             raise ModelError(f"the model needs one intercept/2 fact, but has {len(intercepts)}")
         base, base_sizes = intercepts[0]
-        by_term = facts.keyed("weight", 4, lambda k, *own: (condition(k), *_read_floats(*own)))
+        by_term = facts.keyed("weight", 4, lambda k, *rest: (condition(k), *_read_floats(*rest)))
         terms = numbered(by_term, "weight")
         if any(len(weights) != len(base) for _, weights, _ in terms):
             raise ModelError("a linear model needs a weight for each term and score")
         numbers = facts.keyed("number", 2, lambda term: term_value(term, Number))
         cutoffs = read_settings(facts, "cutoffs", Cutoffs)
-        is_single = facts.single("arithmetic", lambda term: choice(term, ("float32", "float64")))
+        arithmetic = facts.single("arithmetic", lambda term: choice(term, ("float32", "float64")))
         return cls(
             np.array([test for test, _, _ in terms], dtype=np.int64),
             tuple(numbered(numbers, "number")),
@@ -176,7 +178,7 @@ class Linear(Body):
             facts.single("roundings", lambda term: term_value(term, int)),
             Link(**read_settings(facts, "link", Link)),
             Cutoffs(cutoffs.pop("cuts", ()), **cutoffs) if cutoffs else None,
-            "float32" if is_single == "float32" else "float64",
+            "float32" if arithmetic == "float32" else "float64",
         )
 
 

@@ -33,6 +33,7 @@ class _Function(NamedTuple):
     value: Callable[..., Floats]
     slope: Callable[..., Floats]
     numbers: int = 0
+    """How many constants the step has."""
 
 
 FUNCTIONS = {
@@ -55,7 +56,7 @@ FUNCTIONS = {
 
 @dataclass(frozen=True)
 class Step:
-    """One of `FUNCTIONS`, with its numbers."""
+    """One of `FUNCTIONS`, with its constants, such as the two ends of a clip."""
 
     function: str
     numbers: tuple[float, ...] = ()
@@ -117,6 +118,7 @@ class Curve:
             for step in self.steps:
                 slopes = slopes * np.sort(abs(step.slopes(ends) * 1.0), axis=0)
                 ends = step(ends)
+            # A function whose slope varies by d stays within d * width / 4 of its chord.
             by_slopes = (slopes[1] - slopes[0]) * (high - low) / 4
             return np.asarray(np.fmin(by_slopes, abs(ends[1] - ends[0])))
 

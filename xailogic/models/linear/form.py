@@ -45,7 +45,7 @@ class Way:
         return cls(np.array([[float(sign)]]), np.array([level]))
 
     def leads(self, scores: Floats) -> Floats:
-        """Return by how much some scores meet each inequality."""
+        """Return by how much some scores pass each inequality. A lead is negative if they fail."""
         return np.asarray(scores @ self.factors - self.levels)
 
     def bands(self, band: Floats) -> Floats:
@@ -56,7 +56,9 @@ class Way:
 class LinearForm:
     """What each feature adds to each score: `points[cell] + weights[feature] * curve(value)`.
 
-    The cells are those of `space`, laid in a row. The second part counts only in `sloped` cells.
+    The cells are those of `space`, with one feature's after another's. A cell's position in that
+    order is its *place*. The second part counts only in the `sloped` cells, which hold numbers and
+    not a missing value. Each array of weights has a column for each score.
     """
 
     def __init__(self, body: Linear, conditions: Sequence[Condition], space: Space) -> None:
@@ -68,14 +70,15 @@ class LinearForm:
         self.curves: dict[int, Curve] = {}
         """The curves that are not the identity, by feature."""
         self.ranges: Floats = np.full((2, count), math.nan)
-        """The least and the greatest value of each feature that has a curve."""
+        """Two rows: the least and the greatest value of each weighted number, and else NaN."""
         self.origins: dict[int, str] = {}
-        """Where the range of each such feature came from."""
+        """Where the range of each weighted number came from. Its keys list those numbers."""
         self._weight_sizes = np.zeros((count, scores))
         point_sizes = np.zeros((cells, scores))
         for term, test in enumerate(body.tests.tolist()):
             condition = conditions[test]
             feature, axis = condition.feature, space.axes[condition.feature]
+            # The condition holds from its first flip to its second, from its third, and so on.
             start, flips = space.offsets.item(feature), [*axis.flips(condition), axis.size]
             spans = [slice(start + a, start + b) for a, b in list(pairwise(flips))[::2]]
             if term >= len(body.numbers):
@@ -91,10 +94,8 @@ class LinearForm:
                 )
             for span in spans:
                 self.sloped[span] = True
-            self.weights[feature], self._weight_sizes[feature] = (
-                body.weights[term],
-                body.sizes[term],
-            )
+            self.weights[feature] = body.weights[term]
+            self._weight_sizes[feature] = body.sizes[term]
             ends = (0.0, 1.0) if axis.feature.kind == "boolean" else number.range
             self.ranges[:, feature], self.origins[feature] = ends or math.nan, number.origin
             if number.curve.steps:
@@ -110,26 +111,19 @@ class LinearForm:
         self._cut_errors: dict[str, float] = {}
 
     def places(self, point: Floats) -> Ints:
-        """Return where a point's cells are, when all cells are laid in a row."""
+        """Return the place of each feature's cell, for one point."""
         starts = self.space.offsets[:-1]
         return starts + self.space.cells(point) if self._has_cuts else starts
-
-    def curved(self, features: Ints, values: Floats) -> Floats:
-        """Apply to each value the curve of its feature."""
-        if not self.curves:
-            return values
-        values = values.copy()
-        for feature in self.curves.keys() & set(features.tolist()):
-            own = features == feature
-            values[own] = self.curves[feature](values[own])
-        return values
 
     def shares(self, point: Floats) -> Floats:
         """Return what each feature of a point adds to each score."""
         if not (self._has_cuts or self.curves) and len(self.origins) == len(point):
             return np.asarray(self.points + self.weights * point[:, None])
         places = self.places(point)
-        numbers = np.where(self.sloped[places], self.curved(np.arange(len(point)), point), 0.0)
+        curved = point.copy()
+        for feature, curve in self.curves.items():
+            curved[feature] = curve(point[feature : feature + 1]).item()
+        numbers = np.where(self.sloped[places], curved, 0.0)
         return np.asarray(self.points[places] + self.weights * numbers[:, None])
 
     def scores(self, point: Floats) -> Floats:
@@ -151,8 +145,8 @@ class LinearForm:
                 low, high = ranges[:, feature].tolist()
                 errors[feature] = curve.error(low, high, roundoff + ROUNDOFF["float64"])
                 magnitudes[feature] = abs(curve(ranges[:, feature])).max() + errors[feature]
-        ours = 4 * (self.body.roundings + len(magnitudes)) * ROUNDOFF["float64"]
-        growth = math.expm1(self.body.roundings * roundoff + ours)
+        our_growth = 4 * (self.body.roundings + len(magnitudes)) * ROUNDOFF["float64"]
+        growth = math.expm1(self.body.roundings * roundoff + our_growth)
         sizes = magnitudes @ self._weight_sizes + self._fixed_sizes
         if kind == "float32" and max(magnitudes.max(), sizes.max()) > _OVERFLOWS_FLOAT32:
             # The source may overflow, so no class is certain.
@@ -185,7 +179,11 @@ class LinearForm:
         return 2 * min(moves, default=0.0) + share * abs(cut)
 
     def ways(self, wanted: Collection[int]) -> list[Way]:
-        """List the ways to get a wanted class. One that is wanted too need not be beaten."""
+        """List the ways to get a wanted class.
+
+        With several scores, a wanted class only has to beat those that are not wanted. The winner
+        is then a wanted one, though perhaps another.
+        """
         key = frozenset(wanted)
         if key not in self._ways:
             self._ways[key] = self._list_ways(key)

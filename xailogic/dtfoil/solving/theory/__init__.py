@@ -5,7 +5,12 @@ model's oracle checks each *candidate*, which is an answer set of those rules. A
 it gives the solver a *lemma*: a clause that holds of the model, and that the candidate breaks. This
 is the offline schema of Sebastiani, "Lazy Satisfiability Modulo Theories" (JSAT 2007).
 
-- `loop` runs the solver and the lemmas in turn, and minimises by a falling bound.
+An *instance* is a variable of the query, or a constant that the user has *bound* to a row. It is
+*full* if every feature is defined. A *part* of a row has the row's value in some features, and
+leaves the others undefined. A *ladder* is the order encoding of a number: its literal `i` says that
+the number is greater than `i`.
+
+- `loop` runs the solver and the lemmas in turn, and minimises by asking for ever lower costs.
 - `lemmas` is the interface between the two.
 - `parts` has the lemmas about a part of a bound row, and needs only a `FeatureOracle`.
 - `neighbours` has the lemmas about a full instance near a bound row, and needs cells.

@@ -1,9 +1,9 @@
 """Count the features that an instance changes, for lemmas such as "it needs twelve changes".
 
-Such a lemma often contradicts the objective's ceiling, "at most eleven changes". But a solver can
-only prove that from the two sums by trying every set of eleven, as in the pigeonhole principle. So
-the counter finds which literal of the objective each change implies, and states the contradiction
-as one clause.
+Such a lemma often contradicts the *ceiling* on the objective, "at most eleven changes". But a
+solver can only prove that from the two sums by trying every set of eleven, as in the pigeonhole
+principle. So the counter finds which literal of the objective each change implies, and states the
+contradiction as one clause.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from xailogic.solvers import Deadline, Session, Term
 from xailogic.solvers.constraints import positive
 
 _FEW = 3
-"""A solver refutes so few changes by itself, sooner than the objective could be matched."""
+"""Up to this count, the solver finds the contradiction sooner than the counter would."""
 
 
 class Counter:
@@ -21,6 +21,7 @@ class Counter:
     def __init__(self, session: Session, literals: Sequence[int]) -> None:
         self._session, self._literals = session, literals
         self._made: dict[int, int] = {}
+        """The literal that `more_than` gave for each count."""
         self._prices: dict[Sequence[Term], tuple[int, list[int]]] = {}
         self._compared: set[tuple[int, int]] = set()
 
@@ -28,11 +29,17 @@ class Counter:
         """Return a literal that can be true only where more than `count` of the literals are."""
         if count not in self._made:
             self._made[count] = literal = self._session.new_literal()
-            self._session.add_at_least([(1, b) for b in self._literals], count + 1, when=literal)
+            terms = [(1, counted) for counted in self._literals]
+            self._session.add_at_least(terms, count + 1, when=literal)
         return self._made[count]
 
-    def compare(self, level: tuple[Term, ...], cost: int, ceiling: int, deadline: Deadline) -> None:
-        """Rule out the counts that cost too much, where `ceiling` keeps a level within `cost`."""
+    def exclude_dearer(
+        self, level: tuple[Term, ...], cost: int, ceiling: int, deadline: Deadline
+    ) -> None:
+        """Add a clause against each `more_than` literal whose count would cost more than `cost`.
+
+        `level` is the objective, and `ceiling` is the literal that keeps it within that cost.
+        """
         for count, literal in self._made.items():
             if count <= _FEW or (literal, ceiling) in self._compared:
                 continue
@@ -44,7 +51,7 @@ class Counter:
             self._compared.add((literal, ceiling))
 
     def _priced(self, level: Sequence[Term], deadline: Deadline) -> tuple[int, list[int]]:
-        """Return a level's least cost, and what each literal that can be true must add, in order.
+        """Return a level's least cost, and the sorted costs of the literals that can be true.
 
         A literal adds the weight of a term that it implies, and no term is counted twice. Each
         model that the solver finds refutes many implications, so few need a call of their own.

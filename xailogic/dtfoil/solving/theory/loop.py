@@ -25,7 +25,7 @@ from xailogic.solvers.rules import rules
 _DEFAULT_SOLVER = "clingo:theory"
 
 Levels = Sequence[Sequence[Term]]
-"""Costs to minimise, from the most important."""
+"""Costs to minimise, from the most important. Each is a sum of weighted literals."""
 
 
 def theory_rules(structure: Structure) -> str:
@@ -40,7 +40,7 @@ def theory_rules(structure: Structure) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Theory:
-    """The models around the bound rows of one call. All the loops of that call share it."""
+    """The models of one call, and what is learnt about its bound rows. Its loops all share it."""
 
     structure: Structure
     rows: Sequence[Partial]
@@ -122,15 +122,16 @@ class LemmaLoop:
         self._ladders: dict[Any, list[Ladder]] = {}
         """For each instance that is no part of a row, the order encoding of each feature's cell."""
         self._ceilings: dict[tuple[tuple[Term, ...], int], int] = {}
+        """For a level and a cost, the literal that keeps the level within that cost."""
         self._last: tuple[object, Answer] | None = None
         """The last question that was minimised, and the costs and bounds that it reached."""
         for name in self.names:
             if str(name) in placement.bound:
-                self._settle(name, placement.bound[str(name)], deadline)
+                self._add_bound_classes(name, placement.bound[str(name)], deadline)
             elif str(name) in placement.parts:
-                self._lemmas[name] = self._part(name, placement.parts[str(name)])
+                self._lemmas[name] = self._part_lemmas(name, placement.parts[str(name)])
             else:
-                self._lemmas[name] = self._neighbour(name)
+                self._lemmas[name] = self._neighbour_lemmas(name)
 
     def close(self) -> None:
         self.session.close()
@@ -144,14 +145,14 @@ class LemmaLoop:
                 literals[model] = [atoms[name, c] for c in range(len(workspace.model.classes))]
         return literals
 
-    def _settle(self, name: Any, value: Partial, deadline: Deadline) -> None:
+    def _add_bound_classes(self, name: Any, value: Partial, deadline: Deadline) -> None:
         """Tell the solver the classes of a bound instance."""
         for model, literals in self._class_literals(name).items():
             shared = self.structure.of(model).shared_class(value, deadline)
             for label, literal in enumerate(literals):
                 self.session.add_clause([literal if label == shared else -literal])
 
-    def _part(self, name: Any, whole: Partial) -> Lemmas:
+    def _part_lemmas(self, name: Any, whole: Partial) -> Lemmas:
         """Make the lemmas of a part of a row, which can have no class but the row's."""
         rows, atoms = self._theory.classified(whole), []
         for model, literals in self._class_literals(name).items():
@@ -160,14 +161,16 @@ class LemmaLoop:
                 self.session.add_clause([-literals[label]])
         return PartLemmas(self.session, whole.cells, self._defined[name], atoms)
 
-    def _neighbour(self, name: Any) -> Lemmas:
+    def _neighbour_lemmas(self, name: Any) -> Lemmas:
         """Make the lemmas of an instance that may have any cells."""
         if self._class_literals(name):
             self.structure.require_cells("the class of an instance that is no part of a bound row")
         theory, session = self._theory, self.session
-        later, at = session.atoms("xl_from", 3), session.atoms("xl_at", 3)
+        from_cell, at = session.atoms("xl_from", 3), session.atoms("xl_at", 3)
         sizes = enumerate(self.structure.space.sizes.tolist())
-        self._ladders[name] = [[later[name, f, cell] for cell in range(1, n)] for f, n in sizes]
+        self._ladders[name] = [
+            [from_cell[name, feature, cell] for cell in range(1, size)] for feature, size in sizes
+        ]
         changed = [-at[name, feature, cell] for feature, cell in enumerate(theory.rows[0].cells)]
         atoms = NeighbourAtoms(self._ladders[name], changed, self._class_literals(name))
         rows = theory.classified(theory.rows[0])
@@ -184,6 +187,7 @@ class LemmaLoop:
                 if cell != UNDEFINED and whole is None:
                     literals.append(self.session.atoms("xl_at", 3)[name, feature, cell])
                 elif whole is not None and cell not in (UNDEFINED, whole.cells[feature]):
+                    # No part of the row has this value, so the literals contradict each other.
                     literals.append(-defined)
         return literals
 
@@ -200,7 +204,9 @@ class LemmaLoop:
         `read` lists the literals whose values the caller wants. If time runs out after an answer
         was found, that is returned with bounds below its costs. `near` is not needed here.
         """
-        wanted = list(dict.fromkeys([*read, *(b for level in levels for _, b in level)]))
+        wanted = list(
+            dict.fromkeys([*read, *(literal for level in levels for _, literal in level)])
+        )
         if levels:
             found = self._cheapest(assumptions, wanted, levels, deadline)
         else:
@@ -250,7 +256,8 @@ class LemmaLoop:
         """Return a literal that can be true only where a level costs no more than `cost`."""
         if (key := (tuple(level), cost)) not in self._ceilings:
             self._ceilings[key] = literal = self.session.new_literal()
-            self.session.add_at_least([(-weight, b) for weight, b in level], -cost, when=literal)
+            negated = [(-weight, term) for weight, term in level]
+            self.session.add_at_least(negated, -cost, when=literal)
         return self._ceilings[key]
 
     def _any(
@@ -261,22 +268,26 @@ class LemmaLoop:
         An instance keeps a value that was proposed for it while the others are put right. If that
         fails, lemmas have been learnt on the way, and the search goes on without the proposals.
         """
-        session, lemmas = self.session, self._lemmas
-        ladders = [ladder for own in lemmas.values() for ladder in own.ladders]
-        ends = list(itertools.accumulate((len(own.ladders) for own in lemmas.values()), initial=0))
-        hidden = [literal for name in self._ladders for literal in self._defined[name]]
-        # The caller's literals are often among the lemmas' own, and reading takes most of a call.
+        session, every_lemmas = self.session, list(self._lemmas.values())
+        ladders = [ladder for lemmas in every_lemmas for ladder in lemmas.ladders]
+        ends = list(
+            itertools.accumulate((len(lemmas.ladders) for lemmas in every_lemmas), initial=0)
+        )
+        defined = [literal for name in self._ladders for literal in self._defined[name]]
+        # Reading values takes most of a call, so a literal that the lemmas read is not read twice.
         places = {ladder[0]: place for place, ladder in enumerate(ladders) if len(ladder) == 1}
-        for literal in (*hidden, *read):
-            if places.setdefault(literal, len(ladders)) == len(ladders):
+        for literal in (*defined, *read):
+            if literal not in places:
+                places[literal] = len(ladders)
                 ladders.append([literal])
         proposed: list[int] = []
-
-        ceilings = [(*key, b) for key, b in self._ceilings.items() if b in assumptions]
+        ceilings = [
+            (key, literal) for key, literal in self._ceilings.items() if literal in assumptions
+        ]
 
         def propose(literals: Sequence[int]) -> Answer:
-            for own, ceiling in itertools.product(lemmas.values(), ceilings):
-                own.counter.compare(*ceiling, deadline)
+            for lemmas, ((level, cost), ceiling) in itertools.product(every_lemmas, ceilings):
+                lemmas.counter.exclude_dearer(level, cost, ceiling, deadline)
             return session.solve([*assumptions, *proposed, *literals], ladders, deadline)
 
         answer = propose(())
@@ -285,24 +296,28 @@ class LemmaLoop:
                 proposed.clear()
                 answer = propose(())
                 continue
-            for own, start, end in zip(lemmas.values(), ends, ends[1:], strict=False):
+            for lemmas, start, end in zip(every_lemmas, ends, ends[1:], strict=False):
                 values = answer.values[start:end]
-                if not own.confirms(values, deadline):
-                    proposal = own.refine(values, propose, deadline)
+                if not lemmas.confirms(values, deadline):
+                    proposal = lemmas.refine(values, propose, deadline)
                     proposed += proposal.literals if proposal else ()
                     answer = proposal.answer if proposal else propose(())
                     break
             else:
-                others = (answer.values[places[literal]] for literal in (*hidden, *read))
+                others = (answer.values[places[literal]] for literal in (*defined, *read))
                 return self._solution([*answer.values[: ends[-1]], *others])
         return None
 
     def _solution(self, values: Sequence[int]) -> Solution:
-        """Build a solution from the values of the lemmas' ladders, `defined` and the caller's."""
+        """Build a solution from the values that `_any` reads.
+
+        Those of the lemmas' ladders come first. Then come the flags for which features are defined,
+        in each instance that is no part of a row, and last the literals that the caller wants.
+        """
         rest = iter(values)
         cells = {
-            name: own.cells(tuple(itertools.islice(rest, len(own.ladders))))
-            for name, own in self._lemmas.items()
+            name: lemmas.cells(tuple(itertools.islice(rest, len(lemmas.ladders))))
+            for name, lemmas in self._lemmas.items()
         }
         for name in self._ladders:
             cells[name] = [cell if next(rest) else UNDEFINED for cell in cells[name]]

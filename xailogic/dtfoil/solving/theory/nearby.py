@@ -130,11 +130,12 @@ class JointSearch:
         if not wanted:
             return self._anchor.clip(box.low, box.high)
         waiting: list[tuple[Ranges, dict[str, Ints]]] = [(box, {})]
+        # Whether some part was dropped only for the limit on changes, and may hold further points.
         is_bounded = False
         while waiting:
             part, inherited = waiting.pop()
             points = {model: point for model, point in inherited.items() if part.holds(point)}
-            for model in [model for model in wanted if model not in points]:
+            for model in [name for name in wanted if name not in points]:
                 answer = self._point(model, part, wanted[model], most, deadline)
                 if isinstance(answer, NoneNearby):
                     if part is box:

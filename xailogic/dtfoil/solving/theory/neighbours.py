@@ -4,7 +4,7 @@ A solver that knows nothing of the model is bad at choosing cells. So when a can
 wrong, the oracle chooses instead. It searches a box for a point of the wanted class with no more
 changes than the candidate has, and *proposes* it to the solver. If the user's rules refuse the
 point, the solver's core says which features or classes are at fault. The box is then cut so that it
-keeps the candidate and loses the point, or fewer classes are wanted.
+holds the candidate but not the point, or fewer classes are wanted.
 
 This ends with a point that the rules allow, or with a box that holds none. The lemma then says that
 an instance of the wanted classes lies outside the box, or makes more changes.
@@ -45,8 +45,10 @@ class _Refused(NamedTuple):
 
     cells: Ints
     labels: Mapping[str, int]
+    """Its class under each model."""
     changes: int
     core: frozenset[int]
+    """The assumptions that the solver blamed: an unsatisfiable core."""
 
 
 class NeighbourLemmas:
@@ -69,7 +71,7 @@ class NeighbourLemmas:
         self._sizes = knowledge.space.sizes
         self._search = JointSearch(rows, self._sizes, classify)
         self.counter = Counter(session, atoms.changed)
-        class_literals = (literal for own in atoms.classes.values() for literal in own)
+        class_literals = (literal for literals in atoms.classes.values() for literal in literals)
         self.ladders = [*atoms.ladders, *([literal] for literal in class_literals)]
         self._limits: Ranges | None = None
         """A box that holds every instance which the user's rules allow."""
@@ -125,7 +127,7 @@ class NeighbourLemmas:
                     limits = self._allowed(deadline)
                     box = Ranges(np.maximum(box.low, limits.low), np.minimum(box.high, limits.high))
                     continue
-            box = self._without(refused, box, wanted, candidate, claims)
+            box = self._excluding(refused, box, wanted, candidate, claims)
 
     def _refused_before(
         self, box: Ranges, wanted: Mapping[str, Classes], most: int
@@ -137,7 +139,7 @@ class NeighbourLemmas:
                 return point
         return None
 
-    def _without(
+    def _excluding(
         self,
         refused: _Refused,
         box: Ranges,
@@ -145,7 +147,11 @@ class NeighbourLemmas:
         candidate: Ints,
         claims: Mapping[str, int],
     ) -> Ranges:
-        """Lose a refused point and keep the candidate, by changing `wanted` or cutting the box."""
+        """Narrow the search so that it leaves out a refused point, but not the candidate.
+
+        If the point's class is at fault, `wanted` is changed in place. Otherwise the box is cut in
+        one feature, by preference one that the solver blamed and that the candidate leaves alone.
+        """
         features = np.flatnonzero(refused.cells != candidate).tolist()
         blamed = [feature for feature in features if self._is_blamed(feature, refused)]
         models = [model for model, label in claims.items() if label != refused.labels[model]]
@@ -171,9 +177,8 @@ class NeighbourLemmas:
         """Say that an instance of the wanted classes is outside the box, or makes more changes."""
         lemma = [-literal for literal in self._inside(box, proof.core)]
         for model, classes in wanted.items():
-            lemma += [
-                b for label, b in enumerate(self._atoms.classes[model]) if label not in classes
-            ]
+            labelled = enumerate(self._atoms.classes[model])
+            lemma += [literal for label, literal in labelled if label not in classes]
         if proof.most is not None:
             lemma.append(self.counter.more_than(proof.most))
         self._session.add_clause(lemma)
@@ -184,8 +189,8 @@ class NeighbourLemmas:
         if forbidden is None:
             return False
         lemma = []
-        for feature, own in forbidden.items():
-            first, end = next(run for run in spans(own) if run[0] <= cells[feature] < run[1])
+        for feature, excluded in forbidden.items():
+            first, end = next(run for run in spans(excluded) if run[0] <= cells[feature] < run[1])
             lemma += [-literal for literal in self._between(feature, first, end - 1)]
         self._session.add_clause(lemma)
         return True
@@ -203,7 +208,10 @@ class NeighbourLemmas:
         return [literal for f in chosen for literal in self._between(f, low[f], high[f])]
 
     def _allowed(self, deadline: Deadline) -> Ranges:
-        """Return the limits. At first they say which features can never rise, or never fall."""
+        """Return a box that holds every instance that the user's rules allow.
+
+        At first it only says which features can never rise from the row, or never fall.
+        """
         if self._limits is None:
             limits = Ranges(np.zeros_like(self._home), self._sizes - 1)
             cells = list(enumerate(zip(self._home.tolist(), self._atoms.ladders, strict=True)))

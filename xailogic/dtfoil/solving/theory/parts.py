@@ -34,7 +34,8 @@ class ReasonAtom(NamedTuple):
 class PartLemmas:
     """The `Lemmas` of a part of the row whose cells are `whole`.
 
-    `defined` has the literal of each feature, and `atoms` one entry for each model that is asked.
+    `defined` has the literal that each feature is kept, and `atoms` has an entry for each model
+    that is asked.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class PartLemmas:
         self._earlier = {atom: list(atom.row.contrasts) for atom in atoms}
         """Contrasts that this call has already found. The solver learns them as it needs them."""
         self._mistake: tuple[ReasonAtom, FeatureSet | None] | None = None
-        """The last wrong atom, with the contrast that refutes it if it was true."""
+        """The atom that `confirms` last found wrong, and the contrast if it claimed a reason."""
 
     def cells(self, values: Sequence[int]) -> list[int]:
         pairs = zip(self._whole, values, strict=False)
@@ -98,11 +99,13 @@ class PartLemmas:
     ) -> Proposal | None:
         """Handle a reason that the candidate said to have no class.
 
-        Starting with nothing kept, each contrast that is no larger than the candidate's undefined
-        set is proposed to the solver. If the user's rules refuse it, one of its features that the
-        candidate keeps is kept from then on. When no contrast is left, those make the lemma.
+        The oracle looks for a contrast with no more features than the candidate leaves undefined,
+        and the solver is asked for a part without them. If the user's rules refuse that, one
+        feature of the contrast that the candidate keeps is held fixed, and the oracle looks again.
+        When no contrast is left, the features that were held fixed make the lemma.
         """
         row, kept = atom.row, 0
+        # The candidate leaves so many features undefined.
         most = max(1, len(self._defined) - reason.bit_count())
         answer: Found | NoneNearby = NoneNearby(None)
         while row.others:
