@@ -128,6 +128,7 @@ def _is_answered(answers: Answers) -> bool:
 
 
 def _features(answers: Answers) -> set[str]:
+    """Return the names of the features that any of a row's answers has."""
     return {name for result in answers for name in result.features}
 
 

@@ -68,7 +68,7 @@ class RowTargets:
 
 
 def nothing_to_explain(question: Question[Any], case: Case) -> Result:
-    """Make the result for a row that was asked why it lacks a class that it has."""
+    """Make the result for a row that already has its target, and so needs no explanation."""
     summary = f"There is nothing to explain: the row has {class_text(case.model, case.label)}."
     label = case.model.classes[case.label]
     asked = {option: label for option in _OPTIONS if question.options.get(option) is not None}

@@ -59,7 +59,8 @@ def _special_numbers(values: Floats, counts: Ints) -> tuple[float, ...]:
 def _codes_at_top(values: Floats, counts: Ints, is_mirrored: bool = False) -> int:
     """Count the codes among the greatest of some sorted numbers.
 
-    For the least numbers, the column is mirrored. There, a code has at least two digits.
+    To find codes such as -99 among the least numbers, the caller negates the column and says that
+    it `is_mirrored`. Such a code must have at least two digits.
     """
     for size in range(min(_MOST_CODES, len(values) - 2), 0, -1):
         codes, ordinary = values[-size:], values[:-size]
@@ -69,6 +70,8 @@ def _codes_at_top(values: Floats, counts: Ints, is_mirrored: bool = False) -> in
         if codes[0] < (10 if is_mirrored else 1):
             continue
         if _look_like_codes(codes):
+            # A code stands apart from its neighbours, or has far more rows than they do, or lies
+            # further from the ordinary values than those reach. One digit needs more evidence.
             is_apart = gap >= _APART * spacings.max() and rows >= (_MANY if codes[0] < 10 else 3)
             is_spike = rows >= max(_MANY, _SPIKE * counts[-size - _NEIGHBOURS : -size].max())
             is_far = codes[0] > 10 and gap > span and len(ordinary) >= _NEIGHBOURS
@@ -99,6 +102,7 @@ def _negative_codes(values: Floats, counts: Ints) -> int:
         return 0
     ordinary, ordinary_rows = values[size:], counts[size:]
     spacing = np.median(np.diff(ordinary[: _NEIGHBOURS + 1]))
+    # Among whole numbers from 0, a -1 is only the next value down, so it does not stand apart.
     is_apart = ordinary[0] - codes[-1] >= 2 * spacing and (
         ordinary[0] > 0 or codes[-1] < -1 or spacing < 0.5
     )

@@ -50,6 +50,7 @@ _MANY_LEAVES = 25_000
 _RANGE_SECONDS = 0.1
 """How long each rule's range of probabilities is narrowed. Its bounds are proved at any moment."""
 _RANGE_STEP = Decimal("0.001")
+"""The bounds on a probability are rounded outwards to a multiple of this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,19 +98,24 @@ class Rules(AboutModel[RulesResult]):
         boxes, final = cover(search, self.limit, deadline.share(1 if is_proof else _SEARCH_SHARE))
 
         outcome, rules = class_text(model, label), []
+        float32_safe = in_float32 if is_proof else ()
         covered = np.zeros(len(table), dtype=bool)
         for place, box in enumerate(boxes):
-            safe = in_float32 if is_proof else ()
-            rule, rows = worded(table, box, target, population.decimals, outcome, safe, population)
+            rule, rows = worded(
+                table, box, target, population.decimals, outcome, float32_safe, population
+            )
             if rule.rows < SMALLEST_GROUP:
                 continue
             if rule.precision < self.precision:
                 raise Disagreement("the search found a rule that the data's rows contradict")
             covered |= rows & target
+            if is_proof:
+                rules.append(replace(rule, proved=True))
+                continue
             soon = deadline.share(1 / (len(boxes) - place)).within(_RANGE_SECONDS)
             when = [table.space.condition(feature, cells) for feature, cells in box.items()]
-            ends = None if is_proof else _probability(workspace, space, when, label, soon)
-            rules.append(replace(rule, proved=is_proof, probability=ends))
+            bounds = _probability(workspace, space, when, label, soon)
+            rules.append(replace(rule, probability=bounds))
         total, count = int(target.sum()), int(covered.sum())
         sentences = [self._summary(rules, count, total, outcome, final)]
         if left_out := len(population) - len(points):
@@ -140,6 +146,7 @@ class Rules(AboutModel[RulesResult]):
     def _summary(
         self, rules: Sequence[ClassRule], covered: int, total: int, outcome: str, final: bool
     ) -> str:
+        """Say how many of a class's `total` rows the rules cover, or why there is no rule."""
         rows = f"the {counted(total, 'row')} with {outcome}"
         if not total:
             return f"There is no rule to find: the model gives no row of the data {outcome}."
@@ -198,6 +205,7 @@ def _space_for(workspace: Workspace, points: Floats) -> Space:
 
 
 def _judge(workspace: Workspace, space: Space, label: int) -> Judge:
+    """Make the judge that finds the instances in a box which lack a class."""
     others = workspace.model.inner.classes_but(label)
     if isinstance(workspace, LinearWorkspace):
         return LinearJudge(workspace, space, others)
@@ -215,6 +223,7 @@ def _effort(workspace: Workspace) -> float:
 
 
 def _solver(workspace: Workspace) -> str:
+    """Return the name of what proves the rules, as results report it."""
     is_linear = isinstance(workspace, LinearWorkspace)
     return NAME if is_linear else workspace.oracle(workspace.space).name
 

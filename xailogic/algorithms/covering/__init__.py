@@ -1,7 +1,9 @@
 """Rules for a class: a few boxes that together hold as many of some *target* rows as they can.
 
 A *box* gives each of some features an interval or a set of categories. The problem is maximum
-coverage, and it is solved greedily, with no claim that other boxes could not cover more.
+coverage, and it is solved greedily, with no claim that other boxes could not cover more. The
+*wanted* rows of a box are the target rows that no other box holds, and its *merit* is how many of
+them it holds.
 
 - `table.py` holds the rows, placed in cells.
 - `selection.py` picks the boxes one after another, and then improves each beside the others.

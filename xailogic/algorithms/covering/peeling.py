@@ -31,6 +31,7 @@ class Peeling:
         self._is_limited[list(box)] = True
         self._rows = np.flatnonzero(wanted & table.inside(box))
         self._counts = table.histogram(self._rows)
+        """How many of the wanted rows in the box lie in each cell."""
         self.steps = 0
         """How many instances it has had scored."""
         self._lines = np.arange(len(seed))
@@ -42,6 +43,7 @@ class Peeling:
         columns = np.arange(table.shape[1])
         self._above = table.is_ordered & (columns >= pivots)
         self._below = table.is_ordered & (columns <= pivots)
+        """With `_above`, the cells of numbers on each side of the seed."""
 
     @property
     def box(self) -> Box:
@@ -55,6 +57,7 @@ class Peeling:
             self.steps += 1
             leads = np.where(self._allowed, self._table.grid(scored.leads), -np.inf)
             feature, cell = divmod(int(leads.argmax()), leads.shape[1])
+            # Moving the first feature to its own cell changes nothing, so that is the present lead.
             if leads[feature, cell] <= leads[0, cells[0]]:
                 if not scored.is_counterexample[cells[0]]:
                     break
@@ -65,6 +68,7 @@ class Peeling:
             cells = cells.copy()
             cells[feature] = cell
         if self._allowed.sum() == cells_before:
+            # The scores led to no cut, so the one that loses the fewest rows is made.
             self._cut(first, np.zeros(self._table.shape))
 
     def _cut(self, cells: Ints, leads: Floats) -> int:
@@ -74,11 +78,13 @@ class Peeling:
         beyond such a cell, as seen from the seed, go with it.
         """
         lines, allowed = self._lines, self._allowed
+        # A cell's height is how much moving the counterexample to it would add to the lead.
         heights = np.where(allowed, leads - leads[0, cells[0]], -np.inf)
         # Among cells with equal leads, the counterexample's own goes first.
         heights[lines, cells] = 1e-9 * max(1.0, -heights.min(where=allowed, initial=0.0))
         heights = self._rising_outwards(heights)
         heights[~allowed] = -np.inf
+        # From here on, column n stands for the cut that removes a feature's n + 1 highest cells.
         order = np.argsort(-heights, axis=1)
         falling = heights[lines[:, None], order]
         lost = self._counts[lines[:, None], order].cumsum(axis=1)[:, :-1]

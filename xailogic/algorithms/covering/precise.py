@@ -1,11 +1,13 @@
 """Finding a box that holds many wanted rows, and in which enough of the rows are target rows.
 
 The share of target rows is the box's *precision*. The constraint on it is moved into the objective
-by Lagrangian relaxation: a wanted row earns 1, and every row also earns or pays a *price* for what
-it does to the precision. For a given price the box is improved one feature at a time. A feature's
-best interval is a maximum subarray, and its best categories are those that earn more than they pay.
-The price is raised until the box is precise enough, and is then bisected. That is repeated from
-the whole space, and from boxes around a few random rows.
+by Lagrangian relaxation, whose multiplier is called the *price*. A wanted row *earns* 1, and a
+little more for raising the precision. A row of another class pays, in proportion to the price.
+
+For a given price, the box is improved one feature at a time. A number's best interval is the run of
+cells that earns most (a maximum subarray), and a feature's best categories are those that earn
+anything. The price is raised until the box is precise enough, and is then bisected. That is
+repeated from the whole space, and from boxes around a few random rows.
 """
 
 import math
@@ -30,12 +32,17 @@ _ROWS_FOR_ALL_STARTS = 10_000
 _GROWTH = 2.0
 """The factor by which the price rises."""
 _LEAST_PRICE, _HIGHEST_START = 0.01, 4.0
+"""The first price lies between these."""
 _MOST_PRICES = 16
+"""How many prices are tried from one start."""
 _BISECTIONS = 3
+"""How many more are tried once some price has proved high enough."""
 _BOUND_COST = 0.01
 """What each bound or excluded category pays, as a share of the wanted rows in the box."""
 _MOST_CONDITIONS = 8
+"""The most features that a box may limit."""
 _START_CONDITIONS = 4
+"""The most features that a box around a random row limits at first."""
 
 
 def check_precision(precision: object) -> None:
@@ -76,6 +83,7 @@ class PreciseSearch(BoxSearch):
         row = table.cells[self._random.choice(np.flatnonzero(wanted))]
         columns, own = np.arange(table.shape[1]), row[:, None]
         is_number = table.is_ordered[np.arange(len(row)), row][:, None]
+        # A number offers two conditions, "at most" and "at least" the row's. Others offer "equal".
         sides = columns <= own, columns >= own
         options = [np.where(is_number, table.is_ordered & side, columns == own) for side in sides]
         options = [option & table.is_nameable for option in options]
@@ -154,6 +162,7 @@ class PreciseSearch(BoxSearch):
         """Choose for each feature the condition that earns most, which may be no condition."""
         table, lines = self.table, np.arange(len(totals))
         columns = np.arange(table.shape[1])
+        # A run of cells earns `ends[last] - starts[first]`, which includes the cost of its bounds.
         numbers = np.where(table.is_ordered, totals, 0.0)
         through = numbers.cumsum(axis=1)
         starts = through - numbers + cost * (columns > 0)

@@ -68,7 +68,10 @@ def cover(search: BoxSearch, limit: int, deadline: Deadline) -> Cover:
     with suppress(OutOfTime):
         while len(boxes) < limit and (wanted := _left(search, boxes)).any():
             # The first boxes matter most, so each may take a good part of the time that is left.
-            box = search.best(wanted, None, deadline.share(1 / min(3, limit - len(boxes))))
+            soon = deadline.share(1 / min(3, limit - len(boxes)))
+            box = search.best(wanted, None, soon)
+            if box is None and not soon.remaining:
+                box = search.best(wanted, None, deadline)
             if box is None:
                 break
             boxes.append(box)
