@@ -11,6 +11,7 @@ from tests.dtfoil.stock_solvers import by_clingo, by_depqbf, by_pysat, by_z3, pr
 from tests.fuzz import FUZZ
 from tests.random_circuits import random_circuit
 from tests.random_models import random_model
+from xailogic.dtfoil.export import exports
 
 TREE = random_model(3, "dt", boolean=4)
 MAJORITY = random_model(1, "rf", boolean=4)
@@ -109,6 +110,19 @@ def test_two_levels_on_a_stock_solver(model, assume, formula, to):
     file = xl.Explainer(model, assume=assume).compile(text(formula), to, u=ROW)
     atoms = (by_clingo if to == "lp" else by_depqbf)(file)
     assert located(world, atoms) in expected if expected else atoms is None
+
+
+@pytest.mark.parametrize("model", [MAJORITY, random_circuit(3, "bnn", boolean=4)])
+def test_sums_that_are_built_from_adders_give_the_same_answers(model, monkeypatch):
+    world, explainer = World(model), xl.Explainer(model)
+    for row in ([1, 0, 1, 1], [0, 1, 0, 0], [1, 1, 0, 1]):
+        expected = world.answers(SMALLEST, {"u": world.locate(row)}, ["x"])
+        plain = explainer.compile(text(SMALLEST), "lp", u=row)
+        with monkeypatch.context() as patched:
+            patched.setattr(exports, "_LARGEST_SUM", 0)
+            file = explainer.compile(text(SMALLEST), "lp", u=row)
+        assert file != plain
+        assert located(world, by_clingo(file)) in expected
 
 
 @pytest.mark.parametrize("to", ["lp", "qdimacs"])

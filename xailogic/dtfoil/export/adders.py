@@ -16,8 +16,9 @@ def at_least_by_adders(
     """Return the literal that the weights of the true parts add up to at least the bound."""
     both, either = circuit.all_of, circuit.any_of
 
-    def differ(a: int, b: int) -> int:
-        return both([either([a, b]), -both([a, b])])
+    def half_adder(a: int, b: int) -> tuple[int, int]:
+        carry = both([a, b])
+        return both([either([a, b]), -carry]), carry
 
     reaches, carries = TRUE, list[int]()
     for place in range(sum(weights).bit_length()):
@@ -28,8 +29,10 @@ def at_least_by_adders(
         while len(ones) > 1:
             # A full adder turns three bits of this place into one, and a carry.
             a, b, c = (ones.popleft() if ones else FALSE for _ in range(3))
-            ones.append(differ(differ(a, b), c))
-            carries.append(either([both([a, b]), both([c, either([a, b])])]))
+            partial_sum, first_carry = half_adder(a, b)
+            total, second_carry = half_adder(partial_sum, c)
+            ones.append(total)
+            carries.append(either([first_carry, second_carry]))
         # Compare with the bound from the lowest digit up: a higher digit overrules those below.
         digit = ones.pop() if ones else FALSE
         reaches = (both if bound >> place & 1 else either)([digit, reaches])

@@ -88,6 +88,10 @@ def compiled_text(
         notes.append(_RELAXED)
         warnings.warn(_RELAXED, stacklevel=2)
     comment = "\n".join(notes)
+    if isinstance(file.content, str) and to == "lp" and not program:
+        # Only a user's own rules need grounding to find their errors, and that can take minutes.
+        header = files.export("", FORMATS[to], {}, comment, deadline)
+        return f"{header.rstrip()}\n{file.content.rstrip()}\n"
     if isinstance(file.content, str):
         form, atoms = FORMATS[to], file.distinguishing
         return files.export(

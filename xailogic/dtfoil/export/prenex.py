@@ -103,6 +103,32 @@ class PrenexCircuit(Terms, QueryCircuit):
             return at_least_by_adders(self, parts, weights, bound)
         return super()._sum(parts, weights, bound)
 
+    def any_class(self, model: Model, labels: Iterable[int]) -> int:
+        """Return the literal that a model gives the subject one of some classes.
+
+        A model writes the terms of all its classes. Adders are costly, so they are left out at
+        first, and the terms that are really used are then written again with them.
+        """
+        largest, self.largest_sum = self.largest_sum, math.inf
+        terms = model.inner.class_terms(self, staircase=True)
+        self.class_terms += terms
+        self.largest_sum, root = largest, self.any_of(terms[label] for label in labels)
+        if largest == math.inf:
+            return root
+        rewritten: dict[int, int] = {}
+
+        def anew(literal: int) -> int:
+            return rewritten[literal] if literal > 0 else -rewritten[-literal]
+
+        for node in self.cone([root]):
+            kind, parts, numbers = self[node]
+            if kind == "sum":
+                weighted = zip(numbers[:-1], map(anew, parts), strict=True)
+                rewritten[node] = self.at_least(weighted, numbers[-1])
+            else:
+                rewritten[node] = node if kind == "input" else self.all_of(map(anew, parts))
+        return anew(root)
+
     def atom(self, predicate: str, *arguments: int | str) -> int:
         """Build the gate that defines an atom of `instances.lp` from its instances' literals."""
         features = range(len(self.space))
@@ -340,9 +366,7 @@ class PrenexCompiler(Compiler):
 
         def holds(point: InstanceLiterals) -> int:
             self.circuit.subject = point
-            terms = model.inner.class_terms(self.circuit, staircase=True)
-            self.circuit.class_terms += terms
-            return self.circuit.any_of(terms[c] for c in ({label} if formula.positive else others))
+            return self.circuit.any_class(model, {label} if formula.positive else others)
 
         return self._completions(x, formula.positive, holds) if may_be_partial else holds(x)
 
