@@ -165,10 +165,11 @@ class Combination(Scored, SeparableForest):
 
     def weighed(self, columns: Array) -> Array:
         """Compute the scores for each row of the members' columns."""
-        terms = columns.astype(self.base.dtype)[:, None, :] * self.weights
-        terms[:, :, 0] += self.base
-        # Unlike sum, cumsum adds strictly in order.
-        return np.asarray(terms.cumsum(axis=2)[:, :, -1])
+        scores: Array = self.base[:, None]
+        # The columns are added strictly in order, as the library adds them.
+        for weights, column in zip(self.weights.T, columns.astype(self.base.dtype).T, strict=True):
+            scores = scores + weights[:, None] * column
+        return scores.T
 
     def _holds(self, inequality: Inequality, columns: Array) -> Bools:
         """Test an inequality on each row of columns, in the library's own arithmetic."""

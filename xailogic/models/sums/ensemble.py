@@ -153,7 +153,8 @@ class Ensemble(Scored, TreeSum):
                 in_singles,
                 *((*own, unused, unused) if in_singles else (unused, unused, *own)),
             )
-        return np.ascontiguousarray(scores.T)
+        # Each score stays contiguous, since numpy is slow to reduce many short rows.
+        return scores.T
 
     @cached_property
     def partial_sums(self) -> list[Floats]:
