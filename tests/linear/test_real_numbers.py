@@ -155,3 +155,14 @@ def test_batches_pickles_and_the_command_line(tmp_path, capsys):
 def test_what_needs_cells_is_refused_with_the_way_around(work):
     with pytest.raises(xl.XailogicError, match=r"finitely many cells.*KBinsDiscretizer"):
         work(wine()[1])
+
+
+@pytest.mark.parametrize("norm", ["l1", "l2", "linf"])
+def test_a_change_of_category_brings_no_noise_in_the_numbers(norm):
+    """With these weights, no move of the numbers is as good as another home."""
+    (rows, _), source = loans(), pipeline()
+    ex, weights = xl.Explainer(xl.load(source, rows)), {"age": 99, "income": 99, "debt": 999}
+    found = [ex.safe_radius(rows.iloc[n], norm, weights) for n in range(25)]
+    at_one = [result for result in found if abs(result.radius - 1) < 1e-4]
+    assert at_one and all(result.radius == 1 for result in at_one)
+    assert all(result.features == ("home",) for result in at_one)

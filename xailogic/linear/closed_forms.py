@@ -25,7 +25,9 @@ _RADII, _ROUNDS = 32, 5
 def rounded_onwards(values: Floats, moves: Floats, digits: int) -> Floats:
     """Round values further in the direction of their moves, keeping so many digits of each move."""
     sizes = np.maximum(abs(moves) * 10.0**-digits, abs(values) * 1e-15).clip(1e-22, 0.5)
-    return onto_grid(values, 10.0 ** np.floor(-np.log10(sizes)), np.sign(moves))
+    # A value that is past a round number by a rounding error, like 0.1 + 0.2, goes back to it.
+    noise = np.sign(moves) * np.minimum(abs(values) * 1e-15, abs(moves) * 1e-12)
+    return onto_grid(values - noise, 10.0 ** np.floor(-np.log10(sizes)), np.sign(moves))
 
 
 class Changes(NamedTuple):
@@ -114,7 +116,7 @@ class Changes(NamedTuple):
 def radii_around_least(pieces: Pieces, goal: Inequalities, cost: Cost) -> list[float]:
     """Guess the least Linf radius that meets one inequality without curves, for a bisection.
 
-    It returns a radius just above that and one just below, or none if it has no guess. What each
+    It returns the radii to try, on both sides of that one, or none if it has no guess. What each
     feature can add grows with the radius, and many radii are tried in one array operation.
     """
     owner, is_missing = pieces.owner, np.isnan(pieces.low)
@@ -139,4 +141,7 @@ def radii_around_least(pieces: Pieces, goal: Inequalities, cost: Cost) -> list[f
         if too_small == _RADII:
             return []
         below, above = radii.item(too_small - 1) if too_small else below, radii.item(too_small)
-    return [above * (1 + 1e-9), below * (1 - 1e-9)]
+    # A round radius, such as the 1 at which categories may change, is likely to be the very least.
+    short = float(f"{above:.6g}")
+    around = [above * (1 + 1e-9), below * (1 - 1e-9)]
+    return [short, *around] if below < short <= around[0] else around

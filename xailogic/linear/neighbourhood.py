@@ -39,6 +39,8 @@ _NEGLIGIBLE = 1e-9
 """A band of less than this share of the row's lead does not show in a distance."""
 _FIRST_SHARE = 0.9
 """The share of the time for the first side of the band. It usually settles the other too."""
+_NOISE = 1e-3
+"""A move of less than this share of the distance is taken back if the answer can do without it."""
 _ROUGH, _FEW_NODES = 0.01, 30
 """The tolerance and the nodes of a search that only tidies an answer."""
 _TIE_WORK, _FEWEST_TIE_NODES = 30_000, 30
@@ -176,6 +178,9 @@ class LinearNeighbourhood(Neighbourhood):
     def _open_ball(self, node: Node, radius: float) -> Node:
         """Keep every instance whose largest move is less than a radius, and on a grid no other."""
         pieces, cost = self._ball(node, radius * (1 + 1e-9)).pieces, self._cost
+        # A change that is not between two numbers is as far from the row all through its piece.
+        is_too_far = ~cost.is_number[pieces.owner] & (cost.rates[pieces.owner] >= radius)
+        pieces = pieces.taken(~is_too_far | pieces.holding(cost.anchor))
         per_piece = cost.taken(pieces.owner)
         low, high = (
             np.where(per_piece.moves(end) >= radius, np.nextafter(end, inwards), end)
@@ -223,10 +228,13 @@ class LinearNeighbourhood(Neighbourhood):
                     low = radius
         except (OutOfTime, WithinRounding):
             return Best(point, math.inf if point is None else high, low, False)
-        roomy = self._ball(node, high * (1 + TOLERANCE / 100))
-        searches = (Search(roomy, goal, self._cost, None, _ROUGH, _FEW_NODES) for goal in goals)
-        trimmed = _best_of(searches, deadline).point
-        point = point if trimmed is None else trimmed
+        # If the ball only just holds an instance, the search for small moves needs a little room.
+        for radius in (high, high * (1 + TOLERANCE / 100)):
+            ball = self._ball(node, radius)
+            searches = (Search(ball, goal, self._cost, None, _ROUGH, _FEW_NODES) for goal in goals)
+            if (trimmed := _best_of(searches, deadline).point) is not None:
+                point = trimmed
+                break
         return Best(point, self._distance(point), low, True)
 
     def _guessed_radii(self, node: Node, goals: list[Inequalities]) -> list[float]:
@@ -355,19 +363,23 @@ class LinearNeighbourhood(Neighbourhood):
             if final and bound < cost * (1 - _NOTABLY):
                 raise WithinRounding
             point, _ = self._smallest_moves(point, self._spans, self.box.float32_band, deadline)
-        elif final and self._has_none_nearer(point, deadline):
-            bound = cost
         short: Any = self._shortened(point, _EXACT_DIGITS)
+        if final and self.norm != "l0":
+            bound = max(bound, self._exact_bound(short, deadline))
         return Cheapest(short, bound, final)
 
-    def _has_none_nearer(self, point: Floats, deadline: Deadline) -> bool:
-        """Try to prove, with no tolerance, that no instance nearer than a point may be wanted.
+    def _exact_bound(self, point: Floats, deadline: Deadline) -> float:
+        """Return a point's distance if a short search proves that none is nearer, and else 0.
 
-        That succeeds among whole numbers and categories. A safe radius is then 1, and not 0.999999.
+        That search has no tolerance. It succeeds if whole numbers or categories set the distance,
+        so that a safe radius is 1, and not 0.999999.
         """
         node, cost = self._node(counts_changes=False), self._cost
+        radius = self._distance(point)
         if self.norm == "linf":
-            node = self._open_ball(node, self._distance(point))
+            # A number that has moved as far as the radius allows may be past it by a rounding.
+            radius = min(radius, float(f"{radius:.12g}"))
+            node = self._open_ball(node, radius)
         for goal in self._goals(POSSIBLE):
             search = Search(node, goal, cost, tolerance=0.0, most_nodes=_FEW_NODES)
             if self.norm == "linf":
@@ -375,8 +387,8 @@ class LinearNeighbourhood(Neighbourhood):
             else:
                 best = search.cheapest(deadline, cost.of(point))
             if best.point is not None or not best.final:
-                return False
-        return True
+                return 0.0
+        return radius
 
     @cached_property
     def _spans(self) -> Floats:
@@ -447,14 +459,18 @@ class LinearNeighbourhood(Neighbourhood):
         ).tolist()
         if not moved:
             return point
+        # A search stops within its tolerance, and so can leave moves that are mere noise.
+        is_noise = has_no_grid & (self._cost.moves(point) < _NOISE * self._distance(point))
+        may_tidy = self.norm != "l0" and is_noise[moved].any()
         short = point.copy()
         moves = point[moved] - np.nan_to_num(anchor[moved], posinf=0, neginf=0)
         low, high = self.box.ranges[:, moved]
         for kept_digits in range(digits, 13, 2):
             rounded = rounded_onwards(point[moved], moves, kept_digits)
             short[moved] = np.fmin(np.fmax(rounded, low), high)
-            if self._distance(short) <= radius and self._accepts(short):
-                return short
+            for tried in [np.where(is_noise, anchor, short), short] if may_tidy else [short]:
+                if self._distance(tried) <= radius and self._accepts(tried):
+                    return tried
         return point
 
     def _as_answer(self, point: Array) -> Placed:
