@@ -15,6 +15,7 @@ from statistics import median
 
 import numpy as np
 import z3
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -64,13 +65,23 @@ def z3_deletion(pipeline, low, high):
     return reason
 
 
+def on_frame(count):
+    """Time `predict` on one row of a frame, for the same model behind a ColumnTransformer."""
+    frame, labels = load_breast_cancer(return_X_y=True, as_frame=True)
+    columns = make_column_transformer((StandardScaler(), list(frame)))
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(frame, labels)
+    return per_row(pipeline.predict, [frame.iloc[[place]] for place in range(count)])
+
+
 def single_rows(count):
     table, labels = load_breast_cancer(return_X_y=True)
     pipeline, rows = fitted(table, labels), table[:: len(table) // count][:count]
     plain, with_data = xl.Explainer(xl.load(pipeline, table)), xl.Explainer(pipeline, data=table)
-    predict = per_row(lambda row: pipeline.predict(row[None]), rows)
+    time_predict = partial(per_row, lambda row: pipeline.predict(row[None]), rows)
     by_z3 = per_row(z3_deletion(pipeline, table.min(axis=0), table.max(axis=0)), rows[:15])
+    predict = time_predict()
     print(f"30 features: predict {predict * 1e6:,.0f} us, Z3 deletion {by_z3 * 1e6:,.0f} us")
+    print(f"with a ColumnTransformer, predict takes {on_frame(len(rows)) / predict:.0f} times that")
     asked = {"reason": plain.reason, "minimum reason": partial(plain.reason, minimum=True)}
     for norm in ("l0", "l1", "l2", "linf"):
         asked[f"counterfactual {norm}"] = partial(plain.counterfactual, distance=norm)
@@ -80,8 +91,10 @@ def single_rows(count):
     asked |= {"widest rule": plain.inflated_reason, "principal reasons": plain.principal_reasons}
     print(f"{'':34}{'us':>10}{'/ predict':>11}{'Z3 /':>8}")
     for name, ask in asked.items():
-        own = per_row(ask, rows[:10] if "precision, l2" in name else rows)
-        print(f"{name:34}{own * 1e6:10,.0f}{own / predict:11.2f}{by_z3 / own:8.1f}", flush=True)
+        own = per_row(ask, rows)
+        # A machine's speed drifts, so `predict` is timed again beside each question.
+        ratio = own / time_predict()
+        print(f"{name:34}{own * 1e6:10,.0f}{ratio:11.2f}{by_z3 / predict / ratio:8.1f}", flush=True)
 
 
 def growth(many, wide):
