@@ -6,8 +6,9 @@ equal part, and then each in turn takes what is left, after which none can be wi
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -20,15 +21,74 @@ from xailogic.features.floats import LARGEST_SINGLE
 from xailogic.features.space import Space, mask_of
 from xailogic.linear.box import POSSIBLE, WithinRounding
 from xailogic.linear.pieces import Pieces, onto_grid
+from xailogic.linear.problem import Inequalities
 from xailogic.linear.search import Node
 from xailogic.linear.workspace import LinearCase
 from xailogic.solvers.deadline import Deadline
 
-_PARTS = 64
-"""Into how many parts the search for a feature's bound divides an interval, if tests are cheap."""
+_LEFT_OVER = 1e-11
+"""Less than this share of the slack cannot move a bound, which is found to twelve digits."""
 
-SafeUpTo = Callable[[Pieces], int]
-"""Counts how many of some pieces of one feature, from the first on, keep the rule true."""
+
+class _Test(Protocol):
+    """Tests which values of one feature keep the rule true."""
+
+    parts: int
+    """Into how many parts the search for a bound divides an interval at once."""
+
+    def safe_up_to(self, pieces: Pieces) -> int:
+        """Count how many of some pieces, from the first on, keep the rule true."""
+
+    def edge(self, piece: Pieces, direction: int) -> float | None:
+        """Guess where a piece stops being safe, on the way up for direction 1 or down for -1."""
+
+
+@dataclass
+class _WithinLimit:
+    """The test in closed form: a value may add at most `limit` to each inequality."""
+
+    sums: Inequalities
+    limit: Floats
+    parts: int = 64
+
+    def safe_up_to(self, pieces: Pieces) -> int:
+        is_safe = (self.sums.at_ends(pieces) <= self.limit).all(axis=(0, 2))
+        return int(is_safe.cumprod().sum())
+
+    def edge(self, piece: Pieces, direction: int) -> float | None:
+        place = piece.place.item(0)
+        slopes = self.sums.weights[place] * direction
+        if piece.owner.item(0) in self.sums.curves or not (slopes > 0).any():
+            return None
+        room = self.limit - self.sums.points[place]
+        return direction * float((room[slopes > 0] / slopes[slopes > 0]).min())
+
+
+@dataclass
+class _BySearch:
+    """The test that searches the `rest` of the rule for an instance of a wanted class."""
+
+    case: LinearCase
+    rest: Pieces
+    wanted: Classes
+    deadline: Deadline
+    parts: int = 2
+
+    def safe_up_to(self, pieces: Pieces) -> int:
+        box, row = self.case.box, self.case.row.point
+        for count in range(len(pieces.owner)):
+            self.deadline.check()
+            node = Node(self.rest.joined(pieces.taken(np.array([count])))).under(box.constraints)
+            try:
+                found = box.first(node, box.form.ways(self.wanted), POSSIBLE, row, self.deadline)
+            except WithinRounding:
+                return count
+            if found is not None:
+                return count
+        return len(pieces.owner)
+
+    def edge(self, piece: Pieces, direction: int) -> None:
+        return None
 
 
 class Widening:
@@ -44,7 +104,7 @@ class Widening:
         case, values = self._case, self._values
         if (row := case.closed_forms.closed_form(self._wanted)) is None:
             for feature in values:
-                self._grow(feature, self._by_search(feature, deadline), parts=2)
+                self._grow(feature, _BySearch(case, self._rest(feature), self._wanted, deadline))
             return
         sums = case.box.weighted_scores(row.factors)
         # The most that each kept feature adds to each inequality, over its values so far.
@@ -54,43 +114,23 @@ class Widening:
         reserve = 2 * case.box.float32_band @ abs(row.factors)
         slack -= np.where(reserve < slack / 1000, reserve, np.minimum(row.bands, slack / 2))
         # In the first pass, a feature shares the slack with those after it. Then it takes all.
+        spent = slack * _LEFT_OVER
         for sharers in (range(len(values), 0, -1), [1] * len(values)):
+            if (slack < spent).all():
+                break
             for feature, count in zip(values, sharers, strict=True):
                 deadline.check()
-                limit = worst[feature] + slack / count
-
-                def safe_up_to(pieces: Pieces, limit: Floats = limit) -> int:
-                    is_safe = (sums.at_ends(pieces) <= limit).all(axis=(0, 2))
-                    return int(is_safe.cumprod().sum())
-
-                self._grow(feature, safe_up_to, _PARTS)
+                self._grow(feature, _WithinLimit(sums, worst[feature] + slack / count))
                 now = np.maximum(worst[feature], sums.at_ends(values[feature]).max(axis=(0, 1)))
                 slack, worst[feature] = np.maximum(slack - (now - worst[feature]), 0.0), now
 
-    def _by_search(self, feature: int, deadline: Deadline) -> SafeUpTo:
-        """Make the test of a feature's pieces that searches the rest of the rule."""
-        case, box = self._case, self._case.box
-        is_kept = np.isin(np.arange(len(case.space)), list(self._values))
+    def _rest(self, feature: int) -> Pieces:
+        """Return the values that the rule allows in every other feature."""
+        is_kept = np.isin(self._pieces.owner, list(self._values))
         others = [values for kept, values in self._values.items() if kept != feature]
-        rest = self._pieces.taken(~is_kept[self._pieces.owner]).joined(*others)
+        return self._pieces.taken(~is_kept).joined(*others)
 
-        def safe_up_to(pieces: Pieces) -> int:
-            for count in range(len(pieces.owner)):
-                deadline.check()
-                node = Node(rest.joined(pieces.taken(np.array([count])))).under(box.constraints)
-                try:
-                    found = box.first(
-                        node, box.form.ways(self._wanted), POSSIBLE, case.row.point, deadline
-                    )
-                except WithinRounding:
-                    return count
-                if found is not None:
-                    return count
-            return len(pieces.owner)
-
-        return safe_up_to
-
-    def _grow(self, feature: int, safe_up_to: SafeUpTo, parts: int) -> None:
+    def _grow(self, feature: int, test: _Test) -> None:
         """Give a feature all the safe values that adjoin the row's, or any safe categories."""
         case, pieces = self._case, self._pieces.taken(self._pieces.owner == feature)
         code = case.row.point.item(feature)
@@ -98,14 +138,12 @@ class Widening:
         is_ordered = case.workspace.is_number[feature] and not math.isnan(code)
         for place in np.flatnonzero(np.isnan(pieces.low) | (not is_ordered)).tolist():
             piece = pieces.taken(np.array([place]))
-            if safe_up_to(piece):
+            if test.safe_up_to(piece):
                 grown.append(piece)
         if is_ordered:
             above, below = pieces.limited(feature, low=code), pieces.limited(feature, high=code)
-            grown += _outwards(above, 1, safe_up_to, parts)
-            grown += _outwards(
-                below.taken(np.arange(len(below.owner))[::-1]), -1, safe_up_to, parts
-            )
+            grown += _outwards(above, 1, test)
+            grown += _outwards(below.taken(np.arange(len(below.owner))[::-1]), -1, test)
         self._values[feature] = grown[0].joined(*grown[1:])
 
     def _past_range_ends(self, feature: int) -> Pieces:
@@ -152,29 +190,36 @@ def _float32_beyond(end: float, direction: int) -> float:
     return float(np.nextafter(np.float32(end), np.float32(direction * math.inf)))
 
 
-def _outwards(pieces: Pieces, direction: int, safe_up_to: SafeUpTo, parts: int) -> Iterator[Pieces]:
+def _outwards(pieces: Pieces, direction: int, test: _Test) -> Iterator[Pieces]:
     """Yield the values of pieces that lead away from the row, up to the first unsafe one."""
-    count = safe_up_to(pieces)
+    count = test.safe_up_to(pieces)
     yield pieces.taken(np.arange(count))
     if count == len(pieces.owner):
         return
-    # The bound lies inside the first unsafe piece. It is narrowed down by trying many ends at once.
-    copies = pieces.taken(np.full(parts - 1, count))
-    start, far = (copies.low.item(0), copies.high.item(0))[::direction]
+    # The bound lies inside the first unsafe piece, from `safe` to `unsafe`.
+    piece = pieces.taken(np.array([count]))
+    safe, unsafe = (piece.low.item(), piece.high.item())[::direction]
+    precision = 1e-12 * min(abs(unsafe - safe), max(abs(safe), abs(unsafe)))
 
     def up_to(ends: Floats) -> Pieces:
         """Return copies of the piece that each stop at one of some ends."""
-        stopped, free = copies.taken(np.arange(len(ends))), np.full(len(ends), math.nan)
-        return stopped.between(free, ends) if direction > 0 else stopped.between(ends, free)
+        copies, free = piece.taken(np.zeros(len(ends), dtype=np.int64)), np.full(len(ends), math.nan)
+        return copies.between(free, ends) if direction > 0 else copies.between(ends, free)
 
-    if not safe_up_to(up_to(np.array([start]))):
+    def inside(ends: Floats) -> Floats:
+        return ends[(direction * (ends - safe) > 0) & (direction * (unsafe - ends) > 0)]
+
+    ends = np.array([safe])
+    if (edge := test.edge(piece, direction)) is not None:
+        sides = np.array([-direction, direction], dtype=float)
+        ends = np.append(ends, inside(onto_grid(edge + sides * precision / 3, piece.scale, sides)))
+    if not (count := test.safe_up_to(up_to(ends))):
         return
-    safe, precision = start, 1e-12 * min(abs(far - start), max(abs(start), abs(far)))
-    while abs(far - safe) > precision:
-        ends = onto_grid(np.linspace(safe, far, parts + 1)[1:-1], copies.scale, -direction)
-        ends = ends[(ends != safe) & (ends != far)]
-        if not len(ends):
+    safe, unsafe = [*ends.tolist(), unsafe][count - 1 : count + 1]
+    while abs(unsafe - safe) > precision:
+        evenly = np.linspace(safe, unsafe, test.parts + 1)[1:-1]
+        if not len(ends := inside(onto_grid(evenly, piece.scale, -direction))):
             break
-        count = safe_up_to(up_to(ends))
-        safe, far = [safe, *ends.tolist(), far][count : count + 2]
+        count = test.safe_up_to(up_to(ends))
+        safe, unsafe = [safe, *ends.tolist(), unsafe][count : count + 2]
     yield up_to(np.array([safe]))

@@ -21,7 +21,7 @@ from xailogic.linear.pieces import nearest_on_grid, onto_grid
 from xailogic.linear.relaxation import Relaxation
 from xailogic.solvers.deadline import Deadline
 
-_MOST_VALUES, _MOST_STATES = 4000, 100_000
+_MOST_VALUES, _MOST_STATES = 4000, 20_000
 """It gives up if it would list more values of one feature, or form more states in one step."""
 _FIRST_COMBINATIONS = 2.0**24
 """The first gap is narrowed until the core's values have at most so many combinations."""
@@ -29,7 +29,7 @@ _NARROWEST = 1e-9
 """No gap is narrowed to less than this share of the cost."""
 _SLACK = 1e-11
 """What a rounded point aims to leave in the inequality, as a share of its size."""
-_GROWTH = 3
+_GROWTH = 4
 """The factor by which the gap grows."""
 
 

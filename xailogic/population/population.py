@@ -223,7 +223,9 @@ class Population:
         both_missing = np.isnan(rows) & np.isnan(target)
         distances = np.where(np.isfinite(apart), apart, 1.0).sum(axis=1, where=~both_missing)
         chosen = np.zeros(len(self), dtype=bool)
-        chosen[stride * np.argsort(distances, kind="stable")[:_NEIGHBOURS]] = True
+        last = min(_NEIGHBOURS, len(distances)) - 1
+        near = np.flatnonzero(distances <= np.partition(distances, last)[last])
+        chosen[stride * near[distances[near].argsort(kind="stable")[:_NEIGHBOURS]]] = True
         return chosen
 
     def affected(self, rows: Bools) -> dict[str, Any]:
