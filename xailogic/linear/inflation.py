@@ -203,7 +203,10 @@ def _outwards(pieces: Pieces, direction: int, test: _Test) -> Iterator[Pieces]:
 
     def up_to(ends: Floats) -> Pieces:
         """Return copies of the piece that each stop at one of some ends."""
-        copies, free = piece.taken(np.zeros(len(ends), dtype=np.int64)), np.full(len(ends), math.nan)
+        copies, free = (
+            piece.taken(np.zeros(len(ends), dtype=np.int64)),
+            np.full(len(ends), math.nan),
+        )
         return copies.between(free, ends) if direction > 0 else copies.between(ends, free)
 
     def inside(ends: Floats) -> Floats:
