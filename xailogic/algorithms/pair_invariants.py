@@ -13,6 +13,7 @@ import math
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +37,10 @@ from xailogic.solvers.deadline import Deadline
 
 _PREDICTED = 4096
 """Up to this many changes to one row, predicting them all is quicker than a search."""
-_SEARCH_COST = 10
+_SEARCH_COST = 25
 """A search for a partner of another class takes about as long as this many predictions."""
+_TANGLED_SEARCH_COST = 1000
+"""The same, under knowledge that ties features together, as a group of dummy columns does."""
 
 
 class Changes(NamedTuple):
@@ -108,14 +111,16 @@ class ClassStability(Invariant):
         )
 
     def verdicts(self, points: Floats, deadline: Deadline) -> Verdicts:
-        """Predict the variants of many rows together, unless some variants are ruled out."""
+        """Predict the variants of many rows together, unless the knowledge relates features."""
         workspace = self.workspace
-        if workspace.constraints or workspace.dummies or workspace.model.inner.tree_body is None:
+        is_related = related_in(workspace.constraints)
+        if is_related or workspace.dummies or workspace.model.inner.tree_body is None:
             return iter(())
         check = VariantCheck(
             workspace.model,
             workspace.space,
             self.variation,
+            workspace.constraints,
             self.measure,
             self._is_breach,
             self._is_affordable,
@@ -129,7 +134,12 @@ class ClassStability(Invariant):
 
     def _is_affordable(self, variants: int, cost: float) -> bool:
         """Say whether predicting the variants, at some cost for each row, beats a search."""
-        return variants <= _PREDICTED and cost <= _SEARCH_COST
+        return variants <= _PREDICTED and cost <= self._search_cost
+
+    @cached_property
+    def _search_cost(self) -> float:
+        is_tangled = Knowledge(self.workspace.space, self.workspace.constraints).tangled
+        return _TANGLED_SEARCH_COST if is_tangled else _SEARCH_COST
 
     def breach(
         self, point: Floats, label: int, deadline: Deadline, like: Population | None = None
