@@ -48,9 +48,11 @@ PROBLEM = _loaded if isinstance(_loaded, str) else None
 """Why the kernel runs uncompiled and what to do about it, or `None` if it is compiled."""
 
 if TYPE_CHECKING or PROBLEM:
+    from xailogic.kernel.deletion import guess_reason as guess_reason
     from xailogic.kernel.edges import link_edges as link_edges
     from xailogic.kernel.edges import span_edges as span_edges
     from xailogic.kernel.hitting_sets import search_sets as search_sets
+    from xailogic.kernel.leaf_masks import fill_masks as fill_masks
     from xailogic.kernel.local_search import score_changes as score_changes
     from xailogic.kernel.memory import Memory as Memory
     from xailogic.kernel.memory import Sets as Sets

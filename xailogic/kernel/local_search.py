@@ -26,12 +26,12 @@ def climb(m: Memory) -> None:
     _enter_box(m)
     previous = -UNLIMITED
     while True:
-        unspent, m.score = _unspent(m), _score(m)
+        unspent, m.score = _unspent(m), score_point(m)
         if unspent >= 0:
             if (m.score >= m.sure and not m.seeks_record) or m.score <= previous:
                 return
             previous = m.score
-        _score_moves(m)
+        score_moves(m)
         feature, cell = _best_move(m, unspent)
         if feature == NONE:
             return
@@ -48,7 +48,7 @@ def _enter_box(m: Memory) -> None:
 def beats_record(m: Memory) -> bool:
     """Bring `point` into the box, and say whether the model's own sum there is above `record`."""
     _enter_box(m)
-    m.score = _score(m)
+    m.score = score_point(m)
     total = m.first_addend
     for tree in range(m.trees):
         total += m.addend[m.reached[tree]]
@@ -105,7 +105,7 @@ def _follow_point(m: Memory) -> None:
         m.movable[feature] = m.end[feature] - m.first[feature] > 1
 
 
-def _score(m: Memory) -> int:
+def score_point(m: Memory) -> int:
     """Return the point's score, and list the detours that branch off its paths."""
     _follow_point(m)
     # All the trees take a step together, so that the processor overlaps their loads. `pending`
@@ -133,8 +133,8 @@ def _score(m: Memory) -> int:
     return score
 
 
-def _score_moves(m: Memory) -> int:
-    """Write the gain of every move to the difference array `sums`. `_score` must have just run.
+def score_moves(m: Memory) -> int:
+    """Write the gain of every move to the difference array `sums`. `score_point` must have just run.
 
     Return the number of all the detours, with those that branch off other detours.
     """
@@ -191,8 +191,8 @@ def score_changes(m: Memory) -> None:
     for feature in range(m.features):
         m.first[feature], m.end[feature] = m.offsets[feature], m.offsets[feature + 1]
         m.point[feature] = m.offsets[feature] + m.anchor[feature]
-    score = _score(m)
-    detours = _score_moves(m)
+    score = score_point(m)
+    detours = score_moves(m)
     for feature in range(m.features):
         total = score
         for cell in range(m.first[feature], m.end[feature]):
@@ -207,8 +207,8 @@ def score_changes(m: Memory) -> None:
 def lower_cost(m: Memory) -> None:
     """Make `point` cheaper by greedy moves, while its score stays sure."""
     while True:
-        m.score = _score(m)
-        _score_moves(m)
+        m.score = score_point(m)
+        score_moves(m)
         best, best_feature, best_cell = 0.0, NONE, NONE
         for feature in range(m.features):
             cost, score = m.cost[m.point[feature]], m.score
@@ -231,8 +231,8 @@ def undo_changes(m: Memory) -> None:
     When none can go home, a feature that has changed anyway moves to raise the score.
     """
     while True:
-        m.score = _score(m)
-        _score_moves(m)
+        m.score = score_point(m)
+        score_moves(m)
         undone, undo_gain = NONE, m.sure - m.score - 1
         raised, raised_cell, raise_gain = NONE, NONE, 0
         for feature in range(m.features):

@@ -168,6 +168,18 @@ class Memory:
     point: Longs
     """By feature: the cell of the current point. The remembered points follow, the latest first."""
 
+    # The same inequality as masks of leaves, if they are small enough: `leaf_masks.py`.
+    mask_words: int = 0
+    """The length of a mask, or 0 if there are none."""
+    tree_word: Longs
+    """By tree: its first word in a mask."""
+    bit_weight: Longs
+    """By bit of a mask: the weight of its leaf."""
+    masks: Words
+    """The mask of each cell, and then that of each range which has its middle at that cell."""
+    alive: Words
+    """The stack of the search: at each depth, the leaves that can still be reached."""
+
     # The question, written by the driver.
     anchor: Longs
     """By feature: the row's cell, counted from the feature's first."""
@@ -175,6 +187,8 @@ class Memory:
     """The features that must stay in the anchor's cell."""
     closed: Words
     """The cells that the region leaves out."""
+    deletion_order: Longs
+    """The features in the order that `deletion.py` tries to free them."""
     true_cost: Doubles
     """By cell: its cost. The kernel uses it only to break ties."""
     cost: Longs
@@ -402,6 +416,19 @@ class Memory:
     """By level and feature: the most that it can add, or NONE if it can no longer be picked."""
     best_share: Longs
     """By feature: its largest share of a leaf's gain in the tree at hand."""
+
+    # The search on masks: `leaf_masks.py`.
+    every_leaf: Words
+    """One word with all its bits set."""
+    few_count: int = 0
+    few_feature: Longs
+    few_first: Longs
+    few_end: Longs
+    """The features that can move, each with its current range of cells."""
+    few_spare: int = 0
+    """The most extra cost that a point may have to be of use. It is negative once none is."""
+    halves_left: int = 0
+    few_outcome: int = 0
 
     # Scratch space, which several modules use and none keeps.
     pending: Ints

@@ -7,6 +7,7 @@ are worth trying, and for how long.
 from xailogic.kernel.boxes import find_homes, index_forks, is_allowed, open_cells, reduce_trees
 from xailogic.kernel.branching import backtrack, descend
 from xailogic.kernel.dual_bound import MESSAGE_CAP, dual_bound
+from xailogic.kernel.leaf_masks import search_by_masks
 from xailogic.kernel.local_search import (
     beats_record,
     climb,
@@ -129,6 +130,10 @@ def _visit_box(m: Memory) -> int:
     m.used_messages = 0
     if not find_homes(m):
         return EXHAUSTED
+    if _suits_masks(m):
+        outcome = search_by_masks(m)
+        if outcome != OPEN:
+            return outcome
     # Most subsets of features hold no point, and cutting their trees down shows that sooner.
     if m.depth == 0 and not m.any_refused and m.most_changes == NONE and _climb_succeeds(m):
         return FOUND
@@ -170,6 +175,12 @@ def _visit_box(m: Memory) -> int:
         else:
             m.long_slack_limit += m.long_slack_limit // 100
     return outcome
+
+
+def _suits_masks(m: Memory) -> bool:
+    """Say whether to try the search on masks, which leaves neither a core nor a proof."""
+    seeks_few = m.most_changes != NONE or m.budget != UNLIMITED
+    return seeks_few and m.mask_words > 0 and not (m.depth or m.any_refused or m.stepping)
 
 
 def _climb_succeeds(m: Memory) -> bool:

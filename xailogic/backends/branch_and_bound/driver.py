@@ -5,7 +5,7 @@ that it can check the deadline between them. It has each point of the rounding b
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -118,6 +118,27 @@ class Driver:
             waiting, effort = unfinished, _EFFORT
         return Empty(core | mask_of(region.within)) if decided else Undecided()
 
+    def minimal_reason(
+        self, region: Region, goal: Goal, order: Sequence[int], deadline: Deadline
+    ) -> FeatureSet:
+        """Return what deletion leaves of the features in `order`, which must rule the goal out.
+
+        The kernel guesses it, and each point that a complete search then finds corrects the guess.
+        """
+        self._load(region._replace(kept=mask_of(order)), [goal])
+        memory, decided, is_refuted = self._switch_to(goal), 0, False
+        np.asarray(memory.deletion_order)[: len(order)] = order
+        memory.budget = UNLIMITED
+        while True:
+            deadline.check()
+            memory.effort = _EFFORT
+            decided = extension.guess_reason(memory, len(order), decided, is_refuted)
+            is_refuted = False
+            if decided == len(order):
+                if self._run_from_start(goal, _EFFORT, deadline) == EXHAUSTED:
+                    return int.from_bytes(self._kept, "little")
+                is_refuted = True
+
     def find_few(
         self, region: Region, goals: list[Goal], most: int, deadline: Deadline
     ) -> Found | Empty:
@@ -125,6 +146,7 @@ class Driver:
         self._load(region, goals, most)
         self.memory.budget = UNLIMITED
         for goal in goals:
+            goal.add_masks(self._switch_to(goal))
             if self._run_from_start(goal, _EFFORT, deadline) == FOUND:
                 return self._found(goal)
         return Empty(ALL_FEATURES)
@@ -197,6 +219,7 @@ class Driver:
         floors = dict.fromkeys(goals, 0.0)
         queue = [(goal, first_effort) for goal in goals]
         for goal, effort in queue:
+            goal.add_masks(self._switch_to(goal))
             command = START
             while (outcome := self._run(goal, command, effort, deadline)) != EXHAUSTED:
                 command = RESUME

@@ -15,6 +15,7 @@ from collections.abc import Callable
 import numpy as np
 
 from xailogic.arrays import Ints
+from xailogic.backends.branch_and_bound.leaf_masks import NO_MASKS, LeafMasks, leaf_masks
 from xailogic.backends.oracle import ALL_FEATURES, FeatureSet
 from xailogic.kernel.extension import view
 from xailogic.kernel.memory import NONE, POOL_SIZE, Memory
@@ -30,7 +31,8 @@ class Goal:
 
     All the goals of a model share one `Memory`, but each has its own weights, messages and points.
     Goals are tried by increasing `order`. `accepts` says whether a point of the rounding band is
-    really wanted. Without `narrow`, the weights must already fit in `BITS`.
+    really wanted. Without `narrow`, the weights must already fit in `BITS`. Its masks of leaves may
+    take up to `mask_room` words.
     """
 
     def __init__(
@@ -41,10 +43,13 @@ class Goal:
         shared: Memory,
         accepts: Callable[[Ints], bool],
         narrow: bool = True,
+        mask_room: int = 0,
     ) -> None:
         comparison = narrowed(comparison, trees) if narrow else comparison
         self.order, self.accepts = order, accepts
         self._comparison, self._roots = comparison, trees.roots[comparison.trees]
+        self._trees, self._mask_room = trees, mask_room
+        self._masks: LeafMasks = NO_MASKS
         self._messages = view(np.zeros(len(shared.message)))
         self._points = np.full((1 + POOL_SIZE) * shared.features, NONE, np.int64)
         self.point = self._points[: shared.features]
@@ -60,6 +65,13 @@ class Goal:
         shared.weight = comparison.weights.data
         shared.bound, shared.sure = comparison.bound, comparison.sure
         shared.message, shared.point = self._messages, self._points.data
+        self._masks.install(shared)
+
+    def add_masks(self, shared: Memory) -> None:
+        """Build the masks, if that is still to be tried. The goal must be the installed one."""
+        if self._mask_room:
+            self._masks = leaf_masks(shared, self._trees, self._comparison, self._mask_room)
+            self._mask_room = 0
 
     def restart(self, anchor: Ints) -> None:
         """Forget all that was learnt about the previous row."""

@@ -39,7 +39,7 @@ _BY_CELL = """closed cost true_cost opened extra_cost tension regret belief pref
     cumulative run run_importance run_cells sums"""
 _BY_DEPTH = "decision_feature decision_first decision_end decision_cut"
 _BY_FEATURE = """anchor kept point changed core first end home live_features first_slot movable
-    previous_point order region_first region_end best_share marked"""
+    previous_point order region_first region_end best_share marked deletion_order"""
 _BY_BIT = "leaf_of_bit drop importance word_info"
 
 
@@ -107,6 +107,7 @@ def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
         test=test,
         child=trees.low,
         slot_feature=pairs % max(1, features),
+        every_leaf=~np.zeros(1, np.uint64),
         softplus=np.append(np.log1p(np.exp(-midpoints)), 0.0),
     )
     _reserve(memory, _BY_NODE, nodes + 1)
@@ -120,6 +121,7 @@ def _add_nodes(memory: Memory, model: Model, space: Space) -> None:
     _reserve(memory, "live_roots reached", len(trees))
     _reserve(memory, "first_fork next_slot", len(pairs))
     _reserve(memory, "improving_start base_score picked", MOST_CHANGES + 1)
+    _reserve(memory, "few_feature few_first few_end", MOST_CHANGES)
     _reserve(memory, "gain_bound", MOST_CHANGES * features)
     _reserve_scratch(memory, "improving", MOST_CHANGES * LEAF_RECORD * (len(trees.leaves) + 1))
     memory.arena_size = min(_LARGEST_ARENA, 256 * nodes)

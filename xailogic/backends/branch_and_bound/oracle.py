@@ -10,7 +10,7 @@ to tell, is *replayed*: the model's own arithmetic gives its class.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -28,10 +28,12 @@ from xailogic.backends.oracle import (
     Cheapest,
     Classes,
     Empty,
+    FeatureSet,
     FewChanges,
     Found,
     NearSearch,
     QuickSearch,
+    ReasonByDeletion,
     Region,
     Shortcut,
     SingleChanges,
@@ -48,6 +50,13 @@ _MOST_SUBSETS = 1_000_000
 """With more subsets of features than this to try, `FewChanges` is not a shortcut."""
 _KEPT_WEIGHTS = 1 << 25
 """The cache of goals is emptied when it holds more leaf weights than this."""
+_MASK_ROOM = 1 << 23
+"""How many words the masks of leaves may take, if every class is set against every other."""
+_MOST_TO_DELETE, _DELETION_SHARE = 64, 0.1
+"""`ReasonByDeletion` is served for up to so many features, and within this share of the time.
+
+Past those, guesses are too often wrong or too slow to prove, and the general route does better.
+"""
 
 
 class BranchingOracle(CellOracle):
@@ -107,11 +116,13 @@ class BranchingOracle(CellOracle):
     def shortcut(
         self, request: Shortcut[Any], region: Region, wanted: Classes, deadline: Deadline
     ) -> Any:
-        """Serve the searches for one point, and the scoring of single changes."""
+        """Serve the searches for one point, deletion, and the scoring of single changes."""
         try:
             match request:
                 case QuickSearch():
                     return self._search(region, wanted, QUICK, deadline)
+                case ReasonByDeletion(order) if len(order) <= _MOST_TO_DELETE:
+                    return self._minimal_reason(region, wanted, order, deadline)
                 case NearSearch():
                     return self._search(region, wanted, NEAR, deadline)
                 case FewChanges(most, costs):
@@ -159,11 +170,12 @@ class BranchingOracle(CellOracle):
                 return None
             if sum(map(len, self._goals.values())) * len(trees.test) > _KEPT_WEIGHTS:
                 self._goals.clear()
+            room = _MASK_ROOM // max(1, math.perm(len(self.model.classes), 2))
             for label, (inequality,) in ways:
                 deadline.check()
                 comparison = self.body.comparison(inequality, BITS)
                 replay = partial(self._replay, inequality, wanted)
-                goals.append(Goal(label, comparison, trees, driver.memory, replay))
+                goals.append(Goal(label, comparison, trees, driver.memory, replay, mask_room=room))
             self._goals[wanted] = goals
         return self._goals[wanted]
 
@@ -174,6 +186,19 @@ class BranchingOracle(CellOracle):
         driver = self._ready(deadline)
         goals = self._single_inequalities(wanted, driver, deadline)
         return None if goals is None else driver.search(region, goals, mode, deadline)
+
+    def _minimal_reason(
+        self, region: Region, wanted: Classes, order: Sequence[int], deadline: Deadline
+    ) -> FeatureSet | None:
+        """Serve `ReasonByDeletion` where there is one goal, unless that takes too long."""
+        driver = self._ready(deadline)
+        goals = self._single_inequalities(wanted, driver, deadline)
+        if goals is None or len(goals) != 1:
+            return None
+        try:
+            return driver.minimal_reason(region, goals[0], order, deadline.share(_DELETION_SHARE))
+        except OutOfTime:
+            return None
 
     def _single_changes(
         self, anchor: Ints, wanted: Classes, deadline: Deadline
