@@ -12,6 +12,7 @@ from xailogic.backends.oracle import (
     Found,
     NearSearch,
     QuickSearch,
+    ReasonByDeletion,
     Region,
     SingleChanges,
     Undecided,
@@ -52,11 +53,12 @@ def check_against_brute_force(rng, model, oracle, questions):
         wanted = frozenset(model.classes) - {table.labels[position]}
         if rng.random() < 0.3:
             wanted = frozenset({rng.choice(model.classes)})
-        kept = sum(1 << f for f in range(len(space)) if rng.random() < 0.3)
+        share = rng.choice([0.2, 0.6])
+        kept = sum(1 << f for f in range(len(space)) if rng.random() < share)
         free = [f for f in range(len(space)) if not kept >> f & 1]
         within = {f: rng.randint(1, space.axes[f].everything) for f in free if rng.random() < 0.3}
         region = Region(anchor, kept, within)
-        for check in (_check_points, _check_optima, _check_single_changes):
+        for check in (_check_points, _check_optima, _check_single_changes, _check_deletion):
             for call, answer in check(rng, table, oracle, region, wanted):
                 checked[call, answer, oracle.name] += 1
     return checked
@@ -115,6 +117,22 @@ def _check_optima(rng, table, oracle, region, wanted):
 def _check_single_changes(rng, table, oracle, region, wanted):
     changes = oracle.shortcut(SingleChanges(), region, wanted, NEVER)
     if changes is not None:
-        _, moved = table.space.moved(region.anchor, np.arange(table.space.offsets[-1]))
+        features, moved = table.space.moved(region.anchor, np.arange(table.space.offsets[-1]))
+        moved[region.kept >> features & 1 == 1] = region.anchor
         assert (changes.wanted == np.isin(table.labels[table.row(moved)], list(wanted))).all()
     yield "SingleChanges", type(changes).__name__
+
+
+def _check_deletion(rng, table, oracle, region, wanted):
+    anchor, order = region.anchor, rng.sample(range(len(table.space)), len(table.space))
+    kept = table.space.everything
+    if table.good(Region(anchor, kept), wanted).any():
+        return
+    within = {f: cells | 1 << anchor.item(f) for f, cells in region.within.items()}
+    answer = oracle.shortcut(ReasonByDeletion(order), Region(anchor, 0, within), wanted, NEVER)
+    if answer is not None:
+        for feature in order:
+            if not table.good(Region(anchor, kept ^ 1 << feature, within), wanted).any():
+                kept ^= 1 << feature
+        assert answer == kept
+    yield "ReasonByDeletion", type(answer).__name__

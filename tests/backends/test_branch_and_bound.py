@@ -31,11 +31,14 @@ from xailogic.models.trees import LEAF, Trees
 from xailogic.solvers.deadline import NEVER, OutOfTime
 
 
-@pytest.fixture(params=[(0, 0), (0, 800), (100, 800)], ids=["messages", "both", "bit vectors"])
+@pytest.fixture(params=["messages", "both", "bit vectors", "masks"])
 def method(request, monkeypatch):
-    """Bit vectors would settle all these small models before any message was passed."""
-    monkeypatch.setattr(driver, "_ALLOWANCES", request.param)
-    return request.node.callspec.id
+    """Masks and bit vectors would settle all these small models before any message was passed."""
+    allowances = {"messages": (0, 0), "both": (0, 800)}.get(request.param, (100, 800))
+    monkeypatch.setattr(driver, "_ALLOWANCES", allowances)
+    if request.param != "masks":
+        monkeypatch.setattr("xailogic.backends.branch_and_bound.oracle._MASK_ROOM", 0)
+    return request.param
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -55,6 +58,7 @@ def test_points_cores_and_optima(kind, method):
         ("SingleChanges", "ChangeScores"),
     }
     if len(model.classes) == 2:
+        assert ("ReasonByDeletion", "int") in by_kernel
         assert {name for *_, name in checked} == {"branch-and-bound"}
         assert "NoneType" not in {answer for _, answer, _ in checked}
     else:

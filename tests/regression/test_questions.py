@@ -1,5 +1,4 @@
 import pickle
-from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +15,6 @@ from tests.regression.prices import (
     predicted,
     xgboost,
 )
-from xailogic.questions.cutoffs import median_of
 
 ROW = [2, 1, 3, 0]
 CHANGES = (GRID != ROW).sum(axis=1)
@@ -126,7 +124,6 @@ def test_a_bad_question_names_its_cause(ask, message):
 
 def test_a_pickled_median_serves_only_its_own_regressor():
     ex = explainer(fitted("tree"), data=ROWS)
-    ex.data.find_median = partial(median_of, ex.model)
     restored = pickle.loads(pickle.dumps(ex))
     assert not restored.data.has_rows
     assert restored.reason(ROW).summary == ex.reason(ROW).summary

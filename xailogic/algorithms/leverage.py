@@ -43,8 +43,7 @@ def leverage(
 
 def codes_at(case: Case, places: Ints) -> tuple[Ints, Floats]:
     """Return the feature of each place, and a code that lies in its cell."""
-    features, points = case.space.moved(case.cells, places)
-    return features, case.space.point(points)[np.arange(len(places)), features]
+    return case.space.owners[places], case.space.tops[places]
 
 
 def margin_rises(
@@ -56,7 +55,7 @@ def margin_rises(
     """
     inner, row = case.model.inner, case.row.point
     # A change that moves nothing goes first, and gives the baseline.
-    features, codes = np.append(0, features), np.append(row[0], codes)
+    features, codes = np.concatenate([[0], features]), np.concatenate([row[:1], codes])
     batch, margins = max(16, _BATCH // max(inner.body.width, len(row))), []
     for first in range(0, len(codes), batch):
         deadline.check()
@@ -83,7 +82,8 @@ def _candidates(
         least = np.maximum.reduceat(scores, space.offsets[:-1], axis=1) - changes.error
         allowed &= (scores >= least.repeat(space.sizes, axis=1)).any(axis=0)
     places = allowed.nonzero()[0]
-    is_first_of_run = np.diff(runs[places], prepend=-1) > 0
+    is_first_of_run, runs = np.ones(len(places), dtype=bool), runs[places]
+    is_first_of_run[1:] = runs[1:] > runs[:-1]
     return places[is_first_of_run]
 
 

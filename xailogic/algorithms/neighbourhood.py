@@ -373,8 +373,10 @@ class Neighbourhood:
 
         def reason_for(space: Space, stray: Ints) -> Iterator[int]:
             """Return the features of a minimal reason why a stray point is not wanted."""
-            oracle, order = workspace.oracle(space), case.model.inner.trace(space.point(stray))[1]
-            return members(minimal_reason(oracle, stray, self.wanted, order, deadline))
+            ((_, order),) = case.model.inner.trace(space.point(stray)[None])
+            return members(
+                minimal_reason(workspace.oracle(space), stray, self.wanted, order, deadline)
+            )
 
         try:
             copy = spoilt_copy(case.model, point, self.wanted) if self._fragile else None

@@ -57,7 +57,7 @@ class PresentValuesOracle(CellOracle):
     def _base_region(self, region: Region) -> Region:
         """Add to a region that the features without a missing cell here must be present."""
         present = {f: cells for f, cells in self._present.items() if not region.kept >> f & 1}
-        return region._replace(within={**present, **region.within})
+        return Region(region.anchor, region.kept, {**present, **region.within})
 
     def find(self, region: Region, wanted: Classes, deadline: Deadline) -> Found | Empty:
         return self._base.find(self._base_region(region), wanted, deadline)
@@ -77,11 +77,10 @@ class PresentValuesOracle(CellOracle):
         answer = self._base.shortcut(request, self._base_region(region), wanted, deadline)
         if isinstance(answer, ChangeScores):
             shared_cells = self.space.places_with_missing
-            return ChangeScores(
-                answer.wanted[shared_cells],
-                answer.scores[:, shared_cells],
-                answer.error,
-                answer.runs[shared_cells],
+            return answer._replace(
+                wanted=answer.wanted[shared_cells],
+                scores=answer.scores[:, shared_cells],
+                starts_run=answer.starts_run[shared_cells],
             )
         return answer
 

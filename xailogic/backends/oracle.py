@@ -22,6 +22,7 @@ To add a back end, derive from one of the two levels, and have `auto.py` choose 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from types import MappingProxyType
 from typing import Generic, NamedTuple, TypeVar
 
@@ -134,8 +135,22 @@ class ChangeScores(NamedTuple):
     """One row for each inequality that leads to a wanted class: its sum after the change."""
     error: int
     """The rounding error. Scores that differ by more are in the same order in the model."""
-    runs: Ints
-    """A number shared by adjacent cells that reach the same leaves, and so score the same."""
+    starts_run: Bools
+    """Whether a cell may reach other leaves than the cell before, and so score differently."""
+    levels: list[tuple[int, float]]
+    """For each inequality: the sum at which it starts to hold, and the sum that a score of 1 is."""
+
+    @property
+    def runs(self) -> Ints:
+        """A number shared by adjacent cells that score the same."""
+        return self.starts_run.cumsum()
+
+    @property
+    def leads(self) -> Floats:
+        """How far the nearest inequality is from failing, in the units of the model's scores."""
+        pairs = zip(self.scores, self.levels, strict=True)
+        each: list[Floats] = [(sums - bound) / scale for sums, (bound, scale) in pairs]
+        return reduce(np.maximum, each)
 
 
 Answer = TypeVar("Answer")
@@ -183,7 +198,10 @@ class LightestReason(Shortcut[Hit]):
 
 
 class SingleChanges(Shortcut[ChangeScores]):
-    """Score every change of one feature of the anchor in one pass, whatever the region allows."""
+    """Score every change of one feature of the anchor in one pass.
+
+    Only the region's `kept` counts. Those features' cells are all scored as the anchor is.
+    """
 
 
 class FeatureOracle(ABC):

@@ -5,6 +5,7 @@ is one row, placed in the workspace's cells. Some questions need a variant of th
 the knowledge, within groups of dummy columns, or for rows in float32. It keeps those too.
 """
 
+import operator
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -15,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.arrays import Ints
+from xailogic.arrays import Floats, Ints
 from xailogic.backends.auto import fastest_oracle
 from xailogic.backends.cache import ClosingCache, Resource
 from xailogic.backends.constrained import ConstrainedOracle, PresentValuesOracle
@@ -33,6 +34,7 @@ from xailogic.errors import DataError, Disagreement, QueryError
 from xailogic.features.constraints import Constraint, Stated, Statement
 from xailogic.features.extents import Extent, plain
 from xailogic.features.space import Space, mask_of, members
+from xailogic.models.body import Trace
 from xailogic.models.model import Model, constant_model
 from xailogic.models.regression import Cutoff
 from xailogic.population.dummies import DummyGroup, groups_kept_by
@@ -87,6 +89,9 @@ class Workspace:
         self._resources = ClosingCache(_KEPT)
         self._float32_variants: dict[Hashable, Workspace | None] = {}
         self._populations: dict[FeatureSet, tuple[Population, Domain]] = {}
+        self._traced: dict[bytes, Trace] = {}
+        """What `expect` found, by the bytes of each point."""
+        self._last_read: tuple[Sequence[Any], Floats] | None = None
         self.population = None
         if population is not None:
             self.population = population.about(self.space, members(self.bearing))
@@ -375,9 +380,15 @@ class Workspace:
             if not holds(stated.constraint, row.point):
                 raise DataError(f"the row breaks the background knowledge: {plain(stated.text)}")
 
+    def point_of(self, instance: list[Any]) -> Floats:
+        """Read an answer as the user will give it back. Successive checks share the reading."""
+        if self._last_read is None or not all(map(operator.is_, self._last_read[0], instance)):
+            self._last_read = tuple(instance), self.model.inner.columns.row(instance).point
+        return self._last_read[1]
+
     def confirm(self, instance: list[Any], wanted: Collection[int]) -> int:
         """Replay an answer as the user will see it, and return its class, which must be wanted."""
-        point = self.model.inner.columns.row(instance).point
+        point = self.point_of(instance)
         label = self.model.inner.decide(point[None]).item(0)
         is_right = label in wanted and all(holds(part, point) for part in self.constraints)
         is_right = is_right and all(group.holds(point) for group in self.dummies)
@@ -392,10 +403,11 @@ class Workspace:
 
     def is_float32_safe(self, instance: list[Any], wanted: Collection[int] | None = None) -> bool:
         """Tell whether an instance keeps its class, or a wanted one, in float32 and 15 digits."""
-        point = self.model.inner.columns.row(instance).point
+        point = self.point_of(instance)
         if not fragile(self.model, point):
             return True
-        return spoilt_copy(self.model, point, wanted or {self.model.inner.trace(point)[0]}) is None
+        wanted = wanted or self.model.inner.decide(point[None]).tolist()
+        return spoilt_copy(self.model, point, wanted) is None
 
     def needed_number_type(self, instance: list[Any], wanted: Collection[int]) -> str | None:
         """Return "float32" or "float64" if an answer has a wanted class only in that type."""
@@ -437,6 +449,15 @@ class Workspace:
                 named[index] = feature.intake.marked(names[0])
         return named
 
+    def expect(self, rows: Sequence[Any]) -> None:
+        """Predict together some rows that have been read, and that `case` is about to be given."""
+        inner = self.model.inner
+        if inner.tree_body is not None and not inner.is_regressor and rows:
+            points = np.array([inner.columns.row(row).point for row in rows])
+            self._traced = dict(
+                zip(map(np.ndarray.tobytes, points), inner.trace(points), strict=True)
+            )
+
     def case(self, row: Any, space: Space | None = None) -> "Case":
         """Read a user's row, and place it in the workspace's space or in a finer one."""
         started = time.perf_counter()
@@ -444,7 +465,8 @@ class Workspace:
         if self.knowledge:
             self.check_row(parsed)
         space = (self.space if space is None else space).admitting(parsed.point)
-        label, order = self.model.inner.trace(parsed.point)
+        traced = self._traced.pop(parsed.point.tobytes(), None)
+        label, order = traced or self.model.inner.trace(parsed.point[None])[0]
         return Case(self, parsed, space, space.cells(parsed.point), label, order, started)
 
 

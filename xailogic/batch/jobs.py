@@ -9,8 +9,8 @@ import math
 import pickle
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,12 +18,10 @@ from uuid import uuid4
 
 from xailogic.batch.cluster import active_client, on_cluster
 from xailogic.batch.targets import RowTargets, nothing_to_explain
-from xailogic.errors import LimitError, QueryError, SolverError, XailogicError
+from xailogic.errors import DataError, LimitError, QueryError, SolverError, XailogicError
 from xailogic.formats.tables import Record
-from xailogic.models.model import Model
 from xailogic.population.population import Population
 from xailogic.questions import KINDS, Outcome, Question
-from xailogic.questions.cutoffs import uses_median
 from xailogic.questions.inflated_reason import InflatedReason
 from xailogic.questions.principal_reasons import PrincipalReasons
 from xailogic.questions.query import Query
@@ -37,6 +35,7 @@ if TYPE_CHECKING:
 _TURN_SECONDS = 0.02
 """After so many seconds a worker starts no new row before it hands in its answers."""
 
+_BLOCK = 128
 _PROTOCOL = pickle.DEFAULT_PROTOCOL
 
 _kept = threading.local()
@@ -51,6 +50,14 @@ class Task:
     question: Question[Any]
     certify: bool = False
     targets: RowTargets | None = None
+
+    def answers(self, records: Sequence[Record]) -> Iterator[Outcome]:
+        """Answer rows in order. They are predicted a block at a time."""
+        for first in range(0, len(records), _BLOCK):
+            block = records[first : first + _BLOCK]
+            with suppress(DataError):
+                self.explainer.workspace.expect([r.values for r in block if r.values is not None])
+            yield from map(self, block)
 
     def __call__(self, record: Record) -> Outcome:
         """Answer one row. A `QueryError` is the question's fault, so it ends the batch."""
@@ -117,7 +124,7 @@ def certified(explainer: "Explainer", question: Question[Any], outcome: Outcome)
 def outcomes(task: Task, records: Iterable[Record], jobs: int) -> Generator[Outcome, None, None]:
     """Yield each row's outcome as soon as it is known, which need not be in order."""
     if jobs == 1:
-        yield from map(task, records)
+        yield from task.answers(list(records))
         return
     waiting, pickled, batch = deque(records), _pickled(task), uuid4().hex
     if (client := active_client()) is not None:
@@ -133,17 +140,17 @@ def _pickled(task: Task) -> bytes:
     """Pickle a task for the workers. The population's rows go only if the answers need them."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file, _PROTOCOL)
-    if _needs_rows(task.explainer.model, task.question):
+    if _needs_rows(task.question):
         pickler.dispatch_table = {**copyreg.dispatch_table, Population: _reduced_with_rows}
     pickler.dump(task)
     return file.getvalue()
 
 
-def _needs_rows(model: Model, question: Question[Any]) -> bool:
-    """Tell whether answers read the data's rows: for coverage, a median, or harm at a cut-off."""
+def _needs_rows(question: Question[Any]) -> bool:
+    """Tell whether answers read the data's rows: for coverage, or for harm at a cut-off."""
     if isinstance(question, PrincipalReasons) and (question.above, question.below) != (None, None):
         return True
-    return isinstance(question, InflatedReason) or uses_median(model, question)
+    return isinstance(question, InflatedReason)
 
 
 def _reduced_with_rows(population: Population) -> Any:

@@ -120,7 +120,7 @@ class Distance:
         A feature can always keep its own cell. It cannot move to a cell whose `ends` cross.
         """
         open_cells = self.space.holding(self.ends)
-        for feature, axis in enumerate(self.space.axes):
+        for feature, axis in enumerate(self.space.axes if self.space.possibly_missing else ()):
             if axis.missing and feature not in self.may_go_missing:
                 open_cells[feature] = open_cells.get(feature, axis.everything) & axis.present
         return {f: cells | 1 << self.cells.item(f) for f, cells in open_cells.items()}
@@ -129,18 +129,18 @@ class Distance:
     def reach(self) -> Floats:
         """For every cell, the weighted distance that its feature must move to get there."""
         space, point = self.space, self.row.point
-        units = np.ones(space.offsets[-1])
+        reach = np.minimum(self.weights, LARGEST).repeat(space.sizes)
         if self.norm != "l0":
             least, most = self.ends
             # A move from an infinite value costs one unit, as it does from a missing one.
             codes = np.where(np.isinf(point), math.nan, point).repeat(space.sizes)
             with np.errstate(over="ignore"):
-                moves = np.maximum(least - codes, codes - most)
-            units = np.where(np.isnan(moves), 1.0, moves.clip(0, FAR))
-        with np.errstate(over="ignore"):
-            reach = np.minimum(units * np.minimum(self.weights, LARGEST).repeat(space.sizes), FAR)
+                units = np.maximum(np.maximum(least - codes, codes - most), 0)
+                units[np.isnan(units)] = 1
+                reach = reach * np.minimum(units, FAR)
+        reach = np.minimum(reach, FAR)
         if self.fixed_costs is not None:
-            reach += np.repeat(self.fixed_costs, space.sizes)
+            reach += self.fixed_costs.repeat(space.sizes)
         reach[space.places(self.cells)] = 0
         return np.asarray(reach)
 
@@ -191,7 +191,7 @@ class Distance:
     def instance(self, cells: Ints) -> list[Any]:
         """Move the row into these cells, by as little as possible."""
         values = list(self.row.values)
-        for index in np.flatnonzero(cells != self.cells).tolist():
+        for index in (cells != self.cells).nonzero()[0].tolist():
             code = self._nearest_code(index, cells.item(index))
             values[index] = self.space.axes[index].feature.decode(code)
         return values
@@ -215,14 +215,17 @@ class Distance:
         that makes it safe. In the features `in_float32` it becomes a float32. Whole numbers, and
         the features `on_grid`, keep their nearest values.
         """
+        moved = (cells != self.cells).nonzero()[0].tolist()
+        axes = self.space.axes
+        moved = [f for f in moved if not (axes[f].feature.discrete or f in on_grid)]
+        if not moved:
+            return self
         ends, reach, safe_ends = self.ends.copy(), self.reach.copy(), model.inner.space.float32_safe
         counts_changes = self.norm == "l0" or self.fixed_costs is not None
-        for index in np.flatnonzero(cells != self.cells).tolist():
-            axis, code = self.space.axes[index], self.row.point.item(index)
+        for index in moved:
+            axis, code = axes[index], self.row.point.item(index)
             place = self.space.offsets[index] + cells[index]
             least, most = ends[:, place].tolist()
-            if axis.feature.discrete or index in on_grid:
-                continue
             if not (math.isfinite(code) and least < most):
                 continue
             side, edge, far = (0, least, most) if code < least else (1, most, least)

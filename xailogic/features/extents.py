@@ -34,6 +34,8 @@ Interval = tuple[float, float]
 
 def plain(value: Any) -> str:
     """Write a value as one line of text that is safe on a terminal and reads back as itself."""
+    if type(value) is str and value.isprintable() and value == value.strip() and value:
+        return value
     if is_missing(value):
         return "missing"
     if isinstance(value, float):
@@ -75,6 +77,8 @@ def rounded_inwards(bound: float, limit: float, decimals: int | None) -> float:
     It takes more places where that is needed so as not to pass the limit.
     """
     if not bound or bound == limit or math.isinf(bound):
+        return bound
+    if decimals is not None and round(float(bound), decimals) == bound:
         return bound
     exact = Decimal(repr(float(bound)))
     first = max(0, _DIGITS - 1 - exact.adjusted()) if decimals is None else decimals

@@ -372,13 +372,18 @@ class Space:
         """The place of each feature's first cell, followed by the total number of places."""
         return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
 
+    @cached_property
+    def owners(self) -> Ints:
+        """The feature of each place."""
+        return np.arange(len(self)).repeat(self.sizes)
+
     def places(self, cells: Ints) -> Ints:
         """Return the place of each of a point's cells."""
         return self.offsets[:-1] + cells
 
     def moved(self, anchor: Ints, places: Ints) -> tuple[Ints, Ints]:
         """Return the feature of each place, and the anchor with that one feature moved there."""
-        features = self.offsets.searchsorted(places, "right") - 1
+        features = self.owners[places]
         points = anchor[None].repeat(len(places), axis=0)
         points[np.arange(len(places)), features] = places - self.offsets[features]
         return features, points
@@ -400,7 +405,7 @@ class Space:
         return tuple(axis.feature.name for axis in self.axes if axis.missing)
 
     @cached_property
-    def _tops(self) -> Floats:
+    def tops(self) -> Floats:
         """A code for every place: the cell's upper end, or NaN for "missing"."""
         tops: list[float] = []
         for axis in self.axes:
@@ -455,10 +460,8 @@ class Space:
         if not np.count_nonzero(crossed):
             return {}
         mask = int.from_bytes(np.packbits(crossed, bitorder="little").tobytes(), "little")
-        owners = np.unique(self.offsets.searchsorted(np.flatnonzero(crossed), "right")) - 1
-        return {
-            f: self.axes[f].everything & ~(mask >> self.offsets.item(f)) for f in owners.tolist()
-        }
+        owners = dict.fromkeys(self.owners[crossed].tolist())
+        return {f: self.axes[f].everything & ~(mask >> self.offsets.item(f)) for f in owners}
 
     def condition(self, feature: int, cells: CellSet) -> Condition:
         """Return the condition that a feature lies in some cells."""
@@ -484,7 +487,7 @@ class Space:
 
     def point(self, cells: Ints) -> Floats:
         """Return a point in these cells that is good for evaluating conditions, but not to show."""
-        return self._tops.take(self.places(cells))
+        return self.tops.take(self.places(cells))
 
     def values(self, cells: Ints) -> list[Any]:
         """Return a row of users' values in these cells."""

@@ -83,8 +83,9 @@ class Layout:
         A column's own numbers settle its decimal mark. If they do not, the other columns do.
         """
         features = self.model.features
+        rows = [row for row in self.sheet.rows if isinstance(row, list)]
         texts = [
-            [entry for entry in self.entries(place) if isinstance(entry, str)]
+            [row[place] for row in rows if place < len(row) and isinstance(row[place], str)]
             for place in self.places
         ]
         marks_by_column = [
@@ -101,22 +102,40 @@ class Layout:
             notations.append(Notation("".join(sorted(marks)), orders, guessed))
         return notations
 
-    def read(self, row: SheetRow) -> Row:
-        """Read one of the sheet's rows, or raise a `DataError` that says what is wrong with it."""
+    def read(self) -> list[Row | DataError]:
+        """Read the sheet's rows. A row that cannot be read gives an error that says why."""
+        errors = [self._fault_in(row) for row in self.sheet.rows]
+        whole = [row for row, error in zip(self.sheet.rows, errors, strict=True) if error is None]
+        read = iter(self._read_whole(cast(list[list[Any]], whole)))
+        return [error or next(read) for error in errors]
+
+    def _read_whole(self, rows: list[list[Any]]) -> list[Row | DataError]:
+        """Read rows column by column. If that fails, read each half, to find the rows at fault."""
+        if not rows:
+            return []
+        try:
+            columns = [
+                reader.read_column([row[place] for row in rows])
+                for reader, place in zip(self.readers, self.places, strict=True)
+            ]
+            return [*self.model.inner.columns.from_columns(columns, len(rows), self.form)]
+        except DataError as error:
+            if len(rows) == 1:
+                return [error]
+        middle = len(rows) // 2
+        return self._read_whole(rows[:middle]) + self._read_whole(rows[middle:])
+
+    def _fault_in(self, row: SheetRow) -> DataError | None:
+        """Say what is wrong with a row as a whole, if anything is."""
         if isinstance(row, DataError):
-            raise row
+            return row
         if row and isinstance(row[0], DataError):
-            raise row[0]
+            return row[0]
         if len(row) < self._width or not all(map(is_blank, row[len(self.header) :])):
-            raise DataError(f"it has {len(row)} cells, but the table has {self._width} columns")
-        if row is self.sheet.rows[-1]:
-            self._refuse_totals(row)
-        codes, values = [], []
-        for reader, place in zip(self.readers, self.places, strict=True):
-            code, value = reader.read(row[place])
-            codes.append(code)
-            values.append(value)
-        return self.model.inner.columns.in_own_types(np.array(codes), values, self.form)
+            return DataError(f"it has {len(row)} cells, but the table has {self._width} columns")
+        if row is self.sheet.rows[-1] and (word := self._word_for_total(row)):
+            return DataError(f"it starts with {word!r}, so it is a summary and not a row of data")
+        return None
 
     @cached_property
     def _width(self) -> int:
@@ -124,14 +143,13 @@ class Layout:
         named = [place for place, name in enumerate(self.header) if not is_blank(name)]
         return max([*named, *self.places], default=-1) + 1
 
-    def _refuse_totals(self, row: list[Any]) -> None:
-        """Refuse a row that starts with a word such as "Total", unless that is a category."""
+    def _word_for_total(self, row: list[Any]) -> str | None:
+        """Return a row's first entry if it is a word such as "Total", and is no category."""
         first = next(filterfalse(is_blank, row), None)
         if not (isinstance(first, str) and TOTAL.fullmatch(fold(first))):
-            return
+            return None
         categories = (category for f in self.model.features for category in f.categories)
-        if fold(first) not in map(fold, categories):
-            raise DataError(f"it starts with {first!r}, so it is a summary and not a row of data")
+        return None if fold(first) in map(fold, categories) else first
 
 
 def _holds_numbers(feature: Feature) -> bool:

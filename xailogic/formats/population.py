@@ -42,12 +42,11 @@ def _read_file(path: str, modified: int, model: Model) -> Population:
 def _read_row_by_row(data: Any, model: Model) -> Population:
     layout = find_layout(data, model)
     points, row_numbers, errors = [], [], []
-    for number, row in enumerate(layout.sheet.rows):
-        try:
-            points.append(layout.read(row).point)
-        except DataError as error:
-            errors.append(f"row {number}: {error}")
+    for number, row in enumerate(layout.read()):
+        if isinstance(row, DataError):
+            errors.append(f"row {number}: {row}")
         else:
+            points.append(row.point)
             row_numbers.append(number)
     if not points:
         raise DataError(errors[0] if errors else "the data has no rows")

@@ -97,14 +97,14 @@ def read_table(source: Any, model: Model) -> Table:
     layout = find_layout(source, model)
     id_place = _find_id_column(layout)
     records = []
-    for number, row in enumerate(layout.sheet.rows):
+    for number, (row, read) in enumerate(zip(layout.sheet.rows, layout.read(), strict=True)):
         row_id = None
         if id_place is not None and isinstance(row, list) and id_place < len(row):
             row_id = _id_text(row[id_place])
-        try:
-            records.append(Record(number, row_id, layout.read(row).values))
-        except DataError as error:
-            records.append(Record(number, row_id, None, DataError(f"row {number}: {error}")))
+        if isinstance(read, DataError):
+            records.append(Record(number, row_id, None, DataError(f"row {number}: {read}")))
+        else:
+            records.append(Record(number, row_id, read.values))
     id_column = None if id_place is None else str(layout.header[id_place]).strip() or "id"
     return Table(tuple(records), id_column)
 

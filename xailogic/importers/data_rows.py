@@ -15,6 +15,7 @@ import numpy as np
 from xailogic.arrays import Floats
 from xailogic.errors import DataError
 from xailogic.formats.layout import Layout
+from xailogic.rows import Row
 
 
 def readable_rows(layout: Layout, whole_data: Any = None) -> tuple[list[int], Floats]:
@@ -27,10 +28,7 @@ def readable_rows(layout: Layout, whole_data: Any = None) -> tuple[list[int], Fl
         with suppress(DataError):
             if len(points := layout.model.inner.given.table(whole_data)) == len(rows):
                 return list(range(len(rows))), points
-    readable = {}
-    for number, row in enumerate(rows):
-        with suppress(DataError):
-            readable[number] = layout.read(row).point
+    readable = {n: row.point for n, row in enumerate(layout.read()) if isinstance(row, Row)}
     shape = len(readable), len(columns.features)
     return list(readable), np.array(list(readable.values())).reshape(shape)
 

@@ -60,10 +60,10 @@ if TYPE_CHECKING or PROBLEM:
     from xailogic.kernel.moments import measure_boxes as measure_boxes
     from xailogic.kernel.search import search_boxes as search_boxes
     from xailogic.kernel.walking import add_along as add_along
+    from xailogic.kernel.walking import add_credit as add_credit
     from xailogic.kernel.walking import add_doubles as add_doubles
     from xailogic.kernel.walking import add_parities as add_parities
     from xailogic.kernel.walking import add_singles as add_singles
-    from xailogic.kernel.walking import descend_from as descend_from
     from xailogic.kernel.walking import walk as walk
 else:
     globals().update(_loaded.ENTRIES)

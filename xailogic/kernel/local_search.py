@@ -12,7 +12,18 @@ detours. The leaf's gain goes to all the cells of the detour's edge.
 import math
 
 from xailogic.kernel.boxes import add_to_cells, is_allowed, is_open
-from xailogic.kernel.memory import NONE, POOL_SIZE, QUICK, UNLIMITED, Memory
+from xailogic.kernel.memory import (
+    NONE,
+    POOL_SIZE,
+    POSSIBLE,
+    QUICK,
+    STARTS_RUN,
+    SURE,
+    UNLIMITED,
+    Ints,
+    Longs,
+    Memory,
+)
 
 _TURN_LENGTH = 1.5
 """A turn of iterated search takes this times the geometric mean of all work and one climb's."""
@@ -134,7 +145,7 @@ def score_point(m: Memory) -> int:
 
 
 def score_moves(m: Memory) -> int:
-    """Write the gain of every move to the difference array `sums`. `score_point` must have just run.
+    """Write every move's gain to the difference array `sums`. `score_point` must have just run.
 
     Return the number of all the detours, with those that branch off other detours.
     """
@@ -183,25 +194,33 @@ def _end_detours(m: Memory, first: int, end: int) -> int:
     return count
 
 
-def score_changes(m: Memory) -> None:
-    """Write to `sums`, for every cell, the score of the anchor with that one feature moved there.
+def score_changes(m: Memory, scores: Longs, flags: Ints) -> bool:
+    """Write, for every cell, the score of the anchor with that one feature moved there.
 
-    `run` is set to flag the cells whose leaves may differ from those of the cell before.
+    The cells of a kept feature get the anchor's own score. Flags are added to those that a cell
+    has. Return whether some score lies in the rounding band.
     """
     for feature in range(m.features):
         m.first[feature], m.end[feature] = m.offsets[feature], m.offsets[feature + 1]
         m.point[feature] = m.offsets[feature] + m.anchor[feature]
-    score = score_point(m)
+        if m.kept[feature >> 6] >> (feature & 63) & 1:
+            m.first[feature], m.end[feature] = m.point[feature], m.point[feature] + 1
+    score, in_band = score_point(m), 0
     detours = score_moves(m)
     for feature in range(m.features):
-        total = score
-        for cell in range(m.first[feature], m.end[feature]):
-            total += m.sums[cell]
-            m.sums[cell], m.run[cell] = total, cell == m.first[feature]
+        total, movable = score, m.movable[feature]
+        flags[m.offsets[feature]] |= STARTS_RUN
+        for cell in range(m.offsets[feature], m.offsets[feature + 1]):
+            total += movable * m.sums[cell]
+            scores[cell] = total
+            flags[cell] |= POSSIBLE * (total >= m.bound) + SURE * (total >= m.sure)
+            in_band |= m.bound <= total < m.sure
     for detour in range(detours):
         edge = m.detour_edge[detour]
         for span in range(m.spans[edge], m.spans[edge + 1]):
-            m.run[m.span_first_cell[span]] = m.run[m.span_end_cell[span]] = 1
+            flags[m.span_first_cell[span]] |= STARTS_RUN
+            flags[m.span_end_cell[span]] |= STARTS_RUN
+    return bool(in_band)
 
 
 def lower_cost(m: Memory) -> None:

@@ -96,6 +96,13 @@ QUICK: run only the local search, and answer OPEN if it fails.
 NEAR: as COMPLETE, and then undo as many of the point's changes as is easy.
 """
 
+STARTS_RUN, POSSIBLE, SURE = 1, 2, 4
+"""The flags that `score_changes` gives a cell.
+
+STARTS_RUN: its leaves may differ from those of the cell before.
+POSSIBLE, SURE: its score reaches `Memory.bound`, and `Memory.sure`.
+"""
+
 POOL_SIZE = 4
 """How many earlier points are remembered as starts for local search."""
 
@@ -378,7 +385,7 @@ class Memory:
     ranges_end: int = 0
     """The records of the ranges, and the end of those in use."""
     run: Ints
-    """By cell: the number of its run. After `score_changes`, whether a run starts there."""
+    """By cell: the number of its run."""
     run_importance: Doubles
     """By run: the total importance of the leaves that begin or end at it or before it."""
     run_cells: Ints

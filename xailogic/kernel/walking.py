@@ -86,26 +86,26 @@ def walk(
                         any_walking |= condition
 
 
-def descend_from(
-    leaves: Longs, trees: int, parent: Longs, depths: Longs, path: Longs, capacity: int
-) -> int:
-    """List in `path` the nodes on the way to each tree's leaf, and return their number.
+def add_credit(
+    reached: Longs,
+    trees: int,
+    point: int,
+    points: int,
+    parent: Longs,
+    test: Longs,
+    feature: Longs,
+    support: Doubles,
+    credit: Doubles,
+) -> None:
+    """Add up, by feature, the `support` of each step on one point's way to its leaves.
 
-    The roots are left out, and the others come by depth. `capacity` is the length of `path`, which
-    must hold a node of every tree at every depth.
+    `reached` is what `walk` wrote. Node `n` tests the feature `feature[test[n]]`.
     """
-    for place in range(capacity):
-        path[place] = NONE
     for tree in range(trees):
-        node = leaves[tree]
-        for level in range(depths[node] - 1, -1, -1):
-            path[level * trees + tree], node = node, parent[node]
-    # Close up the places of the trees that are less deep.
-    count = 0
-    for place in range(capacity):
-        path[count] = path[place]
-        count += path[place] != NONE
-    return count
+        node = reached[tree * points + point]
+        while parent[node] != NONE:
+            credit[feature[test[parent[node]]]] += support[node]
+            node = parent[node]
 
 
 def add_doubles(

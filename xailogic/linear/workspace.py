@@ -27,7 +27,6 @@ from xailogic.models.body import needs_cells
 from xailogic.models.linear import LinearForm, NumberType
 from xailogic.models.linear.form import LARGEST_TERM
 from xailogic.rows import Row
-from xailogic.rows.containers import TypedValues
 from xailogic.rows.float32 import SHORT_INTEGERS
 from xailogic.scope import Origin, Scope
 from xailogic.solvers.deadline import Deadline
@@ -143,12 +142,11 @@ class LinearWorkspace(Workspace):
         )
         # A number must not cross the edge of a bin.
         point = np.where(self.form.places(point) == self.form.places(row.point), point, row.point)
-        values = TypedValues(
+        values = (
             code if abs(code - old) > 0 else value
             for value, code, old in zip(row.values, point.tolist(), row.point.tolist(), strict=True)
         )
-        values.form, values.given = row.form, row.given
-        return replace(row, values=values, point=point)
+        return self.model.inner.columns.full_row(values, point, row.form, row.given)
 
     def row_oracle(
         self, box: Box, point: Floats, shares: Floats, is_cautious: bool = False

@@ -57,6 +57,10 @@ def needs_cells(subject: str) -> ModelError:
     )
 
 
+Trace = tuple[int, list[int]]
+"""A point's class, and the features that may matter to it, the least useful first."""
+
+
 class Body(ABC):
     """A function from the truth of conditions to a class index."""
 
@@ -129,9 +133,9 @@ class Body(ABC):
         """Whether the terms of two classes can both hold near a tie."""
         return False
 
-    def trace(self, table: ConditionTable, point: Floats, read: Ints) -> tuple[int, list[int]]:
+    def trace(self, table: ConditionTable, points: Floats, read: Ints) -> list[Trace]:
         """Do the work of `InnerModel.trace`. `read` lists the features that the body tests."""
-        return int(self.decide(table.on(point[None]))[0]), read.tolist()
+        return [(label, read.tolist()) for label in self.decide(table.on(points)).tolist()]
 
     def lines(self, variables: int, spelling: Mapping[int, int]) -> Iterator[str]:
         """Yield the lines of a file in its language's standard format.

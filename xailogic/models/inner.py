@@ -23,7 +23,7 @@ from xailogic.errors import ModelError, QueryError
 from xailogic.features.conditions import Condition, ConditionTable
 from xailogic.features.feature import Feature
 from xailogic.features.space import Space
-from xailogic.models.body import Body, needs_cells
+from xailogic.models.body import Body, Trace, needs_cells
 from xailogic.models.facts.writing import input_facts, space_facts, value_term
 from xailogic.models.linear import Linear, LinearForm
 from xailogic.models.output_names import regressor_name
@@ -155,13 +155,13 @@ class InnerModel:
             outputs[batch] = body.link(scores)[:, 0]
         return outputs
 
-    def trace(self, point: Floats) -> tuple[int, list[int]]:
-        """Return a point's class, and the features that may matter to it, the least useful first.
+    def trace(self, points: Floats) -> list[Trace]:
+        """Return each point's class, and the features that may matter, the least useful first.
 
         A minimal reason is found by trying to delete features in this order, so it is the same on
         every solver. The features that are not listed are never needed, and are deleted first.
         """
-        return self.body.trace(self.table, point, self.features_read)
+        return self.body.trace(self.table, points, self.features_read)
 
     def classes_at(self, space: Space, cells: Ints) -> Ints:
         """Return the class index of each instance that is given as a cell for each feature."""

@@ -12,7 +12,7 @@ from xailogic.linear.workspace import LinearWorkspace
 from xailogic.models.model import Model
 from xailogic.population.population import Population
 from xailogic.questions.cross_validation import CrossValidation
-from xailogic.questions.cutoffs import Cut, needs_cutoff
+from xailogic.questions.cutoffs import Cut, median_of, needs_cutoff
 from xailogic.questions.harm import strata_of
 from xailogic.questions.options import statement
 from xailogic.questions.question import Answer, Question
@@ -56,6 +56,8 @@ def open_workspace(
         workspace.actions = read
     if workspace.population is not None:
         workspace.population.stratify = partial(strata_of, model)
+        if model.inner.is_regressor:
+            workspace.population.find_median = partial(median_of, model)
     if knowledge:
         with finishing("assume was shown to be consistent"):
             workspace.check_knowledge(Deadline.after(seconds))

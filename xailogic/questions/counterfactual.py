@@ -257,9 +257,7 @@ class _Recourse(NamedTuple):
             cost=found.cost,
             bound=best.bound,
             needs_type=needs_type,
-            intervals=working_intervals(
-                around.origin, found.instance, found.changed, label, around.domain
-            ),
+            intervals=working_intervals(around, found.instance, found.changed, label),
             groups=units.named(units.touching(found.changed)) if units else (),
             question=question,
         )
@@ -278,6 +276,11 @@ class _Recourse(NamedTuple):
         keeping = f", keeping {self.case.workspace.listed(spent)}" if spent else ""
         if not best.final:
             return f"time ran out; none is nearer than {at_least(best.bound)}{keeping}"
+        if best.found is not None and best.bound < best.found.least:
+            return (
+                f"nearest whose class is certain{keeping}; within the source's rounding error,"
+                f" one may be as near as {at_least(best.bound)}"
+            )
         ties = "" if best.least_moves else "; smaller moves are not ruled out"
         return f"proved nearest{keeping}{ties}"
 

@@ -24,6 +24,7 @@ from xailogic.display import counted
 from xailogic.features.space import Space
 from xailogic.linear.workspace import LinearCase
 from xailogic.models.model import Model
+from xailogic.models.sums import Ensemble
 from xailogic.population.population import SMALLEST_GROUP, rounded_outwards
 from xailogic.population.small_groups import pool_small_groups
 from xailogic.solvers.deadline import Deadline
@@ -208,12 +209,11 @@ def _mean_rises(
         found = margin_rises(case, features, codes, label, deadline)
         return found[: len(places)], found[len(places) :]
 
-    if changes is not None and len(changes.scores) == 1:
-        # The kernel's one sum is the margin in other units, which one prediction reveals.
-        sums = (changes.scores[0] - changes.scores[0, case.cells[0]]).astype(float)
-        largest = abs(sums).argmax(keepdims=True)
-        found, beyond = rises_at(largest)
-        rises = sums * (found.item() / (sums[largest].item() or 1))
+    if changes is not None and isinstance(case.model.inner.body, Ensemble):
+        # A class's margin is its own lead, or the opposite of the other classes' lead.
+        leads = changes.leads
+        rises = (leads - leads[case.cells[0]]) * (-1 if label == case.label else 1)
+        beyond = rises_at(outside[:0])[1] if len(outside) else np.zeros(0)
     else:
         runs = runs_of(case) if changes is None else changes.runs
         (used,) = weights.nonzero()

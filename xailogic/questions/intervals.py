@@ -7,15 +7,22 @@ the cells on both sides of the advised value, until one of them gives another cl
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from xailogic.algorithms.neighbourhood import Neighbourhood
 from xailogic.arrays import Bools, Floats
 from xailogic.backends.oracle import FeatureSet, Region, SingleChanges
 from xailogic.backends.workspace import Case
 from xailogic.encode.domain import Domain
+from xailogic.encode.knowledge import conditions_in, holds, relations_in
+from xailogic.features.constraints import Constraint
 from xailogic.features.extents import rounded_inwards
+from xailogic.features.floats import LARGEST, decimal
 from xailogic.features.space import Axis, Space, members
 from xailogic.linear.workspace import LinearCase
 from xailogic.solvers.deadline import NEVER
@@ -31,23 +38,31 @@ _BATCH = 256
 
 
 def working_intervals(
-    case: Case, instance: list[Any], changed: FeatureSet, label: int, domain: Domain | None
+    around: Neighbourhood, instance: list[Any], changed: FeatureSet, label: int
 ) -> dict[str, Interval]:
     """Return an interval for each changed number of an instance that has the class `label`.
 
-    It keeps to the domain and the actions, and its ends are rounded inwards.
+    It keeps to the domain, the actions and the constraints, and its ends are rounded inwards.
     """
+    case = around.origin
     features = case.model.features
     numbers = [feature for feature in members(changed) if features[feature].kind == "numeric"]
     if not numbers:
         return {}
-    point = case.model.inner.columns.row(instance).point
+    point = case.workspace.point_of(instance)
     numbers = [feature for feature in numbers if math.isfinite(point[feature])]
-    search = _LinearSearch if isinstance(case, LinearCase) else _CellSearch
-    widest, intervals = search(case, point, label), {}
+    widest: _LinearSearch | _CellSearch
+    if isinstance(case, LinearCase):
+        widest = _LinearSearch(case, point, label)
+    else:
+        widest = _CellSearch(case, point, label, changed)
+    constraints, intervals = [*case.workspace.constraints, *around.where], {}
     for feature in numbers:
         value = point.item(feature)
-        least, most, places = _allowed(case, feature, value, domain)
+        least, most, places = _allowed(case, feature, value, around.domain)
+        if constraints:
+            first, last = _meeting(constraints, point, feature, features[feature].integer)
+            least, most = max(least, first), min(most, last)
         low, high = widest(feature, exact=places is not None)
         ends = min(value, max(low, least)), max(value, min(high, most))
         low, high = (rounded_inwards(end, value, places) for end in ends)
@@ -73,6 +88,43 @@ def _allowed(
     return least, most, 0 if case.model.features[feature].integer else places
 
 
+def _meeting(
+    constraints: list[Constraint], point: Floats, feature: int, is_whole: bool
+) -> Interval:
+    """Return how far one number of a point can go each way while some constraints still hold.
+
+    Their truth changes only at a condition's cut, or where a relation becomes an equality. So it is
+    enough to try each such number, and the value on each side of it.
+    """
+    turns = [
+        cut for own in conditions_in(constraints) if own.feature == feature for cut in own.cuts
+    ]
+    for relation in relations_in(constraints):
+        factor = sum(factor for f, factor in relation.terms if f == feature)
+        if factor and np.isfinite(point[relation.features]).all():
+            rest = sum(other * decimal(point[f]) for f, other in relation.terms if f != feature)
+            if abs(root := Fraction(relation.bound - rest, factor)) < LARGEST:
+                turns.append(float(root))
+    if is_whole:
+        beside = [float(math.floor(turn) + step) for turn in turns for step in (-1, 0, 1)]
+    else:
+        beside = [
+            math.nextafter(turn, side) for turn in turns for side in (-LARGEST, turn, LARGEST)
+        ]
+    trials = sorted(set(beside))
+    value, moved = point.item(feature), point.copy()
+
+    def reach(outwards: list[float], limit: float) -> float:
+        for last, number in pairwise([value, *outwards]):
+            moved[feature] = number
+            if not all(holds(part, moved) for part in constraints):
+                return last
+        return limit
+
+    below, above = [n for n in trials if n < value], [n for n in trials if n > value]
+    return reach(below[::-1], -math.inf), reach(above, math.inf)
+
+
 def _ends(axis: Axis, cell: int, exact: bool) -> Interval:
     """Return the ends of a cell. Unless they are to be `exact`, they are float32-safe."""
     low, high = axis.ends(cell) if exact or not axis.cuts else axis.usable(cell)
@@ -82,26 +134,35 @@ def _ends(axis: Axis, cell: int, exact: bool) -> Interval:
 class _CellSearch:
     """Finds the run of cells around a point's own in which the model keeps a class."""
 
-    def __init__(self, case: Case, point: Floats, label: int) -> None:
+    def __init__(self, case: Case, point: Floats, label: int, changed: FeatureSet) -> None:
         self._inner, self._point, self._label = case.model.inner, point, label
         self._space: Space = case.space.admitting(point)
-        self._cells, self._changes = self._space.cells(point), None
-        if self._space is case.space and not case.has_knowledge:
-            region, wanted = Region(self._cells), frozenset({label})
-            self._changes = case.oracle.shortcut(SingleChanges(), region, wanted, NEVER)
+        self._keeping: Bools | None = None
+        """Whether each single change keeps the class, if the oracle can say so in one pass."""
+        if self._space is not case.space or case.has_knowledge:
+            return
+        # With one changed feature, these are the row's own single changes, which are known.
+        region = Region(case.cells)
+        if changed.bit_count() > 1:
+            region = Region(case.space.cells(point), case.everything & ~changed)
+        ask = partial(case.oracle.shortcut, SingleChanges(), region)
+        if (changes := ask(frozenset({label}), NEVER)) is not None:
+            self._keeping = changes.wanted
+        elif (changes := ask(self._inner.classes_but(label), NEVER)) is not None:
+            self._keeping = ~changes.wanted
 
     def __call__(self, feature: int, exact: bool) -> Interval:
-        axis, own = self._space.axes[feature], self._cells.item(feature)
-        (failing,) = (~self._keeps_class(feature)).nonzero()
-        first = failing[failing < own].max(initial=-1).item() + 1
-        last = failing[failing > own].min(initial=len(axis.cuts) + 1).item() - 1
+        axis = self._space.axes[feature]
+        own, keeps = axis.cell(self._point.item(feature)), self._keeps_class(feature).tobytes()
+        # The cell after the last one counts as failing.
+        first, last = keeps.rfind(0, 0, own) + 1, (keeps + b"\0").find(0, own + 1) - 1
         return _ends(axis, first, exact)[0], _ends(axis, last, exact)[1]
 
     def _keeps_class(self, feature: int) -> Bools:
         """Mark the cells of one feature in which the point has the class."""
         cuts, start = self._space.axes[feature].cuts, self._space.offsets.item(feature)
-        if self._changes is not None:
-            return self._changes.wanted[start : start + len(cuts) + 1]
+        if self._keeping is not None:
+            return self._keeping[start : start + len(cuts) + 1]
         codes, labels = [*cuts, math.inf], []
         for first in range(0, len(codes), _BATCH):
             some = codes[first : first + _BATCH]

@@ -4,7 +4,9 @@ A letter's changes obey the Explainer's actions, and never give a special code. 
 *witness* keeps to the data's values if it can, and is the nearest that does.
 """
 
+import operator
 from dataclasses import replace
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -139,8 +141,9 @@ def _may_be_advised(around: Neighbourhood, instance: list[Any]) -> bool:
 
 def changed_features(case: Case, instance: list[Any]) -> FeatureSet:
     """Return the features in which an instance reads differently from the row."""
-    pairs = enumerate(zip(instance, case.row.values, strict=True))
-    return mask_of(f for f, (new, old) in pairs if new is not old and plain(new) != plain(old))
+    row = case.row.values
+    replaced = compress(count(), map(operator.is_not, instance, row))
+    return mask_of([f for f in replaced if plain(instance[f]) != plain(row[f])])
 
 
 def changes_text(case: Case, instance: list[Any], features: list[int]) -> str:

@@ -193,7 +193,7 @@ class Letter:
         if first is None:
             others = [feature for feature in members(changed) if feature not in own]
             sentence = f"With {changes_text(case, instance, own + others)}, {outcome}."
-            intervals = working_intervals(case, instance, changed, label, self._around.domain)
+            intervals = working_intervals(self._around, instance, changed, label)
         else:
             shown_for, intervals = plain(first.group or first.feature), first.intervals
             changes = changes_text(case, instance, own)
@@ -225,7 +225,7 @@ class Letter:
             excuse = "The change that was found for it cannot be advised"
         others = enumerated(case.workspace.named(changed))
         sentence = f"{value} hurt. {excuse}, but a change of {others} can make up for it."
-        intervals = working_intervals(case, instance, changed, label, self._around.domain)
+        intervals = working_intervals(self._around, instance, changed, label)
         return self._made(unit, feature, other, instance, sentence, intervals)
 
     def _made(

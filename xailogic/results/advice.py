@@ -40,16 +40,17 @@ def restored_intervals(saved: Mapping[str, Any]) -> Intervals:
 
 
 def intervals_text(intervals: Intervals) -> str:
-    """Say for which values a plan keeps working."""
-    *first, last = (f"{plain(name)} {_interval_text(*ends)}" for name, ends in intervals.items())
-    if not first:
-        return last
-    return f"{', '.join(first)} or {last}, one at a time"
+    """Say for which values a plan keeps working. It is empty if no number has any room."""
+    texts = [
+        f"{plain(name)} {_interval_text(low, high)}"
+        for name, (low, high) in intervals.items()
+        if low < high
+    ]
+    others = ", while the other changes are as shown" if texts and len(intervals) > 1 else ""
+    return ", and for ".join(texts) + others
 
 
 def _interval_text(low: float, high: float) -> str:
-    if low == high:
-        return f"exactly {plain(low)}"
     if math.isinf(low):
         return "at any value" if math.isinf(high) else f"up to {plain(high)}"
     return f"from {plain(low)} up" if math.isinf(high) else f"from {plain(low)} to {plain(high)}"

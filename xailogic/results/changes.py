@@ -72,7 +72,10 @@ class CounterfactualResult(_AroundRow, OverGroups):
 
     def _note(self, key: str, value: Any) -> Note | None:
         if key == "intervals":
-            return "works for", intervals_text(value)
+            text, margin = intervals_text(value), self.question.get("margin")
+            return (
+                ("works for", text + (", without the margin" if margin else "")) if text else None
+            )
         return super()._note(key, value)
 
     @classmethod

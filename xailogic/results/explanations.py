@@ -206,9 +206,10 @@ class PrincipalReasonsResult(OverGroups):
         items, shown = [], []
         for entry in self.ranking:
             sentence = entry.sentence
-            if entry.intervals and entry.feature in entry.contrast and entry.contrast not in shown:
+            room = intervals_text(entry.intervals)
+            if room and entry.feature in entry.contrast and entry.contrast not in shown:
                 shown.append(entry.contrast)
-                sentence += f" That holds for {intervals_text(entry.intervals)}."
+                sentence += f" That holds for {room}."
             items.append((plain(entry.group or entry.feature), sentence))
         return items
 

@@ -21,7 +21,7 @@ from xailogic.features.feature import Feature, fold
 from xailogic.features.intake import BY_VALUE, EXACT_IN_FLOAT32, Container, RowForm
 from xailogic.rows.containers import (
     FullValues,
-    TypedValues,
+    ReadValues,
     as_dense,
     as_list,
     container_of,
@@ -60,12 +60,6 @@ class Row:
     """How it was given. The types are there if they matter to the source, or if one is float32."""
     given: Floats | None = None
     """The codes before `as_float64` moved any of them, or None if it moved none."""
-
-
-def _typed(values: Iterable[Any], form: RowForm, given: Floats | None) -> TypedValues:
-    typed = TypedValues(values)
-    typed.form, typed.given = form, given
-    return typed
 
 
 class _Masks(NamedTuple):
@@ -198,6 +192,8 @@ class Columns:
                 return Row(FullValues(values), row.copy(), self._all_defined)
         elif isinstance(row, Row):
             return row if partial else self._require_full(row)
+        elif type(row) is ReadValues and row.features is self.features:
+            return Row(row, row.point, self._all_defined, row.form, row.given)
         row = self._unwrapped(row)
         try:
             values = self._values(row)
@@ -209,24 +205,43 @@ class Columns:
             if isinstance(row, str) or (partial and not is_always_full(row)):
                 defined = np.array([value is not None for value in values], dtype=bool)
             point, values = self._read_values(values, defined, form.container)
-        if isinstance(row, TypedValues):
-            return Row(_typed(values, row.form, row.given), point, defined, row.form, row.given)
-        read = self.in_own_types(point, values, form)
+        if isinstance(row, ReadValues):
+            return self.full_row(values, point, row.form, row.given)
+        (read,) = self._in_own_types(point[None], [values], form)
         if np.count_nonzero(defined) == len(values):
             return read
         return self.row(replace(read, values=tuple(read.values), defined=defined), partial)
 
-    def in_own_types(self, point: Floats, values: list[Any], form: RowForm) -> Row:
-        """Make a full row from codes and values, allowing for their types with `as_float64`."""
-        if not form.types:
-            return Row(FullValues(values), point, self._all_defined)
-        widened: Floats = as_float64(self.features, point[None], form)[0]
-        # Unlike !=, this test is false for NaN.
-        moved = ((widened < point) | (widened > point)).nonzero()[0].tolist()
-        for index in moved:
-            values[index] = widened.item(index)
-        given = point if moved else None
-        return Row(_typed(values, form, given), widened, self._all_defined, form, given)
+    def from_columns(
+        self, columns: list[tuple[Sequence[float], Sequence[Any]]], count: int, form: RowForm
+    ) -> list[Row]:
+        """Make so many full rows from the codes and the values of each feature's column."""
+        codes = np.array([own for own, _ in columns], float).reshape(len(columns), count)
+        rows = list(zip(*(own for _, own in columns), strict=True)) or [()] * count
+        return self._in_own_types(codes.T.copy(), rows, form)
+
+    def _in_own_types(
+        self, points: Floats, rows: Sequence[Sequence[Any]], form: RowForm
+    ) -> list[Row]:
+        """Make full rows from codes and values, allowing for their types with `as_float64`."""
+        widened, form = as_float64(self.features, points, form), form if form.types else BY_VALUE
+        read = [self.full_row(values, widened[n], form) for n, values in enumerate(rows)]
+        if widened is not points:
+            # Unlike !=, this test is false for NaN.
+            is_moved = (widened < points) | (widened > points)
+            for n in np.flatnonzero(is_moved.any(axis=1)).tolist():
+                triples = zip(rows[n], widened[n].tolist(), is_moved[n], strict=True)
+                values = [code if moved else value for value, code, moved in triples]
+                read[n] = self.full_row(values, widened[n], form, points[n])
+        return read
+
+    def full_row(
+        self, values: Iterable[Any], point: Floats, form: RowForm, given: Floats | None = None
+    ) -> Row:
+        """Put a row together from its values and their codes."""
+        read = ReadValues(values)
+        read.point, read.features, read.form, read.given = point, self.features, form, given
+        return Row(read, point, self._all_defined, form, given)
 
     def _require_full(self, row: Row) -> Row:
         if np.count_nonzero(row.defined) < len(row.values):
@@ -270,7 +285,9 @@ class Columns:
 
     def _unwrapped(self, row: Any) -> Any:
         """Return a row in one of the containers that `_values` knows."""
-        if type(row) in (list, FullValues) or (type(row) is np.ndarray and row.dtype.kind == "f"):
+        if type(row) in (list, FullValues, ReadValues) or (
+            type(row) is np.ndarray and row.dtype.kind == "f"
+        ):
             return row
         if isinstance(row, Row):
             return row.values
@@ -375,7 +392,7 @@ class Columns:
         given = source_row.given
         if given is not None:
             given = self.groups.collapsed(given[None])[0]
-        return Row(_typed(row.values, form, given), row.point, row.defined, form, given)
+        return self.full_row(row.values, row.point, form, given)
 
     # Facts about the features, worked out once
 

@@ -23,11 +23,18 @@ class FullValues(tuple[Any, ...]):
     __slots__ = ()
 
 
-class TypedValues(FullValues):
-    """`FullValues` that remember the `form` and the `given` of their `Row`."""
+class ReadValues(FullValues):
+    """`FullValues` that remember what their `Row` holds, so that they need not be read again."""
 
+    point: Floats
+    features: tuple[Feature, ...] | None
+    """The features whose codes `point` has, or None if the values have to be read again."""
     form: RowForm
     given: Floats | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle only what the values themselves do not say."""
+        return {"features": None, "form": self.form, "given": self.given}
 
 
 def container_of(given: Any) -> Container:

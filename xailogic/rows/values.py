@@ -12,7 +12,7 @@ import math
 import numbers
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -57,6 +57,14 @@ class ValueReader:
         if isinstance(entry, float) and math.isfinite(entry) and not self.feature.discrete:
             return float(entry), float(entry)
         return self._read(entry)
+
+    def read_column(self, entries: list[Any]) -> tuple[Sequence[float], Sequence[Any]]:
+        """Do as `read` does for many entries, and return their codes and their values."""
+        kinds = set(map(type, entries))
+        is_repeating = kinds <= _REPEATING_TYPES and not self._takes_plain_decimals
+        read = self._read_remembering if is_repeating else self.read
+        codes, values = zip(*map(read, entries), strict=True)
+        return codes, values
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave out of a pickle the entries that were read, since they come from people's rows."""

@@ -25,6 +25,7 @@ from xailogic.backends.oracle import (
 )
 from xailogic.features.space import CellSet, Space, mask_of
 from xailogic.kernel import extension
+from xailogic.kernel.extension import view
 from xailogic.kernel.memory import (
     COMPLETE,
     EXHAUSTED,
@@ -33,10 +34,13 @@ from xailogic.kernel.memory import (
     NONE,
     OPEN,
     PAUSED,
+    POSSIBLE,
     QUICK,
     REJECT,
     RESUME,
     START,
+    STARTS_RUN,
+    SURE,
     UNLIMITED,
     Memory,
     Words,
@@ -62,6 +66,7 @@ class Driver:
         self.floor = 0.0
         """A lower bound on the cost of the points that the last `attempt` was looking for."""
         self._starts = space.offsets[:-1]
+        self._anchor_cells = np.asarray(memory.anchor)[:-1]
         self._kept = _as_bytes(memory.kept, len(space))
         self._changed = _as_bytes(memory.changed, len(space))
         self._core = _as_bytes(memory.core, len(space))
@@ -152,43 +157,44 @@ class Driver:
         return Empty(ALL_FEATURES)
 
     def single_changes(
-        self, anchor: Ints, goals: list[Goal], are_wanted: Callable[[Ints], Bools]
+        self, region: Region, goals: list[Goal], are_wanted: Callable[[Ints], Bools]
     ) -> ChangeScores:
-        """Score every change of one feature. `are_wanted` replays points on the model."""
-        self._load(Region(anchor), goals)
+        """Serve `SingleChanges`. `are_wanted` replays points on the model."""
+        self._load_anchor(region)
         count, error = self.space.offsets.item(-1), 1 << (BITS - _TRUSTED_BITS)
-        scores, starts_run = np.empty((len(goals), count), np.int64), np.zeros(count, np.int32)
-        wanted, possible = np.zeros((2, count), dtype=bool)
-        for goal, own_scores in zip(goals, scores, strict=True):
+        scores, flags = np.empty((len(goals), count), np.int64), np.zeros(count + 1, np.int32)
+        in_band = False
+        for number, goal in enumerate(goals):
             memory = self._switch_to(goal)
-            extension.score_changes(memory)
-            own_scores[:] = memory.sums[:count]
+            in_band |= extension.score_changes(memory, view(scores[number]), view(flags))
             error = max(error, 2 * (memory.sure - memory.bound))
-            starts_run |= np.asarray(memory.run)[:count]
-            wanted |= own_scores >= memory.sure
-            possible |= own_scores >= memory.bound
-        runs = starts_run.cumsum()
-        # In the rounding band, the first cell of each run is replayed for the whole run.
-        (doubtful,) = (starts_run & possible & ~wanted).nonzero()
-        if len(doubtful):
-            _, points = self.space.moved(anchor, doubtful)
-            wanted |= np.isin(runs, runs[doubtful[are_wanted(points)]])
-        return ChangeScores(wanted, scores, error, runs)
+        flags, levels = flags[:count], [goal.level for goal in goals]
+        changes = ChangeScores(flags >= SURE, scores, error, (flags & STARTS_RUN) > 0, levels)
+        if in_band and len(doubtful := np.flatnonzero(flags == STARTS_RUN | POSSIBLE)):
+            # In the rounding band, the first cell of each run is replayed for the whole run.
+            runs, (_, points) = changes.runs, self.space.moved(region.anchor, doubtful)
+            points = np.where(unpack(region.kept, len(self.space)), region.anchor, points)
+            changes.wanted[np.isin(runs, runs[doubtful[are_wanted(points)]])] = True
+        return changes
 
     def cheapest_single_change(self, region: Region, wanted: Bools, costs: Floats) -> Found | Empty:
         """Return the cheapest of the flagged single changes that a region allows.
 
         The region must hold its anchor.
         """
-        self._load(region, [])
-        space, allowed = self.space, wanted & ~unpack(self._closed_cells, len(wanted))
+        if wanted.item(region.anchor.item(0)):
+            return Found(region.anchor, 0)
+        space, (places,) = self.space, wanted.nonzero()
         if region.kept:
-            allowed &= unpack(space.everything ^ region.kept, len(space)).repeat(space.sizes)
-        (places,) = allowed.nonzero()
-        if not len(places):
-            return Empty(ALL_FEATURES)
-        _, (cells,) = space.moved(region.anchor, places[[costs[places].argmin()]])
-        return Found.at(cells, region.anchor)
+            places = places[~unpack(region.kept, len(space))[space.owners[places]]]
+        for place in places[costs[places].argsort(kind="stable")].tolist():
+            feature = space.owners.item(place)
+            cell = place - space.offsets.item(feature)
+            if feature not in region.within or region.within[feature] >> cell & 1:
+                cells = region.anchor.copy()
+                cells[feature] = cell
+                return Found(cells, 1 << feature)
+        return Empty(ALL_FEATURES)
 
     def improvements(
         self,
@@ -307,15 +313,12 @@ class Driver:
         """Write a region into the memory, for a complete search without costs."""
         memory = self.memory
         memory.stepping, memory.mode, memory.most_changes = 0, COMPLETE, most
-        if region.anchor is not self._anchor:
-            np.asarray(memory.anchor)[:-1] = region.anchor
-            self._anchor = region.anchor
+        self._load_anchor(region)
         if goals and goals[0].anchor is not region.anchor:
             # Starting afresh keeps an answer independent of the rows before it.
             goals.sort(key=lambda goal: goal.order)
             for goal in reversed(goals):
                 goal.restart(region.anchor)
-        self._kept[:] = region.kept.to_bytes(len(self._kept), "little")
         if region.within != self._within:
             # Each limit that has come or gone toggles the cells that it leaves out.
             axes, starts = self.space.axes, self.space.offsets
@@ -326,6 +329,12 @@ class Driver:
         if self._has_costs:
             np.asarray(memory.cost)[:] = np.asarray(memory.true_cost)[:] = 0
             self._has_costs = False
+
+    def _load_anchor(self, region: Region) -> None:
+        """Write only a region's anchor, and which features keep its cells."""
+        if region.anchor is not self._anchor:
+            self._anchor_cells[:] = self._anchor = region.anchor
+        self._kept[:] = region.kept.to_bytes(len(self._kept), "little")
 
     def _set_true_costs(self, costs: Floats) -> None:
         self._has_costs = True

@@ -11,6 +11,7 @@ one *anchor*, which is the cells of the row being explained.
 """
 
 from collections.abc import Callable
+from fractions import Fraction
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class Goal:
     ) -> None:
         comparison = narrowed(comparison, trees) if narrow else comparison
         self.order, self.accepts = order, accepts
+        self.level = comparison.bound, comparison.scale
         self._comparison, self._roots = comparison, trees.roots[comparison.trees]
         self._trees, self._mask_room = trees, mask_room
         self._masks: LeafMasks = NO_MASKS
@@ -86,7 +88,8 @@ def narrowed(comparison: Comparison, trees: Trees) -> Comparison:
     Weights that lose bits are rounded up, and the rounding band widens to make up for that.
     """
     weights, bound, sure = comparison.weights, comparison.bound, comparison.sure
-    if bound == sure and (common := int(np.gcd.reduce(weights))) > 1:
+    common = max(1, int(np.gcd.reduce(weights))) if bound == sure else 1
+    if common > 1:
         # Every sum is a multiple of the common factor, so the bound rises to the next one.
         weights = weights // common
         bound = sure = -(-bound // common)
@@ -99,4 +102,5 @@ def narrowed(comparison: Comparison, trees: Trees) -> Comparison:
         sure = -(-sure >> shift) + len(comparison.trees)
     else:
         weights, bound, sure = weights << -shift, bound << -shift, sure << -shift
-    return Comparison(comparison.trees, weights.astype(np.int64), bound, sure)
+    scale = float(Fraction(comparison.scale) / common / Fraction(2) ** shift)
+    return Comparison(comparison.trees, weights.astype(np.int64), bound, sure, scale)

@@ -113,9 +113,9 @@ class MovementOracle(CombinationOracle):
         trees, tested = self.body.trees, self.model.inner.table.feature
         odds = np.sqrt(np.bincount(tested[self.body.reads], minlength=len(self.space)))
         leaves, odds_without_parting = self.model.inner.leaves_at(self.space, start), odds.copy()
-        path = trees.descent(leaves)
-        parting = path[self.body.difference_trees.apart[leaves[trees.tree[path]]]]
-        odds_without_parting[tested[trees.test[trees.parent[parting]]]] = 0
+        parted = leaves[self.body.difference_trees.apart[leaves]].tolist()
+        parting = [node for leaf in parted for node, _ in trees.path(leaf)]
+        odds_without_parting[tested[trees.test[parting]]] = 0
         search = LocalSearch(self.space, box)
         for number in range(_CLIMBS):
             point = search.draw(1)[0] if number >= _CLIMBS // 2 else start

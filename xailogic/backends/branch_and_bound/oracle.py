@@ -10,7 +10,8 @@ to tell, is *replayed*: the model's own arithmetic gives its class.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -50,6 +51,7 @@ _MOST_SUBSETS = 1_000_000
 """With more subsets of features than this to try, `FewChanges` is not a shortcut."""
 _KEPT_WEIGHTS = 1 << 25
 """The cache of goals is emptied when it holds more leaf weights than this."""
+_KEPT_REASONS = 10_000
 _MASK_ROOM = 1 << 23
 """How many words the masks of leaves may take, if every class is set against every other."""
 _MOST_TO_DELETE, _DELETION_SHARE = 64, 0.1
@@ -75,6 +77,8 @@ class BranchingOracle(CellOracle):
         self._goals: dict[Classes, list[Goal]] = {}
         self._scored: tuple[Ints | None, Classes, ChangeScores | None] = None, frozenset(), None
         """The last anchor and classes whose single changes were scored, with those scores."""
+        self._reasons: dict[Hashable, FeatureSet] = {}
+        """What deletion left for earlier rows. Rows in the same cells have the same reason."""
 
     def close(self) -> None:
         self._fallback.close()
@@ -128,7 +132,7 @@ class BranchingOracle(CellOracle):
                 case FewChanges(most, costs):
                     return self._few_changes(region, wanted, most, costs, deadline)
                 case SingleChanges():
-                    return self._single_changes(region.anchor, wanted, deadline)
+                    return self._single_changes(region, wanted, deadline)
         except NeedsSolver:
             pass
         return None
@@ -195,34 +199,43 @@ class BranchingOracle(CellOracle):
         goals = self._single_inequalities(wanted, driver, deadline)
         if goals is None or len(goals) != 1:
             return None
-        try:
-            return driver.minimal_reason(region, goals[0], order, deadline.share(_DELETION_SHARE))
-        except OutOfTime:
-            return None
+        key = region.anchor.tobytes(), wanted, tuple(order), tuple(region.within.items())
+        if (reason := self._reasons.get(key)) is None:
+            with suppress(OutOfTime):
+                until = deadline.share(_DELETION_SHARE)
+                reason = driver.minimal_reason(region, goals[0], order, until)
+                if len(self._reasons) == _KEPT_REASONS:
+                    self._reasons.clear()
+                self._reasons[key] = reason
+        return reason
 
     def _single_changes(
-        self, anchor: Ints, wanted: Classes, deadline: Deadline
+        self, region: Region, wanted: Classes, deadline: Deadline
     ) -> ChangeScores | None:
-        """Score every change of one feature of the anchor, and cache the scores."""
-        if self._scored[0] is not anchor or self._scored[1] != wanted:
-            driver = self._ready(deadline)
-            goals = self._single_inequalities(wanted, driver, deadline)
+        """Serve `SingleChanges`. The last answer that scored every feature is kept."""
+        anchor, scored_for, scores = self._scored
+        if anchor is region.anchor and scored_for == wanted and not region.kept:
+            return scores
+        driver = self._ready(deadline)
+        goals = self._single_inequalities(wanted, driver, deadline)
 
-            def are_wanted(cells: Ints) -> Bools:
-                return np.isin(self.model.inner.decide(self.space.point(cells)), list(wanted))
+        def are_wanted(cells: Ints) -> Bools:
+            return np.isin(self.model.inner.decide(self.space.point(cells)), list(wanted))
 
-            scores = driver.single_changes(anchor, goals, are_wanted) if goals else None
-            self._scored = anchor, wanted, scores
-        return self._scored[2]
+        scores = driver.single_changes(region, goals, are_wanted) if goals else None
+        if scores is not None and not region.kept:
+            self._scored = region.anchor, wanted, scores
+        return scores
 
     def _few_changes(
         self, region: Region, wanted: Classes, most: int, costs: Floats | None, deadline: Deadline
     ) -> Found | Empty | None:
         """Serve `FewChanges`, or return `None` if the kernel cannot do so quickly."""
         driver, anchor = self._ready(deadline), region.anchor
-        forced_changes = sum(not cells >> anchor.item(f) & 1 for f, cells in region.within.items())
+        home = anchor.tolist()
+        forced_changes = sum([not cells >> home[f] & 1 for f, cells in region.within.items()])
         if most == 1 and not forced_changes and costs is not None:
-            scores = self._single_changes(anchor, wanted, deadline)
+            scores = self._single_changes(Region(anchor), wanted, deadline)
             if scores is None:
                 return None
             return driver.cheapest_single_change(region, scores.wanted, costs)

@@ -178,4 +178,4 @@ class Structure:
     def label(self, cells: Sequence[int] | Ints) -> int:
         """Return the class of a full instance."""
         point = self.space.point(np.array(cells, dtype=np.int64))
-        return self.workspace.model.inner.trace(point)[0]
+        return self.workspace.model.inner.trace(point[None])[0][0]

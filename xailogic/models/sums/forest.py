@@ -8,13 +8,16 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from xailogic.arrays import Array, Floats, Ints
 from xailogic.features.conditions import ConditionTable, Truth
+from xailogic.kernel import extension
+from xailogic.kernel.extension import view
+from xailogic.models.body import Trace
 from xailogic.models.semantics.terms import Terms
 from xailogic.models.sums.inequalities import Inequality, Way
 from xailogic.models.trees import TreeBody, Trees
@@ -59,18 +62,30 @@ class Forest(TreeBody):
     def decide(self, truth: Truth) -> Ints:
         return self.label(self.trees.reach(truth))
 
-    def trace(self, table: ConditionTable, point: Floats, read: Ints) -> tuple[int, list[int]]:
-        """Order the features by how much their tests favour the class on the point's paths.
+    def trace(self, table: ConditionTable, points: Floats, read: Ints) -> list[Trace]:
+        """Order the features by how much their tests favour the class on a point's paths.
 
         This is the attribution of Saabas ("Interpreting Random Forests", 2014), with all children
         weighted equally.
         """
-        trees = self.trees
-        leaves = trees.reach(table.on(point[None]))
-        label, path = self.label(leaves).item(), trees.descent(leaves[0])
-        tested = table.feature[trees.test[trees.parent[path]]]
-        credit = np.bincount(tested, self.support(path, label), len(point))[read]
-        return label, read[credit.argsort(kind="stable")].tolist()
+        trees, credit = self.trees, np.zeros(points.shape)
+        leaves = trees.reach(table.on(points))
+        labels, reached = self.label(leaves).tolist(), view(leaves.T.ravel())
+        paths = view(trees.parent), view(trees.test), view(table.feature)
+        for number, label in enumerate(labels):
+            if label not in self._supports:
+                self._supports[label] = self.support(np.arange(len(trees.test)), label).astype(
+                    float
+                )
+            sums = view(self._supports[label]), view(credit[number])
+            extension.add_credit(reached, len(trees), number, len(points), *paths, *sums)
+        orders = read[credit[:, read].argsort(kind="stable")].tolist()
+        return list(zip(labels, orders, strict=True))
+
+    @cached_property
+    def _supports(self) -> dict[int, Floats]:
+        """The `support` of every node, for the classes that have been traced."""
+        return {}
 
 
 def mean_shifts(trees: Trees, values: Floats) -> Floats:

@@ -5,13 +5,14 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
 from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import Truth, check_cuts
+from xailogic.features.floats import LARGEST
 from xailogic.models.facts.parsing import FactTables, choice, floating, numbered
 from xailogic.models.facts.writing import read_settings, setting_facts
 from xailogic.models.sums.forest import Forest
@@ -115,11 +116,12 @@ class Scored(Forest):
             scores += [self.link.shift(output) for output in range(len(self.base))]
             rivals = np.delete(scores, label, axis=1).max(axis=1, initial=-np.finfo(float).max)
             return np.asarray(scores[:, label] - rivals)
-        score = scores[:, self.cutoffs.output, None]
-        ends = np.array([-math.inf, *self.cutoffs.cuts, math.inf])
-        inside = np.minimum(score - ends[:-1], ends[1:] - score)
-        own = inside[:, np.equal(self.cutoffs.labels, label)].max(axis=1, initial=-math.inf)
-        return np.asarray(np.nan_to_num(own))
+        score = scores[:, self.cutoffs.output]
+        ends, margins = (-math.inf, *self.cutoffs.cuts, math.inf), np.full(len(score), -LARGEST)
+        for (low, high), own in zip(pairwise(ends), self.cutoffs.labels, strict=True):
+            if own == label:
+                margins = np.fmax(margins, np.minimum(score - low, high - score))
+        return np.asarray(np.minimum(margins, LARGEST))
 
     def ways(self, wanted: Collection[int] | None = None) -> list[Way]:
         if self.cutoffs is not None:

@@ -14,7 +14,7 @@ import numpy as np
 from xailogic.arrays import Array, Floats, Ints
 from xailogic.errors import ModelError
 from xailogic.features.conditions import ConditionTable, Truth
-from xailogic.models.body import BodyRules
+from xailogic.models.body import BodyRules, Trace
 from xailogic.models.facts.parsing import FactTables, index_below
 from xailogic.models.semantics.terms import Terms
 from xailogic.models.trees.shape import LEAF, Trees
@@ -72,14 +72,17 @@ class DecisionTree(TreeBody):
     def decide(self, truth: Truth) -> Ints:
         return self.label[self.trees.reach(truth)[:, 0]]
 
-    def trace(self, table: ConditionTable, point: Floats, read: Ints) -> tuple[int, list[int]]:
+    def trace(self, table: ConditionTable, points: Floats, read: Ints) -> list[Trace]:
+        return [self._trace_one(table, point) for point in points.tolist()]
+
+    def _trace_one(self, table: ConditionTable, point: list[float]) -> Trace:
         """Return a point's class, and the features on its path in order from the root."""
         node, path = 0, []
         while (test := self.trees.test.item(node)) != LEAF:
             condition = table.conditions[test]
             path.append(condition.feature)
             # The high child comes right after the low one.
-            node = self.trees.low.item(node) + condition.holds(point.item(condition.feature))
+            node = self.trees.low.item(node) + condition.holds(point[condition.feature])
         return self.label.item(node), list(dict.fromkeys(path))
 
     def facts(self, leaf: str = "leaf") -> Iterator[str]:

@@ -213,12 +213,6 @@ class Trees:
         )
         return roots, test, low, int(test.max(initial=LEAF)) + 1
 
-    def descent(self, leaves: Ints) -> Ints:
-        """Return the nodes below the roots on the way to one leaf of each tree, depth by depth."""
-        path = np.empty(len(self.levels) * len(leaves), dtype=np.int64)
-        arrays = view(self.parent), view(self.depths), view(path)
-        return path[: extension.descend_from(view(leaves), len(leaves), *arrays, len(path))]
-
     def tests_after_one_change(self, holds: Bools, tested: Ints) -> Ints:
         """List the conditions whose change could reroute a point when only one feature changes.
 
