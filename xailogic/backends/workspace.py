@@ -33,7 +33,7 @@ from xailogic.encode.weights import feature_set
 from xailogic.errors import DataError, Disagreement, QueryError
 from xailogic.features.constraints import Constraint, Stated, Statement
 from xailogic.features.extents import Extent, plain
-from xailogic.features.space import Space, mask_of, members
+from xailogic.features.space import Axis, Space, mask_of, members
 from xailogic.models.body import Trace
 from xailogic.models.model import Model, constant_model
 from xailogic.models.regression import Cutoff
@@ -89,8 +89,8 @@ class Workspace:
         self._resources = ClosingCache(_KEPT)
         self._float32_variants: dict[Hashable, Workspace | None] = {}
         self._populations: dict[FeatureSet, tuple[Population, Domain]] = {}
-        self._traced: dict[bytes, Trace] = {}
-        """What `expect` found, by the bytes of each point."""
+        self._expected: dict[bytes, tuple[Trace, Ints | None]] = {}
+        """What `expect` found for each point's bytes: its trace, and its cells if all exist."""
         self._last_read: tuple[Sequence[Any], Floats] | None = None
         self.population = None
         if population is not None:
@@ -450,13 +450,19 @@ class Workspace:
         return named
 
     def expect(self, rows: Sequence[Any]) -> None:
-        """Predict together some rows that have been read, and that `case` is about to be given."""
-        inner = self.model.inner
-        if inner.tree_body is not None and not inner.is_regressor and rows:
-            points = np.array([inner.columns.row(row).point for row in rows])
-            self._traced = dict(
-                zip(map(np.ndarray.tobytes, points), inner.trace(points), strict=True)
+        """Place and predict together some rows that have been read, and that `case` will get."""
+        inner, space = self.model.inner, self.space
+        if inner.tree_body is None or inner.is_regressor or not rows:
+            return
+        points = np.array([inner.columns.row(row).point for row in rows])
+        cells = np.column_stack([*map(Axis.cells_of, space.axes, points.T)])
+        have_cells = (cells < space.sizes).all(axis=1).tolist()
+        self._expected = {
+            point.tobytes(): (trace, own if has_cells else None)
+            for point, trace, own, has_cells in zip(
+                points, inner.trace(points), cells, have_cells, strict=True
             )
+        }
 
     def case(self, row: Any, space: Space | None = None) -> "Case":
         """Read a user's row, and place it in the workspace's space or in a finer one."""
@@ -464,9 +470,11 @@ class Workspace:
         parsed = self.model.inner.given.row(row)
         if self.knowledge:
             self.check_row(parsed)
+        trace, cells = self._expected.pop(parsed.point.tobytes(), (None, None))
+        label, order = trace or self.model.inner.trace(parsed.point[None])[0]
+        if cells is not None and space is None:
+            return Case(self, parsed, self.space, cells, label, order, started)
         space = (self.space if space is None else space).admitting(parsed.point)
-        traced = self._traced.pop(parsed.point.tobytes(), None)
-        label, order = traced or self.model.inner.trace(parsed.point[None])[0]
         return Case(self, parsed, space, space.cells(parsed.point), label, order, started)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from xailogic.features.dates import date_text, duration_text, roundest, time_at
 from xailogic.features.feature import Feature, is_missing
-from xailogic.features.float32_safe import float32_safe_range, step_limit
+from xailogic.features.float32_safe import first_safe, is_clear_of, step_limit
 from xailogic.features.floats import rounded
 
 _CLOSE = 1e-6
@@ -201,10 +201,14 @@ class Extent:
     def _leaves_in_float32(self, printed: list[Interval]) -> bool:
         """Tell whether some number between the printed ends is not float32-safe."""
         for (low, high), (least, most) in zip(self.intervals, printed, strict=True):
-            first, last = float32_safe_range(self.feature, first_above(self.feature, low), high)
-            if least < first or most > last or not first <= last:
+            if not self._are_safe(least, most, first_above(self.feature, low), high):
                 return True
         return False
+
+    def _are_safe(self, least: float, most: float, first: float, last: float) -> bool:
+        """Tell whether two ordered numbers are float32-safe in the range from `first` to `last`."""
+        feature = self.feature
+        return is_clear_of(feature, least, first, 1) and is_clear_of(feature, most, last, -1)
 
     def _printed_ends(self, low: float, high: float, value: Any, decimals: int | None) -> Interval:
         """Round both ends of one interval inwards, never past `value` if that lies inside it."""
@@ -220,10 +224,16 @@ class Extent:
         if decimals is not None:
             least = rounded_inwards(least, most if row_value is None else row_value, decimals)
             return least, rounded_inwards(most, least if row_value is None else row_value, decimals)
-        first, last = float32_safe_range(self.feature, least, most)
         is_brief = value is not None
-        least = _shortened(least, most if row_value is None else row_value, first, is_brief)
-        return least, _shortened(most, least if row_value is None else row_value, last, is_brief)
+
+        def shortened(edge: float, limit: float, direction: int) -> float:
+            short = _shortened(edge, limit, is_brief)
+            if is_clear_of(self.feature, short, edge, direction):
+                return short
+            return _giving_way(short, edge, limit, first_safe(self.feature, edge, direction))
+
+        least = shortened(least, most if row_value is None else row_value, 1)
+        return least, shortened(most, least if row_value is None else row_value, -1)
 
     def _category_texts(self, name: str) -> list[str]:
         """Write the alternatives for the categories. A long list is written as its complement."""
@@ -253,17 +263,19 @@ class Extent:
         return {"intervals": ends, "missing": self.missing}
 
 
-def _shortened(edge: float, limit: float, safe: float, is_brief: bool) -> float:
-    """Shorten the end of an interval without passing a limit, to four digits if `is_brief`.
-
-    `safe` is the first float32-safe number from the edge. If the short number comes before that, it
-    gives way to a safe one, provided that one lies within about a float32 step.
-    """
+def _shortened(edge: float, limit: float, is_brief: bool) -> float:
+    """Shorten the end of an interval without passing a limit, to four digits if `is_brief`."""
     if math.isinf(edge):
         return edge
     short = just_inside(edge, limit)
-    if is_brief:
-        short = rounded_inwards(short, limit, None)
+    return rounded_inwards(short, limit, None) if is_brief else short
+
+
+def _giving_way(short: float, edge: float, limit: float, safe: float) -> float:
+    """Replace a shortened end by a float32-safe one, if one lies within about a float32 step.
+
+    `safe` is the first float32-safe number from the edge.
+    """
     furthest = step_limit(edge, limit)
     if edge <= short < safe <= furthest or furthest <= safe < short <= edge:
         return shortest(safe, furthest)

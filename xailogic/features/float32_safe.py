@@ -98,8 +98,29 @@ def float32_safe_range(feature: Feature, least: float, most: float) -> tuple[flo
 
     If the range has none, they cross or one of them is NaN, so that `first <= last` is false.
     """
-    differs, integer = feature.float32_differs, feature.integer
-    return _safe_end(differs, integer, least, 1), _safe_end(differs, integer, most, -1)
+    return first_safe(feature, least, 1), first_safe(feature, most, -1)
+
+
+def first_safe(feature: Feature, end: float, direction: int) -> float:
+    """Return the first float32-safe number from one end of a range, or NaN if there is none.
+
+    The direction is 1 from a lower end, and -1 from an upper one.
+    """
+    return _safe_end(feature.float32_differs, feature.integer, end, direction)
+
+
+def is_clear_of(feature: Feature, number: float, end: float, direction: int) -> bool:
+    """Tell whether a number is at or past `first_safe`."""
+    differs, size = feature.float32_differs, abs(number)
+    if not differs and size < LARGEST_SINGLE / 2 and float(f"{number:.{DIGITS}g}") == number:
+        # Trying the number's own copies is far quicker than finding the first safe number.
+        if direction * (number - end) > max(ROOM * size, 4 * _LEAST_FLOAT32):
+            return True
+        readings = _readings(np.array([number], np.float32))
+        if all(direction * (reading.item() - end) >= 0 for reading in readings):
+            return True
+    safe = first_safe(feature, end, direction)
+    return number >= safe if direction > 0 else number <= safe
 
 
 @lru_cache(maxsize=1 << 14)

@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from xailogic.arrays import Floats, Ints
+from xailogic.arrays import Bools, Floats, Ints
 from xailogic.features.conditions import Condition
 from xailogic.features.extents import Extent, first_above, just_inside, shortest
 from xailogic.features.feature import Feature
@@ -116,10 +116,21 @@ class Axis:
 
     def cells_of(self, codes: Floats) -> Ints:
         """Return the cell of each code. A code that has no cell gets a number past them all."""
-        cells = np.where(np.isnan(codes), len(self.cuts) + 1, np.searchsorted(self.cuts, codes))
+        cells = np.where(np.isnan(codes), len(self.cuts) + 1, self._cut_array.searchsorted(codes))
         if self.feature.kind == "categorical":
             return np.where(codes > len(self.cuts), self.size, cells)
         return cells
+
+    @cached_property
+    def _cut_array(self) -> Floats:
+        return np.array(self.cuts, dtype=float)
+
+    def holds(self, cells: CellSet, codes: Floats) -> Bools:
+        """Mark the codes that lie in some cells."""
+        marked = np.isnan(codes) if cells > self.present else np.zeros(len(codes), dtype=bool)
+        for first, end in spans(cells & self.present):
+            marked |= (self.ends(first)[0] <= codes) & (codes <= self.ends(end - 1)[1])
+        return marked
 
     def cells(self, condition: Condition) -> CellSet:
         """Return the cells in which a condition holds. Its cuts must be among the axis's own."""

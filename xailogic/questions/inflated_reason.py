@@ -10,11 +10,12 @@ import numpy as np
 from xailogic.algorithms.covering.wording import meets, places_covering
 from xailogic.algorithms.inflation import inflated_reasons
 from xailogic.answering import Answering
+from xailogic.arrays import Floats
 from xailogic.backends.oracle import Classes
 from xailogic.backends.workspace import Case
 from xailogic.encode.knowledge import Box
 from xailogic.features.float32_safe import as_written
-from xailogic.features.space import mask_of, members
+from xailogic.features.space import mask_of
 from xailogic.linear.inflation import Widening
 from xailogic.linear.workspace import LinearCase
 from xailogic.population.population import Population, needs_rows
@@ -97,19 +98,21 @@ def _coverage(case: Case, box: Box, population: Population) -> dict[str, Any]:
 
     It returns fields of the result. The count is that of the rows which meet the printed text.
     """
-    axes = case.space.axes
-    columns = {f: as_written(axes[f].feature, population.points[:, f]) for f in box}
-    in_box = np.ones(len(population), dtype=bool)
+    axes, rows, decimals = case.space.axes, np.arange(len(population)), {}
+
+    def column(feature: int) -> Floats:
+        return as_written(axes[feature].feature, population.points[:, feature][rows])
+
     for feature, cells in box.items():
-        in_box &= np.isin(axes[feature].cells_of(columns[feature]), list(members(cells)))
-    covered, decimals = in_box.copy(), {}
+        rows = rows[axes[feature].holds(cells, column(feature))]
+    covered = np.ones(len(rows), dtype=bool)
     for feature, cells in box.items():
         extent, own = axes[feature].extent(cells), case.row.values[feature]
         if not extent.intervals:
             continue
-        column = columns[feature]
-        places = places_covering(extent, own, column[in_box], population.decimals[feature])
-        covered &= meets(column, extent.printed_intervals(own, places))
+        values = column(feature)
+        places = places_covering(extent, own, values, population.decimals[feature])
+        covered &= meets(values, extent.printed_intervals(own, places))
         if places is not None:
             decimals[extent.feature.name] = places
     count = int(covered.sum())
