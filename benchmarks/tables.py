@@ -21,6 +21,8 @@ class Recipe(NamedTuple):
     """The share of values that are missing, in every third numeric column."""
     noise: float
     """The spread of the noise in the label, as a multiple of the signal's."""
+    largest: int = 0
+    """If given, the number of categories of the last column. The others have 2 to 12."""
 
 
 SYNTHETIC = {
@@ -28,6 +30,7 @@ SYNTHETIC = {
     "visits": Recipe(5_000, 8, 4, 0.05, 0.4),
     "churn": Recipe(7_000, 4, 14, 0.02, 0.7),
     "leads": Recipe(12_000, 7, 3, 0.25, 1.0),
+    "states": Recipe(5_000, 8, 3, 0.0, 0.5, largest=51),
 }
 REAL = ("telecom", "insurance", "care", "german", "wages", "houses", "homes")
 """CSV files, plain or compressed, anywhere under a data folder. The target is the last column."""
@@ -57,6 +60,7 @@ def synthetic(name: str) -> tuple[pd.DataFrame, np.ndarray]:
             effects.append(np.where(missing, 0.5, np.tanh(values - rng.normal(scale=0.5))))
         else:
             count = rng.integers(2, 13)
+            count = recipe.largest if recipe.largest and index == width - 1 else count
             codes = np.digitize(values, np.sort(rng.normal(size=count - 1)))
             columns[f"c{index}"] = pd.Categorical([f"v{code:02}" for code in codes])
             effects.append(rng.normal(scale=0.7, size=count)[codes])

@@ -178,13 +178,17 @@ def _scope(workspace: Workspace, space: Space, domain: Domain | None) -> Scope:
         label = f"{group.prefix}*"
         dummies[f"{columns[0]} to {columns[-1]}" if label in dummies else label] = columns
     scope = scope.within_data(ranges, decimals, categories, dummies)
-    if domain is None:
-        return scope
+    return scope if domain is None else without_special_codes(scope, space, domain)
+
+
+def without_special_codes(scope: Scope, space: Space, domain: Domain) -> Scope:
+    """Record in a scope that no change gives one of a domain's special codes."""
+    features = [axis.feature for axis in space.axes]
     special = {
-        names[index]: [space.axes[index].feature.decode(code) for code in codes]
+        features[index].name: list(map(features[index].decode, codes))
         for index, codes in domain.special.items()
     }
-    holes = {names[index]: list(map(list, own)) for index, own in domain.holes.items()}
+    holes = {features[index].name: list(map(list, own)) for index, own in domain.holes.items()}
     return scope.without_codes(special, holes)
 
 

@@ -113,7 +113,7 @@ def test_halving_the_region_at_every_chance_changes_no_answer(kind, monkeypatch)
     for seed in range(4 * FUZZ):
         model = random_combination(seed, kind, 8)
         oracle = fastest_oracle(model, model.inner.space)
-        check_against_brute_force(random.Random(seed), model, oracle, 6)
+        check_against_brute_force(random.Random(seed), model, oracle, 12)
     assert halved
 
 

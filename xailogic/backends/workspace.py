@@ -456,7 +456,7 @@ class Workspace:
             return
         points = np.array([inner.columns.row(row).point for row in rows])
         cells = np.column_stack([*map(Axis.cells_of, space.axes, points.T)])
-        have_cells = (cells < space.sizes).all(axis=1).tolist()
+        have_cells = np.logical_and.reduce(cells < space.sizes, axis=1)
         self._expected = {
             point.tobytes(): (trace, own if has_cells else None)
             for point, trace, own, has_cells in zip(

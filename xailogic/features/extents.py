@@ -93,7 +93,7 @@ def rounded_inwards(bound: float, limit: float, decimals: int | None) -> float:
 def first_above(feature: Feature, cut: float) -> float:
     """Return a numeric feature's least value above a cut."""
     above = cut if math.isinf(cut) else math.nextafter(cut, math.inf)
-    return max(cut + 1, above) if feature.integer else above
+    return max(cut + 1, above) if feature.integer else above + 0.0  # This is never -0.0.
 
 
 class _Print(NamedTuple):

@@ -55,8 +55,7 @@ class Layout:
 
     def entries(self, place: int) -> list[Any]:
         """Return the entries of one column, from the rows that reach it."""
-        rows = (row for row in self.sheet.rows if isinstance(row, list) and place < len(row))
-        return [row[place] for row in rows if not isinstance(row[place], DataError)]
+        return self.sheet.entries(place)
 
     @cached_property
     def types(self) -> list[str]:
@@ -83,11 +82,7 @@ class Layout:
         A column's own numbers settle its decimal mark. If they do not, the other columns do.
         """
         features = self.model.features
-        rows = [row for row in self.sheet.rows if isinstance(row, list)]
-        texts = [
-            [row[place] for row in rows if place < len(row) and isinstance(row[place], str)]
-            for place in self.places
-        ]
+        texts = [_texts_among(self.entries(place)) for place in self.places]
         marks_by_column = [
             decimal_marks(entries) if _holds_numbers(feature) else set()
             for feature, entries in zip(features, texts, strict=True)
@@ -150,6 +145,15 @@ class Layout:
             return None
         categories = (category for f in self.model.features for category in f.categories)
         return None if fold(first) in map(fold, categories) else first
+
+
+def _texts_among(entries: list[Any]) -> list[str]:
+    """List the distinct texts of a column."""
+    kinds = set(map(type, entries))
+    if not any(issubclass(kind, str) for kind in kinds):
+        return []
+    texts = entries if len(kinds) == 1 else (entry for entry in entries if isinstance(entry, str))
+    return list(dict.fromkeys(texts))
 
 
 def _holds_numbers(feature: Feature) -> bool:

@@ -230,6 +230,8 @@ def _numbers(column: list[Any], marks_in_file: set[str]) -> list[Any]:
             return entry
         if _INTEGER.fullmatch(entry):
             return int(entry)
+        if marks == "." and spelling.PLAIN_DECIMAL.fullmatch(entry):
+            return float(entry)
         if not any(map(str.isdigit, entry)):
             return _TRUTH.get(fold(entry), entry)
         with suppress(DataError):

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,19 @@ class Sheet:
     container: Container = "file"
     encoding_is_guessed: bool = False
     """Whether the file was not Unicode, so that letters outside ASCII may have been misread."""
+
+    def entries(self, place: int) -> list[Any]:
+        """Return the entries of one column, from the rows that reach it."""
+        if place not in self._columns:
+            column = [row[place] for row in self.rows if isinstance(row, list) and place < len(row)]
+            if any(issubclass(kind, DataError) for kind in set(map(type, column))):
+                column = [entry for entry in column if not isinstance(entry, DataError)]
+            self._columns[place] = column
+        return self._columns[place]
+
+    @cached_property
+    def _columns(self) -> dict[int, list[Any]]:
+        return {}
 
 
 def read_sheets(path: Path, delimiters: str = _DELIMITERS) -> list[Sheet]:

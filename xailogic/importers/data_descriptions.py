@@ -121,7 +121,10 @@ def _value_counts(layout: Layout, index: int) -> Counter[Any]:
     """
     place = layout.places[index]
     entries = Counter(dict.fromkeys(layout.sheet.categories.get(place, ()), 0))
-    entries.update(entry for entry in layout.entries(place) if isinstance(entry, Hashable))
+    column = layout.entries(place)
+    if not all(issubclass(kind, Hashable) for kind in set(map(type, column))):
+        column = [entry for entry in column if isinstance(entry, Hashable)]
+    entries.update(column)
     counts: Counter[Any] = Counter()
     errors = []
     for entry, count in entries.items():

@@ -180,6 +180,10 @@ def between(
     indices into the new `classes`.
     """
     body = with_link(model.inner.body)
+    if isinstance(body, Linear) and body.link.function == "margin":
+        raise ModelError(
+            "the model gives no probability; put it under CalibratedClassifierCV(ensemble=False)"
+        )
     if body is None or body.link.function == "margin":
         raise ModelError("the model has no probability that a cut-off on one sum of trees decides")
     if body.link.function in ("softmax", "logits"):

@@ -21,10 +21,13 @@ from xailogic.backends.workspace import Case
 from xailogic.encode.domain import Domain
 from xailogic.encode.knowledge import conditions_in, holds, relations_in
 from xailogic.features.constraints import Constraint
+from xailogic.features.dates import roundest, time_at
 from xailogic.features.extents import rounded_inwards
+from xailogic.features.feature import Feature
 from xailogic.features.floats import LARGEST, decimal
 from xailogic.features.space import Axis, Space, members
 from xailogic.linear.workspace import LinearCase
+from xailogic.results.advice import Intervals
 from xailogic.solvers.deadline import NEVER
 
 Interval = tuple[float, float]
@@ -39,7 +42,7 @@ _BATCH = 256
 
 def working_intervals(
     around: Neighbourhood, instance: list[Any], changed: FeatureSet, label: int
-) -> dict[str, Interval]:
+) -> Intervals:
     """Return an interval for each changed number of an instance that has the class `label`.
 
     It keeps to the domain, the actions and the constraints, and its ends are rounded inwards.
@@ -65,11 +68,19 @@ def working_intervals(
             least, most = max(least, first), min(most, last)
         low, high = widest(feature, exact=places is not None)
         ends = min(value, max(low, least)), max(value, min(high, most))
-        low, high = (rounded_inwards(end, value, places) for end in ends)
-        if features[feature].integer:
-            low, high = (int(end) if math.isfinite(end) else end for end in (low, high))
+        low, high = (_readable(features[feature], end, value, places) for end in ends)
         intervals[case.workspace.names[feature]] = low, high
     return intervals
+
+
+def _readable(feature: Feature, end: float, value: float, places: int | None) -> Any:
+    """Round an interval's end towards the advised value, and give it the feature's own type."""
+    if math.isinf(end):
+        return end
+    end = rounded_inwards(end, value, places)
+    if unit := feature.intake.time:
+        return time_at(roundest(end, value, unit), unit)
+    return int(end) if feature.integer else end
 
 
 def _allowed(

@@ -199,7 +199,8 @@ class Letter:
             changes = changes_text(case, instance, own)
             sentence = f"With {changes}, as part of the change shown for {shown_for}, {outcome}."
         if self._harm is not None and (harm := self._unit_harm(unit)) <= 0:
-            sentence = f"Its value {'helped' if harm else 'did no harm'}. {sentence}"
+            effect = "helped towards another outcome" if harm else "did no harm"
+            sentence = f"Its value {effect}. {sentence}"
         entry = self._made(unit, own[0], contrast, instance, sentence, intervals)
         self._shown[contrast] = instance, first or entry
         return entry
@@ -211,10 +212,11 @@ class Letter:
         case, feature = self._case, self._worst_first(unit)[0]
         instance = None if other is None else self._witness(other)
         value = f"{plain(case.workspace.names[feature])} {plain(case.row.values[feature])}"
+        verdict = f"{value} counted towards this outcome"
         if other is None or instance is None:
             if not self._limited:
                 return None
-            sentence = f"{value} hurt, and the letter has no allowed change to offer."
+            sentence = f"{verdict}, and the letter has no allowed change to offer."
             return self._made(unit, feature, 0, list(case.row.values), sentence, {})
         changed = changed_features(case, instance)
         label = case.workspace.confirm(instance, self._around.wanted)
@@ -224,7 +226,7 @@ class Letter:
         elif is_cause:
             excuse = "The change that was found for it cannot be advised"
         others = enumerated(case.workspace.named(changed))
-        sentence = f"{value} hurt. {excuse}, but a change of {others} can make up for it."
+        sentence = f"{verdict}. {excuse}, but a change of {others} can outweigh it."
         intervals = working_intervals(self._around, instance, changed, label)
         return self._made(unit, feature, other, instance, sentence, intervals)
 

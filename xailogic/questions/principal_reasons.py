@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Annotated, Any
 
-from xailogic.answering import about_row, class_text
+from xailogic.answering import about_row, class_text, scope_of, without_special_codes
 from xailogic.backends.workspace import Case, Workspace
 from xailogic.errors import QueryError
 from xailogic.features.space import members
@@ -76,6 +76,9 @@ class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
             **workspace.stated_policy,
             **({"special codes": "avoided"} if letter and letter.avoids_special_codes else {}),
         )
+        if letter and letter.avoids_special_codes and around.domain:
+            scope = scope_of(workspace, grouped.space)
+            answer = answer.within(without_special_codes(scope, grouped.space, around.domain))
         status, summary = self._verdict(case, entries, final)
         read, names = members(case.workspace.read), workspace.names
         result = answer(

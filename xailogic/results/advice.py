@@ -10,8 +10,8 @@ from xailogic.features.extents import plain
 from xailogic.results.result import Result, detail
 from xailogic.results.saving import ValueReader
 
-Intervals = dict[str, tuple[float, float]]
-"""For some features by name, a least and a greatest value."""
+Intervals = dict[str, tuple[Any, Any]]
+"""For some features by name, a least and a greatest value. Each is a number, or a date."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,13 +30,15 @@ class OverGroups(Result):
         return [*super()._notes(), ("actions", words)] if actions else super()._notes()
 
 
-def restored_intervals(saved: Mapping[str, Any]) -> Intervals:
-    """Read saved intervals, in which an infinite end is text."""
+def restored_intervals(saved: Mapping[str, Any], reader: ValueReader) -> Intervals:
+    """Read saved intervals, in which a date or an infinite end is text."""
 
-    def number(end: Any) -> float:
-        return end if isinstance(end, int) else float(end)
+    def restored(name: str, end: Any) -> Any:
+        return float(end) if end in ("Infinity", "-Infinity") else reader.value(name, end)
 
-    return {name: (number(low), number(high)) for name, (low, high) in saved.items()}
+    return {
+        name: (restored(name, low), restored(name, high)) for name, (low, high) in saved.items()
+    }
 
 
 def intervals_text(intervals: Intervals) -> str:
@@ -44,13 +46,13 @@ def intervals_text(intervals: Intervals) -> str:
     texts = [
         f"{plain(name)} {_interval_text(low, high)}"
         for name, (low, high) in intervals.items()
-        if low < high
+        if low != high
     ]
     others = ", while the other changes are as shown" if texts and len(intervals) > 1 else ""
     return ", and for ".join(texts) + others
 
 
-def _interval_text(low: float, high: float) -> str:
-    if math.isinf(low):
-        return "at any value" if math.isinf(high) else f"up to {plain(high)}"
-    return f"from {plain(low)} up" if math.isinf(high) else f"from {plain(low)} to {plain(high)}"
+def _interval_text(low: Any, high: Any) -> str:
+    if low == -math.inf:
+        return "at any value" if high == math.inf else f"up to {plain(high)}"
+    return f"from {plain(low)} up" if high == math.inf else f"from {plain(low)} to {plain(high)}"

@@ -80,7 +80,7 @@ class CounterfactualResult(_AroundRow, OverGroups):
 
     @classmethod
     def _restored_details(cls, saved: Mapping[str, Any], reader: ValueReader) -> dict[str, Any]:
-        intervals = restored_intervals(saved.get("intervals", {}))
+        intervals = restored_intervals(saved.get("intervals", {}), reader)
         return super()._restored_details(saved, reader) | {"intervals": intervals}
 
     @property

@@ -159,7 +159,7 @@ class PrincipalReason:
         """Read back what `_saved` wrote."""
         named = {key.replace(" ", "_"): value for key, value in saved.items()}
         named["witness"] = reader.instance(saved["witness"])
-        named["intervals"] = restored_intervals(saved.get("intervals", {}))
+        named["intervals"] = restored_intervals(saved.get("intervals", {}), reader)
         return cls(**named)
 
 

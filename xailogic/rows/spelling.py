@@ -24,6 +24,8 @@ _WORDS_FOR_NUMBERS = {
     "no": 0.0,
     **{sign + word: float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", "infinity")},
 }
+PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}(?:\.[0-9]+)?")
+"""Where the decimal mark is a point, such text can go straight to `float`."""
 _DIGITS_TO_ONES = str.maketrans("23456789", "1" * 8)
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _WRITTEN_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?: (\d\d?(?::\d\d){1,2}))?")

@@ -10,7 +10,6 @@ Every value that a user gives passes through a `ValueReader`, in up to three ste
 
 import math
 import numbers
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -26,9 +25,8 @@ from xailogic.features import dates
 from xailogic.features.feature import Feature, is_missing
 from xailogic.features.intake import Container, NamedFloat, NamedInt
 from xailogic.rows import spelling
-from xailogic.rows.spelling import Notation
+from xailogic.rows.spelling import PLAIN_DECIMAL, Notation
 
-_PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,300}(?:\.[0-9]+)?")
 _COMMON_TYPES = (str, int, float, bool)
 _NEVER_POSITIONS = (str, bool, NamedInt, NamedFloat)
 _REPEATING_TYPES = frozenset({str, int, bool, NamedInt})
@@ -49,7 +47,7 @@ class ValueReader:
     def read(self, entry: Any) -> tuple[float, Any]:
         """Return an entry's code, and its value in the form that answers have."""
         kind = type(entry)
-        if kind is str and self._takes_plain_decimals and _PLAIN_DECIMAL.fullmatch(entry):
+        if kind is str and self._takes_plain_decimals and PLAIN_DECIMAL.fullmatch(entry):
             number = float(entry)
             return number, number
         if kind in _REPEATING_TYPES:
@@ -72,11 +70,7 @@ class ValueReader:
 
     def value(self, entry: Any) -> Any:
         """Return the number, category or NaN that an entry stands for, without checking it."""
-        if (
-            self._takes_plain_decimals
-            and isinstance(entry, str)
-            and _PLAIN_DECIMAL.fullmatch(entry)
-        ):
+        if self._takes_plain_decimals and isinstance(entry, str) and PLAIN_DECIMAL.fullmatch(entry):
             return float(entry)
         if type(entry) not in _COMMON_TYPES or self._has_own_rules:
             if self.feature.intake.dropped:

@@ -29,7 +29,7 @@ class ChangeRules:
     def __init__(self, space: Space, population: Population, changes: Mapping[str, Bools]) -> None:
         written, self._in_float32 = as_read(population.features, population.points)
         self._table, self._changes = Table(space, written), changes
-        self._decimals = population.decimals
+        self._population = population
 
     def with_exceptions(self, limit: int, precision: float, deadline: Deadline) -> list[Changed]:
         """Find boxes for each change in turn, and keep those that cover the most rows."""
@@ -44,11 +44,14 @@ class ChangeRules:
     def worded(self, boxes: Sequence[Changed], proved: bool) -> tuple[list[ClassRule], int]:
         """Write the boxes that single nobody out as rules, and count the changes that they hold."""
         rules, covered = [], np.zeros(len(self._table), dtype=bool)
+        population = self._population
         for change, box in boxes:
             if change not in self._changes:
                 continue
             target, safe = self._changes[change], self._in_float32 if proved else ()
-            rule, rows = worded(self._table, box, target, self._decimals, change, safe)
+            rule, rows = worded(
+                self._table, box, target, population.decimals, change, safe, population
+            )
             # Rows beyond a linear model's ranges can meet the text of a rule, and not its proof.
             if rule.rows >= SMALLEST_GROUP and not (proved and rule.exceptions):
                 rules.append(replace(rule, proved=proved))

@@ -174,7 +174,10 @@ def _on_shared_conditions(*models: Model) -> tuple[tuple[Condition, ...], list[E
     for model in models:
         body = scored(model.inner.body)
         if not isinstance(body, Ensemble):
-            raise ModelError("outputs are compared between trees or sums of trees only")
+            raise ModelError(
+                "outputs are compared between trees or sums of trees only; to compare a linear"
+                " regressor, load both models with the same above="
+            )
         own = [numbers.setdefault(test, len(numbers)) for test in model.inner.conditions]
         test = np.array([*own, LEAF])[body.trees.test]
         bodies.append(replace(body, trees=replace(body.trees, test=test)))
