@@ -170,14 +170,14 @@ class HalfSpaces:
 
         Wanted points that turn up on the way are yielded.
         """
-        first = self.first_recent_miss
-        for addend, shares in enumerate(np.eye(len(ceilings))):
+        known = self.misses_in(region, self.first_recent_miss)
+        for addend in range(len(ceilings)):
             headroom = _HEADROOM
             while True:
-                known_sums = (miss.sums[addend] for miss in self.misses_in(region, first))
+                known_sums = (miss.sums.item(addend) for miss in known if miss.cost < self.least)
                 if (level := max(known_sums, default=0.0) + headroom) >= ceilings[addend]:
                     break
-                goal = self._goal(self.needs.half_space(shares, level))
+                goal, first = self._goal(self.needs.one_sum(addend, level)), len(self.misses)
                 outcome, cells = self._run(region, goal, self.least, patient=False)
                 if outcome == EXHAUSTED:
                     ceilings[addend] = level
@@ -186,3 +186,4 @@ class HalfSpaces:
                 elif self._is_wanted(cells):
                     yield cells
                     yield from self._cheaper(region, goal)
+                known += self.misses[first:]

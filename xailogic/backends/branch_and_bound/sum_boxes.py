@@ -10,6 +10,8 @@ A box gives each addend an interval of sums. Within it, each gain is rounded up 
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -119,9 +121,16 @@ class Needs:
         The shares total 1 at most. No sum is `sure`, so the kernel climbs as high as it can.
         """
         weights = np.ceil(2.0 ** (BITS - 1) * shares @ self._weights).astype(np.int64)
-        bound = math.floor(2.0 ** (BITS - 1) * min(max(least, -1.0), 2.0)) - 2
         trees = np.flatnonzero(self._uses[(shares > 0) | ~shares.any()].any(axis=0))
-        return Comparison(trees, weights, bound, sure=2 ** (BITS + 1))
+        return Comparison(trees, weights, _bound(least), sure=2 ** (BITS + 1))
+
+    def one_sum(self, addend: int, least: float) -> Comparison:
+        """Return the half-space in which one addend's scaled sum is at least some level."""
+        return replace(self._single_sums[addend], bound=_bound(least))
+
+    @cached_property
+    def _single_sums(self) -> list[Comparison]:
+        return [self.half_space(shares, 0.0) for shares in np.eye(len(self._addends))]
 
     def halves(self, box: SumBox, scaled: Floats, relaxed_gains: Floats) -> list[SumBox] | None:
         """Split a box at some sums, on the addend whose gain the relaxation overrates most there.
@@ -151,6 +160,11 @@ class Needs:
             rungs = self._addends[worst].rungs
             sides = tuple(rungs(side.starts.item(0), side.end, _RUNGS // 4) for side in sides)
         return [(*box[:worst], side, *box[worst + 1 :]) for side in sides]
+
+
+def _bound(least: float) -> int:
+    """Turn a level of scaled sums into a bound on whole weights, rounded safely down."""
+    return math.floor(2.0 ** (BITS - 1) * min(max(least, -1.0), 2.0)) - 2
 
 
 def _from_gain(rungs: Rungs, least: float) -> Rungs:
