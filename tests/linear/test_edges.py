@@ -79,6 +79,23 @@ def test_the_witness_of_an_end_is_in_round_numbers():
     assert xl.Explainer(model).output_range("x.a + x.d <= 2").witnesses[1] == [1, 0.01, 1]
 
 
+@pytest.mark.parametrize("norm", ["l1", "l2", "linf"])
+@pytest.mark.parametrize("with_data", [False, True])
+def test_a_wide_band_gives_the_nearest_certain_counterfactual(norm, with_data):
+    """The long range of `a` makes the band in float32 a sizeable share of the row's distance."""
+    rows = pd.DataFrame({"a": [0, 20_000.123, 1], "b": [0, 1, 0.501]})
+    source = LogisticRegression().fit(rows, [0, 1, 0])
+    source.coef_, source.intercept_ = np.array([[1.0, 2.0]]), np.array([-2.5])
+    ex = xl.Explainer(xl.load(source, rows), data=rows if with_data else None)
+    row = pd.DataFrame({"a": [1], "b": [0.5]}, dtype="float32")
+    found = ex.counterfactual(row, distance=norm, weights={"a": 1, "b": 1})
+    exact = 0.5 / np.linalg.norm([1, 2], {"l1": np.inf, "l2": 2, "linf": 1}[norm])
+    assert found.final and found.bound < exact < found.cost < exact * 1.1
+    assert source.predict(row.assign(**found.changes).astype("float32")) == 1
+    assert "proved nearest" not in found.summary and "rounding error" in found.summary
+    assert xl.check(xl.certify(ex, [found])).holds
+
+
 def test_a_float32_row_is_read_as_it_was_written():
     source = make_pipeline(StandardScaler(), LogisticRegression()).fit(GRID, PRICE > 140)
     ex = xl.Explainer(source, data=GRID)

@@ -290,9 +290,7 @@ class LinearNeighbourhood(Neighbourhood):
                 point, moves_least = self._smallest_moves(point, scales, band, deadline)
             point = self._shortened(point, _EXACT_DIGITS)
         found = self._as_answer(point)
-        if final and bound < found.cost * 0.999:
-            raise WithinRounding
-        if final:
+        if final and bound >= found.cost * (1 - _NOTABLY):
             bound = found.cost
         return Nearest(found, bound, final, self.oracle.name, moves_least)
 
