@@ -261,5 +261,7 @@ class Knapsack:
 
 
 def _is_large(core: _Core) -> bool:
-    counts = core.listed_counts
+    """Tell whether a core has too many values, or too many combinations, to start with."""
+    # A run is rounded outwards, so its two ends are seldom within the gap.
+    counts = (core.listed_counts - 2).clip(1)
     return bool(counts.max() > _MOST_VALUES or np.log(counts).sum() > math.log(_FIRST_COMBINATIONS))
