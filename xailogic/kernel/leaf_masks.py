@@ -159,7 +159,12 @@ def _halve(m: Memory, alive: int, turn: int, spent: int) -> None:
             else:
                 words = m.mask_words
                 _intersect(m.alive, alive + words, alive, m.masks, _mask(m, since, until), words)
-                _halve(m, alive + words, (turn + 1) % m.few_count, cost)
+                _halve(
+                    m,
+                    alive + words,
+                    turn if m.unordered[feature] else (turn + 1) % m.few_count,
+                    cost,
+                )
     m.few_first[turn], m.few_end[turn] = first, end
 
 
