@@ -26,7 +26,7 @@ from xailogic.kernel.memory import (
     Words,
 )
 
-_MOST_HALVES = 3000
+_MOST_HALVES = 10_000
 """After trying so many halves, the search leaves the box to the general one."""
 
 
@@ -159,12 +159,9 @@ def _halve(m: Memory, alive: int, turn: int, spent: int) -> None:
             else:
                 words = m.mask_words
                 _intersect(m.alive, alive + words, alive, m.masks, _mask(m, since, until), words)
-                _halve(
-                    m,
-                    alive + words,
-                    turn if m.unordered[feature] else (turn + 1) % m.few_count,
-                    cost,
-                )
+                # Most leaves survive in both halves of a set of categories, so it keeps its turn.
+                following = turn if m.unordered[feature] else (turn + 1) % m.few_count
+                _halve(m, alive + words, following, cost)
     m.few_first[turn], m.few_end[turn] = first, end
 
 

@@ -106,7 +106,7 @@ POSSIBLE, SURE: its score reaches `Memory.bound`, and `Memory.sure`.
 POOL_SIZE = 4
 """How many earlier points are remembered as starts for local search."""
 
-MOST_CHANGES = 4
+MOST_CHANGES = 6
 """The size of the largest subsets of features that are searched one by one."""
 
 SOFTPLUS_STEPS, SOFTPLUS_RANGE = 128, 12
