@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -135,3 +136,10 @@ def test_a_rule_speaks_of_a_probability_in_words():
     found = xl.Explainer(source, data=GRID).reason(GRID.iloc[0], above=0.9)
     assert found.outcome == "the probability of class low is above 0.9"
     assert source.predict_proba(GRID[:1])[0, 1] > 0.9
+
+
+def test_a_log_price_has_certificates():
+    source = TransformedTargetRegressor(Ridge(), func=np.log, inverse_func=np.exp).fit(GRID, PRICE)
+    ex, row = xl.Explainer(source, data=GRID), GRID.iloc[30]
+    results = [ex.reason(row), ex.counterfactual(row, above=300), ex.output_range()]
+    assert xl.check(xl.certify(ex, results)).holds

@@ -30,7 +30,7 @@ from xailogic.formats import saved
 from xailogic.models.assured import assured, reaching
 from xailogic.models.combinations.separable import Separable
 from xailogic.models.model import Model
-from xailogic.models.outputs import scored
+from xailogic.models.outputs import with_link
 from xailogic.models.sums import Way
 from xailogic.pairs import MOVED, Measure, Movement, movement_model
 
@@ -56,7 +56,7 @@ class LibraryModel:
 
     def linked(self, scores: Array) -> float:
         """Return a regressor's output at these scores, after its target's steps."""
-        body = scored(self.model.inner.body)
+        body = with_link(self.model.inner.body)
         require(body is not None and body.link.calibrator is None, "its output is calibrated")
         assert body is not None
         return float(body.link(scores[None]).item(0))

@@ -37,7 +37,8 @@ class Output:
     """One output of a tree, a sum of trees or a linear model, as a function of one score."""
 
     def __init__(self, model: Model, label: int | None) -> None:
-        sums = model.body.sums if isinstance(model.body, Tree) else model.body or model.sums
+        sums = model.body.sums if isinstance(model.body, Tree) else model.body
+        sums = sums or getattr(model, "intercepts", None)
         require(isinstance(sums, Sums), "its output is not a function of one sum of trees")
         assert isinstance(sums, Sums)
         is_plain = sums.link.function not in ("margin", "logits", "softmax")

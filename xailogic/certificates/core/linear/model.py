@@ -290,9 +290,14 @@ class LinearModel(Model):
 
     @cached_property
     def sums(self) -> bodies.Sums | None:
+        """The same as `intercepts`, unless only the library can compute the link."""
+        return None if self.link is None or self.link.is_extended else self.intercepts
+
+    @cached_property
+    def intercepts(self) -> bodies.Sums | None:
         """The intercepts and the link as a sum of no trees, which names the outputs."""
         link = self.link
-        if link is None or link.is_extended or link.function in ("margin", "logits"):
+        if link is None or link.function in ("margin", "logits"):
             return None
         none, base = np.zeros(0, np.int64), np.array(self.base, float)
         return bodies.Sums(
