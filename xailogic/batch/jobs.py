@@ -226,18 +226,23 @@ class _WorkerPool:
 def _answer_some(batch: str, pickled: bytes, records: list[Record]) -> list[Outcome]:
     """In a worker, answer the first of some rows, and as many more as one turn allows."""
     answered, turn = [], Deadline.after(_TURN_SECONDS)
-    for record in records:
-        answered.append(_answer(batch, pickled, record))
+    for outcome in _kept_task(batch, pickled).answers(records):
+        answered.append(outcome)
         if not turn.remaining:
             break
     return answered
 
 
 def _answer(batch: str, pickled: bytes, record: Record) -> Outcome:
-    """In a worker, answer one row. The task is unpickled once, so its solvers keep learning."""
+    """In a worker, answer one row."""
+    return _kept_task(batch, pickled)(record)
+
+
+def _kept_task(batch: str, pickled: bytes) -> Task:
+    """In a worker, return a batch's task. It is unpickled once, so its solvers keep learning."""
     if getattr(_kept, "batch", None) != batch:
         if hasattr(_kept, "task"):
             _kept.task.explainer.close()
         _kept.task, _kept.batch = pickle.loads(pickled), batch
     task: Task = _kept.task
-    return task(record)
+    return task
