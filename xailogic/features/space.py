@@ -192,6 +192,8 @@ class Axis:
 
     def usable(self, cell: int) -> tuple[float, float]:
         """Return the ends of a cell's float32-safe numbers, or its own ends if it has none."""
+        if not (self.cuts or self.feature.float32_differs):
+            return self.ends(cell)
         least, most = self.float32_safe[:, cell].tolist()
         return (least, most) if least <= most else self.ends(cell)
 
