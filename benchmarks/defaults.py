@@ -22,7 +22,7 @@ from types import SimpleNamespace
 import xgboost
 
 import xailogic as xl
-from benchmarks.tables import LEARNERS, REAL, SYNTHETIC, TUNED, fitted
+from benchmarks.tables import LEARNERS, REAL, TUNED, fitted, tables_in
 from xailogic.solvers import deadline
 
 TASKS = {
@@ -96,7 +96,7 @@ def arguments():
     add("--limit", type=float, default=5, help="processor seconds for a row")
     add("--cache", type=Path, default=Path.home() / ".cache" / "xailogic-portfolios")
     options = parser.parse_args()
-    tables = REAL if options.folder else SYNTHETIC
+    tables = tables_in(options.folder)
     options.tables = options.tables or [t for t in tables if t in TUNED or not options.quick]
     options.learners = options.learners or [
         learner for learner in LEARNERS if learner != "forest" or not options.quick

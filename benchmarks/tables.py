@@ -32,9 +32,12 @@ SYNTHETIC = {
     "leads": Recipe(12_000, 7, 3, 0.25, 1.0),
     "states": Recipe(5_000, 8, 3, 0.0, 0.5, largest=51),
 }
-REAL = ("telecom", "insurance", "care", "german", "wages", "houses", "homes")
+REAL = (
+    *("telecom", "insurance", "lending", "attrition", "care", "german", "wages", "houses"),
+    *("homes", "phones", "credit", "remote"),
+)
 """CSV files, plain or compressed, anywhere under a data folder. The target is the last column."""
-TUNED = ("telecom", "insurance", "loans", "visits")
+TUNED = ("telecom", "insurance", "lending", "attrition", "loans", "visits")
 """The tables that were used in tuning. The others are held out."""
 
 _MOST_CLASSES = 10
@@ -69,6 +72,15 @@ def synthetic(name: str) -> tuple[pd.DataFrame, np.ndarray]:
     signal = weights @ terms + 0.5 * (terms[0] * terms[2] - terms[1] * terms[4])
     signal += recipe.noise * signal.std() * rng.normal(size=recipe.rows)
     return pd.DataFrame(columns), (signal > np.quantile(signal, 0.65)).astype(int)
+
+
+def tables_in(folder: Path | None) -> list[str]:
+    """List the real tables that a folder has, or without a folder the synthetic ones."""
+    if folder is None:
+        return list(SYNTHETIC)
+    if not (found := [name for name in REAL if any(folder.rglob(f"{name}.csv*"))]):
+        raise SystemExit(f"{folder} has no CSV file of any of {', '.join(REAL)}")
+    return found
 
 
 def real(name: str, folder: Path) -> tuple[pd.DataFrame, np.ndarray]:

@@ -18,7 +18,9 @@ steps that works, and otherwise splits it (`branching.py`):
    chooses.
 5. `lookahead.py` runs again, for longer.
 
-When only a few features may change, `subsets.py` supplies one box for each subset worth trying.
+When only a few features may change, `subsets.py` supplies one box for each subset worth trying,
+and `leaf_masks.py` settles nearly all of those without the steps above. `deletion.py` guesses a
+whole minimal reason by local search, so that only the guess needs a proof.
 
 A box is discarded only on a bound computed in integers. Floats merely steer the search, so a change
 to a heuristic can cost time, but cannot make an answer wrong. The kernel counts its work and never

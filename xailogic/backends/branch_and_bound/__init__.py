@@ -3,7 +3,7 @@
 The inner loops are in `xailogic/kernel/`, which can search for one linear inequality on the leaves.
 
 - `layout.py` allocates the kernel's memory, `goals.py` and `costs.py` put inequalities and costs
-  into its integers, and `driver.py` runs it.
+  into its integers, `leaf_masks.py` builds its tables for few changes, and `driver.py` runs it.
 - `oracle.py` is the oracle for one sum of trees. `surrogates.py` serves it when several
   inequalities must hold at once.
 - `combination_oracle.py` is the oracle for a non-linear combination of sums. Its search is in
