@@ -219,7 +219,7 @@ def _unread(
             return True
         if is_query:
             # A formula can tell any two cells apart without naming their feature.
-            return bool(axis.cuts) and not axis.feature.is_free
+            return bool(axis.cuts) and not axis.feature.is_ignored
         return bool(answered >> index & 1)
 
     return {index: value for index, value in unread.items() if not is_asked(index)}
@@ -227,7 +227,7 @@ def _unread(
 
 def _placeholder(axis: Axis) -> Any:
     """Return a value that the source accepts in a column, and that owes nothing to any row."""
-    if axis.feature.is_free:
+    if axis.feature.is_ignored:
         return NOT_READ
     return axis.feature.decode(axis.typical(0))
 

@@ -212,7 +212,7 @@ def _without_dropped_columns(records: Sequence[Record], task: Task) -> Sequence[
     unread = {
         index
         for index, feature in enumerate(workspace.model.features)
-        if feature.is_free or (feature.intake.dropped and not is_compared(index, feature.name))
+        if feature.is_ignored or (feature.intake.dropped and not is_compared(index, feature.name))
     }
     if not unread:
         return records

@@ -240,7 +240,7 @@ def _group_values(rows: Mapping[int, Answers], by: Any, origin: Origin | None) -
 def _is_dropped(name: str, origin: Origin | None) -> bool:
     """Say whether the source drops a column, so that the results hold none of its values."""
     features = origin.model.features if origin else ()
-    return any(f.name == name and (f.is_free or f.intake.dropped) for f in features)
+    return any(f.name == name and (f.is_ignored or f.intake.dropped) for f in features)
 
 
 def summary_text(groups: Mapping[Hashable, FeatureCounts], by: str | None) -> str:

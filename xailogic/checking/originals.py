@@ -102,7 +102,7 @@ def _values(
     feature: Feature, source: Feature, pairs: list[tuple[Condition, Condition]]
 ) -> list[str]:
     """Compare each pair of conditions on one feature. The scope of a claim prints its type."""
-    name, is_unread = value_text(feature.name), source.is_free
+    name, is_unread = value_text(feature.name), source.is_ignored
     fault = f"it reads {name} otherwise"
     require(source.accepts_missing or not feature.accepts_missing, fault)
     require(not feature.accepts_missing or all(a.missing == b.missing for a, b in pairs), fault)

@@ -36,6 +36,7 @@ _TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 _FLOAT_TYPES = (float, np.floating)
 _CATEGORIES_IN_ERRORS = 8
 _INTEGER_STEP = re.compile(r"square|negative|absolute|times [1-9][0-9]{0,29}")
+"""The operations on integers that can overflow, as `Intake.wraps` names them."""
 
 
 def fold(name: object) -> str:
@@ -101,7 +102,7 @@ class Feature:
     positive : bool
         Whether the source takes its logarithm, so that 0 will not do as an arbitrary value.
     float32 : bool
-        Whether `float32_differs` assumes that this column is given in float32.
+        Whether `float32_differs` was worked out for this column arriving as float32.
     float32_differs : tuple of tuple of float
         The intervals in which the source treats a float32 otherwise than the equal float64. Each is
         ``(low, high, equivalent)``, where `equivalent` is a float64 that the source treats like
@@ -169,7 +170,7 @@ class Feature:
         return self.integer or self.kind != "numeric"
 
     @cached_property
-    def is_free(self) -> bool:
+    def is_ignored(self) -> bool:
         """Whether nothing looks at the column, so that it has a placeholder for its one value."""
         return self.categories in ((ANY,), (ANY_KNOWN,))
 
@@ -273,7 +274,7 @@ class Feature:
     def _encode_category(self, value: Any) -> float:
         """Return the code of a listed, unseen or missing category, or raise `DataError`."""
         unseen_code = float(len(self.categories))
-        if self.is_free:
+        if self.is_ignored:
             return 0.0 if isinstance(value, str) and value in self._codes else unseen_code
         if self.latest_date is not None:
             value = dates.in_type_of(self.latest_date, value)

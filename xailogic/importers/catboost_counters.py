@@ -22,7 +22,7 @@ Json = dict[str, Any]
 
 _WORD = 1 << 64
 _FACTOR = 0x4906BA494954CB65
-"""The factor F of CatBoost's keys. From 0, each part's value makes it `F * (key + F * value)`."""
+"""The factor F of CatBoost's hash. A key starts at 0, and becomes `F * (key + F * value)`."""
 _EMPTY = _WORD - 1
 """The key of a table's unused slots."""
 _GRID = 1 << 20
@@ -152,6 +152,7 @@ def _values(counter: Json, table: Json, counts: Array) -> Array:
         good = counts[:, target + 1 :].sum(axis=1)
     else:
         raise ModelError(f"CatBoost's {kind} counters are not supported")
+    # "denomerator" is CatBoost's own spelling.
     names = ("prior_numerator", "prior_denomerator", "shift", "scale")
     prior_good, prior_total, shift, scale = (np.float32(counter[name]) for name in names)
     with np.errstate(all="ignore"):

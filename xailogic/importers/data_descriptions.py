@@ -4,7 +4,7 @@ The rows are other people's records, and a model is saved and passed on. So the 
 of a column that the model does not test, and no category that only a few rows have.
 
 A `Layout` is the data's table, with the position (*place*) of each feature's column. A
-`TestedColumn` is a feature together with the model's conditions on it, and is *free* if nothing
+`TestedColumn` is a feature together with the model's conditions on it, and is *ignored* if nothing
 looks at its values.
 """
 
@@ -53,7 +53,7 @@ def feature_names(model: Model, layout: Layout) -> list[str]:
 def _described(column: TestedColumn, layout: Layout, index: int, is_tested: bool) -> TestedColumn:
     """Return one column with what the data shows of the feature at `index`."""
     place, type_name = layout.places[index], layout.types[index]
-    if column.is_free:
+    if column.is_ignored:
         return _as_dropped_number(column, layout, index)
     if column.feature.intake.time or column.feature.intake.dropped:
         return column

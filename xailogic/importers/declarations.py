@@ -90,7 +90,7 @@ class Description:
         columns = columns_of(model)
         for indices, kind in [(integers, "numeric"), (booleans, "boolean")]:
             for index in indices:
-                if columns[index].is_free:
+                if columns[index].is_ignored:
                     columns[index] = columns[index].as_number()
                 columns[index] = columns[index].with_intake(dropped=False)
                 if columns[index].feature.categories:
@@ -140,6 +140,6 @@ def _with_categories(model: Model, categories: Categories) -> Model:
                 f"the model does not accept {refused[0]!r} as a category of {column.feature.name!r}"
             )
         columns[index] = column.with_categories(
-            listed if column.is_free else [*column.feature.categories, *further]
+            listed if column.is_ignored else [*column.feature.categories, *further]
         )
     return with_columns(model, columns)

@@ -81,7 +81,7 @@ def _intake(name: str, columns: Sequence[TestedColumn]) -> Intake:
     """
     intakes = [column.feature.intake for column in columns]
     absent = {intake.absent for intake in intakes}
-    typed = [column.feature.intake for column in columns if not column.is_free] or intakes
+    typed = [column.feature.intake for column in columns if not column.is_ignored] or intakes
     casts = {column.feature.intake.cast for column in columns if _minds_float32(column)}
     if len(casts) > 1 and "matrix" not in casts and not any(map(_is_large, columns)):
         # A cast changes only large integers, and leaves them beyond every cut.
@@ -89,7 +89,9 @@ def _intake(name: str, columns: Sequence[TestedColumn]) -> Intake:
     codings = {intake.coding for intake in typed}
     if len(codings) > 1 and any(column.feature.hidden_codes for column in columns):
         raise NeedsData(f"CatBoost stores only hashes of the categories of {name!r}")
-    if len(codings) > 1 and all(column.is_free or column.feature.is_worded for column in columns):
+    if len(codings) > 1 and all(
+        column.is_ignored or column.feature.is_worded for column in columns
+    ):
         codings = {"words"}
     if len(casts) > 1 or len(codings) > 1:
         raise ModelError(

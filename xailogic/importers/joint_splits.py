@@ -117,7 +117,10 @@ class _Expander:
         }
         """For each part, the box with all its bits and no others."""
         self._spans = [self._span(test) for test in tests]
-        self._step, self._points = cache(self._step_within), cache(self._exceptions)
+        self._cached_step, self._cached_exceptions = (
+            cache(self._step_within),
+            cache(self._exceptions),
+        )
         self._sets: dict[Part, list[int]] = defaultdict(list)
         """The numbers of the conditions made so far on each categorical feature."""
         self._holders = [0] * width
@@ -138,6 +141,7 @@ class _Expander:
             if done % _ESTIMATE_EVERY:
                 continue
             expected, trees_left = sum(sizes) * len(roots) // done, len(roots) - done
+            # The standard error of a total, for a sample drawn without replacement.
             error = np.std(sizes, ddof=1) * math.sqrt(trees_left * len(roots) / done)
             if expected - _STANDARD_ERRORS * error > MOST_NODES:
                 raise LimitError(
@@ -154,7 +158,7 @@ class _Expander:
         test, low, high = self._nodes[node]
         if test == LEAF:
             return ~self._first_alike[node]
-        step = self._step(test, box & self._spans[test])
+        step = self._cached_step(test, box & self._spans[test])
         if isinstance(step, bool):
             return self.grow(high if step else low, box)
         number, false_bits, true_bits, settles = step
@@ -197,9 +201,10 @@ class _Expander:
                 box - lower_bit,
                 True,
             )
-        points = [point for point in self._points(number) if point & box == point]
+        points = [point for point in self._cached_exceptions(number) if point & box == point]
         sides = {part: box & self._masks[part] for part in test.parts}
         if len(points) in (0, math.prod(side.bit_count() for side in sides.values())):
+            # Either no value in the box is an exception, or all are.
             return test.usual != bool(points)
         part, groups = _coarsest(sides, points)
         # A condition's true side is its higher bit.

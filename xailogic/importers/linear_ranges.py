@@ -41,7 +41,7 @@ def with_ranges(model: Model, ranges: Ranges | None, data: Any) -> Model:
     if any(model.features[index].categories for index in declared):
         # A column that the source drops takes any value, until a range makes it a number.
         columns = [
-            column.as_number() if index in declared and column.is_free else column
+            column.as_number() if index in declared and column.is_ignored else column
             for index, column in enumerate(columns_of(model))
         ]
         model = with_columns(model, columns)
@@ -77,7 +77,7 @@ def with_ranges(model: Model, ranges: Ranges | None, data: Any) -> Model:
 
 def _checked(feature: Feature, ends: Any) -> tuple[float, float]:
     """Return a declared range as two floats, or refuse it."""
-    if feature.categories and not TestedColumn(feature).is_free:
+    if feature.categories and not TestedColumn(feature).is_ignored:
         raise ModelError(f"{feature.name!r} is categorical, so it has no range")
     given = list(ends) if isinstance(ends, list | tuple | np.ndarray) else []
     if len(given) != 2 or not all(isinstance(end, numbers.Real) for end in given):

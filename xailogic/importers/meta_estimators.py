@@ -194,7 +194,7 @@ def bagged(estimator: Any, members: Sequence[Any], context: Context) -> Imported
         model = part.imported.model
         # The bag checks its rows itself, and hands on a plain matrix.
         columns = merged_branches(width, [(places.tolist(), columns_of(model))])
-        columns = [column.as_number() if column.is_free else column for column in columns]
+        columns = [column.as_number() if column.is_ignored else column for column in columns]
         spread = with_columns(model, columns, names_of(estimator))
         parts.append(part._replace(imported=Imported(spread, part.imported.source)))
     mean = _mean(estimator, parts, np.ones(len(parts)), Link(divisor=float(len(parts))))

@@ -75,7 +75,7 @@ def import_after(split: Split, context: Context) -> Prepared:
         source = _through(source, library("scipy.sparse", "a Pipeline").csr_matrix)
     if is_sparse(sample) and sample.dtype.kind in "iu":
         model = with_columns(
-            model, [c.with_feature(integer=not c.is_free) for c in columns_of(model)]
+            model, [c.with_feature(integer=not c.is_ignored) for c in columns_of(model)]
         )
     imported = replace(imported, model=_with_times(model, context.data, output), source=source)
     if len(columns) > MOST_COLUMNS and not (source.named or source.types):

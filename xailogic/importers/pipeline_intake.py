@@ -78,7 +78,7 @@ def with_intake(
     columns = [
         column.with_intake(
             absent=absent,
-            cast="" if column.is_free else cast,
+            cast="" if column.is_ignored else cast,
             narrows_integers=narrows,
             widens_arrow=widens,
         )

@@ -7,9 +7,9 @@ A model that follows an encoder or a scaler tests that step's outputs. The preim
 which is the set of inputs on which it holds, is a test of the step's input. Taking preimages step
 by step, from the last to the first, gives a model that reads the original rows.
 
-A *free* column is one whose values nothing looks at, so that they may be of any type. A *code* is a
-value as a float, with a category given by its position. A feature's *intake* is the rules by which
-the trained object reads it in each form of row, such as a sparse matrix.
+An *ignored* column is one whose values nothing looks at, so that they may be of any type. A *code*
+is a value as a float, with a category given by its position. A feature's *intake* is the rules by
+which the trained object reads it in each form of row, such as a sparse matrix.
 """
 
 import itertools
@@ -25,7 +25,7 @@ from xailogic.features.intake import unmarked
 from xailogic.models.model import Model, altered
 
 ANYTHING = Feature("", "categorical", False, False, (ANY,), True, True)
-"""The feature of a free column. Every real value counts as its unseen category."""
+"""The feature of an ignored column. Every real value counts as its unseen category."""
 
 OTHER = "(other)"
 """The placeholder name of a category that stands for those which a model does not name."""
@@ -48,9 +48,9 @@ class TestedColumn:
     tests: Mapping[int, Condition] = field(default_factory=dict)
 
     @property
-    def is_free(self) -> bool:
+    def is_ignored(self) -> bool:
         """Whether the column takes any value, because nothing looks at it."""
-        return self.feature.is_free
+        return self.feature.is_ignored
 
     @property
     def is_continuous(self) -> bool:
@@ -67,15 +67,15 @@ class TestedColumn:
         return TestedColumn(replace(self.feature, **changes), self.tests)
 
     def as_number(self) -> "TestedColumn":
-        """Return a free column as a column of numbers."""
+        """Return an ignored column as a column of numbers."""
         return self.with_feature(kind="numeric", categories=(), accepts_unseen=False).with_intake(
             infinite=True
         )
 
     def as_free(self, placeholder: str = ANY) -> "TestedColumn":
         """Return the column as one that takes any value. The model must not test it."""
-        free = TestedColumn(replace(ANYTHING, name=self.feature.name, categories=(placeholder,)))
-        return free.with_intake(absent=self.feature.intake.absent)
+        ignored = TestedColumn(replace(ANYTHING, name=self.feature.name, categories=(placeholder,)))
+        return ignored.with_intake(absent=self.feature.intake.absent)
 
     def with_intake(self, **rules: Any) -> "TestedColumn":
         """Return the column with some rules of its feature's intake changed."""
@@ -218,8 +218,8 @@ def merged_column(columns: Sequence[TestedColumn]) -> TestedColumn:
 
     The result has all their tests, and accepts only the values that every one of them accepts.
     """
-    free = [column for column in columns if column.is_free]
-    typed = [column for column in columns if not column.is_free] or [TestedColumn()]
+    ignored = [column for column in columns if column.is_ignored]
+    typed = [column for column in columns if not column.is_ignored] or [TestedColumn()]
     feature = typed[0].feature
     if len(typed) > 1 and any(column.feature.categories for column in typed):
         named = dict.fromkeys(
@@ -233,7 +233,7 @@ def merged_column(columns: Sequence[TestedColumn]) -> TestedColumn:
         typed = [column.with_categories(common) for column in typed]
         accepts_unseen = all(column.feature.accepts_unseen for column in typed)
         feature = replace(typed[0].feature, accepts_unseen=accepts_unseen)
-    tests = {number: test for column in typed + free for number, test in column.tests.items()}
+    tests = {number: test for column in typed + ignored for number, test in column.tests.items()}
     intakes = [column.feature.intake for column in typed]
     placeholders = dict.fromkeys(value for intake in intakes for value in intake.placeholders)
     overflowing = dict.fromkeys(intake.wraps for intake in intakes)
@@ -277,7 +277,7 @@ def merged_branches(
     """Return all `width` input columns of some branches that run side by side.
 
     Each part gives the positions of one branch's inputs, and that branch's columns for them. A
-    column that no branch takes is free.
+    column that no branch takes is ignored.
     """
     feeding: list[TestedColumns] = [[] for _ in range(width)]
     for places, columns in parts:

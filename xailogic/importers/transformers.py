@@ -74,7 +74,7 @@ def before_monotone(
     The preimage of a cut is the greatest input whose output is at most that cut. The function may
     give NaN below its domain, as a logarithm does.
     """
-    if any(column.feature.categories and not column.is_free for column in columns):
+    if any(column.feature.categories and not column.is_ignored for column in columns):
         raise ModelError("a scaled or transformed number cannot then be used as a category")
     cuts = [
         sorted({cut for test in column.tests.values() for cut in test.cuts}) for column in columns

@@ -1,8 +1,9 @@
 """Guessing what the deletion algorithm leaves of a reason, by one long local search.
 
-Deletion frees features in a given order, and keeps each one whose freeing lets in a wanted point.
-Here a feature is kept only when such a point is in hand, and is otherwise freed as a *guess*. So if
-the caller proves that the kept features are a reason, they are just what deletion would leave.
+Deletion frees features in a given order, and keeps each one whose freeing lets in a *wanted* point,
+which has a class that the reason must rule out. Here a feature is kept only when such a point is in
+hand, and is otherwise freed as a *guess*. So if the caller proves that the kept features are a
+reason, they are just what deletion would leave.
 
 A wanted point among the free features shows that some guess was wrong. The last feature that it
 changes is then kept, and those after it in the order are *pending* again.
@@ -16,18 +17,18 @@ _TRUSTED_SHARE = 0.5
 """Moves are made together, as if their gains added up, until they close this share of the gap."""
 
 
-def guess_reason(m: Memory, count: int, decided: int, is_wanted: bool) -> int:
-    """Decide the `count` features of `deletion_order`, of which the first `decided` are so already.
+def guess_reason(m: Memory, count: int, decided: int, starts_wanted: bool) -> int:
+    """Decide the `count` features of `deletion_order`. The first `decided` are done already.
 
-    The answer is in `kept`, which must hold the pending features too. `is_wanted` says that `point`
-    is a wanted one that keeps those. Return how many features are decided, which is all of them
-    unless the effort is spent.
+    On entry, `kept` has the kept and the pending features, and on return it has the answer.
+    `starts_wanted` says that `point` is wanted. Return how many features are decided, which is all
+    of them unless the effort is spent.
     """
     for feature in range(m.features):
         cell = m.point[feature]
         if cell == NONE or _is_kept(m, feature) or not is_allowed(m, cell):
             m.point[feature] = _anchor_cell(m, feature)
-    if is_wanted:
+    if starts_wanted:
         decided = _take_back(m, count)
     m.work = 0
     while m.work < m.effort:
@@ -44,7 +45,7 @@ def guess_reason(m: Memory, count: int, decided: int, is_wanted: bool) -> int:
             feature = m.deletion_order[decided]
             decided += 1
             cell, gain = _best_cell(m, feature)
-            # With a gain of the whole gap, the point that was scored becomes a wanted one.
+            # If this move alone closes the gap, it gives a wanted point, and the feature is kept.
             if gain < gap:
                 m.kept[feature >> 6] ^= 1 << (feature & 63)
                 m.point[feature] = cell
@@ -75,6 +76,7 @@ def _best_cell(m: Memory, feature: int) -> tuple[int, int]:
     """Return the allowed cell to which a feature can move with the greatest gain, and that gain."""
     best, best_gain, gain = m.point[feature], 0, 0
     for cell in range(m.first[feature], m.end[feature]):
+        # `sums` has the differences between adjacent cells, so the running total is the gain.
         gain += m.sums[cell]
         if gain > best_gain and is_allowed(m, cell):
             best, best_gain = cell, gain

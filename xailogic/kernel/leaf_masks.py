@@ -41,7 +41,7 @@ def fill_masks(m: Memory, leaves: Longs, parent: Longs) -> None:
     for bit in range(64 * m.mask_words):
         node = leaves[bit]
         while node != NONE and parent[node] != NONE:
-            # A path's last edge on a feature says all that the path says about it.
+            # An edge's spans allow for the edges above it, so only a feature's last edge counts.
             feature = m.feature[parent[node]]
             if m.marked[feature] != bit:
                 m.marked[feature] = bit
@@ -52,6 +52,7 @@ def fill_masks(m: Memory, leaves: Longs, parent: Longs) -> None:
             node = parent[node]
     for feature in range(m.features):
         first, end = m.offsets[feature], m.offsets[feature + 1]
+        # A running XOR, which starts from all ones, turns the differences into masks.
         for place in range(first * m.mask_words, end * m.mask_words):
             is_first_cell = place < (first + 1) * m.mask_words
             m.masks[place] ^= m.every_leaf[0] if is_first_cell else m.masks[place - m.mask_words]
@@ -75,17 +76,19 @@ def _join_halves(m: Memory, first: int, end: int) -> None:
 
 
 def _mask(m: Memory, first: int, end: int) -> int:
-    """Return where a range's mask starts. A range of several cells goes by its middle."""
+    """Return a range's offset in `masks`. Wider ranges follow the cells, by their middle cell."""
     row = first if end - first == 1 else m.offsets[m.features] + (first + end) // 2
     return row * m.mask_words
 
 
 def search_by_masks(m: Memory) -> int:
-    """Find the box's cheapest point, or without a budget any point. It needs `find_homes`.
+    """Find a point of the box, which is the cheapest unless the search gives up after finding one.
 
-    Return FOUND, EXHAUSTED, or OPEN if too many features can move, if the search takes too long, or
-    if it meets the rounding band.
+    Return FOUND, EXHAUSTED, or OPEN if it gives up with none. It does so if too many features can
+    move, if it takes too long, or if it meets the rounding band. `find_homes` must have set each
+    feature's *home*, which is its cheapest cell.
     """
+    # The fields that start with `few_` describe the movable features and their current ranges.
     m.few_count = 0
     for feature in range(m.features):
         if m.end[feature] - m.first[feature] > 1:
@@ -110,29 +113,29 @@ def search_by_masks(m: Memory) -> int:
     return m.few_outcome
 
 
-def _intersect(alive: Words, to: int, since: int, masks: Words, mask: int, words: int) -> None:
+def _intersect(alive: Words, target: int, source: int, masks: Words, mask: int, words: int) -> None:
     """Write to one bit vector of `alive` the bits of another that a mask has too."""
     for word in range(words):
-        alive[to + word] = alive[since + word] & masks[mask + word]
+        alive[target + word] = alive[source + word] & masks[mask + word]
 
 
-def _best_leaves(m: Memory, alive: int, mask: int) -> int:
+def _best_leaves(m: Memory, alive_at: int, mask: int) -> int:
     """Return the simple bound over the leaves that are both alive and in a mask."""
     total = 0
     for tree in range(m.trees):
         word = m.tree_word[tree]
         # Some leaf of every tree is reachable, so this stays within the tree's own words.
-        while not m.alive[alive + word] & m.masks[mask + word]:
+        while not m.alive[alive_at + word] & m.masks[mask + word]:
             word += 1
-        bit = lowest_bit(m.alive[alive + word] & m.masks[mask + word])
+        bit = lowest_bit(m.alive[alive_at + word] & m.masks[mask + word])
         total += m.bit_weight[64 * word + bit]
     return total
 
 
-def _halve(m: Memory, alive: int, turn: int, spent: int) -> None:
+def _halve(m: Memory, alive_at: int, turn: int, spent: int) -> None:
     """Search both halves of the next range that has several cells, the one nearer home first.
 
-    `alive` is where the leaves of the current ranges start, and `spent` their least extra cost.
+    `alive_at` is where the leaves of the current ranges start, and `spent` their least extra cost.
     """
     while m.few_end[turn] - m.few_first[turn] == 1:
         turn = (turn + 1) % m.few_count
@@ -140,10 +143,14 @@ def _halve(m: Memory, alive: int, turn: int, spent: int) -> None:
     middle = (first + end) // 2
     for attempt in range(2):
         is_upper = (m.home[feature] >= middle) != (attempt == 1)
-        since, until = middle if is_upper else first, end if is_upper else middle
-        if not any_open(m, since, until):
+        half_first, half_end = middle if is_upper else first, end if is_upper else middle
+        if not any_open(m, half_first, half_end):
             continue
-        cost = spent + _least_extra(m, feature, since, until) - _least_extra(m, feature, first, end)
+        cost = (
+            spent
+            + _least_extra(m, feature, half_first, half_end)
+            - _least_extra(m, feature, first, end)
+        )
         if cost > m.few_spare:
             continue
         if not m.halves_left:
@@ -151,17 +158,24 @@ def _halve(m: Memory, alive: int, turn: int, spent: int) -> None:
             break
         m.halves_left -= 1
         m.work += m.trees // 4 + 1
-        bound = _best_leaves(m, alive, _mask(m, since, until))
+        bound = _best_leaves(m, alive_at, _mask(m, half_first, half_end))
         if bound >= m.bound:
-            m.few_first[turn], m.few_end[turn] = since, until
+            m.few_first[turn], m.few_end[turn] = half_first, half_end
             if _is_one_point(m):
                 _take_point(m, bound, cost)
             else:
                 words = m.mask_words
-                _intersect(m.alive, alive + words, alive, m.masks, _mask(m, since, until), words)
+                _intersect(
+                    m.alive,
+                    alive_at + words,
+                    alive_at,
+                    m.masks,
+                    _mask(m, half_first, half_end),
+                    words,
+                )
                 # Most leaves survive in both halves of a set of categories, so it keeps its turn.
                 following = turn if m.unordered[feature] else (turn + 1) % m.few_count
-                _halve(m, alive + words, following, cost)
+                _halve(m, alive_at + words, following, cost)
     m.few_first[turn], m.few_end[turn] = first, end
 
 
@@ -195,6 +209,7 @@ def _take_point(m: Memory, score: int, cost: int) -> None:
 
 def _give_up(m: Memory) -> None:
     """End the search. A point that it has found stands, though it may not be the cheapest."""
-    m.few_spare = NONE
+    # A negative allowance makes every remaining half too dear.
+    m.few_spare = -1
     if m.few_outcome == EXHAUSTED:
         m.few_outcome = OPEN

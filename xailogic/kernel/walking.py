@@ -109,24 +109,24 @@ def add_credit(
 
 
 def add_doubles(
-    trees: Longs, count: int, reached: Longs, points: int, values: Doubles, sums: Doubles
+    chosen: Longs, count: int, reached: Longs, points: int, values: Doubles, sums: Doubles
 ) -> None:
-    """Add to each point's sum the values of its leaves in some trees.
+    """Add to each point's sum the values of its leaves in the `count` trees of `chosen`.
 
     The trees are added strictly in order, so that the rounding is that of the model's library.
     """
     for index in range(count):
         for point in range(points):
-            sums[point] += values[reached[trees[index] * points + point]]
+            sums[point] += values[reached[chosen[index] * points + point]]
 
 
 def add_singles(
-    trees: Longs, count: int, reached: Longs, points: int, values: Singles, sums: Singles
+    chosen: Longs, count: int, reached: Longs, points: int, values: Singles, sums: Singles
 ) -> None:
     """Do as `add_doubles` does, rounding to single precision after each addition."""
     for index in range(count):
         for point in range(points):
-            sums[point] += values[reached[trees[index] * points + point]]
+            sums[point] += values[reached[chosen[index] * points + point]]
 
 
 def add_along(
@@ -185,8 +185,8 @@ def add_along(
                     first_cell, holds = cell, 1 - holds
                 top = _push_task(stack, top, low[node] + holds, first, end, first_cell, end_cell)
             else:
-                # Move the points on which the test fails to the front, without a branch. A waiting
-                # task holds all of these points or none of them, so it keeps its own.
+                # Move the points on which the test fails to the front, without a branch. Reordering
+                # is safe, since a waiting task has either all of these points or none of them.
                 read, level = column[condition + 1], cut[condition + 1]
                 middle, fails = first, ~truths[condition + 1]
                 for index in range(first, end):

@@ -65,6 +65,7 @@ class Relaxation:
         is_change = ~pieces.holding_only(cost.anchor)
         is_measured = cost.is_number[owner] & ~is_missing & is_change
         self.rates = cost.rates[owner] * is_measured
+        # A change with no distance, as of a category, counts as a move of one unit.
         unit_moves = cost.rates[owner] ** cost.power * ~is_measured
         self._fixed_costs = (cost.fixed_costs[owner] + unit_moves) * is_change
         largest = abs(levels) + abs(slopes) * np.maximum(abs(self.low), abs(self.high))[:, None]
@@ -107,7 +108,7 @@ class Relaxation:
         return Column(chosen, codes, float(costs[chosen].sum()), sums)
 
     def _solve_one(
-        self, short: Column, ample: Column, slack: float, cutoff: float
+        self, short: Column, ample: Column, margin: float, cutoff: float
     ) -> Mixture | None:
         """Solve for one inequality, given a column that falls short of it and one that meets it.
 
@@ -122,36 +123,36 @@ class Relaxation:
             self.bound = max(self.bound, column.cost - multiplier * reached - noise)
             if self.bound >= cutoff:
                 return None
-            value = short.cost - multiplier * (low - slack)
+            value = short.cost - multiplier * (low - margin)
             if (
-                column.cost - multiplier * (reached - slack)
+                column.cost - multiplier * (reached - margin)
                 >= value - _CONVERGED * value - 4 * noise
             ):
                 break
-            short, ample = (column, ample) if reached < slack else (short, column)
-        share = (slack - short.sums.item()) / (ample.sums.item() - short.sums.item())
+            short, ample = (column, ample) if reached < margin else (short, column)
+        share = (margin - short.sums.item()) / (ample.sums.item() - short.sums.item())
         if share >= 1:
             return Mixture([ample], np.ones(1), np.array([multiplier]), True)
         return Mixture([short, ample], np.array([1 - share, share]), np.array([multiplier]), True)
 
-    def solve(self, slack: Floats, cutoff: float, with_cost: bool) -> Mixture | None:
-        """Find the cheapest mixture whose sums reach `slack`, or None if `bound` reaches a cutoff.
+    def solve(self, margin: Floats, cutoff: float, with_cost: bool) -> Mixture | None:
+        """Find the cheapest mixture whose sums reach `margin`, or None if `bound` reaches a cutoff.
 
-        Without `with_cost`, any mixture that reaches `slack` will do.
+        Without `with_cost`, any mixture that reaches `margin` will do.
         """
-        count = len(slack)
+        count = len(margin)
         first = self._best_column(np.zeros(count), with_cost=True)
         self.bound = max(self.bound, first.cost)
-        if (first.sums >= slack).all():
+        if (first.sums >= margin).all():
             return Mixture([first], np.ones(1), np.zeros(count), True)
         if count == 1 and with_cost:
             most = self._best_column(np.ones(1), with_cost=False)
-            if most.sums.item() > slack.item():
-                return self._solve_one(first, most, slack.item(), cutoff)
-        return self._simplex(first, slack, cutoff, with_cost)
+            if most.sums.item() > margin.item():
+                return self._solve_one(first, most, margin.item(), cutoff)
+        return self._simplex(first, margin, cutoff, with_cost)
 
     def _simplex(
-        self, first: Column, slack: Floats, cutoff: float, with_cost: bool
+        self, first: Column, margin: Floats, cutoff: float, with_cost: bool
     ) -> Mixture | None:
         """Do the work of `solve` by the two-phase revised simplex method, generating columns.
 
@@ -159,12 +160,12 @@ class Relaxation:
         inequality, and then the real columns. The last equation says that the shares add up to 1.
         The first phase drives the artificial column out of the basis, and the second minimises.
         """
-        count = artificial = len(slack)
+        count = artificial = len(margin)
         # The real columns are the variables from `start` on.
         columns, start = [first], count + 1
         matrix = np.zeros((start, start + _MOST_STEPS + 1))
         matrix[:count, :count], matrix[:, artificial] = -np.eye(count), 1.0
-        matrix[:, start] = *(first.sums - slack), 1.0
+        matrix[:, start] = *(first.sums - margin), 1.0
         costs, penalties = np.zeros((2, matrix.shape[1]))
         costs[start], penalties[artificial] = first.cost, 1.0
         basis, multipliers = list(range(start)), np.zeros(count)
@@ -192,7 +193,7 @@ class Relaxation:
                 if self.bound >= cutoff:
                     return None
                 entering = used
-                matrix[:, used], costs[used] = (*(column.sums - slack), 1.0), column.cost
+                matrix[:, used], costs[used] = (*(column.sums - margin), 1.0), column.cost
                 if objective[used] - duals @ matrix[:, used] >= -enough - 4 * noise:
                     break
                 columns.append(column)
@@ -200,6 +201,7 @@ class Relaxation:
             can_leave = direction > 1e-11 * abs(direction).max()
             if not can_leave.any():
                 break
+            # The right-hand side is (0, ..., 0, 1), so the inverse's last column is the solution.
             ratios = np.where(
                 can_leave, inverse[:, count].clip(0) / np.where(can_leave, direction, 1), math.inf
             )

@@ -239,7 +239,7 @@ def _moved(model: Model, features: tuple[Feature, ...], places: Sequence[int]) -
         on_missing = on_accepted if refuses_missing else condition.missing
         if shared.categories == own.categories and None not in codes:
             return condition._replace(feature=place, missing=on_missing)
-        if own.is_free and not shared.categories:
+        if own.is_ignored and not shared.categories:
             return Condition(place, (), condition.holds(len(own.categories)), on_missing)
         truths = [on_accepted if code is None else condition.holds(code) for code in codes]
         return Condition.among(place, [c for c, holds in enumerate(truths) if holds], on_missing)

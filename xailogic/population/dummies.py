@@ -56,7 +56,7 @@ class DummyGroup:
 
 
 def _at_most_one(tests: Sequence[Condition]) -> list[Constraint]:
-    """Return constraints that at most one test holds: not one in each half, nor two in a half."""
+    """Return constraints that at most one test holds: not in both halves, and so on in each."""
     if len(tests) < 2:
         return []
     left, right = tuple(tests[: len(tests) // 2]), tuple(tests[len(tests) // 2 :])
@@ -145,6 +145,7 @@ class _Columns:
             for group in self._complete_groups(prefix, free):
                 taken.update(group.features)
                 yield group
+        # The second pass, in reverse, tries again the prefixes that have since lost columns.
         for prefix in [*prefixes, *reversed(prefixes)]:
             free = [column for column in by_prefix[prefix] if column not in taken]
             if (rest := self._group(prefix, free)) is not None:

@@ -79,7 +79,7 @@ class Statement:
     def _code(self, index: int, value: Any) -> float:
         """Return a value's code. A column that nothing reads is "(any)", whatever it holds."""
         feature = self.model.features[index]
-        is_unread = feature.is_free or feature.intake.dropped
+        is_unread = feature.is_ignored or feature.intake.dropped
         if is_unread and feature.name not in str(self.asked.options):
             return 0.0
         return feature.encode(value)

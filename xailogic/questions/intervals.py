@@ -64,8 +64,11 @@ def working_intervals(
         value = point.item(feature)
         least, most, places = _allowed(case, feature, value, around.domain)
         if constraints:
-            first, last = _meeting(constraints, point, feature, features[feature].integer)
+            first, last = _within_constraints(
+                constraints, point, feature, features[feature].integer
+            )
             least, most = max(least, first), min(most, last)
+        # With decimal places, rounding picks each end. Otherwise it must be float32-safe.
         low, high = widest(feature, exact=places is not None)
         ends = min(value, max(low, least)), max(value, min(high, most))
         low, high = (_readable(features[feature], end, value, places) for end in ends)
@@ -99,7 +102,7 @@ def _allowed(
     return least, most, 0 if case.model.features[feature].integer else places
 
 
-def _meeting(
+def _within_constraints(
     constraints: list[Constraint], point: Floats, feature: int, is_whole: bool
 ) -> Interval:
     """Return how far one number of a point can go each way while some constraints still hold.
@@ -107,7 +110,7 @@ def _meeting(
     Their truth changes only at a condition's cut, or where a relation becomes an equality. So it is
     enough to try each such number, and the value on each side of it.
     """
-    turns = [
+    breakpoints = [
         cut for own in conditions_in(constraints) if own.feature == feature for cut in own.cuts
     ]
     for relation in relations_in(constraints):
@@ -115,12 +118,14 @@ def _meeting(
         if factor and np.isfinite(point[relation.features]).all():
             rest = sum(other * decimal(point[f]) for f, other in relation.terms if f != feature)
             if abs(root := Fraction(relation.bound - rest, factor)) < LARGEST:
-                turns.append(float(root))
+                breakpoints.append(float(root))
     if is_whole:
-        beside = [float(math.floor(turn) + step) for turn in turns for step in (-1, 0, 1)]
+        beside = [float(math.floor(number) + step) for number in breakpoints for step in (-1, 0, 1)]
     else:
         beside = [
-            math.nextafter(turn, side) for turn in turns for side in (-LARGEST, turn, LARGEST)
+            math.nextafter(number, side)
+            for number in breakpoints
+            for side in (-LARGEST, number, LARGEST)
         ]
     trials = sorted(set(beside))
     value, moved = point.item(feature), point.copy()
@@ -165,7 +170,7 @@ class _CellSearch:
     def __call__(self, feature: int, exact: bool) -> Interval:
         axis = self._space.axes[feature]
         own, keeps = axis.cell(self._point.item(feature)), self._keeps_class(feature).tobytes()
-        # The cell after the last one counts as failing.
+        # Find the nearest failing cell, a zero byte, on each side. The added zero ends the scan.
         first, last = keeps.rfind(0, 0, own) + 1, (keeps + b"\0").find(0, own + 1) - 1
         return _ends(axis, first, exact)[0], _ends(axis, last, exact)[1]
 
@@ -174,6 +179,7 @@ class _CellSearch:
         cuts, start = self._space.axes[feature].cuts, self._space.offsets.item(feature)
         if self._keeping is not None:
             return self._keeping[start : start + len(cuts) + 1]
+        # A cut belongs to the cell below it, and infinity stands for the last cell.
         codes, labels = [*cuts, math.inf], []
         for first in range(0, len(codes), _BATCH):
             some = codes[first : first + _BATCH]
@@ -196,24 +202,25 @@ class _LinearSearch:
         self._form, self._ranges, self._point = box.form, box.ranges, point
         self._shares = box.form.shares(point)
         scores = self._shares.sum(axis=0) + box.form.body.base
+        # The band that also covers float32 rows is tried first.
         slacks = (
             (way.factors, way.leads(scores) - way.bands(band))
             for band in (np.maximum(box.band, box.float32_band), box.band)
             for way in box.form.ways([label])
         )
-        self._way = next((own for own in slacks if (own[1] > 0).all()), None)
+        self._inequalities = next((own for own in slacks if (own[1] > 0).all()), None)
         """The factors of the inequalities that the point meets, and its slack in each."""
 
     def __call__(self, feature: int, exact: bool) -> Interval:
         value = self._point.item(feature)
-        if self._way is None:
+        if self._inequalities is None:
             return value, value
         return self._reach(feature, 0, exact), self._reach(feature, 1, exact)
 
     def _lines(self, feature: int, cell: int) -> "_Lines":
         """Return the inequalities of the class, for a number that lies in one cell."""
-        assert self._way is not None
-        form, (factors, slacks) = self._form, self._way
+        assert self._inequalities is not None
+        form, (factors, slacks) = self._form, self._inequalities
         place = form.space.offsets.item(feature) + cell
         offsets = slacks + (form.points[place] - self._shares[feature]) @ factors
         slopes = form.slopes[place] @ factors

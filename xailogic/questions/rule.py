@@ -55,9 +55,10 @@ class Rule(AboutModel[RuleResult]):
         claim = f"{conclusion} when {condition}" if when.parts else conclusion
         search = _WitnessSearch(workspace, when, forbidden, deadline)
         answer = answer.within(scope_of(workspace, workspace.space_for(when), when))
-        named = Statement(parts=(*workspace.knowledge, *when.parts)).unseen
-        kind: Any = LinearImplication if isinstance(workspace, LinearWorkspace) else Implication
-        evidence = gather(kind(workspace, when.constraints, forbidden, named), search, deadline)
+        unseen = Statement(parts=(*workspace.knowledge, *when.parts)).unseen
+        make: Any = LinearImplication if isinstance(workspace, LinearWorkspace) else Implication
+        implication = make(workspace, when.constraints, forbidden, unseen)
+        evidence = gather(implication, search, deadline)
         if evidence.holds is None:
             return undecided(answer, claim, search.solver, evidence)
         fields: dict[str, Any] = {"solver": search.solver, **evidence.details}
@@ -128,13 +129,18 @@ class _WitnessSearch:
             return []
         population = self.workspace.population
         groups = population.dummy_groups if population else ()
-        point = self.workspace.model.inner.columns.row(witness).point
-        if not all(group.holds(point) for group in groups):
+
+        def keeps_groups(instance: list[Any]) -> bool:
+            return all(group.holds(self.workspace.point_of(instance)) for group in groups)
+
+        if not keeps_groups(witness):
             self.workspace = self._keeping_dummies()
             witness = self._find(self.workspace)
         if witness is not None and not self.workspace.is_float32_safe(witness):
             with suppress(OutOfTime):
-                witness = self._find(self.workspace.float32_safe) or witness
+                safe = self._find(self.workspace.float32_safe)
+                if safe is not None and (self.workspace.dummies or keeps_groups(safe)):
+                    witness = safe
         return [] if witness is None else [witness]
 
     def _keeping_dummies(self) -> Workspace:

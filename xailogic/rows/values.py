@@ -75,7 +75,7 @@ class ValueReader:
         if type(entry) not in _COMMON_TYPES or self._has_own_rules:
             if self.feature.intake.dropped:
                 return self._number_or_missing(entry)
-            if self.feature.is_free and not _is_simple(entry):
+            if self.feature.is_ignored and not _is_simple(entry):
                 return self.feature.categories[0]
             if not self.feature.categories and (time := self._time(entry)) is not None:
                 return time

@@ -38,6 +38,7 @@ class Reason:
         self.is_lightest = typed(lightest, bool, "lightest")
         require(not (widest and lightest), "a reason is not claimed both widest and lightest")
         self.exists = rule is not None
+        # With no reason, keeping every allowed feature must still admit a barred class.
         self.rule = self._read_rule(rule) if self.exists else self.instances.keeping(self.allowed)
 
     def _read_rule(self, given: Any) -> Box:
@@ -76,7 +77,7 @@ class Reason:
             yield from ({**self.rule, feature: 1 << cell} for cell in members(beside & ~cells))
 
     def whole_weights(self) -> list[int]:
-        """Return weights in which the least saving in a group outweighs all the earlier groups."""
+        """Return integer weights in which one unit of a tier outweighs all the earlier tiers."""
         weights, scale = whole_numbers(self.weights)[0], 1
         for tier in sorted(set(self.tiers)):
             group = [feature for feature, own in enumerate(self.tiers) if own == tier]
@@ -107,21 +108,23 @@ class Reason:
 
 def reason(claim: Claim) -> Argument:
     """Argue for a reason, or that the excluded features leave none."""
-    read = Reason(claim)
-    instances, boxes = read.instances, list(read.example_boxes())
+    claimed = Reason(claim)
+    instances, boxes = claimed.instances, list(claimed.example_boxes())
     extra = len(claim.examples) - len(boxes)
-    require(extra == 0 or (extra > 0 and read.is_lightest), f"it needs {len(boxes)} examples")
+    require(extra == 0 or (extra > 0 and claimed.is_lightest), f"it needs {len(boxes)} examples")
     for number, (example, box) in enumerate(zip(claim.examples, boxes, strict=False)):
-        instances.example(example, f"example {number}", read.goal, box)
+        instances.example(example, f"example {number}", claimed.goal, box)
     absences: dict[str, Absence] = {}
-    if read.exists:
-        absences["sufficiency"] = instances.none(read.goal, read.rule)
-    if read.exists and read.is_lightest:
+    if claimed.exists:
+        absences["sufficiency"] = instances.none(claimed.goal, claimed.rule)
+    if claimed.exists and claimed.is_lightest:
         contrasts = [
-            sorted(instances.contrast(given, f"example {n}", read.goal).difference(read.excluded))
+            sorted(
+                instances.contrast(given, f"example {n}", claimed.goal).difference(claimed.excluded)
+            )
             for n, given in enumerate(claim.examples)
         ]
-        weights = read.whole_weights()
-        lighter = sum(weights[feature] for feature in read.rule) - 1
-        absences["optimality"] = NoSelection(contrasts, weights, lighter)
-    return Argument(read.statement(), absences)
+        weights = claimed.whole_weights()
+        weight_limit = sum(weights[feature] for feature in claimed.rule) - 1
+        absences["optimality"] = NoSelection(contrasts, weights, weight_limit)
+    return Argument(claimed.statement(), absences)

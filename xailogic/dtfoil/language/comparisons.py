@@ -100,7 +100,7 @@ def condition(features: Sequence[Feature], field: Field, operator: str, value: A
     if is_missing(value):
         return Condition(index, below=False, missing=operator == "=")
     if feature.categories:
-        if operator not in ("=", "!=") and feature.is_free:
+        if operator not in ("=", "!=") and feature.is_ignored:
             raise ValueError(
                 f"the model does not read {feature.name!r}, so it has no type; give load the data,"
                 " or declare it with integers= or categories="

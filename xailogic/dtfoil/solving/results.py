@@ -33,7 +33,7 @@ def query_scope(asked: Workspace, structure: Structure, decided: Sequence[Space]
     named: dict[str, list[Hashable]] = {}
     for feature in (axis.feature for space in (structure.space, *decided) for axis in space.axes):
         original = known.get(feature.name)
-        if original is not None and original.categories and not original.is_free:
+        if original is not None and original.categories and not original.is_ignored:
             listed = {*original.categories, *named.get(feature.name, ())}
             if added := [category for category in feature.categories if category not in listed]:
                 named.setdefault(feature.name, []).extend(added)

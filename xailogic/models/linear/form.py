@@ -65,6 +65,7 @@ class LinearForm:
         self.body, self.space = body, space
         count, cells, scores = len(space), space.offsets.item(-1), len(body.base)
         self.points: Floats = np.zeros((cells, scores))
+        """What each cell adds to each score, whatever the value in it, as on a scorecard."""
         self.weights: Floats = np.zeros((count, scores))
         self.sloped: Bools = np.zeros(cells, dtype=bool)
         self.curves: dict[int, Curve] = {}
@@ -81,6 +82,7 @@ class LinearForm:
             # The condition holds from its first flip to its second, from its third, and so on.
             start, flips = space.offsets.item(feature), [*axis.flips(condition), axis.size]
             spans = [slice(start + a, start + b) for a, b in list(pairwise(flips))[::2]]
+            # The weighted numbers come first. Each later term adds a constant where it holds.
             if term >= len(body.numbers):
                 for span in spans:
                     self.points[span] += body.weights[term]
@@ -149,7 +151,7 @@ class LinearForm:
         growth = math.expm1(self.body.roundings * roundoff + our_growth)
         sizes = magnitudes @ self._weight_sizes + self._fixed_sizes
         if kind == "float32" and max(magnitudes.max(), sizes.max()) > _OVERFLOWS_FLOAT32:
-            # The source may overflow, so no class is certain.
+            # The source may overflow. A band wider than any score leaves no class certain.
             growth = 4.0
         band = growth * sizes + errors @ self._weight_sizes
         return np.asarray(band + self._cut_error(kind) + _UNDERFLOW[kind])
@@ -174,7 +176,7 @@ class LinearForm:
             last_score(lambda scores, end=end: link(scores[:, None])[:, 0] <= end, base)  # type: ignore[misc]
             for end in (level - error, level + error)
         )
-        # On its other side, an isotonic calibrator may be flat, and is then not rounded at all.
+        # Take the smaller move: an isotonic calibrator's flat side is far, but is not rounded.
         moves = [move for move in (cut - below, above - cut) if math.isfinite(move)]
         return 2 * min(moves, default=0.0) + share * abs(cut)
 

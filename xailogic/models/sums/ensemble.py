@@ -107,6 +107,7 @@ class Ensemble(Scored, TreeSum):
 
     @property
     def size(self) -> int:
+        """The number of nodes, plus the bits of the stored values."""
         stored = len(self.trees.leaves) if self.kind == "brt" else len(self.trees)
         return len(self.trees.test) + stored * 8 * self.base.itemsize
 
@@ -189,6 +190,7 @@ class Ensemble(Scored, TreeSum):
         sums = [self.partial_sums[output] for output, _ in signs]
         magnitude = sum(float(bounds[-1]) for bounds in sums)
         # Each addition errs by half a unit of its result, which earlier errors enlarge.
+        # The factor 0.51 is that half, with room for the rounding of this bound itself.
         growth = math.exp(min(50.0, len(self.trees) * float(info.eps)))
         error = sum(float(bounds[1:].sum()) for bounds in sums) * float(info.eps) * 0.51 * growth
         error += self._tolerance
@@ -219,11 +221,13 @@ class Ensemble(Scored, TreeSum):
         if base_is_exact and not inexact.any():
             return Comparison(trees, weights, bound, bound, scale)
         slack = math.ceil(error * scale) + 1
+        # From `sure` on the inequality certainly holds. Each leaf was rounded up by under 1.
         sure = bound + slack + len(signs) * len(trees)
         has_exact_leaf = np.bincount(
             self.trees.tree[self.trees.leaves], ~inexact[self.trees.leaves]
         )
         if not base_is_exact or not has_exact_leaf.all():
+            # Every sum is then inexact, so the slack goes on the bound.
             return Comparison(trees, weights, bound - slack, sure, scale)
         padded = np.where(inexact, weights + slack, weights)
         inexact_trees = int(np.count_nonzero(np.bincount(self.trees.tree[inexact])))
