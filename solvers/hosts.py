@@ -11,11 +11,11 @@ MAX_GROUNDING_MEMORY = 2**31
 """The most bytes that loading a program written by a user may take."""
 
 _GRACE = 0.5
-"""The seconds that an engine gets to stop by itself, which keeps all that it has learned."""
+"""Seconds from a deadline to the kill. An engine that stops itself keeps what it has learned."""
 
 
 class Host(Protocol):
-    """Holds a session's `Panel`, and passes calls on to it."""
+    """Holds a session's `Panel`, which is its set of engines, and passes calls on to it."""
 
     @property
     def alive(self) -> bool:

@@ -32,7 +32,7 @@ class MaxSat:
 
     def continues(self, terms: Sequence[Term], assumed: Sequence[int]) -> bool:
         """Return whether a question has the same assumptions, and at most appends some terms."""
-        return list(assumed) == self._assumed and terms[: len(self._terms)] == self._terms
+        return list(assumed) == self._assumed and list(terms[: len(self._terms)]) == self._terms
 
     def minimize(self, terms: Sequence[Term], inspect: Inspector, deadline: Deadline) -> None:
         """Minimise the weight of the true terms, and pass the models on the way to `inspect`."""
@@ -41,14 +41,16 @@ class MaxSat:
         if self._rc2 is None:
             formula = WCNF()
             for variable, (weight, literal) in enumerate(new, 1):
+                # The soft clause says that the term is false, so a true term costs its weight.
                 formula.append([variable], weight)
                 oracle.bind(variable, -literal)
-            # Hardening is right only for the formula of the moment.
+            # A soft clause that is hardened now could be wrong once terms or clauses are added.
             self._rc2 = RC2Stratified(formula, minz=True, exhaust=True, nohard=True)
             self._rc2.oracle.delete()
             self._rc2.oracle = oracle
         else:
             for variable, (weight, literal) in enumerate(new, len(terms) - len(new) + 1):
+                # RC2 returns its own variable for the clause, which may differ from ours.
                 oracle.bind(self._rc2.add_clause([variable], weight), -literal)
         try:
             self._rc2.compute()

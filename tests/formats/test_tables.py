@@ -330,3 +330,12 @@ def test_a_declaration_that_does_not_fit_is_refused(options, cause):
 def test_a_near_miss_is_not_taken_for_an_unseen_category(plan):
     with pytest.raises(xl.DataError, match="'plan' has no category"):
         LOANS.predict([[1, "owned", plan, 1]])
+
+
+def test_a_dict_of_columns_may_hold_any_sequences_of_one_length():
+    model = xl.BNN([([[1, 1]], [2])], features=["owner", "insured"])
+    for column in (list, tuple, np.array, pd.Series):
+        table = read_table({"owner": column([0, 1, 1]), "insured": column([1, 0, 1])}, model)
+        assert [record.values for record in table] == [(0, 1), (1, 0), (1, 1)]
+    with pytest.raises(xl.DataError, match="'insured' has 1 values, but 'owner' has 2"):
+        read_table({"owner": [0, 1], "insured": [1]}, model)

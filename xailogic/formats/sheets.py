@@ -22,7 +22,7 @@ from xailogic.rows.frames import Frame, is_frame
 TOP_ROWS = 100
 """How many rows are examined to find the delimiter and the header."""
 ID_NAME = re.compile(r"|id|.*[_.-]id|index|row|unnamed:.0|__index_level_0__")
-"""The names of a column of identifiers, after `fold`. The first alternative is the empty name."""
+"""The names of a column of identifiers, once normalised. The first choice is the empty name."""
 LABEL_NAME = re.compile(r"label|class|target|y|outcome|prediction")
 TOTAL = re.compile(r"((grand_)?totals?|sum|average|mean):?")
 """The first entry of a row that sums up the others."""
@@ -61,6 +61,7 @@ class Sheet:
 
     @cached_property
     def _columns(self) -> dict[int, list[Any]]:
+        """What `entries` has given so far."""
         return {}
 
 
@@ -197,10 +198,21 @@ def _json_or_error(text: str) -> Any:
 def _records_from_columns(columns: dict[Any, Any]) -> list[dict[Any, Any]]:
     """Turn a dict of columns into a dict for each row.
 
-    A column is a list, or a dict by index as pandas writes it. A dict of single values is one row.
+    A column is a sequence, or a dict by index as pandas writes it. A dict of single values is one
+    row.
     """
+    columns = {
+        name: list(column) if isinstance(column, tuple) or getattr(column, "ndim", 0) else column
+        for name, column in columns.items()
+    }
     if not all(isinstance(column, dict | list) for column in columns.values()):
         return [columns]
+    lengths = {len(column): name for name, column in columns.items() if isinstance(column, list)}
+    if len(lengths) > 1:
+        short, long = min(lengths), max(lengths)
+        raise DataError(
+            f"the column {lengths[short]!r} has {short} values, but {lengths[long]!r} has {long}"
+        )
     records: dict[Any, dict[Any, Any]] = {}
     for name, column in columns.items():
         for index, entry in column.items() if isinstance(column, dict) else enumerate(column):

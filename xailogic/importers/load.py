@@ -130,7 +130,7 @@ def load(
     choice = OutputChoice(output, cutoffs=(above, below))
     context = Context(import_object, description, trust_pickle, has_cutoff, output=choice)
     try:
-        model = _described(source, context, after)
+        model = _checked_model(source, context, after)
     except NeedsData:
         raise
     except ModelError as refusal:
@@ -144,7 +144,7 @@ def load(
     return model if classes is None else with_class_names(model, classes)
 
 
-def _described(source: Any, context: Context, after: str | None) -> Model:
+def _checked_model(source: Any, context: Context, after: str | None) -> Model:
     """Import a source, check the model against it, and describe its features."""
     description, preparation = context.description, None
     if after is None:
@@ -179,28 +179,29 @@ def _advice(refusal: ModelError, source: Any, context: Context, after: str | Non
     try:
         estimator = _estimator(source, context)
         names = [split.name for split in splits(estimator)]
-        if not names or (after is None and _imports(estimator, context)):
+        if not names or (after is None and _is_importable(estimator, context)):
             return ""
-        tried = 0 if after is None else names.index(split_after(estimator, after).name) + 1
+        untried = 0 if after is None else names.index(split_after(estimator, after).name) + 1
     except XailogicError:
         return ""
     # The declarations may name raw columns, which a split no longer has.
     undeclared = replace(context, description=Description(context.data))
     obstacle = ""
-    for name in names[tried:]:
+    for name in names[untried:]:
         try:
-            _described(estimator, undeclared, name)
+            _checked_model(estimator, undeclared, name)
         except XailogicError as error:
             obstacle = str(error)
         else:
             option = f"after={name!r}, or --after {name}"
             return f"Load it with {option}, to explain it in that step's output columns"
+    # There is nothing to add if no split was tried, or if the refusal names the obstacle already.
     if str(refusal).endswith(obstacle):
         return ""
     return f"No after= would load it either, since {obstacle}"
 
 
-def _imports(estimator: Any, context: Context) -> bool:
+def _is_importable(estimator: Any, context: Context) -> bool:
     """Tell whether a source's steps can all be read, so that a refusal has another cause."""
     try:
         imported = context.read(estimator)

@@ -26,7 +26,7 @@ _QUANTILES = 64
 
 
 def cut_at_quantiles(workspace: LinearWorkspace, space: Space, points: Floats) -> Space:
-    """Cut each weighted number at rounded quantiles of some rows, and at none of the outermost."""
+    """Cut each weighted number at rounded quantiles of some rows, ignoring the most extreme."""
     cuts = []
     for feature in workspace.form.origins:
         values = np.sort(points[np.isfinite(points[:, feature]), feature])
@@ -42,7 +42,7 @@ def cut_at_quantiles(workspace: LinearWorkspace, space: Space, points: Floats) -
 
 
 class LinearJudge(Judge):
-    """Takes an instance for a counterexample if, with rounding, it may have one of `others`."""
+    """A judge whose counterexamples may, allowing for rounding, have a class in `others`."""
 
     def __init__(self, workspace: LinearWorkspace, space: Space, others: Classes) -> None:
         self._space, self._box = space, workspace.box(space)
@@ -67,15 +67,16 @@ class LinearJudge(Judge):
         try:
             point = box.first(node, self._ways, POSSIBLE, box.centre, deadline)
         except WithinRounding:
-            # Nothing is proved, so the box has to shrink, and any of its corners will do for that.
+            # Nothing is proved. A corner far from the anchor stands in, so that the box shrinks.
             corner = region.anchor.copy()
             for feature, axis in enumerate(space.axes):
-                others = region.within.get(feature, axis.everything) & ~(1 << corner.item(feature))
-                corner[feature] = others.bit_length() - 1 if others else corner[feature]
+                cells = region.within.get(feature, axis.everything) & ~(1 << corner.item(feature))
+                corner[feature] = cells.bit_length() - 1 if cells else corner[feature]
             return corner
         return None if point is None else space.cells(point)
 
     def leads(self, cells: Ints, deadline: Deadline) -> Leads | None:
+        """For each cell, return another class's best margin if only that feature moves there."""
         space, by_way = self._space, []
         for way, gains in zip(self._ways, self._gains, strict=True):
             added = gains[space.places(cells)]

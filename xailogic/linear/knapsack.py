@@ -9,6 +9,10 @@ multiplier times what it adds to the inequality, and is counted from the feature
 answer costs at least the Lagrangian bound plus its reduced costs. So an answer that is within some
 *gap* of the bound uses only values whose reduced costs add up to at most that gap, and those are
 few. The gap grows until it holds the best answer.
+
+A *piece* is an interval of one feature's values, and a *code* is a number in it. Its *grid* has the
+codes with the data's decimal places. A code's *Lagrangian* is its cost less the multiplier times
+what it adds, and a piece's *ideal* code has the least Lagrangian if the grid is ignored.
 """
 
 import math
@@ -73,12 +77,15 @@ class Knapsack:
         pieces = self._pieces = relaxed.pieces
         self._levels, self._slopes = relaxed.levels[:, 0], relaxed.slopes[:, 0]
         # The sums are rounded in favour of a point, so that the bound holds in exact arithmetic.
+        # The added term bounds the float error of one sum, whose terms are scaled to add up to 1.
         self._offset = relaxed.offsets.item() + (pieces.width + 4) * 2.0**-51
         pulls, every = multiplier * self._slopes, np.arange(len(pieces.owner))
         self._ideal = relaxed.ideal_codes(pulls)
         beside = onto_grid(self._ideal, pieces.scale, np.array([[-1.0], [1.0]]))
         self._grid_lagrangian = self._lagrangian(every, beside).min(axis=0)
+        """Each piece's least Lagrangian on its grid, which is beside its ideal code."""
         self._least = pieces.minima(self._grid_lagrangian)
+        """Each feature's least Lagrangian, from which its reduced costs are counted."""
         self._bound = float(self._least.sum()) - multiplier * self._offset
         self._ideal_reduced = self._lagrangian(every, self._ideal) - self._least[pieces.owner]
         # A step of t from its ideal code adds at least `linear * t + square * t**2` to a value's
@@ -143,12 +150,13 @@ class Knapsack:
         deficit = _SLACK - self._added(chosen, codes).sum() - relaxed.offsets.item()
         # A deficit costs least if each feature moves in proportion to its speed.
         speeds = slopes[free] / self._square[chosen[free]]
+        # A share is a feature's move for a unit of deficit, split with the features after it.
         shares = speeds / (speeds * slopes[free])[::-1].cumsum()[::-1]
         for feature, share in zip(free.tolist(), shares.tolist(), strict=True):
             code, slope = ideal.item(feature) + share * deficit, slopes.item(feature)
-            if in_unit := scale.item(feature):
+            if per_unit := scale.item(feature):
                 onwards = math.ceil if slope > 0 else math.floor
-                code = (onwards if feature == free[-1] else round)(code * in_unit) / in_unit
+                code = (onwards if feature == free[-1] else round)(code * per_unit) / per_unit
             codes[feature] = code = min(max(code, low.item(feature)), high.item(feature))
             deficit -= slope * (code - ideal.item(feature))
         point, cost = self._priced(chosen, codes)
@@ -163,6 +171,7 @@ class Knapsack:
         """Return runs that hold every useful code whose reduced cost is at most a gap."""
         relaxed, scale, room = self._relaxed, self._pieces.scale, gap - self._ideal_reduced
         with np.errstate(divide="ignore", invalid="ignore"):
+            # Solve square * t**2 + linear * t = room, in a form that allows square to be 0.
             root = np.sqrt(self._linear**2 + 4 * self._square * room)
             reach = np.where(self._has_trade_off & (room > 0), 2 * room / (self._linear + root), 0)
         first = onto_grid(np.maximum(self._ideal - reach, relaxed.low), scale, -1)
@@ -212,6 +221,7 @@ class Knapsack:
         if last_costs[state] == math.inf:
             return point, math.inf
         chosen[core.last_feature], point[core.last_feature] = last_piece[state], last_codes[state]
+        # From here on, `starts` has the index of each feature's chosen value.
         for feature, kept in reversed(history):
             state, place = divmod(kept.item(state), counts.item(feature))
             starts[feature] += place

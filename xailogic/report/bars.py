@@ -14,8 +14,8 @@ from xailogic.report.canvas import (
     GREY,
     INK,
     MOST_LINES,
+    ORANGE,
     PALE,
-    RED,
     SKY,
     clipped,
     feature_lines,
@@ -26,7 +26,7 @@ from xailogic.results import PrincipalReasonsResult, Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COLOURS = BLUE, RED, "#009e73", "#cc79a7", SKY, "#e69f00", GREY, INK
+_COLOURS = BLUE, ORANGE, "#009e73", "#cc79a7", SKY, "#e69f00", GREY, INK
 
 
 def draw_attribution(result: Result, shares: Mapping[str, float], ax: "Axes | None") -> "Axes":
@@ -59,7 +59,7 @@ def draw_ranking(result: PrincipalReasonsResult, ax: "Axes | None") -> "Axes":
     for line, (entry, size, (_, sentence)) in enumerate(zip(entries, sizes, named, strict=False)):
         has_hurt = size > 0 and None not in harms
         ax.barh(line, 1, 0.25, color=PALE)
-        ax.barh(line, abs(size) / longest, 0.25, color=RED if has_hurt else BLUE)
+        ax.barh(line, abs(size) / longest, 0.25, color=ORANGE if has_hurt else BLUE)
         if entry.changes:
             write(ax, 1.25, line, counted(entry.changes, "change"), ha="right")
         words = textwrap.fill(sentence, 88, max_lines=3, placeholder=" …")

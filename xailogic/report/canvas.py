@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, SKY, RED, YELLOW = "#0072b2", "#56b4e9", "#d55e00", "#f0e442"
+BLUE, SKY, ORANGE, YELLOW = "#0072b2", "#56b4e9", "#d55e00", "#f0e442"
 INK, GREY, PALE = "#1b1f24", "#6a737d", "#e6e9ed"
-SHADES = BLUE, SKY, "#b39ddb", "#e69f00", RED
+SHADES = BLUE, SKY, "#b39ddb", "#e69f00", ORANGE
 """The colours of a feature's values, from its lowest to its highest."""
 MOST_LINES = 40
 """How many features get a line of their own in one plot."""

@@ -9,7 +9,7 @@ import numpy as np
 from xailogic.arrays import Bools, Floats
 from xailogic.errors import QueryError
 from xailogic.population.population import SMALLEST_GROUP
-from xailogic.report.canvas import BLUE, RED, YELLOW, caption, entitle, new_axes
+from xailogic.report.canvas import BLUE, ORANGE, YELLOW, caption, entitle, new_axes
 from xailogic.report.ranges import table_of
 from xailogic.results import Result
 
@@ -46,12 +46,12 @@ def draw_image(
         layers, key = [(marked, YELLOW)], f"Yellow: the {marked.sum()} pixels of the answer."
     elif answer is not None and marked.all():
         picture, before = _pixels(answer), _pixels(row)
-        layers = [(picture > before, RED), (picture < before, BLUE)]
+        layers = [(picture > before, ORANGE), (picture < before, BLUE)]
         key = "Orange: {} made lighter. Blue: {} made darker."
     else:
         picture = _pixels(row)
         light = picture > (np.nanmin(picture) + np.nanmax(picture)) / 2
-        layers = [(marked & light, RED), (marked & ~light, BLUE)]
+        layers = [(marked & light, ORANGE), (marked & ~light, BLUE)]
         key = "Orange: {} light pixels kept. Blue: {} dark ones."
     ax = new_axes(ax, 3.8, 4.3)
     ax.imshow(picture.reshape(shape), cmap="gray", interpolation="nearest")

@@ -26,8 +26,8 @@ from xailogic.report.canvas import (
     GREY,
     INK,
     MOST_LINES,
+    ORANGE,
     PALE,
-    RED,
     SKY,
     clipped,
     feature_lines,
@@ -258,8 +258,8 @@ def draw_counterfactual(result: Result, data: Any, ax: "Axes | None") -> "Axes":
         _track(ax, line, scale, table[:, index], ends)
         before, after = map(scale, ends)
         if abs(after - before) > _SHORTEST_ARROW:
-            arrow = {"arrowstyle": "-|>", "color": RED, "shrinkA": 3, "shrinkB": 3}
+            arrow = {"arrowstyle": "-|>", "color": ORANGE, "shrinkA": 3, "shrinkB": 3}
             ax.annotate("", (after, line), (before, line), arrowprops=arrow)
-        ax.plot(after, line, "o", color=RED, markersize=8)
+        ax.plot(after, line, "o", color=ORANGE, markersize=8)
         ax.plot(before, line, "o", color=INK, markersize=5)
     return ax

@@ -17,8 +17,8 @@ from xailogic.report.canvas import (
     BLUE,
     GREY,
     INK,
+    ORANGE,
     PALE,
-    RED,
     caption,
     clipped,
     entitle,
@@ -30,9 +30,10 @@ from xailogic.results import Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_WHOLE = 31
+_MOST_NODES_DRAWN_WHOLE = 31
 """A tree with more nodes than this is drawn only along its marked paths."""
 _MOST_NODES = 121
+"""No more nodes than this are drawn, even along marked paths."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class _Tree:
         The lowest nodes stand side by side, and every other stands midway above its children.
         """
         root = self.body.trees.roots.item(self.number)
-        whole = (self.body.trees.tree == self.number).sum() <= _WHOLE
+        whole = (self.body.trees.tree == self.number).sum() <= _MOST_NODES_DRAWN_WHOLE
         depth, waiting = {root: 0}, deque([root])
         while waiting and len(depth) < _MOST_NODES:
             node = waiting.popleft()
@@ -137,7 +138,7 @@ def draw_tree(
         cells = enumerate(space.cells(parsed.point).tolist())
         return tree.reached({f: 1 << cell for f, cell in cells if parsed.defined[f]})
 
-    own = set() if row is None else passed(row)
+    row_path = set() if row is None else passed(row)
     if answer is not None:
         marked = passed(answer)
     else:
@@ -145,12 +146,12 @@ def draw_tree(
         marked = tree.reached({f: space.axes[f].touched(extent) for f, extent in rule})
     colour, key = BLUE, "Blue: every path that the answer leaves open."
     if result.instance is not None:
-        colour, key = RED, "Orange: the counterfactual's path."
+        colour, key = ORANGE, "Orange: the counterfactual's path."
 
-    ax = _draw_nodes(tree, own, marked, colour, ax)
+    ax = _draw_nodes(tree, row_path, marked, colour, ax)
     which = f"Tree {number} of {len(body.trees)}. " if len(body.trees) > 1 else ""
     entitle(ax, which + result.summary)
-    caption(ax, f"{key} Black: the row's path." if own else key)
+    caption(ax, f"{key} Black: the row's path." if row_path else key)
     return ax
 
 

@@ -67,7 +67,7 @@ class Structure:
 
     @property
     def oracle(self) -> CellOracle:
-        """The model's oracle. Under the option `theory`, it is the one that `auto` uses."""
+        """The model's oracle. Under the option `theory`, it comes from an "auto" workspace."""
         workspace = self.workspace
         if not self.has_theory_option:
             return workspace.oracle(self.space)
@@ -132,7 +132,7 @@ class Structure:
 
     @cached_property
     def _extents(self) -> list[list[Extent | None]]:
-        """The values in each cell of each feature. None comes last, where `UNDEFINED` finds it."""
+        """Each feature's extent for each cell, and then None, which `UNDEFINED` (-1) selects."""
         return [[*(a.extent(1 << cell) for cell in range(a.size)), None] for a in self.space.axes]
 
     def extents(self, cells: Sequence[int]) -> list[Extent | None]:
@@ -171,6 +171,7 @@ class Structure:
         if partial.full:
             return self.label(partial.cells)
         if (found := self.completion(partial, 0, deadline)) is None:
+            # No completion has a class other than 0.
             return 0
         label = self.label(found.cells)
         return label if self.completion(partial, label, deadline) is None else None

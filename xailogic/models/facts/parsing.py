@@ -16,8 +16,10 @@ T = TypeVar("T")
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _TERM = rf'(?:{_STRING}|[-\w]++(?:\.\.\d++|\((?:{_STRING}|[^()"]++|\([^()"]*+\))*+\))?)'
+"""A string, or a word or an integer, maybe with "..N" or with brackets nested up to two deep."""
 _BLANKS_AND_COMMENTS = r"(?:\s++|%\*[\s\S]*?\*%|%(?!\*)[^\n]*+)*+"
 _ARGUMENTS = rf"\s*({_TERM})\s*" + rf"(?:,\s*({_TERM})\s*)?" * 3
+"""One to four arguments."""
 _FACT = re.compile(
     rf"{_BLANKS_AND_COMMENTS}(?:([a-z]\w*)\({_ARGUMENTS}\)\s*\.|(\S[^\n]{{0,59}})|\Z)"
 )
@@ -44,6 +46,7 @@ class FactTables:
     def __init__(self, text: str) -> None:
         self._text = text
         self._unread: dict[tuple[str, int], dict[tuple[str, ...], int]] = defaultdict(dict)
+        """By predicate and arity, the offset in the text of each distinct tuple of arguments."""
         for match in _FACT.finditer(text):
             last = match.lastindex
             if last == _NOT_A_FACT:
@@ -171,7 +174,7 @@ def choice(term: str, options: Sequence[str]) -> str:
 
 
 def floating(term: str) -> float:
-    """Read a float, which may be quoted."""
+    """Read a float. One with a decimal point must be quoted."""
     try:
         return float(unquote(term))
     except ValueError:

@@ -42,7 +42,7 @@ class TreeSum(Forest):
 
     @abstractmethod
     def breaks(self, inequality: Inequality, leaves: Ints) -> bool:
-        """Tell whether an inequality fails at these leaves, whatever other trees give."""
+        """Tell whether an inequality's own trees make it fail, whatever the other trees give."""
 
     def comparisons(self, ways: Iterable[Way], bits: int) -> dict[Inequality, Comparison]:
         """Convert each inequality of some ways. `rules` numbers its sums in this order."""
@@ -90,6 +90,7 @@ class TreeSum(Forest):
         takes, reach = session.atoms("xl_takes", 2), session.atoms("xl_reach", 2)
         for number, (label, needs) in enumerate(ways):
             if label in claimed and (point, number) in takes:
+                # Take the first broken inequality's leaves, or all if none is surely broken.
                 broken = (leaves[comparisons[n].trees] for n in needs if self.breaks(n, leaves))
                 reached = [reach[point, leaf] for leaf in next(broken, leaves).tolist()]
                 session.add_clause([-takes[point, number], *(-atom for atom in reached)])
@@ -105,7 +106,7 @@ def way_facts(ways: Sequence[Way], sums: Mapping[Inequality, Sequence[object]]) 
 def sum_term(
     terms: Terms, trees: Trees, values: Array, bound: int, inputs: Sequence[int], staircase: bool
 ) -> int:
-    """Build the term that the values of the leaves reached add up to at least `bound`."""
+    """Build a term that holds where the reached leaves' values add up to at least `bound`."""
     if staircase:
         steps, floor = value_steps(terms, trees, values, inputs)
         return terms.at_least(steps, bound - floor)
