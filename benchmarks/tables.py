@@ -37,7 +37,7 @@ REAL = (
     *("homes", "phones", "credit", "remote"),
 )
 """CSV files, plain or compressed, anywhere under a data folder. The target is the last column."""
-TUNED = ("telecom", "insurance", "lending", "attrition", "loans", "visits")
+TUNED = ("telecom", "insurance", "lending", "attrition", "homes", "loans", "visits")
 """The tables that were used in tuning. The others are held out."""
 
 _MOST_CLASSES = 10

@@ -26,7 +26,7 @@ from xailogic.kernel.memory import (
     Words,
 )
 
-_MOST_HALVES = 10_000
+_MOST_HALVES = 500
 """After trying so many halves, the search leaves the box to the general one."""
 
 
