@@ -21,7 +21,7 @@ import pandas as pd
 
 import xailogic as xl
 from benchmarks.defaults import timed
-from benchmarks.tables import REAL, SYNTHETIC, TUNED, fitted
+from benchmarks.tables import REAL, TUNED, fitted, tables_in
 
 AUDITED = {
     "telecom": ("female", "monthly_charges"),
@@ -88,7 +88,7 @@ def arguments():
     add("--runs", type=int, default=2)
     add("--cache", type=Path, default=Path.home() / ".cache" / "xailogic-portfolios")
     options = parser.parse_args()
-    options.tables = options.tables or (REAL if options.folder else list(SYNTHETIC))
+    options.tables = options.tables or [t for t in tables_in(options.folder) if t in AUDITED]
     return options
 
 

@@ -27,7 +27,7 @@ from xgboost import XGBClassifier
 
 import xailogic as xl
 from benchmarks.defaults import timed
-from benchmarks.tables import REAL, TUNED, real
+from benchmarks.tables import TUNED, real, tables_in
 from xailogic.solvers import deadline
 
 ROWS, TIME_LIMIT = 3, 60
@@ -99,7 +99,7 @@ def beside_one_model(is_chosen):
 
 def on_real_tables(is_chosen, folder, count):
     print("| Table | Calibration | Proved in 1 s | Median, s |\n|---|---|---|---|")
-    for name in REAL:
+    for name in tables_in(folder):
         rows, labels = real(name, folder)
         order = np.random.default_rng(0).permutation(len(rows))
         training, unseen = rows.iloc[order[len(rows) // 4 :]], order[:count]
