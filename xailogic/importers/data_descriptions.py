@@ -18,7 +18,7 @@ from xailogic.features.feature import ANY, Feature, is_missing, label_text
 from xailogic.formats.layout import Layout, is_anonymous
 from xailogic.importers.tested_columns import OTHER, TestedColumn, columns_of, with_columns
 from xailogic.models.model import Model
-from xailogic.rows.spelling import number_in, says_missing
+from xailogic.rows.spelling import PLAIN_DECIMAL, number_in, says_missing
 
 FEWEST_ROWS = 10
 """How many rows must share a category that the model does not know, for it to be listed."""
@@ -117,11 +117,15 @@ def with_times(model: Model, layout: Layout) -> Model:
 def _value_counts(layout: Layout, index: int) -> Counter[Any]:
     """Count the rows with each value of a feature. A category that only its type lists has 0.
 
-    An entry that cannot be read is passed over, unless none can be.
+    An entry that cannot be read is passed over, unless none can be. In a file's column of real
+    numbers only the gaps matter, so its plain decimals are all counted as 0.
     """
     place = layout.places[index]
     entries = Counter(dict.fromkeys(layout.sheet.categories.get(place, ()), 0))
-    column = layout.entries(place)
+    column, reader = layout.entries(place), layout.readers[index]
+    if reader.takes_plain_decimals and not layout.types[index]:
+        is_plain = PLAIN_DECIMAL.fullmatch
+        column = ["0" if type(entry) is str and is_plain(entry) else entry for entry in column]
     if not all(issubclass(kind, Hashable) for kind in set(map(type, column))):
         column = [entry for entry in column if isinstance(entry, Hashable)]
     entries.update(column)
@@ -129,7 +133,7 @@ def _value_counts(layout: Layout, index: int) -> Counter[Any]:
     errors = []
     for entry, count in entries.items():
         try:
-            counts[layout.readers[index].value(entry)] += count
+            counts[reader.value(entry)] += count
         except DataError as error:
             errors.append(error)
     if errors and all(map(is_missing, counts)):

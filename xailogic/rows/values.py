@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class ValueReader:
     def read(self, entry: Any) -> tuple[float, Any]:
         """Return an entry's code, and its value in the form that answers have."""
         kind = type(entry)
-        if kind is str and self._takes_plain_decimals and PLAIN_DECIMAL.fullmatch(entry):
+        if kind is str and self.takes_plain_decimals and PLAIN_DECIMAL.fullmatch(entry):
             number = float(entry)
             return number, number
         if kind in _REPEATING_TYPES:
@@ -59,10 +60,18 @@ class ValueReader:
     def read_column(self, entries: list[Any]) -> tuple[Sequence[float], Sequence[Any]]:
         """Do as `read` does for many entries, and return their codes and their values."""
         kinds = set(map(type, entries))
-        is_repeating = kinds <= _REPEATING_TYPES and not self._takes_plain_decimals
+        if (
+            kinds == {str}
+            and self.takes_plain_decimals
+            and all(map(PLAIN_DECIMAL.fullmatch, entries))
+        ):
+            floats = list(map(float, entries))
+            return floats, floats
+        is_repeating = kinds <= _REPEATING_TYPES and not self.takes_plain_decimals
         read = self._read_remembering if is_repeating else self.read
-        codes, values = zip(*map(read, entries), strict=True)
-        return codes, values
+        # One flat list holds no pairs, which would keep the garbage collector busy.
+        both = list(chain.from_iterable(map(read, entries)))
+        return both[::2], both[1::2]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave out of a pickle the entries that were read, since they come from people's rows."""
@@ -70,7 +79,7 @@ class ValueReader:
 
     def value(self, entry: Any) -> Any:
         """Return the number, category or NaN that an entry stands for, without checking it."""
-        if self._takes_plain_decimals and isinstance(entry, str) and PLAIN_DECIMAL.fullmatch(entry):
+        if self.takes_plain_decimals and isinstance(entry, str) and PLAIN_DECIMAL.fullmatch(entry):
             return float(entry)
         if type(entry) not in _COMMON_TYPES or self._has_own_rules:
             if self.feature.intake.dropped:
@@ -115,7 +124,7 @@ class ValueReader:
         return bool(self.feature.intake.time) or self.feature.intake.dropped
 
     @cached_property
-    def _takes_plain_decimals(self) -> bool:
+    def takes_plain_decimals(self) -> bool:
         """Whether text such as "-0.25" can go straight to `float`, as most entries of files do."""
         has_points = self.notation is not None and self.notation.decimal_marks == "."
         return has_points and not self.feature.discrete
