@@ -177,3 +177,12 @@ def test_the_command_line_declares_a_code(tmp_path, capsys):
     options = ["--kind", "counterfactual", "--rows", "70", "--special-code", "job=20"]
     assert run(["explain", model, rows, "--data", rows, *options]) == 0
     assert "special code (job = 20" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("actions", [{}, {"x1": "up"}])
+def test_a_letter_s_scope_names_the_codes_that_it_avoided(actions):
+    rows = np.array([[a, b] for a in [*range(10), 99, 99, 99] for b in range(20, 60)])
+    tree = DecisionTreeClassifier().fit(rows, (rows[:, 0] == 99) | (rows[:, 1] > 50))
+    letter = xl.Explainer(tree, data=rows, actions=actions).principal_reasons([3, 30])
+    assert letter.scope["x0"].special_codes == (99,)
+    assert "never to or beside a special code (x0 = 99)" in str(letter)

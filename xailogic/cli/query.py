@@ -30,7 +30,7 @@ from xailogic.solvers import Deadline, OutOfTime
 @options.let
 @click.option("--all", "every", is_flag=True, help="List every answer.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="List up to this many answers.")
-@click.option("--count", is_flag=True, help="Give the exact number of answers.")
+@click.option("--count", is_flag=True, help="Give the number of answers, or proved bounds on it.")
 @options.program
 @click.option("--inspect", "inspecting", is_flag=True, help="Only show its route and its cost.")
 @options.as_json

@@ -76,7 +76,7 @@ class PrincipalReasons(AboutRow[PrincipalReasonsResult]):
             **workspace.stated_policy,
             **({"special codes": "avoided"} if letter and letter.avoids_special_codes else {}),
         )
-        if letter and letter.avoids_special_codes and around.domain:
+        if letter and around.domain and (letter.avoids_special_codes or around.limits is not None):
             scope = scope_of(workspace, grouped.space)
             answer = answer.within(without_special_codes(scope, grouped.space, around.domain))
         status, summary = self._verdict(case, entries, final)
