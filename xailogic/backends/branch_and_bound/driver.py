@@ -211,6 +211,8 @@ class Driver:
         yielded at each point and each pause, and the last answer is final.
         """
         self._load(region, goals, most)
+        for goal in goals:
+            goal.add_masks(self._switch_to(goal))
         self._set_true_costs(costs)
         # The kernel's integer costs are scaled to resolve totals up to this ceiling.
         ceiling = min(least, 2 * float(costs.max(initial=0) * len(self._starts)))
@@ -225,7 +227,6 @@ class Driver:
         floors = dict.fromkeys(goals, 0.0)
         queue = [(goal, first_effort) for goal in goals]
         for goal, effort in queue:
-            goal.add_masks(self._switch_to(goal))
             command = START
             while (outcome := self._run(goal, command, effort, deadline)) != EXHAUSTED:
                 command = RESUME
