@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import xailogic as xl
 from tests.random_models import all_rows, random_model
 from tests.report.pages import AWKWARD, awkward_model
-from xailogic.report.canvas import BLUE, RED, YELLOW
+from xailogic.report.canvas import BLUE, ORANGE, YELLOW
 
 matplotlib.use("agg")
 
@@ -66,9 +66,9 @@ def test_an_image_marks_the_pixels_of_the_answer():
     tree = DecisionTreeClassifier().fit(rows, rows[:, 1] & (1 - rows[:, 5]))
     explainer, row = xl.Explainer(tree), [0, 1, 1, 0, 0, 0]
     figure = xl.plot(explainer.reason(row), shape=(2, 3))
-    assert (pixels(figure, RED), pixels(figure, BLUE)) == ({(0, 1)}, {(1, 2)})
+    assert (pixels(figure, ORANGE), pixels(figure, BLUE)) == ({(0, 1)}, {(1, 2)})
     figure = xl.plot(explainer.counterfactual(row, frozen=[1]), shape=(2, 3))
-    assert (pixels(figure, RED), pixels(figure, BLUE)) == ({(1, 2)}, set())
+    assert (pixels(figure, ORANGE), pixels(figure, BLUE)) == ({(1, 2)}, set())
     for determinant in (explainer.query("MinimalDFS(x)"), explainer.dependence()):
         assert pixels(xl.plot(determinant, shape=(2, 3)), YELLOW) == {(0, 1), (1, 2)}
 
