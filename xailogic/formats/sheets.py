@@ -202,7 +202,7 @@ def _records_from_columns(columns: dict[Any, Any]) -> list[dict[Any, Any]]:
     row.
     """
     columns = {
-        name: list(column) if isinstance(column, tuple) or getattr(column, "ndim", 0) else column
+        name: list(column) if isinstance(column, tuple) or _is_array(column) else column
         for name, column in columns.items()
     }
     if not all(isinstance(column, dict | list) for column in columns.values()):
@@ -218,6 +218,11 @@ def _records_from_columns(columns: dict[Any, Any]) -> list[dict[Any, Any]]:
         for index, entry in column.items() if isinstance(column, dict) else enumerate(column):
             records.setdefault(index, {})[name] = entry
     return list(records.values())
+
+
+def _is_array(column: Any) -> bool:
+    """Tell whether something is an array or a Series, and not one of numpy's single values."""
+    return hasattr(column, "shape") and column.shape != ()
 
 
 def _sheet_of_records(records: list[Any]) -> Sheet:
