@@ -16,7 +16,7 @@ export POLARS_MAX_THREADS := 1
 # The tests start hundreds of processes, and each would compile every module that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs fuzz mutate floors newest clean
+.PHONY: demo test test-all lint lint-here lint-windows docs fuzz mutate floors newest clean
 
 demo: $(VENV)/.installed
 	$(BIN)/xailogic info $(MODEL)
@@ -26,13 +26,20 @@ demo: $(VENV)/.installed
 
 # The tests of outside solvers are skipped, by name, without cadical, cvc5 and minisat+.
 test: $(VENV)/.installed-for-tests
+	$(BIN)/pytest -n 2 --dist worksteal -q -rfEs -m "not slow"
+
+test-all: $(VENV)/.installed-for-tests
 	$(BIN)/pytest -n 2 --dist worksteal -q -rfEs
 
-lint: $(VENV)/.installed-for-tests
+lint: lint-here lint-windows
+
+lint-here: $(VENV)/.installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+lint-windows: $(VENV)/.installed-for-tests
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 
 # The manual as a site with search, in site/. Any warning, such as a broken link, is an error.
@@ -48,12 +55,12 @@ floors:
 	mkdir -p .venv-floors
 	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9][^",;]*).*/\1==\3/p' pyproject.toml \
 		| grep -vE '^(cython|setuptools|import-linter|myst-parser|numpydoc|sphinx)=' > .venv-floors/floors.txt
-	$(MAKE) test VENV=.venv-floors PINS="--constraint .venv-floors/floors.txt"
+	$(MAKE) test-all VENV=.venv-floors PINS="--constraint .venv-floors/floors.txt"
 
 # The same tests on the newest releases, which only a newer Python gets.
 newest:
 	rm -rf .venv-newest
-	$(MAKE) test VENV=.venv-newest PYTHON=python3.13
+	$(MAKE) test-all VENV=.venv-newest PYTHON=python3.13
 
 # Deletes each rule of encodings/ in turn: solver="all" must stay right, or raise an error.
 mutate: $(VENV)/.installed-for-tests

@@ -256,6 +256,7 @@ def test_a_death_among_many_rows_in_one_message_is_blamed_on_its_own_row(explain
     assert steady(others) == steady(explainer.explain_many(before + after))
 
 
+@pytest.mark.slow
 def test_the_same_call_runs_on_a_dask_cluster(explainer, tmp_path):
     import dask
     from distributed import Client, LocalCluster

@@ -50,6 +50,7 @@ def test_a_table_a_frame_a_file_and_a_plot(comparison, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_crash_a_hang_and_a_wrong_answer_are_rows(monkeypatch):
     monkeypatch.setattr(trials, "_GRACE", 0)
     rows = [FATAL, LATE, [1, 2], ROWS[0]]
@@ -62,6 +63,7 @@ def test_a_crash_a_hang_and_a_wrong_answer_are_rows(monkeypatch):
     assert not comparison.agree and " NO " in str(comparison)
 
 
+@pytest.mark.slow
 def test_the_command_runs_a_suite_over_generated_models(tmp_path, capsys):
     (tmp_path / "any.foil").write_text("exists x: Full(x) and Pos(x)")
     words = "bench dt:features=5:nodes=9,15 reason --solver clingo --random 2 --fresh --also"
@@ -86,6 +88,7 @@ def test_generated_models_have_the_shape_that_was_asked_for():
     ]
 
 
+@pytest.mark.slow
 def test_raw_options_and_several_languages_in_one_run(capsys):
     solver = "clingo:--opt-strategy=usc,k,4"
     words = "bench dt:features=5:nodes=9 minimum-reason --random 1 --json --via none,cnf"

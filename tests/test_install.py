@@ -58,6 +58,7 @@ def test_a_checkout_without_links_runs(checkout, tmp_path):
 
 
 @pytest.mark.parametrize("compiler", [True, False])
+@pytest.mark.slow
 def test_an_installed_wheel_explains_a_row(compiler, checkout, tmp_path):
     tools = os.environ | ({} if compiler else {"CC": "no-such-compiler"})
     arguments = ["build", "--target", "wheel", "--directory", tmp_path]

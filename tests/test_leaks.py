@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,10 @@ def test_the_markers_are_found_where_they_are():
 
 
 def test_no_result_certificate_report_or_pickle_has_a_marker(explainer, tmp_path):
-    results = [*from_statistics(explainer), *from_rows(explainer)]
+    # The digits of a time can spell a marker by chance.
+    results = [
+        replace(r, seconds=0.0) for r in (*from_statistics(explainer), *from_rows(explainer))
+    ]
     assert sum(len(result.witnesses) for result in results) >= 7
     for result in results:
         outputs = [str(result), result._repr_html_(), json.dumps(result.to_dict())]

@@ -42,6 +42,7 @@ def test_formulas(setting, solver):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.slow
 def test_optima(setting, solver):
     for rng, world, explainer, choices in cases(setting, solver, 2):
         for _ in range(2):

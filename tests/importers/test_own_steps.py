@@ -200,6 +200,7 @@ def test_a_step_that_depends_on_the_other_rows_is_refused(rotated):
         (TfidfVectorizer(), DecisionTreeClassifier(max_depth=4)),
     ],
 )
+@pytest.mark.slow
 def test_a_bag_of_words_takes_memory_for_the_words_that_are_read(vectoriser, last):
     words = [f"w{number}" for number in range(10_000)]
     y = np.arange(1000) % 2

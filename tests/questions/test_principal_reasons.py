@@ -97,6 +97,7 @@ def test_time_that_runs_out_proves_nothing(loans):
     assert (result.status, result.features) == ("unknown", ())
 
 
+@pytest.mark.slow
 def test_a_new_kind_needs_no_code_in_the_commands(loans, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     source, rows = loans

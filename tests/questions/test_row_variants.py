@@ -121,6 +121,7 @@ def test_only_rows_and_changes_that_keep_to_the_knowledge_count(fitted, assume, 
 
 @pytest.mark.parametrize("drop_first", [False, True])
 @pytest.mark.parametrize("towns", [3, 12])
+@pytest.mark.slow
 def test_a_group_of_dummies_changes_from_one_category_to_another(towns, drop_first):
     rng = np.random.default_rng(0)
     raw = pd.DataFrame({"pay": rng.integers(0, 8, 600), "town": rng.integers(0, towns, 600)})

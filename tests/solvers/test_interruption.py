@@ -166,6 +166,7 @@ def test_ctrl_c_during_short_clingo_calls_does_not_abort_the_process():
     check_usable()
 
 
+@pytest.mark.slow
 def test_z3_keeps_every_constraint_when_a_first_call_is_cancelled():
     # Digesting these takes longer than the shortest time-out.
     sums = [AtLeast([(1, v + step) for step in range(6)], 2, v + 9) for v in range(1, 100_000, 10)]

@@ -91,6 +91,7 @@ def answers(model, row, **settings):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.slow
 def test_explaining_via_a_translation_gives_the_same_answers(language):
     tied = next(filter(rounding_matters, (random_model(s, "boosted", 4) for s in range(999))))
     forest = random_model(1, "forest", 4)
